@@ -1,0 +1,46 @@
+"""The record that holds one operator's NumPy twin."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Reference:
+    """What an operator must compute.
+
+    Every function takes the call's inputs by position and its attributes by keyword. An
+    attribute left at its default is not passed.
+
+    `forward` and `vjp` get float tensors in float64 for expected values, and again in float32
+    to size the allowance, so they compute in the dtype that they are given. Other tensors keep
+    their dtype. Elements that the contract leaves unspecified are masked (`numpy.ma`).
+    """
+
+    forward: Callable[..., Any]
+    """Gives the output, or a tuple of outputs. Raises if the shapes do not fit together."""
+
+    vjp: Callable[..., Any] | None = None
+    """`(cotangent, *inputs, **attrs)` gives a tuple with one gradient per input.
+
+    The cotangent is shaped like `forward`'s result, with None for an output that is not a
+    float. A gradient is None where the contract asks for none. None: nothing is differentiated.
+    """
+
+    dtypes: Callable[..., Any] | None = None
+    """The dtype of all outputs, or a tuple with one each, from inputs in their own dtypes.
+
+    None: that of the first tensor input, after conversion.
+    """
+
+    convert: Callable[..., tuple[Any, ...]] | None = None
+    """Implicit conversion: takes the inputs alone, and runs before every other function."""
+
+    exact: bool = False
+    """The output only moves, selects, compares or casts values: no rounding but the last."""
+
+    elementwise: bool = False
+    """Each output element depends only on the input elements that broadcast to it."""
+
+    unknown_length: bool = False
+    """The first output's length depends on the data, so inference reports -1."""
