@@ -1,0 +1,66 @@
+"""One call of a target: what strategies draw, checks judge and the corpus stores."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from fuzzops import trees
+from fuzzops.dtypes import Array
+
+
+class Call:
+    """Arguments by position and attributes by keyword: `Call(x, w, axis=1)`."""
+
+    def __init__(self, /, *args: Any, **attrs: Any) -> None:
+        self.args = args
+        self.attrs = attrs
+
+    def __repr__(self) -> str:
+        parts = [*map(repr, self.args), *(f"{k}={v!r}" for k, v in self.attrs.items())]
+        return f"Call({', '.join(parts)})"
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """Internal: the exception that an invalid call must raise, and why."""
+
+    error: str
+    stage: str  # "constructor" or "call"
+    rule: str
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A call of the target named `target`. `target`, `args` and `attrs` are public.
+
+    A case that holds `Tensor`s in place of arrays is a signature.
+    """
+
+    target: str
+    args: tuple[Any, ...]
+    attrs: dict[str, Any]
+    raises: Rejection | None = None
+    # A failing check pins what it chose, so that a stored case needs no generator to replay.
+    cotangents: tuple[Array | None, ...] | None = field(default=None, repr=False)
+    tangents: tuple[Array | None, ...] | None = field(default=None, repr=False)
+    constants: tuple[int, ...] = field(default=(), repr=False)
+    # Seeds whatever is not pinned. Not stored.
+    probe: int = field(default=0, repr=False)
+    # The Kernel that drew the case, which its name alone cannot lead back to. Not stored.
+    owner: Any = field(default=None, repr=False)
+
+    @cached_property
+    def arrays(self) -> list[Any]:
+        return trees.tensors(self.args)
+
+    @cached_property
+    def signature(self) -> str:
+        """Equal for the cases that can share a compile."""
+        return repr((trees.without_values(self.args), sorted(self.attrs.items())))
+
+    def with_arrays(self, arrays: Iterable[Any]) -> "Case":
+        return replace(self, args=trees.with_tensors(self.args, arrays))
+
+    def unpinned(self) -> "Case":
+        return replace(self, cotangents=None, tangents=None)

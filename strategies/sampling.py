@@ -1,0 +1,46 @@
+"""Draws from a strategy that depend on a key and on nothing else.
+
+`@given` would not do: what it draws depends on the examples before, and on constants in
+whichever modules happen to be imported. Hypothesis's `fuzz_one_input` reads its choices from
+bytes, which a hash of the key supplies.
+"""
+
+import hashlib
+import threading
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+from hypothesis import HealthCheck, Verbosity, given, settings
+from hypothesis import strategies as st
+
+from fuzzops.errors import SetupError
+
+T = TypeVar("T")
+
+_BYTES = 8192
+_ATTEMPTS = 200
+_request = threading.local()
+
+
+@cache
+def _runner() -> Callable[[bytes], object]:
+    @settings(database=None, verbosity=Verbosity.quiet, suppress_health_check=list(HealthCheck))
+    @given(st.deferred(st.composite(lambda draw: draw(_request.strategy))))
+    def keep(value: Any) -> None:
+        _request.value = value
+
+    run: Callable[[bytes], object] = keep.hypothesis.fuzz_one_input  # type: ignore[attr-defined]
+    return run
+
+
+def sample(strategy: st.SearchStrategy[T], *key: object) -> T:
+    _request.strategy = strategy
+    for attempt in range(_ATTEMPTS):
+        choices = hashlib.shake_128(repr((key, attempt)).encode()).digest(_BYTES)
+        if _runner()(choices) is not None:
+            value: T = _request.value
+            return value
+    raise SetupError(
+        f"{strategy!r:.200} gave no value in {_ATTEMPTS} attempts: it filters too much"
+    )

@@ -1,0 +1,47 @@
+"""What can be drawn for one target, and the strategies of whole cases built on that."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from hypothesis import strategies as st
+
+from fuzzops.case import Case
+from fuzzops.dtypes import DType
+from fuzzops.strategies.domain import Domain
+from fuzzops.strategies.values import Recipe, expand, recipes
+
+
+class Space(ABC):
+    """The calls of one target."""
+
+    dtypes: Sequence[DType]
+    """The dtypes that a signature can be asked for. Empty if the space alone chooses."""
+
+    @abstractmethod
+    def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
+        """Valid calls. A tensor is either an array, or a `Tensor` for `fill` to fill."""
+
+    @abstractmethod
+    def domains(self, case: Case) -> Sequence[Domain]:
+        """One for each tensor of the call."""
+
+    @abstractmethod
+    def invalid(self) -> Mapping[str, st.SearchStrategy[Case]]:
+        """By the name of each rule, whole cases that break it."""
+
+    def fill(self, signature: Case, recipe: Recipe) -> Case:
+        """The case that a recipe makes of a signature."""
+        drawn = expand(recipe, signature.arrays, self.domains(signature))
+        kept = [
+            old if isinstance(old, np.ndarray) else new for old, new in zip(signature.arrays, drawn)
+        ]
+        return replace(signature.with_arrays(kept), probe=recipe.seed)
+
+    def cases(self) -> st.SearchStrategy[Case]:
+        def filled(signature: Case) -> st.SearchStrategy[Case]:
+            return recipes(len(signature.arrays)).map(lambda recipe: self.fill(signature, recipe))
+
+        signatures = [self.signatures(dtype) for dtype in self.dtypes] or [self.signatures(None)]
+        return st.one_of(signatures).flatmap(filled)

@@ -1,0 +1,124 @@
+"""The second level of the search: Hypothesis draws a recipe, and NumPy expands it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+from numpy.random import Generator
+
+from fuzzops.dtypes import FLOAT16, FLOAT64, Array, finfo, is_float
+from fuzzops.strategies.domain import MODERATE, Domain, Span, span_of
+from fuzzops.strategies.kinds import KINDS, Shape
+
+_kinds = st.sampled_from([*KINDS, "normal", "scaled", "scaled", "whole"])
+_plantings = st.sampled_from(["none"] * 7 + ["scattered", "run", "slab"])
+# How the arguments of one call relate. "one" leaves all but one of them ordinary.
+_relations = st.sampled_from(["alike"] * 4 + ["free"] * 4 + ["one"] * 3 + ["equal", "near"])
+_seeds = st.integers(0, 2**32 - 1)
+
+_LANDMARKS = (0.0, 0.0, 0.0, -0.0, 1.0, -1.0, 0.5, -0.5, 2.0, -2.0, 3.0, -3.0, 6.0, -2.5)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to fill the tensors of one signature: a kind and a planting for each."""
+
+    relation: str
+    parts: tuple[tuple[str, str], ...]
+    seed: int
+
+
+@cache
+def recipes(count: int) -> st.SearchStrategy[Recipe]:
+    parts = st.tuples(*[st.tuples(_kinds, _plantings)] * count)
+    return st.tuples(_relations, parts, _seeds).map(lambda drawn: Recipe(*drawn))
+
+
+def expand(recipe: Recipe, tensors: Sequence[Any], domains: Sequence[Domain]) -> list[Array]:
+    """An array for each tensor, inside its domain."""
+    rng = np.random.default_rng(recipe.seed)
+    singled_out = rng.integers(len(tensors) or 1)
+    filled: list[Array] = []
+    with np.errstate(all="ignore"):
+        for position, (tensor, domain) in enumerate(zip(tensors, domains, strict=True)):
+            span = span_of(domain, tensor.dtype)
+            kind, planting = recipe.parts[position]
+            if recipe.relation == "alike":
+                kind = recipe.parts[0][0]
+            elif recipe.relation == "one" and position != singled_out:
+                kind, planting = "normal", "none"
+            if recipe.relation in ("equal", "near") and filled and filled[-1].size:
+                values = _echo(rng, filled[-1], tensor.shape, recipe.relation)
+            elif tensor.dtype.kind == "b":
+                values = rng.random(tensor.shape) < (0.5, 0.5, 0.1, 0.9, 0, 1)[rng.integers(6)]
+            else:
+                values = KINDS[kind](rng, tensor.shape, span)
+            filled.append(_plant(rng, _fit(rng, np.asarray(values), span), span, planting))
+    return filled
+
+
+def _echo(rng: Generator, earlier: Array, shape: Shape, relation: str) -> Array:
+    values = np.resize(earlier.astype(FLOAT64), shape)
+    if relation == "near":
+        return values * (1 + 10 ** rng.uniform(-6, -1) * rng.standard_normal(shape))
+    return values if rng.random() < 0.8 else -values
+
+
+def _fit(rng: Generator, values: Array, span: Span) -> Array:
+    """Fold values into the span, keeping them distinct, and round them to its dtype."""
+    low, high = float(span.low), float(span.high)
+    values = values.astype(FLOAT64) if is_float(span.dtype) else np.rint(values.astype(FLOAT64))
+    if not ((values >= low) & (values <= high)).all():
+        if low >= 0:
+            values = np.where(values < low, low + np.abs(values), values)
+        elif high <= 0:
+            values = np.where(values > high, high - np.abs(values), values)
+        inward = rng.random(values.shape) * (high / 2 - low / 2) * (0.1, 2)[rng.integers(2)]
+        values = np.where(values < low, low + inward, values)
+        values = np.where(values <= high, values, high - inward)
+        values = np.clip(values, low, high)
+    if not is_float(span.dtype):
+        # float64 rounds the largest 64-bit integers up, out of their dtype.
+        below_top = np.nextafter(high, 0) if high > 2**53 else high
+        return np.array(np.minimum(np.rint(values), below_top)).astype(span.dtype)
+    if span.dtype != FLOAT16:  # XLA flushes subnormals, but float16's are normal in float32.
+        values = np.where(np.abs(values) < float(finfo(span.dtype).tiny), values * 0, values)
+    return np.array(values).astype(span.dtype)
+
+
+@lru_cache(maxsize=4096)
+def _landmarks(span: Span) -> Array:
+    usual = [value for value in _LANDMARKS if span.low <= value <= span.high]
+    if not is_float(span.dtype):
+        whole = [int(value) for value in (*usual, *[span.low, span.high] * 4, *span.special * 4)]
+        return np.array(whole, span.dtype)
+    return np.array([*usual, span.low, span.high, *span.special * 4]).astype(span.dtype)
+
+
+def _plant(rng: Generator, values: Array, span: Span, planting: str) -> Array:
+    """Overwrite some elements with zeros, bounds and special values."""
+    if planting == "none" or not values.size:
+        return values
+    pool = _landmarks(span)
+    chosen = pool[rng.integers(len(pool))]
+    if planting == "scattered" or not values.ndim:
+        count = 1 + rng.integers((3, values.size)[rng.integers(2)])
+        planted = pool[rng.integers(len(pool), size=count)] if rng.random() < 0.3 else chosen
+        values.flat[rng.integers(values.size, size=count)] = planted
+        return values
+    line = (
+        values.reshape(-1) if planting == "run" else values.swapaxes(0, rng.integers(values.ndim))
+    )
+    start, stop = sorted(rng.integers(len(line), size=2))
+    start, stop = ((0, stop), (start, len(line)), (start, stop))[rng.integers(3)]
+    line[start : stop + 1] = chosen
+    return values
+
+
+def arrays(shape: Sequence[int], dtype: Any, domain: Domain = MODERATE) -> st.SearchStrategy[Array]:
+    """Arrays of one shape and dtype, of every kind of value that the search uses."""
+    like = np.broadcast_to(np.zeros((), dtype), tuple(shape))
+    return recipes(1).map(lambda recipe: expand(recipe, [like], [domain])[0])
