@@ -1,0 +1,1 @@
+"""Benchmarks of fuzzops. Not part of the installed package."""
