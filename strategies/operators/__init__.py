@@ -1,5 +1,30 @@
 """Valid and invalid calls of each primitive, one file per family."""
 
+from fuzzops.strategies.operators import (
+    arrays,
+    blocks,
+    channels,
+    convolution,
+    elementwise,
+    losses,
+    matrices,
+    normalization,
+    pooling,
+    reductions,
+    special,
+)
 from fuzzops.strategies.primitive import Operator
 
-OPERATORS: dict[str, Operator] = {}
+OPERATORS: dict[str, Operator] = {
+    **elementwise.OPERATORS,
+    **special.OPERATORS,
+    **reductions.OPERATORS,
+    **normalization.OPERATORS,
+    **channels.OPERATORS,
+    **losses.OPERATORS,
+    **convolution.OPERATORS,
+    **pooling.OPERATORS,
+    **arrays.OPERATORS,
+    **blocks.OPERATORS,
+    **matrices.OPERATORS,
+}
