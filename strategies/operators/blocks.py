@@ -34,7 +34,7 @@ _Margins: TypeAlias = list[tuple[int, int]]
 
 _BLOCK_SIZES = (2, 2, 3, 3, 4, 5)
 _BLOCK_SIDES = (1, 2, 2, 3, 3, 4, 5)
-_MARGINS = (0, 0, 1, 1, 2, 3, 6)
+_MARGINS = (0, 1, 1, 2, 3, 6)
 _BLOCK_SHAPE = Attribute("block_shape")
 _BLOCK_SIZE_RULES = [*required("block_size"), *int_from("block_size", 2)]
 _BLOCK_SHAPE_RULES = [
@@ -83,6 +83,8 @@ def _depth_to_space() -> Operator:
 
 def _margins(draw: Draw, lengths: Shape) -> _Margins:
     """Margins that leave at least one cell of each length."""
+    if pick(draw, range(8)) == 0:
+        return [(0, 0)] * len(lengths)
     drawn = []
     for length in lengths:
         first = min(pick(draw, _MARGINS), length - 1)

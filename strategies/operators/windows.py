@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fuzzops.strategies.operators.calls import flag
 from fuzzops.strategies.sizes import Draw, element_budget, one_in, pick, shuffled, size
 
 _KERNELS = (1, 2, 2, 3, 3, 3, 4, 5, 7)
@@ -96,6 +95,6 @@ def int_or_tuple(draw: Draw, values: tuple[int, ...]) -> Any:
 def _repeated(
     draw: Draw, options: tuple[int, ...], count: int, *, always: bool = False
 ) -> tuple[int, ...]:
-    if always or not (flag(draw) or flag(draw)):
+    if always or pick(draw, range(4)) == 0:
         return (pick(draw, options),) * count
     return tuple(pick(draw, options) for _ in range(count))
