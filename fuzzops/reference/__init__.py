@@ -1,0 +1,32 @@
+"""Internal: a NumPy twin of every primitive, written from the operator contract alone."""
+
+from fuzzops.reference import (
+    arrays,
+    blocks,
+    channels,
+    convolution,
+    elementwise,
+    losses,
+    matrices,
+    normalization,
+    pooling,
+    reductions,
+    special,
+)
+from fuzzops.reference.base import Reference
+
+REFERENCES: dict[str, Reference] = {
+    **arrays.REFERENCES,
+    **blocks.REFERENCES,
+    **channels.REFERENCES,
+    **convolution.REFERENCES,
+    **elementwise.REFERENCES,
+    **losses.REFERENCES,
+    **matrices.REFERENCES,
+    **normalization.REFERENCES,
+    **pooling.REFERENCES,
+    **reductions.REFERENCES,
+    **special.REFERENCES,
+}
+
+__all__ = ["REFERENCES", "Reference"]

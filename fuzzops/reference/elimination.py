@@ -1,0 +1,125 @@
+"""Inverses, determinants and cofactors of a stack of finite matrices, in the stack's own dtype.
+
+`np.linalg` would not do: it widens float32, has no long double, and takes determinants through
+logarithms.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fuzzops.dtypes import FLOAT64, Array
+from fuzzops.reference.precision import is_precise
+
+# Condition numbers past which float64 elimination is doubtful, and past which it tells nothing.
+_DOUBTFUL = 1e4
+_SINGULAR = 2.0**48
+
+# About how many operations on big integers one call may spend.
+_EXACT_BUDGET = 100_000
+
+
+def _gauss_jordan(matrices: Array) -> tuple[Array, Array]:
+    """The inverses, and the pivots, signed so that their product is the determinant."""
+    count, n, _ = matrices.shape
+    identity = np.broadcast_to(np.eye(n, dtype=matrices.dtype), matrices.shape)
+    rows = np.concatenate([matrices, identity], -1)
+    pivots = np.empty((count, n), matrices.dtype)
+    each = np.arange(count)
+    for k in range(n):
+        best = k + np.abs(rows[:, k:, k]).argmax(-1)
+        chosen = rows[each, best]
+        rows[each, best] = rows[:, k]
+        pivot = chosen[:, k, None]
+        pivots[:, k] = np.where(best == k, pivot[:, 0], -pivot[:, 0])
+        pivot = np.where(pivot == 0, 1, pivot)
+        rows[:, :, k:] -= (rows[:, :, k] / pivot)[:, :, None] * chosen[:, None, k:]
+        rows[:, k] = chosen / pivot
+    return rows[:, :, n:], pivots
+
+
+def _exact_determinant(matrix: Array) -> Any:
+    """Bareiss's elimination, which stays within the integers."""
+    ratios = [[value.as_integer_ratio() for value in row] for row in matrix.astype(float).tolist()]
+    scales = [max(bottom for _, bottom in row) for row in ratios]
+    rows = [[top * (scale // bottom) for top, bottom in row] for row, scale in zip(ratios, scales)]
+    sign, previous = 1, 1
+    while rows:
+        index = next((index for index, row in enumerate(rows) if row[0]), None)
+        if index is None:
+            return 0
+        pivot, *tail = rows.pop(index)
+        rows = [
+            [(pivot * a - row[0] * b) // previous for a, b in zip(row[1:], tail)] for row in rows
+        ]
+        sign, previous = sign * (-1) ** index, pivot
+    dropped = max(previous.bit_length() - 63, 0)
+    exponent = dropped - (math.prod(scales).bit_length() - 1)
+    return sign * np.ldexp(np.longdouble(previous >> dropped), exponent)
+
+
+class Elimination:
+    """One elimination of a stack shaped (count, n, n), and all that follows from it."""
+
+    def __init__(self, matrices: Array) -> None:
+        self._matrices = matrices
+        self._precise = is_precise(matrices)
+        # Scaling by powers of two is exact, and keeps bad scales from passing as singularity.
+        self._row_powers = self._powers(matrices, -1)
+        scaled = np.ldexp(matrices, -self._row_powers)
+        self._column_powers = self._powers(scaled, -2)
+        self._scaled = np.ldexp(scaled, -self._column_powers)
+        self._power = self._row_powers.sum((1, 2)) + self._column_powers.sum((1, 2))
+        self._inverse, self._pivots = _gauss_jordan(self._scaled)
+        skeel = (abs(self._inverse) @ abs(self._scaled).sum(-1, keepdims=True)).max((1, 2))
+        self._condition = np.where(self._pivots.all(-1) & ~np.isnan(skeel), skeel, np.inf)
+        self.singular = self._condition >= (_SINGULAR if self._precise else np.inf)
+
+    def _powers(self, matrices: Array, axis: int) -> Any:
+        return np.frexp(np.abs(matrices).max(axis, keepdims=True))[1] * self._precise
+
+    def inverse(self) -> Any:
+        inverse = self._inverse
+        if self._precise:
+            # A Newton step makes the small entries accurate too.
+            identity = np.eye(inverse.shape[-1], dtype=inverse.dtype)
+            inverse = inverse + inverse @ (identity - self._scaled @ inverse)
+        return np.ldexp(inverse, -self._column_powers.mT - self._row_powers.mT)
+
+    def determinant(self) -> Any:
+        """In long double, for its range."""
+        values = np.ldexp(self._pivots.prod(-1, dtype=np.longdouble), self._power)
+        if self._precise:
+            affordable = _EXACT_BUDGET // self._matrices.shape[-1] ** 3
+            for index in np.flatnonzero(self._condition > _DOUBTFUL)[:affordable]:
+                values[index] = _exact_determinant(self._matrices[index])
+        return values
+
+    def cofactors(self) -> Any:
+        """The determinant's derivative, in long double. Singular matrices have one too."""
+        values = self.determinant()[:, None, None] * self.inverse().mT
+        hard = self._condition > _DOUBTFUL
+        if hard.any():
+            cheap = hard.sum() * values.shape[-1] ** 5 <= _EXACT_BUDGET
+            values[hard] = self._signed_minors(hard) if cheap else self._spectral_cofactors(hard)
+        return values
+
+    def _signed_minors(self, which: Array) -> Any:
+        matrices = self._matrices[which]
+        n = matrices.shape[-1]
+        if n == 1:
+            return 1
+        index = np.arange(n)
+        others = index[:-1] + (index[:-1] >= index[:, None])
+        minors = matrices[:, others[:, None, :, None], others[None, :, None, :]]
+        values = Elimination(minors.reshape(-1, n - 1, n - 1)).determinant()
+        return values.reshape(matrices.shape) * (-1) ** (index[:, None] + index)
+
+    def _spectral_cofactors(self, which: Array) -> Any:
+        u, spectrum, vt = np.linalg.svd(self._scaled[which].astype(FLOAT64))
+        own = np.eye(spectrum.shape[-1], dtype=bool)
+        products = np.where(own, 1, spectrum[:, None, :]).prod(-1, dtype=np.longdouble)
+        signed = products * np.sign(np.linalg.det(u @ vt))[:, None]
+        powers = self._power[:, None, None] - self._row_powers - self._column_powers
+        return np.ldexp((u * signed[:, None, :]) @ vt, powers[which])

@@ -1,0 +1,97 @@
+"""Keeps float64 results true under cancellation, long sums and overflow on the way."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import numpy as np
+
+from fuzzops.dtypes import FLOAT32, FLOAT64, Array, finfo
+from fuzzops.reference.builders import Function, map_results
+from fuzzops.reference.masks import masked
+
+
+def is_precise(x: Array) -> bool:
+    """Whether this call gives expected values.
+
+    A call in float32 sizes the allowance. Where the textbook formula cancels, it keeps to that
+    formula, so that its error is the one that a sound kernel makes.
+    """
+    return x.dtype.itemsize >= FLOAT64.itemsize
+
+
+def dominant(shares: Array) -> Array:
+    """Marks the share, one at most among those that sum to 1, for which 1 - share cancels."""
+    return (shares > 0.75) & is_precise(shares)
+
+
+def total(x: Array, axes: tuple[int, ...], keepdims: bool = True) -> Array:
+    """A sum in x's dtype. NumPy adds pairwise only along a contiguous last axis."""
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    rows = x.transpose(*kept, *axes).reshape(*(x.shape[axis] for axis in kept), -1)
+    sums = np.asarray(np.ascontiguousarray(rows).sum(-1, dtype=x.dtype))
+    return np.expand_dims(sums, axes) if keepdims else sums
+
+
+def sum_to(gradient: Array, like: Array) -> Array:
+    """Undoes broadcasting. A sum is masked if any of its terms is."""
+    if gradient.shape == like.shape:
+        return gradient
+    padded = (1,) * (gradient.ndim - like.ndim) + like.shape
+    axes = tuple(axis for axis, size in enumerate(padded) if size == 1)
+    sums: Array = _summed(np.asarray(gradient), axes).reshape(like.shape)
+    if not np.ma.is_masked(gradient):
+        return sums
+    return masked(sums, np.ma.getmaskarray(gradient).any(axes).reshape(like.shape))
+
+
+def _is_float64(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype == FLOAT64
+
+
+def _map_float64(function: Function, inputs: tuple[Any, ...]) -> list[Any]:
+    return [function(value) if _is_float64(value) else value for value in inputs]
+
+
+def _finite_magnitudes(x: Array) -> Array:
+    return np.where(np.isfinite(x), np.abs(x), 0)
+
+
+def _outside_float32(x: Array) -> bool:
+    sizes, limits = np.abs(x), finfo(FLOAT32)
+    huge = (sizes > limits.max) & (sizes < np.inf)
+    return bool(huge.any() or ((sizes > 0) & (sizes < limits.smallest_subnormal)).any())
+
+
+def _narrowed(result: Any) -> Any:
+    return result.astype(FLOAT64) if result.dtype == np.longdouble else result
+
+
+def wide_range(function: Function) -> Callable[..., Any]:
+    """Computes in long double if float64 inputs are so extreme that their powers may not fit."""
+
+    @wraps(function)
+    def wrapper(*inputs: Any, **attrs: Any) -> Any:
+        if not any(_outside_float32(value) for value in inputs if _is_float64(value)):
+            return function(*inputs, **attrs)
+        widened = _map_float64(lambda x: x.astype(np.longdouble), inputs)
+        return map_results(_narrowed, function(*widened, **attrs))
+
+    return wrapper
+
+
+def accumulates(function: Function) -> Callable[..., Any]:
+    """For a sum of products: masks where the order of its terms decides if float64 overflows."""
+
+    @wraps(function)
+    def wrapper(*inputs: Any, **attrs: Any) -> Any:
+        result = function(*inputs, **attrs)
+        if not any(((abs(x) > 1e140) & np.isfinite(x)).any() for x in inputs if _is_float64(x)):
+            return result
+        bound = function(*_map_float64(_finite_magnitudes, inputs), **attrs)
+        return masked(result, np.isinf(np.asarray(bound)))
+
+    return wrapper
+
+
+_summed = accumulates(total)
