@@ -29,7 +29,7 @@ class Distribution:
         near_zero = np.log1p(-self._sum_of_minor(self.probabilities))
         return np.where(self._dominant, near_zero, self._shifted - np.log(self._mass))
 
-    def minus(self, labels: Array) -> Array:
+    def minus(self, labels: Array) -> Any:
         near_one = (1 - labels) - self._sum_of_minor(self.probabilities)
         return np.where(self._dominant, near_one, self.probabilities - labels)
 
