@@ -1,0 +1,95 @@
+"""Implicit conversion: the inputs of one group are brought to one dtype."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from fuzzops import dtypes
+from fuzzops.dtypes import Array, DType
+from fuzzops.ops.inputs import Context, Input, is_python_number
+from fuzzops.ops.kinds import to_float
+from fuzzops.ops.validation import Spec, WrongType, WrongValue, one_of
+
+_LOWEST_FIRST = (
+    dtypes.BOOL,
+    dtypes.INT8,
+    dtypes.UINT8,
+    dtypes.INT16,
+    dtypes.INT32,
+    dtypes.INT64,
+    dtypes.FLOAT16,
+    dtypes.BFLOAT16,
+    dtypes.FLOAT32,
+    dtypes.FLOAT64,
+)
+_RANK = {dtype: rank for rank, dtype in enumerate(_LOWEST_FIRST)}
+
+
+def common_dtype(tensor_dtypes: Sequence[DType], numbers: Sequence[float] = ()) -> DType:
+    highest = max(tensor_dtypes, key=_RANK.__getitem__)
+    if highest == dtypes.UINT8 and dtypes.INT8 in tensor_dtypes:
+        highest = dtypes.INT16
+    if highest == dtypes.BFLOAT16 and dtypes.FLOAT16 in tensor_dtypes:
+        highest = dtypes.FLOAT32
+    if not dtypes.is_float(highest) and any(isinstance(number, float) for number in numbers):
+        return dtypes.FLOAT32
+    if highest == dtypes.BOOL and not all(isinstance(number, bool) for number in numbers):
+        return dtypes.INT64
+    return highest
+
+
+def cast_number(number: float, dtype: DType) -> Array:
+    """A Python number as a rank-0 tensor. As with tensors, an int that does not fit wraps."""
+    if dtype == dtypes.BOOL:
+        return np.asarray(number != 0)
+    wraps = isinstance(number, int) and not dtypes.is_float(dtype)
+    exact = np.asarray(number % 2**64, np.uint64) if wraps else np.asarray(to_float(number))
+    with np.errstate(all="ignore"):
+        return exact.astype(dtype)
+
+
+def _check_fits(name: str, number: float, dtype: DType) -> None:
+    if dtype in dtypes.INT:
+        limits = np.iinfo(dtype)
+        if not limits.min <= number <= limits.max:
+            raise WrongValue(name, f"in [{limits.min}, {limits.max}] to fit {dtype}", number)
+
+
+def convert_groups(
+    inputs: Sequence[Input], values: list[Any], arguments: list[Any], context: Context
+) -> None:
+    """Give each group's `arguments` their common dtype, and make tensors of its numbers.
+
+    Tensors are left as they are in `values`, and cast inside the compiled program.
+    """
+    groups: dict[str, list[int]] = {}
+    for position, declared in enumerate(inputs):
+        if declared.group is not None and arguments[position] is not None:
+            groups.setdefault(declared.group, []).append(position)
+
+    for members in groups.values():
+        specs = {i: arguments[i] for i in members if isinstance(arguments[i], Spec)}
+        if len(members) == 1 or not specs:
+            continue
+        for i, spec in specs.items():
+            if spec.dtype not in _RANK:
+                raise WrongType(f"the dtype of {inputs[i].name}", one_of(dtypes.ANY), spec.dtype)
+        deciding = [i for i in specs if not _is_traced_number(values[i])] or list(specs)
+        numbers = [
+            specs[i].dtype.type(0).item() if i in specs else values[i]
+            for i in members
+            if i not in deciding
+        ]
+        dtype = context.canonical(common_dtype([specs[i].dtype for i in deciding], numbers))
+        for i in members:
+            if is_python_number(values[i]):
+                _check_fits(inputs[i].name, values[i], dtype)
+                values[i] = cast_number(values[i], dtype)
+            arguments[i] = Spec(values[i].shape, dtype)
+
+
+def _is_traced_number(value: Any) -> bool:
+    """Whether this is what a caller's `jax.jit` makes of a Python number."""
+    return isinstance(value, jax.core.Tracer) and value.shape == () and jax.typeof(value).weak_type
