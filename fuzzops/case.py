@@ -59,8 +59,29 @@ class Case:
         """Equal for the cases that can share a compile."""
         return repr((trees.without_values(self.args), sorted(self.attrs.items())))
 
+    def summary(self) -> str:
+        """The call in one line, without its values."""
+        return repr(Call(*trees.without_values(self.args), **self.attrs)).removeprefix("Call")
+
     def with_arrays(self, arrays: Iterable[Any]) -> "Case":
         return replace(self, args=trees.with_tensors(self.args, arrays))
 
     def unpinned(self) -> "Case":
         return replace(self, cotangents=None, tangents=None)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Internal: names for the tensors of a case and for their axes. None: no name."""
+
+    tensors: list[str]
+    axes: list[tuple[str | None, ...]]
+
+    def sizes(self, case: Case) -> dict[str, int]:
+        """The size of each named dimension. Where axes of one name broadcast, the largest."""
+        sizes: dict[str, int] = {}
+        for names, array in zip(self.axes, case.arrays):
+            for name, size in zip(names, array.shape):
+                if name is not None:
+                    sizes[name] = max(size, sizes.get(name, 0))
+        return sizes

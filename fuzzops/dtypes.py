@@ -7,6 +7,8 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
+from fuzzops.errors import unknown_name
+
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 
@@ -36,4 +38,16 @@ def is_float(dtype: DType) -> bool:
 @cache
 def finfo(dtype: DType) -> Any:
     """`np.finfo` that also knows bfloat16."""
-    return ml_dtypes.finfo(dtype)
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call, unused-ignore]
+
+
+def parse_dtype(stated: Any) -> DType:
+    """The dtype that a user means by a name or a scalar type."""
+    names = [each.name for each in (*ANY, *map(np.dtype, ("uint16", "uint32", "uint64")))]
+    try:
+        dtype: DType | None = None if stated is None else np.dtype(stated)
+    except (TypeError, ValueError, SyntaxError):
+        dtype = None
+    if dtype is None or dtype.name not in names:
+        raise unknown_name("dtype", stated if dtype is None else dtype.name, names)
+    return dtype

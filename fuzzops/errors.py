@@ -14,7 +14,7 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> SetupError:
     nearest = [names[each] for each in get_close_matches(str(name).lower(), names, cutoff=0.5)]
     if nearest:
         hint = f"; did you mean {' or '.join(nearest)}?"
-    elif len(names) <= 12:
+    elif len(names) <= 16:
         hint = f"; expected one of: {', '.join(names.values()) or '(none)'}"
     else:
         hint = "; `fuzzops list` shows the names" if kind == "target" else ""

@@ -35,9 +35,12 @@ def _runner() -> Callable[[bytes], object]:
 
 
 def sample(strategy: st.SearchStrategy[T], *key: object) -> T:
-    _request.strategy = strategy
+    """The value for this key. Without a key, the strategy's simplest."""
     for attempt in range(_ATTEMPTS):
+        _request.strategy = strategy
         choices = hashlib.shake_128(repr((key, attempt)).encode()).digest(_BYTES)
+        if not key and not attempt:
+            choices = bytes(_BYTES)
         if _runner()(choices) is not None:
             value: T = _request.value
             return value

@@ -13,11 +13,10 @@ from fuzzops.dtypes import FLOAT16, FLOAT64, Array, finfo, is_float
 from fuzzops.strategies.domain import MODERATE, Domain, Span, span_of
 from fuzzops.strategies.kinds import KINDS, Shape
 
-_kinds = st.sampled_from([*KINDS, "normal", "scaled", "scaled", "whole"])
-_plantings = st.sampled_from(["none"] * 7 + ["scattered", "run", "slab"])
+_KINDS = (*KINDS, "normal", "scaled", "scaled", "whole")
+_PLANTINGS = ("none",) * 7 + ("scattered", "run", "slab")
 # How the arguments of one call relate. "one" leaves all but one of them ordinary.
-_relations = st.sampled_from(["alike"] * 4 + ["free"] * 4 + ["one"] * 3 + ["equal", "near"])
-_seeds = st.integers(0, 2**32 - 1)
+_RELATIONS = ("alike",) * 4 + ("free",) * 4 + ("one",) * 3 + ("equal", "near")
 
 _LANDMARKS = (0.0, 0.0, 0.0, -0.0, 1.0, -1.0, 0.5, -0.5, 2.0, -2.0, 3.0, -3.0, 6.0, -2.5)
 
@@ -33,8 +32,17 @@ class Recipe:
 
 @cache
 def recipes(count: int) -> st.SearchStrategy[Recipe]:
-    parts = st.tuples(*[st.tuples(_kinds, _plantings)] * count)
-    return st.tuples(_relations, parts, _seeds).map(lambda drawn: Recipe(*drawn))
+    """One draw makes a whole recipe, since a case costs less than a few draws do."""
+
+    def decode(drawn: bytes) -> Recipe:
+        parts = tuple(
+            (_KINDS[kind % len(_KINDS)], _PLANTINGS[planting % len(_PLANTINGS)])
+            for kind, planting in zip(drawn[5::2], drawn[6::2])
+        )
+        return Recipe(_RELATIONS[drawn[0] % len(_RELATIONS)], parts, int.from_bytes(drawn[1:5]))
+
+    length = 5 + 2 * count
+    return st.integers(0, 256**length - 1).map(lambda bits: decode(bits.to_bytes(length)))
 
 
 def expand(recipe: Recipe, tensors: Sequence[Any], domains: Sequence[Domain]) -> list[Array]:

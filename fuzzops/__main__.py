@@ -1,0 +1,3 @@
+from fuzzops.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,22 @@
+"""Internal: one function per check, and the tolerance model that they share.
+
+A check returns a Failure, or whether it judged anything. It raises Inapplicable where it cannot
+run.
+"""
+
+from collections.abc import Callable
+
+from fuzzops.checks import errors, grad, grad2, infer, jit, jvp, output, vmap
+from fuzzops.checks.trial import Trial
+from fuzzops.failure import Failure
+
+BY_NAME: dict[str, Callable[[Trial], Failure | bool]] = {
+    "infer": infer.infer,
+    "errors": errors.errors,
+    "output": output.output,
+    "grad": grad.grad,
+    "jvp": jvp.jvp,
+    "grad2": grad2.grad2,
+    "vmap": vmap.vmap,
+    "jit": jit.jit,
+}

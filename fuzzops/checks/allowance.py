@@ -1,0 +1,159 @@
+"""How far each element may lie from the reference. docs/verdicts.md gives the reasons.
+
+The terms are worked out one after another, and only while some element still fails.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from fuzzops.checks.perturbation import Neighbourhood, widened
+from fuzzops.dtypes import FLOAT64, Array, DType, finfo, is_float
+from fuzzops.targets.base import Function, Model
+
+_SIXTH_DIFFERENCE = (1, -6, 15, -20, 15, -6, 1)
+
+
+def terms_summed(arrays: Sequence[Array], output_size: int) -> int:
+    """An estimate of the longest sum behind one output element."""
+    longest = 1
+    for array in arrays:
+        axes = [size for size in array.shape if size > 1] or [1]
+        longest = max(longest, *axes, array.size // min(axes), array.size // max(output_size, 1))
+    return longest
+
+
+def largest(values: Array) -> float:
+    """The largest finite magnitude."""
+    return float(np.max(np.abs(values), where=np.isfinite(values), initial=0))
+
+
+def one_rounding(values: Array, dtype: DType) -> Array:
+    info = finfo(dtype)
+    # The excess over half a unit is for a conversion that rounds twice on its way.
+    allowed: Array = np.abs(values) * (0.501 * float(info.eps)) + float(info.tiny)
+    return allowed
+
+
+class Expectation:
+    """A reference function's outputs at one point, and the allowance around them."""
+
+    def __init__(self, function: Function, arrays: Sequence[Array], model: Model) -> None:
+        self.model = model
+        self.arrays = arrays
+        self.troubles: set[str] = set()
+        with np.errstate(all="call", call=lambda trouble, _: self.troubles.add(trouble)):
+            outputs = function(widened(arrays))
+        self.values: list[Array] = [np.asarray(np.ma.getdata(each)) for each in outputs]
+        self.unspecified: list[Array] = [np.ma.getmaskarray(each) for each in outputs]
+        self.near = Neighbourhood(function, arrays, self.values, model)
+
+    def allowances(self, position: int, dtype: DType) -> Iterator[Array]:
+        """Ever larger allowances for one output, the last being the one that counts."""
+        model, precision = self.model, self.model.precision
+        value = self.values[position].astype(FLOAT64)
+        rounding = one_rounding(value, dtype) if is_float(dtype) else np.zeros(value.shape)
+        if model.exact or not self.near.floats or (model.authoritative and not is_float(dtype)):
+            yield rounding + (precision.reach * np.abs(value) if self._inexact(dtype) else 0)
+            return
+        if not is_float(dtype):
+            # An index or a decision is exact unless rounding can change it.
+            yield rounding
+            for movement in self.near.movements(position):
+                yield movement
+            return
+        terms = 1 if model.elementwise else terms_summed(self.arrays, value.size)
+        growth = precision.growth(terms)
+        relative = np.abs(value) * (precision.reach * 2 / 3)
+        rounding = rounding + self._underflow(terms)
+        yield rounding + growth * relative
+        floor = self._tail(value)
+        for batch, movement in enumerate(self.near.movements(position)):
+            if batch == 1:
+                floor = np.fmax(floor, self._rounding_inside(position, value))
+            conditioned = growth * (relative + movement) + self._chaos(value, movement)
+            yield rounding + np.fmax(conditioned, floor)
+
+    def _inexact(self, dtype: DType) -> bool:
+        return is_float(dtype) and not self.model.exact
+
+    def _underflow(self, terms: int) -> float:
+        """Intermediate results flush to zero, and may then be multiplied up."""
+        tiny = float(finfo(self.model.precision.dtype).tiny)
+        return tiny * (terms + 4096) if tiny < 1e-30 else tiny
+
+    @cached_property
+    def _input_size(self) -> Array:
+        """The largest input magnitude: per element where an element has inputs of its own."""
+        points = [self.near.point[position] for position in self.near.floats]
+        if self.model.elementwise:
+            return np.asarray(np.fmax.reduce(np.broadcast_arrays(*map(np.abs, points))))
+        return np.array(max(map(largest, points)))
+
+    def _per_element(self, value: Array) -> Array:
+        size = self._input_size
+        return size if size.shape in ((), value.shape) else np.array(largest(size))
+
+    def _tail(self, value: Array) -> Array:
+        """The reference is not exact in its tails either."""
+        second_order = (2 * self.model.precision.unit) ** 2
+        if not self.model.elementwise:
+            return np.array(second_order * largest(value))
+        if self.model.authoritative:
+            return np.array(0.0)
+        return 16 * second_order * np.fmin(self._per_element(value), 1)
+
+    def _chaos(self, value: Array, movement: Array) -> float:
+        """Where rounding can change everything, a few perturbations do not find every change."""
+        moved = largest(movement)
+        if self.model.elementwise or not moved:
+            return 0.0
+        return moved * min(1, 4 * moved / max(largest(value), moved))
+
+    def _rounding_inside(self, position: int, value: Array) -> Array:
+        """Errors that no change of the inputs stands for, such as that of 1 + tanh(x) near -1."""
+        precision = self.model.precision
+        floor = np.fmin(
+            6 * self._noise(position) * (precision.unit / 2.0**-53),
+            precision.reach * np.fmax(self._per_element(value), 1),
+        )
+        if (plain := self.near.in_working_precision) is not None:
+            error = np.abs(plain[position] - value)
+            floor = np.fmax(floor, np.where(np.isfinite(error), 4 * error, 0))
+        if not self.model.elementwise:
+            # A result near 0 may be what is left of terms that show with other signs.
+            for mirrored in self.near.mirrored:
+                size = np.nan_to_num(np.abs(mirrored[position]))
+                floor = np.fmax(floor, precision.reach / 2 * np.fmin(size, 1))
+        return floor
+
+    def _noise(self, position: int) -> Array:
+        """The float64 reference's own rounding error: what a sixth difference leaves of it."""
+        noise = np.array(0.0)
+        for line in self.near.lines:
+            difference = sum(w * outputs[position] for w, outputs in zip(_SIXTH_DIFFERENCE, line))
+            noise = np.fmax(noise, np.abs(difference) / math.sqrt(924))
+        return noise
+
+    def undefined(self, position: int) -> Array:
+        """The elements for which the reference or the precision settles no result."""
+        value, model = self.values[position], self.model
+        undefined = self.unspecified[position].copy()
+        if model.exact or not self.near.floats:
+            return undefined
+        if not model.elementwise:
+            # Whether a partial sum overflows depends on the order of its terms.
+            top = float(finfo(model.precision.dtype).max)
+            for bound in self.near.bounds:
+                undefined |= np.abs(bound[position]) > top
+        if model.authoritative or not is_float(value.dtype):
+            return undefined
+        if "overflow" in self.troubles:
+            # A textbook formula left the range of float64, and may be wrong anywhere.
+            undefined |= (~np.isfinite(value) | (value == 0)) if model.elementwise else True
+        if "underflow" in self.troubles:
+            undefined |= np.isinf(value)
+        propagated = self.near.without_nan
+        return undefined | np.isnan(value if propagated is None else propagated[position])

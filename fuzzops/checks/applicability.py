@@ -1,0 +1,45 @@
+"""Tells a function that has no rule for a transformation from one whose rule is broken."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+
+# Primitives that JAX can run, but not always differentiate or batch.
+_OPAQUE = ("pallas_call", "pure_callback", "io_callback", "ffi_call", "while")
+
+
+class Inapplicable(Exception):
+    """A check cannot run on this function. The message says why."""
+
+
+def _primitives(jaxpr: Any, closed: Sequence[str]) -> Iterator[str]:
+    for equation in jaxpr.eqns:
+        name = equation.primitive.name
+        yield name
+        if name.startswith(tuple(closed)):
+            continue
+        for parameter in jax.tree.leaves(equation.params):
+            if hasattr(parameter, "eqns"):
+                yield from _primitives(parameter, closed)
+
+
+def missing_rule(
+    error: Exception,
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    *,
+    also_opaque: Sequence[str] = (),
+    closed: Sequence[str] = (),
+) -> str | None:
+    """Why transforming the function had to raise this error, or None if it is a fault.
+
+    `closed` names primitives that bring their own rule, whatever they hold.
+    """
+    opaque = (*also_opaque, *_OPAQUE)
+    for name in _primitives(jax.make_jaxpr(function)(*arguments), closed):
+        if name.startswith(opaque):
+            return f"JAX has no rule for its {name.removesuffix('_call').replace('pallas', 'pallas_call')}"
+    if isinstance(error, NotImplementedError):
+        return str(error).partition("\n")[0] or "a rule is not implemented"
+    return None

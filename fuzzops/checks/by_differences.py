@@ -1,0 +1,195 @@
+"""Gradients of a reference that has no written rule.
+
+One dense direction screens all elements of an argument at the price of two reference calls. A
+mismatch only raises suspicion: bisection finds an element, and that element alone is judged.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from fuzzops.checks.allowance import largest
+from fuzzops.checks.slope_verdict import SlopeJudge, SlopeVerdict, sum_to
+from fuzzops.checks.surface import Direction
+from fuzzops.checks.trial import Trial
+from fuzzops.dtypes import FLOAT64, Array
+from fuzzops.failure import Evidence, Failure
+
+_STEP = 2.0**-24
+_AFFORDABLE = 40  # elements of one argument that a thorough trial judges one by one
+
+
+class ByDifferences:
+    def __init__(self, trial: Trial, gradients: dict[int, Array], check: str) -> None:
+        self.trial = trial
+        self.gradients = gradients
+        self.check = check
+        self.judge = SlopeJudge(trial)
+        self.surface = self.judge.surface
+        self.rng = np.random.default_rng((trial.case.probe, 1))
+        outputs = self.surface.join([trial.outputs[at] for at in trial.float_outputs])
+        self.unusable = ~np.isfinite(outputs + self.surface.height)
+
+    def verdict(self) -> Failure | bool:
+        trial = self.trial
+        if not trial.model.elementwise and (
+            self.unusable.any() or "overflow" in trial.expectation.troubles
+        ):
+            return False
+        several = sum(map(np.count_nonzero, self.pinned.values())) > 1
+        if several and (failure := self._judged(self.pinned)):
+            return failure
+        for position, gradient in self.gradients.items():
+            examine = self._pointwise if trial.model.elementwise else self._by_bisection
+            if gradient.size and (failure := examine(position)):
+                return failure
+        return not self.unusable.all()
+
+    @cached_property
+    def pinned(self) -> Direction:
+        """The direction in which the case failed before."""
+        tangents = dict(enumerate(self.trial.case.tangents or ()))
+        return {
+            at: tangent.astype(FLOAT64)
+            for at, gradient in self.gradients.items()
+            if (tangent := tangents.get(at)) is not None
+            and tangent.shape == gradient.shape
+            and tangent.any()
+        }
+
+    def _scales(self, position: int) -> Iterator[Array]:
+        """How far to move each element: in proportion, and for tiny ones also absolutely."""
+        x = self.surface.point[position]
+        finite = np.isfinite(x)
+        typical = largest(x) / 8 or 1
+        yield np.where(finite, np.maximum(np.abs(x), typical), 0)
+        if typical < 0.01:
+            yield finite.astype(FLOAT64)
+
+    def _pointwise(self, position: int) -> Failure | None:
+        x, cotangent = self.surface.point[position], self.surface.cotangent
+        got = self.gradients[position].astype(FLOAT64)
+        ignored = ~np.isfinite(x) | (sum_to(self.unusable, x.shape) > 0)
+        ones = {position: np.ones(x.shape)}
+        cleared = ignored
+        for step in (np.abs(x), np.fmax(np.abs(x), 1)):
+            terms = cotangent * self.surface.central(ones, step * 2.0**-20)
+            size = np.sqrt(sum_to(np.square(terms), x.shape))
+            cleared = cleared | (
+                np.abs(got - sum_to(terms, x.shape)) <= self.judge.spread(position) * size
+            )
+            if cleared.all():
+                return None
+        verdict = self.judge.judge(self.gradients, ones, pointwise=True)
+        bad = np.asarray(verdict.bad & ~cleared)
+        if bad.any():
+            allowed = np.where(cleared & verdict.bad, np.inf, verdict.allowed)
+            return self._failure(position, replace(verdict, allowed=allowed, bad=bad), None)
+        kinks = np.flatnonzero(verdict.kinked & ~cleared)
+        if len(self.gradients) > 1 and kinks.size and not self.unusable.any():
+            return self._judged(self._tied_with(position, int(self.rng.choice(kinks))))
+        return None
+
+    def _by_bisection(self, position: int) -> Failure | None:
+        x, gradient = self.surface.point[position], self.gradients[position]
+        broken = np.flatnonzero(np.isfinite(x) & ~np.isfinite(gradient.astype(FLOAT64)))
+        suspects = list(self.rng.permutation(broken)[:2]) or self._screen(position)
+        suspects += list(np.flatnonzero(self.pinned.get(position, 0))[:1])
+        if self.trial.thorough and x.size <= _AFFORDABLE:
+            suspects = list(np.flatnonzero(np.isfinite(x)))
+        if not suspects:
+            return None
+        if self.surface.creased(position):
+            # At a tie only the sum of the shares is settled. A share that is NaN settles nothing.
+            tied = (self._tied_with(position, index) for index in suspects if index not in broken)
+            return next(filter(None, map(self._judged, tied)), None)
+        verdicts = {
+            i: self.judge.judge(self.gradients, _one_hot(x, position, i), False) for i in suspects
+        }
+        failing = [index for index, verdict in verdicts.items() if verdict.bad]
+        if not failing:
+            return None
+        expected, allowed, bad = (
+            np.zeros(x.shape),
+            np.full(x.shape, np.inf),
+            np.zeros(x.shape, bool),
+        )
+        for index, verdict in verdicts.items():
+            expected.flat[index], allowed.flat[index] = verdict.expected, verdict.allowed
+            bad.flat[index] = verdict.bad
+        whole = SlopeVerdict(gradient, expected, allowed, bad, bad)
+        return self._failure(position, whole, _one_hot(x, position, failing[0]))
+
+    def _screen(self, position: int) -> list[int]:
+        """The element that a mismatch along a dense direction leads to, if there is one."""
+        x = self.surface.point[position]
+        gradient = np.where(np.isfinite(x), self.gradients[position].astype(FLOAT64), 0)
+        weights = self.rng.random(x.shape) - 0.5
+        weights = weights + 0.5 * np.sign(weights)
+        mismatches = []
+        for scale in self._scales(position):
+            way = np.asarray(scale * weights)
+            terms = self.surface.cotangent * self.surface.central({position: way}, _STEP)
+            mismatch = float((gradient * way).sum() - terms.sum())
+            size = np.linalg.norm(gradient * way) + np.linalg.norm(terms)
+            if abs(mismatch) <= self.judge.reach / 2 * size:
+                return []
+            mismatches.append((abs(mismatch) / size, mismatch, way))
+        _, mismatch, way = min(mismatches, key=lambda each: each[0])
+        start, stop = 0, x.size
+        while stop - start > 1:
+            middle = (start + stop) // 2
+            part = np.zeros(x.shape)
+            part.flat[start:middle] = way.flat[start:middle]
+            rise = self.surface.cotangent * self.surface.central({position: part}, _STEP)
+            first = float((gradient * part).sum() - rise.sum())
+            if abs(first) >= abs(mismatch - first):
+                stop, mismatch = middle, first
+            else:
+                start, mismatch = middle, mismatch - first
+        return [start] if np.isfinite(x.flat[start]) else []
+
+    def _tied_with(self, position: int, index: int) -> Direction:
+        """Moves together all the elements of one magnitude, so that no tie is broken."""
+        magnitude = abs(self.surface.point[position].flat[index])
+        points = {at: self.surface.point[at] for at in (position, *self.gradients)}
+        ways = {
+            at: np.asarray((np.abs(x) == magnitude) * np.where(x < 0, -1.0, 1.0))
+            for at, x in points.items()
+        }
+        return {at: way for at, way in ways.items() if way.any()}
+
+    def _judged(self, direction: Direction) -> Failure | None:
+        count = sum(np.count_nonzero(way) for way in direction.values())
+        verdict = self.judge.judge(self.gradients, direction, pointwise=False)
+        if not verdict.bad or (count > 1 and not np.isfinite(verdict.got.astype(FLOAT64))):
+            return None
+        position = next(iter(direction))
+        view = f"{self.check}-sum"
+        evidence = Evidence(
+            view, position, verdict.got, verdict.expected, verdict.allowed, verdict.bad
+        )
+        names = " and ".join(map(self.trial.name_of, direction))
+        message = f"{self._noun} of {names}, summed over {count} tied element{'s' * (count > 1)}, is wrong"
+        return Failure(self.check, self.trial.pinned(direction), message, evidence)
+
+    @property
+    def _noun(self) -> str:
+        return "the gradient" if self.check == "grad" else "the forward-mode derivative"
+
+    def _failure(
+        self, position: int, verdict: SlopeVerdict, direction: Direction | None
+    ) -> Failure:
+        evidence = Evidence(
+            self.check, position, verdict.got, verdict.expected, verdict.allowed, verdict.bad
+        )
+        message = f"{self._noun} with respect to {self.trial.name_of(position)} is wrong"
+        return Failure(self.check, self.trial.pinned(direction), message, evidence)
+
+
+def _one_hot(like: Array, position: int, index: int) -> Direction:
+    way = np.zeros(like.shape)
+    way.flat[index] = 1
+    return {position: way}

@@ -1,0 +1,78 @@
+"""Gradients of a reference that has a written rule: one more function, judged like an output."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fuzzops.checks.allowance import Expectation
+from fuzzops.checks.comparison import Comparison, compare, distance
+from fuzzops.checks.perturbation import widened
+from fuzzops.checks.slope_verdict import SlopeJudge
+from fuzzops.checks.trial import Trial
+from fuzzops.dtypes import Array
+from fuzzops.failure import Failure
+
+_APPEALS = 3
+
+
+def rule_gradients(
+    trial: Trial, arrays: Sequence[Array], cotangents: Sequence[Array]
+) -> list[Array]:
+    """The rule's gradient for each differentiated tensor, masked where it gives none."""
+    assert trial.model.vjp is not None
+    remaining = iter(cotangents)
+    gradients = trial.model.vjp(
+        arrays, [None if x is None else next(remaining) for x in trial.cotangents]
+    )
+    return [
+        np.ma.masked_all(arrays[at].shape) if (gradient := gradients[at]) is None else gradient
+        for at in trial.model.differentiable
+    ]
+
+
+def expected_gradients(trial: Trial) -> Expectation:
+    arrays, cotangents, model = trial.case.arrays, trial.float_cotangents, trial.model
+    unsummed = len({each.shape for each in (*arrays, *cotangents)}) == 1
+    derived = replace(model, exact=False, elementwise=model.elementwise and unsummed)
+    if model.exact:
+        # The inputs only route the cotangent, and moving them would blur the rule for ties.
+        point = widened(arrays)
+        return Expectation(lambda given: rule_gradients(trial, point, given), cotangents, derived)
+    count = len(arrays)
+    return Expectation(
+        lambda given: rule_gradients(trial, given[:count], given[count:]),
+        [*arrays, *cotangents],
+        derived,
+    )
+
+
+def by_rule(
+    trial: Trial, gradients: dict[int, Array], check: str, extra: float = 0
+) -> Failure | bool:
+    expectation = expected_gradients(trial)
+    conclusive = False
+    for index, (position, got) in enumerate(gradients.items()):
+        comparison = compare(got, expectation, index, extra)
+        if comparison.bad.any() and not _is_rounding(trial, position, comparison):
+            noun = "the gradient" if check == "grad" else "the forward-mode derivative"
+            message = f"{noun} with respect to {trial.name_of(position)} is wrong"
+            return Failure(check, trial.pinned(), message, comparison.evidence(check, position))
+        conclusive |= comparison.conclusive
+    return conclusive
+
+
+def _is_rounding(trial: Trial, position: int, comparison: Comparison) -> bool:
+    """A user's backward pass may round in ways that the user's rule does not."""
+    if trial.model.authoritative:
+        return False
+    judge = SlopeJudge(trial)
+    error = distance(comparison.got, comparison.expected)
+    spare = comparison.allowed + judge.spread(position) * np.abs(comparison.expected)
+    worst_first = np.argsort(-comparison.evidence("", position).excess, axis=None)
+    for index in worst_first[: min(_APPEALS, np.count_nonzero(comparison.bad))]:
+        way = np.zeros(error.shape)
+        way.flat[index] = 1
+        if not error.flat[index] <= spare.flat[index] + judge.noise_floor({position: way}, False):
+            return False
+    return True

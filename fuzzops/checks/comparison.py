@@ -1,0 +1,75 @@
+"""Holds one array against its expectation, element by element."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fuzzops.checks.allowance import Expectation, largest
+from fuzzops.dtypes import FLOAT64, Array, finfo, is_float
+from fuzzops.failure import Evidence
+
+
+@dataclass(frozen=True)
+class Comparison:
+    got: Array
+    expected: Array
+    allowed: Array
+    bad: Array
+    conclusive: bool
+    """Some element passed or failed under an allowance that means something."""
+
+    def evidence(self, view: str, position: int) -> Evidence:
+        allowed = np.broadcast_to(self.allowed, self.bad.shape)
+        return Evidence(view, position, self.got, self.expected, allowed, self.bad)
+
+
+def identical(got: Array, expected: Array) -> Array:
+    """Equal once the expected value is rounded to the dtype, with NaN equal to NaN."""
+    if not is_float(got.dtype):
+        return np.asarray(got == expected)
+    wide, rounded = got.astype(FLOAT64), expected.astype(got.dtype).astype(FLOAT64)
+    return np.asarray((wide == rounded) | (np.isnan(wide) & np.isnan(rounded)))
+
+
+def distance(got: Array, expected: Array) -> Array:
+    """The absolute error, with an overflow counted as the dtype's largest value."""
+    wide = got.astype(FLOAT64)
+    if not is_float(got.dtype):
+        # float64 cannot tell neighbouring 64-bit integers apart.
+        error = np.abs(wide - expected)
+        return np.asarray(np.where(error == 0, got != expected, error))
+    top = float(finfo(got.dtype).max)
+    overflowed = np.isinf(wide) & (wide * np.sign(expected) > 0)
+    return np.where(overflowed, top - np.abs(expected), np.abs(wide - expected))
+
+
+def compare(
+    got: Array, expectation: Expectation, position: int, extra: Array | float = 0.0
+) -> Comparison:
+    """`extra` is added to the allowance, for rounding that the caller knows of."""
+    expected, unspecified = expectation.values[position], expectation.unspecified[position]
+    same = identical(got, expected)
+    if not expectation.model.authoritative and is_float(expected.dtype):
+        unspecified = unspecified | (same & np.isnan(expected))
+    if (same | unspecified).all():
+        return Comparison(
+            got, expected, np.zeros(()), np.zeros(got.shape, bool), _any(~unspecified)
+        )
+    error, finite = distance(got, expected), np.isfinite(expected)
+    for allowed in expectation.allowances(position, got.dtype):
+        # An infinite allowance: rounding can leave the reference's domain, or reach a pole.
+        unbounded = np.isinf(allowed) & finite
+        bad = ~(same | unspecified | unbounded | (finite & (error <= allowed + extra)))
+        if not bad.any():
+            break
+    else:
+        unspecified = unspecified | (expectation.undefined(position) & ~same)
+        bad &= ~unspecified
+    allowed = np.where(unspecified, np.inf, np.where(finite, allowed + extra, 0))
+    judged = ~unspecified & (same | bad | (allowed <= largest(expected.astype(FLOAT64))))
+    return Comparison(got, expected, allowed, np.asarray(bad), _any(judged))
+
+
+def _any(judged: Array) -> bool:
+    """An empty output has no element to get wrong, and its shape was checked."""
+    return bool(judged.any()) or not judged.size

@@ -1,0 +1,52 @@
+"""The `errors` check: an invalid call raises the right exception, at the right stage."""
+
+from collections.abc import Callable
+
+from fuzzops.case import Rejection
+from fuzzops.checks.trial import Trial
+from fuzzops.failure import Failure
+
+
+def errors(trial: Trial) -> Failure | bool:
+    target, case = trial.target, trial.case
+    rejection = case.raises
+    assert rejection is not None
+    steps: dict[str, Callable[[], object]] = {"call": lambda: trial.outputs}
+    if target.validates:
+        steps = {
+            "constructor": lambda: target.construct(case),
+            "call": lambda: target.construct(case)(*case.args),
+            "infer": lambda: target.infer(case),
+        }
+    for stage, step in steps.items():
+        due = stage != "constructor" or rejection.stage == "constructor"
+        try:
+            step()
+        except Exception as error:
+            complaint = _complaint(trial, rejection, error) if due else "raised too early"
+            if complaint:
+                return _failure(trial, rejection, f"{stage} {complaint}", f": {error!r:.300}")
+            if stage == "constructor":
+                break
+        else:
+            if due:
+                return _failure(trial, rejection, f"{stage} raised nothing", "")
+    return True
+
+
+def _complaint(trial: Trial, rejection: Rejection, error: Exception) -> str | None:
+    # A built-in error has exactly its class. A user's may be of any subclass.
+    classes = type(error).__mro__[: 1 if trial.target.validates else None]
+    if rejection.error not in (each.__name__ for each in classes):
+        return f"raised {type(error).__name__}"
+    if trial.target.validates and trial.target.name not in str(error):
+        return "raised an error that does not name the operator"
+    return None
+
+
+def _failure(trial: Trial, rejection: Rejection, what: str, detail: str) -> Failure:
+    message = (
+        f"breaking the rule {rejection.rule!r} must raise {rejection.error} "
+        f"in the {rejection.stage}, but the {what}{detail}"
+    )
+    return Failure("errors", trial.case, message, symptom=what)

@@ -1,0 +1,38 @@
+"""The `grad` check: the jitted VJP is the derivative of the reference."""
+
+from fuzzops.checks.by_differences import ByDifferences
+from fuzzops.checks.by_rule import by_rule
+from fuzzops.checks.output import judge_outputs
+from fuzzops.checks.trial import Trial
+from fuzzops.dtypes import Array
+from fuzzops.failure import Failure
+
+
+def grad(trial: Trial) -> Failure | bool:
+    outputs, gradients = trial.reverse
+    # A custom_vjp has a second forward pass of its own.
+    changed = [
+        (at, got)
+        for at, got in zip(trial.float_outputs, outputs)
+        if got.tobytes() != trial.outputs[at].tobytes()
+    ]
+    verdict = judge_outputs(trial, changed, "grad", "primal", " in the forward pass of the VJP")
+    if isinstance(verdict, Failure):
+        return verdict
+    for position, gradient in gradients.items():
+        argument = trial.case.arrays[position]
+        if gradient.dtype != argument.dtype:
+            message = f"the gradient of {trial.name_of(position)} is {gradient.dtype}, not {argument.dtype}"
+            types = tuple(
+                (trial.case.arrays[at].shape, trial.case.arrays[at].dtype.name) for at in gradients
+            )
+            return Failure("grad", trial.pinned(), message, symptom="gradients", outputs=types)
+    return judge_gradients(trial, gradients, "grad")
+
+
+def judge_gradients(
+    trial: Trial, gradients: dict[int, Array], check: str, extra: float = 0
+) -> Failure | bool:
+    if trial.model.vjp is not None:
+        return by_rule(trial, gradients, check, extra)
+    return ByDifferences(trial, gradients, check).verdict()

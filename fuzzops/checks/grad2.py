@@ -1,0 +1,121 @@
+"""The `grad2` check: the gradient of the gradient is the reference's curvature.
+
+It compares one number, the second derivative along a direction. Differences resolve that only
+where the reference is smooth and its inputs are of ordinary size; the rest is inconclusive.
+"""
+
+import numpy as np
+
+from fuzzops.checks.allowance import largest
+from fuzzops.checks.by_rule import rule_gradients
+from fuzzops.checks.perturbation import widened
+from fuzzops.checks.program import to_numpy
+from fuzzops.checks.slope_verdict import SlopeJudge, jitter
+from fuzzops.checks.surface import Direction, Surface
+from fuzzops.checks.trial import Trial
+from fuzzops.dtypes import FLOAT64, Array
+from fuzzops.failure import Evidence, Failure
+from fuzzops.precision import precision_of
+
+_STEPS = (2.0**-11, 2.0**-14)
+_ORDINARY = (2.0**-10, 64)
+
+
+def grad2(trial: Trial) -> Failure | bool:
+    gradients = trial.reverse[1]
+    arrays, program, cotangents = trial.case.arrays, trial.program, trial.float_cotangents
+    tangents = _tangents(trial)
+    inputs = (arrays, cotangents, list(tangents.values()))
+    products = trial.transformed(
+        "grad2", lambda: program.jitted_hvp(*inputs), program.vjp, inputs[:2]
+    )
+    results = (*trial.outputs, *gradients.values())
+    if not all(map(_ordinary, (arrays[at] for at in gradients))) or not all(
+        np.isfinite(x).all() for x in results
+    ):
+        return False
+    direction = {at: each.astype(FLOAT64) for at, each in tangents.items()}
+    judge = SlopeJudge(trial)
+    estimates = [
+        _curvature(trial, judge.surface, direction, side * step)
+        for step in _STEPS
+        for side in (-1, 1)
+    ]
+    expected, spread = np.mean(estimates[2:]), np.ptp(estimates)
+    terms = _weighted(to_numpy(products), direction)
+    slopes = _weighted(list(gradients.values()), direction)
+    heights = judge.surface.cotangent * np.fmax(np.abs(judge.surface.height), 1)
+    scale = abs(expected) + np.linalg.norm(np.nan_to_num(terms, posinf=0, neginf=0))
+    floor = np.linalg.norm(slopes) + np.linalg.norm(heights)
+    if not spread <= 0.02 * scale + 1e-6 * floor or np.isinf(terms).any():
+        return False
+    rounding = max(max(judge.spread(at), precision_of(arrays[at].dtype).reach) for at in gradients)
+    got, allowed = terms.sum(), 4 * spread + 4 * rounding * (scale + floor)
+    if not abs(got - expected) <= allowed:
+        allowed += 4 * np.linalg.norm(_weighted(jitter(program.jitted_hvp, *inputs), direction))
+        allowed += 2 * _movement(trial, judge, direction, float(expected))
+    if abs(got - expected) <= allowed or not np.isfinite(allowed):
+        return bool(allowed <= max(scale, floor))
+    evidence = Evidence("grad2", 0, *map(np.asarray, (got, expected, allowed, True)))
+    return Failure("grad2", trial.pinned(tangents), "the second derivative is wrong", evidence)
+
+
+def _ordinary(values: Array) -> bool:
+    magnitudes = np.abs(values.astype(FLOAT64))
+    return bool(((magnitudes <= _ORDINARY[1]).all()) and not 0 < largest(magnitudes) < _ORDINARY[0])
+
+
+def _tangents(trial: Trial) -> dict[int, Array]:
+    rng = np.random.default_rng((trial.case.probe, 2))
+    pinned = dict(enumerate(trial.case.tangents or ()))
+    tangents = {}
+    for at in trial.model.differentiable:
+        x, given = trial.case.arrays[at], pinned.get(at)
+        drawn = np.asarray(rng.uniform(0.5, 1, x.shape) * rng.choice([-1, 1], x.shape))
+        tangents[at] = (drawn if given is None or given.shape != x.shape else given).astype(x.dtype)
+    return tangents
+
+
+def _weighted(arrays: list[Array], direction: Direction) -> Array:
+    return np.concatenate(
+        [(x.astype(FLOAT64) * way).ravel() for x, way in zip(arrays, direction.values())]
+    )
+
+
+def _curvature(
+    trial: Trial,
+    surface: Surface,
+    direction: Direction,
+    step: float,
+    point: list[Array] | None = None,
+) -> float:
+    """A one-sided estimate. Its points straddle the case's own, unless a rule gives the slope."""
+    point = point or surface.point
+    if trial.model.vjp is None:
+        heights = [surface.at(direction, multiple * step, point) for multiple in (-1, 0, 1, 2)]
+        ahead = heights[3] - 2 * heights[2] + heights[1]
+        around = heights[2] - 2 * heights[1] + heights[0]
+        return float((surface.cotangent * (ahead + around)).sum() / (2 * step**2))
+    slopes = []
+    for distance in (0, step):
+        moved = [
+            x + distance * direction[at] if at in direction else x for at, x in enumerate(point)
+        ]
+        gradients = rule_gradients(trial, moved, widened(trial.float_cotangents))
+        slopes.append(
+            _weighted([np.ma.filled(each, np.nan) for each in gradients], direction).sum()
+        )
+    return float((slopes[1] - slopes[0]) / step)
+
+
+def _movement(trial: Trial, judge: SlopeJudge, direction: Direction, expected: float) -> float:
+    """How far the curvature moves when the inputs do."""
+    rng, surface = np.random.default_rng(0), judge.surface
+    moved = []
+    for _ in range(12):
+        point = [
+            x * (1 + judge.reach * rng.uniform(-1, 1, x.shape)) if at in surface.floats else x
+            for at, x in enumerate(surface.point)
+        ]
+        moved.append(abs(_curvature(trial, surface, direction, _STEPS[-1], point) - expected))
+    return float(np.max(moved))

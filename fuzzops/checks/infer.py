@@ -1,0 +1,36 @@
+"""The `infer` check: inferred shapes and dtypes are those of the reference."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fuzzops.checks.trial import Trial
+from fuzzops.failure import Failure
+
+
+def infer(trial: Trial) -> Failure | bool:
+    shapes = trial.target.inferred_shapes([each.shape for each in trial.expectation.values])
+    return wrong_types(trial, "infer", trial.target.infer(trial.case), shapes) or True
+
+
+def wrong_types(
+    trial: Trial, check: str, outputs: Sequence[Any], shapes: Sequence[tuple[int, ...]]
+) -> Failure | None:
+    """A failure unless the outputs have these shapes and the dtypes that the target states."""
+    observed = [each.dtype for each in outputs]
+    # Where the counts differ, there must still be a dtype to print for each expected output.
+    observed_or_due = [
+        *observed,
+        *(each.dtype for each in trial.expectation.values[len(observed) :]),
+    ]
+    dtypes = trial.target.output_dtypes(trial.case, observed_or_due[: len(shapes)])
+    expected = tuple((shape, dtype.name) for shape, dtype in zip(shapes, dtypes))
+    got = tuple((tuple(each.shape), each.dtype.name) for each in outputs)
+    if got == expected:
+        return None
+    verb = "inferred" if check == "infer" else "returned"
+    message = f"{verb} {_listed(got)}, expected {_listed(expected)}"
+    return Failure(check, trial.case, message, symptom="types", outputs=expected)
+
+
+def _listed(types: Sequence[tuple[tuple[int, ...], str]]) -> str:
+    return ", ".join(f"{dtype}{list(shape)}" for shape, dtype in types) or "nothing"

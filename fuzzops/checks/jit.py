@@ -1,0 +1,40 @@
+"""The `jit` check: op-by-op execution, and an argument baked in as a constant, are right too."""
+
+from dataclasses import replace
+
+import jax
+
+from fuzzops.checks.applicability import Inapplicable
+from fuzzops.checks.output import judge_outputs
+from fuzzops.checks.program import to_numpy
+from fuzzops.checks.trial import Trial
+from fuzzops.failure import Failure
+
+
+def jit(trial: Trial) -> Failure | bool:
+    case = trial.case
+    if not trial.target.traceable(case):
+        raise Inapplicable("it cannot run under a caller's jit")
+    verdict = op_by_op(trial)
+    if isinstance(verdict, Failure) or not case.arrays:
+        return verdict
+    baked = case.constants or (case.probe % len(case.arrays),)
+    passed = [None if at in baked else each for at, each in enumerate(case.arrays)]
+
+    def with_constants(*given: object) -> object:
+        return trial.program.function(*(y if x is None else x for x, y in zip(given, case.arrays)))
+
+    outputs = to_numpy(jax.jit(with_constants)(*passed))
+    how = f" with {', '.join(map(trial.name_of, baked))} baked in as a constant"
+    verdict = judge_outputs(trial, enumerate(outputs), "jit", "constant", how)
+    if isinstance(verdict, Failure):
+        return replace(verdict, case=replace(case, constants=baked))
+    return verdict
+
+
+def op_by_op(trial: Trial) -> Failure | bool:
+    arrays = [jax.numpy.asarray(each) for each in trial.case.arrays]
+    # A target that jits itself has to be told not to. Others keep their loops compiled.
+    with jax.disable_jit(trial.target.validates):
+        outputs = to_numpy(trial.program.function(*arrays))
+    return judge_outputs(trial, enumerate(outputs), "jit", "eager", " without jit")

@@ -1,0 +1,148 @@
+"""A reference evaluated around one point, each evaluation made once and only on demand."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from fuzzops.dtypes import FLOAT64, Array, is_float
+from fuzzops.errors import SetupError
+from fuzzops.targets.base import Function, Model
+
+# Perturbations per round. An element fails only after all of them.
+_ROUNDS = (3, 7, 26)
+
+
+def widened(arrays: Sequence[Array], dtype: np.dtype = FLOAT64) -> list[Array]:
+    return [each.astype(dtype) if is_float(each.dtype) else each for each in arrays]
+
+
+def attempt(function: Function, arrays: Sequence[Array]) -> list[Array] | None:
+    """The reference's outputs in float64, or None if it fails away from the case itself."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            outputs = function([np.asarray(each) for each in arrays])
+    except SetupError:
+        return None
+    return [np.ma.filled(each.astype(FLOAT64, copy=False), np.nan) for each in outputs]
+
+
+def pattern(number: int, position: int, values: Array) -> Array:
+    """Factors from -1 to 1. The first few are coherent, since errors often are."""
+    if number == 0:
+        return np.ones(values.shape)
+    if number == 1:
+        return np.sign(values)
+    if number == 3:
+        return -np.ones(values.shape)
+    if number == 4:
+        return np.sign(values) * (-1) ** (position + 1)
+    drawn = np.random.default_rng((number, position)).random(values.shape)
+    return np.where(drawn < 0.5, -0.5 - drawn, drawn)
+
+
+class Neighbourhood:
+    def __init__(
+        self, function: Function, arrays: Sequence[Array], values: Sequence[Array], model: Model
+    ) -> None:
+        self._function = function
+        self._arrays = arrays
+        self._values = values
+        self._model = model
+        self._moved: list[list[Array]] = []
+        self.floats = [at for at, each in enumerate(arrays) if is_float(each.dtype)]
+
+    @cached_property
+    def point(self) -> list[Array]:
+        return widened(self._arrays)
+
+    def _at(self, change: Callable[[int, Array], Array]) -> list[Array] | None:
+        changed = [change(at, x) if at in self.floats else x for at, x in enumerate(self.point)]
+        outputs = attempt(self._function, changed)
+        if outputs is None or [y.shape for y in outputs] != [y.shape for y in self._values]:
+            return None
+        return outputs
+
+    def _distance(self, change: Callable[[int, Array], Array]) -> list[Array]:
+        """Infinite where the change leaves the reference's domain."""
+        outputs = self._at(change)
+        if outputs is None:
+            return [np.zeros(value.shape) for value in self._values]
+        distances = (np.abs(moved - value) for moved, value in zip(outputs, self._values))
+        return [np.where(np.isnan(each), np.inf, each) for each in distances]
+
+    def movements(self, position: int) -> Iterator[Array]:
+        """How far one output moves when the inputs do, after each round of perturbations."""
+        for batch, count in enumerate(_ROUNDS):
+            if batch == len(self._moved):
+                moved = self._moved[-1] if batch else [np.zeros(y.shape) for y in self._values]
+                first = sum(_ROUNDS[:batch])
+                for number in range(first, first + count):
+                    moved = list(map(np.maximum, moved, self._movement(number)))
+                self._moved.append(moved)
+            yield self._moved[batch][position]
+
+    def _movement(self, number: int) -> list[Array]:
+        reach = self._model.precision.reach
+        moved = self._distance(lambda at, x: x * (1 + reach * pattern(number, at, x)))
+        if not self._ties_are_exact:
+            return moved
+        # A jump at the point itself is a tie, which only a change that keeps ties may excuse.
+        jumped = self._distance(lambda at, x: x * (1 + 2.0**-40 * pattern(number, at, x)))
+        kept = self._distance(lambda at, x: x * (1 + reach * self._by_value(number, x)))
+        return [
+            np.maximum(np.where((jump > 1e-6) & (jump > move / 100), 0, move), tied)
+            for move, jump, tied in zip(moved, jumped, kept)
+        ]
+
+    @cached_property
+    def _ties_are_exact(self) -> bool:
+        """Small multiples of a half, on which every precision makes the same comparisons."""
+        doubled = [2 * self.point[at] for at in self.floats]
+        simple = all(((x == np.rint(x)) & (np.abs(x) <= 64)).all() for x in doubled)
+        return simple and not self._model.authoritative
+
+    def _by_value(self, number: int, values: Array) -> Array:
+        factors: Array = np.cos((number + 1) * 12.9898 * np.abs(values))
+        # Scaling a half is exact, so a lone elementwise operand keeps its rule for rounding it.
+        return np.where(np.abs(values) == 0.5, 0, factors) if self._model.elementwise else factors
+
+    @cached_property
+    def in_working_precision(self) -> list[Array] | None:
+        outputs = attempt(self._function, widened(self._arrays, self._model.precision.dtype))
+        fits = outputs and [y.shape for y in outputs] == [y.shape for y in self._values]
+        return outputs if fits else None
+
+    def _each(self, *changes: Callable[[Array], Array]) -> list[list[Array]]:
+        tried = (self._at(lambda _, x, change=change: change(x)) for change in changes)  # type: ignore[misc]
+        return [outputs for outputs in tried if outputs is not None]
+
+    @cached_property
+    def mirrored(self) -> list[list[Array]]:
+        return self._each(np.negative, np.abs)
+
+    @cached_property
+    def bounds(self) -> list[list[Array]]:
+        """Outputs that bound the partial sums and products behind the real ones."""
+        return self._each(lambda x: np.where(np.isfinite(x), np.maximum(np.abs(x), 1), 1.0))
+
+    @cached_property
+    def without_nan(self) -> list[Array] | None:
+        """The outputs with each NaN input replaced, or None if there is no such input."""
+        if not any(np.isnan(self.point[at]).any() for at in self.floats):
+            return None
+        return self._at(lambda _, x: np.where(np.isnan(x), 1.0, x))
+
+    @cached_property
+    def lines(self) -> list[list[list[Array]]]:
+        """The outputs at seven evenly spaced points, along each of a few lines."""
+        lines = []
+        for number in (5, 6, 7):
+            line = [
+                self._at(lambda at, x: x * (1 + step * 6e-5 * pattern(number, at, x)))  # noqa: B023
+                for step in range(-3, 4)
+            ]
+            if all(outputs is not None for outputs in line):
+                lines.append([outputs for outputs in line if outputs is not None])
+        return lines

@@ -1,0 +1,209 @@
+"""Judges a claimed derivative along one direction against differences of the reference."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fuzzops.checks.allowance import one_rounding, terms_summed
+from fuzzops.checks.comparison import distance
+from fuzzops.checks.perturbation import pattern
+from fuzzops.checks.program import to_numpy
+from fuzzops.checks.surface import Direction, Slopes, Surface
+from fuzzops.checks.trial import Trial
+from fuzzops.dtypes import FLOAT64, Array, finfo, is_float
+from fuzzops.precision import precision_of
+
+
+@dataclass(frozen=True)
+class SlopeVerdict:
+    """Arrays shaped like the argument for a pointwise direction, else of rank 0."""
+
+    got: Array
+    expected: Array
+    allowed: Array
+    bad: Array
+    kinked: Array
+
+
+def sum_to(values: Array, shape: tuple[int, ...]) -> Array:
+    """Undo broadcasting."""
+    values = values.sum(axis=tuple(range(values.ndim - len(shape))))
+    return np.asarray(values.sum(tuple(i for i, n in enumerate(shape) if n == 1), keepdims=True))
+
+
+def jitter(compute: Callable[..., Any], *groups: Sequence[Array]) -> list[Array]:
+    """The rounding noise in a kernel's results, measured by moving its inputs a few bits.
+
+    A second difference cancels all that is smooth, so a wrong formula earns no allowance.
+    """
+
+    def results(number: int, side: int) -> list[Array]:
+        moved = ([_nudged(x, number, at, side) for at, x in enumerate(group)] for group in groups)
+        return [each.astype(FLOAT64) for each in to_numpy(compute(*moved))]
+
+    centre = results(0, 0)
+    noise = [np.zeros(each.shape) for each in centre]
+    for number in (0, 1, *range(5, 15)):
+        for at, sides in enumerate(zip(results(number, -1), results(number, 1))):
+            bend = np.abs(sides[0] + sides[1] - 2 * centre[at])
+            noise[at] = np.where(np.isfinite(bend), np.maximum(noise[at], bend), noise[at])
+    return noise
+
+
+def _nudged(values: Array, number: int, position: int, side: int) -> Array:
+    if not is_float(values.dtype) or not side:
+        return values
+    wide, eps = values.astype(FLOAT64), float(finfo(values.dtype).eps)
+    bits = 1 if eps > 1e-6 else 1 + number
+    shift = np.abs(wide) * (1 + bits * eps)
+    shift = shift.astype(values.dtype).astype(FLOAT64) - np.abs(wide)
+    signs = np.sign(wide * pattern(number, position, wide))
+    return np.asarray(wide + np.nan_to_num(side * signs * shift)).astype(values.dtype)
+
+
+class SlopeJudge:
+    def __init__(self, trial: Trial) -> None:
+        self.trial = trial
+        self.surface = Surface(trial)
+        self.precision = trial.model.precision
+        # A backward pass may start from outputs that were rounded to their own dtype.
+        stored = max(precision_of(each.dtype).reach for each in trial.float_cotangents)
+        self.reach = max(self.precision.reach, stored)
+
+    def spread(self, position: int) -> float:
+        """The relative error of a sound gradient, as a share of the terms that it sums."""
+        trial = self.trial
+        size = trial.case.arrays[position].size
+        terms = terms_summed([*trial.case.arrays, *trial.outputs], size)
+        if trial.model.elementwise:
+            terms = trial.outputs[0].size // max(size, 1)
+        return max(self.precision.reach * self.precision.growth(terms), self.reach)
+
+    @cached_property
+    def noise(self) -> dict[int, Array]:
+        trial = self.trial
+        if "grad" in trial.program.inapplicable:
+            return {}
+
+        def gradients(*inputs: Sequence[Array]) -> Any:
+            return trial.program.jitted_vjp(*inputs)[1]
+
+        noise = jitter(gradients, trial.case.arrays, trial.float_cotangents)
+        return dict(zip(trial.model.differentiable, noise))
+
+    def judge(
+        self, gradients: dict[int, Array], direction: Direction, pointwise: bool
+    ) -> SlopeVerdict:
+        """With `pointwise`, every element of one elementwise argument is judged at once."""
+        probe = Probe(self, direction, pointwise)
+        position = next(iter(direction))
+        dtype = gradients[position].dtype
+        got = gradients[position] if pointwise else probe.along(gradients)
+        slopes = self.surface.slopes(direction, probe.size)
+        ends = (self.surface.cotangent * slopes.low, self.surface.cotangent * slopes.high)
+        low, high = probe.total(np.minimum(*ends)), probe.total(np.maximum(*ends))
+        wide = got.astype(FLOAT64)
+        expected = np.where(np.isnan(wide), (low + high) / 2, np.clip(wide, low, high))
+        kinked = probe.total(slopes.kinked) > 0
+        affected = (slopes.low != 0) | (slopes.high != 0) | np.isinf(slopes.error)
+        uncertainty = probe.total(
+            np.where(affected, np.abs(self.surface.cotangent) * slopes.error, 0)
+        )
+        # Many kinks within one output allow slopes that lie outside both one-sided ones.
+        unsettled = ~np.isfinite(uncertainty + expected) | (
+            kinked & ~(np.isfinite(wide) & pointwise)
+        )
+        rounded = expected if pointwise else probe.along(gradients, absolute=True)
+        floor = uncertainty + one_rounding(np.nan_to_num(rounded, posinf=0), dtype)
+        if not pointwise and np.isinf(got):
+            got = got.astype(dtype)
+        error = distance(got, expected)
+        allowed = floor
+        for rounding in probe.roundings(slopes, (low + high) / 2, affected):
+            allowed = np.where(unsettled, np.inf, np.fmax(allowed, floor + rounding))
+            bad = ~(np.isinf(allowed) | (error <= allowed))
+            if not bad.any():
+                break
+        return SlopeVerdict(got, expected, allowed, np.asarray(bad), kinked)
+
+    def noise_floor(self, direction: Direction, pointwise: bool) -> Array:
+        """The rounding of a backward pass that the derivative itself does not show."""
+        probe = Probe(self, direction, pointwise)
+        return np.fmax(probe.saturation(), probe.kernel_noise(np.array(True)))
+
+
+class Probe:
+    """The terms of the allowance along one direction."""
+
+    def __init__(self, judge: SlopeJudge, direction: Direction, pointwise: bool) -> None:
+        self._judge = judge
+        self._surface = judge.surface
+        self._direction = direction
+        self._pointwise = pointwise
+        self._position = next(iter(direction))
+        magnitudes = np.abs(judge.surface.point[self._position])
+        moved = magnitudes[direction[self._position] != 0]
+        self.size: Array = np.asarray(magnitudes if pointwise else moved.max())
+
+    def total(self, terms: Array) -> Array:
+        return sum_to(terms, self.size.shape) if self._pointwise else np.asarray(terms.sum())
+
+    def _norm(self, slopes: Array) -> Array:
+        """The size of a sum of terms whose errors are independent."""
+        norm: Array = np.sqrt(self.total(np.square(self._surface.cotangent * slopes)))
+        return norm
+
+    def along(self, arrays: dict[int, Array], absolute: bool = False) -> Array:
+        terms = np.concatenate(
+            [
+                arrays[at][way != 0].astype(FLOAT64) * way[way != 0]
+                for at, way in self._direction.items()
+            ]
+        )
+        return np.asarray((np.abs(terms) if absolute else terms).sum())
+
+    def roundings(self, slopes: Slopes, slope: Array, affected: Array) -> Iterator[Array]:
+        """What rounding explains, by one cause after another. The largest counts."""
+        spread = self._judge.spread(self._position)
+        steepness = np.maximum(np.abs(slopes.low), np.abs(slopes.high))
+        summing = spread * np.maximum(np.abs(slope), 1.5 * self._norm(steepness))
+        yield summing
+        yield summing + self.kernel_noise(affected)
+        yield summing + self.saturation()
+        surface, moved = self._surface, np.zeros(slope.shape)
+        step = slopes.step
+        if self._pointwise:
+            step = np.where(step > 0, step, np.inf).min(0)
+            step = step if step.shape == self.size.shape else np.asarray(step.min())
+        else:
+            step = np.asarray(step[affected].min() if affected.any() else step.max())
+        for number in range(24):
+            point = [
+                x * (1 + self._judge.reach * pattern(number, at, x)) if at in surface.floats else x
+                for at, x in enumerate(surface.point)
+            ]
+            there = self.total(surface.cotangent * surface.central(self._direction, step, point))
+            moved = np.maximum(moved, np.where(np.isnan(there), np.inf, np.abs(there - slope)))
+            yield summing + moved * (1.5 * spread / self._judge.reach)
+
+    def saturation(self) -> Array:
+        """A slope such as 1 - tanh² is the difference of terms that are far larger."""
+        steepest = self._surface.secants(self._direction, self.size)
+        return 2 * self._judge.reach * self._norm(steepest)
+
+    def kernel_noise(self, affected: Array) -> Array:
+        """The kernel's measured noise, up to what sound rounding of terms this large can cause."""
+        judge, surface = self._judge, self._surface
+        if not judge.noise:
+            return np.array(0.0)
+        if self._pointwise:
+            measured, gain = judge.noise[self._position], np.fmax(self.size, 1)
+        else:
+            measured, gain = self.along(judge.noise, absolute=True), np.fmax(surface.input_size, 1)
+        height = np.abs(surface.height)
+        limit = judge.precision.reach * gain**2 * self._norm(height)
+        limit = limit + judge.reach * gain * self._norm(np.where(affected, height, 0))
+        return np.asarray(np.minimum(2 * measured, 2 * limit))

@@ -1,0 +1,168 @@
+"""Derivatives of the float64 reference by differences, with an estimate of their error."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from fuzzops.checks.allowance import largest
+from fuzzops.checks.perturbation import attempt, pattern, widened
+from fuzzops.checks.trial import Trial
+from fuzzops.dtypes import FLOAT64, Array
+
+Direction: TypeAlias = dict[int, Array]
+"""By tensor position, how its elements move. The other tensors stay."""
+
+
+@dataclass(frozen=True)
+class Slopes:
+    """For each output element, bounds on the slopes to the left and to the right."""
+
+    low: Array
+    high: Array
+    error: Array
+    """Infinite where the differences do not converge."""
+
+    kinked: Array
+    step: Array
+    """A step that resolves the slope."""
+
+
+class Surface:
+    """The reference's float outputs as one array: stacked if elementwise, else joined."""
+
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+        self.point = widened(trial.case.arrays)
+        self.floats = trial.expectation.near.floats
+        expectation = trial.expectation
+        self.height = self.join(
+            [
+                np.where(expectation.unspecified[at], np.nan, expectation.values[at])
+                for at in trial.float_outputs
+            ]
+        )
+        self.cotangent = self.join(trial.float_cotangents)
+
+    def join(self, outputs: Sequence[Array]) -> Array:
+        if self._trial.model.elementwise:
+            return np.stack(outputs, dtype=FLOAT64, casting="unsafe")
+        return np.concatenate([each.ravel() for each in outputs], dtype=FLOAT64, casting="unsafe")
+
+    def at(self, direction: Direction, step: Array | float, point: Sequence[Array] = ()) -> Array:
+        moved = [
+            x + step * direction[at] if at in direction else x
+            for at, x in enumerate(point or self.point)
+        ]
+        outputs = attempt(self._trial.model.forward, moved)
+        shapes = [each.shape for each in self._trial.outputs]
+        if outputs is None or [each.shape for each in outputs] != shapes:
+            return np.full(self.height.shape, np.nan)
+        return self.join([outputs[at] for at in self._trial.float_outputs])
+
+    def central(
+        self, direction: Direction, step: Array | float, point: Sequence[Array] = ()
+    ) -> Array:
+        slope: Array = (self.at(direction, step, point) - self.at(direction, -step, point)) / (
+            2 * step
+        )
+        return slope
+
+    def _relative(self, number: int) -> Direction:
+        return {
+            at: np.nan_to_num(x := self.point[at], posinf=0, neginf=0) * pattern(number, at, x)
+            for at in self.floats
+        }
+
+    @cached_property
+    def noise(self) -> Array:
+        """A bound on the rounding error of each output."""
+        resolution = 2.0**-52
+        moved = [np.abs(self.at(self._relative(n), 2.0**-30) - self.height) for n in (0, 5, 6)]
+        sensitivity = np.fmax.reduce(moved) * 2.0**30
+        if np.mean(sensitivity == 0) > 0.5:
+            # A reference that rounds to float32 on the way ignores so small a change.
+            coarse = np.abs(self.at(self._relative(5), 2.0**-16) - self.height) * 2.0**16
+            if np.mean(coarse[sensitivity == 0] > 0) > 0.25:
+                resolution, sensitivity = 2.0**-23, np.fmax(coarse, 1)
+        bound: Array = 4 * resolution * (np.abs(self.height) + np.nan_to_num(sensitivity))
+        return bound
+
+    @cached_property
+    def input_size(self) -> float:
+        return max(largest(self.point[at]) for at in self.floats)
+
+    def slopes(self, direction: Direction, size: Array) -> Slopes:
+        """One-sided slopes along a direction of zeros and ones, at elements of this magnitude."""
+        size = np.where(np.isfinite(size) & (size > 0), size, 2.0**-12)
+        longest = 2.0 ** np.floor(np.log2(np.fmax(size, 1)) - 5)
+        rungs = int(min(np.max(np.log2(longest / size) + 42) / 2, 40))
+        # Powers of two, so that adding a step to an input is exact.
+        steps = [longest * 4.0**-rung for rung in reversed(range(rungs))]
+        estimates = []
+        for side in (-1, 1):
+            quotients = [(self.at(direction, side * h) - self.height) / (side * h) for h in steps]
+            # Terms of order 1 may hide behind a small result: trust neither assumption alone.
+            cautious = _settle(quotients, steps, self.noise + 2.0**-50)
+            keen = _settle(quotients, steps, self.noise)
+            usable = np.isfinite(keen[1])
+            estimates.append(
+                (cautious, tuple(np.where(usable, k, c) for k, c in zip(keen, cautious)))
+            )
+        (left, keen_left), (right, keen_right) = estimates
+        every = (left, keen_left, right, keen_right)
+        values = [each[0] for each in every]
+        error = np.maximum(np.minimum(left[1], keen_left[1]), np.minimum(right[1], keen_right[1]))
+        error = np.where(np.isfinite(left[1] + right[1]), error, np.inf)
+        gap = np.minimum(np.abs(left[0] - right[0]), np.abs(keen_left[0] - keen_right[0]))
+        kinked = gap > 4 * error + 1e-4 * np.abs(left[0])
+        step = np.minimum(left[2], right[2])
+        return Slopes(np.minimum.reduce(values), np.maximum.reduce(values), error, kinked, step)
+
+    def secants(self, direction: Direction, size: Array) -> Array:
+        """The steepest slope to a point some way off: what a saturated slope is a remnant of."""
+        size = np.where(np.isfinite(size) & (size > 0), size, 1)
+        near = np.minimum(size / 256, 0.25 / max(self.input_size, 1))
+        far = 2 * np.fmax(size if size.ndim else self.input_size, 8)
+        rise_limit = 2 * np.fmax(np.abs(self.height), 1)
+        steepest = np.zeros(self.height.shape)
+        for share in np.linspace(0, 1, 11):
+            step = near * (far / near) ** share
+            for side in (-1, 1):
+                rise = np.minimum(np.abs(self.at(direction, side * step) - self.height), rise_limit)
+                steepest = np.fmax(steepest, rise / step)
+        return steepest
+
+    def creased(self, position: int) -> bool:
+        """Whether the derivative fails to be linear here, as it does at a tie."""
+        x = self.point[position]
+        size = np.where(np.isfinite(x) & (x != 0), np.abs(x), 2.0**-6)
+        first, second = (size * pattern(number, position, x) for number in (7, 8))
+        rises = [
+            self.at({position: each}, 2.0**-28) - self.height
+            for each in (first, second, -first, first + second)
+        ]
+        slack = 1e-3 * (np.abs(rises[0]) + np.abs(rises[1])) + 8 * self.noise
+        bends = (rises[0] + rises[2], rises[0] + rises[1] - rises[3])
+        return not all((np.abs(bend) <= slack).all() for bend in bends)
+
+
+def _settle(
+    quotients: Sequence[Array], steps: Sequence[Array], noise: Array
+) -> tuple[Array, Array, Array]:
+    """The slope, its error and its step, from the longest step that agrees with all shorter."""
+    low, high = np.full(noise.shape, -np.inf), np.full(noise.shape, np.inf)
+    slope, error, step = np.zeros(noise.shape), high, np.zeros(noise.shape)
+    agreeing, count = np.ones(noise.shape, bool), np.zeros(noise.shape, int)
+    for rung in range(len(steps) - 1):
+        estimate = (4 * quotients[rung] - quotients[rung + 1]) / 3
+        margin = 4 * noise / steps[rung]
+        low, high = np.maximum(low, estimate - margin), np.minimum(high, estimate + margin)
+        agreeing = agreeing & (low <= high)
+        error = np.where(agreeing, 6 * margin + 6 * np.abs(estimate - slope), error)
+        slope = np.where(agreeing, estimate, slope)
+        step = np.where(agreeing, steps[rung], step)
+        count = count + agreeing
+    return slope, np.where(count >= 3, error, np.inf), step

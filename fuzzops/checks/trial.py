@@ -1,0 +1,119 @@
+"""One case under test: what its checks share, each computed once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fuzzops.case import Case
+from fuzzops.checks.allowance import Expectation
+from fuzzops.checks.applicability import Inapplicable, missing_rule
+from fuzzops.checks.program import Program, to_numpy
+from fuzzops.dtypes import Array, is_float
+from fuzzops.targets.base import Model, Target
+
+
+@dataclass
+class Trial:
+    target: Target
+    case: Case
+    program: Program
+
+    thorough: bool = False
+    """Judge every element that can be afforded: the case is being replayed or reported."""
+
+    @cached_property
+    def model(self) -> Model:
+        return self.target.model(self.case)
+
+    @cached_property
+    def expectation(self) -> Expectation:
+        return Expectation(self.model.forward, self.case.arrays, self.model)
+
+    @cached_property
+    def outputs(self) -> list[Array]:
+        return to_numpy(self.program.shipped(*self.case.arrays))
+
+    @cached_property
+    def float_outputs(self) -> list[int]:
+        return [at for at, each in enumerate(self.outputs) if is_float(each.dtype)]
+
+    def name_of(self, position: int) -> str:
+        return self.target.layout(self.case).tensors[position]
+
+    @cached_property
+    def cotangents(self) -> tuple[Array | None, ...]:
+        """One for each output, None unless it is a float."""
+        pinned = self.case.cotangents
+        if pinned is not None and _kinds(pinned) == _kinds(self.outputs):
+            return pinned
+        rng = np.random.default_rng(self.case.probe)
+        style = rng.integers(8)
+        return tuple(
+            _cotangent(rng, each, style) if is_float(each.dtype) else None for each in self.outputs
+        )
+
+    @cached_property
+    def float_cotangents(self) -> list[Array]:
+        return [each for each in self.cotangents if each is not None]
+
+    def pinned(self, tangents: dict[int, Array] | None = None) -> Case:
+        """The case with the cotangents that it ran with, and the direction in which it failed."""
+        positions = range(len(self.case.arrays))
+        direction = tuple(map(tangents.get, positions)) if tangents else None
+        return replace(self.case, cotangents=self.cotangents, tangents=direction)
+
+    def require_derivatives(self) -> None:
+        if not self.model.differentiable or not self.float_outputs:
+            raise Inapplicable("nothing is differentiated")
+
+    def transformed(
+        self,
+        check: str,
+        run: Callable[[], Any],
+        inner: Callable[..., Any],
+        arguments: Sequence[Any],
+        **lookup: Sequence[str],
+    ) -> Any:
+        """The result of `run`, which transforms `inner`, unless JAX lacks a rule for that."""
+        inapplicable = self.program.inapplicable
+        if check not in inapplicable:
+            try:
+                return run()
+            except Exception as error:
+                reason = missing_rule(error, inner, arguments, **lookup)
+                if reason is None or self.target.validates:
+                    raise
+                inapplicable[check] = reason
+        raise Inapplicable(inapplicable[check])
+
+    @cached_property
+    def reverse(self) -> tuple[list[Array], dict[int, Array]]:
+        """The float outputs as the forward pass of the VJP gave them, and each gradient."""
+        self.require_derivatives()
+        arrays, program = self.case.arrays, self.program
+        outputs, gradients = self.transformed(
+            "grad",
+            lambda: program.jitted_vjp(arrays, self.float_cotangents),
+            program.function,
+            arrays,
+            closed=("custom_vjp", "custom_jvp"),
+        )
+        return to_numpy(outputs), dict(zip(self.model.differentiable, to_numpy(gradients)))
+
+
+def _kinds(arrays: Sequence[Array | None]) -> list[object]:
+    return [(x.shape, x.dtype) if x is not None and is_float(x.dtype) else None for x in arrays]
+
+
+def _cotangent(rng: np.random.Generator, output: Array, style: Any) -> Array:
+    if style == 0:
+        return np.ones_like(output)  # What jax.grad of a sum passes.
+    values = np.asarray(rng.standard_normal(output.shape))
+    if style == 1:
+        values = np.asarray(np.abs(values))  # Sums grow, and a narrow accumulator shows.
+    elif style == 2:
+        values = np.asarray(values * 8)
+    return values.astype(output.dtype)

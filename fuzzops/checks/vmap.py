@@ -1,0 +1,52 @@
+"""The `vmap` check: a batched call gives what a loop gives."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fuzzops.checks.applicability import Inapplicable
+from fuzzops.checks.output import judge_outputs, output
+from fuzzops.checks.program import to_numpy
+from fuzzops.checks.trial import Trial
+from fuzzops.errors import SetupError
+from fuzzops.failure import Failure
+
+
+def vmap(trial: Trial) -> Failure | bool:
+    case, program = trial.case, trial.program
+    if not case.arrays or not trial.target.traceable(case):
+        raise Inapplicable("it takes no tensor" if not case.arrays else "it cannot be traced")
+    axes = program.mapped_axes
+    # The second member holds the same values in reverse, so it stays inside every domain.
+    others = [x if axis is None else np.flip(x).copy() for x, axis in zip(case.arrays, axes)]
+    batch = [
+        x if axis is None else np.stack([x, y], axis)
+        for x, y, axis in zip(case.arrays, others, axes)
+    ]
+    outputs = to_numpy(
+        trial.transformed(
+            "vmap", lambda: program.jitted_vmap(*batch), program.function, case.arrays
+        )
+    )
+    conclusive = False
+    second = Trial(trial.target, case.with_arrays(map(np.asarray, others)), program)
+    for index, member in enumerate((trial, second)):
+        got = [np.asarray(each[index]) for each in outputs]
+        if all(_same_bits(x, y) for x, y in zip(got, member.outputs, strict=True)):
+            conclusive = True
+            continue
+        try:
+            if member is second and output(second) is not True:
+                continue  # The loop is no yardstick here.
+        except SetupError:
+            continue
+        how = f" in member {index} of a batch, with in_axes={axes}"
+        verdict = judge_outputs(member, enumerate(got), "vmap", f"vmap:{index}:{axes}", how)
+        if isinstance(verdict, Failure):
+            return replace(verdict, case=case)
+        conclusive |= verdict
+    return conclusive
+
+
+def _same_bits(left: np.ndarray, right: np.ndarray) -> bool:
+    return (left.shape, left.dtype, left.tobytes()) == (right.shape, right.dtype, right.tobytes())

@@ -1,0 +1,131 @@
+"""Internal: the `fuzzops` command. It checks its options before it imports JAX."""
+
+import argparse
+import os
+import secrets
+import sys
+import time
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import NoReturn
+
+from fuzzops import settings as options
+from fuzzops.errors import SetupError, unknown_name
+
+# By command: what it does, what its words are, and its options.
+_COMMANDS = {
+    "run": (
+        "fuzz targets",
+        "a target, a glob, a suite or a .py file of Kernels; by default, ops",
+        tuple(options.FLAGS),
+    ),
+    "replay": (
+        "run stored cases again",
+        "an id, a case's file or a folder, and .py files of Kernels; by default, all",
+        ("device", "corpus"),
+    ),
+    "shrink": (
+        "shrink a stored case further",
+        "its id, and the .py file of its Kernel",
+        ("device", "corpus"),
+    ),
+    "show": (
+        "print a stored case",
+        "its id, and the .py file of its Kernel if that has moved",
+        ("corpus",),
+    ),
+    "list": ("list targets and stored cases", "as for run", ("corpus",)),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise SetupError(f"{message} (see {self.prog} --help)")
+
+
+def _command_parser(name: str) -> _Parser:
+    purpose, words, flags = _COMMANDS[name]
+    parser = _Parser(prog=f"fuzzops {name}", description=purpose, allow_abbrev=False)
+    parser.add_argument("words", nargs="*", metavar="WHAT", help=words)
+    if name in ("run", "replay"):
+        parser.add_argument(
+            "-n", dest="workers", default="0", metavar="N|auto", help="worker processes"
+        )
+        parser.add_argument("--no-known", action="store_true", help="treat known failures as new")
+    if name == "show":
+        parser.add_argument(
+            "--script", action="store_true", help="print a program that fails by itself"
+        )
+    for flag in flags:
+        metavar, text = options.FLAGS[flag]
+        parser.add_argument(f"--{flag.replace('_', '-')}", metavar=metavar, help=text)
+    parser.add_argument(
+        "--json",
+        nargs="?",
+        const="-",
+        metavar="FILE",
+        help="write JSON to FILE, or to standard output",
+    )
+    return parser
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    listing = "\n".join(f"  {name:8}{purpose}" for name, (purpose, _, _) in _COMMANDS.items())
+    top = _Parser(
+        prog="fuzzops",
+        usage="fuzzops COMMAND [WHAT ...] [options]",
+        description=f"Finds the inputs on which a jitted tensor operator is wrong.\n\ncommands:\n{listing}",
+        epilog="exit status: 0 no new finding, 1 new findings, 2 the run could not be made",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    top.add_argument("--version", action="version", version=f"fuzzops {version('fuzzops')}")
+    top.add_argument("name", metavar="COMMAND", help="`fuzzops COMMAND --help` lists its options")
+    name = top.parse_args(arguments[:1]).name
+    if name not in _COMMANDS:
+        raise unknown_name("command", name, _COMMANDS)
+    command = _command_parser(name).parse_intermixed_args(arguments[1:])
+    command.name = name
+    workers = getattr(command, "workers", "0")
+    if workers != "auto" and not (workers.isascii() and workers.isdigit()):
+        raise SetupError(f"-n must be a whole number or auto, got {workers!r}")
+    if command.json not in (None, "-"):
+        path = Path(command.json)
+        if path.is_dir() or not path.parent.is_dir() or path.suffix == ".py":
+            raise SetupError(
+                f"--json needs a file for the report in a folder that exists, got {command.json!r}"
+            )
+    return command
+
+
+def _settings(command: argparse.Namespace) -> options.Settings:
+    stated = {name: getattr(command, name, None) for name in options.FLAGS}
+    stated["known"] = False if getattr(command, "no_known", False) else None
+    given = options.parsed(stated, lambda name: f"--{name.replace('_', '-')}")
+    return options.Settings(
+        **options.layered({"seed": secrets.randbelow(2**32)}, options.configured(Path.cwd()), given)
+    )
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    started = time.time()
+    try:
+        command = _parse(sys.argv[1:] if arguments is None else arguments)
+        command.started, settings = started, _settings(command)
+        # References are small, and the cores belong to the workers.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        from fuzzops.runner import commands
+
+        status: int = getattr(commands, "list_" if command.name == "list" else command.name)(
+            command, settings
+        )
+    except SetupError as error:
+        print(f"fuzzops: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("fuzzops: interrupted", file=sys.stderr)
+        return 2
+    except BrokenPipeError:  # As under `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 2
+    return status

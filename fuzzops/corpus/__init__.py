@@ -1,0 +1,1 @@
+"""Internal: the file format of stored cases, and the folders that hold them."""

@@ -1,0 +1,152 @@
+"""A finding as one JSON document. docs/corpus.md describes the format."""
+
+import zlib
+from typing import Any
+
+import numpy as np
+
+from fuzzops.case import Layout
+from fuzzops.corpus.arrays import ArrayReader, dtype_named, encode_array
+from fuzzops.corpus.values import decode_case, encode_case
+from fuzzops.failure import Evidence, Failure
+from fuzzops.finding import Finding
+from fuzzops.settings import CHECKS
+from fuzzops.source import Source
+
+FORMAT = 1
+_EVIDENCE = ("got", "expected", "allowed", "bad")
+_SOURCE = {"module": str, "file": str, "attribute": str, "constructed": bool, "wide": bool}
+
+
+class Unreadable(ValueError):
+    """The message gives the cause."""
+
+
+def to_document(finding: Finding) -> dict[str, Any]:
+    failure = finding.failure
+    observed: dict[str, Any] = {
+        "message": failure.message,
+        "symptom": failure.symptom,
+        "during": failure.during,
+        "notes": finding.notes,
+        "outputs": [[list(shape), dtype] for shape, dtype in failure.outputs],
+        "tensors": finding.layout.tensors,
+        "axes": [list(names) for names in finding.layout.axes],
+        "differentiated": list(finding.source.differentiated),
+        "source": {name: getattr(finding.source, name) for name in _SOURCE},
+    }
+    if evidence := failure.evidence:
+        arrays = {name: encode_array(np.asarray(getattr(evidence, name))) for name in _EVIDENCE}
+        observed["evidence"] = {"view": evidence.view, "position": evidence.position, **arrays}
+    return {
+        "format": FORMAT,
+        "id": finding.id,
+        "target": finding.target,
+        "check": finding.check,
+        "case": encode_case(finding.case),
+        "observed": observed,
+    }
+
+
+def from_document(document: Any) -> Finding:
+    if (
+        not isinstance(document, dict)
+        or type(version := document.get("format")) is not int
+        or version < 1
+    ):
+        raise Unreadable("not a fuzzops case: it has no format version")
+    if version > FORMAT:
+        raise Unreadable(
+            f"format {version} is newer than this release reads ({FORMAT}); upgrade fuzzops"
+        )
+    try:
+        finding = _finding(document)
+    except MemoryError as error:
+        raise Unreadable(f"too large: {error}") from None
+    except KeyError as error:
+        raise Unreadable(f"damaged: the field {error} is missing") from None
+    except (
+        ValueError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+        zlib.error,
+    ) as error:
+        raise Unreadable(f"damaged: {error}") from None
+    if document.get("id", finding.id) != finding.id:
+        raise Unreadable(
+            'damaged: the case does not match its id (after a deliberate edit, delete "id")'
+        )
+    return finding
+
+
+def _typed(value: Any, kind: type, name: str) -> Any:
+    if type(value) is not kind:
+        raise ValueError(f"{name} must be of type {kind.__name__}, got {value!r:.40}")
+    return value
+
+
+def _texts(values: Any, name: str) -> list[str]:
+    return [_typed(each, str, name) for each in _typed(values, list, name)]
+
+
+def _finding(document: dict[str, Any]) -> Finding:
+    read = ArrayReader()
+    case = decode_case(_typed(document["target"], str, "target"), document["case"], read)
+    observed, check = document.get("observed", {}), document["check"]
+    message, symptom, during = (
+        _typed(observed.get(key, ""), str, key) for key in ("message", "symptom", "during")
+    )
+    if check not in (*CHECKS, "crash") or during not in (*CHECKS, ""):
+        raise ValueError(f"unknown check {during or check!r:.40}")
+    if case.raises is not None:
+        _texts(list(vars(case.raises).values()), "raises")
+    if any(
+        not isinstance(x, np.ndarray | None)
+        for x in (*(case.cotangents or ()), *(case.tangents or ()))
+    ):
+        raise ValueError("cotangents and tangents must be arrays")
+    if any(_typed(at, int, "constants") not in range(len(case.arrays)) for at in case.constants):
+        raise ValueError("constants must be positions of tensors")
+    outputs = tuple(
+        (tuple(_typed(size, int, "outputs") for size in shape), dtype_named(dtype).name)
+        for shape, dtype in observed.get("outputs", [])
+    )
+    evidence = _evidence(observed["evidence"], read) if "evidence" in observed else None
+    count = len(case.arrays)
+    tensors = _texts(observed.get("tensors", [f"arg{at}" for at in range(count)]), "tensors")
+    axes = [
+        tuple(x and _typed(x, str, "axes") for x in names)
+        for names in observed.get("axes", [()] * count)
+    ]
+    if len(tensors) != count or len(axes) != count:
+        raise ValueError("tensors and axes must name each tensor of the case")
+    source = {
+        key: _typed(value, _SOURCE[key], key) for key, value in observed.get("source", {}).items()
+    }
+    differentiated = tuple(
+        _typed(at, int, "differentiated") for at in observed.get("differentiated", [])
+    )
+    failure = Failure(check, case, message, evidence, symptom, during, outputs)
+    return Finding(
+        failure,
+        Layout(tensors, axes),
+        Source(**source, differentiated=differentiated),
+        _texts(observed.get("notes", []), "notes"),
+    )
+
+
+def _evidence(encoded: dict[str, Any], read: ArrayReader) -> Evidence:
+    got, expected, allowed, bad = (read(encoded[name]) for name in _EVIDENCE)
+    if (
+        len({each.shape for each in (got, expected, allowed, bad)}) > 1
+        or bad.dtype != bool
+        or not bad.any()
+    ):
+        raise ValueError("the arrays of the evidence do not fit together")
+    view, position = (
+        _typed(encoded["view"], str, "view"),
+        _typed(encoded["position"], int, "position"),
+    )
+    return Evidence(view, position, got, expected, allowed, bad)

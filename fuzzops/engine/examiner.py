@@ -1,0 +1,172 @@
+"""Runs checks on one case. Every execution of the code under test passes through here."""
+
+import re
+import traceback
+import warnings
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from fuzzops.case import Case
+from fuzzops.checks import BY_NAME
+from fuzzops.checks.applicability import Inapplicable
+from fuzzops.checks.jit import op_by_op
+from fuzzops.checks.program import Program
+from fuzzops.checks.trial import Trial
+from fuzzops.engine.devices import find_device, placed_on
+from fuzzops.errors import SetupError
+from fuzzops.failure import Failure
+from fuzzops.known import KnownFailure
+from fuzzops.settings import Settings
+from fuzzops.targets.base import Target
+
+_STATIC = ("infer", "errors", "output")
+_PROGRAMS_KEPT = 12
+# Each executable holds memory maps until JAX's caches are cleared, and Linux limits those.
+_PROGRAMS_BETWEEN_CLEARS = 150
+_programs_made = 0
+
+
+@dataclass
+class Verdict:
+    failure: Failure | None = None
+    judged: dict[str, bool] = field(default_factory=dict)
+    """By each check that ran, whether it was conclusive."""
+
+    inapplicable: dict[str, str] = field(default_factory=dict)
+
+
+class Examiner:
+    def __init__(self, target: Target, settings: Settings) -> None:
+        self.target = target
+        self.settings = settings
+        self._programs: OrderedDict[str, Program] = OrderedDict()
+
+    @cached_property
+    def known_failures(self) -> list[KnownFailure]:
+        platform = find_device(self.settings.device).platform
+        return [
+            each for each in self.target.known if self.settings.known and each._in_range(platform)
+        ]
+
+    def known_reason(self, failure: Failure) -> str | None:
+        return next(
+            (x.reason for x in self.known_failures if x._covers(failure.check, failure.case)), None
+        )
+
+    def _program(self, case: Case) -> Program:
+        global _programs_made
+        if case.signature not in self._programs:
+            _programs_made += 1
+            if _programs_made % _PROGRAMS_BETWEEN_CLEARS == 0:
+                jax.clear_caches()
+            self._programs[case.signature] = Program(self.target, case)
+            if len(self._programs) > _PROGRAMS_KEPT:
+                self._programs.popitem(last=False)
+        self._programs.move_to_end(case.signature)
+        return self._programs[case.signature]
+
+    def forget_programs(self) -> None:
+        self._programs.clear()
+
+    @contextmanager
+    def _quiet_and_placed(self) -> Iterator[None]:
+        with (
+            np.errstate(all="ignore"),
+            warnings.catch_warnings(action="ignore"),
+            placed_on(self.settings.device),
+        ):
+            yield
+
+    def examine(self, case: Case, checks: Sequence[str], thorough: bool = False) -> Verdict:
+        """Stops at the first failure. A broken reference raises SetupError."""
+        verdict = Verdict()
+        compiles = case.raises is None and tuple(checks) != ("infer",)
+        trial = Trial(
+            self.target,
+            case,
+            self._program(case) if compiles else Program(self.target, case),
+            thorough,
+        )
+        with self._quiet_and_placed():
+            for check in (
+                ("errors",) if case.raises else (each for each in checks if each != "errors")
+            ):
+                try:
+                    result = self._run(check, trial)
+                except Inapplicable as reason:
+                    verdict.inapplicable[check] = str(reason)
+                    continue
+                verdict.judged[check] = bool(result)
+                if isinstance(result, Failure):
+                    verdict.failure = result
+                    break
+        return verdict
+
+    def _run(self, check: str, trial: Trial) -> Failure | bool:
+        running = "output" if check not in _STATIC else check
+        try:
+            if check in _STATIC:
+                return BY_NAME[check](trial)
+            # Every other check builds on outputs of the right shapes, computed as they ship.
+            if [x.shape for x in trial.expectation.values] != [x.shape for x in trial.outputs]:
+                return BY_NAME["output"](trial)
+            running = check
+            with self.target.scope(trial.case):
+                return BY_NAME[check](trial)
+        except (SetupError, Inapplicable):
+            raise
+        except Exception as error:
+            if _raised_by_a_check(error):
+                raise
+            return _crash(trial.case, running, error)
+
+    def again(self, failure: Failure, case: Case, thorough: bool = False) -> Failure | None:
+        """The same kind of failure on another case, if it fails in that way."""
+        selected = "output" in self.settings.checks and failure.stage not in _STATIC
+        checks = ("output", failure.stage) if selected else (failure.stage,)
+        found = self.examine(case, checks, thorough).failure
+        if found is None or (found.check, found.symptom) != (failure.check, failure.symptom):
+            return None
+        return found if self.known_reason(found) == self.known_reason(failure) else None
+
+    def passes_unjitted(self, case: Case) -> bool:
+        with self._quiet_and_placed(), self.target.scope(case):
+            try:
+                return not isinstance(
+                    op_by_op(Trial(self.target, case, self._program(case))), Failure
+                )
+            except Exception:
+                return False
+
+
+def _raised_by_a_check(error: Exception) -> bool:
+    """An error in fuzzops's own arithmetic must not be blamed on the kernel."""
+    package = Path(__file__).parent.parent
+    files = [Path(frame.f_code.co_filename) for frame, _ in traceback.walk_tb(error.__traceback__)]
+    own = [file for file in files if not file.is_relative_to(Path(np.__file__).parent)]
+    oracle = (
+        "allowance",
+        "by_differences",
+        "by_rule",
+        "comparison",
+        "perturbation",
+        "slope_verdict",
+        "surface",
+    )
+    return own[-1].parent == package / "checks" and own[-1].stem in oracle
+
+
+def _crash(case: Case, check: str, error: Exception) -> Failure:
+    name, text = type(error).__name__, str(error).strip()
+    first = text.partition("\n")[0]
+    # The words of the message tell one crash from another; its shapes and numbers do not.
+    words = re.findall(r"\b[A-Za-z_]{3,}\b", re.sub(r"\(.*\)|\[.*\]", "", first))[:6]
+    message = f"{name} during the {check} check: {text:.600}"
+    return Failure("crash", case, message, symptom=" ".join([name, *words]), during=check)

@@ -1,0 +1,130 @@
+"""Which cases a run tries. They depend on the seed, the target and an index, and on no more."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from hypothesis import strategies as st
+
+from fuzzops.case import Case
+from fuzzops.dtypes import DType, is_float
+from fuzzops.engine.features import features
+from fuzzops.settings import Settings
+from fuzzops.strategies.sampling import sample
+from fuzzops.strategies.values import Recipe, recipes
+from fuzzops.targets.base import Target
+
+ROUND = 12
+"""Signatures that reach every dtype and every check: the default budget of a primitive."""
+
+BLOCK = 2 * ROUND
+"""Signatures that are chosen to differ from one another."""
+
+_CANDIDATES = 4
+# Float dtypes come at even indices, and the derivatives need them.
+_COSTLY = {4: "jvp", 7: "vmap", 8: "grad2", 11: "jit"}
+_CASES = 64
+_ELEMENTS = 400_000  # in all the cases of one signature
+_BATCH = 16
+
+
+@dataclass(frozen=True)
+class Step:
+    signature: Case
+    spares: Sequence[Case]
+    """Signatures that were drawn and passed over: inference needs no compile, so it gets them."""
+
+    costly: tuple[str, ...]
+
+
+@cache
+def _batches(count: int) -> st.SearchStrategy[tuple[Recipe, ...]]:
+    return st.tuples(*[recipes(count)] * _BATCH)
+
+
+def filled(target: Target, signature: Case, *key: object) -> Iterator[Case]:
+    """Cases of one signature, without end."""
+    batch = 0
+    while True:
+        for recipe in sample(_batches(len(signature.arrays)), *key, batch):
+            yield target.space.fill(signature, recipe)
+        batch += 1
+
+
+def cases_per_signature(signature: Case) -> int:
+    blanks = [each for each in signature.arrays if not hasattr(each, "flat")]
+    if not blanks:
+        return 1
+    return max(8, min(_CASES, _ELEMENTS // max(sum(each.size for each in blanks), 1)))
+
+
+class Plan:
+    def __init__(self, target: Target, settings: Settings) -> None:
+        self.target = target
+        self._settings = settings
+        self._key = (settings.seed, target.name.rpartition("::")[2])
+        self._rules = target.space.invalid()
+        self._block: tuple[int, list[Step], Counter[object]] = (-1, [], Counter())
+        wanted = settings.dtypes
+        self.dtypes = [each for each in target.space.dtypes if not wanted or each.name in wanted]
+
+    @property
+    def empty(self) -> bool:
+        """None of the target's dtypes was asked for."""
+        return bool(self.target.space.dtypes) and not self.dtypes
+
+    def step(self, index: int) -> Step:
+        number, position = divmod(index, BLOCK)
+        if self._block[0] != number:
+            self._block = (number, [], Counter())
+        _, steps, seen = self._block
+        while len(steps) <= position:
+            steps.append(self._choose(number * BLOCK + len(steps), seen))
+        return steps[position]
+
+    def _dtype(self, index: int) -> DType | None:
+        floats = [each for each in self.dtypes if is_float(each)]
+        groups = [each for each in (floats, [x for x in self.dtypes if x not in floats]) if each]
+        if not groups:
+            return None
+        group = groups[index % len(groups)]
+        turn, position = divmod(index // len(groups), len(group))
+        return sample(st.permutations(group), *self._key, "dtypes", turn)[position]
+
+    def _choose(self, index: int, seen: Counter[object]) -> Step:
+        """Of a few draws, the one that adds most to what its block has covered."""
+        costly = self._costly(index)
+        strategy = self.target.space.signatures(self._dtype(index))
+        drawn = [sample(strategy, *self._key, index, number) for number in range(_CANDIDATES)]
+        eligible = drawn
+        if {"jvp", "grad2"} & set(costly) and self.target.validates:
+            more = (
+                sample(strategy, *self._key, index, number) for number in range(4 * _CANDIDATES)
+            )
+            eligible = [each for each in more if self._differentiable(each)][:_CANDIDATES] or drawn
+        chosen = max(eligible, key=lambda each: sum(4.0 ** -seen[x] for x in features(each)))
+        seen.update(features(chosen))
+        return Step(chosen, [each for each in drawn if each.signature != chosen.signature], costly)
+
+    def _differentiable(self, signature: Case) -> bool:
+        return bool(self.target.model(next(filled(self.target, signature))).differentiable)
+
+    def _costly(self, index: int) -> tuple[str, ...]:
+        checks = self._settings.checks
+        selected = tuple(each for each in checks if each in _COSTLY.values())
+        if "output" not in checks and "grad" not in checks:
+            return selected
+        return tuple(each for each in selected if each == _COSTLY.get(index % ROUND))
+
+    def cases(self, signature: Case, index: int) -> Iterator[Case]:
+        stream = filled(self.target, signature, *self._key, "values", index)
+        return (next(stream) for _ in range(cases_per_signature(signature)))
+
+    def invalid_cases(self, index: int) -> Iterator[Case]:
+        """Every rule is broken twice in a round."""
+        names = list(self._rules)
+        share = -(-2 * len(names) // ROUND)
+        for number in range(index * share, (index + 1) * share):
+            case = sample(self._rules[names[number % len(names)]], *self._key, "invalid", number)
+            yield replace(case, target=self.target.name)

@@ -1,0 +1,177 @@
+"""The search of one target, or of a slice of it, and the replay that comes before."""
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fuzzops.case import Case
+from fuzzops.engine.examiner import Examiner
+from fuzzops.engine.plan import Plan, Step, filled
+from fuzzops.engine.shrink import Shrinker
+from fuzzops.failure import Failure
+from fuzzops.finding import Finding, fault_key
+from fuzzops.harvest import Harvest
+from fuzzops.settings import CHECKS, Settings
+from fuzzops.strategies.domain import span_of
+from fuzzops.targets.base import Target
+
+SHRINK_SECONDS = 60.0
+_CASES_OF_A_COSTLY_CHECK = {"jvp": 16, "grad2": 16, "vmap": 8, "jit": 1}
+# A fault in the first of these usually shows in the others too.
+_ECHOES = {"output": ("grad", "jvp", "grad2", "vmap", "jit"), "grad": ("jvp", "grad2")}
+
+
+class Search:
+    """Remembers the faults that it has reported, so that each is shrunk once."""
+
+    def __init__(self, target: Target, settings: Settings) -> None:
+        self.target = target
+        self.settings = settings
+        self.examiner = Examiner(target, settings)
+        self.plan = Plan(target, settings)
+        self.shrink_until = math.inf
+        self._reported: set[tuple[str, ...]] = set()
+
+    def replay(self, stored: Finding, harvest: Harvest) -> None:
+        case = stored.case
+        if case.raises is None and not self._is_legal(case):
+            harvest.notices.append(
+                f"{stored.path} was not replayed: {case.target} no longer declares that call"
+            )
+            return
+        stages = {"infer", "output", "grad", stored.failure.stage}
+        verdict = self.examiner.examine(
+            case, [each for each in CHECKS if each in stages], thorough=True
+        )
+        harvest.tally.replayed += 1
+        if failure := verdict.failure:
+            finding = self._finding(failure, -1)
+            # It keeps its name, whatever it fails by now.
+            finding.id, finding.path = stored.id, stored.path
+            finding.notes = stored.notes if failure.check == stored.check else []
+            self._reported.add(fault_key(failure, finding.reason))
+            harvest.findings.append(finding)
+
+    def _is_legal(self, case: Case) -> bool:
+        if self.target.validates or not self.target.reshapeable:
+            return True
+        if any(case.signature == each.signature for each in self.target.examples):
+            return True
+        if self.target.admit(case) is None:
+            return False
+        pairs = zip(case.arrays, self.target.space.domains(case))
+        return all(span_of(domain, x.dtype).holds(x).all() for x, domain in pairs)
+
+    def run_written_cases(self, harvest: Harvest) -> None:
+        """The pinned case of each known failure, and the user's examples."""
+        for known in self.examiner.known_failures:
+            case = self.target.written(known.pinned)
+            checks = [each for each in CHECKS if each in ("output", "grad", known.check)]
+            if not self._try(case, checks, -1, harvest, thorough=True):
+                harvest.notices.append(
+                    f"{self.target.name}: the pinned case of the known failure {known.reason!r} passes now"
+                )
+        for case in self.target.examples:
+            self._try(case, self.settings.checks, -1, harvest, thorough=True)
+
+    def run(
+        self,
+        indices: Iterable[int],
+        harvest: Harvest,
+        until: float = math.inf,
+        first_only: bool = False,
+    ) -> None:
+        """`until` is on the clock of `time.time`, which workers share."""
+        if self.plan.empty:
+            return
+        for index in indices:
+            if time.time() >= until or (first_only and not all(x.known for x in harvest.findings)):
+                return
+            step = self.plan.step(index)
+            self._run_without_compiling(step, index, harvest)
+            self._run_signature(step, index, harvest, until)
+
+    def _run_without_compiling(self, step: Step, index: int, harvest: Harvest) -> None:
+        checks = self.settings.checks
+        if "infer" in checks:
+            # Tracing a user's kernel is dear, and its compile checks the same shapes.
+            cheap = self.target.validates or checks == ("infer",)
+            signatures = [step.signature, *step.spares] if cheap else step.spares[: index % 4 == 3]
+            for signature in signatures:
+                self._try(next(filled(self.target, signature, index)), ["infer"], index, harvest)
+        if "errors" in checks:
+            for case in self.plan.invalid_cases(index):
+                self._try(case, ["errors"], index, harvest)
+
+    def _run_signature(self, step: Step, index: int, harvest: Harvest, until: float) -> None:
+        checks = [each for each in ("output", "grad") if each in self.settings.checks] + list(
+            step.costly
+        )
+        if not checks:
+            return
+        harvest.tally.cover(step.signature)
+        failures: list[Failure] = []
+        for number, case in enumerate(self.plan.cases(step.signature, index)):
+            due = [each for each in checks if number < _CASES_OF_A_COSTLY_CHECK.get(each, math.inf)]
+            if not due or (number and time.time() >= until):
+                break
+            verdict = self.examiner.examine(case, due)
+            harvest.tally.count(case, verdict.judged, verdict.inapplicable)
+            dropped = set(verdict.inapplicable)
+            if failure := verdict.failure:
+                failures.append(failure)
+                if self.examiner.known_reason(failure) is None:
+                    dropped |= {failure.stage, *_ECHOES.get(failure.stage, ())}
+            checks = [each for each in checks if each not in dropped]
+        new = {each.stage for each in failures if self.examiner.known_reason(each) is None}
+        echoes = {echo for stage in new for echo in _ECHOES.get(stage, ())}
+        for failure in failures:
+            if failure.stage not in echoes:
+                self._report(failure, index, harvest)
+
+    def _try(
+        self,
+        case: Case,
+        checks: Sequence[str],
+        index: int,
+        harvest: Harvest,
+        thorough: bool = False,
+    ) -> bool:
+        verdict = self.examiner.examine(case, checks, thorough)
+        harvest.tally.count(case, verdict.judged, verdict.inapplicable)
+        if verdict.failure:
+            self._report(verdict.failure, index, harvest)
+        return verdict.failure is not None
+
+    def _report(self, failure: Failure, index: int, harvest: Harvest) -> None:
+        reason = self.examiner.known_reason(failure)
+        key = fault_key(failure, reason)
+        if key in self._reported:
+            return
+        self._reported.add(key)
+        finding = self._finding(failure, max(index, 0))
+        harvest.findings.append(finding)  # First, so that an interrupt while shrinking keeps it.
+        if reason is None and self.settings.shrink:
+            harvest.findings[-1] = self.shrunk(finding)
+
+    def shrunk(self, finding: Finding) -> Finding:
+        until = min(time.time() + SHRINK_SECONDS, self.shrink_until)
+        shrinker = Shrinker(self.examiner, finding.failure, until)
+        failure = shrinker.shrink()
+        return replace(self._finding(failure, finding.order), notes=shrinker.notes())
+
+    def _finding(self, failure: Failure, order: int) -> Finding:
+        target, case = self.target, failure.case
+        source = target.source()
+        if case.raises is None:
+            with np.errstate(all="ignore"):
+                source = replace(
+                    source,
+                    wide=target.is_wide(case),
+                    differentiated=target.model(case).differentiable,
+                )
+        reason = self.examiner.known_reason(failure)
+        return Finding(failure, target.layout(case), source, reason=reason, order=order)

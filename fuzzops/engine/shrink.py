@@ -1,0 +1,274 @@
+"""Shrinks a failing case: dimensions first, then constants, then values.
+
+Each new shape costs a compile and values cost nothing, so a shape is given many values before
+it counts as passing.
+"""
+
+import itertools
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from fuzzops import trees
+from fuzzops.case import Case
+from fuzzops.dtypes import FLOAT64, Array, is_float
+from fuzzops.engine.examiner import Examiner
+from fuzzops.engine.plan import cases_per_signature, filled
+from fuzzops.engine.resize import Cut, Dimension, apply_cut, cuts, dimensions, squeezed
+from fuzzops.engine.simplify import simplify_values
+from fuzzops.engine.whole_calls import smaller_calls
+from fuzzops.errors import SetupError
+from fuzzops.failure import Failure
+from fuzzops.strategies.domain import Domain, span_of
+from fuzzops.strategies.sampling import sample
+
+_SIGNATURES = 80
+_VALUE_ATTEMPTS = 400
+_OBVIOUS = 100  # times the allowance
+
+
+class _OutOfBudget(Exception):
+    pass
+
+
+class Shrinker:
+    def __init__(self, examiner: Examiner, failure: Failure, until: float) -> None:
+        self.best = failure
+        self._examiner = examiner
+        self._target = examiner.target
+        self._until = until
+        self._passing: set[str] = set()
+        self._tried: set[str] = set()
+        self._value_attempts = 0
+
+    def shrink(self) -> Failure:
+        with np.errstate(all="ignore"):
+            if self.best.case.raises is not None:
+                self._shrink_invalid_call()
+            elif not self._target.reshapeable:
+                with suppress(_OutOfBudget):
+                    smaller_calls(self._target, lambda: self.best.case, self._fails, self._adopt)
+            else:
+                with suppress(_OutOfBudget):
+                    self._shrink_signature()
+                with suppress(_OutOfBudget):
+                    self._shrink_values()
+        self.best = self._examiner.again(self.best, self.best.case, thorough=True) or self.best
+        return self.best
+
+    def _fails(self, case: Case) -> Failure | None:
+        if time.time() > self._until:
+            raise _OutOfBudget
+        try:
+            return self._examiner.again(self.best, case)
+        except SetupError:
+            return None  # The reference takes no such call.
+
+    def _adopt(self, failure: Failure) -> None:
+        self.best = failure
+
+    def _shrink_invalid_call(self) -> None:
+        """Cutting it could mend the broken rule, so take the plainest call that breaks it."""
+        assert self.best.case.raises is not None
+        strategy = self._target.space.invalid().get(self.best.case.raises.rule)
+        drawn = (
+            []
+            if strategy is None
+            else [sample(strategy), *(sample(strategy, n) for n in range(60))]
+        )
+
+        def bulk(case: Case) -> tuple[int, int]:
+            return sum(each.size for each in case.arrays), len(case.signature)
+
+        with suppress(_OutOfBudget):
+            smaller = (
+                each for each in sorted(drawn, key=bulk) if bulk(each) < bulk(self.best.case)
+            )
+            self.best = next(filter(None, map(self._fails, smaller)), self.best)
+
+    def _shrink_signature(self) -> None:
+        for _ in range(4):
+            before = self.best.case.signature
+            wanted = {
+                each: self._sizes_below(each)[0]
+                for each in self._dimensions()
+                if self._sizes_below(each)
+            }
+            if len(wanted) > 1:
+                self._try_sizes(wanted)
+            # Minima first: each that holds makes all later attempts cheaper and likelier.
+            for search in (self._try_minimum, self._search_size):
+                for name in [each.name for each in self._dimensions()]:
+                    if dimension := self._dimension(name):
+                        search(dimension)
+            while any(self._try_signature([each]) for each in self._plainer_signatures()):
+                pass
+            if self.best.case.signature == before:
+                return
+
+    def _dimensions(self) -> list[Dimension]:
+        return sorted(dimensions(self._target, self.best.case), key=lambda each: -each.size)
+
+    def _dimension(self, name: str) -> Dimension | None:
+        return next(
+            (x for x in self._dimensions() if x.name == name and self._sizes_below(x)), None
+        )
+
+    def _sizes_below(self, dimension: Dimension) -> list[int]:
+        legal = self._target.legal_sizes(self.best.case, dimension.name)
+        return [size for size in legal or range(1, dimension.size) if size < dimension.size]
+
+    def _try_minimum(self, dimension: Dimension) -> None:
+        self._try_sizes({dimension: self._sizes_below(dimension)[0]})
+
+    def _search_size(self, dimension: Dimension) -> None:
+        """Faults begin just past a block, so try those sizes upwards, and then bisect."""
+        sizes, name = self._sizes_below(dimension), dimension.name
+        just_past = {next((x for x in sizes if x > 2**power), None) for power in range(13)}
+        passing = sizes[0]
+        for size in sorted(filter(None, just_past)):
+            if self._try_sizes({dimension: size}):
+                break
+            passing = size
+        else:
+            # Or they need whole blocks.
+            blocks = (
+                [x for x in sizes if x >= 8 and not x & (x - 1)] if dimension.size % 8 == 0 else []
+            )
+            any(self._try_sizes({dimension: size}) for size in blocks)
+        first = True
+        while (current := self._dimension(name)) and (
+            between := [size for size in self._sizes_below(current) if size > passing]
+        ):
+            size = between[-1] if first else between[len(between) // 2]
+            if not self._try_sizes({current: size}):
+                passing = size
+            first = False
+
+    def _admitted(self, wanted: dict[Dimension, int]) -> Iterator[Cut]:
+        case = self.best.case
+        return (x for x in cuts(self._target, case, wanted) if self._legal(apply_cut(case, x)))
+
+    def _try_sizes(self, wanted: dict[Dimension, int]) -> bool:
+        case, evidence = self.best.case, self.best.evidence
+        centres = dict(zip(evidence.bad.shape, evidence.worst)) if evidence else {}
+        largest = max(case.arrays, key=np.size).astype(FLOAT64)
+        extreme = (
+            np.unravel_index(np.argmax(np.abs(largest)), largest.shape) if largest.size else ()
+        )
+        around = (centres, dict(zip(largest.shape, map(int, extreme))) | centres, {})
+        for cut in itertools.islice(self._admitted(wanted), 2):
+            kept = [
+                *(apply_cut(case, cut, each) for each in around),
+                apply_cut(case, cut, tail=True),
+            ]
+            if self._try_signature(kept):
+                return True
+        return False
+
+    def _plainer_signatures(self) -> Iterator[Case]:
+        case = self.best.case
+        yield from self._target.simpler_constants(case.unpinned())
+        yield from squeezed(self._target, case)
+        usual = next(iter(self._target.space.dtypes), None)
+        floats = [x.dtype for x in case.arrays if is_float(x.dtype)]
+        if usual is not None and is_float(usual) and set(floats) - {usual}:
+            yield case.unpinned().with_arrays(
+                x.astype(usual) if x.dtype == floats[0] else x for x in case.arrays
+            )
+
+    def _legal(self, case: Case) -> Case | None:
+        """The case as the target admits it, with stray values moved into their domains."""
+        admitted = self._target.admit(case)
+        if admitted is None:
+            return None
+        return admitted.with_arrays(
+            map(_confined, admitted.arrays, self._target.space.domains(admitted))
+        )
+
+    def _try_signature(self, cases: Sequence[Case]) -> bool:
+        """Adopt a failure of these cases' signature, with their values or with new ones."""
+        legal = list(filter(None, map(self._legal, cases)))
+        if (
+            not legal
+            or (signature := legal[0].signature) in self._passing
+            or signature == self.best.case.signature
+        ):
+            return False
+        self._tried.add(signature)
+        if len(self._tried) > _SIGNATURES:
+            raise _OutOfBudget
+        blank = replace(legal[0], args=trees.without_values(legal[0].args))
+        by_values = self.best.evidence is not None and self.best.check != "jit"
+        fresh = itertools.islice(
+            filled(self._target, blank, "shrink"), 2 * cases_per_signature(blank) * by_values
+        )
+        if self._adopt_most_obvious(itertools.chain(legal, fresh)):
+            return True
+        self._passing.add(signature)
+        return False
+
+    def _adopt_most_obvious(self, cases: Iterable[Case]) -> bool:
+        found: list[Failure] = []
+        for failure in filter(None, map(self._fails, cases)):
+            found.append(failure)
+            if failure.severity >= min(self.best.severity, _OBVIOUS) or len(found) == 6:
+                break
+        if found:
+            self.best = max(found, key=lambda each: each.severity)
+        return bool(found)
+
+    def _shrink_values(self) -> None:
+        wanted = min(self.best.severity * 0.7, _OBVIOUS)
+        domains = self._target.space.domains(self.best.case)
+
+        def attempt(case: Case) -> bool:
+            self._value_attempts += 1
+            # A baked-in value costs a compile.
+            if self._value_attempts > (10 if self.best.check == "jit" else _VALUE_ATTEMPTS):
+                raise _OutOfBudget
+            if not all(
+                span_of(domain, x.dtype).holds(x).all() for x, domain in zip(case.arrays, domains)
+            ):
+                return False
+            failure = self._fails(case)
+            if failure is None or failure.severity < wanted:
+                return False
+            self.best = failure
+            return True
+
+        simplify_values(lambda: self.best.case, attempt)
+
+    def notes(self) -> list[str]:
+        """What the report adds about the shrunk case."""
+        if time.time() > self._until:
+            return ["shrinking ran out of time; `fuzzops shrink` takes it further"]
+        if self.best.case.raises is not None:
+            return []
+        notes = [*self._nearest_passing()] if self._target.reshapeable else []
+        if self.best.stage == "output" and self._target.traceable(self.best.case):
+            passes = self._examiner.passes_unjitted(self.best.case)
+            notes.append(f"without jit it {'passes' if passes else 'fails too'}")
+        return notes
+
+    def _nearest_passing(self) -> Iterator[str]:
+        for dimension in self._dimensions()[:3]:
+            for size in self._sizes_below(dimension)[-1:]:
+                for cut in itertools.islice(self._admitted({dimension: size}), 1):
+                    case = self._legal(apply_cut(self.best.case, cut))
+                    assert case is not None
+                    with suppress(SetupError):
+                        if self._examiner.examine(case, [self.best.stage], True).failure is None:
+                            yield f"{dimension.name}={size} passes, {dimension.name}={dimension.size} fails"
+
+
+def _confined(values: Array, domain: Domain) -> Array:
+    span = span_of(domain, values.dtype)
+    inside = span.holds(values)
+    if inside.all():
+        return values
+    moved = np.clip(np.nan_to_num(values.astype(FLOAT64)), span.low, span.high)
+    return np.where(inside, values, moved.astype(values.dtype))

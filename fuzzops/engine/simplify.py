@@ -1,0 +1,86 @@
+"""Plainer values for a failing case. They need no compile."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fuzzops.case import Case
+from fuzzops.dtypes import FLOAT64, Array, is_float
+
+_PIECES = 32  # into which an array is cut at most
+
+Change = Callable[[Array], Array]
+
+
+def _significant(digits: int) -> Change:
+    def rounded(values: Array) -> Array:
+        unit = 10.0 ** (np.floor(np.log10(np.abs(values))) - digits + 1)
+        plain = np.rint(values / unit) * unit
+        return np.where(np.isfinite(plain), plain, values)
+
+    return rounded
+
+
+# From the plainest to the least plain.
+_CHANGES: tuple[Change, ...] = (
+    np.zeros_like,
+    np.ones_like,
+    np.sign,
+    _significant(1),
+    np.rint,
+    _significant(2),
+    _significant(3),
+)
+
+
+def _plainness(values: Array) -> Array:
+    """For each element, the first change that leaves it as it is."""
+    wide = values.astype(FLOAT64)
+    fixed = [change(wide).astype(values.dtype) == values for change in _CHANGES]
+    return np.argmax([*fixed, np.ones(values.shape, bool)], axis=0)
+
+
+def _pieces(size: int) -> Iterator[slice]:
+    count = 1
+    while count < 2 * min(size, _PIECES):
+        width = -(-size // count)
+        yield from (slice(start, start + width) for start in range(0, size, width))
+        count *= 2
+
+
+def simplify_values(current: Callable[[], Case], attempt: Callable[[Case], bool]) -> None:
+    """`attempt` adopts a case if it still fails, and `current` gives the one adopted last."""
+    if cotangents := current().cotangents:
+        for change in (np.ones_like, _first_only, np.sign, _significant(1)):
+            plain = tuple(
+                x if x is None else np.asarray(change(x.astype(FLOAT64))).astype(x.dtype)
+                for x in cotangents
+            )
+            if attempt(replace(current(), cotangents=plain)):
+                break
+    for at, array in enumerate(current().arrays):
+        for piece in _pieces(array.size):
+            # Rounding is worth trying on a whole array, or on an element that would not go.
+            thorough = piece.stop - piece.start in (1, array.size)
+            for rank, change in enumerate(_CHANGES if thorough else _CHANGES[:1]):
+                changed = _changed(current().arrays[at], piece, rank, change)
+                arrays = current().arrays
+                if changed is not None and attempt(
+                    current().with_arrays([*arrays[:at], changed, *arrays[at + 1 :]])
+                ):
+                    break
+
+
+def _first_only(values: Array) -> Array:
+    return (np.arange(values.size) == 0).reshape(values.shape)
+
+
+def _changed(array: Array, piece: slice, rank: int, change: Change) -> Array | None:
+    flat = array.reshape(-1).copy()
+    part = flat[piece]
+    improves = _plainness(part) > rank
+    if not improves.any() or (rank > 3 and not is_float(array.dtype)):
+        return None
+    flat[piece] = np.where(improves, change(part.astype(FLOAT64)).astype(array.dtype), part)
+    return None if flat.tobytes() == array.tobytes() else flat.reshape(array.shape)

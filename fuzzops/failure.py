@@ -1,0 +1,64 @@
+"""Internal: what a check reports."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fuzzops.case import Case
+from fuzzops.dtypes import FLOAT64, Array
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """One array as it was, as it should have been, and how far it was allowed to be off."""
+
+    view: str
+    """How it was computed: one of the observations that `report/script.py` can write."""
+
+    position: int
+    """Which output, or which tensor's gradient."""
+
+    got: Array
+    expected: Array
+    allowed: Array
+    """Infinite where an element was not judged."""
+
+    bad: Array
+
+    @cached_property
+    def excess(self) -> Array:
+        """Error over allowance: infinite for a wrong NaN, and 0 for an element that is not bad."""
+        with np.errstate(all="ignore"):
+            ratio = np.abs(self.got.astype(FLOAT64) - self.expected.astype(FLOAT64)) / self.allowed
+        return np.where(self.bad, np.where(np.isnan(ratio), np.inf, ratio), 0.0)
+
+    @property
+    def worst(self) -> tuple[int, ...]:
+        return tuple(map(int, np.unravel_index(np.argmax(self.excess), self.bad.shape)))
+
+
+@dataclass(frozen=True, eq=False)
+class Failure:
+    check: str
+    case: Case
+    message: str
+    evidence: Evidence | None = None
+
+    symptom: str = ""
+    """Tells the faults of one check apart, where that is safe: an exception's class, say."""
+
+    during: str = ""
+    """For a crash, the check that was running."""
+
+    outputs: tuple[tuple[tuple[int, ...], str], ...] = ()
+    """For a wrong shape or dtype, the right ones."""
+
+    @property
+    def stage(self) -> str:
+        """The check that shows this failure again."""
+        return self.during or self.check
+
+    @property
+    def severity(self) -> float:
+        return np.inf if self.evidence is None else float(self.evidence.excess.max())

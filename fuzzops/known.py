@@ -1,0 +1,46 @@
+"""Failures that are understood and cannot be mended here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from fuzzops.case import Call, Case
+from fuzzops.errors import SetupError
+
+
+@dataclass(frozen=True)
+class KnownFailure:
+    """The failures of `check` on the cases for which `when` holds.
+
+    `pinned` is one such call. It runs first, and the run says so if it no longer fails.
+    `jax` (such as "<0.12") and `devices` bound where the failure is expected.
+    """
+
+    reason: str
+    check: str
+    when: Callable[[Case], bool]
+    pinned: Call
+    jax: str = ""
+    devices: Sequence[str] = ("cpu", "gpu", "tpu")
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.pinned, Call):
+            raise SetupError(f"KnownFailure: pinned must be a fuzzops.Call, got {self.pinned!r}")
+        try:
+            SpecifierSet(self.jax)
+        except InvalidSpecifier:
+            message = f"KnownFailure: jax must be a range such as '<0.12', got {self.jax!r}"
+            raise SetupError(message) from None
+
+    def _in_range(self, platform: str) -> bool:
+        versions = SpecifierSet(self.jax, prereleases=True)
+        return platform in self.devices and version("jax") in versions
+
+    def _covers(self, check: str, case: Case) -> bool:
+        try:
+            return check == self.check and bool(self.when(case))
+        except Exception as error:
+            message = f"known failure {self.reason!r}: `when` raised {error!r}"
+            raise SetupError(message) from error

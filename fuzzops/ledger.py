@@ -1,0 +1,155 @@
+"""Adds up a run: one finding for each fault, stored as soon as it arrives."""
+
+import shlex
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from fuzzops.corpus import store
+from fuzzops.corpus.values import Unstorable
+from fuzzops.finding import Finding, fault_key
+from fuzzops.harvest import Harvest
+from fuzzops.settings import DEFAULT_CORPUS, Settings
+from fuzzops.tally import Tally
+
+# A finding of the first kind is taken to be an echo of one of the second.
+_ECHO_OF = {
+    ("infer", "types"): ("output", "types"),
+    ("jvp", ""): ("grad", ""),
+    ("grad2", ""): ("grad", ""),
+    ("vmap", ""): ("output", ""),
+    ("jit", ""): ("output", ""),
+}
+
+
+class Report:
+    """The outcome of a run.
+
+    `seed`, `cases`, `signatures`, `inconclusive`, `inapplicable` and `findings` are public.
+    """
+
+    def __init__(self, settings: Settings, files: Sequence[str] = ()) -> None:
+        self.settings = settings
+        self.seed = settings.seed
+        self.tallies: dict[str, Tally] = {}
+        self.notices: list[str] = []
+        self.users_targets: set[str] = set()
+        self.started = time.time()
+        self._files = files
+        self._errors: list[str] = []
+        self._faults: dict[tuple[str, ...], Finding] = {}
+        self._written: set[str] = set()
+
+    @property
+    def cases(self) -> int:
+        return sum(each.cases + each.replayed for each in self.tallies.values())
+
+    @property
+    def signatures(self) -> int:
+        return sum(each.signatures for each in self.tallies.values())
+
+    @property
+    def inconclusive(self) -> int:
+        return sum(each.inconclusive for each in self.tallies.values())
+
+    @property
+    def inapplicable(self) -> dict[str, str]:
+        """By each check that could run on no case, the reason."""
+        return {
+            check: reason
+            for tally in self.tallies.values()
+            for check, reason in tally.never_applied().items()
+        }
+
+    @property
+    def findings(self) -> list[Finding]:
+        return sorted(
+            self._faults.values(), key=lambda each: (each.known, each.target, each.check, each.id)
+        )
+
+    @property
+    def errors(self) -> list[str]:
+        vague = [
+            f"{name}: {tally.inconclusive} of {tally.executed} cases were inconclusive; "
+            "give a domain on which the reference is defined"
+            for name, tally in self.tallies.items()
+            if tally.executed >= 32 and tally.inconclusive > tally.executed / 2
+        ]
+        return [*self._errors, *vague]
+
+    @property
+    def exit_status(self) -> int:
+        if not all(each.known for each in self.findings):
+            return 1
+        return 2 if self.errors or not self.cases else 0
+
+    def add(self, harvest: Harvest) -> list[Finding]:
+        """Returns the findings of faults not seen before."""
+        if harvest.by_user:
+            self.users_targets.add(harvest.target)
+        if harvest.target:
+            self.tallies.setdefault(harvest.target, Tally()).add(harvest.tally)
+        self.notices += [each for each in harvest.notices if each not in self.notices]
+        # Every slice of a target meets the same broken reference, each on a case of its own.
+        self._errors += [x for x in harvest.errors if not any(_alike(x, y) for y in self._errors)]
+        return [each for each in harvest.findings if self._file(each)]
+
+    def _file(self, finding: Finding) -> bool:
+        key = fault_key(finding.failure, finding.reason)
+        replayed = finding.order < 0
+        rivals = (
+            [] if replayed else [x for x in self._faults.values() if _same_or_causes(x, finding)]
+        )
+        # The earliest case wins, so that the outcome does not depend on which worker was faster.
+        if any(fault_key(x.failure, x.reason) != key or x.order <= finding.order for x in rivals):
+            return False
+        self._store(finding)
+        outdone = [
+            k for k, x in self._faults.items() if x.order >= 0 and _same_or_causes(finding, x)
+        ]
+        for each in outdone:
+            path = self._faults.pop(each).path
+            if path in self._written and path != finding.path:
+                Path(path).unlink(missing_ok=True)
+        self._faults[(*key, finding.id) if replayed else key] = finding
+        return not outdone
+
+    def _store(self, finding: Finding) -> None:
+        corpus = self.settings.corpus
+        if finding.path is None and corpus and not finding.known and not finding.unstorable:
+            try:
+                existed = set(Path(corpus).glob(f"*-{finding.id}.json"))
+                finding.path = str(store.save(finding, Path(corpus)))
+                if not existed:
+                    self._written.add(finding.path)
+            except (OSError, Unstorable) as error:
+                finding.unstorable = str(error)
+        if finding.path is not None:
+            finding.replay = replay_command(finding, corpus, self._files)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Report: {self.cases} cases, {self.signatures} signatures, {self.inconclusive} "
+            f"inconclusive, findings {self.findings}, not applicable {self.inapplicable}>"
+        )
+
+
+def replay_command(finding: Finding, corpus: str | None, files: Sequence[str]) -> str:
+    test, separator, _ = finding.target.rpartition("::")
+    elsewhere = corpus is not None and Path(corpus) != Path(DEFAULT_CORPUS).absolute()
+    if separator and ".py::" in test:
+        return shlex.join(["pytest", test, *[f"--fuzzops-corpus={corpus}"] * elsewhere])
+    if not files and finding.source.file:
+        files = [finding.source.file]
+    return shlex.join(
+        ["fuzzops", "replay", finding.id, *files, *["--corpus", str(corpus)] * elsewhere]
+    )
+
+
+def _same_or_causes(cause: Finding, effect: Finding) -> bool:
+    first, second = (fault_key(each.failure, each.reason) for each in (cause, effect))
+    return first[0] == second[0] and first[1:] in (second[1:], _ECHO_OF.get((second[1], second[2])))
+
+
+def _alike(first: str, second: str) -> bool:
+    return first.partition(" on (")[0] == second.partition(" on (")[0]

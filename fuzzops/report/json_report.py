@@ -1,0 +1,57 @@
+"""A run as JSON. docs/running.md lists the fields."""
+
+import time
+from importlib.metadata import version
+from typing import Any
+
+from fuzzops.finding import Finding
+from fuzzops.ledger import Report
+from fuzzops.tally import Tally
+
+
+def finding_data(finding: Finding) -> dict[str, Any]:
+    return {
+        "id": finding.id,
+        "target": finding.target,
+        "check": finding.check,
+        "known": finding.known,
+        "reason": finding.reason,
+        "message": finding.message,
+        "call": finding.case.summary(),
+        "dims": finding.layout.sizes(finding.case),
+        "path": finding.path,
+        "replay": finding.replay or None,
+        "text": str(finding),
+    }
+
+
+def _target_data(name: str, tally: Tally) -> dict[str, Any]:
+    data = tally.to_data()
+    return {
+        "name": name,
+        "cases": tally.cases + tally.replayed,
+        **{key: data[key] for key in ("signatures", "executed", "inconclusive", "replayed")},
+        "digest": f"{tally.digest:012x}",
+        "checks": {
+            check: {"cases": count, "inconclusive": tally.undecided[check]}
+            for check, count in sorted(tally.ran.items())
+        },
+        "inapplicable": tally.never_applied(),
+        "coverage": {key: data[key] for key in ("dtypes", "ranks", "attrs", "rules")},
+    }
+
+
+def report_data(report: Report) -> dict[str, Any]:
+    return {
+        "seed": report.seed,
+        "device": report.settings.device,
+        "versions": {name: version(name) for name in ("fuzzops", "jax", "numpy", "hypothesis")},
+        "seconds": round(time.time() - report.started, 1),
+        "cases": report.cases,
+        "signatures": report.signatures,
+        "inconclusive": report.inconclusive,
+        "targets": [_target_data(name, report.tallies[name]) for name in sorted(report.tallies)],
+        "findings": [finding_data(each) for each in report.findings],
+        "notices": report.notices,
+        "errors": report.errors,
+    }

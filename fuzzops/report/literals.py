@@ -1,0 +1,55 @@
+"""Values as Python source. Text only ever appears through `repr`, so it stays text."""
+
+import base64
+import zlib
+from typing import Any
+
+import numpy as np
+
+from fuzzops.corpus.arrays import number_text, raw_bytes
+from fuzzops.dtypes import BFLOAT16, Array, DType, is_float
+
+_READABLE = 400  # elements
+
+
+def dtype_literal(dtype: DType) -> str:
+    return "jnp.bfloat16" if dtype == BFLOAT16 else f"np.{dtype.name}"
+
+
+def _nested(array: Array) -> str:
+    if array.ndim:
+        return "[" + ", ".join(_nested(np.asarray(each)) for each in array) + "]"
+    return number_text(array[()]) if is_float(array.dtype) else repr(array.item())
+
+
+def array_literal(array: Array) -> str:
+    dtype = dtype_literal(array.dtype)
+    data = raw_bytes(array)
+    uniform = array.size > 8 and data == data[: array.itemsize] * array.size
+    if uniform or 0 < array.size <= _READABLE:
+        text = _nested(np.asarray(array.flat[0]) if uniform else array)
+        if "nan:" not in text:
+            return (
+                f"np.full({array.shape}, {text}, {dtype})"
+                if uniform
+                else f"np.array({text}, {dtype})"
+            )
+    return f"unpack({base64.b64encode(zlib.compress(data)).decode()!r}, {dtype}, {array.shape})"
+
+
+def literal(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return array_literal(value)
+    if isinstance(value, np.generic):
+        return f"{array_literal(np.asarray(value))}[()]"
+    if isinstance(value, np.dtype) or (isinstance(value, type) and hasattr(value, "dtype")):
+        return f"np.dtype({dtype_literal(np.dtype(value))})"
+    if isinstance(value, tuple):
+        return "(" + ", ".join(map(literal, value)) + "," * (len(value) == 1) + ")"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(literal, value)) + "]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in value.items()) + "}"
+    if value is None or type(value) in (bool, int, float, complex, str):
+        return repr(value)
+    return f"sys.exit({f'Write the value {value!r} into this script.'!r})"

@@ -1,0 +1,244 @@
+"""A finding as a program that fails by itself, with its inputs and expected values inline."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from textwrap import dedent
+
+from fuzzops.case import Case, Rejection
+from fuzzops.errors import SetupError
+from fuzzops.failure import Failure
+from fuzzops.finding import Finding
+from fuzzops.report.literals import literal
+from fuzzops.source import Source
+
+_IMPORTS = """\
+import base64
+import functools
+import importlib.util
+import sys
+import zlib
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy import inf, nan
+"""
+
+_UNPACK = """
+def unpack(text, dtype, shape):
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype).reshape(shape)
+"""
+
+_FUNCTION = """
+leaves, structure = jax.tree.flatten(args)
+arrays = [leaf for leaf in leaves if isinstance(leaf, np.ndarray)]
+
+
+def function(*arrays):
+    given = iter(arrays)
+    filled = [next(given) if isinstance(leaf, np.ndarray) else leaf for leaf in leaves]
+    outputs = jax.tree.leaves({bound}(*structure.unflatten(filled)))
+    return [np.array(outputs)] if all(type(each) is int for each in outputs) else outputs
+"""
+
+_DIFFERENTIATED = """
+def floats(*varying):
+    given = dict(zip(differentiated, varying))
+    outputs = function(*(given.get(at, each) for at, each in enumerate(arrays)))
+    return [each for each in outputs if jnp.issubdtype(each.dtype, jnp.floating)]
+
+
+def vjp(*varying):
+    outputs, pullback = jax.vjp(floats, *varying)
+    return outputs, pullback(cotangents or [jnp.ones_like(each) for each in outputs])
+
+
+varying = [arrays[at] for at in differentiated]
+"""
+
+_FORWARD_MODE = """
+jvp = jax.jit(lambda varying, tangents: jax.jvp(floats, varying, tangents)[1])
+results = [np.zeros(each.shape) for each in varying]
+for at, result in enumerate(results):
+    for index in np.ndindex(result.shape):
+        unit = [np.zeros_like(each) for each in varying]
+        unit[at][index] = 1
+        pairs = zip(jvp(varying, unit), cotangents)
+        result[index] = sum(np.sum(np.float64(x) * np.float64(y)) for x, y in pairs)
+"""
+
+_SECOND_ORDER = """
+directions = tuple(jnp.ones_like(x) if y is None else y for x, y in zip(varying, tangents))
+gradients = lambda *varying: vjp(*varying)[1]
+results = jax.jit(lambda *varying: jax.vjp(gradients, *varying)[1](directions))(*varying)
+"""
+
+_BATCHED = """
+axes = {axes}
+batch = [x if axis is None else np.stack([x, np.flip(x)], axis) for x, axis in zip(arrays, axes)]
+results = [each[{member}] for each in jax.jit(jax.vmap(function, axes))(*batch)]
+"""
+
+_BAKED = """
+passed = [None if at in {baked} else each for at, each in enumerate(arrays)]
+results = jax.jit(lambda *given: function(*(y if x is None else x for x, y in zip(given, arrays))))(*passed)
+"""
+
+_SUMMED = """
+pairs = [(np.float64(x), np.float64(y)) for x, y in zip(results, tangents) if y is not None]
+got = np.array(sum(np.sum(np.where(y != 0, x * y, 0)) for x, y in pairs))
+"""
+
+_COMPARISON = """
+assert got.shape == expected.shape, f"shape {got.shape}, expected {expected.shape}"
+with np.errstate(all="ignore"):
+    same = (got == expected.astype(got.dtype)) | ((got != got) & (expected != expected))
+    error = np.abs(got.astype(np.float64) - expected)
+    wrong = ~(same | np.isinf(allowed) | ((error <= allowed) & (allowed > 0)))
+for index in map(tuple, np.argwhere(wrong)[:10].tolist()):
+    print(f"{list(index)}: got {got[index]}, expected {expected[index]} +- {allowed[index]:.2g}")
+assert not wrong.any(), f"{wrong.sum()} of {wrong.size} elements are wrong"
+"""
+
+_TYPES = """
+got = [(tuple(each.shape), each.dtype.name) for each in results]
+assert got == expected, f"got {got}, expected {expected}"
+"""
+
+_REJECTED = """
+def must_reject(stage, step):
+    try:
+        step()
+    except Exception as error:
+        classes = [each.__name__ for each in type(error).__mro__[:{depth}]]
+        assert {error!r} in classes, f"the {{stage}} raised {{error!r}}"
+        assert {name!r} in str(error), f"the message does not name the operator: {{error}}"
+    else:
+        raise AssertionError(f"the {{stage}} raised nothing")
+
+"""
+
+
+def script(finding: Finding) -> str:
+    case, source = finding.case, finding.source
+    heading = f"{finding.target}: {finding.check} [{finding.id}]\n{finding.message}"
+    parts = [*_reach(source), f"attrs = {literal(case.attrs)}", f"args = {literal(case.args)}"]
+    bound = "kernel(**attrs)" if source.constructed else "functools.partial(kernel, **attrs)"
+    parts.append(_FUNCTION.format(bound=bound))
+    if source.wide and (
+        not source.constructed or finding.failure.stage not in ("output", "infer", "errors")
+    ):
+        parts.append('jax.config.update("jax_enable_x64", True)')
+    parts += _rejection(case.raises, source) if case.raises else _test(finding)
+    body = "\n".join([*parts, 'print("passed")\n'])
+    # Python reads an encoding from a comment in the first two lines, so those are ours.
+    comment = "# Written by fuzzops.\n#\n" + "".join(
+        f"# {ascii(x)[1:-1]}\n" for x in heading.splitlines()[:6]
+    )
+    return f"{comment}\n{_IMPORTS}{_UNPACK if 'unpack(' in body else ''}\n{body}"
+
+
+def _reach(source: Source) -> Iterator[str]:
+    """Lines that bind `kernel` to the code under test."""
+    if not source.attribute and not source.definition:
+        yield 'kernel = sys.exit("This kernel has no name in any module: import it here, as `kernel`.")'
+        return
+    if source.file:
+        path = Path(source.file).absolute()
+        name = source.module if source.module not in ("", "__main__") else "code_under_test"
+        root = path.parents[min(name.count("."), len(path.parents) - 1)]
+        yield dedent(f"""\
+            sys.path[:0] = {list(dict.fromkeys([str(root), str(Path.cwd())]))!r}
+            spec = importlib.util.spec_from_file_location({name!r}, {str(path)!r})
+            module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)""")
+    else:
+        yield f"module = importlib.import_module({source.module!r})"
+    if source.definition:
+        yield f"namespace = dict(vars(module))\nexec({source.definition!r}, namespace)"
+        yield 'kernel = namespace["kernel"]\n'
+    elif all(part.isidentifier() for part in source.attribute.split(".")):
+        yield f"kernel = module.{source.attribute}\n"
+    else:
+        raise SetupError(f"{source.attribute!r} is not the name of a function")
+
+
+def _rejection(rejection: Rejection, source: Source) -> Iterator[str]:
+    if not source.constructed:
+        yield _REJECTED.format(depth="", error=rejection.error, name="")
+        yield 'must_reject("call", lambda: jax.jit(function)(*arrays))'
+        return
+    yield _REJECTED.format(depth=1, error=rejection.error, name=source.attribute)
+    if rejection.stage == "constructor":
+        yield 'must_reject("constructor", lambda: kernel(**attrs))'
+    else:
+        yield "operator = kernel(**attrs)"
+        yield 'must_reject("call", lambda: operator(*args))'
+        yield 'must_reject("inference", lambda: operator.infer(*args))'
+
+
+def _test(finding: Finding) -> Iterator[str]:
+    failure, evidence = finding.failure, finding.failure.evidence
+    view = _view(failure)
+    yield from _results(finding, view)
+    if evidence is None:
+        if failure.outputs:
+            yield f"expected = {list(failure.outputs)!r}{_TYPES}"
+        return
+    if view in ("grad2", "grad-sum", "jvp-sum"):
+        yield _SUMMED
+    elif view in ("grad", "jvp"):
+        yield f"got = np.asarray(results[differentiated.index({evidence.position})])"
+    elif view == "primal":
+        outputs = "enumerate(jax.eval_shape(function, *arrays))"
+        yield f"positions = [at for at, y in {outputs} if jnp.issubdtype(y.dtype, jnp.floating)]"
+        yield f"got = np.asarray(results[positions.index({evidence.position})])"
+    else:
+        yield f"got = np.asarray(results[{evidence.position}])"
+    yield f"expected = {literal(evidence.expected)}"
+    yield f"allowed = {literal(evidence.allowed)}  # inf: not judged{_COMPARISON}"
+
+
+def _view(failure: Failure) -> str:
+    if failure.evidence is not None:
+        return failure.evidence.view
+    return (
+        failure.stage if failure.check == "crash" or failure.symptom == "types" else failure.symptom
+    )
+
+
+def _results(finding: Finding, view: str) -> Iterator[str]:
+    """Lines that compute `results` in the way in which the case failed."""
+    case, constructed = finding.case, finding.source.constructed
+    if view == "infer":
+        inferred = (
+            "kernel(**attrs).infer(*args)" if constructed else "jax.eval_shape(function, *arrays)"
+        )
+        yield f"results = jax.tree.leaves({inferred})"
+    elif view == "output":
+        yield f"results = {'function' if constructed else 'jax.jit(function)'}(*arrays)"
+    elif view in ("eager", "constant", "jit"):
+        if view != "constant":
+            yield f"with jax.disable_jit({constructed}):\n    results = function(*map(jnp.asarray, arrays))"
+        if view != "eager":
+            yield _BAKED.format(baked=case.constants)
+    elif batched := re.fullmatch(r"vmap(?::([01]):([\d, ()Noe]*))?", view):
+        yield _BATCHED.format(member=batched[1] or 0, axes=batched[2] or (0,) * len(case.arrays))
+    else:
+        yield from _derivatives(case, finding.source.differentiated, view)
+    yield "jax.block_until_ready(results)"
+
+
+def _derivatives(case: Case, differentiated: tuple[int, ...], view: str) -> Iterator[str]:
+    tangents = dict(enumerate(case.tangents or ()))
+    yield f"differentiated = {list(differentiated)}"
+    yield f"cotangents = {literal([each for each in case.cotangents or () if each is not None])}"
+    yield f"tangents = {literal([tangents.get(at) for at in differentiated])}"
+    yield _DIFFERENTIATED
+    if view.startswith("jvp"):
+        yield _FORWARD_MODE
+    elif view == "grad2":
+        yield _SECOND_ORDER
+    else:
+        yield f"results = jax.jit(vjp)(*varying)[{int(view != 'primal')}]"

@@ -1,0 +1,59 @@
+"""Live progress: a bar on a terminal, and plain lines anywhere else."""
+
+import time
+from typing import TextIO
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from fuzzops.finding import Finding
+from fuzzops.ledger import Report
+from fuzzops.report.text import counted, printable, summary
+
+_SECONDS_BETWEEN_LINES = 5
+
+
+class Terminal:
+    def __init__(self, stream: TextIO) -> None:
+        self._console = Console(
+            file=stream, markup=False, emoji=False, highlight=False, soft_wrap=True
+        )
+        self._last_line = time.time()
+        self._bar = Progress(
+            BarColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+            console=self._console,
+            transient=True,
+            disable=not stream.isatty(),
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._task = self._bar.add_task("starting", total=None)
+
+    def start(self, heading: str) -> None:
+        self._console.print(heading)
+        self._bar.start()
+
+    def advance(self, report: Report, done: int, total: int, new: list[Finding]) -> None:
+        for finding in new:
+            self._console.print(
+                printable(f"found: {finding.target}: {finding.check}"),
+                style="yellow" if finding.known else "red",
+            )
+        status = f"{done}/{total} done, {counted(report.cases, 'case')}, {counted(len(report.findings), 'finding')}"
+        self._bar.update(self._task, completed=done, total=total, description=status)
+        if self._bar.disable and time.time() - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._last_line = time.time()
+            self._console.print(f"[{time.time() - report.started:4.0f} s] {status}")
+
+    def stop(self) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def finish(self, report: Report) -> None:
+        for finding in report.findings:
+            self._console.print(f"\n{finding}")
+        *notes, total = summary(report)
+        self._console.print("\n".join(["", *notes]))
+        self._console.print(total, style="bold red" if report.exit_status else "bold green")

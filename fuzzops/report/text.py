@@ -1,0 +1,130 @@
+"""Findings and summaries as plain text."""
+
+import textwrap
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fuzzops import trees
+from fuzzops.corpus.arrays import number_text
+from fuzzops.dtypes import Array
+from fuzzops.failure import Evidence
+from fuzzops.finding import Finding
+
+if TYPE_CHECKING:
+    from fuzzops.ledger import Report
+
+_SHOWN = 40  # elements of an array that are printed whole
+
+
+def printable(text: str) -> str:
+    """Names and messages come from users and from files, and must not steer a terminal."""
+    return "".join(x if x.isprintable() or x == "\n" else repr(x)[1:-1] for x in text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def describe(finding: Finding) -> str:
+    heading = (
+        f"{'KNOWN' if finding.known else 'FAILED'} {finding.target}: {finding.check} [{finding.id}]"
+    )
+    body = "\n".join(_details(finding))
+    return printable(f"{heading}\n{textwrap.indent(body, '  ')}")
+
+
+def _details(finding: Finding) -> Iterator[str]:
+    case, layout = finding.case, finding.layout
+    yield finding.message
+    if finding.reason:
+        yield f"known: {finding.reason}"
+    if sizes := layout.sizes(case):
+        yield "dims: " + ", ".join(f"{name}={size}" for name, size in sizes.items())
+    if case.attrs:
+        yield "attrs: " + ", ".join(f"{name}={value!r}" for name, value in case.attrs.items())
+    if not all(map(trees.is_tensor, case.args)) or not case.args:
+        yield f"args: {trees.without_values(case.args)!r}"
+    for name, array in zip(layout.tensors, case.arrays):
+        yield (
+            _named(name, array)
+            if case.raises is None
+            else f"{name}: {array.dtype}{list(array.shape)}"
+        )
+    for cotangent in case.cotangents or ():
+        if cotangent is not None:
+            yield _named("cotangent", cotangent)
+    if evidence := finding.failure.evidence:
+        if evidence.view.endswith(("-sum", "grad2")):
+            ways = zip(layout.tensors, case.tangents or ())
+            yield from (
+                _named(f"direction of {name}", way) for name, way in ways if way is not None
+            )
+        yield from _elements(evidence)
+    yield from finding.notes
+    if finding.unstorable:
+        yield f"NOT STORED: {finding.unstorable}"
+    if finding.path:
+        yield f"stored: {finding.path}"
+    if finding.replay:
+        yield f"replay: {finding.replay}"
+
+
+def _number(value: Any) -> str:
+    return str(value) if value.dtype.kind in "bc" else number_text(value).partition(":")[0]
+
+
+def _named(name: str, array: Array) -> str:
+    shown = np.array2string(
+        np.arange(array.size).reshape(array.shape),
+        formatter={"int": lambda index: _number(array.flat[index])},
+        separator=", ",
+        threshold=_SHOWN,
+        edgeitems=2,
+        max_line_width=96,
+    )
+    if "\n" in shown and len(flat := " ".join(shown.split())) < 90:
+        shown = flat
+    gap = "\n" if "\n" in shown else " "
+    return f"{name}: {array.dtype}{list(array.shape)} ={gap}{textwrap.indent(shown, '  ' * (gap != ' '))}"
+
+
+def _elements(evidence: Evidence) -> Iterator[str]:
+    index, bad = evidence.worst, evidence.bad
+    expected = evidence.expected[index]
+    wanted = (
+        f"{float(expected):.{17 if evidence.got.itemsize == 8 else 9}g}"
+        if expected.dtype.kind == "f"
+        else expected
+    )
+    yield (
+        f"{f'worst element {list(index)}: ' if index else ''}got {_number(evidence.got[index])}, "
+        f"expected {wanted}, allowed ±{float(evidence.allowed[index]):.2g}"
+    )
+    if bad.size > 1:
+        spans = ", ".join(f"{axis.min()}:{axis.max() + 1}" for axis in np.nonzero(bad))
+        judged = np.count_nonzero(bad | np.isfinite(evidence.allowed))
+        among = f"{bad.size}" if judged == bad.size else f"the {judged} judged"
+        yield f"{np.count_nonzero(bad)} of {among} elements are wrong, within [{spans}]"
+
+
+def summary(report: "Report") -> Iterator[str]:
+    """What follows the findings at the end of a run."""
+    for name, tally in report.tallies.items():
+        if name in report.users_targets:
+            for check, reason in tally.never_applied().items():
+                yield printable(f"note: {name}: the {check} check did not apply: {reason}")
+    yield from (printable(f"note: {each}") for each in report.notices)
+    if idle := [name for name, tally in report.tallies.items() if not tally.cases + tally.replayed]:
+        yield printable(f"note: no case ran for {counted(len(idle), 'target')}: {', '.join(idle)}")
+    yield from (printable(f"error: {each}") for each in report.errors)
+    known = sum(each.known for each in report.findings)
+    replayed = sum(each.replayed for each in report.tallies.values())
+    yield (
+        f"{counted(len(report.findings) - known, 'new finding')}{f', {known} known' if known else ''} "
+        f"in {counted(len(report.tallies), 'target')}: {counted(report.cases, 'case')} "
+        f"({replayed} replayed, {report.inconclusive:,} inconclusive), "
+        f"{counted(report.signatures, 'signature')}, {time.time() - report.started:.0f} s, seed {report.seed}"
+    )

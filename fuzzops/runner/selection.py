@@ -1,0 +1,42 @@
+"""From the words of a command to stored cases and targets."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from fuzzops.corpus import store
+from fuzzops.errors import SetupError
+from fuzzops.settings import Settings
+from fuzzops.targets import registry
+from fuzzops.targets.base import Target
+
+
+def targets_of(stated: object) -> list[Target]:
+    """The value of a test module's `fuzzops_targets`: words of `fuzzops run`, and Kernels."""
+    listed = (
+        list(stated) if isinstance(stated, Iterable) and not isinstance(stated, str) else [stated]
+    )
+    words = [each for each in listed if isinstance(each, str)]
+    return [*registry.select(words), *(registry.one(x) for x in listed if not isinstance(x, str))]
+
+
+def reachable(words: Sequence[str]) -> dict[str, Target]:
+    """The built-in targets, and those of the files among the words."""
+    return registry.built_in() | registry.kernels_in(filter(registry.is_file, words))
+
+
+def stored_cases(words: Sequence[str], settings: Settings) -> store.Contents:
+    """Each word is an id, a folder, a case's file or a Python file. No case named means all."""
+    named = [each for each in words if not registry.is_file(each)]
+    places = [each for each in named if Path(each).exists()]
+    ids = [each for each in named if each not in places]
+    if not named:
+        return store.read([settings.corpus, store.SHIPPED])
+    chosen = store.read(places)
+    usual = store.read([settings.corpus, store.SHIPPED] if ids else [])
+    for word in ids:
+        if not set(word) <= set("0123456789abcdef"):
+            raise SetupError(f"{word!r} is not a file, a folder or the id of a stored case")
+        finding = usual.with_id(word)
+        if all(each.id != finding.id for each in chosen.findings):
+            chosen.findings.append(finding)
+    return chosen

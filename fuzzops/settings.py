@@ -1,0 +1,170 @@
+"""Internal: the options of a run, from arguments, flags or `[tool.fuzzops]`."""
+
+import math
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from fuzzops.errors import SetupError, unknown_name
+
+# In the order in which they run on a case. A crash can happen in any of them.
+CHECKS = ("infer", "errors", "output", "grad", "jvp", "grad2", "vmap", "jit")
+DEFAULT_CORPUS = "fuzzops-corpus"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Plain data, since it travels to the workers."""
+
+    seed: int = 0
+    time: float | None = None
+    max_examples: int | None = None
+    checks: tuple[str, ...] = CHECKS
+    dtypes: tuple[str, ...] = ()
+    device: str | None = None
+    corpus: str | None = None
+    """None: store and replay nothing of the user's."""
+
+    known: bool = True
+    shrink: bool = True
+
+
+def _whole(least: int) -> Callable[[Any], int]:
+    def parse(value: Any) -> int:
+        if isinstance(value, str) and re.fullmatch(r"[0-9]{1,30}", value):
+            value = int(value)
+        if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+            raise ValueError(f"a whole number from {least} up")
+        return int(value)
+
+    return parse
+
+
+def _duration(value: Any) -> float:
+    if isinstance(value, str) and (found := re.fullmatch(r"([0-9]*\.?[0-9]+) ?([smh]?)", value)):
+        value = float(found[1]) * {"": 1, "s": 1, "m": 60, "h": 3600}[found[2]]
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise ValueError("a duration above zero, such as 90s, 10m or 2h")
+    return float(value)
+
+
+def _names(value: Any) -> list[Any]:
+    names = value.replace(",", " ").split() if isinstance(value, str) else value
+    if not isinstance(names, Iterable) or isinstance(names, Mapping) or not (names := list(names)):
+        raise ValueError("a list of names")
+    return names
+
+
+def _checks(value: Any) -> tuple[str, ...]:
+    names = _names(value)
+    for name in names:
+        if name not in (*CHECKS, "crash"):
+            raise unknown_name("check", name, (*CHECKS, "crash"))
+    # Every check watches for a crash. Asked for alone, it still needs something to run.
+    return tuple(each for each in CHECKS if each in names) or ("output",)
+
+
+def _dtypes(value: Any) -> tuple[str, ...]:
+    from fuzzops.dtypes import parse_dtype  # NumPy is slow to import, and often not needed.
+
+    return tuple(parse_dtype(each).name for each in _names(value))
+
+
+def _device(value: Any) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"(cpu|gpu|tpu)(:[0-9]+)?", value):
+        raise ValueError("cpu, gpu or tpu, or one of several such as gpu:1")
+    return value
+
+
+def _corpus(value: Any) -> str | None:
+    if value is False:
+        return None
+    if not isinstance(value, str | PathLike) or not str(value) or "\0" in str(value):
+        raise ValueError("the path of a folder, or false")
+    if Path(value).is_file():
+        raise ValueError("a folder, not a file")
+    return str(Path(value).expanduser().absolute())
+
+
+def _flag(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("true or false")
+    return value
+
+
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "seed": _whole(0),
+    "time": _duration,
+    "max_examples": _whole(1),
+    "checks": _checks,
+    "dtypes": _dtypes,
+    "device": _device,
+    "corpus": _corpus,
+    "known": _flag,
+    "shrink": _flag,
+}
+NAMES = tuple(_PARSERS)
+
+
+def parsed(stated: Mapping[str, Any], spelling: Callable[[str], str]) -> dict[str, Any]:
+    """The options that are not None, checked. `spelling` gives the name that the user wrote."""
+    options = {}
+    for name, value in stated.items():
+        if value is None:
+            continue
+        try:
+            options[name] = _PARSERS[name](value)
+        except SetupError as error:
+            raise SetupError(f"{spelling(name)}: {error}") from None
+        except ValueError as error:
+            raise SetupError(f"{spelling(name)} must be {error}, got {value!r}") from None
+    return options
+
+
+def configured(start: Path) -> dict[str, Any]:
+    """The `[tool.fuzzops]` table of the nearest pyproject.toml at or above a folder."""
+    files = (folder / "pyproject.toml" for folder in (start, *start.parents))
+    file = next(filter(Path.is_file, files), None)
+    if file is None:
+        return {}
+    try:
+        tools = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("tool", {})
+    except (OSError, ValueError) as error:
+        raise SetupError(f"cannot read {file}: {error}") from None
+    table = tools.get("fuzzops", {}) if isinstance(tools, dict) else {}
+    if not isinstance(table, dict):
+        raise SetupError(f"{file}: [tool.fuzzops] must be a table")
+    stated = {key.replace("-", "_"): value for key, value in table.items()}
+    for name in stated:
+        if name not in NAMES:
+            raise SetupError(f"{file}: [tool.fuzzops]: {unknown_name('setting', name, NAMES)}")
+    if isinstance(corpus := stated.get("corpus"), str) and corpus:
+        stated["corpus"] = file.parent / Path(corpus).expanduser()
+    return parsed(stated, lambda name: f"{file}: [tool.fuzzops] {name}")
+
+
+def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Later layers win. A budget is one choice: a later time also drops an earlier count."""
+    merged: dict[str, Any] = {"corpus": str(Path(DEFAULT_CORPUS).absolute())}
+    for layer in layers:
+        if "time" in layer or "max_examples" in layer:
+            merged |= {"time": None, "max_examples": None}
+        merged |= layer
+    return merged
+
+
+FLAGS = {
+    "seed": ("N", "the seed; a new one by default"),
+    "time": ("DURATION", "the time for the whole run, such as 90s or 10m"),
+    "max_examples": ("N", "signatures per target; with a seed, the run repeats exactly"),
+    "checks": ("NAMES", f"comma-separated, of: {', '.join(CHECKS)}"),
+    "dtypes": ("NAMES", "comma-separated; only calls whose leading tensor has one of them"),
+    "device": ("DEVICE", "cpu, gpu or tpu, or one of several such as gpu:1"),
+    "corpus": ("DIR", f"the folder of stored cases; ./{DEFAULT_CORPUS} by default"),
+}
+"""The options that the command and pytest share, each with its placeholder and its help."""

@@ -1,0 +1,1 @@
+"""Internal: binds an implementation, a reference and a strategy into a Target."""

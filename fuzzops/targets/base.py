@@ -1,0 +1,142 @@
+"""All that the engine and the checks know of the code under test."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import jax
+
+from fuzzops import trees
+from fuzzops.case import Call, Case, Layout
+from fuzzops.dtypes import Array, DType
+from fuzzops.errors import SetupError
+from fuzzops.known import KnownFailure
+from fuzzops.precision import Precision
+from fuzzops.source import Source
+from fuzzops.strategies.space import Space
+from fuzzops.trees import Tensor
+
+Function: TypeAlias = Callable[[Sequence[Array]], list[Array]]
+Pullback: TypeAlias = Callable[[Sequence[Array], Sequence[Array | None]], list[Array | None]]
+
+
+@dataclass(frozen=True)
+class Model:
+    """The reference, bound to one case's constants. It raises SetupError if it breaks."""
+
+    forward: Function
+    """From the case's tensors to the flat list of outputs, masked where unspecified."""
+
+    vjp: Pullback | None
+    """From tensors and cotangents to a gradient per tensor. None: take differences."""
+
+    differentiable: tuple[int, ...]
+    """The positions of the tensors whose gradients are checked."""
+
+    precision: Precision
+    exact: bool = False
+    elementwise: bool = False
+
+    authoritative: bool = False
+    """The reference is right for every value: its NaN is demanded, and its tails are exact."""
+
+
+class calling_reference:
+    """A context in which an exception is the reference's, and so no fault of the kernel."""
+
+    def __init__(self, case: Case) -> None:
+        self._case = case
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, SetupError):
+            case = self._case
+            raise SetupError(
+                f"the reference of {case.target} raised {type(error).__name__} on "
+                f"{case.summary()}: {error}"
+            ) from error
+
+
+class Target(ABC):
+    name: str
+    space: Space
+    known: Sequence[KnownFailure] = ()
+
+    examples: Sequence[Case] = ()
+
+    reshapeable: bool = True
+    """Its calls are described well enough for the shrinker to make new ones."""
+
+    validates: bool = False
+    """It has a constructor and an inference of its own, whose errors name the target."""
+
+    @abstractmethod
+    def construct(self, case: Case) -> Callable[..., Any]:
+        """The implementation with the case's attributes, ready for its arguments."""
+
+    @abstractmethod
+    def infer(self, case: Case) -> list[Tensor]:
+        """The outputs' shapes and dtypes by the implementation, which compiles nothing."""
+
+    @abstractmethod
+    def model(self, case: Case) -> Model: ...
+
+    @abstractmethod
+    def output_dtypes(self, case: Case, observed: Sequence[DType]) -> list[DType]:
+        """The dtypes that the outputs must have. Where none is stated, the observed one."""
+
+    @abstractmethod
+    def layout(self, case: Case) -> Layout: ...
+
+    @abstractmethod
+    def source(self) -> Source:
+        """How a script reaches the implementation."""
+
+    @abstractmethod
+    def ship(self, case: Case) -> Callable[..., Any]:
+        """The jitted function of the case's tensors that a user would run."""
+
+    def function(self, case: Case) -> Callable[..., Any]:
+        """The traceable function of the case's tensors."""
+        implementation, template = self.construct(case), trees.without_values(case.args)
+        return lambda *arrays: implementation(*trees.with_tensors(template, arrays))
+
+    def is_wide(self, case: Case) -> bool:
+        """Whether the call involves a 64-bit dtype."""
+        return any(each.dtype.itemsize == 8 for each in case.arrays)
+
+    def scope(self, case: Case) -> AbstractContextManager[object]:
+        """The setting in which the case is traced: the user's own, unless it needs 64 bits."""
+        return jax.enable_x64(True) if self.is_wide(case) else nullcontext()
+
+    def traceable(self, case: Case) -> bool:
+        """False if an output's shape depends on the data."""
+        return True
+
+    def inferred_shapes(self, shapes: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
+        """What inference must report for outputs of these shapes."""
+        return shapes
+
+    def written(self, call: Call) -> Case:
+        """The case of a call that someone wrote out."""
+        return Case(self.name, call.args, call.attrs)
+
+    def admit(self, case: Case) -> Case | None:
+        """For the shrinker: the changed case, mended if need be, or None if it is not legal."""
+        return case
+
+    def legal_sizes(self, case: Case, dimension: str) -> Sequence[int] | None:
+        """For the shrinker: a named dimension's sizes, ascending. None: any may be tried."""
+        return None
+
+    def dependent_sizes(self, case: Case, sizes: dict[str, int]) -> dict[str, int]:
+        """For the shrinker: these new sizes, and those that must change with them."""
+        return sizes
+
+    @abstractmethod
+    def simpler_constants(self, case: Case) -> Iterator[Case]:
+        """For the shrinker: the case with one attribute or constant made plainer."""

@@ -1,0 +1,109 @@
+"""From the words on a command line to targets."""
+
+import fnmatch
+import hashlib
+import importlib.util
+import shlex
+import sys
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+from fuzzops.errors import SetupError, unknown_name
+from fuzzops.strategies.operators import OPERATORS
+from fuzzops.targets.base import Target
+from fuzzops.targets.kernel import Kernel
+from fuzzops.targets.primitive import PrimitiveTarget
+
+DEFAULT = ("ops",)
+
+
+@cache
+def built_in() -> dict[str, Target]:
+    return {name: PrimitiveTarget(name) for name in sorted(OPERATORS)}
+
+
+def suites() -> dict[str, list[str]]:
+    return {"ops": list(built_in())}
+
+
+def one(target: object) -> Target:
+    """The target that a Kernel or an exact name stands for."""
+    if isinstance(target, Kernel):
+        return target._target
+    if not isinstance(target, str):
+        raise SetupError(f"a target is a name or a fuzzops.Kernel, got {target!r:.80}")
+    if target not in built_in():
+        raise unknown_name("target", target, built_in())
+    return built_in()[target]
+
+
+def is_file(word: str) -> bool:
+    return word.endswith(".py")
+
+
+def select(words: Sequence[str]) -> list[Target]:
+    """Each word is a name, a glob, a suite or a file.
+
+    A file brings all its Kernels, unless another word picks some of them.
+    """
+    own = kernels_in(filter(is_file, words))
+    known = built_in() | own
+    chosen: dict[str, Target] = {}
+    for word in (each for each in words if not is_file(each)):
+        names = [word] if word in known else suites().get(word) or fnmatch.filter(known, word)
+        if not names:
+            raise unknown_name("target", word, [*known, *suites()])
+        chosen |= {name: known[name] for name in names}
+    return list((chosen if chosen.keys() & own.keys() else chosen | own).values())
+
+
+def kernels_in(files: Iterable[str]) -> dict[str, Target]:
+    found: dict[str, Target] = {}
+    for file in files:
+        kernels = [
+            each for each in vars(_load(Path(file).resolve())).values() if isinstance(each, Kernel)
+        ]
+        if not kernels:
+            raise SetupError(f"{file} has no fuzzops.Kernel at module level")
+        for kernel in kernels:
+            claim(found, kernel._target)
+    return found
+
+
+def claim(taken: dict[str, Target], target: Target) -> None:
+    """Record a user's target under its name, which stored cases are filed by."""
+    if target.name in built_in() or taken.setdefault(target.name, target) is not target:
+        raise SetupError(f"two targets are named {target.name!r}; give the Kernel another name=")
+
+
+@cache
+def _load(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise SetupError(f"no such file: {path}")
+    name = path.stem
+    if not name.isidentifier() or name in sys.modules:
+        name = f"fuzzops_user_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    assert spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    # As for `python FILE.py` and `python -m`, its neighbours and its project can be imported.
+    sys.path[:0] = [
+        folder for folder in (str(path.parent), str(Path.cwd())) if folder not in sys.path
+    ]
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        del sys.modules[name]
+        raise SetupError(f"importing {path.name} raised {type(error).__name__}: {error}") from error
+    return module
+
+
+def not_found(name: str) -> str:
+    """Why a stored case cannot run, and what would run it."""
+    test = name.rpartition("::")[0]
+    if ".py::" in test:
+        return f"this case belongs to a check() in a test; run `pytest {shlex.quote(test)}`"
+    return f"no target is named {name!r}; add the FILE.py that defines it to the command"

@@ -1,0 +1,190 @@
+"""The calls of a user's kernel: drawn from its declaration, or from the user's own strategy."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+from fuzzops import trees
+from fuzzops.case import Call, Case, Rejection
+from fuzzops.dtypes import DType, is_float
+from fuzzops.errors import SetupError
+from fuzzops.strategies.declaration import Declaration
+from fuzzops.strategies.domain import EVERYTHING, Domain
+from fuzzops.strategies.shape_string import is_batch
+from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled, size
+from fuzzops.strategies.space import Space
+from fuzzops.trees import Tensor
+
+# Elements per argument. Blocks are up to 128 wide, and two axes should both reach past one.
+_BUDGETS = (4200,) * 4 + (20_000,) * 5 + (70_000,) * 2
+_WORK = 2**22  # the product of all dimensions
+
+
+class UserSpace(Space):
+    """Whole calls from a strategy. Nothing is known of them but that they are legal."""
+
+    def __init__(self, name: str, owner: Any, calls: Any, invalid: Sequence[Any]) -> None:
+        self.name = name
+        self.owner = owner
+        self.dtypes: Sequence[DType] = ()
+        self._calls = calls
+        self._invalid = [self._rule(number, each) for number, each in enumerate(invalid)]
+
+    def case(self, call: Any, raises: Rejection | None = None) -> Case:
+        if isinstance(call, tuple):
+            call = Call(*call)
+        if not isinstance(call, Call):
+            raise SetupError(f"a call is a fuzzops.Call or a tuple of arguments, got {call!r:.80}")
+
+        def on_host(leaf: Any) -> Any:
+            return (
+                np.array(leaf)
+                if hasattr(leaf, "__array__") and not isinstance(leaf, type)
+                else leaf
+            )
+
+        return Case(
+            self.name, trees.map_leaves(on_host, call.args), call.attrs, raises, owner=self.owner
+        )
+
+    def example(self, call: Any) -> Case:
+        """The case of a call that the user wrote out."""
+        return self.case(call)
+
+    def _rule(self, number: int, stated: Any) -> tuple[str, st.SearchStrategy[Case]]:
+        match stated:
+            case (calls, type() as error) if issubclass(error, Exception):
+                rejection = Rejection(error.__name__, "call", f"invalid[{number}]")
+                strategy = calls if isinstance(calls, st.SearchStrategy) else st.just(calls)
+                return rejection.rule, strategy.map(lambda call: self.case(call, rejection))
+        raise SetupError(f"invalid[{number}] must be a pair of a call and an exception class")
+
+    def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
+        strategy: st.SearchStrategy[Case] = self._calls.map(self.case)
+        return strategy
+
+    def domains(self, case: Case) -> Sequence[Domain]:
+        return [EVERYTHING] * len(case.arrays)
+
+    def invalid(self) -> Mapping[str, st.SearchStrategy[Case]]:
+        return dict(self._invalid)
+
+
+class DeclaredSpace(UserSpace):
+    def __init__(
+        self, name: str, owner: Any, declaration: Declaration, invalid: Sequence[Any]
+    ) -> None:
+        super().__init__(name, owner, None, invalid)
+        self.declaration = declaration
+        own = [each.dtypes for each in declaration.arguments]
+        # With no shared dtype, that of the first float argument stands for the call.
+        self._leader = (
+            None
+            if None in own
+            else next((at for at, x in enumerate(own) if x and is_float(x[0])), 0)
+        )
+        self.dtypes = declaration.dtypes if self._leader is None else own[self._leader] or ()
+
+    def example(self, call: Any) -> Case:
+        call = Call(*call) if isinstance(call, tuple) else call
+        declaration = self.declaration
+        if isinstance(call, Call) and len(call.args) == len(declaration.template):
+            pairs = zip(call.args, declaration.template)
+            call = Call(
+                *(np.asarray(x) if trees.is_tensor(blank) else x for x, blank in pairs),
+                **call.attrs,
+            )
+        case = self.case(call)
+        if declaration.sizes(case.arrays) is None:
+            shapes = [each.shape for each in case.arrays]
+            raise SetupError(f"an example of shapes {shapes} does not match {declaration.shapes!r}")
+        legal = [each.dtypes or declaration.dtypes for each in declaration.arguments]
+        return case.with_arrays(
+            x if x.dtype in among else x.astype(among[0]) for x, among in zip(case.arrays, legal)
+        )
+
+    def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
+        return st.composite(self._signature)(dtype)
+
+    def _signature(self, draw: Draw, dtype: DType | None) -> Case:
+        declaration = self.declaration
+        dtype = pick(draw, self.dtypes) if dtype is None else dtype
+        tensors = [
+            Tensor(shape, pick(draw, each.dtypes) if each.dtypes and at != self._leader else dtype)
+            for at, (each, shape) in enumerate(zip(declaration.arguments, self._shapes(draw)))
+        ]
+        args = trees.with_tensors(declaration.template, tensors)
+        names = declaration.names(args, declaration.sizes(tensors) or {})
+        attrs = {}
+        for name, choices in declaration.attrs.items():
+            attrs[name] = names[name] = choices.draw(draw, names)
+        return Case(self.name, args, attrs, owner=self.owner)
+
+    def _shapes(self, draw: Draw) -> list[tuple[int, ...]]:
+        ranks: dict[str, int] = {}
+        terms: list[list[str]] = []
+        for at, argument in enumerate(self.declaration.arguments):
+            terms.append([])
+            for axis, token in enumerate(argument.term):
+                if is_batch(token):
+                    if token not in ranks:
+                        alone = len(argument.term) == 1
+                        ranks[token] = pick(
+                            draw, (0, 1, 1, 1, 2, 2, 3, 5) if alone else (0, 0, 1, 1, 1, 2, 3)
+                        )
+                    terms[-1] += [f"{token} {index}" for index in range(ranks[token])]
+                elif token.startswith("#") and one_in(draw, 3):
+                    terms[-1].append("1")
+                else:
+                    terms[-1].append(f"_ {at} {axis}" if token == "_" else token.lstrip("#"))
+        sizes = self._sizes(draw, terms)
+        return [tuple(sizes[token] for token in term) for term in terms]
+
+    def _sizes(self, draw: Draw, terms: list[list[str]]) -> dict[str, int]:
+        dims = self.declaration.dims
+        tokens = list(
+            dict.fromkeys(
+                [*(token for term in terms for token in term), *self.declaration.dimensions]
+            )
+        )
+        sizes = {token: int(token) for token in tokens if token.isdigit()}
+        budget = pick(draw, _BUDGETS)
+
+        def draw_free(token: str, most: int) -> None:
+            for group, limit in [
+                *((term, budget) for term in terms if token in term),
+                (tokens, _WORK),
+            ]:
+                room = limit // max(
+                    math.prod(sizes.get(each, 2) for each in group if each != token), 1
+                )
+                most = min(most, math.isqrt(room) if group.count(token) > 1 else room)
+            # However large the stated sizes are, a free one must be able to pass a small block.
+            chosen = size(draw, max(most, 3 if sizes.keys() - dims.keys() else 17))
+            sizes[token] = size(draw, max(most, 3)) if chosen in sizes.values() else chosen
+
+        for name, choices in dims.items():
+            for needed in choices.depends_on:
+                if needed not in sizes:
+                    draw_free(needed, 65)  # It is likely to be multiplied.
+            chosen = choices.draw(draw, sizes)
+            if isinstance(chosen, bool) or not isinstance(chosen, Integral) or int(chosen) < 0:
+                raise SetupError(f"{choices.what} must hold sizes, got {chosen!r}")
+            sizes[name] = int(chosen)
+        for token in shuffled(draw, [each for each in tokens if each not in sizes]):
+            draw_free(token, _WORK)
+        return sizes
+
+    def domains(self, case: Case) -> Sequence[Domain]:
+        arguments = self.declaration.arguments
+        if not any(each.below for each in arguments):
+            return [each.domain for each in arguments]
+        sizes: Mapping[str, Any] = self.declaration.sizes(case.arrays) or {}
+        return [
+            Domain(0, max(sizes[each.below] - 1, 0)) if each.below else each.domain
+            for each in arguments
+        ]
