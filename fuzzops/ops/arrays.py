@@ -232,14 +232,14 @@ class Range(Primitive):
 
     def compute(self, x: Array) -> Array:
         start = self._bounds[0]
-        if x.dtype == INT32:
-            if start.is_integer() and self.delta.is_integer():
-                return x * cast_number(int(self.delta), INT32) + cast_number(int(start), INT32)
-            x = x.astype(jax.dtypes.canonicalize_dtype(FLOAT64))
-        steps = lax.stop_gradient(x) * self.delta
-        # The selection prevents a fused multiply-add, which can fall just short of a whole
-        # number and so truncate to the one below.
-        return jnp.where(x == 0, 0, steps) + start
+        if x.dtype == FLOAT32:
+            return lax.stop_gradient(x) * self.delta + start
+        if start.is_integer() and self.delta.is_integer():
+            return x * cast_number(int(self.delta), INT32) + cast_number(int(start), INT32)
+        steps = x.astype(jax.dtypes.canonicalize_dtype(FLOAT64)) * self.delta
+        # Clipping prevents a fused multiply-add, which can fall just short of a whole number
+        # and so truncate to the one below.
+        return jnp.clip(steps, -1e38, 1e38) + start
 
 
 class Unique(Primitive):

@@ -139,12 +139,15 @@ def _polygamma_drop(order: int, x: Array, step: Array) -> Array:
     table = [*terms, *((weight, ASYMPTOTIC_FROM, power) for weight, power in series)]
     weights, offsets, powers = np.array(table, x.dtype).T
 
+    # The drop is linear in a tiny step, which is magnified so that no term underflows.
+    boost = jnp.where(step < x * 2.0**-100, 2.0**40, jnp.ones((), x.dtype))
+    step = step * boost
     bases = x[..., None] + offsets
     shares = -jnp.expm1(-powers * jnp.log1p(step[..., None] / bases))
     total = jnp.sum(weights * shares * bases**-powers, -1)
     if order == 0:
         total += jnp.log1p(step / (x + ASYMPTOTIC_FROM))
-    return total if order % 2 else -total
+    return (total if order % 2 else -total) / boost
 
 
 @_polygamma_drop.defjvp

@@ -26,7 +26,8 @@ def _exp_curvature(s: Array) -> Array:
 def _log_prefactor(a: Array, x: Array) -> Array:
     """log(x**a * exp(-x) / gamma(a + 1))."""
     small = a * jnp.log(x) - x - positive_lgamma(a + 1)
-    log_ratio = jnp.where(x > a / 2, jnp.log1p((x - a) / a), jnp.log(x / a))
+    # XLA's float64 log1p is off by a hundred ulp near -0.41, so it is kept away from there.
+    log_ratio = jnp.where(x > 0.8 * a, jnp.log1p((x - a) / a), jnp.log(x / a))
     near_peak = a * log_ratio * log_ratio * _exp_curvature(log_ratio)
     deviance = jnp.where(jnp.abs(log_ratio) < 0.5, near_peak, (x - a) - a * log_ratio)
     large = -deviance - jnp.log(a) / 2 - LOG_SQRT_TWO_PI - stirling_remainder(a)
@@ -56,7 +57,7 @@ def _tail_quadrature(a: Array, x: Array) -> Array:
     downward = reach / 2 + jnp.sqrt(reach * (reach / 4 + 2))
     length = jnp.minimum(jnp.where(x > a, upward, downward), cutoff / distance)
 
-    nodes, weights = np.polynomial.legendre.leggauss(term_count(x, single=20, double=40))
+    nodes, weights = np.polynomial.legendre.leggauss(term_count(x, single=20, double=32))
     s = length[..., None] * ((nodes + 1) / 2).astype(x.dtype)
     curvature = _exp_curvature(jnp.where((x > a)[..., None], s, -s))
     integrand = jnp.exp(-s * (distance[..., None] + x[..., None] * s * curvature))

@@ -1,0 +1,107 @@
+"""Inputs on which JAX's own function, or the obvious formula, is wrong."""
+
+import math
+
+import jax
+import numpy as np
+import pytest
+
+from fuzzops import ops
+
+INF = math.inf
+
+
+def single(*values):
+    return [np.asarray(value, np.float32) for value in values]
+
+
+def gradient(function, *args, of=0):
+    return jax.jit(jax.grad(lambda *args: function(*args).sum(), of))(*args)
+
+
+def assert_close(got, expected):
+    np.testing.assert_allclose(got, expected, rtol=2e-5, equal_nan=False)
+
+
+@pytest.mark.parametrize(
+    ("op", "args", "expected"),
+    [
+        (ops.IGamma(), (1e7, 1e7), 0.500042),
+        (ops.LGamma(), (-1e-30,), 69.07755),
+        (ops.LBeta(), ([1e30, 1], [1e30, 3e38]), [-1.386294e30, -88.59685]),
+        (ops.Gelu(), ([-INF, -6, 3e38],), [0, -8.439647e-11, 3e38]),
+        (ops.LogSoftmax(), ([0, -40],), [-4.248354e-18, -40]),
+        (ops.ReduceLogSumExp(1), ([[-INF, -INF], [INF, 0]],), [-INF, INF]),
+        (ops.L2Normalize(), ([3e38, -3e38],), [0.5**0.5, -(0.5**0.5)]),
+        (ops.LRN(), ([[[[3e30]], [[4e30]]]],), [[[[0.6]], [[0.8]]]]),
+        (ops.SmoothL1Loss(1e30), (1e25, 0), 5e19),
+        (ops.AvgPool((1, 2)), ([[[[3e38, 3e38]]]],), 3e38),
+        (ops.MatDet(), (np.diag([1e30, 1e30, 1e-30, 1e-30]),), 1),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_value(op, args, expected):
+    assert_close(op(*single(*args)), expected)
+
+
+def test_a_mean_loss_can_be_finite_although_one_row_overflows():
+    logits = np.float32([[3e38, -3e38], [0, 0]])
+    assert_close(ops.SparseSoftmaxCrossEntropyWithLogits()(logits, np.int32([1, 0])), 3e38)
+
+
+@pytest.mark.parametrize(
+    ("op", "args", "expected"),
+    [
+        (ops.DiGamma(), (-20.5,), 9.82199),
+        (ops.LBeta(), (1e6, 1), -1e-6),
+        (lambda x, a: ops.IGamma()(a, x), ([1e7, 0], [1e7, 1]), [1.261566e-4, 1]),
+        (ops.Sigmoid(), (30,), 9.357623e-14),
+        (ops.Tanh(), (20,), 1.699342e-17),
+        (ops.Elu(), (-30,), 9.357623e-14),
+        (ops.Atan2(), ([1e30, 1e-30], [1e30, 1e-30]), [5e-31, 5e29]),
+        (lambda x: ops.Softmax()(x)[0], ([0, -40],), [4.248354e-18, -4.248354e-18]),
+        (lambda x: ops.L2Normalize()(x)[0], ([1, 1e-6],), [1e-12, -1e-6]),
+        (ops.LRN(), ([[[[1e6]]]],), 1e-18),
+        (ops.MaxPool(3, 2, "same"), ([[[[-INF] * 3]]],), [[[[1, 1, 0]]]]),
+        (ops.Conv2D(1, 1, stride=2), ([[[[1, 1, 1]]]], [[[[INF]]]]), [[[[INF, 0, INF]]]]),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_gradient(op, args, expected):
+    assert_close(gradient(op, *single(*args)), expected)
+
+
+def test_half_precision_gradients_are_computed_in_float32():
+    assert gradient(ops.Gelu(), np.float16(300)) == 1
+
+
+def test_double_precision_igamma_avoids_the_weak_spot_of_log1p():
+    result = ops.IGamma()(np.float64(82.87525258952022), np.float64(48.59785161546658))
+    assert result.item() == pytest.approx(4.8307051180196515e-06, rel=1e-13, abs=0)
+
+
+def test_range_rounds_the_product_before_it_truncates():
+    assert ops.Range(-4.0, 9.0, 0.7)(np.int32([10] * 9)).tolist() == [3] * 9
+
+
+def test_top_k_treats_both_zeros_as_a_tie():
+    assert ops.TopK()(np.float32([-0.0, 0.0]), 2)[1].tolist() == [0, 1]
+
+
+def test_batch_norm_survives_huge_and_constant_channels():
+    x = [[3e38, 1e30], [-3e38, 1e30], [0, 1e30]]
+    y = ops.BatchNorm(is_training=True)(*single(x, [1, 1], [0, 0]), None, None)[0]
+    assert_close(y, [[1.5**0.5, 0], [-(1.5**0.5), 0], [0, 0]])
+
+
+@pytest.mark.parametrize("size", [4, 13])
+def test_determinant_gradient_at_every_rank(size):
+    matrices = np.random.default_rng(0).integers(-2, 3, (3, size, size)).astype(float)
+    matrices[1, :, 1] = 0
+    matrices[2, :2] = 0
+    expected = np.empty_like(matrices)
+    for row, column in np.ndindex(size, size):
+        minors = np.delete(np.delete(matrices, row, 1), column, 2)
+        expected[:, row, column] = (-1) ** (row + column) * np.linalg.det(minors)
+    with jax.enable_x64(True):
+        np.testing.assert_allclose(gradient(ops.MatDet(), matrices), expected, 1e-9, 1e-6)
