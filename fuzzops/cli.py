@@ -75,7 +75,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     top = _Parser(
         prog="fuzzops",
         usage="fuzzops COMMAND [WHAT ...] [options]",
-        description=f"Finds the inputs on which a jitted tensor operator is wrong.\n\ncommands:\n{listing}",
+        description=f"Finds the inputs on which a tensor operator is wrong.\n\n{listing}",
         epilog="exit status: 0 no new finding, 1 new findings, 2 the run could not be made",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

@@ -38,7 +38,7 @@ def is_float(dtype: DType) -> bool:
 @cache
 def finfo(dtype: DType) -> Any:
     """`np.finfo` that also knows bfloat16."""
-    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call, unused-ignore]
+    return ml_dtypes.finfo(dtype)
 
 
 def parse_dtype(stated: Any) -> DType:

@@ -13,6 +13,7 @@ from fuzzops.checks.perturbation import Neighbourhood, widened
 from fuzzops.dtypes import FLOAT64, Array, DType, finfo, is_float
 from fuzzops.targets.base import Function, Model
 
+_HEADROOM = 2.0**24  # for factors that are no input, such as 1 / sqrt(epsilon)
 _SIXTH_DIFFERENCE = (1, -6, 15, -20, 15, -6, 1)
 
 
@@ -40,8 +41,12 @@ def one_rounding(values: Array, dtype: DType) -> Array:
 class Expectation:
     """A reference function's outputs at one point, and the allowance around them."""
 
-    def __init__(self, function: Function, arrays: Sequence[Array], model: Model) -> None:
+    def __init__(
+        self, function: Function, arrays: Sequence[Array], model: Model, gradient: bool = False
+    ) -> None:
+        """For a `gradient`, the last array is the cotangent."""
         self.model = model
+        self._gradient = gradient
         self.arrays = arrays
         self.troubles: set[str] = set()
         with np.errstate(all="call", call=lambda trouble, _: self.troubles.add(trouble)):
@@ -127,7 +132,7 @@ class Expectation:
             for mirrored in self.near.mirrored:
                 size = np.nan_to_num(np.abs(mirrored[position]))
                 floor = np.fmax(floor, precision.reach / 2 * np.fmin(size, 1))
-        return floor
+        return np.asarray(floor)
 
     def _noise(self, position: int) -> Array:
         """The float64 reference's own rounding error: what a sixth difference leaves of it."""
@@ -136,6 +141,19 @@ class Expectation:
             difference = sum(w * outputs[position] for w, outputs in zip(_SIXTH_DIFFERENCE, line))
             noise = np.fmax(noise, np.abs(difference) / math.sqrt(924))
         return noise
+
+    def may_overflow(self, position: int) -> Array:
+        """Where a product behind the result can leave the working range, and so spoil it."""
+        model = self.model
+        top = float(finfo(model.precision.dtype).max)
+        exposed = np.zeros(self.values[position].shape, bool)
+        if self._gradient:
+            for slope in self.near.with_unit_factor:
+                exposed |= np.abs(slope[position]) > top
+        if not model.elementwise and not model.precision.narrow and len(self.near.floats) > 1:
+            sizes = (max(largest(self.near.point[at]), 1) for at in self.near.floats)
+            exposed |= math.prod(sizes) > top / _HEADROOM
+        return exposed
 
     def undefined(self, position: int) -> Array:
         """The elements for which the reference or the precision settles no result."""

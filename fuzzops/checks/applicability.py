@@ -39,7 +39,7 @@ def missing_rule(
     opaque = (*also_opaque, *_OPAQUE)
     for name in _primitives(jax.make_jaxpr(function)(*arguments), closed):
         if name.startswith(opaque):
-            return f"JAX has no rule for its {name.removesuffix('_call').replace('pallas', 'pallas_call')}"
+            return f"JAX has no rule for its {name}"
     if isinstance(error, NotImplementedError):
         return str(error).partition("\n")[0] or "a rule is not implemented"
     return None

@@ -172,7 +172,8 @@ class ByDifferences:
             view, position, verdict.got, verdict.expected, verdict.allowed, verdict.bad
         )
         names = " and ".join(map(self.trial.name_of, direction))
-        message = f"{self._noun} of {names}, summed over {count} tied element{'s' * (count > 1)}, is wrong"
+        summed = f", summed over {count} tied elements," if count > 1 else " at one element"
+        message = f"{self._noun} with respect to {names}{summed} is wrong"
         return Failure(self.check, self.trial.pinned(direction), message, evidence)
 
     @property

@@ -21,7 +21,7 @@ def rule_gradients(
 ) -> list[Array]:
     """The rule's gradient for each differentiated tensor, masked where it gives none."""
     assert trial.model.vjp is not None
-    remaining = iter(cotangents)
+    arrays, remaining = list(map(np.asarray, arrays)), iter(cotangents)
     gradients = trial.model.vjp(
         arrays, [None if x is None else next(remaining) for x in trial.cotangents]
     )
@@ -40,11 +40,11 @@ def expected_gradients(trial: Trial) -> Expectation:
         point = widened(arrays)
         return Expectation(lambda given: rule_gradients(trial, point, given), cotangents, derived)
     count = len(arrays)
-    return Expectation(
-        lambda given: rule_gradients(trial, given[:count], given[count:]),
-        [*arrays, *cotangents],
-        derived,
-    )
+
+    def gradients(given: Sequence[Array]) -> list[Array]:
+        return rule_gradients(trial, given[:count], given[count:])
+
+    return Expectation(gradients, [*arrays, *cotangents], derived, gradient=True)
 
 
 def by_rule(

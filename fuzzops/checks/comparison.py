@@ -63,7 +63,10 @@ def compare(
         if not bad.any():
             break
     else:
-        unspecified = unspecified | (expectation.undefined(position) & ~same)
+        undefined = expectation.undefined(position)
+        if not expectation.model.exact and (spoilt := bad & ~np.isfinite(got)).any():
+            undefined |= spoilt & expectation.may_overflow(position)
+        unspecified = unspecified | (undefined & ~same)
         bad &= ~unspecified
     allowed = np.where(unspecified, np.inf, np.where(finite, allowed + extra, 0))
     judged = ~unspecified & (same | bad | (allowed <= largest(expected.astype(FLOAT64))))

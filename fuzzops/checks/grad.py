@@ -22,7 +22,8 @@ def grad(trial: Trial) -> Failure | bool:
     for position, gradient in gradients.items():
         argument = trial.case.arrays[position]
         if gradient.dtype != argument.dtype:
-            message = f"the gradient of {trial.name_of(position)} is {gradient.dtype}, not {argument.dtype}"
+            name = trial.name_of(position)
+            message = f"the gradient of {name} is {gradient.dtype}, not {argument.dtype}"
             types = tuple(
                 (trial.case.arrays[at].shape, trial.case.arrays[at].dtype.name) for at in gradients
             )

@@ -4,6 +4,8 @@ It compares one number, the second derivative along a direction. Differences res
 where the reference is smooth and its inputs are of ordinary size; the rest is inconclusive.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fuzzops.checks.allowance import largest
@@ -36,12 +38,10 @@ def grad2(trial: Trial) -> Failure | bool:
         return False
     direction = {at: each.astype(FLOAT64) for at, each in tangents.items()}
     judge = SlopeJudge(trial)
-    estimates = [
-        _curvature(trial, judge.surface, direction, side * step)
-        for step in _STEPS
-        for side in (-1, 1)
-    ]
-    expected, spread = np.mean(estimates[2:]), np.ptp(estimates)
+    steps = [side * step for step in _STEPS for side in (-1, 1)]
+    estimates = np.array([_curvature(trial, judge.surface, direction, step) for step in steps])
+    # Term by term, since kinks on opposite sides cancel in the sum.
+    expected, spread = estimates[2:].mean(0).sum(), np.ptp(estimates, axis=0).sum()
     terms = _weighted(to_numpy(products), direction)
     slopes = _weighted(list(gradients.values()), direction)
     heights = judge.surface.cotangent * np.fmax(np.abs(judge.surface.height), 1)
@@ -71,7 +71,10 @@ def _tangents(trial: Trial) -> dict[int, Array]:
     tangents = {}
     for at in trial.model.differentiable:
         x, given = trial.case.arrays[at], pinned.get(at)
-        drawn = np.asarray(rng.uniform(0.5, 1, x.shape) * rng.choice([-1, 1], x.shape))
+        wide = x.astype(FLOAT64)
+        # Kinks lie at round numbers. Those all move outwards, so that no two kinks cancel.
+        signs = np.where(wide % 0.5 == 0, np.where(wide < 0, -1, 1), rng.choice([-1, 1], x.shape))
+        drawn = np.asarray(rng.uniform(0.5, 1, x.shape) * signs)
         tangents[at] = (drawn if given is None or given.shape != x.shape else given).astype(x.dtype)
     return tangents
 
@@ -83,29 +86,21 @@ def _weighted(arrays: list[Array], direction: Direction) -> Array:
 
 
 def _curvature(
-    trial: Trial,
-    surface: Surface,
-    direction: Direction,
-    step: float,
-    point: list[Array] | None = None,
-) -> float:
-    """A one-sided estimate. Its points straddle the case's own, unless a rule gives the slope."""
+    trial: Trial, surface: Surface, direction: Direction, step: float, point: Sequence[Array] = ()
+) -> Array:
+    """The terms of an estimate that leans to the side of the step."""
     point = point or surface.point
     if trial.model.vjp is None:
-        heights = [surface.at(direction, multiple * step, point) for multiple in (-1, 0, 1, 2)]
-        ahead = heights[3] - 2 * heights[2] + heights[1]
-        around = heights[2] - 2 * heights[1] + heights[0]
-        return float((surface.cotangent * (ahead + around)).sum() / (2 * step**2))
+        behind, here, ahead, beyond = (surface.at(direction, n * step, point) for n in range(-1, 3))
+        return np.ravel(surface.cotangent * (beyond - ahead - here + behind) / (2 * step**2))
     slopes = []
     for distance in (0, step):
         moved = [
             x + distance * direction[at] if at in direction else x for at, x in enumerate(point)
         ]
         gradients = rule_gradients(trial, moved, widened(trial.float_cotangents))
-        slopes.append(
-            _weighted([np.ma.filled(each, np.nan) for each in gradients], direction).sum()
-        )
-    return float((slopes[1] - slopes[0]) / step)
+        slopes.append(_weighted([np.ma.filled(each, np.nan) for each in gradients], direction))
+    return np.asarray((slopes[1] - slopes[0]) / step)
 
 
 def _movement(trial: Trial, judge: SlopeJudge, direction: Direction, expected: float) -> float:
@@ -117,5 +112,5 @@ def _movement(trial: Trial, judge: SlopeJudge, direction: Direction, expected: f
             x * (1 + judge.reach * rng.uniform(-1, 1, x.shape)) if at in surface.floats else x
             for at, x in enumerate(surface.point)
         ]
-        moved.append(abs(_curvature(trial, surface, direction, _STEPS[-1], point) - expected))
+        moved.append(abs(_curvature(trial, surface, direction, _STEPS[-1], point).sum() - expected))
     return float(np.max(moved))

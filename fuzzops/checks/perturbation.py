@@ -33,13 +33,17 @@ def pattern(number: int, position: int, values: Array) -> Array:
     if number == 0:
         return np.ones(values.shape)
     if number == 1:
-        return np.sign(values)
+        return np.asarray(np.sign(values))
     if number == 3:
         return -np.ones(values.shape)
     if number == 4:
-        return np.sign(values) * (-1) ** (position + 1)
+        return np.asarray(np.sign(values) * (-1) ** (position + 1))
     drawn = np.random.default_rng((number, position)).random(values.shape)
     return np.where(drawn < 0.5, -0.5 - drawn, drawn)
+
+
+def _at_least_one(values: Array) -> Array:
+    return np.where(np.isfinite(values), np.maximum(np.abs(values), 1), 1.0)
 
 
 class Neighbourhood:
@@ -114,18 +118,22 @@ class Neighbourhood:
         fits = outputs and [y.shape for y in outputs] == [y.shape for y in self._values]
         return outputs if fits else None
 
-    def _each(self, *changes: Callable[[Array], Array]) -> list[list[Array]]:
-        tried = (self._at(lambda _, x, change=change: change(x)) for change in changes)  # type: ignore[misc]
-        return [outputs for outputs in tried if outputs is not None]
+    def _each(self, *changes: Callable[[int, Array], Array]) -> list[list[Array]]:
+        return [outputs for outputs in map(self._at, changes) if outputs is not None]
 
     @cached_property
     def mirrored(self) -> list[list[Array]]:
-        return self._each(np.negative, np.abs)
+        return self._each(lambda _, x: -x, lambda _, x: np.abs(x))
 
     @cached_property
     def bounds(self) -> list[list[Array]]:
         """Outputs that bound the partial sums and products behind the real ones."""
-        return self._each(lambda x: np.where(np.isfinite(x), np.maximum(np.abs(x), 1), 1.0))
+        return self._each(lambda _, x: _at_least_one(x))
+
+    @cached_property
+    def with_unit_factor(self) -> list[list[Array]]:
+        """Outputs with the last input raised to 1 where it is less: for a gradient, the slope."""
+        return self._each(lambda at, x: _at_least_one(x) if at == self.floats[-1] else x)
 
     @cached_property
     def without_nan(self) -> list[Array] | None:
@@ -137,12 +145,11 @@ class Neighbourhood:
     @cached_property
     def lines(self) -> list[list[list[Array]]]:
         """The outputs at seven evenly spaced points, along each of a few lines."""
-        lines = []
-        for number in (5, 6, 7):
-            line = [
-                self._at(lambda at, x: x * (1 + step * 6e-5 * pattern(number, at, x)))  # noqa: B023
-                for step in range(-3, 4)
-            ]
-            if all(outputs is not None for outputs in line):
-                lines.append([outputs for outputs in line if outputs is not None])
-        return lines
+
+        def along(number: int, step: int) -> Callable[[int, Array], Array]:
+            return lambda at, x: x * (1 + step * 6e-5 * pattern(number, at, x))
+
+        lines = (
+            self._each(*(along(number, step) for step in range(-3, 4))) for number in (5, 6, 7)
+        )
+        return [line for line in lines if len(line) == 7]

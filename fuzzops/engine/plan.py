@@ -15,18 +15,21 @@ from fuzzops.strategies.sampling import sample
 from fuzzops.strategies.values import Recipe, recipes
 from fuzzops.targets.base import Target
 
-ROUND = 12
-"""Signatures that reach every dtype and every check: the default budget of a primitive."""
-
-BLOCK = 2 * ROUND
+BLOCK = 24
 """Signatures that are chosen to differ from one another."""
 
+_ROUND = 8  # signatures that reach every check, every rule and every float dtype
 _CANDIDATES = 4
 # Float dtypes come at even indices, and the derivatives need them.
-_COSTLY = {4: "jvp", 7: "vmap", 8: "grad2", 11: "jit"}
+_COSTLY = {2: "jvp", 4: "grad2", 5: "vmap", 7: "jit", 12: "jvp", 15: "vmap", 18: "grad2", 22: "jit"}
 _CASES = 64
 _ELEMENTS = 400_000  # in all the cases of one signature
 _BATCH = 16
+
+
+def first_round(target: Target) -> int:
+    """The fewest signatures that reach every dtype and every check."""
+    return max(_ROUND, 2 * sum(not is_float(each) for each in target.space.dtypes))
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class Plan:
         self._key = (settings.seed, target.name.rpartition("::")[2])
         self._rules = target.space.invalid()
         self._block: tuple[int, list[Step], Counter[object]] = (-1, [], Counter())
+        self.density = 1  # A benchmark of the verdicts wants more cases for each compile.
         wanted = settings.dtypes
         self.dtypes = [each for each in target.space.dtypes if not wanted or each.name in wanted]
 
@@ -115,16 +119,16 @@ class Plan:
         selected = tuple(each for each in checks if each in _COSTLY.values())
         if "output" not in checks and "grad" not in checks:
             return selected
-        return tuple(each for each in selected if each == _COSTLY.get(index % ROUND))
+        return tuple(each for each in selected if each == _COSTLY.get(index % BLOCK))
 
     def cases(self, signature: Case, index: int) -> Iterator[Case]:
         stream = filled(self.target, signature, *self._key, "values", index)
-        return (next(stream) for _ in range(cases_per_signature(signature)))
+        return (next(stream) for _ in range(self.density * cases_per_signature(signature)))
 
     def invalid_cases(self, index: int) -> Iterator[Case]:
         """Every rule is broken twice in a round."""
         names = list(self._rules)
-        share = -(-2 * len(names) // ROUND)
+        share = -(-2 * len(names) // _ROUND)
         for number in range(index * share, (index + 1) * share):
             case = sample(self._rules[names[number % len(names)]], *self._key, "invalid", number)
             yield replace(case, target=self.target.name)

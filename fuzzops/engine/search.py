@@ -72,7 +72,8 @@ class Search:
             checks = [each for each in CHECKS if each in ("output", "grad", known.check)]
             if not self._try(case, checks, -1, harvest, thorough=True):
                 harvest.notices.append(
-                    f"{self.target.name}: the pinned case of the known failure {known.reason!r} passes now"
+                    f"{self.target.name}: the pinned case of the known failure "
+                    f"{known.reason!r} passes now"
                 )
         for case in self.target.examples:
             self._try(case, self.settings.checks, -1, harvest, thorough=True)

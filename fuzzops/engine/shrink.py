@@ -159,7 +159,7 @@ class Shrinker:
         extreme = (
             np.unravel_index(np.argmax(np.abs(largest)), largest.shape) if largest.size else ()
         )
-        around = (centres, dict(zip(largest.shape, map(int, extreme))) | centres, {})
+        around = [centres, dict(zip(largest.shape, map(int, extreme))) | centres, None]
         for cut in itertools.islice(self._admitted(wanted), 2):
             kept = [
                 *(apply_cut(case, cut, each) for each in around),
@@ -262,7 +262,8 @@ class Shrinker:
                     assert case is not None
                     with suppress(SetupError):
                         if self._examiner.examine(case, [self.best.stage], True).failure is None:
-                            yield f"{dimension.name}={size} passes, {dimension.name}={dimension.size} fails"
+                            name = dimension.name
+                            yield f"{name}={size} passes, {name}={dimension.size} fails"
 
 
 def _confined(values: Array, domain: Domain) -> Array:

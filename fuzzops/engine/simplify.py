@@ -38,7 +38,7 @@ def _plainness(values: Array) -> Array:
     """For each element, the first change that leaves it as it is."""
     wide = values.astype(FLOAT64)
     fixed = [change(wide).astype(values.dtype) == values for change in _CHANGES]
-    return np.argmax([*fixed, np.ones(values.shape, bool)], axis=0)
+    return np.asarray(np.argmax([*fixed, np.ones(values.shape, bool)], axis=0))
 
 
 def _pieces(size: int) -> Iterator[slice]:
@@ -52,7 +52,7 @@ def _pieces(size: int) -> Iterator[slice]:
 def simplify_values(current: Callable[[], Case], attempt: Callable[[Case], bool]) -> None:
     """`attempt` adopts a case if it still fails, and `current` gives the one adopted last."""
     if cotangents := current().cotangents:
-        for change in (np.ones_like, _first_only, np.sign, _significant(1)):
+        for change in (np.ones_like, np.sign, _significant(1)):
             plain = tuple(
                 x if x is None else np.asarray(change(x.astype(FLOAT64))).astype(x.dtype)
                 for x in cotangents
@@ -70,10 +70,6 @@ def simplify_values(current: Callable[[], Case], attempt: Callable[[Case], bool]
                     current().with_arrays([*arrays[:at], changed, *arrays[at + 1 :]])
                 ):
                     break
-
-
-def _first_only(values: Array) -> Array:
-    return (np.arange(values.size) == 0).reshape(values.shape)
 
 
 def _changed(array: Array, piece: slice, rank: int, change: Change) -> Array | None:

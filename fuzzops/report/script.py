@@ -82,7 +82,8 @@ results = [each[{member}] for each in jax.jit(jax.vmap(function, axes))(*batch)]
 
 _BAKED = """
 passed = [None if at in {baked} else each for at, each in enumerate(arrays)]
-results = jax.jit(lambda *given: function(*(y if x is None else x for x, y in zip(given, arrays))))(*passed)
+baked = lambda *given: function(*(y if x is None else x for x, y in zip(given, arrays)))
+results = jax.jit(baked)(*passed)
 """
 
 _SUMMED = """
@@ -142,7 +143,7 @@ def script(finding: Finding) -> str:
 def _reach(source: Source) -> Iterator[str]:
     """Lines that bind `kernel` to the code under test."""
     if not source.attribute and not source.definition:
-        yield 'kernel = sys.exit("This kernel has no name in any module: import it here, as `kernel`.")'
+        yield 'kernel = sys.exit("No module holds this kernel: import it here, as `kernel`.")'
         return
     if source.file:
         path = Path(source.file).absolute()
@@ -220,7 +221,8 @@ def _results(finding: Finding, view: str) -> Iterator[str]:
         yield f"results = {'function' if constructed else 'jax.jit(function)'}(*arrays)"
     elif view in ("eager", "constant", "jit"):
         if view != "constant":
-            yield f"with jax.disable_jit({constructed}):\n    results = function(*map(jnp.asarray, arrays))"
+            yield f"with jax.disable_jit({constructed}):"
+            yield "    results = function(*map(jnp.asarray, arrays))"
         if view != "eager":
             yield _BAKED.format(baked=case.constants)
     elif batched := re.fullmatch(r"vmap(?::([01]):([\d, ()Noe]*))?", view):

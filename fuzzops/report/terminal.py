@@ -41,7 +41,8 @@ class Terminal:
                 printable(f"found: {finding.target}: {finding.check}"),
                 style="yellow" if finding.known else "red",
             )
-        status = f"{done}/{total} done, {counted(report.cases, 'case')}, {counted(len(report.findings), 'finding')}"
+        cases, findings = counted(report.cases, "case"), counted(len(report.findings), "finding")
+        status = f"{done}/{total} done, {cases}, {findings}"
         self._bar.update(self._task, completed=done, total=total, description=status)
         if self._bar.disable and time.time() - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = time.time()

@@ -87,8 +87,8 @@ def _named(name: str, array: Array) -> str:
     )
     if "\n" in shown and len(flat := " ".join(shown.split())) < 90:
         shown = flat
-    gap = "\n" if "\n" in shown else " "
-    return f"{name}: {array.dtype}{list(array.shape)} ={gap}{textwrap.indent(shown, '  ' * (gap != ' '))}"
+    heading = f"{name}: {array.dtype}{list(array.shape)} ="
+    return f"{heading}\n{textwrap.indent(shown, '  ')}" if "\n" in shown else f"{heading} {shown}"
 
 
 def _elements(evidence: Evidence) -> Iterator[str]:
@@ -121,10 +121,12 @@ def summary(report: "Report") -> Iterator[str]:
         yield printable(f"note: no case ran for {counted(len(idle), 'target')}: {', '.join(idle)}")
     yield from (printable(f"error: {each}") for each in report.errors)
     known = sum(each.known for each in report.findings)
+    findings = counted(len(report.findings) - known, "new finding")
+    findings += f" and {known} known" if known else ""
     replayed = sum(each.replayed for each in report.tallies.values())
     yield (
-        f"{counted(len(report.findings) - known, 'new finding')}{f', {known} known' if known else ''} "
-        f"in {counted(len(report.tallies), 'target')}: {counted(report.cases, 'case')} "
+        f"{findings} in {counted(len(report.tallies), 'target')}: {counted(report.cases, 'case')} "
         f"({replayed} replayed, {report.inconclusive:,} inconclusive), "
-        f"{counted(report.signatures, 'signature')}, {time.time() - report.started:.0f} s, seed {report.seed}"
+        f"{counted(report.signatures, 'signature')}, {time.time() - report.started:.0f} s, "
+        f"seed {report.seed}"
     )

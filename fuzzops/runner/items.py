@@ -11,7 +11,7 @@ import pytest
 
 from fuzzops.corpus import store
 from fuzzops.engine.devices import find_device, share_accelerators
-from fuzzops.engine.plan import BLOCK, ROUND
+from fuzzops.engine.plan import BLOCK, first_round
 from fuzzops.engine.search import Search
 from fuzzops.errors import SetupError
 from fuzzops.finding import Finding
@@ -21,7 +21,7 @@ from fuzzops.targets import registry
 from fuzzops.targets.base import Target
 
 _SLICE_SECONDS = 10  # of a timed run, so that progress shows and workers end together
-_KERNEL_SIGNATURES = 4 * ROUND
+_KERNEL_SIGNATURES = 2 * BLOCK
 _SHRINK_GRACE = 3.0
 
 
@@ -55,7 +55,7 @@ class Schedule:
         """How many the target gets. None: as many as there is time for."""
         if self.settings.max_examples or self.settings.time:
             return self.settings.max_examples
-        return ROUND if target.validates else _KERNEL_SIGNATURES
+        return first_round(target) if target.validates else _KERNEL_SIGNATURES
 
     def slices(self, target: Target, targets: int) -> int:
         count = self.signatures(target)

@@ -47,8 +47,9 @@ class DeclaredTarget(UserTarget):
         sizes = {name: value for name, value in case.attrs.items() if type(value) is int} | sizes
         if terms is not None and shape_string.match(terms, shapes, sizes) is None:
             raise SetupError(
-                f"the reference of {self.name} contradicts the shape string {self._declaration.shapes!r}: "
-                f"on {case.summary()} it returned shape {', '.join(map(str, shapes))}"
+                f"the reference of {self.name} contradicts the shape string "
+                f"{self._declaration.shapes!r} on {case.summary()}: "
+                f"it returned shape {', '.join(map(str, shapes))}"
             )
 
     def _is_elementwise(self, case: Case, model: Model) -> bool:

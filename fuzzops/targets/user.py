@@ -157,10 +157,11 @@ class UserTarget(Target):
         found: list[Array | None] = [None] * len(paths)
         for at in varying:
             gradient = by_path.get(paths[at])
-            if gradient is None or np.shape(gradient) != case.arrays[at].shape:
+            got, due = None if gradient is None else np.shape(gradient), case.arrays[at].shape
+            if got != due:
                 raise SetupError(
-                    f"the vjp of {self.name} must give a gradient of shape {case.arrays[at].shape} for "
-                    f"{self._parameters.label(paths[at])}, got {None if gradient is None else np.shape(gradient)}"
+                    f"the vjp of {self.name} is wrong on {case.summary()}: the gradient of "
+                    f"{self._parameters.label(paths[at])} must have shape {due}, got {got}"
                 )
             found[at] = np.asanyarray(gradient)
         return found

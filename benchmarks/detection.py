@@ -1,0 +1,128 @@
+"""Faults caught, false alarms and time to the first finding, at equal CPU time per kernel.
+
+python -m benchmarks.detection --seeds 1 2 3 --shrink
+"""
+
+import argparse
+import fnmatch
+import itertools
+import statistics
+import time
+from dataclasses import dataclass
+
+import jax
+
+from benchmarks import baselines
+from benchmarks.kernels import SUBJECTS
+from benchmarks.subjects import BY_NAME, kernel, on_cores
+from fuzzops.engine.search import Search
+from fuzzops.harvest import Harvest
+from fuzzops.settings import Settings
+
+BASELINES = {"fixed": baselines.fixed_shapes, "hypothesis": baselines.plain_hypothesis}
+_compiles = []
+jax.monitoring.register_event_duration_secs_listener(
+    lambda event, seconds, **_: event.endswith("backend_compile_duration") and _compiles.append(1)
+)
+
+
+@dataclass
+class Job:
+    method: str
+    subject: str
+    fault: str | None
+    seed: int
+    seconds: float
+    shrink: bool
+    found_after: float | None = None
+    detail: str = ""
+    compiles: int | None = None
+    minimal: bool | None = None
+
+
+def run(job: Job) -> Job:
+    jax.clear_caches()
+    subject, start = BY_NAME[job.subject], time.time()
+    if job.method in BASELINES:
+        try:
+            BASELINES[job.method](subject, job.fault, job.seed, job.seconds)
+        except Exception as error:
+            job.found_after, job.detail = time.time() - start, type(error).__name__
+        return job
+    target = kernel(subject, job.fault)._target
+    search, harvest = Search(target, Settings(job.seed, shrink=False)), Harvest(target.name)
+    search.run(itertools.count(), harvest, start + job.seconds, first_only=True)
+    job.detail = f"{harvest.tally.signatures} signatures, {harvest.tally.cases} cases"
+    if harvest.findings:
+        job.found_after, finding = time.time() - start, harvest.findings[0]
+        if job.shrink:
+            before = len(_compiles)
+            finding = search.shrunk(finding)
+            job.compiles = len(_compiles) - before
+            job.minimal = job.fault is not None and _is_minimal(job, target, finding)
+        job.detail += f"\n{finding}"
+    return job
+
+
+def _is_minimal(job: Job, target, finding) -> bool:
+    """No dimension is larger than in the fault's smallest failing case."""
+    smallest = next(x.smallest for x in BY_NAME[job.subject].faults if x.name == job.fault)
+    return all(
+        size <= smallest.get(name, (target.legal_sizes(finding.case, name) or [1])[0])
+        for name, size in finding.layout.sizes(finding.case).items()
+    )
+
+
+def _row(label: str, jobs: list[Job]) -> str:
+    faulty, correct = [x for x in jobs if x.fault], [x for x in jobs if not x.fault]
+    rejected = {x.subject for x in correct if x.found_after is not None}
+    caught = [x for x in faulty if x.found_after is not None]
+    median = f"{statistics.median(x.found_after for x in caught):.1f} s" if caught else "-"
+    credible = sum(x.subject not in rejected for x in caught)
+    return (
+        f"{label:22} {len(caught):3}/{len(faulty):<5} {credible:10} "
+        f"{len(rejected):8}/{len(correct):<5} {median:>10}"
+    )
+
+
+def _print_table(jobs: list[Job]) -> None:
+    print(f"{'method, seed':22} caught    and not its  false alarms   median time")
+    print(f"{'':32} correct twin{'':17}to a finding")
+    for key in sorted({(x.method, x.seed) for x in jobs}):
+        print(_row(f"{key[0]}, {key[1]}", [x for x in jobs if (x.method, x.seed) == key]))
+    if shrunk := [x for x in jobs if x.fault and x.compiles is not None]:
+        print(
+            f"shrinking: a median of {statistics.median(x.compiles for x in shrunk):g} compiles; "
+            f"{sum(x.minimal for x in shrunk)} of {len(shrunk)} findings have the smallest sizes"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=10)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1])
+    parser.add_argument("--methods", nargs="+", default=["fuzzops", *BASELINES])
+    parser.add_argument("--only", nargs="+", default=["*"], help="globs of kernel/fault")
+    parser.add_argument("--shrink", action="store_true", help="also measure shrinking")
+    parser.add_argument("-n", type=int, default=2)
+    options = parser.parse_args()
+    jobs = [
+        Job(method, subject.name, fault, seed, options.seconds, options.shrink)
+        for method in options.methods
+        for seed in options.seeds
+        for subject in SUBJECTS
+        for fault in (None, *(each.name for each in subject.faults))
+        if any(fnmatch.fnmatch(f"{subject.name}/{fault or 'correct'}", x) for x in options.only)
+    ]
+    done = []
+    for job in on_cores(run, jobs, options.n):
+        done.append(job)
+        name, found = f"{job.subject}/{job.fault or 'correct'}", job.found_after is not None
+        if job.method == "fuzzops" and (found != bool(job.fault) or job.minimal is False):
+            verdict = "missed" if not found else "not minimal" if job.fault else "FALSE ALARM"
+            print(f"{verdict}: {name}, seed {job.seed}: {job.detail}", flush=True)
+    _print_table(done)
+
+
+if __name__ == "__main__":
+    main()

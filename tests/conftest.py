@@ -1,0 +1,50 @@
+import json
+import os
+import subprocess
+import sys
+from textwrap import dedent
+
+import pytest
+
+from fuzzops.plugin import PYTEST_OPTIONS
+
+
+class Project:
+    """An empty folder in which commands run as a user would run them."""
+
+    def __init__(self, path):
+        self.path = path
+        self.env = {key: value for key, value in os.environ.items() if "PYTEST" not in key}
+        self.env["PYTHONDONTWRITEBYTECODE"] = "1"  # A file may change twice within a second.
+
+    def write(self, name, text):
+        (self.path / name).write_text(dedent(text))
+
+    def python(self, *arguments):
+        command = [sys.executable, *map(str, arguments)]
+        return subprocess.run(
+            command, cwd=self.path, env=self.env, capture_output=True, text=True, check=False
+        )
+
+    def fuzzops(self, *arguments):
+        return self.python("-m", "fuzzops", *arguments)
+
+    def report(self, *arguments):
+        """The exit status and the JSON report of a command."""
+        result = self.fuzzops(*arguments, "--json", "-")
+        assert result.stdout, result.stderr
+        return result.returncode, json.loads(result.stdout)
+
+    def pytest(self, *arguments):
+        return self.python("-m", "pytest", "-p", "no:cacheprovider", *arguments)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _no_stray_corpus(monkeypatch, tmp_path):
+    """A `check` that names no corpus stores its findings with the test's other files."""
+    monkeypatch.setitem(PYTEST_OPTIONS[-1], "corpus", str(tmp_path / "fuzzops-corpus"))

@@ -1,0 +1,3 @@
+"""A short search of every primitive, after the replay of every case in corpus/."""
+
+fuzzops_targets = ["ops"]
