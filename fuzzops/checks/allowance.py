@@ -14,7 +14,6 @@ from fuzzops.dtypes import FLOAT64, Array, DType, finfo, is_float
 from fuzzops.targets.base import Function, Model
 
 _HEADROOM = 2.0**24  # for factors that are no input, such as 1 / sqrt(epsilon)
-_SIXTH_DIFFERENCE = (1, -6, 15, -20, 15, -6, 1)
 
 
 def terms_summed(arrays: Sequence[Array], output_size: int) -> int:
@@ -120,10 +119,10 @@ class Expectation:
     def _rounding_inside(self, position: int, value: Array) -> Array:
         """Errors that no change of the inputs stands for, such as that of 1 + tanh(x) near -1."""
         precision = self.model.precision
-        floor = np.fmin(
-            6 * self._noise(position) * (precision.unit / 2.0**-53),
-            precision.reach * np.fmax(self._per_element(value), 1),
-        )
+        noise = self._noise(position) * (precision.unit / 2.0**-53)
+        # Only the excess over a plain rounding counts: the other terms cover the rest.
+        floor = (8 if precision.narrow else 48) * (noise - precision.unit * np.abs(value))
+        floor = np.fmin(floor, precision.reach * np.fmax(self._per_element(value), 1))
         if (plain := self.near.in_working_precision) is not None:
             error = np.abs(plain[position] - value)
             floor = np.fmax(floor, np.where(np.isfinite(error), 4 * error, 0))
@@ -138,8 +137,8 @@ class Expectation:
         """The float64 reference's own rounding error: what a sixth difference leaves of it."""
         noise = np.array(0.0)
         for line in self.near.lines:
-            difference = sum(w * outputs[position] for w, outputs in zip(_SIXTH_DIFFERENCE, line))
-            noise = np.fmax(noise, np.abs(difference) / math.sqrt(924))
+            differences = np.diff([outputs[position] for outputs in line], n=6, axis=0)
+            noise = np.fmax(noise, np.abs(differences).max(0) / math.sqrt(math.comb(12, 6)))
         return noise
 
     def may_overflow(self, position: int) -> Array:

@@ -144,12 +144,10 @@ class Neighbourhood:
 
     @cached_property
     def lines(self) -> list[list[list[Array]]]:
-        """The outputs at seven evenly spaced points, along each of a few lines."""
+        """The outputs at twelve evenly spaced points, along each of two lines."""
 
         def along(number: int, step: int) -> Callable[[int, Array], Array]:
             return lambda at, x: x * (1 + step * 6e-5 * pattern(number, at, x))
 
-        lines = (
-            self._each(*(along(number, step) for step in range(-3, 4))) for number in (5, 6, 7)
-        )
-        return [line for line in lines if len(line) == 7]
+        lines = (self._each(*(along(number, step) for step in range(-6, 6))) for number in (5, 6))
+        return [line for line in lines if len(line) == 12]

@@ -172,7 +172,7 @@ class Probe:
         summing = spread * np.maximum(np.abs(slope), 1.5 * self._norm(steepness))
         yield summing
         yield summing + self.kernel_noise(affected)
-        yield summing + self.saturation()
+        yield summing + self.saturation(steepness)
         surface, moved = self._surface, np.zeros(slope.shape)
         step = slopes.step
         if self._pointwise:
@@ -189,10 +189,19 @@ class Probe:
             moved = np.maximum(moved, np.where(np.isnan(there), np.inf, np.abs(there - slope)))
             yield summing + moved * (1.5 * spread / self._judge.reach)
 
-    def saturation(self) -> Array:
+    def saturation(self, steepness: Array | float = 0.0) -> Array:
         """A slope such as 1 - tanh² is the difference of terms that are far larger."""
         steepest = self._surface.secants(self._direction, self.size)
-        return 2 * self._judge.reach * self._norm(steepest)
+        count = sum(map(np.count_nonzero, self._direction.values()))
+        if count > 1 and not self._pointwise:
+            # The errors of a group's shares need not cancel where the shares themselves do.
+            way = self._direction[self._position]
+            member = np.arange(way.size).reshape(way.shape) == np.flatnonzero(way)[0]
+            alone = self._surface.secants({self._position: member * way}, self.size)
+            steepest = np.fmax(steepest, alone * np.sqrt(count))
+        # A secant from deep in the tail is several times flatter than the slope that it crosses.
+        hidden = np.maximum(steepest, 8 * (steepest - 2 * steepness))
+        return self._judge.reach * self._norm(hidden)
 
     def kernel_noise(self, affected: Array) -> Array:
         """The kernel's measured noise, up to what sound rounding of terms this large can cause."""

@@ -140,13 +140,18 @@ class Surface:
         x = self.point[position]
         size = np.where(np.isfinite(x) & (x != 0), np.abs(x), 2.0**-6)
         first, second = (size * pattern(number, position, x) for number in (7, 8))
-        rises = [
-            self.at({position: each}, 2.0**-28) - self.height
-            for each in (first, second, -first, first + second)
-        ]
-        slack = 1e-3 * (np.abs(rises[0]) + np.abs(rises[1])) + 8 * self.noise
-        bends = (rises[0] + rises[2], rises[0] + rises[1] - rises[3])
-        return not all((np.abs(bend) <= slack).all() for bend in bends)
+
+        def bends(step: float) -> tuple[Array, Array]:
+            ways = (first, second, -first, first + second)
+            rises = [self.at({position: way}, step) - self.height for way in ways]
+            bend = np.abs(rises[0] + rises[2]) + np.abs(rises[0] + rises[1] - rises[3])
+            return bend, 1e-3 * (np.abs(rises[0]) + np.abs(rises[1])) + 8 * self.noise
+
+        bend, slack = bends(2.0**-28)
+        if (bend <= slack).all():
+            return False
+        # A smooth bend grows with the square of the step, and a crease in proportion to it.
+        return not ((bend <= slack) | (bends(2.0**-24)[0] > 100 * bend)).all()
 
 
 def _settle(
