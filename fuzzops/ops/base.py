@@ -56,6 +56,8 @@ class CallSite:
     derived: Mapping[str, Any]
     outputs: Any
     key: object
+    # Whether a tensor has 64 bits as given, which conversion may hide from `arguments`.
+    has_wide_input: bool
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -147,8 +149,7 @@ class Primitive:
         raise NotImplementedError(f"{type(self).__name__} has no implementation")
 
     def needs_64_bits(self, site: CallSite) -> bool:
-        specs = jax.tree.leaves((site.arguments, site.outputs))
-        return any(isinstance(spec, Spec) and spec.dtype.itemsize == 8 for spec in specs)
+        return site.has_wide_input or _any_wide((site.arguments, site.outputs))
 
     def execute(self, site: CallSite, values: list[Any]) -> Any:
         """Run a checked call. This is the place for work that cannot be compiled."""
@@ -163,6 +164,7 @@ class Primitive:
         with reported_as(self):
             values = self._bind_inputs(inputs, keywords)
             arguments = [item.read(value, context) for item, value in zip(self.inputs, values)]
+            has_wide_input = _any_wide(arguments)
             self.convert(values, arguments, context)
             by_name = {item.name: argument for item, argument in zip(self.inputs, arguments)}
             for item, argument in zip(self.inputs, arguments):
@@ -175,7 +177,7 @@ class Primitive:
         if narrows:
             outputs = jax.tree.map(lambda o: Spec(o.shape, context.canonical(o.dtype)), outputs)
         key = (self._key, _fingerprint(tuple(arguments)))
-        return CallSite(self, tuple(arguments), derived, outputs, key), values
+        return CallSite(self, tuple(arguments), derived, outputs, key, has_wide_input), values
 
     def _bind_attributes(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         names = list(self._declared)
@@ -205,6 +207,10 @@ class Primitive:
             names = ", ".join(item.name for item in self.inputs)
             raise WrongType("the number of inputs", f"{count} ({names})", len(inputs))
         return [*inputs, *defaults]
+
+
+def _any_wide(tree: Any) -> bool:
+    return any(isinstance(x, Spec) and x.dtype.itemsize == 8 for x in jax.tree.leaves(tree))
 
 
 def _fingerprint(value: Any) -> object:
