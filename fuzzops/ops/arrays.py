@@ -12,6 +12,7 @@ from fuzzops.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, NUM, DType
 from fuzzops.ops import kinds
 from fuzzops.ops.base import Attribute, CallSite, Primitive, is_direct_call
 from fuzzops.ops.conversion import cast_number
+from fuzzops.ops.fixed_point import truncated_affine
 from fuzzops.ops.inputs import Constant, Context, Tensor, TensorSequence, tensors
 from fuzzops.ops.validation import (
     UNKNOWN_SIZE,
@@ -236,6 +237,8 @@ class Range(Primitive):
             return lax.stop_gradient(x) * self.delta + start
         if start.is_integer() and self.delta.is_integer():
             return x * cast_number(int(self.delta), INT32) + cast_number(int(start), INT32)
+        if not jax.enable_x64.value and math.isfinite(start) and math.isfinite(self.delta):
+            return truncated_affine(x, self.delta, start)
         steps = x.astype(jax.dtypes.canonicalize_dtype(FLOAT64)) * self.delta
         # Clipping prevents a fused multiply-add, which can fall just short of a whole number
         # and so truncate to the one below.
