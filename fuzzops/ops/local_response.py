@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from fuzzops.dtypes import finfo
 from fuzzops.ops.floats import largest_magnitude, unit_scale
 
 
@@ -39,6 +40,10 @@ class _Window:
         neighbours = _neighbours(x, radius)
         largest = jnp.maximum(largest_magnitude(neighbours, (2,))[:, :, 0], jnp.abs(x))
         scale = unit_scale(jnp.maximum(largest * root_alpha, root_bias))
+        if 0 < root_alpha < 1:
+            # XLA may multiply the two factors first, so their product must not underflow.
+            least = finfo(x.dtype).minexp + 1 - math.frexp(root_alpha)[1]
+            scale = jnp.maximum(scale, 2.0 ** min(least, 0))
 
         def rescale(values: Array, scale: Array) -> Array:
             return values * root_alpha * scale if root_alpha < 1 else values * scale * root_alpha
