@@ -12,12 +12,18 @@ from fuzzops.ops.validation import Shape
 Unary = Callable[[Array], Array]
 
 
+def apart(x: Array) -> Array:
+    """x, hidden from XLA, which compiles one more kernel for each step that two results share."""
+    hidden: Array = lax.optimization_barrier(x)
+    return hidden
+
+
 def with_derivative(derivative: Unary) -> Callable[[Unary], Unary]:
     """Decorate an elementwise function with its derivative, which is differentiated in turn."""
 
     def decorate(function: Unary) -> Unary:
         decorated = jax.custom_jvp(function)
-        decorated.defjvps(lambda tangent, _, x: tangent * derivative(x))
+        decorated.defjvps(lambda tangent, _, x: tangent * derivative(apart(x)))
         return decorated
 
     return decorate
@@ -29,6 +35,12 @@ def polynomial(coefficients: Sequence[float], x: Array) -> Array:
     for coefficient in reversed(coefficients[:-1]):
         total = total * x + float(coefficient)
     return total
+
+
+def quotient(x: Array, divisor: Array) -> Array:
+    """x / divisor. XLA multiplies by the reciprocal of a broadcast divisor, which can underflow."""
+    shrink = jnp.where(jnp.abs(divisor) > 2.0**64, 0.25, jnp.ones((), divisor.dtype))
+    return (x * shrink) / (divisor * shrink)
 
 
 def term_count(x: Array, *, single: int, double: int) -> int:

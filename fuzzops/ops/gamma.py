@@ -14,7 +14,7 @@ from jax import Array
 from numpy.polynomial import Polynomial
 from scipy import special
 
-from fuzzops.ops.floats import polynomial, term_count, with_derivative
+from fuzzops.ops.floats import apart, polynomial, quotient, term_count, with_derivative
 
 ASYMPTOTIC_FROM = 10  # From here on, Stirling's series reaches float64 accuracy.
 LOG_SQRT_TWO_PI = 0.5 * math.log(2 * math.pi)
@@ -48,9 +48,9 @@ def stirling_remainder(x: Array) -> Array:
     return inverse * polynomial(_stirling_coefficients(-1, x), inverse * inverse)
 
 
-def _steps(x: Array) -> Array:
-    """x, x + 1, ... along a new last axis: the recurrence's path into the asymptotic range."""
-    return x[..., None] + jnp.arange(ASYMPTOTIC_FROM, dtype=x.dtype)
+def _steps(x: Array) -> list[Array]:
+    """x, x + 1, ...: the path into the asymptotic range. Unrolled, it fuses into one kernel."""
+    return [x + float(step) for step in range(ASYMPTOTIC_FROM)]
 
 
 def _lgamma_from_two(offset: Array) -> Array:
@@ -65,8 +65,9 @@ def positive_lgamma(x: Array) -> Array:
     nearest = jnp.round(x)
     offset = x - nearest
     # The recurrence leads from 2 + offset up to x, or down to it.
-    steps = jnp.arange(2, ASYMPTOTIC_FROM, dtype=x.dtype)
-    rising = jnp.prod(jnp.where(steps < nearest[..., None], offset[..., None] + steps, 1), -1)
+    rising = jnp.ones_like(x)
+    for step in map(float, range(2, ASYMPTOTIC_FROM)):
+        rising = jnp.where(nearest > step, rising * (offset + step), rising)
     falling = jnp.where(nearest == 0, x * (1 + x), x)
     log_factor = jnp.log(jnp.where(nearest < 2, falling, rising))
     small = _lgamma_from_two(offset) + jnp.where(nearest < 2, -log_factor, log_factor)
@@ -90,7 +91,7 @@ def lgamma(x: Array) -> Array:
 
 
 def _positive_polygamma(order: int, x: Array) -> Array:
-    recurrence = math.factorial(order) * jnp.sum((1 / _steps(x)) ** (order + 1), -1)
+    recurrence = math.factorial(order) * sum((1 / each) ** (order + 1) for each in _steps(x))
     shifted = x + ASYMPTOTIC_FROM
     inverse = 1 / shifted
     series = polynomial(_stirling_coefficients(order, x), inverse * inverse)
@@ -123,31 +124,40 @@ def polygamma(order: int, x: Array) -> Array:
 def _polygamma_jvp(
     order: int, primals: tuple[Array], tangents: tuple[Array]
 ) -> tuple[Array, Array]:
-    return polygamma(order, *primals), tangents[0] * polygamma(order + 1, *primals)
+    return polygamma(order, *primals), tangents[0] * polygamma(order + 1, apart(*primals))
+
+
+def _power_drop(weights: dict[int, float], x: Array, step: Array) -> Array:
+    """f(x) - f(x + step), where f(x) is the sum of weights[power] / x**power. Nothing cancels."""
+    first = 1 / (1 + quotient(x, step))
+    share, total = first, jnp.zeros_like(x)
+    for power in range(1, max(weights) + 1):
+        # share is 1 - (x / (x + step))**power.
+        if power in weights:
+            total += weights[power] * share * (1 / x) ** power
+        share += (1 - share) * first
+    return total
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _polygamma_drop(order: int, x: Array, step: Array) -> Array:
     """polygamma(x) - polygamma(x + step) for positive arguments, differenced term by term."""
     coefficients = _stirling_coefficients(order, x)
-    # Each term is weight * (x + offset)**-power.
-    terms = [(math.factorial(order), offset, order + 1) for offset in range(ASYMPTOTIC_FROM)]
-    series = [(math.factorial(order) / 2, order + 1)]
-    series += [(weight, 2 * k + order) for k, weight in enumerate(coefficients, 1)]
+    series = {2 * k + order: weight for k, weight in enumerate(coefficients, 1)}
+    series[order + 1] = math.factorial(order) / 2
     if order:
-        series.append((math.factorial(order - 1), order))
-    table = [*terms, *((weight, ASYMPTOTIC_FROM, power) for weight, power in series)]
-    weights, offsets, powers = np.array(table, x.dtype).T
+        series[order] = math.factorial(order - 1)
 
     # The drop is linear in a tiny step, which is magnified so that no term underflows.
-    boost = jnp.where(step < x * 2.0**-100, 2.0**40, jnp.ones((), x.dtype))
-    step = step * boost
-    bases = x[..., None] + offsets
-    shares = -jnp.expm1(-powers * jnp.log1p(step[..., None] / bases))
-    total = jnp.sum(weights * shares * bases**-powers, -1)
+    is_tiny = step < x * 2.0**-100
+    step = jnp.where(is_tiny, step * 2.0**40, step)
+    total = _power_drop(series, x + ASYMPTOTIC_FROM, step)
+    for each in _steps(x):
+        total += _power_drop({order + 1: math.factorial(order)}, each, step)
     if order == 0:
-        total += jnp.log1p(step / (x + ASYMPTOTIC_FROM))
-    return (total if order % 2 else -total) / boost
+        total += jnp.log1p(quotient(step, x + ASYMPTOTIC_FROM))
+    total = total if order % 2 else -total
+    return jnp.where(is_tiny, total * 2.0**-40, total)
 
 
 @_polygamma_drop.defjvp
@@ -157,6 +167,14 @@ def _polygamma_drop_jvp(
     x, step = primals
     along_x = tangents[0] * _polygamma_drop(order + 1, x, step)
     return _polygamma_drop(order, x, step), along_x - tangents[1] * polygamma(order + 1, x + step)
+
+
+def _log_rising_ratio(high: Array, low: Array) -> Array:
+    """The sum of log(1 + low / each) over the steps from `high`, with a single logarithm."""
+    excess = jnp.zeros_like(low)
+    for each in _steps(high):
+        excess += (1 + excess) * (low / each)
+    return jnp.log1p(excess)
 
 
 @jax.custom_jvp
@@ -175,7 +193,7 @@ def lbeta(x: Array, y: Array) -> Array:
     large = (low - 0.5) * (jnp.log(ratio) - growth) - (jnp.log(high) + growth) / 2
     large += LOG_SQRT_TWO_PI + stirling_remainder(low)
     small = positive_lgamma(low) + low * (1 - jnp.log(shifted) - growth)
-    small += jnp.sum(jnp.log1p(low[..., None] / _steps(high)), -1)
+    small += _log_rising_ratio(high, low)
 
     result = common + jnp.where(both_large, large, small)
     result = jnp.where(jnp.isinf(high), -jnp.inf, result)
@@ -183,6 +201,6 @@ def lbeta(x: Array, y: Array) -> Array:
 
 
 lbeta.defjvps(
-    lambda tangent, _, x, y: tangent * _polygamma_drop(0, x, y),
-    lambda tangent, _, x, y: tangent * _polygamma_drop(0, y, x),
+    lambda tangent, _, x, y: tangent * _polygamma_drop(0, apart(x), y),
+    lambda tangent, _, x, y: tangent * _polygamma_drop(0, apart(y), x),
 )

@@ -9,10 +9,10 @@ import math
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from fuzzops.dtypes import finfo
-from fuzzops.ops.floats import polynomial, term_count
+from fuzzops.ops.floats import apart, polynomial, quotient, term_count
 from fuzzops.ops.gamma import ASYMPTOTIC_FROM, LOG_SQRT_TWO_PI, positive_lgamma, stirling_remainder
 
 
@@ -27,7 +27,7 @@ def _log_prefactor(a: Array, x: Array) -> Array:
     """log(x**a * exp(-x) / gamma(a + 1))."""
     small = a * jnp.log(x) - x - positive_lgamma(a + 1)
     # XLA's float64 log1p is off by a hundred ulp near -0.41, so it is kept away from there.
-    log_ratio = jnp.where(x > 0.8 * a, jnp.log1p((x - a) / a), jnp.log(x / a))
+    log_ratio = jnp.where(x > 0.8 * a, jnp.log1p(quotient(x - a, a)), jnp.log(quotient(x, a)))
     near_peak = a * log_ratio * log_ratio * _exp_curvature(log_ratio)
     deviance = jnp.where(jnp.abs(log_ratio) < 0.5, near_peak, (x - a) - a * log_ratio)
     large = -deviance - jnp.log(a) / 2 - LOG_SQRT_TWO_PI - stirling_remainder(a)
@@ -36,12 +36,9 @@ def _log_prefactor(a: Array, x: Array) -> Array:
 
 def _power_series(a: Array, x: Array) -> Array:
     """P(a, x) over the prefactor, for x <= 8."""
-    count = term_count(x, single=28, double=44)
-
-    def nest(step: Array, total: Array) -> Array:
-        return 1 + total * x / (a + (count - step).astype(x.dtype))
-
-    total: Array = lax.fori_loop(jnp.int32(0), jnp.int32(count), nest, jnp.ones_like(x))
+    total = jnp.ones_like(x)
+    for step in range(term_count(x, single=28, double=44), 0, -1):
+        total = 1 + total * x / (a + float(step))
     return total
 
 
@@ -81,7 +78,7 @@ def _density(a: Array, x: Array) -> Array:
 
 def _density_slope(a: Array, x: Array) -> Array:
     density = _density(a, x)
-    slope = jnp.where(density == 0, 0, density * jnp.where(a == 1, -1, (a - 1 - x) / x))
+    slope = jnp.where(density == 0, 0, density * jnp.where(a == 1, -1, quotient(a - 1 - x, x)))
     at_zero = jnp.where(a < 2, jnp.inf, (a == 2).astype(x.dtype))
     return jnp.where((x == 0) & (a > 1), at_zero, slope)
 
@@ -98,4 +95,4 @@ def igamma(a: Array, x: Array) -> Array:
 
 
 _density.defjvps(None, lambda tangent, _, a, x: tangent * _density_slope(a, x))
-igamma.defjvps(None, lambda tangent, _, a, x: tangent * _density(a, x))
+igamma.defjvps(None, lambda tangent, _, a, x: tangent * _density(apart(a), apart(x)))

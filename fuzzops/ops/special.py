@@ -1,5 +1,7 @@
 """The gamma function's relatives."""
 
+from collections.abc import Callable
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -9,6 +11,12 @@ from fuzzops.ops.elementwise import Broadcasting
 from fuzzops.ops.gamma import digamma, lbeta, lgamma
 from fuzzops.ops.incomplete_gamma import igamma
 from fuzzops.ops.inputs import tensors
+
+
+def _on_vectors(function: Callable[[Array, Array], Array], x: Array, y: Array) -> Array:
+    """XLA compiles a kernel apart for each costly step that it can move before a broadcast."""
+    x, y = jnp.broadcast_arrays(x, y)
+    return function(x.ravel(), y.ravel()).reshape(x.shape)
 
 
 class LGamma(Primitive):
@@ -31,7 +39,7 @@ class IGamma(Broadcasting):
     inputs = tensors("a x", FLOAT)
 
     def compute(self, a: Array, x: Array) -> Array:
-        return igamma(*jnp.broadcast_arrays(a, x))
+        return _on_vectors(igamma, a, x)
 
 
 class LBeta(Broadcasting):
@@ -40,4 +48,4 @@ class LBeta(Broadcasting):
     inputs = tensors("x y", FLOAT)
 
     def compute(self, x: Array, y: Array) -> Array:
-        return lbeta(*jnp.broadcast_arrays(x, y))
+        return _on_vectors(lbeta, x, y)
