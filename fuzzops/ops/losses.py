@@ -39,7 +39,7 @@ class SmoothL1Loss(Primitive):
 
 
 def _class_errors(logits: Array, labels: Array) -> Array:
-    return Distribution(logits, (1,)).probabilities_minus(lax.stop_gradient(labels))
+    return Distribution(logits, (1,)).probabilities_minus(labels)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
