@@ -38,8 +38,7 @@ def _reduced(x: Spec, axis: Shape, keep_dims: bool) -> Spec:
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _logsumexp(axes: Shape, x: Array) -> Array:
     distribution = Distribution(x, axes)
-    is_limit = jnp.isinf(distribution.peak) & ~jnp.any(jnp.isnan(x), axes, keepdims=True)
-    return distribution.peak + jnp.where(is_limit, 0, distribution.log_total())
+    return distribution.peak + jnp.where(jnp.isinf(distribution.peak), 0, distribution.log_total())
 
 
 @_logsumexp.defjvp
