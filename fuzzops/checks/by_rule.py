@@ -31,12 +31,13 @@ def rule_gradients(
     ]
 
 
-def expected_gradients(trial: Trial) -> Expectation:
+def expected_gradients(trial: Trial, hold_inputs: bool = False) -> Expectation:
+    """With `hold_inputs`, the allowance comes from moving the cotangents alone."""
     arrays, cotangents, model = trial.case.arrays, trial.float_cotangents, trial.model
     unsummed = len({each.shape for each in (*arrays, *cotangents)}) == 1
     derived = replace(model, exact=False, elementwise=model.elementwise and unsummed)
-    if model.exact:
-        # The inputs only route the cotangent, and moving them would blur the rule for ties.
+    # Exact inputs only route the cotangent, and moving them would blur the rule for ties.
+    if model.exact or hold_inputs:
         point = widened(arrays)
         return Expectation(lambda given: rule_gradients(trial, point, given), cotangents, derived)
     count = len(arrays)
@@ -54,6 +55,10 @@ def by_rule(
     conclusive = False
     for index, (position, got) in enumerate(gradients.items()):
         comparison = compare(got, expectation, index, extra)
+        if comparison.bad.any() and not trial.model.exact:
+            # Moving huge inputs can break the ties whose shares a backward pass has to sum.
+            *_, summing = expected_gradients(trial, hold_inputs=True).allowances(index, got.dtype)
+            comparison = compare(got, expectation, index, extra + np.nan_to_num(summing, posinf=0))
         if comparison.bad.any() and not _is_rounding(trial, position, comparison):
             noun = "the gradient" if check == "grad" else "the forward-mode derivative"
             message = f"{noun} with respect to {trial.name_of(position)} is wrong"

@@ -39,8 +39,7 @@ def distance(got: Array, expected: Array) -> Array:
         error = np.abs(wide - expected)
         return np.asarray(np.where(error == 0, got != expected, error))
     top = float(finfo(got.dtype).max)
-    overflowed = np.isinf(wide) & (wide * np.sign(expected) > 0)
-    return np.where(overflowed, top - np.abs(expected), np.abs(wide - expected))
+    return np.where(np.isinf(wide), top - np.sign(wide) * expected, np.abs(wide - expected))
 
 
 def compare(
