@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from fuzzops import trees
 from fuzzops.dtypes import Array
 
@@ -57,7 +59,10 @@ class Case:
     @cached_property
     def signature(self) -> str:
         """Equal for the cases that can share a compile."""
-        return repr((trees.without_values(self.args), sorted(self.attrs.items())))
+        attrs = trees.map_leaves(
+            lambda x: x.tolist() if isinstance(x, np.ndarray) else x, self.attrs
+        )
+        return repr((trees.without_values(self.args), attrs))
 
     def summary(self) -> str:
         """The call in one line, without its values."""

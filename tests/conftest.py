@@ -15,7 +15,6 @@ class Project:
     def __init__(self, path):
         self.path = path
         self.env = {key: value for key, value in os.environ.items() if "PYTEST" not in key}
-        self.env["PYTHONDONTWRITEBYTECODE"] = "1"  # A file may change twice within a second.
 
     def write(self, name, text):
         (self.path / name).write_text(dedent(text))

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from fuzzops.checks.allowance import largest
-from fuzzops.checks.slope_verdict import SlopeJudge, SlopeVerdict, sum_to
+from fuzzops.checks.slope_verdict import Probe, SlopeJudge, SlopeVerdict, sum_to
 from fuzzops.checks.surface import Direction
 from fuzzops.checks.trial import Trial
 from fuzzops.dtypes import FLOAT64, Array
@@ -73,15 +73,14 @@ class ByDifferences:
         got = self.gradients[position].astype(FLOAT64)
         ignored = ~np.isfinite(x) | (sum_to(self.unusable, x.shape) > 0)
         ones = {position: np.ones(x.shape)}
-        cleared = ignored
-        for step in (np.abs(x), np.fmax(np.abs(x), 1)):
-            terms = cotangent * self.surface.central(ones, step * 2.0**-20)
-            size = np.sqrt(sum_to(np.square(terms), x.shape))
-            cleared = cleared | (
-                np.abs(got - sum_to(terms, x.shape)) <= self.judge.spread(position) * size
-            )
-            if cleared.all():
-                return None
+        probe, cleared = Probe(self.judge, ones, pointwise=True), ignored
+        for step in (np.fmax(np.abs(x), 1), np.abs(x)):
+            slopes = self.surface.central(ones, step * 2.0**-20)
+            error = np.abs(got - probe.total(cotangent * slopes))
+            for allowed in probe.plain_roundings(slopes):
+                cleared = cleared | (error <= allowed)
+                if cleared.all():
+                    return None
         verdict = self.judge.judge(self.gradients, ones, pointwise=True)
         bad = np.asarray(verdict.bad & ~cleared)
         if bad.any():
@@ -95,16 +94,21 @@ class ByDifferences:
     def _by_bisection(self, position: int) -> Failure | None:
         x, gradient = self.surface.point[position], self.gradients[position]
         broken = np.flatnonzero(np.isfinite(x) & ~np.isfinite(gradient.astype(FLOAT64)))
-        suspects = list(self.rng.permutation(broken)[:2]) or self._screen(position)
-        suspects += list(np.flatnonzero(self.pinned.get(position, 0))[:1])
+        suspects = [*np.flatnonzero(self.pinned.get(position, 0))[:1]]
         if self.trial.thorough and x.size <= _AFFORDABLE:
             suspects = list(np.flatnonzero(np.isfinite(x)))
-        if not suspects:
+        each_alone = np.arange(x.size).reshape(x.shape)
+        mismatch = None if broken.size else self._screen(position, each_alone)
+        if not (suspects or broken.size or mismatch):
             return None
         if self.surface.creased(position):
             # At a tie only the sum of the shares is settled. A share that is NaN settles nothing.
+            by_magnitude = np.unique(np.abs(x), return_inverse=True)[1].reshape(x.shape)
+            if mismatch := None if broken.size else self._screen(position, by_magnitude):
+                suspects += self._bisect(position, by_magnitude, *mismatch)
             tied = (self._tied_with(position, index) for index in suspects if index not in broken)
             return next(filter(None, map(self._judged, tied)), None)
+        suspects += self._bisect(position, each_alone, *mismatch) if mismatch else list(broken[:2])
         verdicts = {
             i: self.judge.judge(self.gradients, _one_hot(x, position, i), False) for i in suspects
         }
@@ -122,34 +126,45 @@ class ByDifferences:
         whole = SlopeVerdict(gradient, expected, allowed, bad, bad)
         return self._failure(position, whole, _one_hot(x, position, failing[0]))
 
-    def _screen(self, position: int) -> list[int]:
-        """The element that a mismatch along a dense direction leads to, if there is one."""
+    def _mismatch(self, position: int, way: Array) -> tuple[float, float]:
+        """How far the claimed slope along a direction is from the reference's, and may plainly be."""
+        claimed = self.gradients[position].astype(FLOAT64)[way != 0] * way[way != 0]
+        slopes = self.surface.central({position: way}, _STEP)
+        terms = self.surface.cotangent * slopes
+        gain = max(self.surface.input_size, 1)
+        size = float(np.linalg.norm(claimed) + np.linalg.norm(terms))
+        allowed = self.judge.spread(position) * min(gain, 4) * size / 3
+        return float(claimed.sum() - terms.sum()), allowed + largest(way) * self.judge.cancelled
+
+    def _screen(self, position: int, groups: Array) -> tuple[Array, float] | None:
+        """A dense direction that moves each group as one, and the mismatch along it, if any."""
         x = self.surface.point[position]
-        gradient = np.where(np.isfinite(x), self.gradients[position].astype(FLOAT64), 0)
-        weights = self.rng.random(x.shape) - 0.5
-        weights = weights + 0.5 * np.sign(weights)
-        mismatches = []
+        weights = self.rng.random(x.size)[groups] - 0.5
+        weights = (weights + 0.5 * np.sign(weights)) * np.where(x < 0, -1, 1)
+        found = []
         for scale in self._scales(position):
             way = np.asarray(scale * weights)
-            terms = self.surface.cotangent * self.surface.central({position: way}, _STEP)
-            mismatch = float((gradient * way).sum() - terms.sum())
-            size = np.linalg.norm(gradient * way) + np.linalg.norm(terms)
-            if abs(mismatch) <= self.judge.reach / 2 * size:
-                return []
-            mismatches.append((abs(mismatch) / size, mismatch, way))
-        _, mismatch, way = min(mismatches, key=lambda each: each[0])
-        start, stop = 0, x.size
+            mismatch, allowed = self._mismatch(position, way)
+            if abs(mismatch) <= allowed:
+                return None
+            found.append((abs(mismatch) / (allowed or 1), way, mismatch))
+        return min(found, key=lambda each: each[0])[1:]
+
+    def _bisect(self, position: int, groups: Array, way: Array, mismatch: float) -> list[int]:
+        """An element of the group that a mismatch leads to, unless that alone is plainly right."""
+        start, stop = 0, int(groups.max()) + 1
         while stop - start > 1:
             middle = (start + stop) // 2
-            part = np.zeros(x.shape)
-            part.flat[start:middle] = way.flat[start:middle]
-            rise = self.surface.cotangent * self.surface.central({position: part}, _STEP)
-            first = float((gradient * part).sum() - rise.sum())
+            first, _ = self._mismatch(
+                position, np.asarray(way * ((start <= groups) & (groups < middle)))
+            )
             if abs(first) >= abs(mismatch - first):
                 stop, mismatch = middle, first
             else:
                 start, mismatch = middle, mismatch - first
-        return [start] if np.isfinite(x.flat[start]) else []
+        alone = np.asarray(way * (groups == start))
+        mismatch, allowed = self._mismatch(position, alone)
+        return [] if abs(mismatch) <= allowed else list(np.flatnonzero(alone)[:1])
 
     def _tied_with(self, position: int, index: int) -> Direction:
         """Moves together all the elements of one magnitude, so that no tie is broken."""

@@ -5,6 +5,7 @@ where the reference is smooth and its inputs are of ordinary size; the rest is i
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from fuzzops.checks.slope_verdict import SlopeJudge, jitter
 from fuzzops.checks.surface import Direction, Surface
 from fuzzops.checks.trial import Trial
 from fuzzops.dtypes import FLOAT64, Array
+from fuzzops.errors import SetupError
 from fuzzops.failure import Evidence, Failure
 from fuzzops.precision import precision_of
 
@@ -24,6 +26,29 @@ _ORDINARY = (2.0**-10, 64)
 
 
 def grad2(trial: Trial) -> Failure | bool:
+    verdict = _verdict(trial)
+    if not isinstance(verdict, Failure) or verdict.severity == np.inf:
+        return verdict
+    # Code that branches at 0 or at a tie has no second derivative of its own just there, though
+    # the function has one. A wrong number counts only if it is wrong nearby too.
+    rng = np.random.default_rng(0)
+    nearby = [
+        np.asarray(
+            x * rng.uniform(0.96, 0.99, x.shape) + (x == 0) * rng.uniform(0.01, 0.04, x.shape)
+        ).astype(x.dtype)
+        if at in trial.model.differentiable
+        else x
+        for at, x in enumerate(trial.case.arrays)
+    ]
+    with suppress(SetupError):
+        if isinstance(
+            _verdict(Trial(trial.target, verdict.case.with_arrays(nearby), trial.program)), Failure
+        ):
+            return verdict
+    return False
+
+
+def _verdict(trial: Trial) -> Failure | bool:
     gradients = trial.reverse[1]
     arrays, program, cotangents = trial.case.arrays, trial.program, trial.float_cotangents
     tangents = _tangents(trial)

@@ -46,9 +46,10 @@ def jitter(compute: Callable[..., Any], *groups: Sequence[Array]) -> list[Array]
 
     centre = results(0, 0)
     noise = [np.zeros(each.shape) for each in centre]
-    for number in (0, 1, *range(5, 15)):
-        for at, sides in enumerate(zip(results(number, -1), results(number, 1))):
-            bend = np.abs(sides[0] + sides[1] - 2 * centre[at])
+    for number in (0, 1, *range(5, 13)):
+        # Unequal steps: rounding is a sawtooth, which equal steps would often see as a line.
+        for at, (behind, ahead) in enumerate(zip(results(number, -1), results(number, 2))):
+            bend = np.abs(2 * behind + ahead - 3 * centre[at]) / 1.5
             noise[at] = np.where(np.isfinite(bend), np.maximum(noise[at], bend), noise[at])
     return noise
 
@@ -81,6 +82,15 @@ class SlopeJudge:
         if trial.model.elementwise:
             terms = trial.outputs[0].size // max(size, 1)
         return max(self.precision.reach * self.precision.growth(terms), self.reach)
+
+    @cached_property
+    def cancelled(self) -> float:
+        """A few roundings of terms that cancel exactly, as in attention over a single key."""
+        surface = self.surface
+        size = max(surface.input_size, 1) * float(
+            np.linalg.norm(surface.cotangent * surface.height)
+        )
+        return 0.0 if self.precision.narrow else 4 * self.precision.unit * size
 
     @cached_property
     def noise(self) -> dict[int, Array]:
@@ -147,6 +157,7 @@ class Probe:
         magnitudes = np.abs(judge.surface.point[self._position])
         moved = magnitudes[direction[self._position] != 0]
         self.size: Array = np.asarray(magnitudes if pointwise else moved.max())
+        self._gain = np.fmax(self.size if pointwise else judge.surface.input_size, 1)
 
     def total(self, terms: Array) -> Array:
         return sum_to(terms, self.size.shape) if self._pointwise else np.asarray(terms.sum())
@@ -171,6 +182,11 @@ class Probe:
         steepness = np.maximum(np.abs(slopes.low), np.abs(slopes.high))
         summing = spread * np.maximum(np.abs(slope), 1.5 * self._norm(steepness))
         yield summing
+        # Chain-rule factors grow with the input, and multiply the rounding of their neighbours.
+        summing = (
+            summing * np.clip(self._gain, 1, 4) + (not self._pointwise) * self._judge.cancelled
+        )
+        yield summing
         yield summing + self.kernel_noise(affected)
         yield summing + self.saturation(steepness)
         surface, moved = self._surface, np.zeros(slope.shape)
@@ -189,6 +205,21 @@ class Probe:
             moved = np.maximum(moved, np.where(np.isnan(there), np.inf, np.abs(there - slope)))
             yield summing + moved * (1.5 * spread / self._judge.reach)
 
+    def plain_roundings(self, slopes: Array) -> Iterator[Array]:
+        """Cheap stand-ins for `roundings`, which clear most elements of a pointwise direction."""
+        summing = (
+            self._judge.spread(self._position) * np.clip(self._gain, 1, 4) * self._norm(slopes)
+        )
+        yield summing
+        surface, x = self._surface, self._surface.point[self._position]
+        rise = np.abs(surface.at(self._direction, -2 * x) - surface.height)
+        across = np.minimum(rise, 2 * np.fmax(np.abs(surface.height), 1)) / (2 * self.size)
+        yield summing + self._hidden(np.nan_to_num(across), np.abs(slopes))
+
+    def _hidden(self, secant: Array, steepness: Array | float) -> Array:
+        # A secant from deep in the tail is several times flatter than the slope that it crosses.
+        return self._judge.reach * self._norm(np.maximum(secant, 8 * (secant - 2 * steepness)))
+
     def saturation(self, steepness: Array | float = 0.0) -> Array:
         """A slope such as 1 - tanh² is the difference of terms that are far larger."""
         steepest = self._surface.secants(self._direction, self.size)
@@ -199,19 +230,19 @@ class Probe:
             member = np.arange(way.size).reshape(way.shape) == np.flatnonzero(way)[0]
             alone = self._surface.secants({self._position: member * way}, self.size)
             steepest = np.fmax(steepest, alone * np.sqrt(count))
-        # A secant from deep in the tail is several times flatter than the slope that it crosses.
-        hidden = np.maximum(steepest, 8 * (steepest - 2 * steepness))
-        return self._judge.reach * self._norm(hidden)
+        return self._hidden(steepest, steepness)
 
     def kernel_noise(self, affected: Array) -> Array:
         """The kernel's measured noise, up to what sound rounding of terms this large can cause."""
         judge, surface = self._judge, self._surface
         if not judge.noise:
             return np.array(0.0)
-        if self._pointwise:
-            measured, gain = judge.noise[self._position], np.fmax(self.size, 1)
-        else:
-            measured, gain = self.along(judge.noise, absolute=True), np.fmax(surface.input_size, 1)
+        measured = (
+            judge.noise[self._position]
+            if self._pointwise
+            else self.along(judge.noise, absolute=True)
+        )
+        gain = self._gain
         height = np.abs(surface.height)
         limit = judge.precision.reach * gain**2 * self._norm(height)
         limit = limit + judge.reach * gain * self._norm(np.where(affected, height, 0))

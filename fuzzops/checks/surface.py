@@ -98,9 +98,9 @@ class Surface:
         """One-sided slopes along a direction of zeros and ones, at elements of this magnitude."""
         size = np.where(np.isfinite(size) & (size > 0), size, 2.0**-12)
         longest = 2.0 ** np.floor(np.log2(np.fmax(size, 1)) - 5)
-        rungs = int(min(np.max(np.log2(longest / size) + 42) / 2, 40))
+        rungs = int(min(np.max(np.log2(longest / size) + 42) / 3, 28))
         # Powers of two, so that adding a step to an input is exact.
-        steps = [longest * 4.0**-rung for rung in reversed(range(rungs))]
+        steps = [longest * 8.0**-rung for rung in reversed(range(rungs))]
         estimates = []
         for side in (-1, 1):
             quotients = [(self.at(direction, side * h) - self.height) / (side * h) for h in steps]
@@ -162,11 +162,11 @@ def _settle(
     slope, error, step = np.zeros(noise.shape), high, np.zeros(noise.shape)
     agreeing, count = np.ones(noise.shape, bool), np.zeros(noise.shape, int)
     for rung in range(len(steps) - 1):
-        estimate = (4 * quotients[rung] - quotients[rung + 1]) / 3
+        estimate = (8 * quotients[rung] - quotients[rung + 1]) / 7
         margin = 4 * noise / steps[rung]
         low, high = np.maximum(low, estimate - margin), np.minimum(high, estimate + margin)
         agreeing = agreeing & (low <= high)
-        error = np.where(agreeing, 6 * margin + 6 * np.abs(estimate - slope), error)
+        error = np.where(agreeing, 10 * margin + 4 * np.abs(estimate - slope), error)
         slope = np.where(agreeing, estimate, slope)
         step = np.where(agreeing, steps[rung], step)
         count = count + agreeing

@@ -55,11 +55,11 @@ def filled(target: Target, signature: Case, *key: object) -> Iterator[Case]:
         batch += 1
 
 
-def cases_per_signature(signature: Case) -> int:
+def cases_per_signature(signature: Case, elements: int = _ELEMENTS, least: int = 8) -> int:
     blanks = [each for each in signature.arrays if not hasattr(each, "flat")]
     if not blanks:
         return 1
-    return max(8, min(_CASES, _ELEMENTS // max(sum(each.size for each in blanks), 1)))
+    return max(least, min(_CASES, elements // max(sum(each.size for each in blanks), 1)))
 
 
 class Plan:
@@ -124,6 +124,21 @@ class Plan:
     def cases(self, signature: Case, index: int) -> Iterator[Case]:
         stream = filled(self.target, signature, *self._key, "values", index)
         return (next(stream) for _ in range(self.density * cases_per_signature(signature)))
+
+    def cases_per_check(self, signature: Case) -> dict[str, int]:
+        """On how many of a signature's cases each check runs."""
+        cases = cases_per_signature(signature)
+        # A derivative takes many calls of the reference, and its faults seldom need large tensors.
+        derivatives = cases_per_signature(signature, _ELEMENTS // 4, least=4)
+        few = min(derivatives, 16)
+        counts = {
+            "output": cases,
+            "grad": derivatives,
+            "jvp": few,
+            "grad2": few,
+            "vmap": min(few, 8),
+        }
+        return {check: self.density * count for check, count in counts.items()} | {"jit": 1}
 
     def invalid_cases(self, index: int) -> Iterator[Case]:
         """Every rule is broken twice in a round."""

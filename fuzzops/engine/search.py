@@ -19,7 +19,6 @@ from fuzzops.strategies.domain import span_of
 from fuzzops.targets.base import Target
 
 SHRINK_SECONDS = 60.0
-_CASES_OF_A_COSTLY_CHECK = {"jvp": 16, "grad2": 16, "vmap": 8, "jit": 1}
 # A fault in the first of these usually shows in the others too.
 _ECHOES = {"output": ("grad", "jvp", "grad2", "vmap", "jit"), "grad": ("jvp", "grad2")}
 
@@ -115,8 +114,9 @@ class Search:
             return
         harvest.tally.cover(step.signature)
         failures: list[Failure] = []
+        limits = self.plan.cases_per_check(step.signature)
         for number, case in enumerate(self.plan.cases(step.signature, index)):
-            due = [each for each in checks if number < _CASES_OF_A_COSTLY_CHECK.get(each, math.inf)]
+            due = [each for each in checks if number < limits[each]]
             if not due or (number and time.time() >= until):
                 break
             verdict = self.examiner.examine(case, due)
