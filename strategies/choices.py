@@ -46,10 +46,13 @@ class Choices:
         except Exception as error:
             raise SetupError(f"the function for {self.what} failed on {given}: {error}") from error
 
-    def draw(self, draw: Draw, names: Mapping[str, Any]) -> Any:
+    def draw(self, draw: Draw, names: Mapping[str, Any], late: bool = False) -> Any:
+        """With `late`, from the second half of a list, where the larger sizes are."""
         options = self._resolved(names)
         if isinstance(options, st.SearchStrategy):
             return draw(options)
+        if late and len(options) <= 64:
+            return pick(draw, options[len(options) // 2 :])
         if isinstance(options, range) and len(options) > 8:
             if one_in(draw, 6):
                 return pick(draw, (options[0], options[-1]))

@@ -15,13 +15,26 @@ from fuzzops.errors import SetupError
 from fuzzops.strategies.declaration import Declaration
 from fuzzops.strategies.domain import EVERYTHING, Domain
 from fuzzops.strategies.shape_string import is_batch
-from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled, size
+from fuzzops.strategies.sizes import Draw, large_size, one_in, pick, shuffled, size
 from fuzzops.strategies.space import Space
 from fuzzops.trees import Tensor
 
 # Elements per argument. Blocks are up to 128 wide, and two axes should both reach past one.
 _BUDGETS = (4200,) * 4 + (20_000,) * 5 + (70_000,) * 2
+# Most faults need sizes past a block, or one long axis, or two sizes that can be mixed up.
+_STYLES = ("mixed",) * 4 + ("large",) * 3 + ("long", "equal")
 _WORK = 2**22  # the product of all dimensions
+
+
+def _free_size(draw: Draw, style: str, most: int, earlier: Sequence[int]) -> int:
+    if style == "large":
+        return large_size(draw, min(most, 300))
+    if style == "long":
+        return size(draw, min(most, 7)) if earlier else large_size(draw, min(most, 5000))
+    if style == "equal":
+        return earlier[0] if earlier and earlier[0] <= most else 1 + size(draw, min(most - 1, 33))
+    chosen = size(draw, most)
+    return size(draw, most) if chosen in earlier else chosen
 
 
 class UserSpace(Space):
@@ -152,26 +165,27 @@ class DeclaredSpace(UserSpace):
             )
         )
         sizes = {token: int(token) for token in tokens if token.isdigit()}
-        budget = pick(draw, _BUDGETS)
+        style = pick(draw, _STYLES)
+        budget = _BUDGETS[-1] if style in ("large", "long") else pick(draw, _BUDGETS)
+        free: list[int] = []
 
         def draw_free(token: str, most: int) -> None:
             for group, limit in [
                 *((term, budget) for term in terms if token in term),
                 (tokens, _WORK),
             ]:
-                room = limit // max(
-                    math.prod(sizes.get(each, 2) for each in group if each != token), 1
-                )
+                others = math.prod(sizes.get(each, 2) for each in group if each != token)
+                room = limit // max(others, 1)
                 most = min(most, math.isqrt(room) if group.count(token) > 1 else room)
-            # However large the stated sizes are, a free one must be able to pass a small block.
-            chosen = size(draw, max(most, 3 if sizes.keys() - dims.keys() else 17))
-            sizes[token] = size(draw, max(most, 3)) if chosen in sizes.values() else chosen
+            # However large the stated sizes are, one free size must be able to pass a block.
+            sizes[token] = _free_size(draw, style, max(most, 3 if free else 40), free)
+            free.append(sizes[token])
 
         for name, choices in dims.items():
             for needed in choices.depends_on:
                 if needed not in sizes:
                     draw_free(needed, 65)  # It is likely to be multiplied.
-            chosen = choices.draw(draw, sizes)
+            chosen = choices.draw(draw, sizes, late=style == "large")
             if isinstance(chosen, bool) or not isinstance(chosen, Integral) or int(chosen) < 0:
                 raise SetupError(f"{choices.what} must hold sizes, got {chosen!r}")
             sizes[name] = int(chosen)

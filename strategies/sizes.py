@@ -50,6 +50,13 @@ def size(draw: Draw, most: int) -> int:
     return pick(draw, [each for each in options if each <= max(most, 1)])
 
 
+def large_size(draw: Draw, most: int) -> int:
+    """Past one of the last two powers of two within `most`, by one or by more."""
+    block = max(2 ** (max(most - 1, 1).bit_length() - 1) // pick(draw, (1, 1, 2)), 1)
+    beyond = range(block + 1, min(2 * block, max(most, 2)) + 1)
+    return beyond[0] if one_in(draw, 4) else pick(draw, beyond)
+
+
 def element_budget(draw: Draw) -> int:
     """Mostly small, since cases must be cheap, but compilers switch kernels by size."""
     return pick(draw, [600] * 4 + [4200] * 7 + [70_000])
@@ -59,10 +66,13 @@ def sizes(draw: Draw, count: int, budget: int | None = None) -> tuple[int, ...]:
     """`count` sizes whose product is within the budget, and which seldom coincide."""
     room = element_budget(draw) if budget is None else budget
     drawn: list[int] = []
+    square = one_in(draw, 10)
     for later in reversed(range(count)):
         most = max(room // 2**later, min(room, 2))
         chosen = size(draw, most)
-        if chosen in drawn:
+        if square and drawn and drawn[-1] <= most:
+            chosen = drawn[-1]
+        elif chosen in drawn:
             chosen = size(draw, most)
         drawn.append(chosen)
         room //= chosen

@@ -69,7 +69,7 @@ def expand(recipe: Recipe, tensors: Sequence[Any], domains: Sequence[Domain]) ->
 
 
 def _echo(rng: Generator, earlier: Array, shape: Shape, relation: str) -> Array:
-    values = np.resize(earlier.astype(FLOAT64), shape)
+    values: Array = np.resize(earlier.astype(FLOAT64), shape)
     if relation == "near":
         return values * (1 + 10 ** rng.uniform(-6, -1) * rng.standard_normal(shape))
     return values if rng.random() < 0.8 else -values

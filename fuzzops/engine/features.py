@@ -1,14 +1,11 @@
-"""What a signature exercises: for choosing signatures that differ, and for showing coverage."""
+"""What a signature exercises: for choosing signatures that differ."""
 
 from typing import Any
 
 from fuzzops import trees
 from fuzzops.case import Case
 
-
-def _size_class(size: int) -> tuple[int, bool]:
-    """How many doublings of a block it passes, and whether it leaves a tail."""
-    return max(size - 1, 0).bit_length() // 2 + (size > 1), size % 8 != 0
+_BLOCKS = (16, 64, 256)
 
 
 def _value_class(value: Any) -> object:
@@ -20,19 +17,17 @@ def _value_class(value: Any) -> object:
 
 
 def features(signature: Case) -> set[object]:
-    found: set[object] = set()
+    constants = {at: each for at, each in enumerate(signature.args) if not trees.tensors(each)}
+    values = {(name, _value_class(x)) for name, x in (*signature.attrs.items(), *constants.items())}
+    found: set[object] = {*values, frozenset(values)}
     for at, tensor in enumerate(signature.arrays):
         found |= {("dtype", at, tensor.dtype), ("rank", at, tensor.ndim)}
-        last_axes = tensor.shape[::-1][:2]
-        found |= {("size", at, axis, _size_class(size)) for axis, size in enumerate(last_axes)}
-        if len(last_axes) == 2:
-            found.add(("wider", at, last_axes[0] > last_axes[1], min(last_axes) > 16))
-        if tensor.size > 256:
-            found.add(("long", at, tensor.dtype))
-    constants = {at: each for at, each in enumerate(signature.args) if not trees.tensors(each)}
-    for name, value in (*signature.attrs.items(), *constants.items()):
-        found.add((name, _value_class(value)))
-    found.add(
-        tuple(repr(value) for value in signature.attrs.values() if isinstance(value, bool | str))
-    )
+        last_axes = tensor.shape[::-1][:3]
+        for axis, size in enumerate(last_axes):
+            found.add(("size", at, axis, size == 1, size % 8 == 0))
+            # A fault past a block often needs a certain dtype or attribute too.
+            found |= {("past", at, axis, block, tensor.dtype) for block in _BLOCKS if size > block}
+            found |= {("past", at, axis, value) for value in values if size > _BLOCKS[1]}
+        if len(last_axes) >= 2 and min(last_axes[:2]) > 1:
+            found.add(("order", at, last_axes[0] > last_axes[1], last_axes[0] == last_axes[1]))
     return found
