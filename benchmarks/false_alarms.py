@@ -59,9 +59,8 @@ def main() -> None:
             flush=True,
         )
     alarms, cases = sum(len(x.notices) for x in done), sum(x.tally.cases for x in done)
-    print(
-        f"{alarms} false alarms in {cases:,} cases, {sum(x.tally.signatures for x in done):,} signatures"
-    )
+    signatures = sum(x.tally.signatures for x in done)
+    print(f"{alarms} false alarms in {cases:,} cases of {signatures:,} signatures")
 
 
 if __name__ == "__main__":

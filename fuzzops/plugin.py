@@ -4,7 +4,7 @@ import json
 import secrets
 import sys
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +35,11 @@ class Run:
         from fuzzops.runner.items import Schedule
 
         workers = getattr(self.config, "workerinput", {}).get("workercount", 1)
-        return Schedule(self._settings(), workers, self.started)
+        settings = self._settings()
+        # A configured budget is for the search: a replay runs every case.
+        return Schedule(
+            replace(settings, time=None) if self.replay else settings, workers, self.started
+        )
 
     @cached_property
     def controller(self) -> "Controller":

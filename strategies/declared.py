@@ -15,7 +15,7 @@ from fuzzops.errors import SetupError
 from fuzzops.strategies.declaration import Declaration
 from fuzzops.strategies.domain import EVERYTHING, Domain
 from fuzzops.strategies.shape_string import is_batch
-from fuzzops.strategies.sizes import Draw, large_size, one_in, pick, shuffled, size
+from fuzzops.strategies.sizes import Draw, drawn_by, large_size, one_in, pick, shuffled, size
 from fuzzops.strategies.space import Space
 from fuzzops.trees import Tensor
 
@@ -121,7 +121,7 @@ class DeclaredSpace(UserSpace):
         )
 
     def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
-        return st.composite(self._signature)(dtype)
+        return drawn_by(self._signature, dtype)
 
     def _signature(self, draw: Draw, dtype: DType | None) -> Case:
         declaration = self.declaration

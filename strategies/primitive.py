@@ -10,7 +10,7 @@ from fuzzops import trees
 from fuzzops.case import Call, Case, Rejection
 from fuzzops.dtypes import DType
 from fuzzops.strategies.domain import EVERYTHING, Domain
-from fuzzops.strategies.sizes import Draw, pick
+from fuzzops.strategies.sizes import Draw, drawn_by, pick
 from fuzzops.strategies.space import Space
 
 
@@ -49,19 +49,18 @@ class OperatorSpace(Space):
         self.dtypes = operator.dtypes
 
     def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
-        @st.composite
-        def valid(draw: Draw) -> Case:
-            call = self.operator.call(draw, pick(draw, self.dtypes) if dtype is None else dtype)
-            return Case(self.name, call.args, call.attrs)
+        return drawn_by(self._valid, dtype)
 
-        return valid()
+    def _valid(self, draw: Draw, dtype: DType | None) -> Case:
+        call = self.operator.call(draw, pick(draw, self.dtypes) if dtype is None else dtype)
+        return Case(self.name, call.args, call.attrs)
 
     def domains(self, case: Case) -> Sequence[Domain]:
         narrowed = self.operator.domains(case)
         return [narrowed.get(position, EVERYTHING) for position in range(len(case.arrays))]
 
     def invalid(self) -> Mapping[str, st.SearchStrategy[Case]]:
-        return {rule.name: st.composite(self._break)(rule) for rule in self.operator.rules}
+        return {rule.name: drawn_by(self._break, rule) for rule in self.operator.rules}
 
     def _break(self, draw: Draw, rule: Rule) -> Case:
         call = rule.breaks(draw, self.operator.call(draw, pick(draw, self.dtypes)))

@@ -1,6 +1,6 @@
 """Sizes, shapes and dtypes, biased towards those at which kernels go wrong."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -28,6 +28,12 @@ _SIZE_CLASSES: tuple[Sequence[int], ...] = (
 @lru_cache(maxsize=8192)
 def _indices(count: int) -> st.SearchStrategy[int]:
     return st.integers(0, count - 1)
+
+
+@st.composite
+def drawn_by(draw: Draw, function: Callable[..., T], *args: Any) -> T:
+    """The strategy of `function(draw, *args)`. Decorating anew each time would parse source."""
+    return function(draw, *args)
 
 
 def pick(draw: Draw, options: Sequence[T]) -> T:
@@ -92,7 +98,7 @@ def shapes(min_rank: int = 0, max_rank: int = MAX_RANK) -> st.SearchStrategy[tup
     """Shapes with sizes of 1, around powers of two, and now and then long."""
     if not 0 <= min_rank <= max_rank:
         raise ValueError(f"shapes: no rank lies from {min_rank} to {max_rank}")
-    return st.composite(shape)(min_rank, max_rank)
+    return drawn_by(shape, min_rank, max_rank)
 
 
 def dtypes(among: Sequence[Any] = ANY) -> st.SearchStrategy[DType]:

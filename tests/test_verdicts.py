@@ -1,10 +1,15 @@
 """The allowance from both sides: sound kernels pass, and small uniform errors do not."""
 
+import numpy as np
 import pytest
 
 import fuzzops
 from benchmarks.newcomers import first_try
 from benchmarks.subjects import BY_NAME, kernel
+from fuzzops.case import Case
+from fuzzops.dtypes import BFLOAT16
+from fuzzops.engine.examiner import Examiner
+from fuzzops.settings import Settings
 
 NAMES = ["softmax", "gelu", "matmul", "cumsum", "var"]
 
@@ -33,3 +38,36 @@ def test_attention_that_forgets_to_rescale_shrinks_to_one_query_and_17_keys():
     (finding,) = fuzzops.fuzz(faulty, max_examples=4, checks=["output"]).findings
     queries, keys, _ = finding.case.args
     assert (len(queries), len(keys)) == (1, 17)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "values"),
+    [
+        pytest.param("gelu", np.float32, [-4.9105225], id="tanh saturates early"),
+        pytest.param("gelu", BFLOAT16, [-2.72, -3.0], id="1 + tanh cancels"),
+        pytest.param("sigmoid", BFLOAT16, [5.5], id="y(1 - y) cancels"),
+        pytest.param("tanh", BFLOAT16, [-3.4], id="1 - y * y cancels"),
+        pytest.param("var", np.float32, [[-4.6]] * 6, id="a minimum is no crease"),
+        pytest.param("logsumexp", np.float32, [[0, -20]], id="log(1 + tiny)"),
+    ],
+)
+def test_sound_rounding_that_looks_like_a_fault(name, dtype, values):
+    sound = first_try(name, dtype)
+    fuzzops.verify(Case(name, (np.array(values, dtype),), {}, owner=sound))
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "values", "attrs"),
+    [
+        ("attention", np.float32, ([[0]], [[1]], [[-734.33496]]), {"causal": False}),
+        ("gelu", np.float16, (3.3,), {"approximate": True}),
+        ("softplus", np.float32, (0,), {"beta": 1.0}),
+    ],
+)
+def test_sound_backward_rules_at_their_hardest(name, dtype, values, attrs):
+    examiner = Examiner(kernel(BY_NAME[name])._target, Settings())
+    args = tuple(np.array(each, dtype) for each in values)
+    for probe in range(20):
+        verdict = examiner.examine(Case(name, args, attrs, probe=probe), ["grad", "grad2"])
+        assert verdict.failure is None
+        assert verdict.judged["grad"]

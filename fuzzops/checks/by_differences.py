@@ -127,7 +127,7 @@ class ByDifferences:
         return self._failure(position, whole, _one_hot(x, position, failing[0]))
 
     def _mismatch(self, position: int, way: Array) -> tuple[float, float]:
-        """How far the claimed slope along a direction is from the reference's, and may plainly be."""
+        """The error of the claimed slope along a direction, and the error that is plainly fine."""
         claimed = self.gradients[position].astype(FLOAT64)[way != 0] * way[way != 0]
         slopes = self.surface.central({position: way}, _STEP)
         terms = self.surface.cotangent * slopes

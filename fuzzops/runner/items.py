@@ -32,7 +32,7 @@ class Schedule:
     settings: Settings
     workers: int
     started: float | None
-    """When the time began to count. None: with the first slice."""
+    """When the time began to count. None: with the first item."""
 
     searches: dict[str, Search] = field(default_factory=dict)
     kernels: dict[str, Target] = field(default_factory=dict)
@@ -127,6 +127,9 @@ class ReplayItem(FuzzItem):
 
     def work(self) -> None:
         assert self.target is not None
+        if time.time() > self.schedule.deadline():
+            self.harvest.notices.append("time ran out before every stored case was replayed")
+            return
         try:
             self.schedule.search(self.target).replay(self._stored, self.harvest)
         except SetupError as error:
