@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from benchmarks.kernels import KINDS, SUBJECTS
+from benchmarks.kernels import HELD_OUT, KINDS, SUBJECTS
 
 # Relative error allowed to a correct kernel. A fault has to exceed it MARGIN times over.
 TOLERANCE = {"float32": 1e-4, "float16": 2e-3, "bfloat16": 8e-3}
@@ -82,7 +82,8 @@ def gradient_error(subject, fault_name, args, attrs):
     reference = partial(weighted_sum, subject.reference)
     want = [central_differences(reference, args, position) for position in positions]
     # Against the largest entry, since differences cannot resolve entries near zero.
-    return np.max([np.abs(np.float64(g) - w).max() / np.abs(w).max() for g, w in zip(got, want)])
+    error = np.max([np.abs(np.float64(g) - w).max() / np.abs(w).max() for g, w in zip(got, want)])
+    return error if all(np.isfinite(g).all() for g in got) else np.inf
 
 
 def sizes_of(subject, args):
@@ -104,9 +105,10 @@ def choices(declared, known):
 
 def test_inventory():
     names = {(subject.name, fault.name) for subject in SUBJECTS for fault in subject.faults}
-    assert len({subject.name for subject in SUBJECTS}) == len(SUBJECTS) == 22
-    assert len(names) == sum(len(subject.faults) for subject in SUBJECTS) == 60
+    assert len({subject.name for subject in SUBJECTS}) == len(SUBJECTS) == 30
+    assert len(names) == sum(len(subject.faults) for subject in SUBJECTS) == 90
     assert {fault.kind for subject in SUBJECTS for fault in subject.faults} == set(KINDS)
+    assert {fault.kind for subject in HELD_OUT for fault in subject.faults} == set(KINDS)
 
 
 @every_fault

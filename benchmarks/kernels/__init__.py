@@ -2,11 +2,12 @@
 
 from . import activations, attention, matmul, norms, selection, sequences, softmax
 from .base import KINDS, Fault, Subject
+from .held_out import HELD_OUT
 
-__all__ = ["KINDS", "SUBJECTS", "Fault", "Subject"]
+__all__ = ["HELD_OUT", "KINDS", "SUBJECTS", "Fault", "Subject"]
 
 SUBJECTS: list[Subject] = [
     subject
     for family in (attention, matmul, norms, softmax, activations, sequences, selection)
     for subject in family.SUBJECTS
-]
+] + HELD_OUT
