@@ -11,7 +11,7 @@ from jax import Array, lax
 from fuzzops.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, NUM, DType
 from fuzzops.ops import kinds
 from fuzzops.ops.base import Attribute, CallSite, Primitive, is_direct_call
-from fuzzops.ops.conversion import cast_number
+from fuzzops.ops.conversion import cast_number, cast_tensor
 from fuzzops.ops.fixed_point import truncated_affine
 from fuzzops.ops.inputs import Constant, Context, Tensor, TensorSequence, tensors
 from fuzzops.ops.validation import (
@@ -125,7 +125,7 @@ class Cast(Rearrangement):
         return Spec(x.shape, dtype)
 
     def compute(self, x: Array, dtype: DType) -> Array:
-        return x.astype(dtype)
+        return cast_tensor(x, dtype)
 
 
 class _Fill(Primitive):

@@ -10,7 +10,7 @@ import jax
 from jax.extend.core import get_opaque_trace_state
 
 from fuzzops import dtypes
-from fuzzops.ops.conversion import convert_groups
+from fuzzops.ops.conversion import cast_tensor, convert_groups
 from fuzzops.ops.inputs import REQUIRED, Context, Input, TensorSequence
 from fuzzops.ops.kinds import Kind
 from fuzzops.ops.validation import Spec, WrongType, reported_as
@@ -237,7 +237,7 @@ def _run(site: CallSite, operands: list[Any]) -> Any:
 
     def prepare(spec: Spec, tensor: jax.Array) -> jax.Array:
         widens = operator.widens_floats and dtypes.is_float(spec.dtype)
-        tensor = tensor.astype(spec.dtype)
+        tensor = cast_tensor(tensor, spec.dtype)
         return tensor.astype(working) if widens else tensor
 
     arguments = [

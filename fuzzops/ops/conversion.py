@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from fuzzops import dtypes
 from fuzzops.dtypes import Array, DType
@@ -48,6 +50,18 @@ def cast_number(number: float, dtype: DType) -> Array:
     exact = np.asarray(number % 2**64, np.uint64) if wraps else np.asarray(to_float(number))
     with np.errstate(all="ignore"):
         return exact.astype(dtype)
+
+
+def cast_tensor(x: jax.Array, dtype: DType) -> jax.Array:
+    """`astype`, except that a wide integer is rounded once on its way to bfloat16."""
+    if dtype != dtypes.BFLOAT16 or x.dtype not in (dtypes.INT32, dtypes.INT64):
+        return x.astype(dtype)
+    single = x.astype(dtypes.FLOAT32)
+    bits = lax.bitcast_convert_type(single, dtypes.INT32)
+    # Where the first rounding made a tie, step back toward the integer.
+    step = (jnp.sign(x - single.astype(x.dtype)) * jnp.sign(x)).astype(dtypes.INT32)
+    bits += jnp.where(bits & 0xFFFF == 0x8000, step, 0)
+    return lax.bitcast_convert_type(bits, dtypes.FLOAT32).astype(dtype)
 
 
 def _check_fits(name: str, number: float, dtype: DType) -> None:
