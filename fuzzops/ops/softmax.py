@@ -1,33 +1,32 @@
 """The softmax distribution, shared by the reductions, normalisations and losses."""
 
 import math
+from functools import partial
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from fuzzops.ops.validation import Shape
+
+_Weighed = tuple[Array, Array, Array]
 
 
 class Distribution:
     """softmax(logits) over `axes`, in forms that stay accurate when one class has all the mass.
 
     The share of such a class is 1 - tiny, and the usual formulas lose the tiny part, in values
-    and derivatives alike. So logits are measured from the first of the largest, which makes its
-    own weight the constant 1, and the other weights are summed without it.
+    and derivatives alike. So logits are measured from that class, which makes its own
+    weight the constant 1, and the other weights are summed without it.
     """
 
     def __init__(self, logits: Array, axes: Shape) -> None:
-        def total(x: Array) -> Array:
-            return jnp.sum(x, axes, keepdims=True)
-
-        self.peak, self._leads = _first_maximum(lax.stop_gradient(logits), axes)
-        shifted = logits - total(jnp.where(self._leads, logits, 0))
-        self._shifted = jnp.where(self._leads, lax.stop_gradient(shifted), shifted)
-        self._weights = jnp.exp(self._shifted)
-        self._others = total(jnp.where(self._leads, 0, self._weights))
+        self.peak, leads = _first_maximum(lax.stop_gradient(logits), axes)
+        self._shifted, self._weights, self._others = _weigh(axes, logits - self.peak, leads)
+        self._dominant = leads & (self._others < 1)
 
     def log_total(self) -> Array:
-        """logsumexp(logits) - peak, as a value only: its gradient omits the leading class."""
+        """logsumexp(logits) - peak, as a value only: its gradient omits a dominant class."""
         return jnp.log1p(self._others)
 
     def log_probabilities(self) -> Array:
@@ -37,9 +36,27 @@ class Distribution:
         return self._weights / (1 + self._others)
 
     def probabilities_minus(self, labels: Array) -> Array:
-        near_one = (self._weights - labels) - self._others / (1 + self._others)
-        is_near_one = self._leads & (self._others < 1)
-        return jnp.where(is_near_one, near_one, self.probabilities() - labels)
+        near_one = (1 - labels) - self._others / (1 + self._others)
+        return jnp.where(self._dominant, near_one, self.probabilities() - labels)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _weigh(axes: Shape, shifted: Array, leads: Array) -> _Weighed:
+    """The logits, their exponentials, and the sum of those less 1."""
+    weights = jnp.exp(shifted)
+    return shifted, weights, jnp.sum(jnp.where(leads, weights - 1, weights), axes, keepdims=True)
+
+
+@_weigh.defjvp
+def _weigh_jvp(
+    axes: Shape, primals: tuple[Array, Array], tangents: tuple[Array, Array]
+) -> tuple[_Weighed, _Weighed]:
+    _, weights, others = results = _weigh(axes, *primals)
+    # Only a dominant class is held still: any other would collect the rounding of all the rest.
+    dominant = primals[1] & (others < 1)
+    origin = jnp.sum(jnp.where(dominant, tangents[0], 0), axes, keepdims=True)
+    change = jnp.where(dominant, 0, tangents[0] - origin)
+    return results, (change, weights * change, jnp.sum(weights * change, axes, keepdims=True))
 
 
 def _first_maximum(x: Array, axes: Shape) -> tuple[Array, Array]:
