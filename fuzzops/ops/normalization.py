@@ -162,7 +162,7 @@ def _standardize_batch(x: Array, epsilon: float) -> tuple[Array, Array, Array]:
     return standardized, mean.ravel(), (variance * unit * unit).ravel()
 
 
-def _scaled_deviation(x: Array, mean: Array, inverse_spread: Array, scale: Array) -> Array:
+def _rescale(x: Array, scale: Array, mean: Array, inverse_spread: Array) -> Array:
     """(x - mean) * inverse_spread * scale, in an order that keeps each step in range."""
     halving = jnp.where(jnp.isinf(x - mean), 0.5, jnp.ones((), x.dtype))
     deviation = x * halving - mean * halving
@@ -170,6 +170,18 @@ def _scaled_deviation(x: Array, mean: Array, inverse_spread: Array, scale: Array
     in_range = (deviation == 0) | ((magnitude >= finfo(x.dtype).tiny) & (magnitude < jnp.inf))
     first, second = jnp.where(in_range, inverse_spread, 1), jnp.where(in_range, 1, inverse_spread)
     return (deviation * first) * (scale * second) / halving
+
+
+# The statistics get no gradient. Unlike stop_gradient, this lets other gradients vary with them.
+_frozen_rescale = jax.custom_jvp(_rescale)
+
+
+@_frozen_rescale.defjvp
+def _frozen_rescale_jvp(
+    primals: tuple[Array, ...], tangents: tuple[Array, ...]
+) -> tuple[Array, Array]:
+    varying = partial(_rescale, mean=primals[2], inverse_spread=primals[3])
+    return _frozen_rescale(*primals), jax.jvp(varying, primals[:2], tangents[:2])[1]
 
 
 class BatchNorm(Primitive):
@@ -211,7 +223,6 @@ class BatchNorm(Primitive):
             standardized, mean, variance = _standardize_batch(x, self.epsilon)
             scaled = standardized * scale
         else:
-            mean, variance = lax.stop_gradient((mean, variance))
             inverse_spread = along_channels(lax.rsqrt(variance + self.epsilon), x)
-            scaled = _scaled_deviation(x, along_channels(mean, x), inverse_spread, scale)
+            scaled = _frozen_rescale(x, scale, along_channels(mean, x), inverse_spread)
         return scaled + bias, *lax.stop_gradient((mean, variance, mean, variance))
