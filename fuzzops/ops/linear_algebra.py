@@ -32,39 +32,38 @@ class _Factors:
         self.column_exponents = jnp.max(relative, -2, keepdims=True)
         self.entry_exponents = self.row_exponents + self.column_exponents
         self.scaled = times_power_of_two(matrix, -self.entry_exponents)
-        self.lu, swaps, self.permutation = lax.linalg.lu(self.scaled)
+        self.lu, self.swaps, self.permutation = lax.linalg.lu(self.scaled)
 
-        # The determinant is sign * prod(pivot mantissas) * 2**exponent. Mantissas lie around 1
-        # on both sides, so that their product does not drift out of range.
-        steps = jnp.arange(matrix.shape[-1], dtype=jnp.int32)
-        pivots = self.lu[..., steps, steps][..., None]
-        self.pivot_exponents = jnp.where(pivots == 0, 0, exponent_of(pivots * 2**0.5))
-        self.mantissas = pivots * power_of_two(-self.pivot_exponents, matrix)
-        signs = jnp.where(swaps == steps, 1, -1).astype(matrix.dtype)
-        self.sign = jnp.prod(signs, -1)[..., None, None]
-        parts = self.pivot_exponents + self.row_exponents + self.column_exponents.mT
-        self.exponent = jnp.sum(parts, -2, jnp.int32, keepdims=True)
-
-    def solve_lower(self, right: Array) -> Array:
-        permuted = jnp.take_along_axis(right, self.permutation[..., None], -2)
+    def lower_inverse(self) -> Array:
+        """The inverse of L, times the permutation."""
+        permuted = jax.nn.one_hot(self.permutation, self.lu.shape[-1], dtype=self.lu.dtype)
         return lax.linalg.triangular_solve(
             self.lu, permuted, left_side=True, lower=True, unit_diagonal=True
         )
 
-    def solve(self, right: Array) -> Array:
-        return lax.linalg.triangular_solve(self.lu, self.solve_lower(right), left_side=True)
 
+class _Pivots(_Factors):
+    """The determinant is sign * prod(mantissas) * 2**exponent."""
 
-def _identity_like(matrix: Array) -> Array:
-    return jnp.broadcast_to(jnp.eye(matrix.shape[-1], dtype=matrix.dtype), matrix.shape)
+    def __init__(self, matrix: Array) -> None:
+        super().__init__(matrix)
+        # Mantissas lie around 1 on both sides, so that their product does not drift out of range.
+        steps = jnp.arange(matrix.shape[-1], dtype=jnp.int32)
+        pivots = jnp.sum(jnp.where(steps[:, None] == steps, self.lu, 0), -1, keepdims=True)
+        self.pivot_exponents = jnp.where(pivots == 0, 0, exponent_of(pivots * 2**0.5))
+        self.mantissas = pivots * power_of_two(-self.pivot_exponents, matrix)
+        signs = jnp.where(self.swaps == steps, 1, -1).astype(matrix.dtype)
+        self.sign = jnp.prod(signs, -1)[..., None, None]
+        parts = self.pivot_exponents + self.row_exponents + self.column_exponents.mT
+        self.exponent = jnp.sum(parts, -2, jnp.int32, keepdims=True)
 
 
 @jax.custom_jvp
 def inverse(matrix: Array) -> Array:
-    factors, identity = _Factors(matrix), _identity_like(matrix)
-    estimate = factors.solve(identity)
+    factors, identity = _Factors(matrix), np.eye(matrix.shape[-1], dtype=matrix.dtype)
+    estimate = lax.linalg.triangular_solve(factors.lu, factors.lower_inverse(), left_side=True)
     # One refinement makes small entries accurate, not only the matrix as a whole.
-    correction = factors.solve(identity - _matmul(factors.scaled, estimate))
+    correction = _matmul(estimate, identity - _matmul(factors.scaled, estimate))
     refined = estimate + jnp.where(jnp.isfinite(correction), correction, 0)
     return _nan_if_any(matrix, times_power_of_two(refined, -factors.entry_exponents.mT))
 
@@ -76,7 +75,7 @@ inverse.defjvps(lambda tangent, result, _: -_matmul(_matmul(result, tangent), re
 def determinant(matrix: Array) -> Array:
     if matrix.shape[-1] == 1:
         return matrix[..., 0, 0]
-    factors = _Factors(matrix)
+    factors = _Pivots(matrix)
     mantissa = factors.sign * jnp.prod(factors.mantissas, -2, keepdims=True)
     return _nan_if_any(matrix, times_power_of_two(mantissa, factors.exponent))[..., 0, 0]
 
@@ -114,12 +113,25 @@ def _triangular_adjugate(upper: Array) -> Array:
     return lax.scan(grow, start, lines)[0][0]
 
 
+def _with_small_entries_refined(adjugate: Array, factors: _Pivots) -> Array:
+    """The inverse's refinement, for entries lost in rounding. It would harm a near-singular one."""
+    identity = np.eye(adjugate.shape[-1], dtype=adjugate.dtype)
+    product = jnp.prod(factors.mantissas, -2, keepdims=True)
+    residual = identity - _matmul(factors.scaled, adjugate) / product
+    limit = 1024 * float(finfo(adjugate.dtype).eps)
+    is_regular = jnp.all(jnp.abs(residual) < limit, (-2, -1), keepdims=True)
+    correction = _matmul(adjugate, residual)
+    is_lost = jnp.abs(correction) > limit * jnp.abs(adjugate)
+    return jnp.where(is_regular & is_lost, adjugate + correction, adjugate)
+
+
 @jax.custom_jvp
 def _cofactors_by_lu(matrix: Array) -> Array:
-    factors = _Factors(matrix)
+    factors = _Pivots(matrix)
     row_scales = power_of_two(-factors.pivot_exponents, matrix)
     upper_adjugate = _triangular_adjugate(jnp.triu(factors.lu) * row_scales)
-    adjugate = _matmul(upper_adjugate, row_scales * factors.solve_lower(_identity_like(matrix)))
+    adjugate = _matmul(upper_adjugate, row_scales * factors.lower_inverse())
+    adjugate = _with_small_entries_refined(adjugate, factors)
     exponents = factors.exponent - factors.entry_exponents
     return _nan_if_any(matrix, times_power_of_two(factors.sign * adjugate.mT, exponents))
 

@@ -34,6 +34,11 @@ def _check_square(x: Spec) -> None:
         raise WrongValue("x", "square in its last two axes", f"shape {x.shape}")
 
 
+def _as_stack(x: Array) -> Array:
+    """One batch axis, since each loop around a kernel adds to its compile time."""
+    return x.reshape(-1, *x.shape[-2:])
+
+
 def _with_diagonal(x: Array, diagonal: Array) -> Array:
     rows, columns = x.shape[-2:]
     spread = diagonal[..., :, None] if rows <= columns else diagonal[..., None, :]
@@ -108,7 +113,7 @@ class MatInverse(Primitive):
         return x
 
     def compute(self, x: Array) -> Array:
-        return inverse(x)
+        return inverse(_as_stack(x)).reshape(x.shape)
 
 
 class MatDet(Primitive):
@@ -121,4 +126,4 @@ class MatDet(Primitive):
         return x.with_shape(*x.shape[:-2])
 
     def compute(self, x: Array) -> Array:
-        return determinant(x)
+        return determinant(_as_stack(x)).reshape(x.shape[:-2])

@@ -1,6 +1,7 @@
 """Inputs on which JAX's own function, or the obvious formula, is wrong."""
 
 import math
+from fractions import Fraction
 
 import jax
 import numpy as np
@@ -84,6 +85,13 @@ def test_range_rounds_the_product_before_it_truncates():
     assert ops.Range(-4.0, 9.0, 0.7)(np.int32([10] * 9)).tolist() == [3] * 9
 
 
+@pytest.mark.parametrize(("start", "delta"), [(0.3, 0.1), (-7.75, -0.25), (1e9, -1 / 3)])
+def test_range_is_exact_in_a_trace_without_64_bits(start, delta):
+    x = [-(2**31), -90000001, -31, -3, -1, 0, 1, 10, 2**24 + 1, 2**31 - 1]
+    got = jax.jit(ops.Range(start, start + delta, delta))(np.int32(x))
+    assert got.tolist() == [int(each * Fraction(delta) + Fraction(start)) for each in x]
+
+
 def test_top_k_treats_both_zeros_as_a_tie():
     assert ops.TopK()(np.float32([-0.0, 0.0]), 2)[1].tolist() == [0, 1]
 
@@ -92,6 +100,13 @@ def test_batch_norm_survives_huge_and_constant_channels():
     x = [[3e38, 1e30], [-3e38, 1e30], [0, 1e30]]
     y = ops.BatchNorm(is_training=True)(*single(x, [1, 1], [0, 0]), None, None)[0]
     assert_close(y, [[1.5**0.5, 0], [-(1.5**0.5), 0], [0, 0]])
+
+
+def test_a_huge_entry_does_not_swamp_the_cofactors_of_its_column():
+    matrix = np.random.default_rng(0).standard_normal((13, 13)).astype(np.float32)
+    expected = np.linalg.det(matrix.astype(float)) * np.linalg.inv(matrix.astype(float))[4]
+    matrix[8, 4] = 1e8
+    np.testing.assert_allclose(gradient(ops.MatDet(), matrix)[:, 4], expected, rtol=1e-3)
 
 
 @pytest.mark.parametrize("size", [4, 13])
