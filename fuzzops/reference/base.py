@@ -42,5 +42,8 @@ class Reference:
     elementwise: bool = False
     """Each output element depends only on the input elements that broadcast to it."""
 
+    takes_precision: bool = False
+    """`forward` and `vjp` accept `working=`, the dtype that the kernel has to compute in."""
+
     unknown_length: bool = False
     """The first output's length depends on the data, so inference reports -1."""

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import FLOAT64, Array
+from fuzzops.dtypes import FLOAT64, Array, DType
 from fuzzops.reference.precision import is_precise
 
-# Condition numbers past which float64 elimination is doubtful, and past which it tells nothing.
+# The condition number past which float64 elimination is doubtful.
 _DOUBTFUL = 1e4
-_SINGULAR = 2.0**48
 
-# About how many operations on big integers one call may spend.
-_EXACT_BUDGET = 100_000
+# What one call may spend, since the oracle makes up to a hundred for a case.
+_EXACT_MICROSECONDS = 2_000
+_MINOR_OPERATIONS = 100_000
 
 
 def _gauss_jordan(matrices: Array) -> tuple[Array, Array]:
@@ -59,6 +59,13 @@ def _exact_determinant(matrix: Array) -> Any:
     return sign * np.ldexp(np.longdouble(previous >> dropped), exponent)
 
 
+def _exact_microseconds(matrices: Array) -> Any:
+    """About what `_exact_determinant` takes. Its integers grow with the range within each row."""
+    n, exponents = matrices.shape[-1], np.frexp(matrices)[1]
+    bits = (53 + exponents.max(-1) - np.minimum(exponents.min(-1), 53)).sum(-1)
+    return 15 + n * n + n**3 / 10 * (1 + (bits / 600) ** 2)
+
+
 class Elimination:
     """One elimination of a stack shaped (count, n, n), and all that follows from it."""
 
@@ -74,7 +81,11 @@ class Elimination:
         self._inverse, self._pivots = _gauss_jordan(self._scaled)
         skeel = (abs(self._inverse) @ abs(self._scaled).sum(-1, keepdims=True)).max((1, 2))
         self._condition = np.where(self._pivots.all(-1) & ~np.isnan(skeel), skeel, np.inf)
-        self.singular = self._condition >= (_SINGULAR if self._precise else np.inf)
+
+    def singular(self, working: DType) -> Any:
+        """Flags the matrices that a few roundings in `working` can leave without an inverse."""
+        limit = 2.0**48 if working == FLOAT64 else 2.0**22
+        return self._condition >= (limit if self._precise else np.inf)
 
     def _powers(self, matrices: Array, axis: int) -> Any:
         return np.frexp(np.abs(matrices).max(axis, keepdims=True))[1] * self._precise
@@ -91,8 +102,9 @@ class Elimination:
         """In long double, for its range."""
         values = np.ldexp(self._pivots.prod(-1, dtype=np.longdouble), self._power)
         if self._precise:
-            affordable = _EXACT_BUDGET // self._matrices.shape[-1] ** 3
-            for index in np.flatnonzero(self._condition > _DOUBTFUL)[:affordable]:
+            doubtful = np.flatnonzero(self._condition > _DOUBTFUL)
+            spent = np.cumsum(_exact_microseconds(self._matrices[doubtful]))
+            for index in doubtful[spent <= _EXACT_MICROSECONDS]:
                 values[index] = _exact_determinant(self._matrices[index])
         return values
 
@@ -101,7 +113,7 @@ class Elimination:
         values = self.determinant()[:, None, None] * self.inverse().mT
         hard = self._condition > _DOUBTFUL
         if hard.any():
-            cheap = hard.sum() * values.shape[-1] ** 5 <= _EXACT_BUDGET
+            cheap = hard.sum() * values.shape[-1] ** 5 <= _MINOR_OPERATIONS
             values[hard] = self._signed_minors(hard) if cheap else self._spectral_cofactors(hard)
         return values
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import Array
+from fuzzops.dtypes import FLOAT64, Array, DType
 from fuzzops.reference.builders import define, movement
 from fuzzops.reference.conversion import as_factor, product_dtype
 from fuzzops.reference.elimination import Elimination
@@ -57,20 +57,20 @@ def _eliminate(x: Array) -> tuple[Elimination, Any]:
     return Elimination(finite.reshape(-1, *x.shape[-2:])), left_out
 
 
-def _inverse_and_mask(x: Array) -> tuple[Array, Array]:
+def _inverse_and_mask(x: Array, working: DType) -> tuple[Array, Array]:
     elimination, left_out = _eliminate(x)
-    singular = elimination.singular.reshape(left_out.shape)
+    singular = elimination.singular(working).reshape(left_out.shape)
     return elimination.inverse().reshape(x.shape), left_out | singular
 
 
 @wide_range
-def _inverse(x: Array) -> Array:
-    return masked(*_inverse_and_mask(x))
+def _inverse(x: Array, *, working: DType = FLOAT64) -> Array:
+    return masked(*_inverse_and_mask(x, working))
 
 
 @wide_range
-def _inverse_vjp(dout: Array, x: Array) -> tuple[Array]:
-    inverse, unspecified = _inverse_and_mask(x)
+def _inverse_vjp(dout: Array, x: Array, *, working: DType = FLOAT64) -> tuple[Array]:
+    inverse, unspecified = _inverse_and_mask(x, working)
     return (masked(-inverse.mT @ dout @ inverse.mT, unspecified),)
 
 
@@ -94,6 +94,6 @@ REFERENCES = {
     "MatrixDiag": movement(_diag),
     "MatrixDiagPart": movement(_diag_part),
     "MatrixSetDiag": define(_set_diag, _set_diag_vjp, exact=True),
-    "MatInverse": define(_inverse, _inverse_vjp),
+    "MatInverse": define(_inverse, _inverse_vjp, takes_precision=True),
     "MatDet": define(_determinant, _determinant_vjp),
 }

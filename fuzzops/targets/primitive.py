@@ -14,8 +14,7 @@ from fuzzops.errors import SetupError
 from fuzzops.precision import precision_of
 from fuzzops.reference import REFERENCES
 from fuzzops.source import Source
-from fuzzops.strategies.operators import OPERATORS
-from fuzzops.strategies.primitive import OperatorSpace
+from fuzzops.strategies.operators import OPERATORS, space_of
 from fuzzops.strategies.shape_string import axis_names
 from fuzzops.targets.base import Model, Target, calling_reference
 from fuzzops.trees import Tensor
@@ -26,7 +25,7 @@ class PrimitiveTarget(Target):
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.space = OperatorSpace(name, OPERATORS[name])
+        self.space = space_of(name)
         self._reference = REFERENCES[name]
 
     def construct(self, case: Case) -> Any:
@@ -79,6 +78,8 @@ class PrimitiveTarget(Target):
         reference, converted, outputs = self._reference, self._converted(case), self._dtypes(case)
         floats = tuple(at for at, each in enumerate(case.arrays) if is_float(each.dtype))
         wide = FLOAT64 in (*outputs, *(each.dtype for each in trees.tensors(converted)))
+        working = FLOAT64 if wide else FLOAT32
+        attrs = case.attrs | ({"working": working} if reference.takes_precision else {})
 
         def arguments(arrays: Sequence[Array]) -> tuple[Any, ...]:
             args: tuple[Any, ...] = trees.with_tensors(case.args, arrays)
@@ -98,7 +99,7 @@ class PrimitiveTarget(Target):
 
         def forward(arrays: Sequence[Array]) -> list[Array]:
             with calling_reference(case):
-                result = reference.forward(*arguments(arrays), **case.attrs)
+                result = reference.forward(*arguments(arrays), **attrs)
             returns_tuple[:] = [isinstance(result, tuple)]
             return [np.asanyarray(each) for each in (result if returns_tuple[0] else [result])]
 
@@ -108,7 +109,7 @@ class PrimitiveTarget(Target):
                 forward(arrays)
             cotangent = tuple(cotangents) if returns_tuple[0] else cotangents[0]
             with calling_reference(case):
-                gradients = reference.vjp(cotangent, *arguments(arrays), **case.attrs)
+                gradients = reference.vjp(cotangent, *arguments(arrays), **attrs)
             found = (
                 _at(gradients, path)
                 for path, leaf in trees.walk(case.args)
@@ -121,7 +122,7 @@ class PrimitiveTarget(Target):
             forward,
             vjp,
             floats if differentiated else (),
-            precision_of(FLOAT64 if wide else FLOAT32),
+            precision_of(working),
             exact=reference.exact,
             elementwise=reference.elementwise,
             authoritative=True,

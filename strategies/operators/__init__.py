@@ -13,7 +13,8 @@ from fuzzops.strategies.operators import (
     reductions,
     special,
 )
-from fuzzops.strategies.primitive import Operator
+from fuzzops.strategies.operators.invertible import InvertibleSpace
+from fuzzops.strategies.primitive import Operator, OperatorSpace
 
 OPERATORS: dict[str, Operator] = {
     **elementwise.OPERATORS,
@@ -28,3 +29,7 @@ OPERATORS: dict[str, Operator] = {
     **blocks.OPERATORS,
     **matrices.OPERATORS,
 }
+
+
+def space_of(name: str) -> OperatorSpace:
+    return (InvertibleSpace if name == "MatInverse" else OperatorSpace)(name, OPERATORS[name])

@@ -1,0 +1,41 @@
+"""Values for MatInverse, of which a quarter would otherwise hold no matrix with an inverse."""
+
+import numpy as np
+
+from fuzzops.case import Case
+from fuzzops.dtypes import FLOAT64, Array, finfo
+from fuzzops.strategies.primitive import OperatorSpace
+from fuzzops.strategies.values import Recipe
+
+_LEFT_AS_DRAWN = 12  # one case in so many
+
+
+class InvertibleSpace(OperatorSpace):
+    """Mends the first matrix of most calls, if it needs that. The others stay as drawn."""
+
+    def fill(self, signature: Case, recipe: Recipe) -> Case:
+        case = super().fill(signature, recipe)
+        if recipe.seed % _LEFT_AS_DRAWN == 0 or isinstance(signature.arrays[0], np.ndarray):
+            return case
+        x = case.arrays[0].copy()
+        first = x[(0,) * (x.ndim - 2)]
+        with np.errstate(all="ignore"):
+            if not _condition(first) < (1e12 if x.dtype == FLOAT64 else 1e5):
+                first[...] = _with_dominant_diagonal(first)
+        return case.with_arrays([x])
+
+
+def _condition(matrix: Array) -> float:
+    """With rows and columns scaled to 1, since a bad scale alone does no harm."""
+    scaled = matrix.astype(FLOAT64)
+    for axis in (1, 0):
+        scaled /= np.abs(scaled).max(axis, keepdims=True)
+    return float(np.linalg.cond(scaled)) if np.isfinite(scaled).all() else np.inf
+
+
+def _with_dominant_diagonal(matrix: Array) -> Array:
+    room = float(finfo(matrix.dtype).max) / (4 * len(matrix))
+    mended = np.clip(np.nan_to_num(matrix.astype(FLOAT64), posinf=1, neginf=-1), -room, room)
+    sums = np.abs(mended).sum(1)
+    np.fill_diagonal(mended, np.copysign(np.where(sums > 0, 2 * sums, 1), mended.diagonal()))
+    return np.asarray(mended)
