@@ -13,6 +13,8 @@ from fuzzops.reference.precision import dominant, is_precise, total, wide_range
 from fuzzops.reference.shapes import axes_of, non_channel_axes, per_channel, require
 from fuzzops.reference.softmax import Distribution
 
+_ROUNDING = 2.0**-16  # of a long sum in float32
+
 
 def _softmax_form(values: Function, gradient: Function) -> Reference:
     def forward(x: Array, *, axis: Any = -1) -> Array:
@@ -70,7 +72,12 @@ class _LocalResponse:
         self.others = float(bias) + self.alpha * self._neighbours(x * x)
         self.base = self.others + self.own
         self.factor = self.base**-self.beta
-        self.no_power = (self.base == 0) | (self.base < 0) & (not self.beta.is_integer())
+        # A fractional power of a negative base is NaN. That settles nothing where rounding can
+        # change the base's sign, nor at -inf, whose power IEEE's pow and sqrt disagree on.
+        negative = (self.base < 0) & (not self.beta.is_integer())
+        unsettled = np.isinf(self.base) | (self.base > -_ROUNDING * abs(float(bias)))
+        self.no_power = (self.base == 0) | negative & unsettled
+        self.no_real_power = negative & ~unsettled
 
     def _neighbours(self, values: Array) -> Any:
         """Sums each channel's window without its centre."""
@@ -85,8 +92,9 @@ class _LocalResponse:
     def output(self) -> Array:
         y = self.x * self.factor
         # NaN to the power 0 is 1 by IEEE's rule, and NaN by propagation.
-        undefined = self.no_power | np.isnan(y) | np.isnan(self.base)
-        return mask_unless_nan(y, undefined, self._near(np.isnan(self.x)))
+        # Without alpha the base is the bias itself, so even a zero is exact.
+        undefined = (self.no_power & (self.alpha != 0)) | np.isnan(y) | np.isnan(self.base)
+        return mask_unless_nan(y, undefined, self._near(np.isnan(self.x)) | self.no_real_power)
 
     def gradient(self, dout: Array) -> Array:
         x, beta = self.x, self.beta

@@ -63,6 +63,13 @@ def _softmax(draw: Draw, dtype: DType) -> Call:
     )
 
 
+def _lrn_grad_call(draw: Draw, dtype: DType) -> Call:
+    call = alike(3, 4, 4, **_LRN_OPTIONS)(draw, dtype)
+    # With neither term, LRN divides by zero everywhere and has no gradient.
+    is_void = call.attrs["bias"] == call.attrs["alpha"] == 0
+    return Call(*call.args, **call.attrs | {"alpha": 1.0}) if is_void else call
+
+
 def _lrn_grad() -> Operator:
     dout, x, y = inputs("dout", "x", "y")
     rules = [
@@ -74,7 +81,7 @@ def _lrn_grad() -> Operator:
         not_empty(dout, x, y),
     ]
     names = "dout: n c h w, x: n c h w, y: n c h w"
-    return define(names, FLOAT, alike(3, 4, 4, **_LRN_OPTIONS), rules, _LRN_DEFAULTS)
+    return define(names, FLOAT, _lrn_grad_call, rules, _LRN_DEFAULTS)
 
 
 def _batch_norm_call(draw: Draw, dtype: DType) -> Call:
