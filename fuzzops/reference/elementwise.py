@@ -11,7 +11,7 @@ from fuzzops.reference.base import Reference
 from fuzzops.reference.builders import Function, define, unary, zero_gradient
 from fuzzops.reference.conversion import convert
 from fuzzops.reference.masks import masked
-from fuzzops.reference.precision import sum_to
+from fuzzops.reference.precision import sum_gradient
 from fuzzops.reference.shapes import require
 
 _GELU_SCALE = 2 * math.sqrt(2 / math.pi)
@@ -53,7 +53,7 @@ def _binary(function: Function, terms: Function, **fields: Any) -> Reference:
 
     def vjp(dout: Array, x: Array, y: Array) -> tuple[Array, Array]:
         dx, dy = terms(dout, x, y)
-        return sum_to(dx, x), sum_to(dy, y)
+        return sum_gradient(dx, x), sum_gradient(dy, y)
 
     return define(function, vjp, elementwise=True, **fields)
 

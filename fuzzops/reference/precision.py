@@ -45,6 +45,19 @@ def sum_to(gradient: Array, like: Array) -> Array:
     return masked(sums, np.ma.getmaskarray(gradient).any(axes).reshape(like.shape))
 
 
+def sum_gradient(terms: Array, like: Array) -> Array:
+    """`sum_to` for a gradient, whose infinite terms may be products that overflowed.
+
+    Against huge terms of the other sign, the sum then depends on whether they are fused into it.
+    """
+    sums, values = sum_to(terms, like), np.asarray(terms)
+    if values.size == like.size or not np.isinf(values).any():
+        return sums
+    huge = np.finfo(FLOAT64).max / values.size
+    up, down = (sum_to((side > huge).astype(FLOAT64), like) > 0 for side in (values, -values))
+    return masked(sums, up & down)
+
+
 def _is_float64(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.dtype == FLOAT64
 

@@ -8,7 +8,7 @@ from fuzzops.dtypes import FLOAT64, Array
 from fuzzops.reference import gamma
 from fuzzops.reference.builders import Function, define, unary
 from fuzzops.reference.masks import mask_nan, masked
-from fuzzops.reference.precision import sum_to
+from fuzzops.reference.precision import sum_gradient
 
 
 def _evaluate(function: Function, *inputs: Array) -> Array:
@@ -31,7 +31,7 @@ def _igamma(a: Array, x: Array) -> Array:
 
 
 def _igamma_vjp(dout: Array, a: Array, x: Array) -> tuple[None, Array]:
-    return None, sum_to(mask_nan(dout * _evaluate(gamma.gamma_density, a, x)), x)
+    return None, sum_gradient(mask_nan(dout * _evaluate(gamma.gamma_density, a, x)), x)
 
 
 def _lbeta(x: Array, y: Array) -> Array:
@@ -41,7 +41,7 @@ def _lbeta(x: Array, y: Array) -> Array:
 
 def _lbeta_vjp(dout: Array, x: Array, y: Array) -> tuple[Array, ...]:
     return tuple(
-        sum_to(mask_nan(dout * _evaluate(gamma.lbeta_slope, own, other)), own)
+        sum_gradient(mask_nan(dout * _evaluate(gamma.lbeta_slope, own, other)), own)
         for own, other in ((x, y), (y, x))
     )
 
