@@ -39,7 +39,8 @@ def distance(got: Array, expected: Array) -> Array:
         error = np.abs(wide - expected)
         return np.asarray(np.where(error == 0, got != expected, error))
     top = float(finfo(got.dtype).max)
-    return np.where(np.isinf(wide), top - np.sign(wide) * expected, np.abs(wide - expected))
+    beyond = top - np.sign(wide) * expected
+    return np.asarray(np.where(np.isinf(wide), beyond, np.abs(wide - expected)))
 
 
 def compare(
