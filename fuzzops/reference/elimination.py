@@ -129,9 +129,17 @@ class Elimination:
         return values.reshape(matrices.shape) * (-1) ** (index[:, None] + index)
 
     def _spectral_cofactors(self, which: Array) -> Any:
-        u, spectrum, vt = np.linalg.svd(self._scaled[which].astype(FLOAT64))
+        scaled = self._scaled[which].astype(FLOAT64)
+        u, spectrum, vt = np.linalg.svd(scaled)
+        # A value that is mere rounding stands for 0, or scaling back would blow it up.
+        spectrum[spectrum < 2.0**-50 * spectrum[:, :1]] = 0
         own = np.eye(spectrum.shape[-1], dtype=bool)
         products = np.where(own, 1, spectrum[:, None, :]).prod(-1, dtype=np.longdouble)
         signed = products * np.sign(np.linalg.det(u @ vt))[:, None]
         powers = self._power[:, None, None] - self._row_powers - self._column_powers
-        return np.ldexp((u * signed[:, None, :]) @ vt, powers[which])
+        cofactors = np.ldexp((u * signed[:, None, :]) @ vt, powers[which])
+        for axis in (1, 2):
+            empty = ~scaled.any(axis, keepdims=True)
+            keeps_empty_line = empty.sum((1, 2), keepdims=True) > empty
+            cofactors = np.where(keeps_empty_line, 0, cofactors)
+        return cofactors

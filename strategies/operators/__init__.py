@@ -13,7 +13,7 @@ from fuzzops.strategies.operators import (
     reductions,
     special,
 )
-from fuzzops.strategies.operators.invertible import InvertibleSpace
+from fuzzops.strategies.operators.invertible import LEFT_AS_DRAWN, InvertibleSpace
 from fuzzops.strategies.primitive import Operator, OperatorSpace
 
 OPERATORS: dict[str, Operator] = {
@@ -32,4 +32,4 @@ OPERATORS: dict[str, Operator] = {
 
 
 def space_of(name: str) -> OperatorSpace:
-    return (InvertibleSpace if name == "MatInverse" else OperatorSpace)(name, OPERATORS[name])
+    return (InvertibleSpace if name in LEFT_AS_DRAWN else OperatorSpace)(name, OPERATORS[name])

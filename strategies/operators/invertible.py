@@ -1,4 +1,4 @@
-"""Values for MatInverse, of which a quarter would otherwise hold no matrix with an inverse."""
+"""Values for square matrices, of which a quarter would otherwise hold none with an inverse."""
 
 import numpy as np
 
@@ -7,15 +7,17 @@ from fuzzops.dtypes import FLOAT64, Array, finfo
 from fuzzops.strategies.primitive import OperatorSpace
 from fuzzops.strategies.values import Recipe
 
-_LEFT_AS_DRAWN = 12  # one case in so many
+# Of twelve cases. A singular matrix has a determinant, though rounding often swamps it.
+LEFT_AS_DRAWN = {"MatInverse": 1, "MatDet": 7}
 
 
 class InvertibleSpace(OperatorSpace):
-    """Mends the first matrix of most calls, if it needs that. The others stay as drawn."""
+    """Mends the first matrix of some calls, if it needs that. The others stay as drawn."""
 
     def fill(self, signature: Case, recipe: Recipe) -> Case:
         case = super().fill(signature, recipe)
-        if recipe.seed % _LEFT_AS_DRAWN == 0 or isinstance(signature.arrays[0], np.ndarray):
+        is_given = isinstance(signature.arrays[0], np.ndarray)
+        if is_given or recipe.seed % 12 < LEFT_AS_DRAWN[self.name]:
             return case
         x = case.arrays[0].copy()
         first = x[(0,) * (x.ndim - 2)]
