@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzops.checks.allowance import Expectation, largest
-from fuzzops.dtypes import FLOAT64, Array, finfo, is_float
+from fuzzops.checks.allowance import Expectation, largest, one_rounding
+from fuzzops.dtypes import FLOAT64, Array, DType, finfo, is_float
 from fuzzops.failure import Evidence
 
 
@@ -66,11 +66,23 @@ def compare(
         undefined = expectation.undefined(position)
         if not expectation.model.exact and (spoilt := bad & ~np.isfinite(got)).any():
             undefined |= spoilt & expectation.may_overflow(position)
+            undefined |= spoilt & _has_huge_terms(expectation, expected, allowed, got.dtype)
         unspecified = unspecified | (undefined & ~same)
         bad &= ~unspecified
     allowed = np.where(unspecified, np.inf, np.where(finite, allowed + extra, 0))
     judged = ~unspecified & (same | bad | (allowed <= largest(expected.astype(FLOAT64))))
     return Comparison(got, expected, allowed, np.asarray(bad), _any(judged))
+
+
+def _has_huge_terms(
+    expectation: Expectation, expected: Array, allowed: Array, dtype: DType
+) -> Array:
+    """Where the allowance shows that a sum's terms lie beyond the working range."""
+    model = expectation.model
+    if model.elementwise or not model.authoritative:
+        return np.zeros(expected.shape, bool)
+    least = float(finfo(model.precision.dtype).max) * model.precision.reach
+    return np.asarray(allowed - one_rounding(expected, dtype) > least)
 
 
 def _any(judged: Array) -> bool:
