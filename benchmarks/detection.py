@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import jax
 
 from benchmarks import baselines
-from benchmarks.kernels import SUBJECTS
+from benchmarks.kernels import HELD_OUT, SUBJECTS
 from benchmarks.subjects import BY_NAME, kernel, on_cores
 from fuzzops.engine.search import Search
 from fuzzops.harvest import Harvest
@@ -103,6 +103,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
     parser.add_argument("--methods", nargs="+", default=["fuzzops", *BASELINES])
     parser.add_argument("--only", nargs="+", default=["*"], help="globs of kernel/fault")
+    parser.add_argument("--held-out", action="store_true", help="only the held-out kernels")
     parser.add_argument("--shrink", action="store_true", help="also measure shrinking")
     parser.add_argument("-n", type=int, default=2)
     options = parser.parse_args()
@@ -110,7 +111,7 @@ def main() -> None:
         Job(method, subject.name, fault, seed, options.seconds, options.shrink)
         for method in options.methods
         for seed in options.seeds
-        for subject in SUBJECTS
+        for subject in (HELD_OUT if options.held_out else SUBJECTS)
         for fault in (None, *(each.name for each in subject.faults))
         if any(fnmatch.fnmatch(f"{subject.name}/{fault or 'correct'}", x) for x in options.only)
     ]

@@ -13,7 +13,7 @@ from typing import Any
 from fuzzops import settings as options
 from fuzzops.case import Case
 from fuzzops.corpus import store
-from fuzzops.engine.devices import find_device, share_accelerators
+from fuzzops.engine.devices import require_device
 from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.search import Search
 from fuzzops.errors import SetupError
@@ -36,9 +36,8 @@ def _settings(**stated: Any) -> Settings:
     merged = options.layered({"seed": secrets.randbelow(2**32)}, around, given)
     if not merged.get("time") and not merged.get("max_examples"):
         merged["time"] = DEFAULT_SECONDS
-    if merged.get("device"):
-        share_accelerators()
-        find_device(merged["device"])
+    options.share_accelerators()
+    require_device(merged.get("device"))
     return Settings(**merged)
 
 

@@ -114,6 +114,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.started, settings = started, _settings(command)
         # References are small, and the cores belong to the workers.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        options.share_accelerators()
         from fuzzops.runner import commands
 
         status: int = getattr(commands, "list_" if command.name == "list" else command.name)(

@@ -97,16 +97,17 @@ def _from_options(config: pytest.Config) -> Run:
         {"seed": secrets.randbelow(2**32)}, options.configured(config.rootpath), given
     )
     words = config.getoption("fuzzops_words")
+    if words or merged.get("device"):
+        options.share_accelerators()
     # A worker could only report these as its own crash.
     if words:
         from fuzzops.targets import registry
 
         registry.select(words)
     if merged.get("device") and (words or "device" in given):
-        from fuzzops.engine.devices import find_device, share_accelerators
+        from fuzzops.engine.devices import require_device
 
-        share_accelerators()
-        find_device(merged["device"])
+        require_device(merged["device"])
     return Run(config, merged, words)
 
 

@@ -1,12 +1,12 @@
 """Internal: the options of a run, from arguments, flags or `[tool.fuzzops]`."""
 
 import math
+import os
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -84,7 +84,7 @@ def _device(value: Any) -> str:
 def _corpus(value: Any) -> str | None:
     if value is False:
         return None
-    if not isinstance(value, str | PathLike) or not str(value) or "\0" in str(value):
+    if not isinstance(value, str | os.PathLike) or not str(value) or "\0" in str(value):
         raise ValueError("the path of a folder, or false")
     if Path(value).is_file():
         raise ValueError("a folder, not a file")
@@ -156,6 +156,11 @@ def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
             merged |= {"time": None, "max_examples": None}
         merged |= layer
     return merged
+
+
+def share_accelerators() -> None:
+    """JAX takes most of a GPU's memory when it starts, which leaves none for a second worker."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 FLAGS = {

@@ -23,7 +23,7 @@ from fuzzops.trees import Tensor
 _BUDGETS = (4200,) * 4 + (20_000,) * 5 + (70_000,) * 2
 # Most faults need sizes past a block, or one long axis, or two sizes that can be mixed up.
 _STYLES = ("mixed",) * 4 + ("large",) * 3 + ("long", "equal")
-_WORK = 2**22  # the product of all dimensions
+_WORK = 2**21  # the product of all dimensions
 
 
 def _free_size(draw: Draw, style: str, most: int, earlier: Sequence[int]) -> int:

@@ -1,17 +1,11 @@
 """Placing the work on a device."""
 
-import os
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import jax
 
 from fuzzops.errors import SetupError
-
-
-def share_accelerators() -> None:
-    """JAX takes most of a GPU's memory when it starts, which leaves none for a second worker."""
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 def find_device(name: str | None) -> Any:
@@ -28,6 +22,11 @@ def find_device(name: str | None) -> Any:
             f"device {name} is not available: JAX sees {len(devices)} {platform} device(s)"
         )
     return devices[int(number or 0)]
+
+
+def require_device(name: str | None) -> None:
+    if name is not None:
+        find_device(name)
 
 
 def placed_on(name: str | None) -> AbstractContextManager[object]:

@@ -19,6 +19,7 @@ from fuzzops.strategies.domain import span_of
 from fuzzops.targets.base import Target
 
 SHRINK_SECONDS = 60.0
+_VALUE_SECONDS = 0.4  # for the cases of one signature, unless it was very slow to compile
 # A fault in the first of these usually shows in the others too.
 _ECHOES = {"output": ("grad", "jvp", "grad2", "vmap", "jit"), "grad": ("jvp", "grad2")}
 
@@ -115,12 +116,16 @@ class Search:
         harvest.tally.cover(step.signature)
         failures: list[Failure] = []
         limits = self.plan.cases_per_check(step.signature)
+        started = time.time()
         for number, case in enumerate(self.plan.cases(step.signature, index)):
             due = [each for each in checks if number < limits[each]]
             if not due or (number and time.time() >= until):
                 break
             verdict = self.examiner.examine(case, due)
             harvest.tally.count(case, verdict.judged, verdict.inapplicable)
+            if number == 0 and until < math.inf:
+                # Against the clock, a slow reference must not starve the next signatures.
+                until = min(until, time.time() + max(_VALUE_SECONDS, (time.time() - started) / 2))
             dropped = set(verdict.inapplicable)
             if failure := verdict.failure:
                 failures.append(failure)

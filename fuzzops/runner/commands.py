@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 from fuzzops.corpus import store
 from fuzzops.corpus.document import to_document
-from fuzzops.engine.devices import find_device, share_accelerators
+from fuzzops.engine.devices import require_device
 from fuzzops.engine.search import Search
 from fuzzops.errors import SetupError
 from fuzzops.finding import Finding
@@ -39,16 +39,10 @@ def _write_json(command: Namespace, data: Any) -> None:
             raise SetupError(f"cannot write {command.json}: {error.strerror}") from None
 
 
-def _require_device(settings: Settings) -> None:
-    share_accelerators()
-    if settings.device:
-        find_device(settings.device)
-
-
 def _session(
     command: Namespace, settings: Settings, words: list[str], replay: bool, heading: str
 ) -> int:
-    _require_device(settings)
+    require_device(settings.device)
     request = {
         "settings": vars(settings),
         "words": words,
@@ -94,7 +88,7 @@ def shrink(command: Namespace, settings: Settings) -> int:
     stored, targets = _one_case(command, settings), reachable(command.words)
     if stored.target not in targets:
         raise SetupError(registry.not_found(stored.target))
-    _require_device(settings)
+    require_device(settings.device)
     search, harvest = Search(targets[stored.target], settings), Harvest(stored.target)
     search.replay(stored, harvest)
     if harvest.findings:

@@ -10,13 +10,13 @@ from typing import Any
 import pytest
 
 from fuzzops.corpus import store
-from fuzzops.engine.devices import find_device, share_accelerators
+from fuzzops.engine.devices import require_device
 from fuzzops.engine.plan import BLOCK, first_round
 from fuzzops.engine.search import Search
 from fuzzops.errors import SetupError
 from fuzzops.finding import Finding
 from fuzzops.harvest import Harvest
-from fuzzops.settings import Settings
+from fuzzops.settings import Settings, share_accelerators
 from fuzzops.targets import registry
 from fuzzops.targets.base import Target
 
@@ -40,7 +40,7 @@ class Schedule:
     def search(self, target: Target) -> Search:
         if target.name not in self.searches:
             share_accelerators()
-            find_device(self.settings.device)
+            require_device(self.settings.device)
             self.searches[target.name] = Search(target, self.settings)
         return self.searches[target.name]
 
