@@ -8,7 +8,8 @@ from fuzzops.dtypes import FLOAT
 from fuzzops.strategies.domain import Domain
 from fuzzops.strategies.operators.pointwise import float_binary, unary
 
-_POSITIVE = Domain(sys.float_info.min, math.inf, special=[math.inf])
+# Finite, since the formula for LBeta is inf - inf at an infinity and defines no result.
+_POSITIVE = Domain(sys.float_info.min, math.inf)
 
 OPERATORS = {
     "LGamma": unary(FLOAT),
