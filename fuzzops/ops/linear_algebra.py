@@ -62,10 +62,11 @@ class _Pivots(_Factors):
 def inverse(matrix: Array) -> Array:
     factors, identity = _Factors(matrix), np.eye(matrix.shape[-1], dtype=matrix.dtype)
     estimate = lax.linalg.triangular_solve(factors.lu, factors.lower_inverse(), left_side=True)
-    # One refinement makes small entries accurate, not only the matrix as a whole.
-    correction = _matmul(estimate, identity - _matmul(factors.scaled, estimate))
-    refined = estimate + jnp.where(jnp.isfinite(correction), correction, 0)
-    return _nan_if_any(matrix, times_power_of_two(refined, -factors.entry_exponents.mT))
+    # Refinement makes small entries accurate, not only the matrix as a whole.
+    for _ in range(2):
+        correction = _matmul(estimate, identity - _matmul(factors.scaled, estimate))
+        estimate += jnp.where(jnp.isfinite(correction), correction, 0)
+    return _nan_if_any(matrix, times_power_of_two(estimate, -factors.entry_exponents.mT))
 
 
 inverse.defjvps(lambda tangent, result, _: -_matmul(_matmul(result, tangent), result))
