@@ -22,7 +22,7 @@ PYTEST_OPTIONS: list[dict[str, Any]] = []
 """The options of each pytest run in progress, for `fuzzops.check` to follow."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Run:
     config: pytest.Config
     settings: dict[str, Any]

@@ -18,10 +18,12 @@ from fuzzops.targets.base import Target
 BLOCK = 24
 """Signatures that are chosen to differ from one another."""
 
-_ROUND = 8  # signatures that reach every check, every rule and every float dtype
+_ROUND = 6  # signatures that reach every check, every rule and every float dtype
 _CANDIDATES = 4
-# Float dtypes come at even indices, and the derivatives need them.
-_COSTLY = {2: "jvp", 4: "grad2", 5: "vmap", 7: "jit", 12: "jvp", 15: "vmap", 18: "grad2", 22: "jit"}
+# The indices in a block at which each costly check runs. Even ones have float dtypes.
+_COSTLY = {"jvp": (2, 12), "vmap": (3, 14), "grad2": (4, 18), "jit": (5, 20)}
+# A kernel may get only a few signatures, which outputs and gradients need most.
+_KERNEL_DELAY = 2
 _CASES = 64
 _ELEMENTS = 400_000  # in all the cases of one signature
 _BATCH = 16
@@ -116,10 +118,11 @@ class Plan:
 
     def _costly(self, index: int) -> tuple[str, ...]:
         checks = self._settings.checks
-        selected = tuple(each for each in checks if each in _COSTLY.values())
+        selected = tuple(each for each in checks if each in _COSTLY)
         if "output" not in checks and "grad" not in checks:
             return selected
-        return tuple(each for each in selected if each == _COSTLY.get(index % BLOCK))
+        position = index % BLOCK - (0 if self.target.validates else _KERNEL_DELAY)
+        return tuple(each for each in selected if position in _COSTLY[each])
 
     def cases(self, signature: Case, index: int) -> Iterator[Case]:
         stream = filled(self.target, signature, *self._key, "values", index)
