@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import islice
 
 from hypothesis import strategies as st
 
@@ -18,12 +19,12 @@ from fuzzops.targets.base import Target
 BLOCK = 24
 """Signatures that are chosen to differ from one another."""
 
-_ROUND = 6  # signatures that reach every check, every rule and every float dtype
+_ROUND = 4  # signatures that reach every check, every rule and every float dtype
 _CANDIDATES = 4
-# The indices in a block at which each costly check runs. Even ones have float dtypes.
-_COSTLY = {"jvp": (2, 12), "vmap": (3, 14), "grad2": (4, 18), "jit": (5, 20)}
+# The positions in a block at which each costly check runs. They have float dtypes.
+_COSTLY = {"jvp": (0, 12), "vmap": (1, 13), "grad2": (2, 14), "jit": (3, 15)}
 # A kernel may get only a few signatures, which outputs and gradients need most.
-_KERNEL_DELAY = 2
+_KERNEL_DELAY = 6
 _CASES = 64
 _ELEMENTS = 400_000  # in all the cases of one signature
 _BATCH = 16
@@ -31,7 +32,7 @@ _BATCH = 16
 
 def first_round(target: Target) -> int:
     """The fewest signatures that reach every dtype and every check."""
-    return max(_ROUND, 2 * sum(not is_float(each) for each in target.space.dtypes))
+    return max(_ROUND, len(target.space.dtypes))
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,12 @@ def filled(target: Target, signature: Case, *key: object) -> Iterator[Case]:
         for recipe in sample(_batches(len(signature.arrays)), *key, batch):
             yield target.space.fill(signature, recipe)
         batch += 1
+
+
+def any_case(target: Target, signature: Case) -> Case:
+    """A case of the signature, for a purpose that its values do not matter to."""
+    plain = Recipe("free", (("normal", "none"),) * len(signature.arrays), seed=0)
+    return target.space.fill(signature, plain)
 
 
 def cases_per_signature(signature: Case, elements: int = _ELEMENTS, least: int = 8) -> int:
@@ -90,13 +97,21 @@ class Plan:
         return steps[position]
 
     def _dtype(self, index: int) -> DType | None:
-        floats = [each for each in self.dtypes if is_float(each)]
-        groups = [each for each in (floats, [x for x in self.dtypes if x not in floats]) if each]
-        if not groups:
+        """A block begins with each float, then each other dtype, and goes on mostly with floats."""
+        if not self.dtypes:
             return None
-        group = groups[index % len(groups)]
-        turn, position = divmod(index // len(groups), len(group))
-        return sample(st.permutations(group), *self._key, "dtypes", turn)[position]
+        floats = [each for each in self.dtypes if is_float(each)] or self.dtypes
+        others = [each for each in self.dtypes if not is_float(each)] or self.dtypes
+        number, position = divmod(index, BLOCK)
+        if position >= BLOCK - 2:
+            return sample(st.sampled_from(others), *self._key, "dtypes", index)
+        if position < len(self.dtypes):
+            turn, group = 0, floats if position < len(floats) else others
+        else:
+            turn, group = 1 + (position - len(self.dtypes)) // len(floats), floats
+        return sample(st.permutations(group), *self._key, "dtypes", number, turn)[
+            position % len(group)
+        ]
 
     def _choose(self, index: int, seen: Counter[object]) -> Step:
         """Of a few draws, the one that adds most to what its block has covered."""
@@ -105,16 +120,17 @@ class Plan:
         drawn = [sample(strategy, *self._key, index, number) for number in range(_CANDIDATES)]
         eligible = drawn
         if {"jvp", "grad2"} & set(costly) and self.target.validates:
+            # Some calls have no derivative, such as a cast to an integer.
             more = (
                 sample(strategy, *self._key, index, number) for number in range(4 * _CANDIDATES)
             )
-            eligible = [each for each in more if self._differentiable(each)][:_CANDIDATES] or drawn
+            eligible = list(islice(filter(self._differentiable, more), _CANDIDATES)) or drawn
         chosen = max(eligible, key=lambda each: sum(4.0 ** -seen[x] for x in features(each)))
         seen.update(features(chosen))
         return Step(chosen, [each for each in drawn if each.signature != chosen.signature], costly)
 
     def _differentiable(self, signature: Case) -> bool:
-        return bool(self.target.model(next(filled(self.target, signature))).differentiable)
+        return bool(self.target.model(any_case(self.target, signature)).differentiable)
 
     def _costly(self, index: int) -> tuple[str, ...]:
         checks = self._settings.checks
@@ -144,9 +160,9 @@ class Plan:
         return {check: self.density * count for check, count in counts.items()} | {"jit": 1}
 
     def invalid_cases(self, index: int) -> Iterator[Case]:
-        """Every rule is broken twice in a round."""
+        """Every rule is broken in a round."""
         names = list(self._rules)
-        share = -(-2 * len(names) // _ROUND)
+        share = -(-len(names) // _ROUND)
         for number in range(index * share, (index + 1) * share):
             case = sample(self._rules[names[number % len(names)]], *self._key, "invalid", number)
             yield replace(case, target=self.target.name)

@@ -9,7 +9,7 @@ import numpy as np
 
 from fuzzops.case import Case
 from fuzzops.engine.examiner import Examiner
-from fuzzops.engine.plan import Plan, Step, filled
+from fuzzops.engine.plan import Plan, Step, any_case
 from fuzzops.engine.shrink import Shrinker
 from fuzzops.failure import Failure
 from fuzzops.finding import Finding, fault_key
@@ -102,7 +102,7 @@ class Search:
             cheap = self.target.validates or checks == ("infer",)
             signatures = [step.signature, *step.spares] if cheap else step.spares[: index % 4 == 3]
             for signature in signatures:
-                self._try(next(filled(self.target, signature, index)), ["infer"], index, harvest)
+                self._try(any_case(self.target, signature), ["infer"], index, harvest)
         if "errors" in checks:
             for case in self.plan.invalid_cases(index):
                 self._try(case, ["errors"], index, harvest)

@@ -144,8 +144,12 @@ class Primitive:
         first: Spec = arguments[0]
         return first
 
+    def arrange(self, *arguments: Any, **unused: Any) -> tuple[Any, ...]:
+        """The arguments in the shapes that `compute` is to see, their elements in order."""
+        return arguments
+
     def compute(self, *arguments: Any, **derived: Any) -> Any:
-        """The JAX kernel. Its results are rounded to the inferred dtypes."""
+        """The JAX kernel. Its results are given the inferred dtypes and shapes."""
         raise NotImplementedError(f"{type(self).__name__} has no implementation")
 
     def needs_64_bits(self, site: CallSite) -> bool:
@@ -245,5 +249,7 @@ def _run(site: CallSite, operands: list[Any]) -> Any:
         for argument, operand in zip(site.arguments, operands)
     ]
     with jax.named_scope(type(operator).__name__):
-        results = operator.compute(*arguments, **site.derived)
-    return jax.tree.map(lambda spec, result: result.astype(spec.dtype), site.outputs, results)
+        results = operator.compute(*operator.arrange(*arguments), **site.derived)
+    return jax.tree.map(
+        lambda spec, result: result.astype(spec.dtype).reshape(spec.shape), site.outputs, results
+    )

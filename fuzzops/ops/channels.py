@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from fuzzops.dtypes import FLOAT, NUM
+from fuzzops.ops import compaction
 from fuzzops.ops.base import Primitive
 from fuzzops.ops.inputs import tensors
 from fuzzops.ops.validation import Shape, Spec, check_min_rank, check_shape
@@ -37,6 +38,7 @@ class PReLU(Primitive):
         return x
 
     def compute(self, x: Array, w: Array) -> Array:
+        x = compaction.by_channel(x)
         return _scale_unless_positive(x, x, w)
 
 
@@ -51,8 +53,9 @@ class PReLUGrad(Primitive):
         return x, w
 
     def compute(self, dout: Array, x: Array, w: Array) -> tuple[Array, Array]:
+        dout, x = compaction.by_channel(dout), compaction.by_channel(x)
         dw = jnp.sum(dout * jnp.where(x > 0, 0, x), None if w.size == 1 else other_axes(x))
-        return _scale_unless_positive(dout, x, w), dw.reshape(w.shape)
+        return _scale_unless_positive(dout, x, w), dw
 
 
 class BiasAdd(Primitive):

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from fuzzops.dtypes import BOOL, FLOAT, NUM, DType, is_float
-from fuzzops.ops import kinds
+from fuzzops.ops import compaction, kinds
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.floats import unit_scale, with_derivative
 from fuzzops.ops.inputs import Input, Tensor, tensors
@@ -160,6 +160,9 @@ class Broadcasting(Primitive):
 
     def infer_outputs(self, x: Spec, y: Spec) -> Spec:
         return Spec(broadcast_shape(x.shape, y.shape), x.dtype)
+
+    def arrange(self, x: Array, y: Array) -> tuple[Array, Array]:
+        return compaction.broadcasting(x, y)
 
 
 def _operands(dtypes: tuple[DType, ...]) -> tuple[Input, ...]:

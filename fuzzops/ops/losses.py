@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from fuzzops.dtypes import FLOAT, INT32, INT64
-from fuzzops.ops import kinds
+from fuzzops.ops import compaction, kinds
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.floats import with_derivative
 from fuzzops.ops.inputs import Tensor, tensors
@@ -78,9 +78,9 @@ class SoftmaxCrossEntropyWithLogits(Primitive):
         return logits.with_shape(logits.shape[0]), logits
 
     def compute(self, logits: Array, labels: Array) -> tuple[Array, Array]:
-        rows = lax.collapse(logits, 1), lax.collapse(labels, 1)
+        rows = [compaction.reshaped(each, (len(each), -1)) for each in (logits, labels)]
         errors = lax.stop_gradient(_class_errors(*rows))
-        return _cross_entropy(1.0, *rows), errors.reshape(logits.shape)
+        return _cross_entropy(1.0, *rows), errors
 
 
 class SparseSoftmaxCrossEntropyWithLogits(Primitive):

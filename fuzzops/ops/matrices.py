@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from fuzzops.dtypes import FLOAT, INT8, INT32, NUM, DType
-from fuzzops.ops import kinds
+from fuzzops.ops import compaction, kinds
 from fuzzops.ops.arrays import Rearrangement
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.inputs import tensors
@@ -36,7 +36,7 @@ def _check_square(x: Spec) -> None:
 
 def _as_stack(x: Array) -> Array:
     """One batch axis, since each loop around a kernel adds to its compile time."""
-    return x.reshape(-1, *x.shape[-2:])
+    return compaction.reshaped(x, (-1, *x.shape[-2:]))
 
 
 def _with_diagonal(x: Array, diagonal: Array) -> Array:
@@ -113,7 +113,7 @@ class MatInverse(Primitive):
         return x
 
     def compute(self, x: Array) -> Array:
-        return inverse(_as_stack(x)).reshape(x.shape)
+        return inverse(_as_stack(x))
 
 
 class MatDet(Primitive):
@@ -126,4 +126,4 @@ class MatDet(Primitive):
         return x.with_shape(*x.shape[:-2])
 
     def compute(self, x: Array) -> Array:
-        return determinant(_as_stack(x)).reshape(x.shape[:-2])
+        return determinant(_as_stack(x))

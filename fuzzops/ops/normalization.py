@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from fuzzops.dtypes import FLOAT, finfo
-from fuzzops.ops import floats, kinds
+from fuzzops.ops import compaction, floats, kinds
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.channels import along_channels, channel_shape, other_axes
 from fuzzops.ops.inputs import Tensor, tensors
@@ -37,7 +37,7 @@ class Softmax(Primitive):
         return x
 
     def compute(self, x: Array) -> Array:
-        return Distribution(x, self.axis).probabilities()
+        return Distribution(*compaction.along(x, self.axis)).probabilities()
 
 
 class _AlongAxis(Primitive):
@@ -53,7 +53,7 @@ class LogSoftmax(_AlongAxis):
     """x - logsumexp(x) along an axis."""
 
     def compute(self, x: Array) -> Array:
-        return Distribution(x, (self.axis,)).log_probabilities()
+        return Distribution(*compaction.along(x, (self.axis,))).log_probabilities()
 
 
 def _root_in_range(epsilon: float, like: Array) -> float:
@@ -68,11 +68,10 @@ class L2Normalize(_AlongAxis):
     epsilon = Attribute(kinds.NUMBER.where("positive", lambda value: value > 0), 1e-4)
 
     def compute(self, x: Array) -> Array:
-        total = partial(jnp.sum, axis=self.axis, keepdims=True)
+        x, axes = compaction.along(x, (self.axis,))
+        total = partial(jnp.sum, axis=axes, keepdims=True)
         least_norm = _root_in_range(self.epsilon, x)
-        scale = floats.unit_scale(
-            jnp.maximum(floats.largest_magnitude(x, (self.axis,)), least_norm)
-        )
+        scale = floats.unit_scale(jnp.maximum(floats.largest_magnitude(x, axes), least_norm))
         x, floor = x * scale, jnp.square(least_norm * scale)
         squared_norm = total(x * x)
         is_floored = squared_norm < floor
@@ -218,6 +217,7 @@ class BatchNorm(Primitive):
     def compute(
         self, x: Array, scale: Array, bias: Array, mean: Array, variance: Array
     ) -> tuple[Array, ...]:
+        x = compaction.by_channel(x)
         scale, bias = along_channels(scale, x), along_channels(bias, x)
         if self.is_training:
             standardized, mean, variance = _standardize_batch(x, self.epsilon)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from fuzzops.dtypes import FLOAT, INT32, INT64, NUM, is_float
-from fuzzops.ops import kinds
+from fuzzops.ops import compaction, kinds
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.inputs import Constant, Tensor, tensors
 from fuzzops.ops.softmax import Distribution
@@ -59,7 +59,7 @@ class ReduceSum(Primitive):
         return _reduced(x, axis, self.keep_dims)
 
     def compute(self, x: Array, axis: Shape) -> Array:
-        return jnp.sum(x, _reduced_axes(axis, x.ndim), x.dtype, keepdims=self.keep_dims)
+        return jnp.sum(*compaction.along(x, _reduced_axes(axis, x.ndim)), x.dtype)
 
 
 class ReduceLogSumExp(Primitive):
@@ -73,9 +73,8 @@ class ReduceLogSumExp(Primitive):
         return _reduced(x, self.axis, self.keep_dims)
 
     def compute(self, x: Array) -> Array:
-        axes = _reduced_axes(self.axis, x.ndim)
-        kept = _logsumexp(axes, x)
-        return kept if self.keep_dims else jnp.squeeze(kept, axes)
+        x, axes = compaction.along(x, _reduced_axes(self.axis, x.ndim))
+        return _logsumexp(axes, x)
 
 
 class Argmin(Primitive):
