@@ -70,10 +70,10 @@ class Report:
     @property
     def errors(self) -> list[str]:
         vague = [
-            f"{name}: {tally.inconclusive} of {tally.executed} cases were inconclusive; "
-            "give a domain on which the reference is defined"
+            f"{name}: {tally.undecided['output']} of {tally.ran['output']} cases were "
+            "inconclusive; give a domain on which the reference is defined"
             for name, tally in self.tallies.items()
-            if tally.executed >= 32 and tally.inconclusive > tally.executed / 2
+            if tally.ran["output"] >= 32 and tally.undecided["output"] > tally.ran["output"] / 2
         ]
         return [*self._errors, *vague]
 

@@ -78,6 +78,6 @@ def _is_rounding(trial: Trial, position: int, comparison: Comparison) -> bool:
     for index in worst_first[: min(_APPEALS, np.count_nonzero(comparison.bad))]:
         way = np.zeros(error.shape)
         way.flat[index] = 1
-        if not error.flat[index] <= spare.flat[index] + judge.noise_floor({position: way}, False):
+        if not error.flat[index] <= spare.flat[index] + judge.noise_floor({position: way}):
             return False
     return True

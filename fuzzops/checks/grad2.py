@@ -11,9 +11,10 @@ import numpy as np
 
 from fuzzops.checks.allowance import largest
 from fuzzops.checks.by_rule import rule_gradients
+from fuzzops.checks.jitter import jitter
 from fuzzops.checks.perturbation import widened
 from fuzzops.checks.program import to_numpy
-from fuzzops.checks.slope_verdict import SlopeJudge, jitter
+from fuzzops.checks.slope_verdict import SlopeJudge
 from fuzzops.checks.surface import Direction, Surface
 from fuzzops.checks.trial import Trial
 from fuzzops.dtypes import FLOAT64, Array

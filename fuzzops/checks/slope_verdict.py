@@ -1,6 +1,6 @@
 """Judges a claimed derivative along one direction against differences of the reference."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,11 +9,11 @@ import numpy as np
 
 from fuzzops.checks.allowance import one_rounding, terms_summed
 from fuzzops.checks.comparison import distance
+from fuzzops.checks.jitter import jitter
 from fuzzops.checks.perturbation import pattern
-from fuzzops.checks.program import to_numpy
 from fuzzops.checks.surface import Direction, Slopes, Surface
 from fuzzops.checks.trial import Trial
-from fuzzops.dtypes import FLOAT64, Array, finfo, is_float
+from fuzzops.dtypes import FLOAT64, Array
 from fuzzops.precision import precision_of
 
 
@@ -32,37 +32,6 @@ def sum_to(values: Array, shape: tuple[int, ...]) -> Array:
     """Undo broadcasting."""
     values = values.sum(axis=tuple(range(values.ndim - len(shape))))
     return np.asarray(values.sum(tuple(i for i, n in enumerate(shape) if n == 1), keepdims=True))
-
-
-def jitter(compute: Callable[..., Any], *groups: Sequence[Array]) -> list[Array]:
-    """The rounding noise in a kernel's results, measured by moving its inputs a few bits.
-
-    A second difference cancels all that is smooth, so a wrong formula earns no allowance.
-    """
-
-    def results(number: int, side: int) -> list[Array]:
-        moved = ([_nudged(x, number, at, side) for at, x in enumerate(group)] for group in groups)
-        return [each.astype(FLOAT64) for each in to_numpy(compute(*moved))]
-
-    centre = results(0, 0)
-    noise = [np.zeros(each.shape) for each in centre]
-    for number in (0, 1, *range(5, 13)):
-        # Unequal steps: rounding is a sawtooth, which equal steps would often see as a line.
-        for at, (behind, ahead) in enumerate(zip(results(number, -1), results(number, 2))):
-            bend = np.abs(2 * behind + ahead - 3 * centre[at]) / 1.5
-            noise[at] = np.where(np.isfinite(bend), np.maximum(noise[at], bend), noise[at])
-    return noise
-
-
-def _nudged(values: Array, number: int, position: int, side: int) -> Array:
-    if not is_float(values.dtype) or not side:
-        return values
-    wide, eps = values.astype(FLOAT64), float(finfo(values.dtype).eps)
-    bits = 1 if eps > 1e-6 else 1 + number
-    shift = np.abs(wide) * (1 + bits * eps)
-    shift = shift.astype(values.dtype).astype(FLOAT64) - np.abs(wide)
-    signs = np.sign(wide * pattern(number, position, wide))
-    return np.asarray(wide + np.nan_to_num(side * signs * shift)).astype(values.dtype)
 
 
 class SlopeJudge:
@@ -139,9 +108,9 @@ class SlopeJudge:
                 break
         return SlopeVerdict(got, expected, allowed, np.asarray(bad), kinked)
 
-    def noise_floor(self, direction: Direction, pointwise: bool) -> Array:
+    def noise_floor(self, direction: Direction) -> Array:
         """The rounding of a backward pass that the derivative itself does not show."""
-        probe = Probe(self, direction, pointwise)
+        probe = Probe(self, direction, pointwise=False)
         return np.fmax(probe.saturation(), probe.kernel_noise(np.array(True)))
 
 

@@ -87,17 +87,12 @@ class Examiner:
     def examine(self, case: Case, checks: Sequence[str], thorough: bool = False) -> Verdict:
         """Stops at the first failure. A broken reference raises SetupError."""
         verdict = Verdict()
-        compiles = case.raises is None and tuple(checks) != ("infer",)
-        trial = Trial(
-            self.target,
-            case,
-            self._program(case) if compiles else Program(self.target, case),
-            thorough,
-        )
+        checks = ["errors"] if case.raises else [each for each in checks if each != "errors"]
+        compiles = checks not in (["errors"], ["infer"])
+        program = self._program(case) if compiles else Program(self.target, case)
+        trial = Trial(self.target, case, program, thorough)
         with self._quiet_and_placed():
-            for check in (
-                ("errors",) if case.raises else (each for each in checks if each != "errors")
-            ):
+            for check in checks:
                 try:
                     result = self._run(check, trial)
                 except Inapplicable as reason:
@@ -148,19 +143,11 @@ class Examiner:
 
 def _raised_by_a_check(error: Exception) -> bool:
     """An error in fuzzops's own arithmetic must not be blamed on the kernel."""
-    package = Path(__file__).parent.parent
     files = [Path(frame.f_code.co_filename) for frame, _ in traceback.walk_tb(error.__traceback__)]
-    own = [file for file in files if not file.is_relative_to(Path(np.__file__).parent)]
-    oracle = (
-        "allowance",
-        "by_differences",
-        "by_rule",
-        "comparison",
-        "perturbation",
-        "slope_verdict",
-        "surface",
-    )
-    return own[-1].parent == package / "checks" and own[-1].stem in oracle
+    deepest = [file for file in files if not file.is_relative_to(Path(np.__file__).parent)][-1]
+    # XLA's errors have no frame of their own, and surface wherever a result is read.
+    in_checks = deepest.parent == Path(__file__).parent.parent / "checks"
+    return in_checks and not isinstance(error, jax.errors.JaxRuntimeError)
 
 
 def _crash(case: Case, check: str, error: Exception) -> Failure:
