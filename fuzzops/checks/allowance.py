@@ -100,11 +100,17 @@ class Expectation:
         size = self._input_size
         return size if size.shape in ((), value.shape) else np.array(largest(size))
 
+    def _left_float64(self, value: Array) -> bool:
+        """A float64 result overflowed, which leaves no number to size an allowance by."""
+        finite = (np.isfinite(self.near.point[at]).all() for at in self.near.floats)
+        return self.model.precision.dtype == FLOAT64 and bool(np.isinf(value).any()) and all(finite)
+
     def _tail(self, value: Array) -> Array:
         """The reference is not exact in its tails either."""
         second_order = (2 * self.model.precision.unit) ** 2
         if not self.model.elementwise:
-            return np.array(second_order * largest(value))
+            scale = float(finfo(FLOAT64).max) if self._left_float64(value) else largest(value)
+            return np.array(second_order * scale)
         if self.model.authoritative:
             return np.array(0.0)
         return 16 * second_order * np.fmin(self._per_element(value), 1)
@@ -165,6 +171,8 @@ class Expectation:
             top = float(finfo(model.precision.dtype).max)
             for bound in self.near.bounds:
                 undefined |= np.abs(bound[position]) > top
+            if self._left_float64(value):
+                undefined |= np.isinf(value)
         if model.authoritative or not is_float(value.dtype):
             return undefined
         if "overflow" in self.troubles:

@@ -54,6 +54,10 @@ def cast_number(number: float, dtype: DType) -> Array:
 
 def cast_tensor(x: jax.Array, dtype: DType) -> jax.Array:
     """`astype`, except that a wide integer is rounded once on its way to bfloat16."""
+    if x.dtype == dtypes.BOOL and dtypes.is_float(dtype):
+        # XLA turns a product with a converted bool into a selection, which loses 0 * inf = NaN.
+        converted: jax.Array = lax.optimization_barrier(x.astype(dtype))
+        return converted
     if dtype != dtypes.BFLOAT16 or x.dtype not in (dtypes.INT32, dtypes.INT64):
         return x.astype(dtype)
     single = x.astype(dtypes.FLOAT32)
