@@ -100,10 +100,11 @@ def _fit(rng: Generator, values: Array, span: Span) -> Array:
 @lru_cache(maxsize=4096)
 def _landmarks(span: Span) -> Array:
     usual = [value for value in _LANDMARKS if span.low <= value <= span.high]
+    special = span.special * max(6 // max(len(span.special), 1), 1)
     if not is_float(span.dtype):
-        whole = [int(value) for value in (*usual, *[span.low, span.high] * 4, *span.special * 4)]
+        whole = [int(value) for value in (*usual, *[span.low, span.high] * 4, *special)]
         return np.array(whole, span.dtype)
-    return np.array([*usual, span.low, span.high, *span.special * 4]).astype(span.dtype)
+    return np.array([*usual, span.low, span.high, *special]).astype(span.dtype)
 
 
 def _plant(rng: Generator, values: Array, span: Span, planting: str) -> Array:

@@ -133,7 +133,7 @@ def test_missing_derivatives_are_reported_and_are_no_finding():
     reverse_only = jax.custom_vjp(bare)
     reverse_only.defvjp(lambda x: (bare(x), None), lambda _, g: (2 * g,))
     for function, missing in ((bare, "grad"), (reverse_only, "jvp")):
-        report = fuzz(function, lambda x: 2 * x, "n", checks=["output", "grad", "jvp"])
+        report = fuzz(function, lambda x: 2 * x, "n", checks=["output", missing], max_examples=7)
         assert (report.findings, set(report.inapplicable)) == ([], {missing})
 
 

@@ -44,7 +44,10 @@ def test_attention_that_forgets_to_rescale_shrinks_to_one_query_and_17_keys():
     ("name", "dtype", "values"),
     [
         pytest.param("gelu", np.float32, [-4.9105225], id="tanh saturates early"),
+        pytest.param("gelu", np.float32, np.linspace(-7, -6, 20_000), id="rounding aliases"),
         pytest.param("gelu", BFLOAT16, [-2.72, -3.0], id="1 + tanh cancels"),
+        pytest.param("gelu", np.float16, np.linspace(-4, -3, 500), id="1 - tanh² is magnified"),
+        pytest.param("silu", np.float16, [-11.1], id="an underflow is magnified"),
         pytest.param("sigmoid", BFLOAT16, [5.5], id="y(1 - y) cancels"),
         pytest.param("tanh", BFLOAT16, [-3.4], id="1 - y * y cancels"),
         pytest.param("var", np.float32, [[-4.6]] * 6, id="a minimum is no crease"),

@@ -71,7 +71,7 @@ class Expectation:
         terms = 1 if model.elementwise else terms_summed(self.arrays, value.size)
         growth = precision.growth(terms)
         relative = np.abs(value) * (precision.reach * 2 / 3)
-        rounding = rounding + self._underflow(terms)
+        rounding = rounding + self._underflow(terms, value)
         yield rounding + growth * relative
         floor = self._tail(value)
         for batch, movement in enumerate(self.near.movements(position)):
@@ -83,10 +83,12 @@ class Expectation:
     def _inexact(self, dtype: DType) -> bool:
         return is_float(dtype) and not self.model.exact
 
-    def _underflow(self, terms: int) -> float:
+    def _underflow(self, terms: int, value: Array) -> Array | float:
         """Intermediate results flush to zero, and may then be multiplied up."""
         tiny = float(finfo(self.model.precision.dtype).tiny)
-        return tiny * (terms + 4096) if tiny < 1e-30 else tiny
+        if tiny < 1e-30:
+            return tiny * (terms + 4096)
+        return tiny * np.clip(self._per_element(value), 1, 16)  # float16's is not negligible.
 
     @cached_property
     def _input_size(self) -> Array:
@@ -125,7 +127,7 @@ class Expectation:
     def _rounding_inside(self, position: int, value: Array) -> Array:
         """Errors that no change of the inputs stands for, such as that of 1 + tanh(x) near -1."""
         precision = self.model.precision
-        noise = self._noise(position) * (precision.unit / 2.0**-53)
+        noise = self.near.noise[position] * (precision.unit / 2.0**-53)
         # Only the excess over a plain rounding counts: the other terms cover the rest.
         floor = (8 if precision.narrow else 48) * (noise - precision.unit * np.abs(value))
         floor = np.fmin(floor, precision.reach * np.fmax(self._per_element(value), 1))
@@ -138,14 +140,6 @@ class Expectation:
                 size = np.nan_to_num(np.abs(mirrored[position]))
                 floor = np.fmax(floor, precision.reach / 2 * np.fmin(size, 1))
         return np.asarray(floor)
-
-    def _noise(self, position: int) -> Array:
-        """The float64 reference's own rounding error: what a sixth difference leaves of it."""
-        noise = np.array(0.0)
-        for line in self.near.lines:
-            differences = np.diff([outputs[position] for outputs in line], n=6, axis=0)
-            noise = np.fmax(noise, np.abs(differences).max(0) / math.sqrt(math.comb(12, 6)))
-        return noise
 
     def may_overflow(self, position: int) -> Array:
         """Where a product behind the result can leave the working range, and so spoil it."""

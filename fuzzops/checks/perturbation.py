@@ -13,6 +13,11 @@ from fuzzops.targets.base import Function, Model
 # Perturbations per round. An element fails only after all of them.
 _ROUNDS = (3, 7, 26)
 
+# Unevenly spaced, since even steps can fall in time with the rounding and hide it.
+_LINE = np.cos(np.arange(12) * 0.277 + 0.05)
+_QUINTICS = np.linalg.qr(np.vander(_LINE, 6))[0]
+_UNEXPLAINED = np.eye(len(_LINE)) - _QUINTICS @ _QUINTICS.T
+
 
 def widened(arrays: Sequence[Array], dtype: np.dtype = FLOAT64) -> list[Array]:
     return [each.astype(dtype) if is_float(each.dtype) else each for each in arrays]
@@ -143,11 +148,16 @@ class Neighbourhood:
         return self._at(lambda _, x: np.where(np.isnan(x), 1.0, x))
 
     @cached_property
-    def lines(self) -> list[list[list[Array]]]:
-        """The outputs at twelve evenly spaced points, along each of two lines."""
+    def noise(self) -> list[Array]:
+        """Each output's own rounding error: what no polynomial explains along a short line."""
 
-        def along(number: int, step: int) -> Callable[[int, Array], Array]:
-            return lambda at, x: x * (1 + step * 6e-5 * pattern(number, at, x))
+        def along(number: int, step: float) -> Callable[[int, Array], Array]:
+            return lambda at, x: x * (1 + step * 3e-4 * pattern(number, at, x))
 
-        lines = (self._each(*(along(number, step) for step in range(-6, 6))) for number in (5, 6))
-        return [line for line in lines if len(line) == 12]
+        noise = [np.zeros(value.shape) for value in self._values]
+        for number in (5, 6):
+            line = self._each(*(along(number, step) for step in _LINE))
+            for at, samples in enumerate(zip(*line) if len(line) == len(_LINE) else ()):
+                residuals = np.tensordot(_UNEXPLAINED, np.array(samples) - samples[0], 1)
+                noise[at] = np.fmax(noise[at], np.abs(residuals).max(0))
+        return noise

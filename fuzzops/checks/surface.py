@@ -126,7 +126,7 @@ class Surface:
         size = np.where(np.isfinite(size) & (size > 0), size, 1)
         near = np.minimum(size / 256, 0.25 / max(self.input_size, 1))
         far = 2 * np.fmax(size if size.ndim else self.input_size, 8)
-        rise_limit = 2 * np.fmax(np.abs(self.height), 1)
+        rise_limit = 2 * np.fmax(np.abs(self.height), np.clip(2 * size, 1, 8))
         steepest = np.zeros(self.height.shape)
         for share in np.linspace(0, 1, 11):
             step = near * (far / near) ** share

@@ -21,8 +21,8 @@ BLOCK = 24
 
 _ROUND = 4  # signatures that reach every check, every rule and every float dtype
 _CANDIDATES = 4
-# The positions in a block at which each costly check runs. They have float dtypes.
-_COSTLY = {"jvp": (0, 12), "vmap": (1, 13), "grad2": (2, 14), "jit": (3, 15)}
+_COSTLY = ("jvp", "vmap", "grad2", "jit")
+_COSTLY_POSITIONS = (0, 1, 2, 3, 12, 13, 14, 15)  # in a block; they have float dtypes
 # A kernel may get only a few signatures, which outputs and gradients need most.
 _KERNEL_DELAY = 6
 _CASES = 64
@@ -137,8 +137,11 @@ class Plan:
         selected = tuple(each for each in checks if each in _COSTLY)
         if "output" not in checks and "grad" not in checks:
             return selected
-        position = index % BLOCK - (0 if self.target.validates else _KERNEL_DELAY)
-        return tuple(each for each in selected if position in _COSTLY[each])
+        number, position = divmod(index, BLOCK)
+        position -= 0 if self.target.validates else _KERNEL_DELAY
+        # Each block starts with another check, since a short slice sees only the start of one.
+        due = position in _COSTLY_POSITIONS and _COSTLY[(position + number) % len(_COSTLY)]
+        return tuple(each for each in selected if each == due)
 
     def cases(self, signature: Case, index: int) -> Iterator[Case]:
         stream = filled(self.target, signature, *self._key, "values", index)

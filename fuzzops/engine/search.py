@@ -92,20 +92,28 @@ class Search:
             if time.time() >= until or (first_only and not all(x.known for x in harvest.findings)):
                 return
             step = self.plan.step(index)
-            self._run_without_compiling(step, index, harvest)
-            self._run_signature(step, index, harvest, until)
+            if "errors" in self.settings.checks:
+                for case in self.plan.invalid_cases(index):
+                    self._try(case, ["errors"], index, harvest)
+            # A primitive builds on its inference, so running it would show that fault again.
+            if not self._fails_inference(step, index, harvest):
+                self._run_signature(step, index, harvest, until)
 
-    def _run_without_compiling(self, step: Step, index: int, harvest: Harvest) -> None:
+    def _fails_inference(self, step: Step, index: int, harvest: Harvest) -> bool:
+        """Checks the spare signatures too, but answers for the chosen one."""
         checks = self.settings.checks
-        if "infer" in checks:
-            # Tracing a user's kernel is dear, and its compile checks the same shapes.
-            cheap = self.target.validates or checks == ("infer",)
-            signatures = [step.signature, *step.spares] if cheap else step.spares[: index % 4 == 3]
-            for signature in signatures:
-                self._try(any_case(self.target, signature), ["infer"], index, harvest)
-        if "errors" in checks:
-            for case in self.plan.invalid_cases(index):
-                self._try(case, ["errors"], index, harvest)
+        if "infer" not in checks:
+            return False
+
+        def fails(signature: Case) -> bool:
+            return self._try(any_case(self.target, signature), ["infer"], index, harvest)
+
+        # Tracing a user's kernel is dear, and its compile checks the same shapes.
+        cheap = self.target.validates or checks == ("infer",)
+        failed = cheap and fails(step.signature)
+        for spare in step.spares if cheap else step.spares[: index % 4 == 3]:
+            fails(spare)
+        return failed
 
     def _run_signature(self, step: Step, index: int, harvest: Harvest, until: float) -> None:
         checks = [each for each in ("output", "grad") if each in self.settings.checks] + list(
