@@ -1,5 +1,6 @@
 """Internal: the pytest plugin. pytest loads it in every run, so it imports JAX only on demand."""
 
+import gc
 import json
 import secrets
 import sys
@@ -162,6 +163,8 @@ def pytest_collection_modifyitems(
         for item in added:
             session.ihook.pytest_itemcollected(item=item)
         items += added
+        if run.started is not None:
+            gc.freeze()  # The process is the command's own, and need not scan JAX's modules again.
     return (yield)
 
 

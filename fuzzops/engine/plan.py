@@ -26,6 +26,7 @@ _COSTLY_POSITIONS = (0, 1, 2, 3, 12, 13, 14, 15)  # in a block; they have float 
 # A kernel may get only a few signatures, which outputs and gradients need most.
 _KERNEL_DELAY = 6
 _CASES = 64
+_EXACT_CASES = 24  # An operator that does no arithmetic depends less on its values.
 _ELEMENTS = 400_000  # in all the cases of one signature
 _BATCH = 16
 
@@ -150,8 +151,10 @@ class Plan:
     def cases_per_check(self, signature: Case) -> dict[str, int]:
         """On how many of a signature's cases each check runs."""
         cases = cases_per_signature(signature)
+        if self.target.validates and self.target.model(any_case(self.target, signature)).exact:
+            cases = min(cases, _EXACT_CASES)
         # A derivative takes many calls of the reference, and its faults seldom need large tensors.
-        derivatives = cases_per_signature(signature, _ELEMENTS // 4, least=4)
+        derivatives = min(cases, cases_per_signature(signature, _ELEMENTS // 4, least=4))
         few = min(derivatives, 16)
         counts = {
             "output": cases,

@@ -46,7 +46,10 @@ class _Window:
             scale = jnp.maximum(scale, 2.0 ** min(least, 0))
 
         def rescale(values: Array, scale: Array) -> Array:
-            return values * root_alpha * scale if root_alpha < 1 else values * scale * root_alpha
+            if 0 < root_alpha < 1:
+                # Up first and down last, so that no step underflows.
+                return values * jnp.maximum(scale, 1) * root_alpha * jnp.minimum(scale, 1)
+            return values * scale * root_alpha if root_alpha else values * root_alpha
 
         self.sign = math.copysign(1, alpha)
         self.centre = rescale(x, scale)
