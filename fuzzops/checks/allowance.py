@@ -88,7 +88,8 @@ class Expectation:
         tiny = float(finfo(self.model.precision.dtype).tiny)
         if tiny < 1e-30:
             return tiny * (terms + 4096)
-        return tiny * np.clip(self._per_element(value), 1, 16)  # float16's is not negligible.
+        # float16's smallest normal number is too large for such a margin.
+        return np.asarray(tiny * np.clip(self._per_element(value), 1, 16))
 
     @cached_property
     def _input_size(self) -> Array:
