@@ -46,7 +46,7 @@ def _run(target: Target, settings: Settings, first_only: bool) -> Report:
     report, search, harvest = Report(settings), Search(target, settings), Harvest(target.name)
     if search.plan.empty:
         raise SetupError(f"{target.name} takes none of the dtypes {', '.join(settings.dtypes)}")
-    corpus = store.read([store.SHIPPED if target.validates else None, settings.corpus])
+    corpus = store.read([store.SHIPPED if target.built_in else None, settings.corpus])
     try:
         for stored in corpus.findings:
             if stored.target == target.name:

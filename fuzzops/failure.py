@@ -8,6 +8,9 @@ import numpy as np
 from fuzzops.case import Case
 from fuzzops.dtypes import FLOAT64, Array
 
+ECHOES = {"output": ("grad", "jvp", "grad2", "vmap", "jit"), "grad": ("jvp", "grad2")}
+"""By check, those in which its fault usually shows too on the same signature."""
+
 
 @dataclass(frozen=True, eq=False)
 class Evidence:

@@ -84,7 +84,7 @@ class Trial:
                 return run()
             except Exception as error:
                 reason = missing_rule(error, inner, arguments, **lookup)
-                if reason is None or self.target.validates:
+                if reason is None or self.target.built_in:
                     raise
                 inapplicable[check] = reason
         raise Inapplicable(inapplicable[check])

@@ -31,9 +31,10 @@ _ELEMENTS = 400_000  # in all the cases of one signature
 _BATCH = 16
 
 
-def first_round(target: Target) -> int:
-    """The fewest signatures that reach every dtype and every check."""
-    return max(_ROUND, len(target.space.dtypes))
+def default_signatures(target: Target) -> int:
+    """For a built-in target, the fewest that reach every dtype and every check."""
+    usual = max(_ROUND, len(target.space.dtypes)) if target.built_in else 2 * BLOCK
+    return target.default_signatures() or usual
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class Plan:
         strategy = self.target.space.signatures(self._dtype(index))
         drawn = [sample(strategy, *self._key, index, number) for number in range(_CANDIDATES)]
         eligible = drawn
-        if {"jvp", "grad2"} & set(costly) and self.target.validates:
+        if {"jvp", "grad2"} & set(costly) and self.target.built_in:
             # Some calls have no derivative, such as a cast to an integer.
             more = (
                 sample(strategy, *self._key, index, number) for number in range(4 * _CANDIDATES)
@@ -139,7 +140,7 @@ class Plan:
         if "output" not in checks and "grad" not in checks:
             return selected
         number, position = divmod(index, BLOCK)
-        position -= 0 if self.target.validates else _KERNEL_DELAY
+        position -= 0 if self.target.built_in else _KERNEL_DELAY
         # Each block starts with another check, since a short slice sees only the start of one.
         due = position in _COSTLY_POSITIONS and _COSTLY[(position + number) % len(_COSTLY)]
         return tuple(each for each in selected if each == due)
@@ -151,7 +152,7 @@ class Plan:
     def cases_per_check(self, signature: Case) -> dict[str, int]:
         """On how many of a signature's cases each check runs."""
         cases = cases_per_signature(signature)
-        if self.target.validates and self.target.model(any_case(self.target, signature)).exact:
+        if self.target.built_in and self.target.model(any_case(self.target, signature)).exact:
             cases = min(cases, _EXACT_CASES)
         # A derivative takes many calls of the reference, and its faults seldom need large tensors.
         derivatives = min(cases, cases_per_signature(signature, _ELEMENTS // 4, least=4))

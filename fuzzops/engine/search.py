@@ -11,6 +11,7 @@ from fuzzops.case import Case
 from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.plan import Plan, Step, any_case
 from fuzzops.engine.shrink import Shrinker
+from fuzzops.engine.sweep import sweep
 from fuzzops.failure import Failure
 from fuzzops.finding import Finding, fault_key
 from fuzzops.harvest import Harvest
@@ -19,9 +20,6 @@ from fuzzops.strategies.domain import span_of
 from fuzzops.targets.base import Target
 
 SHRINK_SECONDS = 60.0
-_VALUE_SECONDS = 0.4  # for the cases of one signature, unless it was very slow to compile
-# A fault in the first of these usually shows in the others too.
-_ECHOES = {"output": ("grad", "jvp", "grad2", "vmap", "jit"), "grad": ("jvp", "grad2")}
 
 
 class Search:
@@ -56,7 +54,7 @@ class Search:
             harvest.findings.append(finding)
 
     def _is_legal(self, case: Case) -> bool:
-        if self.target.validates or not self.target.reshapeable:
+        if self.target.built_in or not self.target.reshapeable:
             return True
         if any(case.signature == each.signature for each in self.target.examples):
             return True
@@ -97,7 +95,8 @@ class Search:
                     self._try(case, ["errors"], index, harvest)
             # A primitive builds on its inference, so running it would show that fault again.
             if not self._fails_inference(step, index, harvest):
-                self._run_signature(step, index, harvest, until)
+                for failure in sweep(self.examiner, self.plan, index, harvest.tally, until):
+                    self._report(failure, index, harvest)
 
     def _fails_inference(self, step: Step, index: int, harvest: Harvest) -> bool:
         """Checks the spare signatures too, but answers for the chosen one."""
@@ -114,37 +113,6 @@ class Search:
         for spare in step.spares if cheap else step.spares[: index % 4 == 3]:
             fails(spare)
         return failed
-
-    def _run_signature(self, step: Step, index: int, harvest: Harvest, until: float) -> None:
-        checks = [each for each in ("output", "grad") if each in self.settings.checks] + list(
-            step.costly
-        )
-        if not checks:
-            return
-        harvest.tally.cover(step.signature)
-        failures: list[Failure] = []
-        limits = self.plan.cases_per_check(step.signature)
-        started = time.time()
-        for number, case in enumerate(self.plan.cases(step.signature, index)):
-            due = [each for each in checks if number < limits[each]]
-            if not due or (number and time.time() >= until):
-                break
-            verdict = self.examiner.examine(case, due)
-            harvest.tally.count(case, verdict.judged, verdict.inapplicable)
-            if number == 0 and until < math.inf:
-                # Against the clock, a slow reference must not starve the next signatures.
-                until = min(until, time.time() + max(_VALUE_SECONDS, (time.time() - started) / 2))
-            dropped = set(verdict.inapplicable)
-            if failure := verdict.failure:
-                failures.append(failure)
-                if self.examiner.known_reason(failure) is None:
-                    dropped |= {failure.stage, *_ECHOES.get(failure.stage, ())}
-            checks = [each for each in checks if each not in dropped]
-        new = {each.stage for each in failures if self.examiner.known_reason(each) is None}
-        echoes = {echo for stage in new for echo in _ECHOES.get(stage, ())}
-        for failure in failures:
-            if failure.stage not in echoes:
-                self._report(failure, index, harvest)
 
     def _try(
         self,

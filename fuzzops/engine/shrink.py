@@ -92,6 +92,11 @@ class Shrinker:
     def _shrink_signature(self) -> None:
         for _ in range(4):
             before = self.best.case.signature
+            while any(
+                self._try_signature([each])
+                for each in self._target.simpler_programs(self.best.case)
+            ):
+                pass
             wanted = {
                 each: self._sizes_below(each)[0]
                 for each in self._dimensions()

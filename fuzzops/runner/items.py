@@ -11,7 +11,7 @@ import pytest
 
 from fuzzops.corpus import store
 from fuzzops.engine.devices import require_device
-from fuzzops.engine.plan import BLOCK, first_round
+from fuzzops.engine.plan import BLOCK, default_signatures
 from fuzzops.engine.search import Search
 from fuzzops.errors import SetupError
 from fuzzops.finding import Finding
@@ -21,7 +21,6 @@ from fuzzops.targets import registry
 from fuzzops.targets.base import Target
 
 _SLICE_SECONDS = 10  # of a timed run, so that progress shows and workers end together
-_KERNEL_SIGNATURES = 2 * BLOCK
 _SHRINK_GRACE = 3.0
 
 
@@ -55,7 +54,7 @@ class Schedule:
         """How many the target gets. None: as many as there is time for."""
         if self.settings.max_examples or self.settings.time:
             return self.settings.max_examples
-        return first_round(target) if target.validates else _KERNEL_SIGNATURES
+        return default_signatures(target)
 
     def slices(self, target: Target, targets: int) -> int:
         count = self.signatures(target)
@@ -80,7 +79,7 @@ class FuzzItem(pytest.Item):
         super().__init__(**node)
         self.schedule = schedule
         self.target = target
-        self.harvest = Harvest(target.name, not target.validates) if target else Harvest("")
+        self.harvest = Harvest(target.name, not target.built_in) if target else Harvest("")
 
     def work(self) -> None:
         raise NotImplementedError
@@ -204,7 +203,7 @@ def fuzz_items(
 ) -> list[FuzzItem]:
     """Stored cases first, then the first slice of every target, then the second."""
     for target in targets:
-        if not target.validates:
+        if not target.built_in:
             registry.claim(schedule.kernels, target)
     corpus = store.read([schedule.settings.corpus, store.SHIPPED])
     items = list(replay_items(parent, schedule, targets, corpus, every=False))

@@ -71,6 +71,9 @@ class Target(ABC):
     reshapeable: bool = True
     """Its calls are described well enough for the shrinker to make new ones."""
 
+    built_in: bool = False
+    """It ships with fuzzops: it has stored cases in the package, and every rule of JAX applies."""
+
     validates: bool = False
     """It has a constructor and an inference of its own, whose errors name the target."""
 
@@ -124,6 +127,14 @@ class Target(ABC):
     def written(self, call: Call) -> Case:
         """The case of a call that someone wrote out."""
         return Case(self.name, call.args, call.attrs)
+
+    def default_signatures(self) -> int | None:
+        """How many signatures a run without a budget gives it. None: the usual number."""
+        return None
+
+    def simpler_programs(self, case: Case) -> Iterator[Case]:
+        """For the shrinker: legal cases with fewer operators or steps, the boldest cut first."""
+        return iter(())
 
     def admit(self, case: Case) -> Case | None:
         """For the shrinker: the changed case, mended if need be, or None if it is not legal."""

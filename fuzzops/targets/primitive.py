@@ -21,7 +21,7 @@ from fuzzops.trees import Tensor
 
 
 class PrimitiveTarget(Target):
-    validates = True
+    built_in = validates = True
 
     def __init__(self, name: str) -> None:
         self.name = name
