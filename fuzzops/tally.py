@@ -2,13 +2,31 @@
 
 import zlib
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any
 
 from fuzzops import trees
 from fuzzops.case import Case
+from fuzzops.dtypes import BOOL, DType, is_float
 
 _VALUES_LISTED = 200  # per attribute
+_COUNTS = ("cases", "signatures", "inconclusive", "executed", "replayed")
+_COUNTERS = (
+    "ran",
+    "undecided",
+    "judged_by_dtype",
+    "inconclusive_by_dtype",
+    "failed_by_dtype",
+    "known_by_dtype",
+)
+_SETS = ("dtypes", "ranks", "rules", "declared_dtypes", "declared_rules", "declared_checks")
+
+
+@cache
+def _name(dtype: DType) -> str:
+    return dtype.name  # NumPy works it out anew each time.
 
 
 @dataclass
@@ -33,6 +51,31 @@ class Tally:
     rules: set[str] = field(default_factory=set)
     attrs: dict[str, set[str]] = field(default_factory=dict)
 
+    nearest: float = 0.0
+    """The highest error over allowance among passing cases, up to 1. 0: exact, or not measured."""
+
+    # Cases with values, by their leading dtype.
+    judged_by_dtype: Counter[str] = field(default_factory=Counter)
+    inconclusive_by_dtype: Counter[str] = field(default_factory=Counter)
+    failed_by_dtype: Counter[str] = field(default_factory=Counter)
+    known_by_dtype: Counter[str] = field(default_factory=Counter)
+
+    declared_dtypes: set[str] = field(default_factory=set)
+    declared_rules: set[str] = field(default_factory=set)
+    declared_checks: set[str] = field(default_factory=set)
+
+    def declare(self, dtypes: Iterable[str], rules: Iterable[str], checks: Iterable[str]) -> None:
+        """Names what the target could cover. Call it before `count`, which it guides."""
+        self.declared_dtypes.update(dtypes)
+        self.declared_rules.update(rules)
+        self.declared_checks.update(checks)
+
+    def leading_dtype(self, case: Case) -> str:
+        """The dtype that the case was drawn for, rather than a mask's. Empty with no tensor."""
+        dtypes = [each.dtype for each in case.arrays]
+        dtypes = [each for each in dtypes if _name(each) in self.declared_dtypes] or dtypes
+        return _name(min(dtypes, key=lambda x: (not is_float(x), x == BOOL))) if dtypes else ""
+
     def count(self, case: Case, judged: dict[str, bool], inapplicable: dict[str, str]) -> None:
         self.inapplicable |= inapplicable
         if not judged:
@@ -45,12 +88,19 @@ class Tally:
         ]:
             self.executed += 1
             self.inconclusive += not any(on_values)
+            by_dtype = self.judged_by_dtype if any(on_values) else self.inconclusive_by_dtype
+            by_dtype[self.leading_dtype(case)] += 1
         if case.raises is not None:
             self.rules.add(case.raises.rule)
         checksum = zlib.crc32(case.signature.encode())
         for array in case.arrays:
             checksum = zlib.crc32(array.tobytes(), checksum)
         self.digest = (self.digest + checksum) % 2**48
+
+    def count_failure(self, case: Case, known: bool) -> None:
+        """For every failure, repeats too: a fault has one finding, but may show in many dtypes."""
+        if case.raises is None:
+            (self.known_by_dtype if known else self.failed_by_dtype)[self.leading_dtype(case)] += 1
 
     def cover(self, signature: Case) -> None:
         self.signatures += 1
@@ -66,31 +116,25 @@ class Tally:
         return {check: why for check, why in self.inapplicable.items() if not self.ran[check]}
 
     def add(self, other: "Tally") -> None:
-        for name in (
-            "cases",
-            "signatures",
-            "inconclusive",
-            "executed",
-            "replayed",
-            "ran",
-            "undecided",
-        ):
+        for name in (*_COUNTS, *_COUNTERS):
             setattr(self, name, getattr(self, name) + getattr(other, name))
-        for name in ("inapplicable", "dtypes", "ranks", "rules"):
+        for name in ("inapplicable", *_SETS):
             setattr(self, name, getattr(self, name) | getattr(other, name))
+        self.nearest = max(self.nearest, other.nearest)
         self.digest = (self.digest + other.digest) % 2**48
         for name, values in other.attrs.items():
             self.attrs[name] = set(sorted(self.attrs.get(name, set()) | values)[:_VALUES_LISTED])
 
     def to_data(self) -> dict[str, Any]:
         data = {each.name: getattr(self, each.name) for each in fields(self)}
-        data |= {name: sorted(data[name]) for name in ("dtypes", "ranks", "rules")}
-        data |= {name: dict(data[name]) for name in ("ran", "undecided")}
+        data |= {name: sorted(data[name]) for name in _SETS}
+        data |= {name: dict(data[name]) for name in _COUNTERS}
+        data["nearest"] = float(self.nearest)  # JSON takes no NumPy scalar.
         return data | {"attrs": {name: sorted(self.attrs[name]) for name in sorted(self.attrs)}}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Tally":
-        sets = {name: set(data[name]) for name in ("dtypes", "ranks", "rules")}
-        counters = {name: Counter(data[name]) for name in ("ran", "undecided")}
+        sets = {name: set(data[name]) for name in _SETS}
+        counters = {name: Counter(data[name]) for name in _COUNTERS}
         attrs = {name: set(values) for name, values in data["attrs"].items()}
         return cls(**{**data, **sets, **counters, "attrs": attrs})
