@@ -122,6 +122,8 @@ def main() -> None:
         if job.method == "fuzzops" and (found != bool(job.fault) or job.minimal is False):
             verdict = "missed" if not found else "not minimal" if job.fault else "FALSE ALARM"
             print(f"{verdict}: {name}, seed {job.seed}: {job.detail}", flush=True)
+        elif job.method == "fuzzops" and found and job.found_after > job.seconds / 2:
+            print(f"late: {name}, seed {job.seed}: {job.found_after:.1f} s", flush=True)
     _print_table(done)
 
 

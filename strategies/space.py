@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import strategies as st
 
+from fuzzops import trees
 from fuzzops.case import Case
 from fuzzops.dtypes import DType
 from fuzzops.strategies.domain import Domain
@@ -37,7 +38,7 @@ class Space(ABC):
         kept = [
             old if isinstance(old, np.ndarray) else new for old, new in zip(signature.arrays, drawn)
         ]
-        return replace(signature.with_arrays(kept), probe=recipe.seed)
+        return replace(signature, args=trees.with_tensors(signature.args, kept), probe=recipe.seed)
 
     def cases(self) -> st.SearchStrategy[Case]:
         def filled(signature: Case) -> st.SearchStrategy[Case]:

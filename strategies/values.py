@@ -17,6 +17,7 @@ _KINDS = (*KINDS, "normal", "scaled", "scaled", "whole")
 _PLANTINGS = ("none",) * 7 + ("scattered", "run", "slab")
 # How the arguments of one call relate. "one" leaves all but one of them ordinary.
 _RELATIONS = ("alike",) * 4 + ("free",) * 4 + ("one",) * 3 + ("equal", "near")
+_BATCH_BYTES = 1500
 
 _LANDMARKS = (0.0, 0.0, 0.0, -0.0, 1.0, -1.0, 0.5, -0.5, 2.0, -2.0, 3.0, -3.0, 6.0, -2.5)
 
@@ -30,19 +31,40 @@ class Recipe:
     seed: int
 
 
+def _encoded(length: int) -> st.SearchStrategy[bytes]:
+    return st.integers(0, 256**length - 1).map(lambda bits: bits.to_bytes(length))
+
+
+def _decode(drawn: bytes) -> Recipe:
+    parts = tuple(
+        (_KINDS[kind % len(_KINDS)], _PLANTINGS[planting % len(_PLANTINGS)])
+        for kind, planting in zip(drawn[5::2], drawn[6::2])
+    )
+    return Recipe(_RELATIONS[drawn[0] % len(_RELATIONS)], parts, int.from_bytes(drawn[1:5]))
+
+
 @cache
 def recipes(count: int) -> st.SearchStrategy[Recipe]:
     """One draw makes a whole recipe, since a case costs less than a few draws do."""
+    return _encoded(5 + 2 * count).map(_decode)
 
-    def decode(drawn: bytes) -> Recipe:
-        parts = tuple(
-            (_KINDS[kind % len(_KINDS)], _PLANTINGS[planting % len(_PLANTINGS)])
-            for kind, planting in zip(drawn[5::2], drawn[6::2])
-        )
-        return Recipe(_RELATIONS[drawn[0] % len(_RELATIONS)], parts, int.from_bytes(drawn[1:5]))
 
+@cache
+def recipe_batches(count: int) -> st.SearchStrategy[list[Recipe]]:
+    """One draw makes many recipes. Their first tensors take every kind before one repeats."""
     length = 5 + 2 * count
-    return st.integers(0, 256**length - 1).map(lambda bits: decode(bits.to_bytes(length)))
+    size = max(1, min(2 * len(_KINDS), _BATCH_BYTES // length))
+
+    def decode(drawn: bytes) -> list[Recipe]:
+        batch = [bytearray(drawn[at : at + length]) for at in range(0, len(drawn), length)]
+        for start in range(0, size * bool(count), len(_KINDS)):
+            turn = batch[start : start + len(_KINDS)]
+            kinds = np.random.default_rng(list(turn[0])).permutation(len(_KINDS))
+            for encoded, kind in zip(turn, kinds):
+                encoded[5] = kind
+        return [_decode(bytes(each)) for each in batch]
+
+    return _encoded(length * size).map(decode)
 
 
 def expand(recipe: Recipe, tensors: Sequence[Any], domains: Sequence[Domain]) -> list[Array]:

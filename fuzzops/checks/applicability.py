@@ -1,12 +1,21 @@
 """Tells a function that has no rule for a transformation from one whose rule is broken."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
 
+from fuzzops.case import Case
+from fuzzops.targets.base import Target
+
 # Primitives that JAX can run, but not always differentiate or batch.
 _OPAQUE = ("pallas_call", "pure_callback", "io_callback", "ffi_call", "while")
+# By check, the primitives through which a function's author decides its result.
+_RULES = {
+    "grad": ("custom_vjp", "custom_jvp", "custom_lin", "linear_call", "stop_gradient"),
+    "vmap": ("custom_vmap", "pallas_call", "pure_callback", "ffi_call"),
+}
 
 
 class Inapplicable(Exception):
@@ -22,6 +31,13 @@ def _primitives(jaxpr: Any, closed: Sequence[str]) -> Iterator[str]:
         for parameter in jax.tree.leaves(equation.params):
             if hasattr(parameter, "eqns"):
                 yield from _primitives(parameter, closed)
+
+
+def own_rules(target: Target, case: Case) -> set[str]:
+    """The checks whose results JAX does not derive by itself, for a case that is known to run."""
+    with target.scope(case), warnings.catch_warnings(action="ignore"):
+        names = set(_primitives(jax.make_jaxpr(target.function(case))(*case.arrays), ()))
+    return {check for check, own in _RULES.items() if any(x.startswith(own) for x in names)}
 
 
 def missing_rule(

@@ -1,34 +1,28 @@
 """Which cases a run tries. They depend on the seed, the target and an index, and on no more."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
-from itertools import islice
+from dataclasses import dataclass, field, replace
+from itertools import combinations, count, islice
 
 from hypothesis import strategies as st
 
 from fuzzops.case import Case
-from fuzzops.dtypes import DType, is_float
+from fuzzops.dtypes import FLOAT32, DType, is_float
+from fuzzops.engine.agenda import BLOCK as BLOCK
+from fuzzops.engine.agenda import Duty, duty
 from fuzzops.engine.features import features
 from fuzzops.settings import Settings
 from fuzzops.strategies.sampling import sample
-from fuzzops.strategies.values import Recipe, recipes
+from fuzzops.strategies.values import Recipe, recipe_batches
 from fuzzops.targets.base import Target
-
-BLOCK = 24
-"""Signatures that are chosen to differ from one another."""
 
 _ROUND = 4  # signatures that reach every check, every rule and every float dtype
 _CANDIDATES = 4
-_COSTLY = ("jvp", "vmap", "grad2", "jit")
-_COSTLY_POSITIONS = (0, 1, 2, 3, 12, 13, 14, 15)  # in a block; they have float dtypes
-# A kernel may get only a few signatures, which outputs and gradients need most.
-_KERNEL_DELAY = 6
+_LIGHT = 1500  # elements, up to which a case costs little more than an empty one
 _CASES = 64
-_EXACT_CASES = 24  # An operator that does no arithmetic depends less on its values.
 _ELEMENTS = 400_000  # in all the cases of one signature
-_BATCH = 16
 
 
 def default_signatures(target: Target) -> int:
@@ -43,21 +37,21 @@ class Step:
     spares: Sequence[Case]
     """Signatures that were drawn and passed over: inference needs no compile, so it gets them."""
 
-    costly: tuple[str, ...]
+    duty: Duty
 
 
-@cache
-def _batches(count: int) -> st.SearchStrategy[tuple[Recipe, ...]]:
-    return st.tuples(*[recipes(count)] * _BATCH)
+@dataclass
+class _Block:
+    number: int
+    steps: list[Step] = field(default_factory=list)
+    seen: Counter[object] = field(default_factory=Counter)
 
 
 def filled(target: Target, signature: Case, *key: object) -> Iterator[Case]:
     """Cases of one signature, without end."""
-    batch = 0
-    while True:
-        for recipe in sample(_batches(len(signature.arrays)), *key, batch):
+    for batch in count():
+        for recipe in sample(recipe_batches(len(signature.arrays)), *key, batch):
             yield target.space.fill(signature, recipe)
-        batch += 1
 
 
 def any_case(target: Target, signature: Case) -> Case:
@@ -66,11 +60,12 @@ def any_case(target: Target, signature: Case) -> Case:
     return target.space.fill(signature, plain)
 
 
-def cases_per_signature(signature: Case, elements: int = _ELEMENTS, least: int = 8) -> int:
+def cases_per_signature(signature: Case, weight: int | None = None) -> int:
     blanks = [each for each in signature.arrays if not hasattr(each, "flat")]
     if not blanks:
         return 1
-    return max(least, min(_CASES, elements // max(sum(each.size for each in blanks), 1)))
+    weight = weight or sum(each.size for each in blanks)
+    return max(8, min(_CASES, _ELEMENTS // max(weight, 1)))
 
 
 class Plan:
@@ -79,7 +74,7 @@ class Plan:
         self._settings = settings
         self._key = (settings.seed, target.name.rpartition("::")[2])
         self._rules = target.space.invalid()
-        self._block: tuple[int, list[Step], Counter[object]] = (-1, [], Counter())
+        self._block = _Block(-1)
         self.density = 1  # A benchmark of the verdicts wants more cases for each compile.
         wanted = settings.dtypes
         self.dtypes = [each for each in target.space.dtypes if not wanted or each.name in wanted]
@@ -91,80 +86,77 @@ class Plan:
 
     def step(self, index: int) -> Step:
         number, position = divmod(index, BLOCK)
-        if self._block[0] != number:
-            self._block = (number, [], Counter())
-        _, steps, seen = self._block
+        if self._block.number != number:
+            self._block = _Block(number)
+        steps = self._block.steps
         while len(steps) <= position:
-            steps.append(self._choose(number * BLOCK + len(steps), seen))
+            steps.append(self._choose(number * BLOCK + len(steps), self._block.seen))
         return steps[position]
 
-    def _dtype(self, index: int) -> DType | None:
+    def _dtype(self, index: int, task: Duty, seen: Counter[object]) -> DType | None:
         """A block begins with each float, then each other dtype, and goes on mostly with floats."""
         if not self.dtypes:
             return None
         floats = [each for each in self.dtypes if is_float(each)] or self.dtypes
         others = [each for each in self.dtypes if not is_float(each)] or self.dtypes
-        number, position = divmod(index, BLOCK)
+        position = index % BLOCK
+        group = others if len(floats) <= position < len(self.dtypes) else floats
         if position >= BLOCK - 2:
             return sample(st.sampled_from(others), *self._key, "dtypes", index)
-        if position < len(self.dtypes):
-            turn, group = 0, floats if position < len(floats) else others
-        else:
-            turn, group = 1 + (position - len(self.dtypes)) // len(floats), floats
-        return sample(st.permutations(group), *self._key, "dtypes", number, turn)[
-            position % len(group)
-        ]
+        if index == 0 and task.light and FLOAT32 in group:
+            group = [FLOAT32]  # Its allowance is the sharpest.
+
+        def uses(dtype: DType) -> list[object]:
+            kinds = [(dtype, task.light), (dtype, task.light, "grad" in task.checks), dtype]
+            return kinds[::-1] if position < len(self.dtypes) else kinds
+
+        shuffled = sample(st.permutations(group), *self._key, "dtypes", index)
+        dtype = min(shuffled, key=lambda each: [seen[x] for x in uses(each)])
+        seen.update(uses(dtype))
+        return dtype
 
     def _choose(self, index: int, seen: Counter[object]) -> Step:
-        """Of a few draws, the one that adds most to what its block has covered."""
-        costly = self._costly(index)
-        strategy = self.target.space.signatures(self._dtype(index))
-        drawn = [sample(strategy, *self._key, index, number) for number in range(_CANDIDATES)]
-        eligible = drawn
-        if {"jvp", "grad2"} & set(costly) and self.target.built_in:
-            # Some calls have no derivative, such as a cast to an integer.
-            more = (
-                sample(strategy, *self._key, index, number) for number in range(4 * _CANDIDATES)
-            )
-            eligible = list(islice(filter(self._differentiable, more), _CANDIDATES)) or drawn
-        chosen = max(eligible, key=lambda each: sum(4.0 ** -seen[x] for x in features(each)))
-        seen.update(features(chosen))
-        return Step(chosen, [each for each in drawn if each.signature != chosen.signature], costly)
+        """Of a few draws that suit its duty, the one that adds most to what its block covers."""
+        task = duty(self.target, self._settings.checks, index)
+        strategy = self.target.space.signatures(self._dtype(index, task, seen))
+        drawn: list[Case] = []
 
-    def _differentiable(self, signature: Case) -> bool:
-        return bool(self.target.model(any_case(self.target, signature)).differentiable)
+        def draws() -> Iterator[Case]:
+            for number in range(6 * _CANDIDATES):
+                drawn.append(sample(strategy, *self._key, index, number))
+                yield drawn[-1]
 
-    def _costly(self, index: int) -> tuple[str, ...]:
-        checks = self._settings.checks
-        selected = tuple(each for each in checks if each in _COSTLY)
-        if "output" not in checks and "grad" not in checks:
-            return selected
-        number, position = divmod(index, BLOCK)
-        position -= 0 if self.target.built_in else _KERNEL_DELAY
-        # Each block starts with another check, since a short slice sees only the start of one.
-        due = position in _COSTLY_POSITIONS and _COSTLY[(position + number) % len(_COSTLY)]
-        return tuple(each for each in selected if each == due)
+        suitable = (each for each in draws() if self._suits(each, task))
+        eligible = list(islice(suitable, _CANDIDATES))
+        if not eligible:
+            eligible = sorted(drawn, key=self.weight)[: _CANDIDATES if task.light else None]
+        chosen = max(eligible, key=lambda each: sum(4.0 ** -seen[x] for x in self._features(each)))
+        seen.update(self._features(chosen))
+        spares = [each for each in drawn[:_CANDIDATES] if each.signature != chosen.signature]
+        return Step(chosen, spares, task)
 
-    def cases(self, signature: Case, index: int) -> Iterator[Case]:
-        stream = filled(self.target, signature, *self._key, "values", index)
-        return (next(stream) for _ in range(self.density * cases_per_signature(signature)))
+    def _suits(self, signature: Case, task: Duty) -> bool:
+        if task.light is not None:
+            return (self.weight(signature) <= _LIGHT) == task.light
+        # Some calls have no derivative, such as a cast to an integer.
+        return {"jvp", "grad2"}.isdisjoint(task.checks) or bool(
+            self.target.model(any_case(self.target, signature)).differentiable
+        )
 
-    def cases_per_check(self, signature: Case) -> dict[str, int]:
-        """On how many of a signature's cases each check runs."""
-        cases = cases_per_signature(signature)
-        if self.target.built_in and self.target.model(any_case(self.target, signature)).exact:
-            cases = min(cases, _EXACT_CASES)
-        # A derivative takes many calls of the reference, and its faults seldom need large tensors.
-        derivatives = min(cases, cases_per_signature(signature, _ELEMENTS // 4, least=4))
-        few = min(derivatives, 16)
-        counts = {
-            "output": cases,
-            "grad": derivatives,
-            "jvp": few,
-            "grad2": few,
-            "vmap": min(few, 8),
-        }
-        return {check: self.density * count for check, count in counts.items()} | {"jit": 1}
+    def _features(self, signature: Case) -> set[object]:
+        """Two dimensions are mixed up unnoticed when they are equal, and overrun when not."""
+        sizes = self.target.layout(signature).sizes(signature)
+        pairs = combinations([each for each in sizes.items() if each[1] > 1][:5], 2)
+        return features(signature) | {(a, b, m > n, m == n) for (a, m), (b, n) in pairs}
+
+    def weight(self, signature: Case) -> int:
+        """What a case costs, in elements. A contraction costs more than its operands show."""
+        elements = sum(each.size for each in signature.arrays)
+        work = math.prod(self.target.layout(signature).sizes(signature).values())
+        return elements if self.target.built_in else max(elements, work // 8)
+
+    def cases(self, signature: Case, *key: object) -> Iterator[Case]:
+        return filled(self.target, signature, *self._key, "values", *key)
 
     def invalid_cases(self, index: int) -> Iterator[Case]:
         """Every rule is broken in a round."""

@@ -2,40 +2,99 @@
 
 import math
 import time
+from collections.abc import Sequence
 
+from fuzzops.case import Case
+from fuzzops.checks.applicability import own_rules
 from fuzzops.engine.examiner import Examiner
-from fuzzops.engine.plan import Plan
+from fuzzops.engine.plan import Plan, any_case, cases_per_signature
 from fuzzops.failure import ECHOES, Failure
 from fuzzops.tally import Tally
 
-_VALUE_SECONDS = 0.4  # for the cases of one signature, unless it was very slow to compile
+_EXACT_CASES = 12  # An operator that does no arithmetic depends less on its values.
+# The later checks take many calls of the reference, or a compile, for each case.
+_MOST_CASES = {"jvp": 16, "grad2": 16, "vmap": 8, "jit": 1}
+# Against the clock, cases go on for a share of the time that their compile took.
+_TIMED_FACTOR = 8
+_SHARE_OF_COMPILE = 0.5
+_LEAST_SECONDS = 0.08
 
 
 def sweep(examiner: Examiner, plan: Plan, index: int, tally: Tally, until: float) -> list[Failure]:
+    """Outputs alone come first, so that a wrong one shows before a derivative is compiled."""
     step = plan.step(index)
-    checks = [each for each in ("output", "grad") if each in examiner.settings.checks]
-    checks += step.costly
-    if not checks:
+    if not step.duty.checks:
         return []
     tally.cover(step.signature)
-    failures: list[Failure] = []
-    limits = plan.cases_per_check(step.signature)
-    started = time.time()
-    for number, case in enumerate(plan.cases(step.signature, index)):
-        due = [each for each in checks if number < limits[each]]
-        if not due or (number and time.time() >= until):
-            break
-        verdict = examiner.examine(case, due)
-        tally.count(case, verdict.judged, verdict.inapplicable)
-        if number == 0 and until < math.inf:
-            # Against the clock, a slow reference must not starve the next signatures.
-            until = min(until, time.time() + max(_VALUE_SECONDS, (time.time() - started) / 2))
-        dropped = set(verdict.inapplicable)
-        if failure := verdict.failure:
-            failures.append(failure)
-            if examiner.known_reason(failure) is None:
-                dropped |= {failure.stage, *ECHOES.get(failure.stage, ())}
-        checks = [each for each in checks if each not in dropped]
-    new = {each.stage for each in failures if examiner.known_reason(each) is None}
-    echoes = {echo for stage in new for echo in ECHOES.get(stage, ())}
-    return [each for each in failures if each.stage not in echoes]
+    run = _Sweep(examiner, plan, index, tally, until)
+    checks = list(step.duty.checks)
+    if cases_per_signature(step.signature) == 1:
+        run.round("all", [*checks, *step.duty.if_own_rule])
+        return run.causes()
+    if "output" in checks:
+        run.round("outputs", ["output"])
+    if step.duty.if_own_rule and run.last_passed is not None and time.time() < until:
+        own = own_rules(plan.target, run.last_passed)
+        checks += [each for each in step.duty.if_own_rule if each in own]
+    if checks != ["output"]:
+        run.round("all", checks)
+    return run.causes()
+
+
+class _Sweep:
+    def __init__(
+        self, examiner: Examiner, plan: Plan, index: int, tally: Tally, until: float
+    ) -> None:
+        self._examiner = examiner
+        self._plan = plan
+        self._index = index
+        self._tally = tally
+        self._until = until
+        self._signature = plan.step(index).signature
+        self._failures: list[Failure] = []
+        self._dropped: set[str] = set()
+        self.last_passed: Case | None = None
+
+    def _cases(self, checks: Sequence[str]) -> int:
+        """A derivative takes many calls of the reference, so large tensors get fewer."""
+        target, signature = self._plan.target, self._signature
+        weight = self._plan.weight(signature) * (1 if checks == ["output"] else 3)
+        cases = cases_per_signature(signature, weight)
+        if cases == 1:
+            return 1
+        if target.built_in:
+            exact = target.model(any_case(target, signature)).exact
+            cases = min(cases // 2, _EXACT_CASES) if exact else cases // 2
+        return cases * (_TIMED_FACTOR if self._until < math.inf else 1)
+
+    def round(self, name: str, checks: Sequence[str]) -> None:
+        cases, density = self._cases(checks), self._plan.density
+        limits = {each: min(cases, _MOST_CASES.get(each, cases)) * density for each in checks}
+        limits["jit"] = 1
+        started, until = time.time(), self._until
+        for number, case in enumerate(self._plan.cases(self._signature, self._index, name)):
+            due = [x for x in checks if number < limits[x] and x not in self._dropped]
+            late = time.time() >= until and (number or self.last_passed is not None)
+            if late or not due or (due == ["output"] and len(checks) > 1):
+                return
+            self._examine(case, due)
+            if number == 0 and until < math.inf:
+                now = time.time()
+                until = min(until, now + max(_LEAST_SECONDS, _SHARE_OF_COMPILE * (now - started)))
+
+    def _examine(self, case: Case, checks: Sequence[str]) -> None:
+        verdict = self._examiner.examine(case, checks)
+        self._tally.count(case, verdict.judged, verdict.inapplicable)
+        self._dropped |= set(verdict.inapplicable)
+        if (failure := verdict.failure) is None:
+            self.last_passed = case
+            return
+        self._failures.append(failure)
+        if self._examiner.known_reason(failure) is None:
+            self._dropped |= {failure.stage, *ECHOES.get(failure.stage, ())}
+
+    def causes(self) -> list[Failure]:
+        """The failures, less those that follow from another."""
+        new = {x.stage for x in self._failures if self._examiner.known_reason(x) is None}
+        echoes = {echo for stage in new for echo in ECHOES.get(stage, ())}
+        return [each for each in self._failures if each.stage not in echoes]

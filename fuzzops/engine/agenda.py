@@ -1,0 +1,55 @@
+"""What each signature is for. Every check costs a compile, so most run on only a share."""
+
+from dataclasses import dataclass
+
+from fuzzops.targets.base import Target
+
+BLOCK = 24
+"""Signatures that are chosen to differ from one another. The agenda repeats with them."""
+
+COSTLY = ("jvp", "vmap", "grad2", "jit")
+_HALF = BLOCK // 2
+_COSTLY_FOR_KERNELS = {4: "grad2", 6: "vmap", 8: "jvp", 9: "jit"}
+
+
+@dataclass(frozen=True)
+class Duty:
+    checks: tuple[str, ...]
+
+    if_own_rule: tuple[str, ...] = ()
+    """Checks that are due only if the code has a rule of its own for them."""
+
+    light: bool | None = None
+    """Whether its tensors should be small, so that it gets hundreds of cases. None: either."""
+
+
+def duty(target: Target, selected: tuple[str, ...], index: int) -> Duty:
+    usual = _for_built_in(index) if target.built_in else _for_kernel(index)
+    checks = tuple(each for each in ("output", "grad", *COSTLY) if each in selected)
+    # What has no more basic check beside it runs on every signature.
+    always = ("output",) if "output" in checks else ("grad",) if "grad" in checks else COSTLY
+    due = tuple(each for each in checks if each in always or each in usual.checks)
+    others = tuple(each for each in checks if each in usual.if_own_rule and each not in due)
+    return Duty(due, others, usual.light)
+
+
+def _for_built_in(index: int) -> Duty:
+    """The first four signatures reach every check, in an order that each block changes."""
+    number, position = divmod(index, BLOCK)
+    if position % _HALF >= len(COSTLY):
+        return Duty(("grad",))
+    return Duty(("grad", COSTLY[(position + number) % len(COSTLY)]))
+
+
+def _for_kernel(index: int) -> Duty:
+    """A kernel may get only a few signatures, and a VJP compiles twice as long as its function.
+
+    A gradient that JAX derives goes wrong at certain values, which light signatures reach.
+    A written rule has tails and masks of its own, and needs the heavy ones too.
+    """
+    position = index % _HALF
+    costly = (_COSTLY_FOR_KERNELS[position],) if position in _COSTLY_FOR_KERNELS else ()
+    light = position % 2 == 0
+    if position % 4 == 0 or position == 7:
+        return Duty(("grad", *costly), (), light)
+    return Duty(costly, ("vmap",) if position == 2 else () if light else ("grad",), light)
