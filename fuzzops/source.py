@@ -1,6 +1,27 @@
 """Internal: where the code under test lives and how it is called, for a script to follow."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+
+from fuzzops.case import Case
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A case's program as Python. It may use `jax`, `jnp`, `np`, `inf` and `nan` unimported."""
+
+    code: str
+    """Imports the code under test, and defines `program`.
+
+    That takes the case's tensors by position, in the order of `Case.arrays`, and returns the
+    outputs, as the target's `function` does.
+    """
+
+    eager: bool = False
+    """`program` compiles what it wants to, and is called as it is, never under `jax.jit`."""
+
+    inference: str = ""
+    """Defines `inferred`, which is like `program` but infers. Empty: `jax.eval_shape` does that."""
 
 
 @dataclass(frozen=True)
@@ -23,3 +44,6 @@ class Source:
 
     definition: str = field(default="", compare=False)
     """Python that defines `kernel` in the module's namespace, if it has no name. Not stored."""
+
+    listing: Callable[[Case], Listing | None] | None = field(default=None, compare=False)
+    """Writes out a case that is a whole program, in place of `attribute`. Not stored."""

@@ -5,6 +5,7 @@ The terms are worked out one after another, and only while some element still fa
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -177,3 +178,23 @@ class Expectation:
             undefined |= np.isinf(value)
         propagated = self.near.without_nan
         return undefined | np.isnan(value if propagated is None else propagated[position])
+
+
+def expect_gradients(
+    rule: Function,
+    arrays: Sequence[Array],
+    cotangents: Sequence[Array],
+    model: Model,
+    hold_inputs: bool = False,
+) -> Expectation:
+    """Of a `rule` that takes the arrays and then the cotangents.
+
+    With `hold_inputs`, the allowance comes from moving the cotangents alone.
+    """
+    unsummed = len({each.shape for each in (*arrays, *cotangents)}) == 1
+    derived = replace(model, exact=False, elementwise=model.elementwise and unsummed)
+    # Exact inputs only route the cotangent, and moving them would blur the rule for ties.
+    if model.exact or hold_inputs:
+        point = widened(arrays)
+        return Expectation(lambda given: rule([*point, *given]), cotangents, derived)
+    return Expectation(rule, [*arrays, *cotangents], derived, gradient=True)

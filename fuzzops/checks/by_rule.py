@@ -1,13 +1,12 @@
 """Gradients of a reference that has a written rule: one more function, judged like an output."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from fuzzops.checks.allowance import Expectation
+from fuzzops.checks.allowance import Expectation, expect_gradients
 from fuzzops.checks.comparison import Comparison, compare, distance
-from fuzzops.checks.perturbation import widened
+from fuzzops.checks.flow_allowance import FlowExpectation
 from fuzzops.checks.slope_verdict import SlopeJudge
 from fuzzops.checks.trial import Trial
 from fuzzops.dtypes import Array
@@ -34,18 +33,14 @@ def rule_gradients(
 def expected_gradients(trial: Trial, hold_inputs: bool = False) -> Expectation:
     """With `hold_inputs`, the allowance comes from moving the cotangents alone."""
     arrays, cotangents, model = trial.case.arrays, trial.float_cotangents, trial.model
-    unsummed = len({each.shape for each in (*arrays, *cotangents)}) == 1
-    derived = replace(model, exact=False, elementwise=model.elementwise and unsummed)
-    # Exact inputs only route the cotangent, and moving them would blur the rule for ties.
-    if model.exact or hold_inputs:
-        point = widened(arrays)
-        return Expectation(lambda given: rule_gradients(trial, point, given), cotangents, derived)
+    if model.flow is not None:
+        return FlowExpectation(model.flow.reverse, [*arrays, *cotangents], model)
     count = len(arrays)
 
     def gradients(given: Sequence[Array]) -> list[Array]:
         return rule_gradients(trial, given[:count], given[count:])
 
-    return Expectation(gradients, [*arrays, *cotangents], derived, gradient=True)
+    return expect_gradients(gradients, arrays, cotangents, model, hold_inputs)
 
 
 def by_rule(
@@ -55,7 +50,7 @@ def by_rule(
     conclusive = False
     for index, (position, got) in enumerate(gradients.items()):
         comparison = compare(got, expectation, index, extra)
-        if comparison.bad.any() and not trial.model.exact:
+        if comparison.bad.any() and not trial.model.exact and trial.model.flow is None:
             # Moving huge inputs can break the ties whose shares a backward pass has to sum.
             *_, summing = expected_gradients(trial, hold_inputs=True).allowances(index, got.dtype)
             comparison = compare(got, expectation, index, extra + np.nan_to_num(summing, posinf=0))

@@ -10,6 +10,7 @@ import numpy as np
 from fuzzops.case import Case
 from fuzzops.checks.allowance import Expectation
 from fuzzops.checks.applicability import Inapplicable, missing_rule
+from fuzzops.checks.flow_allowance import FlowExpectation
 from fuzzops.checks.program import Program, to_numpy
 from fuzzops.dtypes import Array, is_float
 from fuzzops.targets.base import Model, Target
@@ -30,6 +31,8 @@ class Trial:
 
     @cached_property
     def expectation(self) -> Expectation:
+        if self.model.flow is not None:
+            return FlowExpectation(self.model.flow, self.case.arrays, self.model)
         return Expectation(self.model.forward, self.case.arrays, self.model)
 
     @cached_property

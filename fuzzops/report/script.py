@@ -9,11 +9,13 @@ from fuzzops.case import Case, Rejection
 from fuzzops.errors import SetupError
 from fuzzops.failure import Failure
 from fuzzops.finding import Finding
+from fuzzops.report.listings import listing_of
 from fuzzops.report.literals import literal
-from fuzzops.source import Source
+from fuzzops.source import Listing, Source
 
 _IMPORTS = """\
 import base64
+import faulthandler
 import functools
 import importlib.util
 import sys
@@ -41,6 +43,15 @@ def function(*arrays):
     outputs = jax.tree.leaves({bound}(*structure.unflatten(filled)))
     return [np.array(outputs)] if all(type(each) is int for each in outputs) else outputs
 """
+
+_PROGRAM = """
+
+def function(*arrays):
+    return jax.tree.leaves(program(*arrays))
+
+"""
+
+_WATCHDOG = "faulthandler.dump_traceback_later(60, exit=True)  # A hang ends with status 1."
 
 _DIFFERENTIATED = """
 def floats(*varying):
@@ -124,20 +135,46 @@ def must_reject(stage, step):
 def script(finding: Finding) -> str:
     case, source = finding.case, finding.source
     heading = f"{finding.target}: {finding.check} [{finding.id}]\n{finding.message}"
-    parts = [*_reach(source), f"attrs = {literal(case.attrs)}", f"args = {literal(case.args)}"]
-    bound = "kernel(**attrs)" if source.constructed else "functools.partial(kernel, **attrs)"
-    parts.append(_FUNCTION.format(bound=bound))
-    if source.wide and (
-        not source.constructed or finding.failure.stage not in ("output", "infer", "errors")
-    ):
+    listing = listing_of(finding)
+    parts = [_WATCHDOG] if finding.check == "hang" else []
+    parts += _whole_program(case, listing) if listing else _one_call(case, source)
+    # Code that jits itself also turns 64 bits on for itself, unless it is transformed.
+    direct = _jits_itself(source, listing) and finding.failure.stage in (
+        "output",
+        "infer",
+        "errors",
+    )
+    if source.wide and not direct:
         parts.append('jax.config.update("jax_enable_x64", True)')
-    parts += _rejection(case.raises, source) if case.raises else _test(finding)
+    parts += _rejection(case.raises, source, listing) if case.raises else _test(finding, listing)
     body = "\n".join([*parts, 'print("passed")\n'])
     # Python reads an encoding from a comment in the first two lines, so those are ours.
     comment = "# Written by fuzzops.\n#\n" + "".join(
         f"# {ascii(x)[1:-1]}\n" for x in heading.splitlines()[:6]
     )
     return f"{comment}\n{_IMPORTS}{_UNPACK if 'unpack(' in body else ''}\n{body}"
+
+
+def _jits_itself(source: Source, listing: Listing | None) -> bool:
+    return listing.eager if listing else source.constructed
+
+
+def _shipped(source: Source, listing: Listing | None) -> str:
+    return "function(*arrays)" if _jits_itself(source, listing) else "jax.jit(function)(*arrays)"
+
+
+def _whole_program(case: Case, listing: Listing) -> Iterator[str]:
+    yield listing.code.strip()
+    yield _PROGRAM
+    yield "arrays = [\n" + "".join(f"    {literal(each)},\n" for each in case.arrays) + "]"
+
+
+def _one_call(case: Case, source: Source) -> Iterator[str]:
+    yield from _reach(source)
+    yield f"attrs = {literal(case.attrs)}"
+    yield f"args = {literal(case.args)}"
+    bound = "kernel(**attrs)" if source.constructed else "functools.partial(kernel, **attrs)"
+    yield _FUNCTION.format(bound=bound)
 
 
 def _reach(source: Source) -> Iterator[str]:
@@ -165,10 +202,10 @@ def _reach(source: Source) -> Iterator[str]:
         raise SetupError(f"{source.attribute!r} is not the name of a function")
 
 
-def _rejection(rejection: Rejection, source: Source) -> Iterator[str]:
-    if not source.constructed:
+def _rejection(rejection: Rejection, source: Source, listing: Listing | None) -> Iterator[str]:
+    if listing or not source.constructed:
         yield _REJECTED.format(depth="", error=rejection.error, name="")
-        yield 'must_reject("call", lambda: jax.jit(function)(*arrays))'
+        yield f'must_reject("call", lambda: {_shipped(source, listing)})'
         return
     yield _REJECTED.format(depth=1, error=rejection.error, name=source.attribute)
     if rejection.stage == "constructor":
@@ -179,10 +216,10 @@ def _rejection(rejection: Rejection, source: Source) -> Iterator[str]:
         yield 'must_reject("inference", lambda: operator.infer(*args))'
 
 
-def _test(finding: Finding) -> Iterator[str]:
+def _test(finding: Finding, listing: Listing | None) -> Iterator[str]:
     failure, evidence = finding.failure, finding.failure.evidence
     view = _view(failure)
-    yield from _results(finding, view)
+    yield from _results(finding, listing, view)
     if evidence is None:
         if failure.outputs:
             yield f"expected = {list(failure.outputs)!r}{_TYPES}"
@@ -204,21 +241,23 @@ def _test(finding: Finding) -> Iterator[str]:
 def _view(failure: Failure) -> str:
     if failure.evidence is not None:
         return failure.evidence.view
-    return (
-        failure.stage if failure.check == "crash" or failure.symptom == "types" else failure.symptom
-    )
+    ended = failure.check in ("crash", "hang")
+    return failure.stage if ended or failure.symptom == "types" else failure.symptom
 
 
-def _results(finding: Finding, view: str) -> Iterator[str]:
+def _results(finding: Finding, listing: Listing | None, view: str) -> Iterator[str]:
     """Lines that compute `results` in the way in which the case failed."""
     case, constructed = finding.case, finding.source.constructed
-    if view == "infer":
+    if view == "infer" and listing and listing.inference:
+        yield listing.inference
+        yield "results = jax.tree.leaves(inferred(*arrays))"
+    elif view == "infer":
         inferred = (
             "kernel(**attrs).infer(*args)" if constructed else "jax.eval_shape(function, *arrays)"
         )
         yield f"results = jax.tree.leaves({inferred})"
     elif view == "output":
-        yield f"results = {'function' if constructed else 'jax.jit(function)'}(*arrays)"
+        yield f"results = {_shipped(finding.source, listing)}"
     elif view in ("eager", "constant", "jit"):
         if view != "constant":
             yield f"with jax.disable_jit({constructed}):"

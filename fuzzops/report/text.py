@@ -1,5 +1,6 @@
 """Findings and summaries as plain text."""
 
+import re
 import textwrap
 import time
 from collections.abc import Iterator
@@ -10,8 +11,10 @@ import numpy as np
 from fuzzops import trees
 from fuzzops.corpus.arrays import number_text
 from fuzzops.dtypes import Array
+from fuzzops.errors import SetupError
 from fuzzops.failure import Evidence
 from fuzzops.finding import Finding
+from fuzzops.report.listings import listing_of
 
 if TYPE_CHECKING:
     from fuzzops.ledger import Report
@@ -43,10 +46,7 @@ def _details(finding: Finding) -> Iterator[str]:
         yield f"known: {finding.reason}"
     if sizes := layout.sizes(case):
         yield "dims: " + ", ".join(f"{name}={size}" for name, size in sizes.items())
-    if case.attrs:
-        yield "attrs: " + ", ".join(f"{name}={value!r}" for name, value in case.attrs.items())
-    if not all(map(trees.is_tensor, case.args)) or not case.args:
-        yield f"args: {trees.without_values(case.args)!r}"
+    yield from _call(finding)
     for name, array in zip(layout.tensors, case.arrays):
         yield (
             _named(name, array)
@@ -70,6 +70,20 @@ def _details(finding: Finding) -> Iterator[str]:
         yield f"stored: {finding.path}"
     if finding.replay:
         yield f"replay: {finding.replay}"
+
+
+def _call(finding: Finding) -> Iterator[str]:
+    case = finding.case
+    try:
+        if listing := listing_of(finding):
+            yield "code:\n" + textwrap.indent(re.sub(r"\n{3,}", "\n\n", listing.code.strip()), "  ")
+            return
+    except SetupError as error:
+        yield f"no code: {error}"
+    if case.attrs:
+        yield "attrs: " + ", ".join(f"{name}={value!r}" for name, value in case.attrs.items())
+    if not all(map(trees.is_tensor, case.args)) or not case.args:
+        yield f"args: {trees.without_values(case.args)!r}"
 
 
 def _number(value: Any) -> str:

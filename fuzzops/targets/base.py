@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import jax
 
@@ -14,9 +14,12 @@ from fuzzops.dtypes import Array, DType
 from fuzzops.errors import SetupError
 from fuzzops.known import KnownFailure
 from fuzzops.precision import Precision
-from fuzzops.source import Source
+from fuzzops.source import Listing, Source
 from fuzzops.strategies.space import Space
 from fuzzops.trees import Tensor
+
+if TYPE_CHECKING:
+    from fuzzops.targets.flow import Flow
 
 Function: TypeAlias = Callable[[Sequence[Array]], list[Array]]
 Pullback: TypeAlias = Callable[[Sequence[Array], Sequence[Array | None]], list[Array | None]]
@@ -41,6 +44,13 @@ class Model:
 
     authoritative: bool = False
     """The reference is right for every value: its NaN is demanded, and its tails are exact."""
+
+    flow: "Flow | None" = None
+    """The reference stage by stage, for a program that rounds its intermediate values.
+
+    The allowance of outputs and gradients then follows each rounding through the later stages.
+    Do not set it by hand: describe the program as a `Flow`, and return its `model()`.
+    """
 
 
 class calling_reference:
@@ -97,7 +107,20 @@ class Target(ABC):
 
     @abstractmethod
     def source(self) -> Source:
-        """How a script reaches the implementation."""
+        """How a script reaches the implementation.
+
+        A target with a `listing` returns `Source(listing=self.listing)`.
+        """
+
+    def listing(self, case: Case) -> Listing | None:
+        """The case's program as Python, which reports print and scripts run. None: it is one call.
+
+        The case may come from a file. So check every name in it against what the target knows,
+        write all other values with `report.literals.literal`, and raise SetupError if the case
+        is no program of this target. For stored cases to find it, the target's module also calls
+        `report.listings.register(name, target.listing)` when it is imported.
+        """
+        return None
 
     @abstractmethod
     def ship(self, case: Case) -> Callable[..., Any]:

@@ -1,0 +1,72 @@
+"""The allowance of a whole program: each stage's rounding, followed through the later stages.
+
+As for one operator, more is worked out only while some element still fails.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from fuzzops.checks.allowance import Expectation, one_rounding
+from fuzzops.checks.bounds import Bounds
+from fuzzops.checks.propagation import Effort, Propagation
+from fuzzops.dtypes import FLOAT32, FLOAT64, Array, DType, is_float
+from fuzzops.precision import precision_of
+from fuzzops.targets.base import Model
+from fuzzops.targets.flow import Flow, Value
+
+_EFFORTS = (Effort(samples=4, terms=1), Effort(samples=12, terms=2), Effort(samples=40, terms=None))
+
+
+class FlowExpectation(Expectation):
+    def __init__(self, flow: Flow, arrays: Sequence[Array], model: Model) -> None:
+        self._flow = flow
+        self._point = flow.evaluate(arrays)
+        self._found: dict[Effort, dict[Value, Bounds]] = {}
+        super().__init__(lambda _: [self._point[each] for each in flow.results], arrays, model)
+        if flow.uses_unspecified(self._point):
+            self.unspecified = [self._bounds(_EFFORTS[0])[each].unknown for each in flow.results]
+
+    @cached_property
+    def _propagations(self) -> list[Propagation]:
+        point = self._point
+        return [
+            Propagation(
+                stage,
+                [np.asarray(point[each]) for each in stage.operands],
+                [point[each] for each in stage.outputs],
+            )
+            for stage in self._flow.stages
+        ]
+
+    def _bounds(self, effort: Effort) -> dict[Value, Bounds]:
+        if effort not in self._found:
+            bounds = {x: Bounds.given(x.dtype, self._point[x]) for x in self._flow.inputs}
+            for stage, propagation in zip(self._flow.stages, self._propagations):
+                outputs = propagation.bounds([bounds[each] for each in stage.operands], effort)
+                bounds.update(zip(stage.outputs, outputs))
+            self._found[effort] = bounds
+        return self._found[effort]
+
+    def allowances(self, position: int, dtype: DType) -> Iterator[Array]:
+        result, value = self._flow.results[position], self.values[position]
+        allowed = np.zeros(value.shape)
+        if is_float(dtype) and self._is_arithmetic(result):
+            reach = precision_of(FLOAT64 if dtype == FLOAT64 else FLOAT32).reach
+            allowed = one_rounding(value, dtype) + np.abs(value) * (reach * 2 / 3)
+            yield allowed
+        for effort in _EFFORTS:
+            allowed = np.fmax(allowed, self._bounds(effort)[result].radius)
+            yield allowed
+
+    def _is_arithmetic(self, value: Value) -> bool:
+        stages = (each for each in self._flow.stages if value in each.outputs)
+        return any(stage.primals or not stage.model.exact for stage in stages)
+
+    def undefined(self, position: int) -> Array:
+        result = self._flow.results[position]
+        return np.asarray(np.any([self._bounds(each)[result].unknown for each in _EFFORTS], 0))
+
+    def may_overflow(self, position: int) -> Array:
+        return self.undefined(position)
