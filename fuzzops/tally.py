@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from fuzzops import trees
 from fuzzops.case import Case
-from fuzzops.dtypes import BOOL, DType, is_float
+from fuzzops.dtypes import ANY, DType
 
 _VALUES_LISTED = 200  # per attribute
 _COUNTS = ("cases", "signatures", "inconclusive", "executed", "replayed")
@@ -27,6 +29,12 @@ _SETS = ("dtypes", "ranks", "rules", "declared_dtypes", "declared_rules", "decla
 @cache
 def _name(dtype: DType) -> str:
     return dtype.name  # NumPy works it out anew each time.
+
+
+def _stated_dtypes(case: Case) -> list[str]:
+    """For a call that makes a tensor from none."""
+    stated = [x for x in (*case.args, *case.attrs.values()) if isinstance(x, np.dtype | type)]
+    return [_name(dtype) for dtype in ANY if dtype in stated]
 
 
 @dataclass
@@ -71,10 +79,11 @@ class Tally:
         self.declared_checks.update(checks)
 
     def leading_dtype(self, case: Case) -> str:
-        """The dtype that the case was drawn for, rather than a mask's. Empty with no tensor."""
-        dtypes = [each.dtype for each in case.arrays]
-        dtypes = [each for each in dtypes if _name(each) in self.declared_dtypes] or dtypes
-        return _name(min(dtypes, key=lambda x: (not is_float(x), x == BOOL))) if dtypes else ""
+        """The dtype that the case was drawn for, passing over indices and masks. May be empty."""
+        names = [_name(each.dtype) for each in case.arrays] or _stated_dtypes(case)
+        if not names:
+            return min(self.declared_dtypes) if len(self.declared_dtypes) == 1 else ""
+        return min(names, key=lambda name: (name not in self.declared_dtypes, name == "bool"))
 
     def count(self, case: Case, judged: dict[str, bool], inapplicable: dict[str, str]) -> None:
         self.inapplicable |= inapplicable

@@ -1,0 +1,86 @@
+"""A run as one page that needs no network and no JavaScript."""
+
+import copy
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from importlib.metadata import version
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fuzzops.finding import Finding
+from fuzzops.ledger import Report
+from fuzzops.report import overview
+from fuzzops.report.heat_map import LEVELS, HeatMap, heat_map
+from fuzzops.report.text import counted, printable
+from fuzzops.settings import CHECKS
+
+
+@dataclass(frozen=True)
+class _Card:
+    finding: Finding
+    text: str
+    heat_map: HeatMap | None
+    script: str
+    why_no_script: str
+
+
+def page(report: Report) -> str:
+    """In ASCII, so that it is right in whichever encoding it is written."""
+    rows, findings = overview.rows(report), report.findings
+    template = _environment().get_template("page.html")
+    html = template.render(
+        report=report,
+        headline=_headline(report),
+        started=datetime.fromtimestamp(report.started, UTC),
+        duration=timedelta(seconds=round(time.time() - report.started)),
+        versions={name: version(name) for name in ("fuzzops", "jax")},
+        rows=rows,
+        dtypes=overview.in_usual_order(dtype for row in rows for dtype in row.cells),
+        cards=[_card(each) for each in findings],
+        # Ids are read from files, and need not be unique or fit for an address.
+        anchors={each: f"finding-{number}" for number, each in enumerate(findings, 1)},
+        unselected=[each for each in CHECKS if each not in report.settings.checks],
+        levels=list(LEVELS),
+    )
+    return html.encode("ascii", "xmlcharrefreplace").decode()
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("fuzzops.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "counted": counted,
+        "grouped": "{:,}".format,
+        "shortened": overview.shortened,
+    }
+    return environment
+
+
+def _visible(value: object) -> object:
+    """Escaping leaves control characters and lone surrogates, so they are spelt out first."""
+    return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
+
+
+def _headline(report: Report) -> str:
+    if new := sum(not each.known for each in report.findings):
+        return counted(new, "new finding")
+    if report.errors:
+        return f"Incomplete: {counted(len(report.errors), 'error')}"
+    return "No new findings" if report.cases else "No case ran"
+
+
+def _card(finding: Finding) -> _Card:
+    try:
+        script, why_no_script = finding.script(), ""
+    except Exception as error:  # Whatever went wrong, the rest of the page is still wanted.
+        script, why_no_script = "", f"{type(error).__name__}: {error}"
+    described = copy.copy(finding)
+    described.replay = ""  # It has a place of its own.
+    return _Card(finding, str(described), heat_map(finding.failure.evidence), script, why_no_script)

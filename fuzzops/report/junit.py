@@ -1,0 +1,78 @@
+"""A run as JUnit XML. docs/reports.md says what becomes a test case."""
+
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from fuzzops.finding import Finding
+from fuzzops.ledger import Report
+from fuzzops.report.overview import is_idle, shortened, targets
+from fuzzops.report.text import counted, printable, summary
+
+# CI systems show attributes in one line, and their parsers refuse huge texts.
+_ATTRIBUTE_LENGTH = 1000
+_TEXT_LENGTH = 200_000
+_COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def document(report: Report) -> str:
+    """In ASCII, so that it is right in whichever encoding it is written."""
+    cases = list(_test_cases(report))
+    totals = {
+        "name": "fuzzops",
+        "tests": str(len(cases)),
+        **{key: str(sum(x.find(tag) is not None for x in cases)) for key, tag in _COUNTED.items()},
+        "time": f"{time.time() - report.started:.3f}",
+    }
+    # The schema that Jenkins validates against has no `skipped` at the root.
+    root = Element("testsuites", {key: totals[key] for key in totals if key != "skipped"})
+    started = datetime.fromtimestamp(report.started, UTC).strftime("%Y-%m-%dT%H:%M:%S")
+    suite = SubElement(root, "testsuite", totals, timestamp=started)
+    SubElement(suite, "properties").append(
+        _element("property", name="seed", value=f"{report.seed}")
+    )
+    suite.extend([*cases, _element("system-out", "\n".join(summary(report)))])
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "us-ascii").decode()}\n'
+
+
+def _test_cases(report: Report) -> Iterator[Element]:
+    for name, tally, findings in targets(report):
+        if is_idle(tally, findings):
+            outcome = _element("skipped", message="no case ran within the budget and the selection")
+        else:
+            outcome = _element(
+                "system-out",
+                f"{counted(tally.cases + tally.replayed, 'case')}, "
+                f"{tally.inconclusive:,} inconclusive, {counted(len(findings), 'finding')}",
+            )
+        yield _test_case(name, "search", outcome)
+        yield from (_test_case(name, f"{x.check} [{x.id}]", _outcome(x)) for x in findings)
+    errors = report.errors
+    if report.exit_status == 2 and not errors:
+        errors = ["no case ran"]
+    for number, error in enumerate(errors, 1):
+        outcome = _element("error", error, message=error, type="SetupError")
+        yield _test_case("fuzzops", f"error {number}", outcome)
+
+
+def _outcome(finding: Finding) -> Element:
+    if finding.known:
+        return _element("skipped", str(finding), message=f"known: {finding.reason}")
+    return _element("failure", str(finding), message=finding.message, type=finding.check)
+
+
+def _test_case(group: str, name: str, outcome: Element) -> Element:
+    case = _element("testcase", classname=group, name=name)
+    case.append(outcome)
+    return case
+
+
+def _element(tag: str, text: str = "", **attributes: str) -> Element:
+    """No character that XML 1.0 forbids is printable."""
+    element = Element(tag)
+    element.text = printable(shortened(text, _TEXT_LENGTH))
+    for key, value in attributes.items():
+        element.set(key, printable(shortened(value, _ATTRIBUTE_LENGTH)).replace("\n", " "))
+    return element
