@@ -22,13 +22,17 @@ from fuzzops.trees import Tensor
 # Elements per argument. Blocks are up to 128 wide, and two axes should both reach past one.
 _BUDGETS = (4200,) * 4 + (20_000,) * 5 + (70_000,) * 2
 # Most faults need sizes past a block, or one long axis, or two sizes that can be mixed up.
-_STYLES = ("mixed",) * 4 + ("large",) * 3 + ("long", "equal")
+_STYLES = ("mixed",) * 3 + ("large",) * 3 + ("thin",) * 3 + ("long", "long", "equal")
+_THIN = (40, 70, 140, 300, 600)
 _WORK = 2**21  # the product of all dimensions
 
 
 def _free_size(draw: Draw, style: str, most: int, earlier: Sequence[int]) -> int:
     if style == "large":
-        return large_size(draw, min(most, 300))
+        return large_size(draw, min(most, 300 if earlier else pick(draw, (300, 300, 600))))
+    if style == "thin":
+        few = pick(draw, [x for x in (2, 3, 5, 4, 6) if x not in earlier][:3] or [2])
+        return min(few, most) if earlier else large_size(draw, min(most, pick(draw, _THIN)))
     if style == "long":
         return size(draw, min(most, 7)) if earlier else large_size(draw, min(most, 5000))
     if style == "equal":
@@ -189,7 +193,11 @@ class DeclaredSpace(UserSpace):
             if isinstance(chosen, bool) or not isinstance(chosen, Integral) or int(chosen) < 0:
                 raise SetupError(f"{choices.what} must hold sizes, got {chosen!r}")
             sizes[name] = int(chosen)
-        for token in shuffled(draw, [each for each in tokens if each not in sizes]):
+        rest = shuffled(draw, [each for each in tokens if each not in sizes])
+        if not one_in(draw, 4):
+            # The first gets the most room, and blocks mostly cut named axes.
+            rest.sort(key=lambda token: is_batch(token.split()[0]))
+        for token in rest:
             draw_free(token, _WORK)
         return sizes
 

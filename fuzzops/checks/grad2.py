@@ -4,8 +4,9 @@ It compares one number, the second derivative along a direction. Differences res
 where the reference is smooth and its inputs are of ordinary size; the rest is inconclusive.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -78,12 +79,24 @@ def _verdict(trial: Trial) -> Failure | bool:
     rounding = max(max(judge.spread(at), precision_of(arrays[at].dtype).reach) for at in gradients)
     got, allowed = terms.sum(), 4 * spread + 4 * rounding * (scale + floor)
     if not abs(got - expected) <= allowed:
-        allowed += 4 * np.linalg.norm(_weighted(jitter(program.jitted_hvp, *inputs), direction))
+        allowed += 4 * _noise(program.jitted_hvp, inputs, direction)
         allowed += 2 * _movement(trial, judge, direction, float(expected))
     if abs(got - expected) <= allowed or not np.isfinite(allowed):
         return bool(allowed <= max(scale, floor))
     evidence = Evidence("grad2", 0, *map(np.asarray, (got, expected, allowed, True)))
     return Failure("grad2", trial.pinned(tangents), "the second derivative is wrong", evidence)
+
+
+def _noise(
+    hvp: Callable[..., Any], inputs: Sequence[Sequence[Array]], direction: Direction
+) -> float:
+    """The errors of the terms may be independent, or all come from one rounding."""
+
+    def terms_and_sum(*moved: Sequence[Array]) -> list[Array]:
+        terms = _weighted(to_numpy(hvp(*moved)), direction)
+        return [terms, np.asarray(terms.sum())]
+
+    return max(float(np.linalg.norm(each)) for each in jitter(terms_and_sum, *inputs))
 
 
 def _ordinary(values: Array) -> bool:

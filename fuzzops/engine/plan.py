@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations, count, islice
+from itertools import count, islice
 
 from hypothesis import strategies as st
 
@@ -13,6 +13,7 @@ from fuzzops.dtypes import FLOAT32, DType, is_float
 from fuzzops.engine.agenda import BLOCK as BLOCK
 from fuzzops.engine.agenda import Duty, duty
 from fuzzops.engine.features import features
+from fuzzops.engine.interactions import interactions
 from fuzzops.settings import Settings
 from fuzzops.strategies.sampling import sample
 from fuzzops.strategies.values import Recipe, recipe_batches
@@ -127,11 +128,15 @@ class Plan:
                 yield drawn[-1]
 
         suitable = (each for each in draws() if self._suits(each, task))
-        eligible = list(islice(suitable, _CANDIDATES))
+        # A kernel's compile is dear enough to pay for more choice.
+        eligible = list(islice(suitable, _CANDIDATES * (1 if self.target.built_in else 3)))
         if not eligible:
             eligible = sorted(drawn, key=self.weight)[: _CANDIDATES if task.light else None]
-        chosen = max(eligible, key=lambda each: sum(4.0 ** -seen[x] for x in self._features(each)))
-        seen.update(self._features(chosen))
+        chosen, covered = max(
+            ((each, self._features(each, task)) for each in eligible),
+            key=lambda pair: sum(4.0 ** -seen[x] for x in pair[1]),
+        )
+        seen.update(covered)
         spares = [each for each in drawn[:_CANDIDATES] if each.signature != chosen.signature]
         return Step(chosen, spares, task)
 
@@ -143,11 +148,11 @@ class Plan:
             self.target.model(any_case(self.target, signature)).differentiable
         )
 
-    def _features(self, signature: Case) -> set[object]:
-        """Two dimensions are mixed up unnoticed when they are equal, and overrun when not."""
-        sizes = self.target.layout(signature).sizes(signature)
-        pairs = combinations([each for each in sizes.items() if each[1] > 1][:5], 2)
-        return features(signature) | {(a, b, m > n, m == n) for (a, m), (b, n) in pairs}
+    def _features(self, signature: Case, task: Duty) -> set[object]:
+        if self.target.built_in:
+            return features(signature)
+        layout = self.target.layout(signature)
+        return features(signature) | interactions(signature, layout, task.checks + task.if_own_rule)
 
     def weight(self, signature: Case) -> int:
         """What a case costs, in elements. A contraction costs more than its operands show."""
