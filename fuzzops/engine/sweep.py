@@ -18,6 +18,7 @@ _MOST_CASES = {"jvp": 16, "grad2": 16, "vmap": 8, "jit": 1}
 _TIMED_FACTOR = 8
 _SHARE_OF_COMPILE = 0.5
 _LEAST_SECONDS = 0.08
+_CASES_IN_REST = 50
 
 
 def sweep(examiner: Examiner, plan: Plan, index: int, tally: Tally, until: float) -> list[Failure]:
@@ -33,7 +34,9 @@ def sweep(examiner: Examiner, plan: Plan, index: int, tally: Tally, until: float
         return run.causes()
     if "output" in checks:
         run.round("outputs", ["output"])
-    if step.duty.if_own_rule and run.last_passed is not None and time.time() < until:
+    if "output" in checks and run.case_seconds * _CASES_IN_REST > until - time.time():
+        return run.causes()  # So slow a reference would starve the next signatures.
+    if step.duty.if_own_rule and run.last_passed is not None:
         own = own_rules(plan.target, run.last_passed)
         checks += [each for each in step.duty.if_own_rule if each in own]
     if checks != ["output"]:
@@ -54,6 +57,8 @@ class _Sweep:
         self._failures: list[Failure] = []
         self._dropped: set[str] = set()
         self.last_passed: Case | None = None
+        self.case_seconds = 0.0
+        """The mean time of a case that needs no compile."""
 
     def _cases(self, checks: Sequence[str]) -> int:
         """A derivative takes many calls of the reference, so large tensors get fewer."""
@@ -78,9 +83,13 @@ class _Sweep:
             if late or not due or (due == ["output"] and len(checks) > 1):
                 return
             self._examine(case, due)
-            if number == 0 and until < math.inf:
-                now = time.time()
+            now = time.time()
+            if number:
+                self.case_seconds = (now - started) / number
+                continue
+            if until < math.inf:
                 until = min(until, now + max(_LEAST_SECONDS, _SHARE_OF_COMPILE * (now - started)))
+            started = now
 
     def _examine(self, case: Case, checks: Sequence[str]) -> None:
         verdict = self._examiner.examine(case, checks)
