@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fuzzops import ops, strategies
+    from fuzzops import nn, ops, strategies
     from fuzzops.api import check, fuzz, verify
     from fuzzops.case import Call
     from fuzzops.errors import SetupError
@@ -23,6 +23,7 @@ __all__ = [
     "SetupError",
     "check",
     "fuzz",
+    "nn",
     "ops",
     "strategies",
     "verify",

@@ -11,9 +11,7 @@ from fuzzops.ops.arrays import (
     Select,
     Squeeze,
     Stack,
-    TensorShape,
     Transpose,
-    Unique,
     Unstack,
     Zeros,
 )
@@ -27,6 +25,9 @@ from fuzzops.ops.blocks import (
 )
 from fuzzops.ops.channels import BiasAdd, BiasAddGrad, PReLU, PReLUGrad
 from fuzzops.ops.convolution import Conv2D, Conv2DBackpropInput, DepthwiseConv2dNative
+from fuzzops.ops.dropout import DropoutGenMask
+from fuzzops.ops.dynamic import TensorShape, Unique
+from fuzzops.ops.effects import ApplyMomentum, Assign, HistogramSummary, ScalarSummary
 from fuzzops.ops.elementwise import (
     Add,
     Atan2,
@@ -68,7 +69,9 @@ from fuzzops.ops.special import DiGamma, IGamma, LBeta, LGamma
 __all__ = [
     "LRN",
     "Add",
+    "ApplyMomentum",
     "Argmin",
+    "Assign",
     "Atan2",
     "AvgPool",
     "BatchNorm",
@@ -82,11 +85,13 @@ __all__ = [
     "DepthToSpace",
     "DepthwiseConv2dNative",
     "DiGamma",
+    "DropoutGenMask",
     "Elu",
     "ExpandDims",
     "Flatten",
     "Gelu",
     "Greater",
+    "HistogramSummary",
     "IGamma",
     "InvertPermutation",
     "L2Normalize",
@@ -118,6 +123,7 @@ __all__ = [
     "ReduceSum",
     "Reshape",
     "Round",
+    "ScalarSummary",
     "Select",
     "Sigmoid",
     "Sign",

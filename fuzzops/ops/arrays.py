@@ -5,17 +5,16 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
-from fuzzops.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, NUM, DType
+from fuzzops.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType
 from fuzzops.ops import kinds
-from fuzzops.ops.base import Attribute, CallSite, Primitive, is_direct_call
+from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.conversion import cast_number, cast_tensor
+from fuzzops.ops.execution import CallSite
 from fuzzops.ops.fixed_point import truncated_affine
 from fuzzops.ops.inputs import Constant, Context, Tensor, TensorSequence, tensors
 from fuzzops.ops.validation import (
-    UNKNOWN_SIZE,
     Shape,
     Spec,
     WrongValue,
@@ -243,47 +242,3 @@ class Range(Primitive):
         # Clipping prevents a fused multiply-add, which can fall just short of a whole number
         # and so truncate to the one below.
         return jnp.clip(steps, -1e38, 1e38) + start
-
-
-class Unique(Primitive):
-    """The distinct values y in order of first appearance, and idx for which y[idx] = x."""
-
-    inputs = tensors("x", NUM)
-
-    def infer_outputs(self, x: Spec) -> tuple[Spec, Spec]:
-        check_rank("x", x, 1)
-        return x.with_shape(UNKNOWN_SIZE), Spec(x.shape, INT64 if x.dtype == INT64 else INT32)
-
-    def compute(self, x: Array) -> tuple[Array, Array]:
-        """y is padded to x's length here; its true length is max(idx) + 1."""
-        positions = jnp.arange(x.size, dtype=INT32)
-        ordered, origins = lax.sort_key_val(lax.stop_gradient(x), positions, is_stable=True)
-        run_starts = lax.cummax(jnp.where(ordered != jnp.roll(ordered, 1), positions, 0))
-        firsts = positions.at[origins].set(origins[run_starts])
-        is_first = firsts == positions
-        indices = (jnp.cumsum(is_first, dtype=INT32) - 1)[firsts]
-        slots = jnp.where(is_first, indices, x.size)
-        return jnp.zeros_like(x).at[slots].set(lax.stop_gradient(x), mode="drop"), indices
-
-    def execute(self, site: CallSite, values: list[Any]) -> tuple[Array, Array]:
-        if not is_direct_call():
-            raise TypeError(
-                "Unique: the call must be direct, because the length of its output depends on the"
-                " data, got a call under a JAX transformation such as jax.jit"
-            )
-        padded, indices = super().execute(site, values)
-        # Slicing on the device would compile once for each length.
-        distinct = np.asarray(padded)[: np.asarray(indices).max() + 1]
-        return jax.device_put(distinct, padded.sharding if padded.committed else None), indices
-
-
-class TensorShape(Rearrangement):
-    """The shape as an int64 vector."""
-
-    inputs = (Tensor("x", accepts_unknown_size=True),)
-
-    def infer_outputs(self, x: Spec) -> Spec:
-        return Spec((x.rank,), INT64)
-
-    def compute(self, x: Array) -> Array:
-        return jnp.array(x.shape, int)

@@ -101,11 +101,15 @@ def convert_groups(
             if i not in deciding
         ]
         dtype = context.canonical(common_dtype([specs[i].dtype for i in deciding], numbers))
+        for i, spec in specs.items():
+            if spec.dtype != dtype and getattr(inputs[i], "writable", False):
+                subject = f"the dtype of {inputs[i].name}, which is writable and so is not cast,"
+                raise WrongType(subject, dtype, spec.dtype)
         for i in members:
             if is_python_number(values[i]):
                 _check_fits(inputs[i].name, values[i], dtype)
                 values[i] = cast_number(values[i], dtype)
-            arguments[i] = Spec(values[i].shape, dtype)
+            arguments[i] = Spec(specs[i].shape if i in specs else (), dtype)
 
 
 def _is_traced_number(value: Any) -> bool:

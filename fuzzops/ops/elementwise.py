@@ -12,7 +12,8 @@ from fuzzops.ops import compaction, kinds
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.floats import unit_scale, with_derivative
 from fuzzops.ops.inputs import Input, Tensor, tensors
-from fuzzops.ops.validation import Spec, WrongType, broadcast_shape
+from fuzzops.ops.sharding import Strategy
+from fuzzops.ops.validation import Spec, WrongType, WrongValue, broadcast_shape
 
 # JAX writes these derivatives in terms of the output, as in 1 - tanh², which cancels in the tails.
 
@@ -166,7 +167,7 @@ class Broadcasting(Primitive):
 
 
 def _operands(dtypes: tuple[DType, ...]) -> tuple[Input, ...]:
-    return tuple(Tensor(name, dtypes, group="operands", accepts_number=True) for name in "xy")
+    return tuple(Tensor(name, dtypes, group="operands") for name in "xy")
 
 
 class _Converting(Broadcasting):
@@ -236,6 +237,11 @@ class Atan2(Broadcasting):
     """The angle of the point (x, y), in [-pi, pi]."""
 
     inputs = tensors("y x", FLOAT)
+
+    def check_strategy(self, y: Spec, x: Spec, *, strategy: Strategy) -> None:
+        aligned = zip(*map(reversed, (y.shape, x.shape, *strategy)))
+        if any(first != second and 1 not in sizes for *sizes, first, second in aligned):
+            raise WrongValue("the strategy", "equal on aligned axes", strategy)
 
     def compute(self, y: Array, x: Array) -> Array:
         angle: Array = _atan2(*jnp.broadcast_arrays(y, x))

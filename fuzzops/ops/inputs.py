@@ -8,7 +8,8 @@ import jax
 import numpy as np
 
 from fuzzops.dtypes import ANY, DType
-from fuzzops.ops.kinds import Kind
+from fuzzops.ops.kinds import Kind, kind_of
+from fuzzops.ops.state import Padded, Variable
 from fuzzops.ops.validation import UNKNOWN_SIZE, Spec, WrongType, WrongValue, describe, one_of
 
 REQUIRED: Any = object()
@@ -26,7 +27,9 @@ class Context:
 
     def spec(self, name: str, value: Any) -> Spec:
         is_struct = self.accepts_structs and isinstance(value, jax.ShapeDtypeStruct)
-        if not (is_struct or isinstance(value, np.ndarray | np.generic | jax.Array)):
+        if not (is_struct or isinstance(value, np.ndarray | np.generic | jax.Array | Variable)):
+            if isinstance(value, Padded):
+                return Spec((UNKNOWN_SIZE,), value.dtype)
             raise WrongType(name, "a tensor", describe(value))
         dtype = value.dtype
         return Spec(value.shape, self.canonical(dtype) if isinstance(dtype, np.dtype) else dtype)
@@ -63,6 +66,9 @@ class Constant(Input):
 
     kind: Kind[Any]
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kind", kind_of(self.kind))
+
     def read(self, value: Any, context: Context) -> Any:
         constant = self.kind.parse(self.name, value)
         return context.canonical(constant) if isinstance(constant, np.dtype) else constant
@@ -73,19 +79,28 @@ class Constant(Input):
 
 @dataclass(frozen=True)
 class Tensor(Input):
-    """A tensor of one of `dtypes`, and of the same dtype as the input that `like` names."""
+    """A tensor of one of `dtypes`, and of the same dtype as the input that `like` names.
+
+    A member of a group may also be a Python number. A `writable` one must be a Parameter.
+    """
 
     dtypes: tuple[DType, ...] = ANY
     _: KW_ONLY
     like: str | None = None
+    writable: bool = False
     accepts_number: bool = False
     accepts_none: bool = False
     accepts_unknown_size: bool = False
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtypes", tuple(map(np.dtype, self.dtypes)))
+
     def read(self, value: Any, context: Context) -> Any:
+        if self.writable and not isinstance(value, Variable):
+            raise WrongType(self.name, "a Parameter", describe(value))
         if self.accepts_none and value is None:
             return None
-        if self.accepts_number and is_python_number(value):
+        if (self.accepts_number or self.group is not None) and is_python_number(value):
             return value
         return context.spec(self.name, value)
 
@@ -105,7 +120,8 @@ class Tensor(Input):
         for size in argument.shape:
             if size < 1 and not (self.accepts_unknown_size and size == UNKNOWN_SIZE):
                 subject = f"every dimension of {self.name}"
-                raise WrongValue(subject, "at least 1", f"shape {argument.shape}")
+                hint = ", a length that only an eager call knows" if size == UNKNOWN_SIZE else ""
+                raise WrongValue(subject, "at least 1", f"shape {argument.shape}{hint}")
 
 
 @dataclass(frozen=True)

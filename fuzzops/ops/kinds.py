@@ -124,3 +124,21 @@ NUMBER: Kind[float] = Kind(
 STRING: Kind[str] = Kind("a string", lambda value: isinstance(value, str), str)
 DTYPE = dtype_among(dtypes.ANY)
 PAIR = sizes(int_or_ints(tuple, repeat=2), minimum=1, length=2)
+
+_BY_TYPE: dict[object, Kind[Any]] = {
+    bool: BOOL,
+    int: INT,
+    float: FLOAT,
+    str: STRING,
+    tuple: ints(tuple),
+    np.dtype: DTYPE,
+}
+
+
+def kind_of(stated: Kind[T] | type[T]) -> Kind[T]:
+    if isinstance(stated, Kind):
+        return stated
+    if not isinstance(stated, type) or stated not in _BY_TYPE:
+        expected = "bool, int, float, str, tuple or np.dtype"
+        raise TypeError(f"an Attribute or a Constant must be {expected}, got {describe(stated)}")
+    return _BY_TYPE[stated]

@@ -9,6 +9,7 @@ from fuzzops.ops.arrays import Rearrangement
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.inputs import tensors
 from fuzzops.ops.linear_algebra import determinant, inverse
+from fuzzops.ops.sharding import Strategy
 from fuzzops.ops.validation import Shape, Spec, WrongValue, check_min_rank, check_rank, check_shape
 
 
@@ -61,6 +62,10 @@ class MatMul(Primitive):
             given = f"{a_depth} in shape {a.shape} and {b_depth} in shape {b.shape}"
             raise WrongValue("the contracted dimensions", "equal", given)
         return Spec((rows, columns), product_dtype(a.dtype))
+
+    def check_strategy(self, a: Spec, b: Spec, *, strategy: Strategy) -> None:
+        if strategy[0][0 if self.transpose_a else 1] != strategy[1][1 if self.transpose_b else 0]:
+            raise WrongValue("the strategy", "equal on the two contracted axes", strategy)
 
     def compute(self, a: Array, b: Array) -> Array:
         return contract("mk,kn->mn", a.T if self.transpose_a else a, b.T if self.transpose_b else b)

@@ -1,10 +1,12 @@
 """Tensor specs, and the checks that operators make on them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
+import jax
 import numpy as np
 
 from fuzzops.dtypes import DType
@@ -12,6 +14,8 @@ from fuzzops.dtypes import DType
 Shape = tuple[int, ...]
 
 UNKNOWN_SIZE = -1
+
+_struct: Callable[..., jax.ShapeDtypeStruct] = jax.ShapeDtypeStruct
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,11 +55,33 @@ class WrongValue(Violation):
 
 
 @contextmanager
-def reported_as(operator: object) -> Iterator[None]:
+def reported_as(operator: object, *, any_error: bool = False) -> Iterator[None]:
+    """Puts the operator's name on violations, and with `any_error` on plain errors too."""
+    name = type(operator).__name__
     try:
         yield
     except Violation as violation:
-        raise violation.error(f"{type(operator).__name__}: {violation}") from None
+        raise violation.error(f"{name}: {violation}") from None
+    except (TypeError, ValueError) as error:
+        is_plain = type(error) in (TypeError, ValueError)
+        if any_error and is_plain and not str(error).startswith(f"{name}:"):
+            raise type(error)(f"{name}: {error}") from error
+        raise
+
+
+def as_structs(specs: Any) -> Any:
+    return jax.tree.map(lambda spec: _struct(spec.shape, spec.dtype), specs)
+
+
+def as_specs(outputs: Any) -> Any:
+    """What a user's inference returned, in the one spelling that compares and hashes."""
+    if outputs is None:
+        raise WrongType("the result of infer_outputs", "a Spec or a tuple of them", None)
+    if isinstance(outputs, tuple | list):
+        return tuple(map(as_specs, outputs))
+    if not isinstance(outputs, Spec | jax.ShapeDtypeStruct):
+        raise WrongType("each inferred output", "a Spec", describe(outputs))
+    return Spec(tuple(map(int, outputs.shape)), np.dtype(outputs.dtype))
 
 
 def describe(value: object) -> str:

@@ -13,6 +13,7 @@ from fuzzops.strategies.declaration import Declaration, Parameters
 from fuzzops.strategies.declared import DeclaredSpace, UserSpace
 from fuzzops.strategies.domain import Domain
 from fuzzops.targets.declared import DeclaredTarget
+from fuzzops.targets.defined import as_declared
 from fuzzops.targets.user import Promises, UserTarget
 
 
@@ -23,7 +24,8 @@ class Kernel:
     docs/kernels.md describes every option.
 
     Args:
-        implementation: The JAX function. It is jitted.
+        implementation: The JAX function, which is jitted. Or an `nn.Primitive`, an `nn.Cell` that
+            writes nothing, or the class of either, whose constructor then gets `attrs`.
         reference: The same function in NumPy or SciPy, called in float64.
         shapes: A shape string such as "m k, k n -> m n", or a tuple of pytrees of terms.
         attrs: Keywords for both functions: lists, strategies, or functions that return one.
@@ -75,7 +77,7 @@ class Kernel:
         self.implementation = implementation
         self.reference = reference
         self.name = name or default_name(implementation)
-        parameters = Parameters(implementation)
+        parameters = Parameters(as_declared(implementation))
         promises = Promises(compute, out_dtype, nondiff, vjp)
         described = {
             "attrs": attrs,

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from fuzzops.ops.base import Primitive
 from fuzzops.source import Source
 
 
@@ -83,6 +84,9 @@ def _expression(value: Any, home: dict[str, Any], lines: list[str]) -> str:
         parts = [_expression(each, home, lines) for each in (value.func, *value.args)]
         parts += [f"{key}={_expression(each, home, lines)}" for key, each in value.keywords.items()]
         return f"__import__('functools').partial({', '.join(parts)})"
+    if isinstance(value, Primitive) and value.strategy is None:
+        parts = [_expression(each, home, lines) for each in value._attributes.values()]
+        return f"{_expression(type(value), home, lines)}({', '.join(parts)})"
     if hasattr(value, "lower") and hasattr(
         value, "__wrapped__"
     ):  # jax.jit, which the script applies

@@ -17,6 +17,7 @@ from fuzzops.source import Source
 from fuzzops.strategies.declaration import Parameters
 from fuzzops.strategies.declared import UserSpace
 from fuzzops.targets.base import Model, Target, calling_reference
+from fuzzops.targets.defined import is_operator, is_operator_class
 from fuzzops.targets.locate import locate
 from fuzzops.trees import Tensor
 
@@ -56,7 +57,11 @@ class UserTarget(Target):
         return self.space.example(call)
 
     def construct(self, case: Case) -> Callable[..., Any]:
-        return functools.partial(self._kernel.implementation, **case.attrs)
+        implementation: Callable[..., Any] = self._kernel.implementation
+        if not is_operator_class(implementation):
+            return functools.partial(implementation, **case.attrs)
+        constructed: Callable[..., Any] = implementation(**case.attrs)
+        return constructed
 
     def ship(self, case: Case) -> Callable[..., Any]:
         jitted, wide = jax.jit(self.function(case)), self.is_wide(case)
@@ -68,8 +73,14 @@ class UserTarget(Target):
         return run if wide else jitted
 
     def infer(self, case: Case) -> list[Tensor]:
+        implementation = self._kernel.implementation
         with self.scope(case):
-            inferred = jax.eval_shape(self.function(case), *case.arrays)
+            if is_operator_class(implementation):
+                inferred = implementation(**case.attrs).infer(*case.args)
+            elif is_operator(implementation):
+                inferred = implementation.infer(*case.args, **case.attrs)
+            else:
+                inferred = jax.eval_shape(self.function(case), *case.arrays)
         return [Tensor(each.shape, each.dtype) for each in jax.tree.leaves(inferred)]
 
     def _paths(self, case: Case) -> list[trees.Path]:
@@ -80,7 +91,8 @@ class UserTarget(Target):
         return Layout(names, [(None,) * each.ndim for each in case.arrays])
 
     def source(self) -> Source:
-        return locate(self._kernel, self.home)
+        constructed = is_operator_class(self._kernel.implementation)
+        return replace(locate(self._kernel, self.home), constructed=constructed)
 
     def _natural_dtypes(self, case: Case) -> list[DType]:
         """The dtypes that a float output may have if none is stated."""

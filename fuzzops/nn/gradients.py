@@ -1,0 +1,145 @@
+"""Gradients of networks."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from fuzzops.dtypes import is_float
+from fuzzops.nn import tracing
+from fuzzops.nn.cell import Cell
+from fuzzops.nn.compilation import Compiled
+from fuzzops.nn.parameter import is_wide
+from fuzzops.ops import kinds
+from fuzzops.ops.attributes import Attribute, Configured
+from fuzzops.ops.inputs import Context
+from fuzzops.ops.state import Frame, Padded, Variable, allowing_64_bits, as_array, has_full_contract
+from fuzzops.ops.validation import (
+    UNKNOWN_SIZE,
+    Spec,
+    WrongType,
+    WrongValue,
+    check_shape,
+    describe,
+    reported_as,
+)
+
+
+class GradOperation(Configured):
+    """`GradOperation()(f)` is the function of f's inputs that gives the first one's gradient.
+
+    With get_all it gives a tuple for all inputs. With sens_param it takes the sensitivity of the
+    output as an extra last argument, in place of ones.
+    """
+
+    get_all = Attribute(kinds.BOOL, False)
+    sens_param = Attribute(kinds.BOOL, False)
+
+    def __init__(self, /, *args: Any, **kwargs: Any) -> None:
+        with reported_as(self):
+            self._configure(args, kwargs)
+
+    def __call__(self, network: Callable[..., Any]) -> Cell:
+        tracing.check_callable(type(self).__name__, network)
+        if isinstance(network, Compiled):
+            return Compiled(self(network.network))
+        return Gradient(network, self.get_all, self.sens_param)
+
+
+_NAMED = GradOperation()
+
+
+def _is_tensor(value: object) -> bool:
+    return tracing.is_array(value) or isinstance(value, Variable)
+
+
+def _varies(value: Any) -> bool:
+    return _is_tensor(value) and is_float(value.dtype)
+
+
+class Gradient(Cell):
+    """What a GradOperation makes of a network."""
+
+    def __init__(self, network: Callable[..., Any], get_all: bool, sens_param: bool) -> None:
+        self.network, self.get_all, self.sens_param = network, get_all, sens_param
+
+    def construct(self, /, *inputs: Any, **keywords: Any) -> Any:
+        with reported_as(_NAMED):
+            self._check(inputs)
+        inputs, given = (inputs[:-1], inputs[-1]) if self.sens_param else (inputs, None)
+        count = len(inputs) if self.get_all else 1
+        leaves, structure = tracing.flatten(inputs[:count])
+        # A Parameter has one gradient, however many ways lead to it.
+        keys = [id(x) if isinstance(x, Variable) else -at for at, x in enumerate(leaves)]
+        primals = {key: as_array(x) for key, x in zip(keys, leaves) if _varies(x)}
+        frame, wide, returned = Frame(), jax.enable_x64.value, []
+
+        def forward(primals: dict[int, Any]) -> tuple[list[Any], Any]:
+            traced = []
+            for key, leaf in zip(keys, leaves):
+                if key in primals and isinstance(leaf, Variable):
+                    frame.values[leaf] = primals[key]
+                traced.append(leaf if isinstance(leaf, Variable) else primals.get(key, leaf))
+            with frame.entered(), jax.enable_x64(wide):
+                outputs = self.network(*structure.unflatten(traced), *inputs[count:], **keywords)
+                returned.append(tracing.read_parameters(outputs))
+            return list(filter(_varies, jax.tree.leaves(returned))), tracing.held_back(frame)
+
+        with allowing_64_bits():
+            outputs, pullback, held_back = jax.vjp(forward, primals, has_aux=True)
+        with reported_as(_NAMED):
+            supplied = _sensitivities(returned[0], given) if self.sens_param else None
+        tracing.Effects(frame).apply("GradOperation", list(frame.written), held_back)
+        with allowing_64_bits(frame.has_64_bits or any(map(is_wide, outputs))):
+            (found,) = pullback([_filled(y, 1) for y in outputs] if supplied is None else supplied)
+            gradients = structure.unflatten(
+                found[key] if key in found else _filled(leaf, 0) if _is_tensor(leaf) else None
+                for key, leaf in zip(keys, leaves)
+            )
+        return gradients if self.get_all else gradients[0]
+
+    def _check(self, inputs: tuple[Any, ...]) -> None:
+        if len(inputs) < 1 + self.sens_param:
+            expected = "at least 2, with the sensitivity" if self.sens_param else "at least 1"
+            raise WrongType("the number of inputs", expected, len(inputs))
+        if not (self.get_all or any(map(_is_tensor, tracing.flatten(inputs[0])[0]))):
+            raise WrongType("the first input", "a tensor", describe(inputs[0]))
+
+
+def _filled(model: Any, value: int) -> jax.Array:
+    return jnp.full(model.shape, value, jax.dtypes.canonicalize_dtype(model.dtype))
+
+
+def _sensitivities(outputs: Any, given: Any) -> list[Any]:
+    """The supplied sensitivity, checked, for each output that varies."""
+    pairs = _paired("the sensitivity", outputs, given)
+    context = Context(False, narrows_64_bits=not (has_full_contract() or jax.enable_x64.value))
+    specs: list[tuple[str, Spec, Spec]] = [
+        (name, context.spec(name, output), context.spec(name, each)) for name, output, each in pairs
+    ]
+    for name, output, each in specs:
+        if each.dtype != output.dtype:
+            raise WrongType(f"the dtype of {name}", f"the output's ({output.dtype})", each.dtype)
+    for name, output, each in specs:
+        if output.shape != (UNKNOWN_SIZE,):
+            check_shape(name, each, output.shape, output.shape or (1,))
+    with allowing_64_bits():
+        return [as_array(x).reshape(np.shape(y)) for _, y, x in pairs if _varies(y)]
+
+
+def _paired(name: str, output: Any, given: Any) -> list[tuple[str, Any, Any]]:
+    if isinstance(output, tuple | list):
+        if not isinstance(given, tuple):
+            raise WrongType(name, "a tuple, as the output is", describe(given))
+        if len(given) != len(output):
+            raise WrongValue(name, f"of length {len(output)}", len(given))
+        members = [(at, each, given[at]) for at, each in enumerate(output)]
+    elif isinstance(output, dict):
+        if not isinstance(given, dict) or given.keys() != output.keys():
+            raise WrongType(name, f"a dict with the keys {list(output)}", describe(given))
+        members = [(key, output[key], given[key]) for key in sorted(output)]
+    else:
+        return [(name, output, given)] if _is_tensor(output) or isinstance(output, Padded) else []
+    return [pair for key, *rest in members for pair in _paired(f"{name}[{key!r}]", *rest)]

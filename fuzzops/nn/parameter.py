@@ -1,0 +1,103 @@
+"""A mutable tensor."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from fuzzops import dtypes, ops
+from fuzzops.ops import kinds
+from fuzzops.ops.inputs import Context, Tensor
+from fuzzops.ops.state import Variable, allowing_64_bits, as_array
+from fuzzops.ops.validation import reported_as
+
+Method = Callable[..., Any]
+
+_INITIAL = Tensor("tensor")
+
+
+def _by_primitive(primitive: type[Method]) -> tuple[Method, Method]:
+    """An operator method and its reflection."""
+    return (
+        lambda self, other: primitive()(self, other),
+        lambda self, other: primitive()(other, self),
+    )
+
+
+def _by_jax(function: Method) -> Method:
+    def method(*operands: Any) -> Any:
+        values = [each.value if isinstance(each, Variable) else each for each in operands]
+        with allowing_64_bits(any(map(is_wide, values))):
+            return function(*values)
+
+    return method
+
+
+def _both_by_jax(function: Method) -> tuple[Method, Method]:
+    return _by_jax(function), _by_jax(lambda self, other: function(other, self))
+
+
+def is_wide(value: object) -> bool:
+    dtype = getattr(value, "dtype", None)
+    return isinstance(dtype, np.dtype) and dtype in (dtypes.FLOAT64, dtypes.INT64)
+
+
+class Parameter(Variable):
+    """A mutable tensor of fixed shape and dtype, which starts as a copy of `tensor`.
+
+    Read it with `np.asarray` or `.value`, and write it with `ops.Assign`.
+    """
+
+    # NumPy then leaves `array + parameter` to us. So does JAX, for want of `__jax_array__`.
+    __array_priority__ = 1000
+
+    def __init__(self, tensor: Any, name: str = "") -> None:
+        with reported_as(self):
+            spec = _INITIAL.read(tensor, Context(accepts_structs=False, narrows_64_bits=False))
+            self.name = kinds.STRING.parse("name", name)
+            _INITIAL.check_dtype(spec, {})
+            _INITIAL.check_value(spec)
+        value = tensor.value if isinstance(tensor, Variable) else tensor
+        is_traced = isinstance(value, jax.core.Tracer)
+        with allowing_64_bits():
+            initial = value.astype(value.dtype) if is_traced else as_array(np.asarray(value))
+        super().__init__(initial)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> dtypes.Array:
+        return np.array(self.value, dtype, copy=copy is not False)
+
+    def __repr__(self) -> str:
+        return f"Parameter({self.dtype}{list(self.shape)}, name={self.name!r})"
+
+    __add__, __radd__ = _by_primitive(ops.Add)
+    __sub__, __rsub__ = _by_primitive(ops.Sub)
+    __mul__, __rmul__ = _by_primitive(ops.Mul)
+    __le__, __ge__ = _by_primitive(ops.LessEqual)
+    __gt__, __lt__ = _by_primitive(ops.Greater)
+    __truediv__, __rtruediv__ = _both_by_jax(operator.truediv)
+    __floordiv__, __rfloordiv__ = _both_by_jax(operator.floordiv)
+    __mod__, __rmod__ = _both_by_jax(operator.mod)
+    __pow__, __rpow__ = _both_by_jax(operator.pow)
+    __matmul__, __rmatmul__ = _both_by_jax(operator.matmul)
+    __eq__, __ne__ = _by_jax(operator.eq), _by_jax(operator.ne)
+    __neg__, __abs__ = _by_jax(operator.neg), _by_jax(abs)
+    __getitem__, __iter__, __len__ = _by_jax(operator.getitem), _by_jax(iter), _by_jax(len)
+    __bool__, __int__, __float__ = _by_jax(bool), _by_jax(int), _by_jax(float)
+    __hash__ = Variable.__hash__
+
+
+# JAX's own transformations, and the functions built on them, see the present value.
+jax.tree_util.register_pytree_node(
+    Parameter, lambda parameter: ((parameter.value,), None), lambda _, leaves: next(iter(leaves))
+)

@@ -1,0 +1,158 @@
+"""What compilation, gradients and inference share: splitting values, and tracing in a frame."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from fuzzops import dtypes
+from fuzzops.nn.parameter import is_wide
+from fuzzops.ops.state import (
+    RECORDINGS,
+    Frame,
+    Padded,
+    Summary,
+    Variable,
+    allowing_64_bits,
+    has_full_contract,
+    record_summary,
+)
+from fuzzops.ops.validation import UNKNOWN_SIZE, Spec, as_structs, describe
+
+_TENSOR: Any = object()
+_PADDED: Any = object()
+
+
+def is_array(value: object) -> bool:
+    """Whether JAX can hold it. Any other array is left for an operator to refuse by name."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype in dtypes.FLOAT or (value.dtype.kind in "biu" and value.dtype.isnative)
+    return isinstance(value, jax.Array)
+
+
+def flatten(tree: Any) -> tuple[list[Any], Any]:
+    return jax.tree.flatten(tree, is_leaf=lambda each: isinstance(each, Variable))
+
+
+def replaced(tree: Any, kind: Any, convert: Callable[[Any], Any]) -> Any:
+    """The tree with its leaves of one type converted, or the same object if it has none."""
+    leaves, structure = flatten(tree)
+    if not any(isinstance(each, kind) for each in leaves):
+        return tree
+    return structure.unflatten(convert(x) if isinstance(x, kind) else x for x in leaves)
+
+
+def read_parameters(tree: Any) -> Any:
+    return replaced(tree, Variable, lambda each: each.value)
+
+
+def wants_64_bits(inputs: Any) -> bool:
+    """The setting under which a network's own code runs: the user's, unless an input is wide."""
+    return jax.enable_x64.value or (any(map(is_wide, flatten(inputs)[0])) and has_full_contract())
+
+
+def check_callable(who: str, network: object) -> None:
+    if not callable(network) or isinstance(network, type):
+        expected = "a network, an operator or a function"
+        raise TypeError(f"{who}: the argument must be {expected}, got {describe(network)}")
+
+
+@dataclass(frozen=True)
+class Template:
+    """A pytree less its tensors."""
+
+    structure: Any
+    leaves: tuple[Any, ...]
+
+    def filled(self, tensors: Iterable[Any], padded: Callable[[Any, Any], Any] = Padded) -> Any:
+        take = iter(tensors).__next__
+        return self.structure.unflatten(
+            take() if leaf is _TENSOR else padded(take(), take()) if leaf is _PADDED else leaf
+            for leaf in self.leaves
+        )
+
+
+def split(tree: Any) -> tuple[Template, list[Any]]:
+    leaves, structure = flatten(tree)
+    tensors = []
+    for at, leaf in enumerate(leaves):
+        if isinstance(leaf, Padded):
+            leaves[at] = _PADDED
+            tensors += [leaf.elements, leaf.length]
+        elif is_array(leaf) or isinstance(leaf, jax.ShapeDtypeStruct):
+            leaves[at] = _TENSOR
+            tensors.append(leaf)
+    return Template(structure, tuple(leaves)), tensors
+
+
+def held_back(frame: Frame) -> tuple[list[Any], list[Any]]:
+    """The tensors of a frame's writes and summaries, which must leave its trace as results."""
+    return list(frame.written.values()), [each.value for each in frame.recording.summaries]
+
+
+class Effects:
+    """What a frame held back, less its tensors."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.written = list(frame.written)
+        self.names = [each.name for each in frame.recording.summaries]
+        self.sites = frame.recording.sites
+
+    def report_sites(self) -> None:
+        for recording in RECORDINGS.get():
+            recording.sites += self.sites
+
+    def apply(self, who: str, written: Sequence[Variable], tensors: Sequence[Any]) -> None:
+        values, summaries = tensors
+        self.report_sites()
+        for name, value in zip(self.names, summaries, strict=True):
+            record_summary(Summary(name, value), who)
+        for variable, value in zip(written, values, strict=True):
+            variable._store(value, who)
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A call as a pure function from (tensors, variables) to (outputs, `held_back`)."""
+
+    jaxpr: Any
+    results: Any
+    outputs: Template
+    frame: Frame
+
+
+def trace(
+    network: Callable[..., Any],
+    inputs: tuple[Sequence[Any], Mapping[str, Any]],
+    variables: Sequence[Variable] = (),
+    *,
+    infers: bool = False,
+) -> Trace:
+    frame, wide = Frame(abstract=True, infers=infers), wants_64_bits(inputs)
+    template, tensors = split(inputs)
+    outputs = []
+
+    def pure(tensors: list[Any], values: list[Any]) -> Any:
+        frame.values.update(zip(variables, values))
+        args, kwargs = template.filled(tensors)
+        with frame.entered(), jax.enable_x64(wide):
+            returned, results = split(read_parameters(network(*args, **kwargs)))
+        outputs.append(returned)
+        return results, held_back(frame)
+
+    with allowing_64_bits():
+        values = [each.value for each in variables]
+        jaxpr, results = jax.make_jaxpr(pure, return_shape=True)(tensors, values)
+    frame.has_64_bits |= wide or any(map(is_wide, jax.tree.leaves((values, results))))
+    return Trace(jaxpr, results, outputs[0], frame)
+
+
+def infer(network: Callable[..., Any], /, *inputs: Any, **keywords: Any) -> Any:
+    """The shape and dtype of each output, from arrays or structs. Runs and writes nothing."""
+    check_callable("infer", network)
+    traced = trace(network, (inputs, keywords), infers=True)
+    Effects(traced.frame).report_sites()
+    structs = as_structs(traced.results[0])
+    return traced.outputs.filled(structs, lambda x, _: as_structs(Spec((UNKNOWN_SIZE,), x.dtype)))
