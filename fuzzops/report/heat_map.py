@@ -11,7 +11,7 @@ from fuzzops.dtypes import FLOAT64, Array
 from fuzzops.failure import Evidence
 
 _ROWS, _COLUMNS = 32, 48
-_LABELLED = 8  # rows and columns up to which each cell has room for its number
+_LABELLED = 6  # rows and columns up to which each cell has room for its number
 _NOT_JUDGED = -1.0
 
 LEVELS = {

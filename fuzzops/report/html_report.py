@@ -4,6 +4,7 @@ import copy
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from importlib.metadata import version
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -46,6 +47,7 @@ def page(report: Report) -> str:
     return html.encode("ascii", "xmlcharrefreplace").decode()
 
 
+@cache
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("fuzzops.report"),
