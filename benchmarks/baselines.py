@@ -1,11 +1,13 @@
-"""How kernels are tested without fuzzops: `assert_allclose` and `check_grads`.
+"""How kernels are tested without fuzzops: `assert_allclose`, and `check_grads` or a jitted VJP.
 
-Both methods borrow only the reading of the declaration from fuzzops, so that their calls are legal.
+Both methods borrow the reading of the declaration from fuzzops, so that their calls are legal.
+Plain Hypothesis also has the same limits on sizes.
 """
 
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from functools import partial
 
 import jax
@@ -15,8 +17,9 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from jax.test_util import check_grads
 
+import fuzzops
 from benchmarks.kernels import Subject
-from benchmarks.subjects import kernel
+from benchmarks.subjects import kernel as kernel_of
 from fuzzops.case import Case
 from fuzzops.dtypes import is_float
 from fuzzops.strategies.domain import span_of
@@ -30,28 +33,34 @@ class TimeIsUp(BaseException):
     """Not an Exception, which Hypothesis would take for a failure."""
 
 
-def _space(subject: Subject, fault: str | None, sizes: object):
-    names = kernel(subject)._space.declaration.dimensions
-    dims = dict.fromkeys(names, sizes) | subject.options.get("dims", {})
-    made = kernel(subject, fault, dims=dims)
-    return made._space, made._target
+def _jitted(target) -> Callable[[Case], Callable]:
+    """One jitted function for each choice of attributes, which caches a compile for each shape."""
+    made = {}
+    return lambda case: made.setdefault(repr(case.attrs), jax.jit(target.construct(case)))
 
 
-def _tester(subject: Subject, target) -> Callable[[Case], None]:
-    jitted = {}
+def _reference(kernel: fuzzops.Kernel, args, attrs) -> list[np.ndarray]:
+    wide = [x.astype(np.float64) if is_float(x.dtype) else x for x in args]
+    with np.errstate(all="ignore"):
+        return list(map(np.asarray, jax.tree.leaves(kernel.reference(*wide, **attrs))))
+
+
+def _assert_outputs(kernel: fuzzops.Kernel, case: Case, outputs) -> None:
+    tolerance = max(TOLERANCES.get(x.dtype.name, 0) for x in case.args)
+    expected = _reference(kernel, case.args, case.attrs)
+    for got, wanted in zip(jax.tree.leaves(outputs), expected, strict=True):
+        wanted = wanted.astype(got.dtype).astype(np.float64)
+        np.testing.assert_allclose(np.float64(got), wanted, tolerance, tolerance)
+
+
+def with_check_grads(kernel: fuzzops.Kernel) -> Callable[[Case], None]:
+    jitted = _jitted(kernel._target)
 
     def test(case: Case) -> None:
-        key = repr(case.attrs)
-        function = jitted.setdefault(key, jax.jit(target.construct(case)))
-        wide = [x.astype(np.float64) if is_float(x.dtype) else x for x in case.args]
-        with np.errstate(all="ignore"):
-            expected = jax.tree.leaves(subject.reference(*wide, **case.attrs))
-        tolerance = max(TOLERANCES.get(x.dtype.name, 0) for x in case.args)
-        for got, wanted in zip(jax.tree.leaves(function(*case.args)), expected, strict=True):
-            wanted = np.asarray(wanted).astype(got.dtype).astype(np.float64)
-            np.testing.assert_allclose(np.float64(got), wanted, tolerance, tolerance)
-        varying = target.model(case).differentiable
-        if tolerance > TOLERANCES["float32"]:
+        function = jitted(case)
+        _assert_outputs(kernel, case, function(*case.args))
+        varying = kernel._target.model(case).differentiable
+        if any(is_float(x.dtype) and x.itemsize == 2 for x in case.args):
             return  # Authors leave check_grads out in 16 bits, where it rejects everything.
 
         def floats(*given):
@@ -68,6 +77,28 @@ def _tester(subject: Subject, target) -> Callable[[Case], None]:
     return test
 
 
+def with_jitted_vjp(kernel: fuzzops.Kernel) -> Callable[[Case], None]:
+    """The fastest plain test, for one float output: one compile, and one central difference."""
+
+    @jax.jit
+    def both(*args):
+        output, pullback = jax.vjp(kernel.implementation, *args)
+        return output, pullback(jax.numpy.ones_like(output))
+
+    def test(case: Case) -> None:
+        output, gradients = both(*case.args)
+        ways = [np.random.default_rng(0).standard_normal(x.shape) for x in case.args]
+        ahead, behind = (
+            _reference(kernel, [x + step * way for x, way in zip(case.args, ways)], {})[0].sum()
+            for step in (1e-6, -1e-6)
+        )
+        slope = sum((np.float64(x) * way).sum() for x, way in zip(gradients, ways))
+        _assert_outputs(kernel, case, output)
+        np.testing.assert_allclose(slope, (ahead - behind) / 2e-6, 1e-2, 1e-2)
+
+    return test
+
+
 def _pullback(function, *args):
     outputs, pullback = jax.vjp(function, *args)
     return pullback(outputs)
@@ -77,8 +108,10 @@ def fixed_shapes(subject: Subject, fault: str | None, run_seed: int, seconds: fl
     """Three shapes for each dtype, with normal values. Raises if the kernel is rejected."""
     until, rng = time.time() + seconds, np.random.default_rng(run_seed)
     for number, sizes in enumerate(FIXED_SIZES):
-        space, target = _space(subject, fault, sizes)
-        test = _tester(subject, target)
+        names = kernel_of(subject)._space.declaration.dimensions
+        dims = dict.fromkeys(names, sizes) | subject.options.get("dims", {})
+        kernel = kernel_of(subject, fault, dims=dims)
+        space, test = kernel._space, with_check_grads(kernel)
         for dtype in space.dtypes:
             if time.time() > until:
                 return
@@ -97,10 +130,17 @@ def fixed_shapes(subject: Subject, fault: str | None, run_seed: int, seconds: fl
 
 
 def plain_hypothesis(subject: Subject, fault: str | None, run_seed: int, seconds: float) -> None:
-    """Sizes up to 64 and `hypothesis.extra.numpy.arrays` within ±10, without shrinking."""
-    until = time.time() + seconds
-    space, target = _space(subject, fault, st.integers(1, 64))
-    test, failures = _tester(subject, target), []
+    kernel = kernel_of(subject, fault)
+    hypothesis_search(kernel, with_check_grads(kernel), run_seed, seconds)
+
+
+def hypothesis_search(
+    kernel: fuzzops.Kernel, test: Callable[[Case], None], run_seed: int, seconds: float
+) -> None:
+    """`st.integers` for sizes and `hypothesis.extra.numpy.arrays` within ±10, without shrinking."""
+    until, failures = time.time() + seconds, []
+    space = copy(kernel._space)
+    space.free_size = lambda draw, style, most, earlier: draw(st.integers(1, min(most, 5000)))
 
     @seed(run_seed)
     @settings(

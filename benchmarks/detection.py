@@ -8,6 +8,7 @@ import fnmatch
 import itertools
 import statistics
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import jax
@@ -76,7 +77,8 @@ def _is_minimal(job: Job, target, finding) -> bool:
 def _row(label: str, jobs: list[Job]) -> str:
     faulty, correct = [x for x in jobs if x.fault], [x for x in jobs if not x.fault]
     rejected = {x.subject for x in correct if x.found_after is not None}
-    caught = [x for x in faulty if x.found_after is not None]
+    # A compile that began in time may end late, and what it then shows does not count.
+    caught = [x for x in faulty if x.found_after is not None and x.found_after <= x.seconds]
     median = f"{statistics.median(x.found_after for x in caught):.1f} s" if caught else "-"
     credible = sum(x.subject not in rejected for x in caught)
     return (
@@ -86,10 +88,11 @@ def _row(label: str, jobs: list[Job]) -> str:
 
 
 def _print_table(jobs: list[Job]) -> None:
-    print(f"{'method, seed':22} caught    and not its  false alarms   median time")
+    print(f"{'method, time, seed':22} caught    and not its  false alarms   median time")
     print(f"{'':32} correct twin{'':17}to a finding")
-    for key in sorted({(x.method, x.seed) for x in jobs}):
-        print(_row(f"{key[0]}, {key[1]}", [x for x in jobs if (x.method, x.seed) == key]))
+    for method, seconds, seed in sorted({(x.method, x.seconds, x.seed) for x in jobs}):
+        own = [x for x in jobs if (x.method, x.seed) == (method, seed)]
+        print(_row(f"{method}, {seconds:g} s, {seed}", own))
     if shrunk := [x for x in jobs if x.fault and x.compiles is not None]:
         print(
             f"shrinking: a median of {statistics.median(x.compiles for x in shrunk):g} compiles; "
@@ -97,18 +100,20 @@ def _print_table(jobs: list[Job]) -> None:
         )
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=10)
+    parser.add_argument("--baseline-seconds", type=float, help="by default, the same")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
     parser.add_argument("--methods", nargs="+", default=["fuzzops", *BASELINES])
     parser.add_argument("--only", nargs="+", default=["*"], help="globs of kernel/fault")
     parser.add_argument("--held-out", action="store_true", help="only the held-out kernels")
     parser.add_argument("--shrink", action="store_true", help="also measure shrinking")
     parser.add_argument("-n", type=int, default=2)
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
+    seconds = dict.fromkeys(BASELINES, options.baseline_seconds or options.seconds)
     jobs = [
-        Job(method, subject.name, fault, seed, options.seconds, options.shrink)
+        Job(method, subject.name, fault, seed, seconds.get(method, options.seconds), options.shrink)
         for method in options.methods
         for seed in options.seeds
         for subject in (HELD_OUT if options.held_out else SUBJECTS)

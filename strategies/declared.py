@@ -92,6 +92,8 @@ class UserSpace(Space):
 
 
 class DeclaredSpace(UserSpace):
+    free_size = staticmethod(_free_size)
+
     def __init__(
         self, name: str, owner: Any, declaration: Declaration, invalid: Sequence[Any]
     ) -> None:
@@ -182,7 +184,7 @@ class DeclaredSpace(UserSpace):
                 room = limit // max(others, 1)
                 most = min(most, math.isqrt(room) if group.count(token) > 1 else room)
             # However large the stated sizes are, one free size must be able to pass a block.
-            sizes[token] = _free_size(draw, style, max(most, 3 if free else 40), free)
+            sizes[token] = self.free_size(draw, style, max(most, 3 if free else 40), free)
             free.append(sizes[token])
 
         for name, choices in dims.items():

@@ -7,7 +7,7 @@ from fuzzops.targets.base import Target
 BLOCK = 24
 """Signatures that are chosen to differ from one another. The agenda repeats with them."""
 
-COSTLY = ("jvp", "vmap", "grad2", "jit")
+COSTLY = ("jvp", "grad2", "vmap", "jit")
 _HALF = BLOCK // 2
 _COSTLY_FOR_KERNELS = {4: "grad2", 6: "vmap", 8: "jvp", 9: "jit"}
 
@@ -38,7 +38,8 @@ def _for_built_in(index: int) -> Duty:
     number, position = divmod(index, BLOCK)
     if position % _HALF >= len(COSTLY):
         return Duty(("grad",))
-    return Duty(("grad", COSTLY[(position + number) % len(COSTLY)]))
+    costly = COSTLY[(position + number) % len(COSTLY)]
+    return Duty(("grad", costly) if costly in ("jvp", "grad2") else (costly,))
 
 
 def _for_kernel(index: int) -> Duty:
