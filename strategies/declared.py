@@ -22,7 +22,7 @@ from fuzzops.trees import Tensor
 # Elements per argument. Blocks are up to 128 wide, and two axes should both reach past one.
 _BUDGETS = (4200,) * 4 + (20_000,) * 5 + (70_000,) * 2
 # Most faults need sizes past a block, or one long axis, or two sizes that can be mixed up.
-_STYLES = ("mixed",) * 3 + ("large",) * 3 + ("thin",) * 3 + ("long", "long", "equal")
+_STYLES = ("mixed",) * 3 + ("large",) * 3 + ("thin",) * 3 + ("long", "equal") * 2
 _THIN = (40, 70, 140, 300, 600)
 _WORK = 2**21  # the product of all dimensions
 

@@ -123,7 +123,7 @@ class Plan:
         drawn: list[Case] = []
 
         def draws() -> Iterator[Case]:
-            for number in range(6 * _CANDIDATES):
+            for number in range(8 * _CANDIDATES):
                 drawn.append(sample(strategy, *self._key, index, number))
                 yield drawn[-1]
 
@@ -134,9 +134,9 @@ class Plan:
             eligible = sorted(drawn, key=self.weight)[: _CANDIDATES if task.light else None]
         chosen, covered = max(
             ((each, self._features(each, task)) for each in eligible),
-            key=lambda pair: sum(4.0 ** -seen[x] for x in pair[1]),
+            key=lambda pair: sum(weight / 4 ** seen[x] for x, weight in pair[1].items()),
         )
-        seen.update(covered)
+        seen.update(covered.keys())
         spares = [each for each in drawn[:_CANDIDATES] if each.signature != chosen.signature]
         return Step(chosen, spares, task)
 
@@ -148,11 +148,12 @@ class Plan:
             self.target.model(any_case(self.target, signature)).differentiable
         )
 
-    def _features(self, signature: Case, task: Duty) -> set[object]:
+    def _features(self, signature: Case, task: Duty) -> dict[object, float]:
+        """What the signature exercises, each with its weight."""
+        found = dict.fromkeys(features(signature), 1.0)
         if self.target.built_in:
-            return features(signature)
-        layout = self.target.layout(signature)
-        return features(signature) | interactions(signature, layout, task.checks + task.if_own_rule)
+            return found
+        return found | interactions(signature, self.target.layout(signature), task)
 
     def weight(self, signature: Case) -> int:
         """What a case costs, in elements. A contraction costs more than its operands show."""

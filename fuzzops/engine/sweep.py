@@ -4,8 +4,11 @@ import math
 import time
 from collections.abc import Sequence
 
+import numpy as np
+
 from fuzzops.case import Case
 from fuzzops.checks.applicability import own_rules
+from fuzzops.checks.perturbation import attempt, widened
 from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.plan import Plan, any_case, cases_per_signature
 from fuzzops.failure import ECHOES, Failure
@@ -18,13 +21,14 @@ _MOST_CASES = {"jvp": 16, "grad2": 16, "vmap": 8, "jit": 1}
 _TIMED_FACTOR = 8
 _SHARE_OF_COMPILE = 0.5
 _LEAST_SECONDS = 0.08
-_CASES_IN_REST = 50
+_CALLS_TO_JUDGE = 60  # of the reference, for one doubtful case
+_SLOW_REFERENCE = 0.12
 
 
 def sweep(examiner: Examiner, plan: Plan, index: int, tally: Tally, until: float) -> list[Failure]:
     """Outputs alone come first, so that a wrong one shows before a derivative is compiled."""
     step = plan.step(index)
-    if not step.duty.checks:
+    if not step.duty.checks or (step.duty.light is False and _too_slow(plan, index, until)):
         return []
     tally.cover(step.signature)
     run = _Sweep(examiner, plan, index, tally, until)
@@ -34,14 +38,24 @@ def sweep(examiner: Examiner, plan: Plan, index: int, tally: Tally, until: float
         return run.causes()
     if "output" in checks:
         run.round("outputs", ["output"])
-    if "output" in checks and run.case_seconds * _CASES_IN_REST > until - time.time():
-        return run.causes()  # So slow a reference would starve the next signatures.
     if step.duty.if_own_rule and run.last_passed is not None:
         own = own_rules(plan.target, run.last_passed)
         checks += [each for each in step.duty.if_own_rule if each in own]
     if checks != ["output"]:
         run.round("all", checks)
     return run.causes()
+
+
+def _too_slow(plan: Plan, index: int, until: float) -> bool:
+    """Shapes do not show a reference's cost, and one heavy signature could take all the time."""
+    if until == math.inf:
+        return False
+    case = any_case(plan.target, plan.step(index).signature)
+    with np.errstate(all="ignore"):
+        forward, started = plan.target.model(case).forward, time.time()
+        attempt(forward, widened(case.arrays))
+    now = time.time()
+    return now - started > max(_SLOW_REFERENCE, (until - now) / _CALLS_TO_JUDGE)
 
 
 class _Sweep:
@@ -57,8 +71,6 @@ class _Sweep:
         self._failures: list[Failure] = []
         self._dropped: set[str] = set()
         self.last_passed: Case | None = None
-        self.case_seconds = 0.0
-        """The mean time of a case that needs no compile."""
 
     def _cases(self, checks: Sequence[str]) -> int:
         """A derivative takes many calls of the reference, so large tensors get fewer."""
@@ -83,13 +95,9 @@ class _Sweep:
             if late or not due or (due == ["output"] and len(checks) > 1):
                 return
             self._examine(case, due)
-            now = time.time()
-            if number:
-                self.case_seconds = (now - started) / number
-                continue
-            if until < math.inf:
+            if number == 0 and until < math.inf:
+                now = time.time()
                 until = min(until, now + max(_LEAST_SECONDS, _SHARE_OF_COMPILE * (now - started)))
-            started = now
 
     def _examine(self, case: Case, checks: Sequence[str]) -> None:
         verdict = self._examiner.examine(case, checks)
