@@ -1,5 +1,6 @@
 """Internal: nested arguments. JAX's pytree functions are out of reach of the strategies."""
 
+import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fuzzops.dtypes import DType
+from fuzzops.dtypes import Array, DType
 
 Path: TypeAlias = tuple[int | str, ...]
 
@@ -31,12 +32,33 @@ class Tensor:
         return f"{self.dtype}{list(self.shape)}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Record:
     """Inert data that only its target interprets: a Parameter, a graph's node, a step."""
 
     kind: str
     fields: dict[str, Any]
+
+    def __repr__(self) -> str:
+        if not is_baked(self):
+            return f"Record(kind={self.kind!r}, fields={self.fields!r})"
+        # A signature is a repr, and other values are another program.
+        array = self.fields["array"]
+        digest = hashlib.sha256(array.tobytes()).hexdigest()[:16]
+        return f"baked({Tensor(array.shape, array.dtype)}, {digest})"
+
+
+def baked(array: Array) -> Record:
+    """An array that is part of the program: a leaf, and none of the case's tensors."""
+    return Record("baked", {"array": array})
+
+
+def is_baked(value: object) -> bool:
+    return (
+        isinstance(value, Record)
+        and value.kind == "baked"
+        and isinstance(value.fields.get("array"), np.ndarray)
+    )
 
 
 def is_tensor(value: object) -> bool:
@@ -51,7 +73,7 @@ def walk(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     elif isinstance(tree, dict):
         for key in sorted(tree):
             yield from walk(tree[key], (*path, key))
-    elif isinstance(tree, Record):
+    elif isinstance(tree, Record) and not is_baked(tree):
         yield from walk(tree.fields, path)
     else:
         yield path, tree
@@ -64,7 +86,7 @@ def map_leaves(change: Callable[[Any], Any], tree: Any) -> Any:
         return type(tree)(*children) if hasattr(tree, "_fields") else type(tree)(children)
     if isinstance(tree, dict):
         return {key: map_leaves(change, tree[key]) for key in sorted(tree)}
-    if isinstance(tree, Record):
+    if isinstance(tree, Record) and not is_baked(tree):
         return Record(tree.kind, map_leaves(change, tree.fields))
     return change(tree)
 

@@ -42,7 +42,8 @@ class FlowExpectation(Expectation):
 
     def _bounds(self, effort: Effort) -> dict[Value, Bounds]:
         if effort not in self._found:
-            bounds = {x: Bounds.given(x.dtype, self._point[x]) for x in self._flow.inputs}
+            given = (*self._flow.inputs, *self._flow.constants)
+            bounds = {each: Bounds.given(each.dtype, self._point[each]) for each in given}
             for stage, propagation in zip(self._flow.stages, self._propagations):
                 outputs = propagation.bounds([bounds[each] for each in stage.operands], effort)
                 bounds.update(zip(stage.outputs, outputs))

@@ -35,6 +35,6 @@ def jit(trial: Trial) -> Failure | bool:
 def op_by_op(trial: Trial) -> Failure | bool:
     arrays = [jax.numpy.asarray(each) for each in trial.case.arrays]
     # A target that jits itself has to be told not to. Others keep their loops compiled.
-    with jax.disable_jit(trial.target.validates):
+    with jax.disable_jit(trial.target.source().constructed):
         outputs = to_numpy(trial.program.function(*arrays))
     return judge_outputs(trial, enumerate(outputs), "jit", "eager", " without jit")

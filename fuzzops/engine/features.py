@@ -4,6 +4,7 @@ from typing import Any
 
 from fuzzops import trees
 from fuzzops.case import Case
+from fuzzops.strategies.graph import Graph, is_graph
 
 _BLOCKS = (16, 64, 256)
 
@@ -17,6 +18,8 @@ def _value_class(value: Any) -> object:
 
 
 def features(signature: Case) -> set[object]:
+    if is_graph(signature):
+        return set(Graph.of(signature).adjacent_pairs())
     constants = {at: each for at, each in enumerate(signature.args) if not trees.tensors(each)}
     values = {(name, _value_class(x)) for name, x in (*signature.attrs.items(), *constants.items())}
     found: set[object] = {*values, frozenset(values)}

@@ -42,9 +42,16 @@ class Flow:
     def __init__(self, tensors: Iterable[Any]) -> None:
         """`tensors` are the case's, of which only the dtypes count."""
         self.inputs = [Value(each.dtype) for each in tensors]
+        self.constants: dict[Value, Array] = {}
         self.stages: list[Stage] = []
         self.results: list[Value] = []
         self._varying: tuple[int, ...] = ()
+
+    def constant(self, array: Array) -> Value:
+        """A tensor that is baked into the program."""
+        value = Value(array.dtype)
+        self.constants[value] = array
+        return value
 
     def add(self, model: Model, operands: Sequence[Value], dtypes: Sequence[DType]) -> list[Value]:
         """The outputs of one more stage, which the program rounds to these dtypes.
@@ -105,6 +112,7 @@ class Flow:
         seeds = [(each, Value(each.dtype)) for each in self.results if is_float(each.dtype)]
         flow = Flow(())
         flow.inputs, flow.stages = [*self.inputs, *(x for _, x in seeds)], list(self.stages)
+        flow.constants = self.constants
         gradients = flow.pull_back(seeds)
         for value in (self.inputs[at] for at in self._varying):
             found = [gradients[value]] if value in gradients else []
@@ -115,7 +123,7 @@ class Flow:
         """Every value, in float64 if a float, with the mask that its own stage gives it."""
         values = {
             value: np.asarray(array, FLOAT64 if is_float(value.dtype) else None)
-            for value, array in zip(self.inputs, arrays, strict=True)
+            for value, array in (*zip(self.inputs, arrays, strict=True), *self.constants.items())
         }
         for stage in self.stages:
             outputs = stage.model.forward([np.asarray(values[each]) for each in stage.operands])

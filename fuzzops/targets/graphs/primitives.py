@@ -1,0 +1,23 @@
+"""The target `graphs`: every built-in primitive as a node."""
+
+from fuzzops.strategies.operators import OPERATORS
+from fuzzops.targets.graphs.target import GraphsOf
+from fuzzops.targets.primitive import PrimitiveTarget
+
+# What most real programs are made of. An operator needs no entry here to take part.
+_CORE = (
+    *("Add", "Sub", "Mul", "Maximum", "MatMul", "ReduceSum", "Softmax"),
+    *("ReLU", "Sigmoid", "Tanh", "Reshape", "Transpose", "Cast"),
+)
+_CORE_WEIGHT = 4
+
+
+class GraphTarget(GraphsOf):
+    name = "graphs"
+
+    def __init__(self) -> None:
+        nodes = map(PrimitiveTarget, sorted(OPERATORS))
+        super().__init__(self.name, nodes, dict.fromkeys(_CORE, _CORE_WEIGHT))
+
+    def default_signatures(self) -> int:
+        return 24
