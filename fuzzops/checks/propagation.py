@@ -73,8 +73,8 @@ class Propagation:
         if spoilt and self._elementwise:
             anywhere = reduce(np.logical_or, unknown)
             return [np.broadcast_to(anywhere, each.shape) for each in self._values]
-        # An index, or an input that routes a cotangent, may lead where no probe does.
-        if any(at < primals or not is_float(operands[at].dtype) for at in spoilt):
+        # An index may lead where no probe does, and so may a NaN that a backward pass scales by 0.
+        if any(primals or not is_float(operands[at].dtype) for at in spoilt):
             return [np.ones(each.shape, bool) for each in self._values]
         reached = [np.zeros(each.shape, bool) for each in self._values]
         for probe in _PROBES if spoilt else ():

@@ -5,7 +5,7 @@ already has. The graph is evaluated on ordinary values as it grows, which shows 
 building on.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -38,32 +38,29 @@ def moderate(domain: Domain) -> Domain:
 
 
 def draw_graph(
-    draw: Draw, targets: Mapping[str, Target], weighted: Sequence[str], dtype: DType
+    draw: Draw, dtype: DType, firsts: Sequence[Target], others: Sequence[Target]
 ) -> Graph:
-    """`weighted` holds each operator's name as often as it should be drawn."""
+    """A graph grows around one of `firsts`. Repeat an operator to favour it."""
     while True:
-        growth = _Growth(draw, targets, weighted, dtype)
+        growth = _Growth(draw, dtype, others)
         length = pick(draw, _LENGTHS)
-        growth.start(length)
-        for _ in range(_ATTEMPTS if growth.nodes else 0):
-            if len(growth.nodes) < length:
-                growth.extend(growth.operand())
-        if len(growth.nodes) >= min(_LENGTHS):
-            return growth.graph()
+        growth.start(pick(draw, firsts), length)
+        for _ in range(_ATTEMPTS):
+            if growth.live and len(growth.nodes) < length:
+                growth.extend([growth.operand(), growth.operand()])
+        if len((graph := growth.graph()).nodes) >= min(_LENGTHS):
+            return graph
 
 
 class _Growth:
-    def __init__(
-        self, draw: Draw, targets: Mapping[str, Target], weighted: Sequence[str], dtype: DType
-    ) -> None:
+    def __init__(self, draw: Draw, dtype: DType, targets: Sequence[Target]) -> None:
         self._draw = draw
         self._targets = targets
-        self._weighted = weighted
         self._dtype = dtype
         self._values: dict[str, Array] = {}
         self._inputs: list[str] = []
         self._constants: list[str] = []
-        self._live: list[str] = []
+        self.live: list[str] = []
         """The computed values that are worth building on."""
 
         self._most_elements = _MOST_ELEMENTS
@@ -77,13 +74,12 @@ class _Growth:
         results = [x for x in graph.computed if x not in graph.used or one_in(self._draw, 10)]
         return replace(graph, results=tuple(results)).pruned()
 
-    def start(self, length: int) -> None:
+    def start(self, target: Target, length: int) -> None:
         """Any operator on tensors of its own choice, after a few that keep a tensor's type.
 
         So even an operator that fits few values gets into the middle of graphs.
         """
         draw = self._draw
-        target = self._targets[pick(draw, list(self._targets))]
         if self._dtype not in target.space.dtypes or (call := self._first_call(target)) is None:
             return
         sizes = [each.size for each in call.arrays]
@@ -94,8 +90,8 @@ class _Growth:
             tensor, domain = call.arrays[slot], target.space.domains(call)[slot]
             self._inputs.append(name := self._named(self._ordinary(tensor, domain)))
             for _ in range(4 * lead):
-                if len(self.nodes) < lead and self.extend(name, keep_type=True):
-                    name = self._live[-1]
+                if len(self.nodes) < lead and self.extend([name], keep_type=True):
+                    name = self.live[-1]
             self._add(target, call, {slot: name})
         else:
             self._add(target, call, {})
@@ -106,7 +102,7 @@ class _Growth:
             call = self._call(target, self._dtype)
             options = [call]
             if call.arrays and not one_in(draw, 4):
-                rank = pick(draw, (2, 2, 3, 4, 4))
+                rank = pick(draw, (2, 2, 2, 3, 4, 4))
                 shape = [pick(draw, _HOSPITABLE[rank]) for _ in range(rank)]
                 if one_in(draw, 4):
                     shape[-1] = shape[-2]
@@ -119,33 +115,36 @@ class _Growth:
         call = self._draw(target.space.signatures(dtype))
         return replace(call, args=trees.without_values(call.args))
 
-    def operand(self) -> str | None:
+    def operand(self) -> str:
         """Mostly the newest value, so that chains grow long."""
-        larger = [each for each in self._live if self._values[each].size > 1] or self._live
-        if not larger:
-            return None
-        newest = self._live[-1]
+        larger = [each for each in self.live if self._values[each].size > 1] or self.live
+        newest = self.live[-1]
         # Few operators take a value that has left the graph's dtype.
         usual = newest in larger and is_float(self._values[newest].dtype) == is_float(self._dtype)
         return pick(self._draw, larger) if one_in(self._draw, 5 if usual else 2) else newest
 
-    def extend(self, name: str | None, keep_type: bool = False) -> bool:
-        """Tries one more operator on this value."""
-        if name is None:
-            return False
-        draw, value = self._draw, self._values[name]
-        target = self._targets[pick(draw, self._weighted)]
+    def extend(self, names: Sequence[str], keep_type: bool = False) -> bool:
+        """Tries one more operator, on the first of these values that it fits."""
+        target = pick(self._draw, self._targets)
+        for name in dict.fromkeys(names):
+            value = self._values[name]
+            if fitted := self._fitted(target, value):
+                call, slot = fitted
+                return self._add(target, call, {slot: name}, type_of(value) if keep_type else None)
+        return False
+
+    def _fitted(self, target: Target, value: Array) -> tuple[Case, int] | None:
+        """A call that takes the value, and the place in which it does."""
         dtypes = [each for each in (value.dtype, self._dtype) if each in target.space.dtypes]
         if not dtypes:
-            return False
-        call = self._call(target, dtypes[-1] if one_in(draw, 4) else dtypes[0])
+            return None
+        call = self._call(target, dtypes[-1] if one_in(self._draw, 4) else dtypes[0])
         slots = [at for at, each in enumerate(call.arrays) if each.dtype == value.dtype]
-        for slot in shuffled(draw, slots)[:2]:
+        for slot in shuffled(self._draw, slots)[:2]:
             for fitted in refits(call, slot, value.shape):
                 if accepts(target, fitted, self._most_elements):
-                    wanted = type_of(value) if keep_type else None
-                    return self._add(target, fitted, {slot: name}, wanted)
-        return False
+                    return fitted, slot
+        return None
 
     def _add(
         self, target: Target, call: Case, bound: dict[int, str], wanted: Tensor | None = None
@@ -169,7 +168,7 @@ class _Growth:
         for at in (at for at in range(len(arrays)) if at not in bound):
             (self._constants if baked[at] else self._inputs).append(operands[at])
         names = [self._named(np.asarray(each)) for each in outputs]
-        self._live += [name for name, keep in zip(names, lively) if keep]
+        self.live += [name for name, keep in zip(names, lively) if keep]
         self.nodes.append(Node(call, tuple(operands), dict(zip(names, types))))
         return True
 
@@ -179,7 +178,7 @@ class _Growth:
         """Puts earlier values in some of the free places, as far as the operator takes them."""
         for at, tensor in enumerate(call.arrays):
             earlier = [
-                x for x in (*self._inputs, *self._live) if self._values[x].dtype == tensor.dtype
+                x for x in (*self._inputs, *self.live) if self._values[x].dtype == tensor.dtype
             ]
             if at in bound or not earlier or one_in(self._draw, 2):
                 continue

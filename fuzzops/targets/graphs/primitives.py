@@ -6,10 +6,9 @@ from fuzzops.targets.primitive import PrimitiveTarget
 
 # What most real programs are made of. An operator needs no entry here to take part.
 _CORE = (
-    *("Add", "Sub", "Mul", "Maximum", "MatMul", "ReduceSum", "Softmax"),
+    *("Add", "Sub", "Mul", "Maximum", "MatMul", "MatMul", "ReduceSum", "Softmax"),
     *("ReLU", "Sigmoid", "Tanh", "Reshape", "Transpose", "Cast"),
 )
-_CORE_WEIGHT = 4
 
 
 class GraphTarget(GraphsOf):
@@ -17,7 +16,7 @@ class GraphTarget(GraphsOf):
 
     def __init__(self) -> None:
         nodes = map(PrimitiveTarget, sorted(OPERATORS))
-        super().__init__(self.name, nodes, dict.fromkeys(_CORE, _CORE_WEIGHT))
+        super().__init__(self.name, nodes, _CORE)
 
     def default_signatures(self) -> int:
-        return 24
+        return 10

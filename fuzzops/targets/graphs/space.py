@@ -9,7 +9,7 @@ from fuzzops.case import Case
 from fuzzops.dtypes import NUM, DType
 from fuzzops.strategies.domain import EVERYTHING, Domain
 from fuzzops.strategies.graph import Graph
-from fuzzops.strategies.sizes import Draw, drawn_by, pick
+from fuzzops.strategies.sizes import Draw, drawn_by, one_in, pick
 from fuzzops.strategies.space import Space
 from fuzzops.strategies.values import Recipe, expand
 from fuzzops.targets.base import Target
@@ -19,12 +19,10 @@ _EXTREME_ONE_IN = 8
 
 
 class GraphSpace(Space):
-    def __init__(
-        self, name: str, targets: Mapping[str, Target], weights: Mapping[str, int]
-    ) -> None:
+    def __init__(self, name: str, targets: Mapping[str, Target], core: Sequence[str]) -> None:
         self._name = name
         self._targets = targets
-        self._weighted = [each for each in targets for _ in range(weights.get(each, 1))]
+        self._core = core
         self._last: tuple[Case, Sequence[Domain]] | None = None
         self.dtypes = [x for x in NUM if any(x in each.space.dtypes for each in targets.values())]
 
@@ -33,7 +31,13 @@ class GraphSpace(Space):
 
     def _signature(self, draw: Draw, dtype: DType | None) -> Case:
         leading = pick(draw, self.dtypes) if dtype is None else dtype
-        return draw_graph(draw, self._targets, self._weighted, leading).to_case(self._name)
+        every, core = list(self._targets), self._core
+        if core and not one_in(draw, 2):
+            firsts = others = core
+        else:
+            firsts, others = every, [*every, *core, *core]
+        targets = ([self._targets[name] for name in names] for names in (firsts, others))
+        return draw_graph(draw, leading, *targets).to_case(self._name)
 
     def domains(self, case: Case) -> Sequence[Domain]:
         """That of the first operator which does not take every value."""

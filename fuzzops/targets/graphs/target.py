@@ -1,6 +1,6 @@
 """Graphs over any set of targets, as one more target."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,13 +24,14 @@ class GraphsOf(Target):
 
     built_in = True
 
-    def __init__(
-        self, name: str, nodes: Iterable[Target], weights: Mapping[str, int] | None = None
-    ) -> None:
-        """`weights` says how many times as often as the others some nodes are drawn."""
+    def __init__(self, name: str, nodes: Iterable[Target], core: Sequence[str] = ()) -> None:
+        """`core` names the commonest nodes; repeat a name to give it more weight.
+
+        Half of the graphs are made of those alone, so that their pairs are soon covered.
+        """
         self.name = name
         self.nodes = {each.name: each for each in nodes}
-        self.space = GraphSpace(name, self.nodes, weights or {})
+        self.space = GraphSpace(name, self.nodes, core)
         self.validates = all(each.validates for each in self.nodes.values())
         self._last: tuple[str, Reference] | None = None
 
