@@ -12,7 +12,7 @@ from fuzzops import ops
 from fuzzops.nn import tracing
 from fuzzops.nn.parameter import Parameter
 from fuzzops.ops import kinds
-from fuzzops.ops.state import as_array, next_serial, note_use
+from fuzzops.ops.state import FRAME, as_array, next_serial, note_use
 from fuzzops.ops.validation import reported_as
 
 
@@ -35,8 +35,11 @@ class Cell:
 
     def __call__(self, /, *inputs: Any, **keywords: Any) -> Any:
         note_use(self)
+        is_wide = tracing.wants_64_bits((inputs, keywords))
+        if (frame := FRAME.get()) is not None:
+            frame.has_64_bits |= is_wide
         # Like compiled code, `construct` sees JAX arrays, and returns Parameters as they are now.
-        with jax.enable_x64(tracing.wants_64_bits((inputs, keywords))):
+        with jax.enable_x64(is_wide):
             inputs, keywords = tracing.replaced(
                 (inputs, keywords), np.ndarray | np.generic, _to_jax
             )

@@ -1,6 +1,8 @@
 """A network as one compiled program."""
 
+import inspect
 from collections.abc import Callable, Sequence
+from types import MethodType
 from typing import Any
 
 import jax
@@ -10,6 +12,7 @@ from fuzzops.nn import tracing
 from fuzzops.nn.cell import Cell
 from fuzzops.nn.snapshot import Label, Slot, Snapshot, without
 from fuzzops.ops.dropout import STREAM
+from fuzzops.ops.sharding import on_mesh
 from fuzzops.ops.state import Padded, Variable, allowing_64_bits, is_direct_call, next_serial
 
 # Each executable holds memory maps, of which a process gets a limited number.
@@ -26,17 +29,19 @@ class _Program:
         self.hidden, self.hidden_state = hidden, state
         self._pinned = snapshot.pinned
         self._function = jax.jit(jaxpr_as_fun(traced.jaxpr))
-        self._results = jax.tree.structure(traced.results)
+        self._results: Any = jax.tree.structure(traced.results)
         self._outputs = traced.outputs
         self._has_64_bits = traced.frame.has_64_bits
-        self._effects = tracing.Effects(traced.frame)
+        self._effects = traced.effects
+        self._is_sharded = any(site.strategy for site in self._effects.sites)
         positions = {variable: at for at, variable in enumerate(snapshot.variables)}
         # A variable that the trace made itself has no position.
-        self._written = [positions.get(each, each) for each in traced.frame.written]
+        self._written = [positions.get(each, each) for each in traced.effects.written]
 
     def run(self, tensors: list[Any], variables: list[Variable]) -> Any:
+        inputs = [*tensors, *(each.value for each in variables)]
         with allowing_64_bits(self._has_64_bits):
-            results = self._function(*tensors, *(each.value for each in variables))
+            results = self._function(*(map(on_mesh, inputs) if self._is_sharded else inputs))
         outputs, held_back = self._results.unflatten(results)
         written = [variables[each] if isinstance(each, int) else each for each in self._written]
         self._effects.apply("jit", written, held_back)
@@ -76,7 +81,7 @@ class Compiled(Cell):
         self._cache = _Cache()
 
     def __call__(self, /, *inputs: Any, **keywords: Any) -> Any:
-        if not is_direct_call() or jax.config.jax_disable_jit:  # type: ignore[attr-defined]
+        if not is_direct_call() or jax.config.jax_disable_jit:
             return super().__call__(*inputs, **keywords)
         template, tensors = tracing.split((inputs, keywords))
         types = tuple((x.shape, x.dtype, getattr(x, "weak_type", False)) for x in tensors)
@@ -88,6 +93,11 @@ class Compiled(Cell):
             program, snapshot = self._trace(roots, (inputs, keywords))
             self._cache.keep(signature, snapshot, Snapshot(roots), program)
         return program.run(tensors, snapshot.variables)
+
+    def __get__(self, holder: object, owner: type) -> Any:
+        """As a decorator of a method, it binds as the method would."""
+        binds = holder is not None and inspect.isfunction(self.network)
+        return MethodType(self, holder) if binds else self
 
     def construct(self, /, *inputs: Any, **keywords: Any) -> Any:
         return self.network(*inputs, **keywords)

@@ -51,8 +51,10 @@ class GradOperation(Configured):
 _NAMED = GradOperation()
 
 
-def _is_tensor(value: object) -> bool:
-    return tracing.is_array(value) or isinstance(value, Variable)
+def _is_tensor(value: Any) -> bool:
+    # A random key is an array too, of a dtype that NumPy does not know.
+    is_array = tracing.is_array(value) or isinstance(value, Variable)
+    return is_array and isinstance(value.dtype, np.dtype)
 
 
 def _varies(value: Any) -> bool:
@@ -72,9 +74,13 @@ class Gradient(Cell):
         count = len(inputs) if self.get_all else 1
         leaves, structure = tracing.flatten(inputs[:count])
         # A Parameter has one gradient, however many ways lead to it.
-        keys = [id(x) if isinstance(x, Variable) else -at for at, x in enumerate(leaves)]
+        firsts: dict[Variable, int] = {}
+        keys = [
+            firsts.setdefault(leaf, at) if isinstance(leaf, Variable) else at
+            for at, leaf in enumerate(leaves)
+        ]
         primals = {key: as_array(x) for key, x in zip(keys, leaves) if _varies(x)}
-        frame, wide, returned = Frame(), jax.enable_x64.value, []
+        frame, effects, wide, described = Frame(), tracing.Effects(), jax.enable_x64.value, []
 
         def forward(primals: dict[int, Any]) -> tuple[list[Any], Any]:
             traced = []
@@ -84,14 +90,15 @@ class Gradient(Cell):
                 traced.append(leaf if isinstance(leaf, Variable) else primals.get(key, leaf))
             with frame.entered(), jax.enable_x64(wide):
                 outputs = self.network(*structure.unflatten(traced), *inputs[count:], **keywords)
-                returned.append(tracing.read_parameters(outputs))
-            return list(filter(_varies, jax.tree.leaves(returned))), tracing.held_back(frame)
+                outputs = tracing.read_parameters(outputs)
+                described.append(jax.tree.map(_described, outputs))
+            return list(filter(_varies, jax.tree.leaves(outputs))), effects.take(frame)
 
         with allowing_64_bits():
             outputs, pullback, held_back = jax.vjp(forward, primals, has_aux=True)
         with reported_as(_NAMED):
-            supplied = _sensitivities(returned[0], given) if self.sens_param else None
-        tracing.Effects(frame).apply("GradOperation", list(frame.written), held_back)
+            supplied = _sensitivities(described[0], given) if self.sens_param else None
+        effects.apply("GradOperation", effects.written, held_back)
         with allowing_64_bits(frame.has_64_bits or any(map(is_wide, outputs))):
             (found,) = pullback([_filled(y, 1) for y in outputs] if supplied is None else supplied)
             gradients = structure.unflatten(
@@ -112,24 +119,30 @@ def _filled(model: Any, value: int) -> jax.Array:
     return jnp.full(model.shape, value, jax.dtypes.canonicalize_dtype(model.dtype))
 
 
+def _context() -> Context:
+    narrows = not (has_full_contract() or jax.enable_x64.value)
+    return Context(accepts_structs=False, narrows_64_bits=narrows)
+
+
+def _described(output: Any) -> Spec | None:
+    is_tensor = _is_tensor(output) or isinstance(output, Padded)
+    return _context().spec("the output", output) if is_tensor else None
+
+
 def _sensitivities(outputs: Any, given: Any) -> list[Any]:
     """The supplied sensitivity, checked, for each output that varies."""
     pairs = _paired("the sensitivity", outputs, given)
-    context = Context(False, narrows_64_bits=not (has_full_contract() or jax.enable_x64.value))
-    specs: list[tuple[str, Spec, Spec]] = [
-        (name, context.spec(name, output), context.spec(name, each)) for name, output, each in pairs
-    ]
-    for name, output, each in specs:
-        if each.dtype != output.dtype:
-            raise WrongType(f"the dtype of {name}", f"the output's ({output.dtype})", each.dtype)
-    for name, output, each in specs:
-        if output.shape != (UNKNOWN_SIZE,):
-            check_shape(name, each, output.shape, output.shape or (1,))
+    for name, output, each in pairs:
+        if (dtype := _context().spec(name, each).dtype) != output.dtype:
+            raise WrongType(f"the dtype of {name}", f"the output's ({output.dtype})", dtype)
+    pairs = [pair for pair in pairs if pair[1].shape != (UNKNOWN_SIZE,)]
+    for name, output, each in pairs:
+        check_shape(name, _context().spec(name, each), output.shape, output.shape or (1,))
     with allowing_64_bits():
-        return [as_array(x).reshape(np.shape(y)) for _, y, x in pairs if _varies(y)]
+        return [as_array(x).reshape(y.shape) for _, y, x in pairs if is_float(y.dtype)]
 
 
-def _paired(name: str, output: Any, given: Any) -> list[tuple[str, Any, Any]]:
+def _paired(name: str, output: Any, given: Any) -> list[tuple[str, Spec, Any]]:
     if isinstance(output, tuple | list):
         if not isinstance(given, tuple):
             raise WrongType(name, "a tuple, as the output is", describe(given))
@@ -141,5 +154,5 @@ def _paired(name: str, output: Any, given: Any) -> list[tuple[str, Any, Any]]:
             raise WrongType(name, f"a dict with the keys {list(output)}", describe(given))
         members = [(key, output[key], given[key]) for key in sorted(output)]
     else:
-        return [(name, output, given)] if _is_tensor(output) or isinstance(output, Padded) else []
+        return [(name, output, given)] if isinstance(output, Spec) else []
     return [pair for key, *rest in members for pair in _paired(f"{name}[{key!r}]", *rest)]

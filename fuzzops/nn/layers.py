@@ -11,8 +11,9 @@ from jax import Array, lax
 from fuzzops import dtypes, ops
 from fuzzops.nn.cell import Cell
 from fuzzops.nn.parameter import Parameter
+from fuzzops.nn.tracing import read_parameters
 from fuzzops.ops import dropout, kinds
-from fuzzops.ops.attributes import Attribute, Configured, fingerprint
+from fuzzops.ops.attributes import Attribute, Configured
 from fuzzops.ops.base import Primitive
 from fuzzops.ops.validation import Shape, Spec, check_rank, check_shape, exact_quotient, reported_as
 
@@ -27,7 +28,7 @@ def _is_initialiser(value: Any) -> bool:
 
 
 _INITIALISER: kinds.Kind[Any] = kinds.Kind(
-    "a string or a tensor of numbers", _is_initialiser, lambda value: value
+    "a string or a tensor of numbers", _is_initialiser, read_parameters
 ).where(
     "'zeros', 'ones', 'normal' or a tensor",
     lambda value: not isinstance(value, str) or value in ("zeros", "ones", "normal"),
@@ -41,8 +42,8 @@ class Layer(Configured, Cell):
         with reported_as(self, any_error=True):
             self._configure(args, kwargs)
             self._build()
-        settings = [x for name, x in self._attributes.items() if not name.endswith("_init")]
-        self._key = fingerprint(tuple(settings))
+        # What compiled code depends on: all but the initial values.
+        self._settings = [x for name, x in self._attributes.items() if not name.endswith("_init")]
 
     def __call__(self, /, *inputs: Any, **keywords: Any) -> Any:
         with reported_as(self, any_error=True):
@@ -55,9 +56,6 @@ class Layer(Configured, Cell):
         initial = self._attributes[attribute]
         if not isinstance(initial, str):
             check_shape(attribute, Spec(initial.shape, initial.dtype), shape)
-            initial = initial.value if isinstance(initial, Parameter) else initial
-            # The layer's Parameter is a copy, and no other is held.
-            self._attributes[attribute] = initial
         elif initial == "normal":
             initial = dropout.STREAM.get().host.normal(0, _NORMAL_SPREAD, shape)
         else:

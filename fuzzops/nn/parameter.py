@@ -17,9 +17,12 @@ from fuzzops.ops.validation import reported_as
 Method = Callable[..., Any]
 
 _INITIAL = Tensor("tensor")
+_ARRAY_METHODS = frozenset(
+    {"T", "astype", "item", "max", "mean", "min", "ravel", "reshape", "sum", "tolist", "transpose"}
+)
 
 
-def _by_primitive(primitive: type[Method]) -> tuple[Method, Method]:
+def _by_primitive(primitive: Callable[[], Method]) -> tuple[Method, Method]:
     """An operator method and its reflection."""
     return (
         lambda self, other: primitive()(self, other),
@@ -73,6 +76,11 @@ class Parameter(Variable):
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _ARRAY_METHODS:
+            return getattr(self.value, name)
+        raise AttributeError(f"Parameter has no attribute {name!r}")
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> dtypes.Array:
         return np.array(self.value, dtype, copy=copy is not False)

@@ -4,10 +4,10 @@ Variables count by position, shape and dtype, so networks that differ only in th
 values have equal keys.
 """
 
+import dis
 import functools
 import inspect
 import sys
-import sysconfig
 from collections.abc import Container, Iterable, Iterator
 from types import CodeType, FunctionType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple
@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fuzzops.nn.cell import Cell
-from fuzzops.ops.attributes import fingerprint
+from fuzzops.ops.attributes import Configured, fingerprint
 from fuzzops.ops.base import Primitive
 from fuzzops.ops.state import Variable
 
 _BY_VALUE = (type(None), bool, int, float, complex, str, bytes, range, np.dtype)
-# `_key` stands for `_attributes`, which also holds a layer's initial values.
-_BOOKKEEPING = frozenset({"_serial", "_attributes", "_key", "_cache", "_declared", "_writable"})
-_LIBRARIES = tuple({sysconfig.get_path(key) for key in ("purelib", "platlib", "stdlib")})
+# A primitive's `_key` and a layer's `_settings` stand for `_attributes`.
+_BOOKKEEPING = frozenset({"_serial", "_attributes", "_key"})
+_LIBRARIES = frozenset({"fuzzops", "jax", "jaxlib", "numpy", *sys.stdlib_module_names})
 
 Label = tuple[int, str]
 """The id of a class or of a function's code, and the name of an attribute or variable there."""
@@ -73,7 +73,7 @@ class Snapshot:
             return holder.shape, holder.dtype
         if isinstance(holder, type):
             return self._identity(holder)
-        return vars(holder).get("_key")
+        return holder._key if isinstance(holder, Primitive) else None
 
     def _identity(self, value: object) -> int:
         self.pinned.append(value)
@@ -114,8 +114,7 @@ def _is_users(module: str | None) -> bool:
     """Libraries are taken not to change, which keeps the walk short."""
     package = str(module).partition(".")[0]
     file = getattr(sys.modules.get(str(module)), "__file__", None) or ""
-    is_known = package == "fuzzops" or package in sys.stdlib_module_names
-    return not (is_known or file.startswith(_LIBRARIES))
+    return not (package in _LIBRARIES or "site-packages" in file or "dist-packages" in file)
 
 
 def _is_followed(value: object) -> bool:
@@ -132,8 +131,9 @@ def _named_values(holder: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(holder, FunctionType):
         yield from _free_values(holder)
         return
+    skipped = _BOOKKEEPING if isinstance(holder, Configured) else {"_serial"}
     for name, value in list(vars(holder).items()):
-        if name not in _BOOKKEEPING and (name == "__call__" or not name.startswith("__")):
+        if name not in skipped and (name == "__call__" or not name.startswith("__")):
             yield name, value
     if isinstance(holder, type):
         yield "__bases__", holder.__bases__
@@ -150,16 +150,21 @@ def _free_values(function: FunctionType) -> Iterator[tuple[str, Any]]:
             continue
     if not _is_users(function.__module__):
         return
-    names = _names(function.__code__)
-    for name in names:
+    variables, attributes = _names(function.__code__)
+    for name in variables:
         if name in function.__globals__:
             yield name, (value := function.__globals__[name])
             if inspect.ismodule(value) and _is_users(value.__name__):
-                yield from ((f"{name}.{x}", vars(value)[x]) for x in names if x in vars(value))
+                members = vars(value)
+                yield from ((f"{name}.{x}", members[x]) for x in attributes if x in members)
 
 
 @functools.lru_cache(1024)
-def _names(code: CodeType) -> tuple[str, ...]:
-    """The globals and attributes that the code, or code inside it, may read."""
-    inner = (name for each in code.co_consts if inspect.iscode(each) for name in _names(each))
-    return tuple(dict.fromkeys((*code.co_names, *inner)))
+def _names(code: CodeType) -> tuple[list[str], list[str]]:
+    """The globals that the code or code inside it reads, and all the names that it uses."""
+    variables = {x.argval for x in dis.get_instructions(code) if x.opname == "LOAD_GLOBAL"}
+    attributes = set(code.co_names)
+    for inner in filter(inspect.iscode, code.co_consts):
+        for names, more in zip((variables, attributes), _names(inner)):
+            names.update(more)
+    return sorted(variables), sorted(attributes)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fuzzops import dtypes
 from fuzzops.nn.parameter import is_wide
+from fuzzops.ops.execution import CallSite
 from fuzzops.ops.state import (
     RECORDINGS,
     Frame,
@@ -87,18 +88,23 @@ def split(tree: Any) -> tuple[Template, list[Any]]:
     return Template(structure, tuple(leaves)), tensors
 
 
-def held_back(frame: Frame) -> tuple[list[Any], list[Any]]:
-    """The tensors of a frame's writes and summaries, which must leave its trace as results."""
-    return list(frame.written.values()), [each.value for each in frame.recording.summaries]
-
-
 class Effects:
     """What a frame held back, less its tensors."""
 
-    def __init__(self, frame: Frame) -> None:
-        self.written = list(frame.written)
-        self.names = [each.name for each in frame.recording.summaries]
-        self.sites = frame.recording.sites
+    def __init__(self) -> None:
+        self.written: list[Variable] = []
+        self.names: list[str] = []
+        self.sites: list[CallSite] = []
+
+    def take(self, frame: Frame) -> tuple[list[Any], list[Any]]:
+        """Empty the frame. The tensors of its writes and summaries must leave as results."""
+        summaries = frame.recording.summaries
+        self.written, self.sites = list(frame.written), frame.recording.sites
+        self.names = [each.name for each in summaries]
+        tensors = list(frame.written.values()), [each.value for each in summaries]
+        for held in frame.values, frame.written, summaries:
+            held.clear()
+        return tensors
 
     def report_sites(self) -> None:
         for recording in RECORDINGS.get():
@@ -115,11 +121,12 @@ class Effects:
 
 @dataclass(frozen=True)
 class Trace:
-    """A call as a pure function from (tensors, variables) to (outputs, `held_back`)."""
+    """A call as a pure function from (tensors, variables) to (outputs, tensors of the effects)."""
 
     jaxpr: Any
     results: Any
     outputs: Template
+    effects: Effects
     frame: Frame
 
 
@@ -132,7 +139,7 @@ def trace(
 ) -> Trace:
     frame, wide = Frame(abstract=True, infers=infers), wants_64_bits(inputs)
     template, tensors = split(inputs)
-    outputs = []
+    outputs, effects = [], Effects()
 
     def pure(tensors: list[Any], values: list[Any]) -> Any:
         frame.values.update(zip(variables, values))
@@ -140,19 +147,22 @@ def trace(
         with frame.entered(), jax.enable_x64(wide):
             returned, results = split(read_parameters(network(*args, **kwargs)))
         outputs.append(returned)
-        return results, held_back(frame)
+        return results, effects.take(frame)
 
     with allowing_64_bits():
         values = [each.value for each in variables]
         jaxpr, results = jax.make_jaxpr(pure, return_shape=True)(tensors, values)
-    frame.has_64_bits |= wide or any(map(is_wide, jax.tree.leaves((values, results))))
-    return Trace(jaxpr, results, outputs[0], frame)
+    inner = jaxpr.jaxpr
+    made = (each for equation in inner.eqns for each in equation.outvars)
+    atoms = (*inner.invars, *inner.constvars, *inner.outvars, *made)
+    frame.has_64_bits |= wide or any(is_wide(each.aval) for each in atoms)
+    return Trace(jaxpr, results, outputs[0], effects, frame)
 
 
 def infer(network: Callable[..., Any], /, *inputs: Any, **keywords: Any) -> Any:
     """The shape and dtype of each output, from arrays or structs. Runs and writes nothing."""
     check_callable("infer", network)
     traced = trace(network, (inputs, keywords), infers=True)
-    Effects(traced.frame).report_sites()
+    traced.effects.report_sites()
     structs = as_structs(traced.results[0])
     return traced.outputs.filled(structs, lambda x, _: as_structs(Spec((UNKNOWN_SIZE,), x.dtype)))

@@ -83,7 +83,8 @@ class Primitive(Configured):
         return self
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Primitive) and self._key == other._key
+        is_alike = isinstance(other, Primitive) and self._key == other._key
+        return is_alike and self.strategy == getattr(other, "strategy", None)
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -113,8 +114,8 @@ class Primitive(Configured):
         first: Spec = arguments[0]
         return first
 
-    def check_strategy(self, *arguments: Any, strategy: sharding.Strategy) -> None:
-        """Check the rules of sharding that involve several inputs."""
+    def check_strategy(self, *arguments: Any, **strategy: Any) -> None:
+        """Check the rules of the keyword `strategy` that involve several inputs."""
 
     def arrange(self, *arguments: Any, **unused: Any) -> tuple[Any, ...]:
         """The arguments in the shapes that `compute` is to see, their elements in order."""

@@ -42,7 +42,10 @@ with jax.core.eval_context():
 
 def _kept(key: Array, shape: Shape, keep_prob: Array | float) -> Array:
     threefry = jax.random.wrap_key_data(key, impl="threefry2x32")
-    return jax.random.uniform(threefry, shape, FLOAT32) < keep_prob
+    # Drawn flat, since XLA takes ten times as long to compile a draw of rank 4.
+    kept = jax.random.uniform(threefry, (math.prod(shape),), FLOAT32) < keep_prob
+    unfused: Array = jax.lax.optimization_barrier(kept)
+    return unfused.reshape(shape)
 
 
 def _mask_bytes(count: int) -> int:

@@ -32,7 +32,7 @@ def check(strategy: Strategy, arguments: Mapping[str, Any]) -> None:
         raise WrongValue("the strategy", f"of length {len(arguments)}, as the inputs are", strategy)
     for counts, (name, argument) in zip(strategy, arguments.items()):
         for leaf in jax.tree.leaves(argument) or [None]:
-            shape = () if isinstance(leaf, np.dtype) else getattr(leaf, "shape", ())
+            shape = getattr(leaf, "shape", ())
             if len(counts) != len(shape):
                 raise WrongValue(f"the strategy of {name}", f"of length {len(shape)}", counts)
             for axis, (size, count) in enumerate(zip(shape, counts)):
@@ -53,6 +53,14 @@ def distribute(strategy: Strategy, operands: list[Any]) -> list[Any]:
         )
 
     return [*map(place, strategy, operands), *operands[len(strategy) :]]
+
+
+def on_mesh(tensor: Any) -> Any:
+    """The tensor as an input of a sharded program, which takes none from other devices."""
+    is_elsewhere = (
+        isinstance(tensor, jax.Array) and tensor.committed and tensor.devices() != {*jax.devices()}
+    )
+    return jax.device_put(tensor, _layout(())) if is_elsewhere else tensor
 
 
 def _layout(counts: Shape) -> NamedSharding:

@@ -89,7 +89,9 @@ class Frame:
         self.has_64_bits = False
         self.values: dict[Variable, jax.Array] = {}
         self.written: dict[Variable, jax.Array] = {}
-        self.recording = Recording()
+        # It takes summaries only if it can hand them on.
+        takes = self.infers or self.home == _NO_TRACE or _recordings_at(self.home)
+        self.recording = Recording(home=self.home if takes else None)
         # The operators, networks and variables that were used, by id.
         self.used: dict[int, Any] = {} if parent is None else parent.used
 
@@ -111,6 +113,10 @@ def _own_frame() -> Frame | None:
     return frame if frame is not None and frame.trace == _trace_state() else None
 
 
+def _recordings_at(home: object) -> list[Recording]:
+    return [each for each in RECORDINGS.get() if each.home == home]
+
+
 def note_use(part: object) -> None:
     if (frame := FRAME.get()) is not None:
         frame.used[id(part)] = part
@@ -129,11 +135,12 @@ class Variable:
     def __init__(self, initial: Any) -> None:
         self.shape: tuple[int, ...] = initial.shape
         self.dtype: DType = initial.dtype
-        self._value: jax.Array = initial
+        self._value: jax.Array | None = initial
         self._home = _callers_trace()
         self._serial = next_serial()
         if isinstance(initial, jax.core.Tracer) and (frame := _own_frame()):
             frame.values[self] = frame.written[self] = initial
+            self._value = None  # A tracer must not outlive its frame.
 
     @property
     def value(self) -> jax.Array:
@@ -144,6 +151,8 @@ class Variable:
                 return frame.values[self]
             frame = frame.parent
         note_use(self)
+        if self._value is None:
+            raise ValueError(f"{self!r} has no value: it was made in a trace that never ran")
         return self._value
 
     def _store(self, value: jax.Array, who: str, effect: str = "a write to a Parameter") -> None:
@@ -177,7 +186,7 @@ def as_array(tensor: Any) -> jax.Array:
 
 def record_summary(summary: Summary, who: str) -> None:
     home = _callers_trace()
-    recordings = [each for each in RECORDINGS.get() if each.home == home]
+    recordings = _recordings_at(home)
     if not recordings and home != _NO_TRACE:
         raise _lost_effect(who, "a summary")
     for recording in recordings:

@@ -1,27 +1,21 @@
-"""The contract's worked cases, run against the primitives."""
+"""The contract's worked cases, run against the primitives and layers."""
 
-import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
+from contract_cases import CASES, arguments, attributes, decode
 
-from fuzzops import ops
+from fuzzops import nn, ops
 
-STATEFUL_OR_LAYER = {
-    "ApplyMomentum",
-    "DropoutGenMask",
-    "HistogramSummary",
-    "MaxPool2d",
-    "ScalarSummary",
-}
-ALL_CASES = json.loads((Path(__file__).parents[1] / "data" / "contract_cases.json").read_text())
-CASES = [case for case in ALL_CASES if case["op"] not in STATEFUL_OR_LAYER]
 ERRORS = {"TypeError": TypeError, "ValueError": ValueError}
 
 # A pattern over case ids, and the rule that the message must name. The first match counts.
 BROKEN_RULES = {
+    r"applymomentum-not-parameters": "variable must be a Parameter",
+    r"dropoutgenmask-seed.*": r"Seed[01] must be an int, got (str|float)",
+    r"maxpool2d-stride-bool.*": "stride must be an int or a tuple of ints, got bool",
+    r"maxpool2d-kernel-too-large": r"height with padding must be at least the window's \(120\)",
     r".*-python-scalar|tensorshape-tuple-input": r"\w+ must be a tensor, got (float|tuple)",
     r"sparse.*-labels-bool": "dtype of labels must be int32 or int64, got bool",
     r"argmin-output-.*": "output_type must be the dtype int32 or int64",
@@ -58,25 +52,12 @@ BROKEN_RULES = {
 }
 
 
-def decode(value):
-    if not isinstance(value, dict):
-        return value
-    if "tuple" in value:
-        return tuple(map(decode, value["tuple"]))
-    if "shape" not in value:
-        return np.dtype(value["dtype"])
-    if "data" not in value:
-        return np.ones(value["shape"], value["dtype"])
-    return np.array(value["data"], value["dtype"]).reshape(value["shape"])
-
-
 def construct(case):
-    attributes = {name: decode(value) for name, value in case["attrs"].items()}
-    return getattr(ops, case["op"])(**attributes)
+    return getattr(ops if case["op"] in ops.__all__ else nn, case["op"])(**attributes(case))
 
 
 def as_tuple(outputs):
-    return outputs if isinstance(outputs, tuple) else (outputs,)
+    return () if outputs is None else outputs if isinstance(outputs, tuple) else (outputs,)
 
 
 def cases_expecting(outcome):
@@ -91,7 +72,7 @@ def test_constructs(case):
 
 @cases_expecting("outputs")
 def test_outputs(case):
-    op, args = construct(case), decode({"tuple": case["args"]})
+    op, args = construct(case), arguments(case)
     results = op(*args)
     if case["op"] == "InvertPermutation":
         results = np.array(results, np.int64)
@@ -120,5 +101,5 @@ def test_raises(case):
     if case["args"] is None:
         message_of(construct, case)
     else:
-        op, args = construct(case), decode({"tuple": case["args"]})
+        op, args = construct(case), arguments(case)
         assert message_of(op, *args) == message_of(op.infer, *args)

@@ -1,33 +1,15 @@
 """The contract's own cases, and what references must mask, wrap and reject."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
+from contract_cases import CASES, arguments, attributes, decode
 from scipy.signal import correlate2d
 
 from fuzzops.dtypes import is_float
 from fuzzops.reference import REFERENCES
 
 INF, NAN, MASKED = np.inf, np.nan, None
-CASES = [
-    case
-    for case in json.loads((Path(__file__).parents[1] / "data/contract_cases.json").read_text())
-    if case["op"] in REFERENCES and case["args"] is not None
-]
-
-
-def decode(value):
-    if not isinstance(value, dict):
-        return value
-    if "tuple" in value:
-        return tuple(map(decode, value["tuple"]))
-    if "shape" not in value:
-        return np.dtype(value["dtype"])
-    if "data" not in value:
-        return np.ones(value["shape"], value["dtype"])
-    return np.array(value["data"], value["dtype"]).reshape(value["shape"])
+CALLS = [case for case in CASES if case["op"] in REFERENCES and case["args"] is not None]
 
 
 def widen(value):
@@ -39,8 +21,7 @@ def widen(value):
 def run(case):
     """Pairs each output with its stated dtype."""
     reference = REFERENCES[case["op"]]
-    args = tuple(map(decode, case["args"]))
-    attrs = {name: decode(value) for name, value in case["attrs"].items()}
+    args, attrs = arguments(case), attributes(case)
     args = reference.convert(*args) if reference.convert else args
     outputs = reference.forward(*widen(args), **attrs)
     outputs = outputs if isinstance(outputs, tuple) else (outputs,)
@@ -49,7 +30,7 @@ def run(case):
 
 
 def cases(condition):
-    return [pytest.param(case, id=case["id"]) for case in CASES if condition(case["expect"])]
+    return [pytest.param(case, id=case["id"]) for case in CALLS if condition(case["expect"])]
 
 
 @pytest.mark.parametrize("case", cases(lambda expect: "outputs" in expect))
