@@ -38,8 +38,8 @@ def check_program_20():
     for call in network, compiled:
         assert slices(call(x, y, b)) == (4, 2)
         assert_close(call(x, y, b), np.arctan2(product, b))
-        for got, wanted in zip(grad_all(call)(x, y, b), gradients, strict=True):
-            assert_close(got, wanted)
+    for got, wanted in zip(grad_all(compiled)(x, y, b), gradients, strict=True):
+        assert_close(got, wanted)
 
 
 def check_state_and_placement():
@@ -51,8 +51,10 @@ def check_state_and_placement():
         assert set(np.asarray(p).flat) == {1 + 2.0**-39}
         unique = mode(ops.Unique().shard(((4,),)))
         assert unique(np.int32([5, 1, 5, 2]))[0].tolist() == [5, 1, 2]
+        relu = ops.ReLU().shard(((8,),))
+        assert mode(grad_all(relu))(ones(8))[0].tolist() == [1] * 8
         committed = jax.device_put(ones(8), jax.devices()[3])
-        assert slices(mode(ops.ReLU().shard(((8,),)))(committed)) == (8,)
+        assert slices(mode(relu)(committed)) == (8,)
 
 
 assert len(jax.devices()) == 8

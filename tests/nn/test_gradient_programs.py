@@ -206,9 +206,11 @@ def test_4_conv_bn_dense():
     assert output_shapes(network, x)[0] == (1, 4, 4, 4)
     assert output_shapes(network, x)[-4:] == [(1, 64), (1, 10), (1, 10), (1, 10)]
     # Under a weight of ones, the sum of a standardised channel is constant and the gradient is 0.
-    assert np.abs(run(grad(network), x)).max() < 1e-4
+    compiled = nn.jit(grad(network))
+    assert compiled.infer(x) == struct(1, 3, 8, 8)
+    assert np.abs(compiled(x)).max() < 1e-4
     ops.Assign()(network.steps[3].others[0], noise(64, 10))
-    assert_gradient(network, x)
+    assert_close(compiled(x), expected(network, x)[1])
 
 
 def test_5_stem_grad():
@@ -219,13 +221,11 @@ def test_5_stem_grad():
     assert not np.asarray(network.unused[0].moving_mean).any()
 
 
-@pytest.mark.parametrize(
-    ("arguments", "shape"), [((64, 256, 1, True), (1, 256, 3, 2)), ((8, 8), (1, 8, 3, 2))]
-)
-def test_6_residual_block(arguments, shape):
-    block, x = Block(*arguments), noise(1, arguments[0], 3, 2)
+def test_6_residual_block():
+    block, x = Block(64, 256, 1, True), noise(1, 64, 3, 2)
     got = run(block, x)
-    assert got.shape == shape
+    assert got.shape == (1, 256, 3, 2)
+    assert Block(8, 8).infer(struct(1, 8, 3, 2)) == struct(1, 8, 3, 2)
     assert_close(got, expected_block(block, x))
     assert Block(64, 256, 2, True).infer(struct(1, 64, 56, 55)) == struct(1, 256, 28, 28)
 

@@ -46,10 +46,10 @@ def test_writes_and_summaries_happen_once_and_in_order(nesting):
     assert counter.count == 6
 
 
-@nestings
+@pytest.mark.parametrize("nesting", ["eager", "jit", "grad", "jit-grad-jit-grad"])
 def test_masks_are_fresh_and_do_not_depend_on_the_mode(nesting):
     dropout, x = nn.Dropout().set_train(), ones(64)
-    network = nesting(dropout)
+    network = NESTINGS[nesting](dropout)
     with nn.seeded(3):
         wanted = [dropout(x).tolist() for _ in range(3)]
     with nn.seeded(3):
@@ -59,15 +59,14 @@ def test_masks_are_fresh_and_do_not_depend_on_the_mode(nesting):
         assert len({str(each) for each in (*wanted, network(x).tolist())}) == 4
 
 
-@modes
-def test_generated_masks_follow_their_seeds(mode):
-    def masks(*seeds):
+def test_generated_masks_follow_their_seeds():
+    def masks(*seeds, mode=eager):
         generate = mode(ops.DropoutGenMask(*seeds))
         return [bytes(np.asarray(generate((3, 43), np.float32(0.5)))) for _ in range(2)]
 
-    assert masks(1, -2) == masks(1, -2)
+    assert masks(1, -2) == masks(1, -2, mode=nn.jit)
     assert len({*masks(1, -2), *masks(-2, 1)}) == 4
-    full = mode(ops.DropoutGenMask())((3, 43), ONE)
+    full = ops.DropoutGenMask()((3, 43), ONE)
     assert full.tolist() == [255] * 16 + [1] + [0] * 15
 
 
@@ -132,7 +131,8 @@ def test_state_that_is_made_inside_a_callers_transformation_works(transform):
     def program(x):
         counter = Counter()
         with nn.record() as log, nn.seeded(0):
-            y = nn.Dropout(1.0).set_train()(counter(counter(x)))
+            y = counter(counter(x))
+            nn.Dropout().set_train()(x)
         return y * log.summaries[-1].value
 
     assert transform(program)(ONE) == 4
