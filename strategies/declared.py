@@ -22,7 +22,7 @@ from fuzzops.trees import Tensor
 # Elements per argument. Blocks are up to 128 wide, and two axes should both reach past one.
 _BUDGETS = (4200,) * 4 + (20_000,) * 5 + (70_000,) * 2
 # Most faults need sizes past a block, or one long axis, or two sizes that can be mixed up.
-_STYLES = ("mixed",) * 3 + ("large",) * 3 + ("thin",) * 3 + ("long", "equal") * 2
+_STYLES = ("mixed",) * 3 + ("large",) * 3 + ("thin",) * 3 + ("long", "equal") * 2 + ("tiny",)
 _THIN = (40, 70, 140, 300, 600)
 _WORK = 2**21  # the product of all dimensions
 
@@ -31,8 +31,10 @@ def _free_size(draw: Draw, style: str, most: int, earlier: Sequence[int]) -> int
     if style == "large":
         return large_size(draw, min(most, 300 if earlier else pick(draw, (300, 300, 600))))
     if style == "thin":
-        few = pick(draw, [x for x in (2, 3, 5, 4, 6) if x not in earlier][:3] or [2])
+        few = pick(draw, [x for x in (2, 3, 5, 1, 4, 6) if x not in earlier][:4] or [2])
         return min(few, most) if earlier else large_size(draw, min(most, pick(draw, _THIN)))
+    if style == "tiny":
+        return min(most, pick(draw, (1, 2, 3)))
     if style == "long":
         return size(draw, min(most, 7)) if earlier else large_size(draw, min(most, 5000))
     if style == "equal":
@@ -175,12 +177,16 @@ class DeclaredSpace(UserSpace):
         budget = _BUDGETS[-1] if style in ("large", "long") else pick(draw, _BUDGETS)
         free: list[int] = []
 
+        def reserved(token: str) -> int:
+            """Room for a size still to be drawn. Large ones should all get past a small block."""
+            return 20 if style == "large" and not is_batch(token.split()[0]) else 2
+
         def draw_free(token: str, most: int) -> None:
             for group, limit in [
                 *((term, budget) for term in terms if token in term),
                 (tokens, _WORK),
             ]:
-                others = math.prod(sizes.get(each, 2) for each in group if each != token)
+                others = math.prod(sizes.get(x) or reserved(x) for x in group if x != token)
                 room = limit // max(others, 1)
                 most = min(most, math.isqrt(room) if group.count(token) > 1 else room)
             # However large the stated sizes are, one free size must be able to pass a block.

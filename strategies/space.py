@@ -38,7 +38,10 @@ class Space(ABC):
         kept = [
             old if isinstance(old, np.ndarray) else new for old, new in zip(signature.arrays, drawn)
         ]
-        return replace(signature, args=trees.with_tensors(signature.args, kept), probe=recipe.seed)
+        case = replace(signature, args=trees.with_tensors(signature.args, kept), probe=recipe.seed)
+        # Working these out again would be a tenth of a small case's cost.
+        vars(case).update(signature=signature.signature, arrays=kept)
+        return case
 
     def cases(self) -> st.SearchStrategy[Case]:
         def filled(signature: Case) -> st.SearchStrategy[Case]:

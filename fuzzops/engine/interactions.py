@@ -6,28 +6,21 @@ from fuzzops.case import Case, Layout
 from fuzzops.engine.agenda import Duty
 
 # How much it counts to be past each size. Most blocks are from 16 to 128 wide.
-_BLOCKS = {1: 2, 16: 3, 32: 1, 64: 1, 128: 2, 256: 1, 512: 1, 2048: 0.5}
+_BLOCKS = {16: 3, 32: 1, 64: 1, 128: 2, 256: 2, 512: 1, 2048: 0.5}
 
 
 def interactions(signature: Case, layout: Layout, duty: Duty) -> dict[object, float]:
     """Each with its weight."""
     sizes = layout.sizes(signature)
     named = {name: size for name, size in sizes.items() if name.isidentifier()} or sizes
-    conditions: dict[object, float] = {}
-    for (name, size), (block, weight) in product(named.items(), _BLOCKS.items()):
-        if size > block:
-            # A whole number of blocks leaves no tail to get wrong.
-            whole = block > 1 and size % 16 == 0
-            conditions[name, block, whole] = weight / 3 if whole else weight
-    plural = [each for each in named.items() if each[1] > 1][:5]
-    for (first, m), (second, n) in combinations(plural, 2):
-        # Equal sizes let two axes be mixed up unnoticed, and unequal ones overrun.
-        conditions[first, second, m > n, m == n] = 12 / len(plural) if m == n else 1
-        if min(m, n) > 16:
-            conditions[first, second, "past"] = 2
-    modes = _modes(signature, layout, sizes)
+    conditions, modes = _conditions(named), _modes(signature, layout, sizes)
     if "grad" in (*duty.checks, *duty.if_own_rule):
         modes.append("grad")
+    if len(named) > 1 and min(named.values()) == max(named.values()) > 1:
+        # Equal sizes show an axis that was taken for another, but hide much else.
+        conditions = {each: weight / 4 for each, weight in conditions.items()}
+        if duty.light and duty.checks != ("output",):
+            conditions["square"] = 6
     pairs = {(each, mode): weight for each, weight in conditions.items() for mode in modes}
     return (
         conditions
@@ -35,6 +28,25 @@ def interactions(signature: Case, layout: Layout, duty: Duty) -> dict[object, fl
         | dict.fromkeys(combinations(modes, 2), 2)
         | {(mode, duty.light): 12 for mode in modes}
     )
+
+
+def _conditions(sizes: dict[str, int]) -> dict[object, float]:
+    found: dict[object, float] = {}
+    for name, size in sizes.items():
+        found[name, "one" if size == 1 else "several"] = 1.5 if size == 1 else 3
+        if size <= 3:
+            found[name, "shorter than a window"] = 1.5
+    for (name, size), (block, weight) in product(sizes.items(), _BLOCKS.items()):
+        if size > block:
+            # Whole blocks leave no tail to get wrong, and a tail of one element little.
+            tail = min(size % 16 if size > block + 1 else 1, 2)
+            found[name, block, tail] = weight if tail == 2 else weight / 4
+    plural = [each for each in sizes.items() if each[1] > 1][:5]
+    for (first, m), (second, n) in combinations(plural, 2):
+        found[first, second, m > n, m == n] = 1
+        if min(m, n) > 16:
+            found[first, second, "past"] = 2
+    return found
 
 
 def _modes(signature: Case, layout: Layout, sizes: dict[str, int]) -> list[object]:

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count, islice
+from itertools import count
 
 from hypothesis import strategies as st
 
@@ -21,6 +21,8 @@ from fuzzops.targets.base import Target
 
 _ROUND = 4  # signatures that reach every check, every rule and every float dtype
 _CANDIDATES = 4
+_KERNEL_CANDIDATES = 24
+_DRAWS = 40
 _LIGHT = 1500  # elements, up to which a case costs little more than an empty one
 _CASES = 64
 _ELEMENTS = 400_000  # in all the cases of one signature
@@ -46,6 +48,7 @@ class _Block:
     number: int
     steps: list[Step] = field(default_factory=list)
     seen: Counter[object] = field(default_factory=Counter)
+    passed_over: dict[DType | None, list[Case]] = field(default_factory=dict)
 
 
 def filled(target: Target, signature: Case, *key: object) -> Iterator[Case]:
@@ -76,7 +79,7 @@ class Plan:
         self._key = (settings.seed, target.name.rpartition("::")[2])
         self._rules = target.space.invalid()
         self._block = _Block(-1)
-        self.density = 1  # A benchmark of the verdicts wants more cases for each compile.
+        self.density = 1  # A benchmark of the verdicts wants more of the cheap cases.
         wanted = settings.dtypes
         self.dtypes = [each for each in target.space.dtypes if not wanted or each.name in wanted]
 
@@ -91,7 +94,7 @@ class Plan:
             self._block = _Block(number)
         steps = self._block.steps
         while len(steps) <= position:
-            steps.append(self._choose(number * BLOCK + len(steps), self._block.seen))
+            steps.append(self._choose(number * BLOCK + len(steps), self._block))
         return steps[position]
 
     def _dtype(self, index: int, task: Duty, seen: Counter[object]) -> DType | None:
@@ -116,27 +119,27 @@ class Plan:
         seen.update(uses(dtype))
         return dtype
 
-    def _choose(self, index: int, seen: Counter[object]) -> Step:
-        """Of a few draws that suit its duty, the one that adds most to what its block covers."""
-        task = duty(self.target, self._settings.checks, index)
-        strategy = self.target.space.signatures(self._dtype(index, task, seen))
+    def _choose(self, index: int, block: _Block) -> Step:
+        """Of the draws that suit its duty, the one that adds most to what its block covers."""
+        task, seen = duty(self.target, self._settings.checks, index), block.seen
+        dtype = self._dtype(index, task, seen)
+        strategy = self.target.space.signatures(dtype)
+        # A kernel gets few signatures, so each is chosen among many, those passed over included.
+        wanted = _CANDIDATES if self.target.built_in else _KERNEL_CANDIDATES
+        pool = [] if self.target.built_in else block.passed_over.setdefault(dtype, [])
+        eligible = [each for each in pool if self._suits(each, task)][-(wanted - _CANDIDATES) :]
         drawn: list[Case] = []
-
-        def draws() -> Iterator[Case]:
-            for number in range(8 * _CANDIDATES):
-                drawn.append(sample(strategy, *self._key, index, number))
-                yield drawn[-1]
-
-        suitable = (each for each in draws() if self._suits(each, task))
-        # A kernel's compile is dear enough to pay for more choice.
-        eligible = list(islice(suitable, _CANDIDATES * (1 if self.target.built_in else 3)))
+        while len(eligible) < wanted and len(drawn) < (_DRAWS // 4 if pool else _DRAWS):
+            drawn.append(sample(strategy, *self._key, index, len(drawn)))
+            eligible += drawn[-1:] * self._suits(drawn[-1], task)
         if not eligible:
-            eligible = sorted(drawn, key=self.weight)[: _CANDIDATES if task.light else None]
+            eligible = sorted(drawn, key=self.weight, reverse=not task.light)[:_CANDIDATES]
         chosen, covered = max(
             ((each, self._features(each, task)) for each in eligible),
             key=lambda pair: sum(weight / 4 ** seen[x] for x, weight in pair[1].items()),
         )
         seen.update(covered.keys())
+        pool[:] = [each for each in (*pool, *drawn) if each.signature != chosen.signature]
         spares = [each for each in drawn[:_CANDIDATES] if each.signature != chosen.signature]
         return Step(chosen, spares, task)
 

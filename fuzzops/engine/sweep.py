@@ -82,12 +82,13 @@ class _Sweep:
         if target.built_in:
             exact = target.model(any_case(target, signature)).exact
             cases = min(cases // 2, _EXACT_CASES) if exact else cases // 2
-        return cases * (_TIMED_FACTOR if self._until < math.inf else 1)
+        if self._until < math.inf:
+            return cases * _TIMED_FACTOR
+        return cases * (self._plan.density if self._plan.step(self._index).duty.light else 1)
 
     def round(self, name: str, checks: Sequence[str]) -> None:
-        cases, density = self._cases(checks), self._plan.density
-        limits = {each: min(cases, _MOST_CASES.get(each, cases)) * density for each in checks}
-        limits["jit"] = 1
+        cases = self._cases(checks)
+        limits = {each: min(cases, _MOST_CASES.get(each, cases)) for each in checks}
         started, until = time.time(), self._until
         for number, case in enumerate(self._plan.cases(self._signature, self._index, name)):
             due = [x for x in checks if number < limits[x] and x not in self._dropped]
