@@ -1,6 +1,5 @@
 """A mutable tensor."""
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -17,8 +16,9 @@ from fuzzops.ops.validation import reported_as
 Method = Callable[..., Any]
 
 _INITIAL = Tensor("tensor")
-_ARRAY_METHODS = frozenset(
-    {"T", "astype", "item", "max", "mean", "min", "ravel", "reshape", "sum", "tolist", "transpose"}
+_ARRAY_MEMBERS = frozenset(
+    {"T", "ndim", "size", "astype", "ravel", "reshape", "transpose"}
+    | {"item", "tolist", "max", "mean", "min", "sum"}
 )
 
 
@@ -69,16 +69,8 @@ class Parameter(Variable):
             initial = value.astype(value.dtype) if is_traced else as_array(np.asarray(value))
         super().__init__(initial)
 
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
     def __getattr__(self, name: str) -> Any:
-        if name in _ARRAY_METHODS:
+        if name in _ARRAY_MEMBERS:
             return getattr(self.value, name)
         raise AttributeError(f"Parameter has no attribute {name!r}")
 
