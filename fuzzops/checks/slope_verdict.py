@@ -43,14 +43,17 @@ class SlopeJudge:
         stored = max(precision_of(each.dtype).reach for each in trial.float_cotangents)
         self.reach = max(self.precision.reach, stored)
 
-    def spread(self, position: int) -> float:
-        """The relative error of a sound gradient, as a share of the terms that it sums."""
+    def terms(self, position: int) -> int:
+        """An estimate of the longest sum behind one element of a gradient."""
         trial = self.trial
         size = trial.case.arrays[position].size
-        terms = terms_summed([*trial.case.arrays, *trial.outputs], size)
         if trial.model.elementwise:
-            terms = trial.outputs[0].size // max(size, 1)
-        return max(self.precision.reach * self.precision.growth(terms), self.reach)
+            return trial.outputs[0].size // max(size, 1)
+        return terms_summed([*trial.case.arrays, *trial.outputs], size)
+
+    def spread(self, position: int) -> float:
+        """The relative error of a sound gradient, as a share of the terms that it sums."""
+        return max(self.precision.reach * self.precision.growth(self.terms(position)), self.reach)
 
     @cached_property
     def cancelled(self) -> float:
@@ -156,6 +159,9 @@ class Probe:
             summing * np.clip(self._gain, 1, 4) + (not self._pointwise) * self._judge.cancelled
         )
         yield summing
+        if not self._pointwise and not steepness.any():
+            # Nothing is left of sums that cancel, and a long one may err the same way each time.
+            yield summing + self._judge.cancelled * self._judge.terms(self._position) / 8
         yield summing + self.kernel_noise(affected)
         yield summing + self.saturation(steepness)
         surface, moved = self._surface, np.zeros(slope.shape)
