@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
@@ -65,6 +66,10 @@ class OperatorSpace(Space):
     def _break(self, draw: Draw, rule: Rule) -> Case:
         call = rule.breaks(draw, self.operator.call(draw, pick(draw, self.dtypes)))
         # No rule depends on a tensor's values.
-        ones = (np.ones(each.shape, each.dtype) for each in trees.tensors(call.args))
         rejection = Rejection(rule.error.__name__, rule.stage, rule.name)
-        return Case(self.name, trees.with_tensors(call.args, ones), call.attrs, rejection)
+        attrs = {name: with_ones(value) for name, value in call.attrs.items()}
+        return Case(self.name, with_ones(call.args), attrs, rejection)
+
+
+def with_ones(tree: Any) -> Any:
+    return trees.with_tensors(tree, (np.ones(x.shape, x.dtype) for x in trees.tensors(tree)))

@@ -1,0 +1,49 @@
+"""The user-defined primitives that programs call."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fuzzops.dtypes import FLOAT32
+from fuzzops.reference.builders import define
+from fuzzops.reference.conversion import convert
+from fuzzops.reference.shapes import require
+from fuzzops.reference.tape import Tape, Value
+
+# Its backward rule is not the derivative, which shows whether the rule is used.
+_VIRTUAL_LOSS = define(
+    lambda x, slope: x.sum(), lambda dout, x, slope: (np.full_like(x, slope) * dout,)
+)
+# Its result shows which derived attribute the kernel got.
+_PROBE = define(
+    lambda first, second: first + first.dtype.type(sum(second.shape)),
+    lambda dout, first, second: (dout,),
+)
+_CONVERTED = define(
+    lambda *members: members, lambda douts, *members: douts, convert=convert, exact=True
+)
+
+
+def _receiver(tape: Tape, *inputs: Any, groups: str, writable: Sequence[int]) -> list[Value]:
+    """Each input as converted. One that stays a Python number gives its kind and its value."""
+    received = list(inputs)
+    for group in set(groups):
+        positions = [at for at, each in enumerate(groups) if each == group]
+        if any(isinstance(inputs[at], Value) for at in positions):
+            for at, value in zip(positions, tape.apply(_CONVERTED, *map(inputs.__getitem__, positions))):
+                received[at] = value
+    require(all(received[at].dtype == inputs[at].dtype for at in writable), "it cannot be cast")
+    return [
+        each
+        if isinstance(each, Value)
+        else tape.given(np.array([(bool, int, float).index(type(each)), each], FLOAT32), FLOAT32)
+        for each in received
+    ]
+
+
+DEFINED: dict[str, Any] = {
+    "VirtualLoss": lambda tape, x, slope: tape.apply(_VIRTUAL_LOSS, x, slope=slope),
+    "Probe": lambda tape, first, second: tape.apply(_PROBE, first, second),
+    "Receiver": _receiver,
+}

@@ -1,0 +1,93 @@
+"""Builds a valid blueprint line by line, with the reference to tell each value's shape."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fuzzops.blueprint import Blueprint, Node, Step
+from fuzzops.dtypes import is_float
+from fuzzops.reference.network import Network, ones, type_of
+from fuzzops.reference.tape import Tape
+from fuzzops.strategies.operators.calls import flag
+from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled
+from fuzzops.trees import Tensor
+
+_STEMS = {
+    "SoftmaxCrossEntropyWithLogits": "entropy",
+    "DepthwiseConv2dNative": "conv",
+    "BatchNorm2d": "norm",
+    "MaxPool2d": "pool",
+    "Conv2d": "conv",
+    "Conv2D": "conv",
+}
+
+
+class Sketch:
+    def __init__(self, nodes: Sequence[Node] = ()) -> None:
+        self.nodes: list[Node] = []
+        self._network = Network(ones, Tape())
+        for node in nodes:
+            self.put(node)
+
+    def __getitem__(self, name: str) -> Tensor:
+        return type_of(self._network[name])
+
+    def put(self, node: Node) -> str:
+        """Gives the node's name, which is made up if it has none."""
+        if not node.name:
+            kind = node.kind.removeprefix("nn.")
+            stem = _STEMS.get(kind, kind.lower())
+            count = sum(each.name.rstrip("0123456789") == stem for each in self.nodes)
+            node = replace(node, name=f"{stem}{count + 1}")
+        self.nodes.append(node)
+        self._network.declare(node)
+        if node.runs:
+            with np.errstate(all="ignore"):
+                self._network.execute(node)
+        return node.name
+
+    def input(self, name: str, tensor: Tensor) -> str:
+        return self.put(Node("input", name, value=tensor))
+
+    def parameter(self, tensor: Tensor | str, name: str = "") -> str:
+        return self.put(Node("Parameter", name, value=tensor))
+
+    def call(self, kind: str, /, *inputs: Any, **attrs: Any) -> str:
+        return self.put(Node(kind, inputs=inputs, attrs=attrs))
+
+    def gradient_step(self, draw: Draw, outputs: Sequence[str], compiled: bool) -> Step:
+        """Of the first input or of all, with or without a sensitivity."""
+        first = next(each for each in self.nodes if each.kind == "input")
+        get_all = not is_float(first.value.dtype) or not one_in(draw, 3)
+        if one_in(draw, 4):
+            return Step("grad", compiled, get_all)
+        sensitivities = (
+            Tensor((1,), each.dtype) if each.shape == () and flag(draw) else each
+            for each in map(self.__getitem__, outputs)
+        )
+        return Step("grad", compiled, get_all, tuple(sensitivities))
+
+    def is_differentiable(self, outputs: Sequence[str]) -> bool:
+        inputs = (each.value.dtype for each in self.nodes if each.kind == "input")
+        return any(map(is_float, inputs)) and all(is_float(self[x].dtype) for x in outputs)
+
+    def steps(self, draw: Draw, outputs: Sequence[str], repeats: int = 0) -> list[Step]:
+        """A call and a gradient, one eager and one compiled, since each costs its own compiles.
+
+        Then come `repeats` more of the same, which cost none.
+        """
+        ways = shuffled(draw, [False, True])
+        if self.is_differentiable(outputs):
+            steps = [Step("call", ways[0]), self.gradient_step(draw, outputs, ways[1])]
+        else:
+            steps = [Step("call", compiled) for compiled in ways]
+        steps = shuffled(draw, steps)
+        return [*steps, *(pick(draw, [*steps, *steps, Step("infer")]) for _ in range(repeats))]
+
+    def finish(
+        self, draw: Draw, *outputs: str, training: bool = False, repeats: int = 0
+    ) -> Blueprint:
+        steps = [Step("set_train", mode=True)] * training + self.steps(draw, outputs, repeats)
+        return Blueprint(tuple(self.nodes), outputs, tuple(steps))
