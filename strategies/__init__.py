@@ -8,6 +8,7 @@ from fuzzops.case import Case
 from fuzzops.errors import SetupError, unknown_name
 from fuzzops.strategies.operators import OPERATORS
 from fuzzops.strategies.primitive import OperatorSpace
+from fuzzops.strategies.programs import SPACES
 from fuzzops.strategies.sizes import dtypes, shapes
 from fuzzops.strategies.space import Space
 from fuzzops.strategies.values import arrays
@@ -17,8 +18,10 @@ __all__ = ["arrays", "cases", "dtypes", "invalid_cases", "shapes"]
 
 def _space(target: Any) -> Space:
     if isinstance(target, str):
+        if target in SPACES:
+            return SPACES[target]
         if target not in OPERATORS:
-            raise unknown_name("target", target, OPERATORS)
+            raise unknown_name("target", target, [*OPERATORS, *SPACES])
         return OperatorSpace(target, OPERATORS[target])
     space = getattr(target, "_space", None)
     if not isinstance(space, Space):

@@ -8,6 +8,7 @@ raises a false alarm with a probability below one in a billion.
 
 import math
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -20,6 +21,8 @@ _RESOLUTION = 2.0**-21  # A generator may round a probability, as float32's unif
 
 def excess(flags: Array, probability: float) -> int:
     """By how much the count of set flags lies outside what chance explains."""
+    if probability == 1:
+        return flags.size - int(np.count_nonzero(flags))
     variance = flags.size * (probability * (1 - probability) + _RESOLUTION)
     explained = _LOG / 3 + math.sqrt(_LOG**2 / 9 + 2 * _LOG * variance) + flags.size * _RESOLUTION
     gap = abs(np.count_nonzero(flags) - flags.size * probability)
@@ -27,21 +30,25 @@ def excess(flags: Array, probability: float) -> int:
 
 
 def bias(masks: Sequence[Array], keep_prob: float) -> Array:
-    """Excess counts in all the masks, in each half of them, and at each bit of a byte."""
-    rows = np.array([np.ravel(each) for each in masks])
-    if keep_prob == 1:
-        return np.full(11, np.count_nonzero(~rows), INT32)
+    """The excess in all the masks, in each half of them, and at each bit of a byte."""
+    rows = _rows(masks)
     parts = [rows, *np.array_split(rows, 2, axis=1), *(rows[:, bit::8] for bit in range(8))]
     return np.array([excess(each, keep_prob) for each in parts], INT32)
 
 
-def dependence(pairs: Sequence[tuple[Array, Array]], keep_prob: float) -> Array:
-    """For each pair of masks that should be independent, the excess of agreements."""
+def dependence(masks: Sequence[Array], keep_prob: float) -> Array:
+    """The most that agreements exceed chance: of two masks, of neighbours, and of two halves."""
+    rows = _rows(masks)
+    half = rows.shape[1] // 2
+    pairs = [
+        list(combinations(rows, 2)),
+        [(rows[:, : 2 * half : 2], rows[:, 1 : 2 * half : 2])],
+        [(rows[:, :half], rows[:, half : 2 * half])],
+    ]
     agreeing = keep_prob**2 + (1 - keep_prob) ** 2
-    return np.array([excess(left == right, agreeing) for left, right in pairs], INT32)
+    worst = [max((excess(x == y, agreeing) for x, y in each), default=0) for each in pairs]
+    return np.array(worst, INT32)
 
 
-def neighbours(mask: Array) -> list[tuple[Array, Array]]:
-    """Disjoint pairs of elements of one mask: next to each other, and half the mask apart."""
-    flat = np.ravel(mask)[: mask.size // 2 * 2]
-    return [(flat[::2], flat[1::2]), (flat[: flat.size // 2], flat[flat.size // 2 :])]
+def _rows(masks: Sequence[Array]) -> Array:
+    return np.array(masks, bool) if masks else np.zeros((0, 0), bool)

@@ -31,7 +31,9 @@ def _receiver(tape: Tape, *inputs: Any, groups: str, writable: Sequence[int]) ->
     for group in set(groups):
         positions = [at for at, each in enumerate(groups) if each == group]
         if any(isinstance(inputs[at], Value) for at in positions):
-            for at, value in zip(positions, tape.apply(_CONVERTED, *map(inputs.__getitem__, positions))):
+            for at, value in zip(
+                positions, tape.apply(_CONVERTED, *map(inputs.__getitem__, positions))
+            ):
                 received[at] = value
     require(all(received[at].dtype == inputs[at].dtype for at in writable), "it cannot be cast")
     return [

@@ -160,10 +160,10 @@ class PrimitiveTarget(Target):
         for name, value in case.attrs.items():
             others = {key: each for key, each in case.attrs.items() if key != name}
             yield replace(case, attrs=others)
-            for simpler in _simpler(value):
+            for simpler in simpler_values(value):
                 yield replace(case, attrs={**case.attrs, name: simpler})
         for at, value in enumerate(case.args):
-            for simpler in _simpler(value):
+            for simpler in simpler_values(value):
                 yield replace(case, args=(*case.args[:at], simpler, *case.args[at + 1 :]))
 
 
@@ -179,7 +179,7 @@ def _at(tree: Any, path: trees.Path) -> Any:
     return tree
 
 
-def _simpler(value: Any) -> Iterator[Any]:
+def simpler_values(value: Any) -> Iterator[Any]:
     """Values of the same Python type, so that no rule of kind is broken."""
     if isinstance(value, np.integer | np.floating):
         yield value.item()
@@ -190,5 +190,5 @@ def _simpler(value: Any) -> Iterator[Any]:
             yield value[:1]
             yield value[1:]
         for at, element in enumerate(value):
-            for simpler in _simpler(element):
+            for simpler in simpler_values(element):
                 yield type(value)([*value[:at], simpler, *value[at + 1 :]])

@@ -10,22 +10,28 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType
 
+from fuzzops import ops
 from fuzzops.errors import SetupError, unknown_name
 from fuzzops.strategies.operators import OPERATORS
+from fuzzops.targets import programs
 from fuzzops.targets.base import Target
 from fuzzops.targets.kernel import Kernel
 from fuzzops.targets.primitive import PrimitiveTarget
 
-DEFAULT = ("ops",)
+DEFAULT = ("ops", "programs")
 
 
 @cache
 def built_in() -> dict[str, Target]:
-    return {name: PrimitiveTarget(name) for name in sorted(OPERATORS)}
+    operators = {name: PrimitiveTarget(name) for name in OPERATORS}
+    return dict(sorted((operators | programs.TARGETS).items()))
 
 
 def suites() -> dict[str, list[str]]:
-    return {"ops": list(built_in())}
+    return {
+        "ops": [name for name in built_in() if name in ops.__all__],
+        "programs": [name for name in built_in() if name not in ops.__all__],
+    }
 
 
 def one(target: object) -> Target:

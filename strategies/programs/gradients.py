@@ -73,7 +73,9 @@ def _classified(draw: Draw, net: Sketch, features: str) -> Blueprint:
 
 def _pointwise(draw: Draw, dtype: DType) -> Blueprint:
     net, x = starting_with(image(draw, dtype))
-    return _classified(draw, net, parts.conv(net, x, pick(draw, (2, 1, 5)), (1, 1), bias=flag(draw)))
+    return _classified(
+        draw, net, parts.conv(net, x, pick(draw, (2, 1, 5)), (1, 1), bias=flag(draw))
+    )
 
 
 def _depthwise(draw: Draw, dtype: DType) -> Blueprint:

@@ -25,7 +25,7 @@ from fuzzops.strategies.sizes import Draw, one_in, pick, rank, shuffled, sizes
 from fuzzops.trees import Record, Tensor
 
 _SHAPE, _KEEP_PROB = inputs("shape", "keep_prob")
-_SEEDS = (0, 0, 1, 7, -1, 2**31, 2**64 + 1)
+_SEEDS = (0, 0, 1, 7, -1, 2**31 - 1, -(2**31))
 _SAMPLE = 30_000  # elements, at which a bias of 2% shows in three masks
 
 
@@ -98,7 +98,9 @@ class DropoutSpace(OperatorSpace):
         uses = [Step("call", ways[0]), Step("grad", ways[1], tensors=sensitivity)]
         steps = [Step("set_train", mode=True), *shuffled(draw, uses), pick(draw, uses)]
         if flag(draw):
-            steps = [*steps, Step("set_train"), pick(draw, uses)] if flag(draw) else uses[:1] + steps
+            steps = (
+                [*steps, Step("set_train"), pick(draw, uses)] if flag(draw) else uses[:1] + steps
+            )
         setup = {"seed": Tensor((), INT32)}
         loss = {"slope": pick(draw, (1.0, 0.5, -2.0))} if self._with_loss else {}
         records = (Record("setup", setup | loss), *(each.record() for each in steps))

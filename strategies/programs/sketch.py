@@ -48,6 +48,11 @@ class Sketch:
                 self._network.execute(node)
         return node.name
 
+    def resize(self, leaf: Node, shape: tuple[int, ...]) -> None:
+        resized = replace(leaf, value=replace(leaf.value, shape=shape))
+        self.nodes[self.nodes.index(leaf)] = resized
+        self._network.declare(resized)
+
     def input(self, name: str, tensor: Tensor) -> str:
         return self.put(Node("input", name, value=tensor))
 

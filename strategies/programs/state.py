@@ -40,9 +40,7 @@ def stateful_network(draw: Draw, dtype: DType) -> tuple[Sketch, str]:
     """Its result depends on the mode, on a trained weight, and on the order of its writes."""
     shape = (pick(draw, (2, 1)), pick(draw, (1, 2, 3)), pick(draw, (2, 3)), pick(draw, (1, 2)))
     net, y = parts.starting_with(Tensor(shape, dtype))
-    weight, _, *memories = (
-        net.parameter(net[y], name) for name in (TRAINED, VELOCITY, "s1", "s2")
-    )
+    weight, _, *memories = (net.parameter(net[y], name) for name in (TRAINED, VELOCITY, "s1", "s2"))
     moves = ["weigh", "normalise", "accumulate", "recall", pick(draw, ["replace", "log", "relu"])]
     for move in shuffled(draw, moves):
         memory = pick(draw, memories)
