@@ -6,6 +6,7 @@ from fuzzops import dtypes, ops
 from fuzzops.ops.inputs import REQUIRED
 from fuzzops.reference import REFERENCES
 from fuzzops.strategies.operators import OPERATORS
+from fuzzops.strategies.programs import SPACES
 
 INTRODUCTION = """\
 # Operators
@@ -35,6 +36,9 @@ The operators follow MindSpore 1.x. Their class names, attributes, calls and `in
   bool to int64.
 - **Under a caller's `jit`, `grad` or `vmap`**, JAX's rules for Python scalars and 64-bit types
   apply, and Unique raises TypeError. In a direct call, 64-bit inputs stay 64-bit.
+- **Effects.** Assign and ApplyMomentum write Parameters, the summaries record values, and
+  DropoutGenMask draws bits. [Networks](networks.md) use them, and [programs](programs.md) fuzz
+  them.
 
 *Rules* counts the ways in which the fuzzer breaks a call.
 
@@ -54,7 +58,7 @@ def dtype_names(legal):
 
 
 def row(name):
-    operator, strategy = getattr(ops, name), OPERATORS[name]
+    operator, strategy = getattr(ops, name), OPERATORS.get(name) or SPACES[name].operator
     attributes = ", ".join(
         key if each.default is REQUIRED else f"{key}={each.default!r}"
         for key, each in operator._declared.items()
@@ -63,7 +67,7 @@ def row(name):
         f"`{name}({attributes})`",
         ", ".join(each.partition(":")[0].strip() for each in strategy.inputs.split(",")),
         dtype_names(strategy.dtypes),
-        "checked" if REFERENCES[name].vjp else "",
+        "checked" if name in REFERENCES and REFERENCES[name].vjp else "",
         str(len(strategy.rules)),
         " ".join(inspect.getdoc(operator).partition("\n\n")[0].split()).replace("|", "\\|"),
     ]

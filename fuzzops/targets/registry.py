@@ -15,6 +15,7 @@ from fuzzops.errors import SetupError, unknown_name
 from fuzzops.strategies.operators import OPERATORS
 from fuzzops.targets import programs
 from fuzzops.targets.base import Target
+from fuzzops.targets.graphs import GraphTarget
 from fuzzops.targets.kernel import Kernel
 from fuzzops.targets.primitive import PrimitiveTarget
 
@@ -24,7 +25,8 @@ DEFAULT = ("ops", "programs")
 @cache
 def built_in() -> dict[str, Target]:
     operators = {name: PrimitiveTarget(name) for name in OPERATORS}
-    return dict(sorted((operators | programs.TARGETS).items()))
+    graphs = GraphTarget()
+    return dict(sorted((operators | programs.TARGETS | {graphs.name: graphs}).items()))
 
 
 def suites() -> dict[str, list[str]]:

@@ -132,9 +132,8 @@ FAMILIES = {
             Breach("a writable input needs no cast", TypeError, _cast_writable),
             Breach("an int fits the converted dtype", ValueError, _int_too_wide),
         ],
-        signatures=6,
     ),
-    "scalar-arithmetic": Family(_arithmetic, ANY, MODERATE, signatures=5),
-    "scalar-logic": Family(_logic, NUM, EVERYTHING, signatures=5),
+    "scalar-arithmetic": Family(_arithmetic, ANY, MODERATE),
+    "scalar-logic": Family(_logic, NUM, EVERYTHING),
     "unique-shape": Family(_unique, NUM, Domain(special=(np.inf, -np.inf))),
 }

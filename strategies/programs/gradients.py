@@ -124,10 +124,10 @@ def _wrong_sensitivity(rule: str, error: type[Exception], field: str) -> Breach:
 FAMILIES = {
     "softmax-grad": Family(_softmax),
     "batchnorm-sens": Family(_batchnorm),
-    "conv-bn-dense": Family(_conv_bn_dense, signatures=1),
+    "conv-bn-dense": Family(_conv_bn_dense),
     "stem-grad": Family(_stem),
-    "residual-block": Family(_residual_block, signatures=1),
-    "stem-and-block": Family(_stem_and_block, signatures=1),
+    "residual-block": Family(_residual_block),
+    "stem-and-block": Family(_stem_and_block),
     "pointwise-conv-grad": Family(_pointwise),
     "depthwise-grad": Family(_depthwise),
     "unfold-sens": Family(_one_of("Unfold")),
@@ -137,6 +137,5 @@ FAMILIES = {
             _wrong_sensitivity("the sensitivity has the output's dtype", TypeError, "dtype"),
             _wrong_sensitivity("the sensitivity has the output's shape", ValueError, "shape"),
         ],
-        signatures=4,
     ),
 }

@@ -31,7 +31,7 @@ _SAMPLE = 30_000  # elements, at which a bias of 2% shows in three masks
 
 def _shape(draw: Draw, least_rank: int) -> Shape:
     """Mostly large enough for statistics."""
-    shape = sizes(draw, rank(draw, least_rank, 7), 300)
+    shape = sizes(draw, rank(draw, least_rank, 4), 300)
     return shape if one_in(draw, 3) else (*shape, _SAMPLE // math.prod(shape) + 1)
 
 

@@ -38,9 +38,6 @@ class Family:
     floats: Domain = TAME
     breaches: Sequence[Breach] = ()
 
-    signatures: int = 2
-    """How many a run without a budget tries."""
-
 
 def domains_of(blueprint: Blueprint, floats: Domain) -> list[Domain]:
     """For a blueprint that holds slots, by position."""

@@ -85,7 +85,7 @@ def _steps(draw: Draw, dtype: DType) -> Blueprint:
 
 
 FAMILIES = {
-    "state": Family(_state, NUM, signatures=3),
+    "state": Family(_state, NUM),
     "state-grad": Family(_state_grad),
     "steps": Family(_steps),
 }

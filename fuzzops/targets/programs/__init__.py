@@ -3,26 +3,19 @@
 from collections.abc import Iterator
 
 from fuzzops.report.listings import register
-from fuzzops.strategies.programs import FAMILIES, SINGLES
-from fuzzops.targets.base import Target
+from fuzzops.strategies.programs import FAMILIES, MASKS, SINGLES
+from fuzzops.targets.programs.base import ProgramTarget
 from fuzzops.targets.programs.masks import DropoutTarget, MaskTarget
 from fuzzops.targets.programs.network import NetworkTarget, ShardedTarget, UniqueTarget
 
-_ROUND = 4  # signatures, in which a run breaks every rule
+_SPECIAL = {"programs.unique-shape": UniqueTarget, "programs.sharded": ShardedTarget}
 
 
-def _targets() -> Iterator[Target]:
-    yield from (NetworkTarget(space, _ROUND) for space in SINGLES.values())
-    for name, space in FAMILIES.items():
-        kind = UniqueTarget if name == "programs.unique-shape" else NetworkTarget
-        yield (
-            ShardedTarget(name)
-            if name == "programs.sharded"
-            else kind(space, space.family.signatures)
-        )
-    yield MaskTarget("DropoutGenMask")
-    yield DropoutTarget("nn.Dropout")
-    yield DropoutTarget("programs.dropout-grad", signatures=1)
+def _targets() -> Iterator[ProgramTarget]:
+    for name, space in (SINGLES | FAMILIES).items():
+        yield _SPECIAL.get(name, NetworkTarget)(space)
+    for name in MASKS:
+        yield MaskTarget(name) if name == "DropoutGenMask" else DropoutTarget(name)
 
 
 TARGETS = {each.name: each for each in _targets()}

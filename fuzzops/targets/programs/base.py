@@ -26,6 +26,20 @@ from fuzzops.trees import Tensor
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 """What reading a case raises if it is no program of its target."""
 
+# How many signatures a run without a budget tries, where it is not 1. With 4 it breaks every rule.
+_SIGNATURES = {
+    "Assign": 4,
+    "ApplyMomentum": 3,
+    "ScalarSummary": 4,
+    "HistogramSummary": 4,
+    "DropoutGenMask": 2,
+    "nn.Conv2d": 2,
+    "nn.BatchNorm2d": 2,
+    "programs.signatures": 2,
+    "programs.scalar-arithmetic": 2,
+    "programs.sensitivities": 2,
+}
+
 
 class ProgramTarget(Target):
     """Gradients and compiled runs are steps of the program, so all fall to the output check."""
@@ -37,6 +51,9 @@ class ProgramTarget(Target):
 
     @abstractmethod
     def name_tensors(self, case: Case) -> Layout: ...
+
+    def default_signatures(self) -> int:
+        return _SIGNATURES.get(self.name, 1)
 
     def _is_bare_call(self, case: Case) -> bool:
         """An invalid call of one operator or layer has no steps."""

@@ -47,13 +47,9 @@ def _steps(args: Sequence[Any]) -> list[Step]:
 
 
 class _RandomTarget(ProgramTarget):
-    def __init__(self, name: str, signatures: int | None = None) -> None:
+    def __init__(self, name: str) -> None:
         self.name = name
         self.space = MASKS[name]
-        self._signatures = signatures
-
-    def default_signatures(self) -> int | None:
-        return self._signatures
 
     def simpler_programs(self, case: Case) -> Iterator[Case]:
         return (replace(case, args=(*case.args[:2], *each)) for each in shorter(case.args[2:]))
@@ -65,7 +61,7 @@ class _RandomTarget(ProgramTarget):
         program, inferred = map(spelling.function, ("program", "inferred"), [tensors] * 2, bodies)
         compiled = COMPILED * any(each.compiled for each in _steps(case.args))
         imports = [each.format(helpers) for each in _IMPORTS]
-        code = spelling.module(imports, *parts, compiled, f"@rehearsed\n{program}")
+        code = spelling.module(imports, *parts, compiled, f"@rehearsed_only\n{program}")
         return Listing(code, eager=True, inference=inferred)
 
 
@@ -92,7 +88,7 @@ class MaskTarget(_RandomTarget):
         ]
         others = ", ".join(map(_struct, (_COUNT, *_STATISTICS.values())))
         inferred = [*start, f"return [generate.infer(shape, probability), {others}]"]
-        return self._listing(case, "count, rehearsed", [], program, inferred)
+        return self._listing(case, "count, rehearsed_only", [], program, inferred)
 
     def output_dtypes(self, case: Case, observed: Sequence[DType]) -> list[DType]:
         return [UINT8, INT32, INT32, INT32]
@@ -171,7 +167,7 @@ class DropoutTarget(_RandomTarget):
         ]
         types += map(_struct, _STATISTICS.values())
         inferred = ["net = Net(x).set_train()", f"return [{', '.join(types)}]"]
-        helpers = "count, rehearsed, shows_mask, undropped"
+        helpers = "count, rehearsed_only, shows_mask, undropped"
         return self._listing(case, helpers, self._network(case), program, inferred)
 
     def _expected(self, case: Case, arrays: Sequence[Array]) -> Iterator[Array]:

@@ -62,15 +62,14 @@ class _BySignature:
 class NetworkTarget(ProgramTarget):
     space: FamilySpace | SingleSpace
 
-    def __init__(self, space: FamilySpace | SingleSpace, signatures: int | None = None) -> None:
+    def __init__(self, space: FamilySpace | SingleSpace) -> None:
         self.name = space.name
         self.space = space
-        self._signatures = signatures
+        # Otherwise the search would trace many networks that it does not run. A rehearsal checks
+        # the inference of those that it does run.
+        self.validates = bool(space.invalid())
         self._blueprints = lru_cache(32)(lambda key: space.blueprint(key.case))
         self._outlines = lru_cache(32)(lambda key: _outline(self._blueprints(key)))
-
-    def default_signatures(self) -> int | None:
-        return self._signatures
 
     def blueprint(self, case: Case) -> Blueprint:
         with self.reading(case):
@@ -123,7 +122,10 @@ class NetworkTarget(ProgramTarget):
         flow = Flow(case.arrays)
         operands = [*flow.inputs, *flow.add(_ONES, [], [precision.dtype])]
         stage = Model(forward, None, (), precision, exact=outline.exact, authoritative=True)
-        return flow.model(flow.add(stage, operands, outline.dtypes), differentiable=())
+        model = flow.model(flow.add(stage, operands, outline.dtypes), differentiable=())
+        # A flow's allowance reads only its stages' flags. This one asks the search for few cases
+        # of each signature, since a program's faults lie in its structure more than in its values.
+        return replace(model, exact=True)
 
     def case_of(self, blueprint: Blueprint, source: Case) -> Case:
         """With the source's values in the blueprint's slots, cut or repeated to fit."""
@@ -171,9 +173,8 @@ class UniqueTarget(NetworkTarget):
 
 
 class ShardedTarget(NetworkTarget):
-    def __init__(self, name: str) -> None:
-        family = sharded(cache(self._count_devices))
-        super().__init__(FamilySpace(name, family), family.signatures)
+    def __init__(self, space: FamilySpace | SingleSpace) -> None:
+        super().__init__(FamilySpace(space.name, sharded(cache(self._count_devices))))
 
     def _count_devices(self) -> int:
         if (count := jax.device_count()) == 1:

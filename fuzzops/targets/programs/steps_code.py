@@ -20,6 +20,10 @@ def optimise(net, optimiser, variable, accumulation, rate, momentum, *inputs):
     gradient = nn.GradOperation()(lambda variable: net(*inputs))(variable)
     return optimiser(variable, accumulation, rate, gradient, momentum)"""
 
+_INFERENCE = """\
+def inferred(*tensors):
+    return nn.infer(program.__wrapped__, *tensors)"""
+
 _RUNNING = ("call", "grad", "optimise")
 
 
@@ -97,36 +101,6 @@ class StepsCode:
             results.append("*(np.int32(x) for site in log.sites for x in site.derived.values())")
         yield spelling.returned(results)
 
-    def _inference(self) -> Iterator[str]:
-        """It runs no step, and traces once what several steps share."""
-        blueprint, known = self._blueprint, dict[str, str]()
-        yield spelling.call("net = Net", self.network.initial)
-        lines, results, logged, mode = [], [], [], False
-        for step in blueprint.steps:
-            if step.kind == "set_train":
-                mode = step.mode
-                lines.append(self.line(step, 0))
-            elif step.kind in _RUNNING or (step.kind == "infer" and blueprint.records_sites):
-                function, arguments = self.use(step)
-                inferred = f"nn.infer({', '.join([function, *arguments])})"
-                key = f"{mode} {inferred} {len(lines) * blueprint.records_sites}"
-                if key not in known:
-                    known[key] = f"types{len(known) + 1}"
-                    lines.append(f"{known[key]} = {inferred}")
-                results += [known[key]] * (step.kind in _RUNNING)
-                logged += self._summaries * (step.kind in _RUNNING)
-        yield spelling.block("with nn.record() as log", lines)
-        results += [f"{each}.value" for each in self.state()]
-        if logged:
-            # Inference records no summary, but it does see the summaries' call sites.
-            yield "logged = [site for site in log.sites if site.outputs is None]"
-            count = len(self._summaries)
-            specs = (f"logged[{at % count}].arguments[1]" for at in range(len(logged)))
-            results += [f"jax.ShapeDtypeStruct({x}.shape, {x}.dtype)" for x in specs]
-        if blueprint.records_sites:
-            results.append("[np.int32(x) for site in log.sites for x in site.derived.values()]")
-        yield f"return [{', '.join(results)}]"
-
     def listing(self) -> Listing:
         steps, tensors = self._blueprint.steps, list(self.network.names.values())
         program = spelling.function("program", tensors, self._program())
@@ -142,5 +116,4 @@ class StepsCode:
             "from fuzzops import nn, ops",
             "from fuzzops.targets.programs.support import rehearsed",
         ]
-        inference = spelling.function("inferred", tensors, self._inference())
-        return Listing(spelling.module(imports, *parts), eager=True, inference=inference)
+        return Listing(spelling.module(imports, *parts), eager=True, inference=_INFERENCE)

@@ -1,38 +1,51 @@
 """What the code of a program imports besides the library."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from fuzzops import nn
 from fuzzops.dtypes import FLOAT64, INT32, Array
 
 Program = Callable[..., Sequence[Any]]
 
 
-def rehearsed(program: Program) -> Program:
-    """The program, which first runs twice on ones and must give the same results both times.
+def rehearsed(program: Program, infers: bool = True) -> Program:
+    """The program, which first runs twice on ones. Both runs and its inference must agree.
 
     The cases of a signature share what was compiled. So that a failure repeats in a new process,
     every case comes after such a run, and what only a first call gets wrong shows between the two.
     """
-    done = False
-    failure: Exception | None = None
+    complaints: list[str] | None = None
 
     @functools.wraps(program)
     def run(*tensors: Array) -> Sequence[Any]:
-        nonlocal done, failure
-        if not done:
-            first, second = (program(*map(np.ones_like, tensors)) for _ in range(2))
-            done = True
-            if len(first) != len(second) or not all(map(_alike, first, second)):
-                failure = AssertionError("the first run on ones differs from the second")
-        if failure is not None:
-            raise failure
+        nonlocal complaints
+        if complaints is None:
+            complaints = list(_rehearse(program, list(map(np.ones_like, tensors)), infers))
+        if complaints:
+            raise AssertionError(complaints[0])
         return program(*tensors)
 
     return run
+
+
+def rehearsed_only(program: Program) -> Program:
+    """For a program that looks at its values, which inference has none of."""
+    return rehearsed(program, infers=False)
+
+
+def _rehearse(program: Program, tensors: Sequence[Array], infers: bool) -> Iterator[str]:
+    first, second = program(*tensors), program(*tensors)
+    if len(first) != len(second) or not all(map(_alike, first, second)):
+        yield "the first run on ones differs from the second"
+    for at, (stated, result) in enumerate(
+        zip(nn.infer(program, *tensors) if infers else (), first)
+    ):
+        if stated.dtype != result.dtype or stated.shape not in (result.shape, (-1,)):
+            yield f"inference and execution disagree on output {at}: {stated}, {result!r:.200}"
 
 
 def _alike(first: Any, second: Any) -> bool:
