@@ -49,6 +49,9 @@ class Tape:
         self._reads = 0
         self.exact = True
         """Nothing has been rounded so far."""
+
+        self.wide = True
+        """Every sum so far is one of float64."""
         self._entries: list[tuple[Sequence[Any], list[Value], _Pullback]] = []
 
     def given(self, array: Array, dtype: DType) -> Value:
@@ -94,6 +97,8 @@ class Tape:
             for data, dtype in zip(results, dtypes * len(results))
         ]
         self.exact &= not any(each.rounded for each in outputs)
+        if outputs[0].rounded and not reference.elementwise:
+            self.wide &= outputs[0].dtype == FLOAT64
 
         def pullback(cotangents: Sequence[Array | None]) -> Sequence[Array | None]:
             assert reference.vjp is not None

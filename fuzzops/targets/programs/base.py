@@ -33,10 +33,7 @@ _SIGNATURES = {
     "ScalarSummary": 4,
     "HistogramSummary": 4,
     "DropoutGenMask": 2,
-    "nn.Conv2d": 2,
-    "nn.BatchNorm2d": 2,
     "programs.signatures": 2,
-    "programs.scalar-arithmetic": 2,
     "programs.sensitivities": 2,
 }
 

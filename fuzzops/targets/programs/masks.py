@@ -72,16 +72,16 @@ class MaskTarget(_RandomTarget):
         return Layout(["probability"], [()])
 
     def write(self, case: Case) -> Listing:
-        shape, operands = tuple(map(int, case.args[0])), ["shape", "probability"]
+        size, shape = math.prod(map(int, case.args[0])), spelling.spelled(case.args[0], {})
         built = spelling.call("ops.DropoutGenMask", spelling.keywords(case.attrs, {}))
-        start = [f"shape = {spelling.spelled(case.args[0], {})}", f"generate = {built}"]
-        calls = (invocation("generate", operands, x.compiled) for x in _steps(case.args))
-        unpacked = f"np.unpackbits(np.asarray(x), count={math.prod(shape)}, bitorder='little')"
+        start = [f"shape = {shape}", f"generate = {built}"]
+        calls = (invocation("draw", ["probability"], x.compiled) for x in _steps(case.args))
+        unpacked = f"np.unpackbits(np.asarray(x), count={size}, bitorder='little')"
         differing = "count([not np.array_equal(x, twin(shape, probability)) for x in packed])"
         program = [
             *start,
             f"twin = {built}",
-            "packed = []",
+            "draw, packed = lambda probability: generate(shape, probability), []",
             *(f"packed.append({each})" for each in calls),
             f"masks, keep_prob = [{unpacked} == 1 for x in packed], float(probability)",
             spelling.returned(["packed[0]", differing, *_STATISTICS]),

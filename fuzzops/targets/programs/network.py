@@ -14,7 +14,7 @@ from fuzzops.blueprint import Blueprint, Slot
 from fuzzops.case import Case, Layout
 from fuzzops.dtypes import FLOAT32, FLOAT64, Array, DType
 from fuzzops.errors import SetupError
-from fuzzops.precision import precision_of
+from fuzzops.precision import Precision, precision_of
 from fuzzops.reference.network import evaluate, ones
 from fuzzops.reference.tape import Tape
 from fuzzops.source import Listing
@@ -38,12 +38,15 @@ class _Outline:
 
     dtypes: list[DType]
     exact: bool
+    precision: Precision
 
 
 def _outline(blueprint: Blueprint) -> _Outline:
     with np.errstate(all="ignore"):
         results = evaluate(blueprint, ones, tape := Tape())
-    return _Outline([each.dtype for each in results], tape.exact)
+    is_wide = tape.wide and next(blueprint.named_tensors())[1].dtype == FLOAT64
+    precision = precision_of(FLOAT64 if is_wide else FLOAT32)
+    return _Outline([each.dtype for each in results], tape.exact, precision)
 
 
 class _BySignature:
@@ -105,8 +108,9 @@ class NetworkTarget(ProgramTarget):
         move any input, and the tape moves each rounded value along.
         """
         blueprint = self.blueprint(case)
-        is_wide = next(blueprint.named_tensors())[1].dtype == FLOAT64
-        precision = precision_of(FLOAT64 if is_wide else FLOAT32)
+        with calling_reference(case):
+            outline = self._outlines(_BySignature(case))
+        precision = outline.precision
 
         def forward(arrays: Sequence[Array]) -> list[Array]:
             nudges = (arrays[-1] - 1) / precision.reach
@@ -117,8 +121,6 @@ class NetworkTarget(ProgramTarget):
                 results = evaluate(blueprint, lambda slot: arrays[slot.position], tape)
             return [each.observed() for each in results]
 
-        with calling_reference(case):
-            outline = self._outlines(_BySignature(case))
         flow = Flow(case.arrays)
         operands = [*flow.inputs, *flow.add(_ONES, [], [precision.dtype])]
         stage = Model(forward, None, (), precision, exact=outline.exact, authoritative=True)
