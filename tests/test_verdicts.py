@@ -1,5 +1,7 @@
 """The allowance from both sides: sound kernels pass, and small uniform errors do not."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ import fuzzops
 from benchmarks.newcomers import first_try
 from benchmarks.subjects import BY_NAME, kernel
 from fuzzops.case import Case
+from fuzzops.corpus import store
 from fuzzops.dtypes import BFLOAT16
 from fuzzops.engine.examiner import Examiner
 from fuzzops.settings import Settings
@@ -74,3 +77,21 @@ def test_sound_backward_rules_at_their_hardest(name, dtype, values, attrs):
         verdict = examiner.examine(Case(name, args, attrs, probe=probe), ["grad", "grad2"])
         assert verdict.failure is None
         assert verdict.judged["grad"]
+
+
+@pytest.mark.parametrize(
+    "stored", store.read([Path(__file__).parent / "data" / "sound"]).findings, ids=repr
+)
+def test_a_stored_case_of_a_sound_kernel_passes(stored):
+    examiner = Examiner(kernel(BY_NAME[stored.target])._target, Settings())
+    verdict = examiner.examine(stored.case, [stored.check], thorough=True)
+    assert verdict.failure is None
+    assert stored.check in verdict.judged
+
+
+def test_one_rounding_in_every_term_of_a_second_derivative_adds_up():
+    examiner = Examiner(kernel(BY_NAME["attention"])._target, Settings())
+    args = (np.full((1, 513), -5, "f4"), np.full((1, 513), 3, "f4"), np.float32([[9.993912]]))
+    for probe in range(8):
+        case = Case("attention", args, {"causal": False}, probe=probe)
+        assert examiner.examine(case, ["grad2"]).failure is None

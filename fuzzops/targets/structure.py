@@ -35,7 +35,8 @@ def is_elementwise(model: Model, case: Case, space: Space) -> bool:
 def _is_local(
     model: Model, arrays: list[Array], at: int, other: Array, outputs: list[Array]
 ) -> bool:
-    rng = np.random.default_rng(at)
+    """An argument without any effect is one that cancels, as in attention over a single key."""
+    rng, matters = np.random.default_rng(at), not is_float(other.dtype)
     for _ in range(2 if other.size > 64 else 6):
         half = np.asarray(rng.permutation(other.size) % 2 == 0).reshape(other.shape)
         for changed in (half, ~half):
@@ -43,6 +44,8 @@ def _is_local(
                 [*arrays[:at], np.where(changed, other, arrays[at]), *arrays[at + 1 :]]
             )
             for before, after in zip(outputs, moved):
-                if not (changed | (before == after) | (np.isnan(before) & np.isnan(after))).all():
+                same = (before == after) | (np.isnan(before) & np.isnan(after))
+                if not (changed | same).all():
                     return False
-    return True
+                matters = matters or not same.all()
+    return matters
