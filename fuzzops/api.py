@@ -1,10 +1,7 @@
 """The functions that run a target inside the caller's process."""
 
-import itertools
-import math
 import os
 import secrets
-import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -12,15 +9,13 @@ from typing import Any
 
 from fuzzops import settings as options
 from fuzzops.case import Case
-from fuzzops.corpus import store
 from fuzzops.engine.devices import require_device
 from fuzzops.engine.examiner import Examiner
-from fuzzops.engine.search import Search
 from fuzzops.errors import SetupError
 from fuzzops.finding import Finding
-from fuzzops.harvest import Harvest
 from fuzzops.ledger import Report
 from fuzzops.plugin import PYTEST_OPTIONS
+from fuzzops.runner.in_process import Call
 from fuzzops.settings import Settings
 from fuzzops.targets import registry
 from fuzzops.targets.base import Target
@@ -38,25 +33,16 @@ def _settings(**stated: Any) -> Settings:
         merged["time"] = DEFAULT_SECONDS
     options.share_accelerators()
     require_device(merged.get("device"))
-    return Settings(**merged)
+    return Settings.from_data(merged)
 
 
 def _run(target: Target, settings: Settings, first_only: bool) -> Report:
-    until = time.time() + (settings.time or math.inf)
-    report, search, harvest = Report(settings), Search(target, settings), Harvest(target.name)
-    if search.plan.empty:
-        raise SetupError(f"{target.name} takes none of the dtypes {', '.join(settings.dtypes)}")
-    corpus = store.read([store.SHIPPED if target.built_in else None, settings.corpus])
-    try:
-        for stored in corpus.findings:
-            if stored.target == target.name:
-                search.replay(stored, harvest)
-        search.run_written_cases(harvest)
-        indices = range(settings.max_examples) if settings.max_examples else itertools.count()
-        search.run(indices, harvest, until, first_only)
-    finally:
-        report.add(harvest)
-    for notice in (*corpus.problems, *report.notices):
+    call = Call(target, settings, first_only)
+    report = call.report
+    if call.passed_over():
+        return report
+    call.make()
+    for notice in (*call.problems, *report.notices):
         warnings.warn(f"fuzzops: {notice}", stacklevel=3)
     if report.exit_status == 2:
         raise SetupError("; ".join(report.errors) or _nothing_ran(target, report))

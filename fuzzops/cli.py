@@ -23,12 +23,12 @@ _COMMANDS = {
     "replay": (
         "run stored cases again",
         "an id, a case's file or a folder, and .py files of Kernels; by default, all",
-        ("device", "corpus"),
+        ("device", "corpus", "case_timeout", "shard"),
     ),
     "shrink": (
         "shrink a stored case further",
         "its id, and the .py file of its Kernel",
-        ("device", "corpus"),
+        ("device", "corpus", "case_timeout"),
     ),
     "show": (
         "print a stored case",
@@ -53,6 +53,14 @@ def _command_parser(name: str) -> _Parser:
             "-n", dest="workers", default="0", metavar="N|auto", help="worker processes"
         )
         parser.add_argument("--no-known", action="store_true", help="treat known failures as new")
+        parser.add_argument(
+            "--tx",
+            action="append",
+            metavar="SPEC",
+            help="a worker through a gateway of xdist, such as ssh=HOST; may be repeated",
+        )
+        parser.add_argument("--html", metavar="FILE", help="write the report as one page")
+        parser.add_argument("--junitxml", metavar="FILE", help="write the report for a CI system")
     if name == "show":
         parser.add_argument(
             "--script", action="store_true", help="print a program that fails by itself"
@@ -89,17 +97,35 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     workers = getattr(command, "workers", "0")
     if workers != "auto" and not (workers.isascii() and workers.isdigit()):
         raise SetupError(f"-n must be a whole number or auto, got {workers!r}")
-    if command.json not in (None, "-"):
-        path = Path(command.json)
-        if path.is_dir() or not path.parent.is_dir() or path.suffix == ".py":
-            raise SetupError(
-                f"--json needs a file for the report in a folder that exists, got {command.json!r}"
-            )
+    _check_report_files(command)
     return command
 
 
+def _check_report_files(command: argparse.Namespace) -> None:
+    """Now, and not at the end of a night's run."""
+    taken: dict[Path, str] = {}
+    for flag in ("json", "html", "junitxml"):
+        stated = getattr(command, flag, None)
+        if stated is None or (flag, stated) == ("json", "-"):
+            continue
+        path = Path(stated)
+        if (
+            os.path.isdir(path)
+            or not os.path.isdir(path.parent)
+            or path.suffix == ".py"
+            or stated == "-"
+        ):
+            raise SetupError(
+                f"--{flag} needs a file for the report in a folder that exists, got {stated!r}"
+            )
+        if not os.access(path if os.path.exists(path) else path.parent, os.W_OK):
+            raise SetupError(f"--{flag}: {stated} cannot be written")
+        if taken.setdefault(path.resolve(), flag) != flag:
+            raise SetupError(f"--{taken[path.resolve()]} and --{flag} name the same file")
+
+
 def _settings(command: argparse.Namespace) -> options.Settings:
-    stated = {name: getattr(command, name, None) for name in options.FLAGS}
+    stated = {name: getattr(command, name, None) for name in (*options.FLAGS, "tx")}
     stated["known"] = False if getattr(command, "no_known", False) else None
     given = options.parsed(stated, lambda name: f"--{name.replace('_', '-')}")
     return options.Settings(

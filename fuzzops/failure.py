@@ -11,6 +11,9 @@ from fuzzops.dtypes import FLOAT64, Array
 ECHOES = {"output": ("grad", "jvp", "grad2", "vmap", "jit"), "grad": ("jvp", "grad2")}
 """By check, those in which its fault usually shows too on the same signature."""
 
+DIED = "process died:"
+"""Starts the symptom of a crash that is no exception."""
+
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
@@ -52,7 +55,7 @@ class Failure:
     """Tells the faults of one check apart, where that is safe: an exception's class, say."""
 
     during: str = ""
-    """For a crash, the check that was running."""
+    """For a crash or a hang, the check that was running."""
 
     outputs: tuple[tuple[tuple[int, ...], str], ...] = ()
     """For a wrong shape or dtype, the right ones."""
@@ -61,6 +64,11 @@ class Failure:
     def stage(self) -> str:
         """The check that shows this failure again."""
         return self.during or self.check
+
+    @property
+    def fatal(self) -> bool:
+        """The process that runs the case does not get past it."""
+        return self.check == "hang" or self.symptom.startswith(DIED)
 
     @property
     def severity(self) -> float:

@@ -8,6 +8,10 @@ from fuzzops.corpus.identity import case_id
 from fuzzops.failure import Failure
 from fuzzops.source import Source
 
+SHRINK_SECONDS = 60.0
+OUT_OF_TIME = "shrinking ran out of time; `fuzzops shrink` takes it further"
+FLAKY = "flaky: the same case did not fail every time that it was run again"
+
 
 def fault_key(failure: Failure, reason: str | None) -> tuple[str, ...]:
     """Internal: equal for failures that are taken to be one fault."""
@@ -18,7 +22,7 @@ def fault_key(failure: Failure, reason: str | None) -> tuple[str, ...]:
 
 @dataclass(eq=False, repr=False)
 class Finding:
-    """`id`, `target`, `check`, `known`, `case`, `message` and `script()` are public."""
+    """`id`, `target`, `check`, `known`, `flaky`, `case`, `message` and `script()` are public."""
 
     failure: Failure
     layout: Layout
@@ -60,6 +64,10 @@ class Finding:
     @property
     def known(self) -> bool:
         return self.reason is not None
+
+    @property
+    def flaky(self) -> bool:
+        return FLAKY in self.notes
 
     def script(self) -> str:
         """A program that fails while the fault is there, and needs only the code under test."""

@@ -1,12 +1,15 @@
 """Internal: what a piece of work brings back, and how that crosses between processes."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fuzzops.corpus.document import from_document, to_document
 from fuzzops.corpus.values import Unstorable
+from fuzzops.errors import SetupError
 from fuzzops.finding import Finding
+from fuzzops.source import Listing
 from fuzzops.tally import Tally
 
 _CARRIED = ("id", "reason", "order", "path", "unstorable")
@@ -22,22 +25,40 @@ class Harvest:
     errors: list[str] = field(default_factory=list)
     """Why some of the work could not be done."""
 
+    replaces: str | None = None
+    """The id of a finding that was delivered before, and of which this holds the shrunk form."""
+
     def to_json(self) -> str:
         """Whole findings travel, since a worker may share no disk with the controller."""
-        findings = [
-            {"document": _document(each), **{name: getattr(each, name) for name in _CARRIED}}
-            for each in self.findings
-        ]
+        findings = list(map(_packed, self.findings))
         return json.dumps(vars(self) | {"tally": self.tally.to_data(), "findings": findings})
 
     @classmethod
     def from_json(cls, text: str) -> "Harvest":
         data = json.loads(text)
-        findings = [from_document(each["document"]) for each in data["findings"]]
-        for finding, sent in zip(findings, data["findings"]):
-            for name in _CARRIED:
-                setattr(finding, name, sent[name])
+        findings = list(map(_unpacked, data["findings"]))
         return cls(**data | {"tally": Tally.from_data(data["tally"]), "findings": findings})
+
+
+def _packed(finding: Finding) -> dict[str, Any]:
+    packed = {"document": _document(finding), "probe": int(finding.case.probe)}
+    # The receiver has no target that could write a program out.
+    with suppress(SetupError):
+        if listing := finding.source.listing and finding.source.listing(finding.case):
+            packed["listing"] = vars(listing)
+    packed["definition"] = finding.source.definition
+    return packed | {name: getattr(finding, name) for name in _CARRIED}
+
+
+def _unpacked(packed: dict[str, Any]) -> Finding:
+    finding = from_document(packed["document"])
+    finding.failure = replace(finding.failure, case=replace(finding.case, probe=packed["probe"]))
+    finding.source = replace(finding.source, definition=packed["definition"])
+    if "listing" in packed:
+        finding.source = replace(finding.source, listing=lambda _: Listing(**packed["listing"]))
+    for name in _CARRIED:
+        setattr(finding, name, packed[name])
+    return finding
 
 
 def _document(finding: Finding) -> dict[str, Any]:

@@ -1,8 +1,10 @@
 """Adds up a run: one finding for each fault, stored as soon as it arrives."""
 
+import math
 import shlex
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from fuzzops.corpus import store
@@ -92,7 +94,28 @@ class Report:
         self.notices += [each for each in harvest.notices if each not in self.notices]
         # Every slice of a target meets the same broken reference, each on a case of its own.
         self._errors += [x for x in harvest.errors if not any(_alike(x, y) for y in self._errors)]
+        if harvest.replaces is not None:
+            self._revise(harvest.replaces, *harvest.findings)
+            return []
         return [each for each in harvest.findings if self._file(each)]
+
+    def holds(self, finding: Finding) -> bool:
+        return any(each is finding for each in self._faults.values())
+
+    def _revise(self, earlier: str, finding: Finding) -> None:
+        for key, each in self._faults.items():
+            if (each.id, each.order) == (earlier, finding.order):
+                self._store(finding, overwrite=each.id == finding.id and each.path in self._written)
+                if finding.path is None and each.path is not None:
+                    finding.notes = [*finding.notes, f"stored before shrinking: {each.path}"]
+                self._discard(each, finding)
+                self._faults[key] = finding
+
+    def _discard(self, finding: Finding, successor: Finding) -> None:
+        """Removes a file that this run wrote, once another stands for the same fault."""
+        if finding.path in self._written and successor.path not in (None, finding.path):
+            with suppress(OSError):
+                Path(finding.path).unlink()
 
     def _file(self, finding: Finding) -> bool:
         key = fault_key(finding.failure, finding.reason)
@@ -101,28 +124,30 @@ class Report:
             [] if replayed else [x for x in self._faults.values() if _same_or_causes(x, finding)]
         )
         # The earliest case wins, so that the outcome does not depend on which worker was faster.
-        if any(fault_key(x.failure, x.reason) != key or x.order <= finding.order for x in rivals):
+        # But a timed run never repeats, and a fatal case is too dear to shrink twice.
+        order = math.inf if self.settings.time or finding.failure.fatal else finding.order
+        if any(fault_key(x.failure, x.reason) != key or x.order <= order for x in rivals):
             return False
         self._store(finding)
         outdone = [
             k for k, x in self._faults.items() if x.order >= 0 and _same_or_causes(finding, x)
         ]
         for each in outdone:
-            path = self._faults.pop(each).path
-            if path in self._written and path != finding.path:
-                Path(path).unlink(missing_ok=True)
+            self._discard(self._faults.pop(each), finding)
         self._faults[(*key, finding.id) if replayed else key] = finding
         return not outdone
 
-    def _store(self, finding: Finding) -> None:
+    def _store(self, finding: Finding, overwrite: bool = False) -> None:
         corpus = self.settings.corpus
         if finding.path is None and corpus and not finding.known and not finding.unstorable:
             try:
                 existed = set(Path(corpus).glob(f"*-{finding.id}.json"))
-                finding.path = str(store.save(finding, Path(corpus)))
+                finding.path = str(store.save(finding, Path(corpus), overwrite))
                 if not existed:
                     self._written.add(finding.path)
-            except (OSError, Unstorable) as error:
+            except OSError as error:
+                finding.unstorable = f"cannot write to {corpus}: {error.strerror}"
+            except Unstorable as error:
                 finding.unstorable = str(error)
         if finding.path is not None:
             finding.replay = replay_command(finding, corpus, self._files)

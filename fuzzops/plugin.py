@@ -1,76 +1,24 @@
 """Internal: the pytest plugin. pytest loads it in every run, so it imports JAX only on demand."""
 
-import gc
-import json
+import os
 import secrets
 import sys
 from collections.abc import Generator
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from contextlib import ExitStack, suppress
+from typing import Any
 
 import pytest
 
 from fuzzops import settings as options
 from fuzzops.errors import SetupError
-from fuzzops.settings import Settings
-
-if TYPE_CHECKING:
-    from fuzzops.runner.controller import Controller
-    from fuzzops.runner.items import Schedule
+from fuzzops.isolation.entry import ASSIGNMENTS
+from fuzzops.runner.run import Run
+from fuzzops.runner.signals import stopping_on_signals
 
 PYTEST_OPTIONS: list[dict[str, Any]] = []
 """The options of each pytest run in progress, for `fuzzops.check` to follow."""
 
-
-@dataclass(eq=False)
-class Run:
-    config: pytest.Config
-    settings: dict[str, Any]
-    words: list[str]
-    replay: bool = False
-    started: float | None = None
-
-    @cached_property
-    def schedule(self) -> "Schedule":
-        from fuzzops.runner.items import Schedule
-
-        workers = getattr(self.config, "workerinput", {}).get("workercount", 1)
-        settings = self._settings()
-        # A configured budget is for the search: a replay runs every case.
-        return Schedule(
-            replace(settings, time=None) if self.replay else settings, workers, self.started
-        )
-
-    @cached_property
-    def controller(self) -> "Controller":
-        from fuzzops.ledger import Report
-        from fuzzops.runner.controller import Controller
-
-        report = Report(self._settings(), [each for each in self.words if each.endswith(".py")])
-        report.started = self.started or report.started
-        return Controller(report)
-
-    @property
-    def reported(self) -> bool:
-        return "controller" in vars(self)
-
-    def _settings(self) -> Settings:
-        stated = self.settings.items()
-        return Settings(**{key: tuple(x) if isinstance(x, list) else x for key, x in stated})  # type: ignore[arg-type]
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        payload = getattr(report, "fuzzops", None)
-        died = report.failed and report.nodeid.startswith("fuzzops::")
-        if (payload or died) and not hasattr(self.config, "workerinput"):
-            self.controller.receive(report, payload)
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_configure_node(self, node: Any) -> None:
-        fields = ("settings", "words", "replay", "started")
-        node.workerinput["fuzzops"] = json.dumps({name: getattr(self, name) for name in fields})
-
-
+RUNS: list[Run] = []
 RUN = pytest.StashKey[Run]()
 
 
@@ -87,7 +35,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for name, (metavar, text) in options.FLAGS.items():
         group.addoption(f"--fuzzops-{name.replace('_', '-')}", metavar=metavar, help=text)
     group.addoption("--fuzzops-no-known", action="store_true", help="treat known failures as new")
-    group.addoption("--fuzzops-request", help="internal: a whole run, from the fuzzops command")
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, Any]:
+    if ASSIGNMENTS:
+        # This process was spawned for one node, and must leave the real run's files alone.
+        config.args = [ASSIGNMENTS[0].origin.node]
+        vars(config.option).update(
+            numprocesses=0, distload=False, basetemp=None, cacheclear=False, fuzzops_words=[]
+        )
+        vars(config.option).update(xmlpath=None, log_file=os.devnull, usepdb=False, trace=False)
+    return (yield)
 
 
 def _from_options(config: pytest.Config) -> Run:
@@ -100,31 +59,42 @@ def _from_options(config: pytest.Config) -> Run:
     words = config.getoption("fuzzops_words")
     if words or merged.get("device"):
         options.share_accelerators()
-    # A worker could only report these as its own crash.
-    if words:
-        from fuzzops.targets import registry
-
-        registry.select(words)
-    if merged.get("device") and (words or "device" in given):
+    if "device" in given and not words:
         from fuzzops.engine.devices import require_device
 
         require_device(merged["device"])
-    return Run(config, merged, words)
+    return Run(merged, words)
+
+
+def _run_of(config: pytest.Config) -> Run:
+    if request := getattr(config, "workerinput", {}).get("fuzzops"):
+        return Run.received(request)
+    commands = [x for x in config.invocation_params.plugins or () if isinstance(x, Run)]
+    return commands[0] if commands else _from_options(config)
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    request = getattr(config, "workerinput", {}).get("fuzzops") or config.getoption(
-        "fuzzops_request"
-    )
     try:
-        run = Run(config, **json.loads(request)) if request else _from_options(config)
+        run = config.stash[RUN] = _run_of(config)
     except SetupError as error:
         pytest.exit(f"fuzzops: {error}", returncode=2)
-    config.stash[RUN] = run
-    config.pluginmanager.register(run)
+    run.config = config
+    if not config.pluginmanager.is_registered(run):
+        config.pluginmanager.register(run)
+    cleanup = ExitStack()
+    config.add_cleanup(cleanup.close)
     PYTEST_OPTIONS.append(run.settings)
-    config.add_cleanup(PYTEST_OPTIONS.pop)  # type: ignore[arg-type]
-    if (run.words or run.settings.get("time")) and getattr(
+    RUNS.append(run)
+    cleanup.callback(PYTEST_OPTIONS.pop)
+    cleanup.callback(RUNS.pop)
+    with suppress(OSError):
+        run.stderr = os.dup(2)  # Nothing is captured just now.
+        cleanup.callback(os.close, run.stderr)
+    if run.started:
+        config.args = []  # A command runs none of the project's tests.
+        if run.in_worker:
+            cleanup.enter_context(stopping_on_signals(run.stop))
+    if (run.started or run.words or run.settings.get("time")) and getattr(
         config.option, "maxschedchunk", 0
     ) is None:
         config.option.maxschedchunk = 1  # Slices are long, and their time is shared out in order.
@@ -133,11 +103,16 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> Any:
     if name != "fuzzops_targets":
         return None
-    from fuzzops.runner.items import fuzz_items
+    from fuzzops.runner.collection import of_module
     from fuzzops.runner.selection import targets_of
 
+    options.share_accelerators()
+    if ASSIGNMENTS:
+        if not ASSIGNMENTS[0].origin.call:
+            ASSIGNMENTS[0].serve(lambda: {each.name: each for each in targets_of(obj)})
+        return []
     try:
-        return fuzz_items(collector, collector.config.stash[RUN].schedule, targets_of(obj))
+        return of_module(collector, obj, collector.config.stash[RUN])
     except SetupError as error:
         raise collector.CollectError(f"fuzzops: {error}") from None
 
@@ -147,25 +122,33 @@ def pytest_collection_modifyitems(
     session: pytest.Session, items: list[pytest.Item]
 ) -> Generator[None, None, None]:
     run = session.config.stash[RUN]
-    if run.words or run.replay:
-        from fuzzops.runner.items import fuzz_items, replay_items
-        from fuzzops.runner.selection import reachable, stored_cases, targets_of
+    if run.words or run.started:
+        from fuzzops.runner.collection import of_words
 
-        if run.replay:
-            corpus = stored_cases(run.words, run.schedule.settings)
-            added = list(
-                replay_items(
-                    session, run.schedule, list(reachable(run.words).values()), corpus, every=True
-                )
-            )
-        else:
-            added = fuzz_items(session, run.schedule, targets_of(run.words))
+        added = of_words(session, run, run.worker)
         for item in added:
             session.ihook.pytest_itemcollected(item=item)
         items += added
-        if run.started is not None:
-            gc.freeze()  # The process is the command's own, and need not scan JAX's modules again.
     return (yield)
+
+
+def _is_ours(item: pytest.Item) -> bool:
+    items = sys.modules.get("fuzzops.runner.items")
+    return items is not None and isinstance(item, items.FuzzItem)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(
+    item: pytest.Item, nextitem: pytest.Item | None
+) -> Generator[None, object, object]:
+    run = item.config.stash[RUN]
+    run.test, run.calls = item, 0
+    if _is_ours(item):
+        item.following = nextitem  # type: ignore[attr-defined]
+    try:
+        return (yield)
+    finally:
+        run.test = None
 
 
 @pytest.hookimpl(wrapper=True)
@@ -173,18 +156,32 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    items = sys.modules.get("fuzzops.runner.items")
-    if items and isinstance(item, items.FuzzItem) and call.when == "call":
-        report.fuzzops = item.harvest.to_json()  # type: ignore[attr-defined]
+    if _is_ours(item) and call.excinfo is not None:
+        from fuzzops.runner.items import Failed
+
+        report.fuzzops_explained = call.excinfo.errisinstance(Failed)  # type: ignore[attr-defined]
     return report
+
+
+def pytest_enter_pdb() -> None:
+    """A case that waits in the debugger has not hung."""
+    for each in getattr(sys.modules.get("fuzzops.isolation.sentinel"), "POSTED", ()):
+        each.order(None)
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
     run = session.config.stash[RUN]
-    if run.reported and session.exitstatus == pytest.ExitCode.OK and run.controller.report.errors:
+    if "worker" in vars(run):
+        run.worker.close()
+    if "controller" in vars(run) and run.controller.refusal:
+        session.exitstatus = 2
+    elif run.reported and session.exitstatus == pytest.ExitCode.OK and run.controller.report.errors:
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
-    if config.stash[RUN].reported:
-        config.stash[RUN].controller.summarize(terminalreporter)
+    run = config.stash[RUN]
+    if "controller" in vars(run) and run.controller.refusal:
+        terminalreporter.line(f"fuzzops: {run.controller.refusal}", red=True)
+    if run.reported and not run.started:
+        run.controller.summarize(terminalreporter)

@@ -12,9 +12,11 @@ from typing import Any
 
 from fuzzops.errors import SetupError, unknown_name
 
-# In the order in which they run on a case. A crash can happen in any of them.
+# In the order in which they run on a case. A crash or a hang can happen in any of them.
 CHECKS = ("infer", "errors", "output", "grad", "jvp", "grad2", "vmap", "jit")
+ENDINGS = ("crash", "hang")
 DEFAULT_CORPUS = "fuzzops-corpus"
+DEFAULT_TIMEOUT = 30.0
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,23 @@ class Settings:
 
     known: bool = True
     shrink: bool = True
+    case_timeout: float | None = None
+    shard: tuple[int, ...] = (1, 1)
+    """Which part of the run this is, from 1, and of how many."""
+
+    tx: tuple[str, ...] = ()
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> "Settings":
+        """JSON turns tuples into lists."""
+        stated: dict[str, Any] = {
+            k: tuple(x) if isinstance(x, list) else x for k, x in data.items()
+        }
+        return cls(**stated)
+
+    @property
+    def timeout(self) -> float:
+        return self.case_timeout or DEFAULT_TIMEOUT
 
 
 def _whole(least: int) -> Callable[[Any], int]:
@@ -63,9 +82,9 @@ def _names(value: Any) -> list[Any]:
 def _checks(value: Any) -> tuple[str, ...]:
     names = _names(value)
     for name in names:
-        if name not in (*CHECKS, "crash"):
-            raise unknown_name("check", name, (*CHECKS, "crash"))
-    # Every check watches for a crash. Asked for alone, it still needs something to run.
+        if name not in (*CHECKS, *ENDINGS):
+            raise unknown_name("check", name, (*CHECKS, *ENDINGS))
+    # Every check watches for a crash and a hang. Asked for alone, they still need something to run.
     return tuple(each for each in CHECKS if each in names) or ("output",)
 
 
@@ -91,6 +110,21 @@ def _corpus(value: Any) -> str | None:
     return str(Path(value).expanduser().absolute())
 
 
+def _shard(value: Any) -> tuple[int, int]:
+    found = isinstance(value, str) and re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", value)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise ValueError("I/N with I from 1 to N, such as 2/4")
+    return int(found[1]), int(found[2])
+
+
+def _gateways(value: Any) -> tuple[str, ...]:
+    specs = [value] if isinstance(value, str) else value
+    kind = re.compile(r"(^([1-9][0-9]*\*)?|//)(popen(//|$)|(ssh|socket|vagrant_ssh)=[^/])")
+    if not isinstance(specs, list) or not all(isinstance(x, str) and kind.search(x) for x in specs):
+        raise ValueError("a gateway of xdist, such as ssh=HOST//python=PATH or 2*popen")
+    return tuple(specs)
+
+
 def _flag(value: Any) -> bool:
     if not isinstance(value, bool):
         raise ValueError("true or false")
@@ -107,6 +141,9 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "corpus": _corpus,
     "known": _flag,
     "shrink": _flag,
+    "case_timeout": _duration,
+    "shard": _shard,
+    "tx": _gateways,
 }
 NAMES = tuple(_PARSERS)
 
@@ -171,5 +208,7 @@ FLAGS = {
     "dtypes": ("NAMES", "comma-separated; only calls whose leading tensor has one of them"),
     "device": ("DEVICE", "cpu, gpu or tpu, or one of several such as gpu:1"),
     "corpus": ("DIR", f"the folder of stored cases; ./{DEFAULT_CORPUS} by default"),
+    "case_timeout": ("S", f"when a running case counts as hung; {DEFAULT_TIMEOUT:g}s by default"),
+    "shard": ("I/N", "run only part I of N, from 1; give every part the same seed"),
 }
 """The options that the command and pytest share, each with its placeholder and its help."""

@@ -15,6 +15,7 @@ class Project:
     def __init__(self, path):
         self.path = path
         self.env = {key: value for key, value in os.environ.items() if "PYTEST" not in key}
+        self.env["XDG_CACHE_HOME"] = str(path / ".cache")
 
     def write(self, name, text):
         (self.path / name).write_text(dedent(text))

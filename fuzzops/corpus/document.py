@@ -10,7 +10,7 @@ from fuzzops.corpus.arrays import ArrayReader, dtype_named, encode_array
 from fuzzops.corpus.values import decode_case, encode_case
 from fuzzops.failure import Evidence, Failure
 from fuzzops.finding import Finding
-from fuzzops.settings import CHECKS
+from fuzzops.settings import CHECKS, ENDINGS
 from fuzzops.source import Source
 
 FORMAT = 1
@@ -98,7 +98,7 @@ def _finding(document: dict[str, Any]) -> Finding:
     message, symptom, during = (
         _typed(observed.get(key, ""), str, key) for key in ("message", "symptom", "during")
     )
-    if check not in (*CHECKS, "crash") or during not in (*CHECKS, ""):
+    if check not in (*CHECKS, *ENDINGS) or during not in (*CHECKS, ""):
         raise ValueError(f"unknown check {during or check!r:.40}")
     if case.raises is not None:
         _texts(list(vars(case.raises).values()), "raises")

@@ -5,6 +5,7 @@ import os
 import re
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,14 +35,14 @@ def load(path: Path) -> Finding:
     return finding
 
 
-def save(finding: Finding, folder: Path) -> Path:
+def save(finding: Finding, folder: Path, overwrite: bool = False) -> Path:
     """Write the file whole or not at all. Raises OSError or Unstorable."""
     slug = re.sub(r"[^A-Za-z0-9_]+", "-", finding.target.rpartition("::")[2]).strip("-")[:60]
     path = folder / f"{slug or 'case'}-{finding.check}-{finding.id}.json"
     data = (json.dumps(to_document(finding), indent=1) + "\n").encode()
     if len(data) > MAX_FILE_BYTES:
         raise Unstorable(f"the case is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-    if path.exists():
+    if path.exists() and not overwrite:
         try:
             load(path)
         except Unreadable as error:
@@ -56,7 +57,8 @@ def save(finding: Finding, folder: Path) -> Path:
             os.fsync(file.fileno())
         temporary.replace(path)
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
     return path
 
 

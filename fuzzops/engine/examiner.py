@@ -6,7 +6,6 @@ import warnings
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from fuzzops.checks.jit import op_by_op
 from fuzzops.checks.program import Program
 from fuzzops.checks.trial import Trial
 from fuzzops.engine.devices import find_device, placed_on
+from fuzzops.engine.guard import Guard, GuardedTrial, Verdict
 from fuzzops.errors import SetupError
 from fuzzops.failure import Failure
 from fuzzops.known import KnownFailure
@@ -33,19 +33,11 @@ _PROGRAMS_BETWEEN_CLEARS = 150
 _programs_made = 0
 
 
-@dataclass
-class Verdict:
-    failure: Failure | None = None
-    judged: dict[str, bool] = field(default_factory=dict)
-    """By each check that ran, whether it was conclusive."""
-
-    inapplicable: dict[str, str] = field(default_factory=dict)
-
-
 class Examiner:
-    def __init__(self, target: Target, settings: Settings) -> None:
+    def __init__(self, target: Target, settings: Settings, guard: Guard | None = None) -> None:
         self.target = target
         self.settings = settings
+        self._guard = guard or Guard()
         self._programs: OrderedDict[str, Program] = OrderedDict()
 
     @cached_property
@@ -86,11 +78,14 @@ class Examiner:
 
     def examine(self, case: Case, checks: Sequence[str], thorough: bool = False) -> Verdict:
         """Stops at the first failure. A broken reference raises SetupError."""
+        due = ["errors"] if case.raises else [each for each in checks if each != "errors"]
+        return self._guard.run(case, due, lambda: self._examine(case, due, thorough))
+
+    def _examine(self, case: Case, checks: list[str], thorough: bool) -> Verdict:
         verdict = Verdict()
-        checks = ["errors"] if case.raises else [each for each in checks if each != "errors"]
         compiles = checks not in (["errors"], ["infer"])
         program = self._program(case) if compiles else Program(self.target, case)
-        trial = Trial(self.target, case, program, thorough)
+        trial = GuardedTrial(self.target, case, program, thorough, self._guard)
         with self._quiet_and_placed():
             for check in checks:
                 try:
@@ -106,6 +101,7 @@ class Examiner:
 
     def _run(self, check: str, trial: Trial) -> Failure | bool:
         running = "output" if check not in _STATIC else check
+        self._guard.entering(running)
         try:
             if check in _STATIC:
                 return BY_NAME[check](trial)
@@ -113,6 +109,7 @@ class Examiner:
             if [x.shape for x in trial.expectation.values] != [x.shape for x in trial.outputs]:
                 return BY_NAME["output"](trial)
             running = check
+            self._guard.entering(running)
             with self.target.scope(trial.case):
                 return BY_NAME[check](trial)
         except (SetupError, Inapplicable):
@@ -132,13 +129,17 @@ class Examiner:
         return found if self.known_reason(found) == self.known_reason(failure) else None
 
     def passes_unjitted(self, case: Case) -> bool:
-        with self._quiet_and_placed(), self.target.scope(case):
-            try:
-                return not isinstance(
-                    op_by_op(Trial(self.target, case, self._program(case))), Failure
-                )
-            except Exception:
-                return False
+        def unjitted() -> Verdict:
+            trial = GuardedTrial(self.target, case, self._program(case), guard=self._guard)
+            self._guard.entering("jit")
+            with self._quiet_and_placed(), self.target.scope(case):
+                try:
+                    result = op_by_op(trial)
+                except Exception as error:
+                    result = _crash(case, "jit", error)
+            return Verdict(result if isinstance(result, Failure) else None)
+
+        return self._guard.run(case, ["unjitted"], unjitted).failure is None
 
 
 def _raised_by_a_check(error: Exception) -> bool:

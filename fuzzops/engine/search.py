@@ -9,28 +9,33 @@ import numpy as np
 
 from fuzzops.case import Case
 from fuzzops.engine.examiner import Examiner
+from fuzzops.engine.guard import Guard
 from fuzzops.engine.plan import Plan, Step, any_case
 from fuzzops.engine.shrink import Shrinker
 from fuzzops.engine.sweep import sweep
 from fuzzops.failure import Failure
-from fuzzops.finding import Finding, fault_key
+from fuzzops.finding import FLAKY, SHRINK_SECONDS, Finding, fault_key
 from fuzzops.harvest import Harvest
 from fuzzops.settings import CHECKS, Settings
 from fuzzops.strategies.domain import span_of
 from fuzzops.targets.base import Target
 
-SHRINK_SECONDS = 60.0
+_REPEATS = 4
 
 
 class Search:
     """Remembers the faults that it has reported, so that each is shrunk once."""
 
-    def __init__(self, target: Target, settings: Settings) -> None:
+    def __init__(self, target: Target, settings: Settings, guard: Guard | None = None) -> None:
         self.target = target
         self.settings = settings
-        self.examiner = Examiner(target, settings)
+        self.examiner = Examiner(target, settings, guard)
         self.plan = Plan(target, settings)
+        self._rules = list(target.space.invalid()) if "errors" in settings.checks else []
         self.shrink_until = math.inf
+        self.shrinker: Shrinker | None = None
+        """The one at work, whose best case so far may have to be saved."""
+
         self._reported: set[tuple[str, ...]] = set()
 
     def replay(self, stored: Finding, harvest: Harvest) -> None:
@@ -40,18 +45,24 @@ class Search:
                 f"{stored.path} was not replayed: {case.target} no longer declares that call"
             )
             return
+        self._declare(harvest)
         stages = {"infer", "output", "grad", stored.failure.stage}
         verdict = self.examiner.examine(
             case, [each for each in CHECKS if each in stages], thorough=True
         )
         harvest.tally.replayed += 1
         if failure := verdict.failure:
-            finding = self._finding(failure, -1)
+            finding = self.finding(failure, -1)
+            harvest.tally.count_failure(case, finding.known)
             # It keeps its name, whatever it fails by now.
             finding.id, finding.path = stored.id, stored.path
             finding.notes = stored.notes if failure.check == stored.check else []
             self._reported.add(fault_key(failure, finding.reason))
             harvest.findings.append(finding)
+
+    def _declare(self, harvest: Harvest) -> None:
+        dtypes = [each.name for each in self.plan.dtypes]
+        harvest.tally.declare(dtypes, self._rules, self.settings.checks)
 
     def _is_legal(self, case: Case) -> bool:
         if self.target.built_in or not self.target.reshapeable:
@@ -65,6 +76,7 @@ class Search:
 
     def run_written_cases(self, harvest: Harvest) -> None:
         """The pinned case of each known failure, and the user's examples."""
+        self._declare(harvest)
         for known in self.examiner.known_failures:
             case = self.target.written(known.pinned)
             checks = [each for each in CHECKS if each in ("output", "grad", known.check)]
@@ -86,6 +98,7 @@ class Search:
         """`until` is on the clock of `time.time`, which workers share."""
         if self.plan.empty:
             return
+        self._declare(harvest)
         for index in indices:
             if time.time() >= until or (first_only and not all(x.known for x in harvest.findings)):
                 return
@@ -130,22 +143,38 @@ class Search:
 
     def _report(self, failure: Failure, index: int, harvest: Harvest) -> None:
         reason = self.examiner.known_reason(failure)
+        harvest.tally.count_failure(failure.case, reason is not None)
         key = fault_key(failure, reason)
         if key in self._reported:
             return
         self._reported.add(key)
-        finding = self._finding(failure, max(index, 0))
+        finding = self.finding(failure, max(index, 0))
         harvest.findings.append(finding)  # First, so that an interrupt while shrinking keeps it.
         if reason is None and self.settings.shrink:
             harvest.findings[-1] = self.shrunk(finding)
 
     def shrunk(self, finding: Finding) -> Finding:
-        until = min(time.time() + SHRINK_SECONDS, self.shrink_until)
-        shrinker = Shrinker(self.examiner, finding.failure, until)
-        failure = shrinker.shrink()
-        return replace(self._finding(failure, finding.order), notes=shrinker.notes())
+        budget = math.inf if finding.failure.fatal else SHRINK_SECONDS  # A foreman cuts it short.
+        until = min(time.time() + budget, self.shrink_until)
+        if not self._reproduces(finding.failure):
+            return replace(finding, notes=[FLAKY], path=None)
+        self.shrinker = shrinker = Shrinker(self.examiner, finding.failure, until)
+        try:
+            failure = shrinker.shrink()
+            return replace(self.finding(failure, finding.order), notes=shrinker.notes())
+        finally:
+            self.shrinker = None
 
-    def _finding(self, failure: Failure, order: int) -> Finding:
+    def _reproduces(self, failure: Failure) -> bool:
+        """It may have been found by a quick look or by a thorough one."""
+        repeats = 1 if failure.stage == "jit" else _REPEATS  # That check compiles every time.
+        for thorough in (False, True):
+            seen = [self.examiner.again(failure, failure.case, thorough) for _ in range(repeats)]
+            if any(seen):
+                return all(seen)
+        return False
+
+    def finding(self, failure: Failure, order: int) -> Finding:
         target, case = self.target, failure.case
         source = target.source()
         if case.raises is None:

@@ -15,6 +15,7 @@ def finding_data(finding: Finding) -> dict[str, Any]:
         "target": finding.target,
         "check": finding.check,
         "known": finding.known,
+        "flaky": finding.flaky,
         "reason": finding.reason,
         "message": finding.message,
         "call": finding.case.summary(),
@@ -31,6 +32,7 @@ def _target_data(name: str, tally: Tally) -> dict[str, Any]:
         "name": name,
         "cases": tally.cases + tally.replayed,
         **{key: data[key] for key in ("signatures", "executed", "inconclusive", "replayed")},
+        "nearest": data["nearest"],
         "digest": f"{tally.digest:012x}",
         "checks": {
             check: {"cases": count, "inconclusive": tally.undecided[check]}
@@ -44,6 +46,7 @@ def _target_data(name: str, tally: Tally) -> dict[str, Any]:
 def report_data(report: Report) -> dict[str, Any]:
     return {
         "seed": report.seed,
+        "shard": "/".join(map(str, report.settings.shard)),
         "device": report.settings.device,
         "versions": {name: version(name) for name in ("fuzzops", "jax", "numpy", "hypothesis")},
         "seconds": round(time.time() - report.started, 1),

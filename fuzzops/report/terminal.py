@@ -1,5 +1,6 @@
 """Live progress: a bar on a terminal, and plain lines anywhere else."""
 
+import os
 import time
 from typing import TextIO
 
@@ -13,11 +14,24 @@ from fuzzops.report.text import counted, printable, summary
 _SECONDS_BETWEEN_LINES = 5
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """The run still has its files to write."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 class Terminal:
     def __init__(self, stream: TextIO) -> None:
-        self._console = Console(
-            file=stream, markup=False, emoji=False, highlight=False, soft_wrap=True
+        self._console = _Console(
+            file=stream,
+            force_terminal=stream.isatty(),
+            markup=False,
+            emoji=False,
+            highlight=False,
+            soft_wrap=True,
         )
+        self._started = False
         self._last_line = time.time()
         self._bar = Progress(
             BarColumn(),
@@ -32,8 +46,11 @@ class Terminal:
         self._task = self._bar.add_task("starting", total=None)
 
     def start(self, heading: str) -> None:
-        self._console.print(heading)
-        self._bar.start()
+        """Every worker calls this."""
+        if not self._started:
+            self._started = True
+            self._console.print(heading)
+            self._bar.start()
 
     def advance(self, report: Report, done: int, total: int, new: list[Finding]) -> None:
         for finding in new:

@@ -3,79 +3,105 @@
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO
 
 from fuzzops.corpus import store
 from fuzzops.corpus.document import to_document
-from fuzzops.engine.devices import require_device
-from fuzzops.engine.search import Search
 from fuzzops.errors import SetupError
 from fuzzops.finding import Finding
 from fuzzops.harvest import Harvest
+from fuzzops.isolation.entry import Origin
+from fuzzops.isolation.foreman import Foreman
 from fuzzops.ledger import Report, replay_command
+from fuzzops.report import junit
 from fuzzops.report.json_report import finding_data, report_data
 from fuzzops.report.terminal import Terminal
-from fuzzops.report.text import printable
-from fuzzops.runner.selection import reachable, stored_cases
+from fuzzops.report.text import counted, printable
+from fuzzops.runner.run import Run
+from fuzzops.runner.selection import is_file, stored_cases
 from fuzzops.runner.session import run_session
+from fuzzops.runner.signals import stopping_on_signals
 from fuzzops.settings import Settings
-from fuzzops.targets import registry
+
+_LEAST_TIMEOUT = 5.0
 
 
 def _for_people(command: Namespace) -> TextIO:
     return sys.stderr if command.json == "-" else sys.stdout
 
 
-def _write_json(command: Namespace, data: Any) -> None:
-    text = json.dumps(data, indent=1) + "\n"
-    if command.json == "-":
+def _write(path: str, text: str) -> None:
+    if path == "-":
         sys.stdout.write(text)
-    elif command.json:
-        try:
-            Path(command.json).write_text(text)
-        except OSError as error:
-            raise SetupError(f"cannot write {command.json}: {error.strerror}") from None
+        return
+    try:
+        Path(path).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise SetupError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _session(
-    command: Namespace, settings: Settings, words: list[str], replay: bool, heading: str
-) -> int:
-    require_device(settings.device)
-    request = {
-        "settings": vars(settings),
-        "words": words,
-        "replay": replay,
-        "started": command.started,
-    }
-    terminal = Terminal(_for_people(command))
-    terminal.start(heading)
-    report = run_session([f"--fuzzops-request={json.dumps(request)}"], command.workers, terminal)
+def _write_json(command: Namespace, data: Any) -> None:
+    if command.json:
+        _write(command.json, json.dumps(data, indent=1) + "\n")
+
+
+def _finish(command: Namespace, report: Report, terminal: Terminal) -> int:
+    """One report that cannot be written does not keep the others back."""
     terminal.finish(report)
-    _write_json(command, report_data(report))
-    if not report.cases and not report.errors:
-        raise SetupError("no case ran")
+    writers: list[Callable[[], None]] = [lambda: _write_json(command, report_data(report))]
+    if getattr(command, "junitxml", None):
+        writers.append(lambda: _write(command.junitxml, junit.document(report)))
+    if getattr(command, "html", None):
+        from fuzzops.report.html_report import page
+
+        writers.append(lambda: _write(command.html, page(report)))
+    failures = []
+    for write in writers:
+        try:
+            write()
+        except SetupError as error:
+            failures.append(str(error))
+    if failures:
+        raise SetupError("; ".join(failures))
     return report.exit_status
 
 
+def _session(command: Namespace, settings: Settings, replay: bool) -> int:
+    run = Run(vars(settings), command.words, replay, command.started)
+    terminal = Terminal(_for_people(command))
+    run.controller.stored()  # An id that names no case is bad usage.
+    run.controller.planned = lambda count: terminal.start(
+        f"fuzzops: {counted(count, 'stored case')}"
+        if replay
+        else f"fuzzops: {counted(count, 'target')}, seed {settings.seed}"
+    )
+    with stopping_on_signals(run.stop):
+        report = run_session(run, command.workers, terminal)
+        with run.link.lock:
+            status = _finish(command, report, terminal)
+    if not (report.cases or report.errors or report.findings):
+        raise SetupError("no case ran")
+    return status
+
+
 def run(command: Namespace, settings: Settings) -> int:
-    words = command.words or list(registry.DEFAULT)
-    count = len(registry.select(words))
-    heading = f"fuzzops: {count} target{'s' * (count != 1)}, seed {settings.seed}"
-    return _session(command, settings, words, False, heading)
+    if settings.time and settings.case_timeout is None:
+        # So that a short run can tell a hang too.
+        timeout = min(max(settings.time / 4, _LEAST_TIMEOUT), settings.timeout)
+        settings = replace(settings, case_timeout=timeout)
+    return _session(command, settings, replay=False)
 
 
 def replay(command: Namespace, settings: Settings) -> int:
-    reachable(command.words)
-    count = len(stored_cases(command.words, settings).findings)
-    return _session(
-        command, settings, command.words, True, f"fuzzops: {count} stored case{'s' * (count != 1)}"
-    )
+    return _session(command, settings, replay=True)
 
 
 def _one_case(command: Namespace, settings: Settings) -> Finding:
-    named = [each for each in command.words if not registry.is_file(each)]
+    named = [each for each in command.words if not is_file(each)]
     if len(named) != 1:
         raise SetupError(f"{command.name} takes the id or the file of one stored case")
     contents = stored_cases(named, settings)
@@ -84,33 +110,45 @@ def _one_case(command: Namespace, settings: Settings) -> Finding:
     return contents.findings[0]
 
 
+def _shrink(stored: Finding, foreman: Foreman, report: Report) -> None:
+    targets, missing = foreman.describe([stored.target])
+    if missing:
+        raise SetupError(missing[stored.target])
+    harvests: list[Harvest] = []
+
+    def hold(harvest: Harvest) -> list[Finding]:
+        harvests.append(harvest)
+        return []
+
+    for target in targets:
+        foreman.replay(target, stored, hold)
+        replayed = harvests[-1]
+        if replayed.findings:
+            smaller = foreman.shrunk(replayed.findings[0], hold)
+            same = smaller.id == stored.id
+            replayed.findings = [replace(smaller, path=stored.path) if same else smaller]
+            replayed.notices.append("it shrinks no further" if same else f"{stored.id} is kept too")
+        elif replayed.tally.replayed:
+            replayed.notices.append(f"{stored.id} passes, so there is nothing to shrink")
+    for harvest in harvests:
+        report.add(harvest)
+
+
 def shrink(command: Namespace, settings: Settings) -> int:
-    stored, targets = _one_case(command, settings), reachable(command.words)
-    if stored.target not in targets:
-        raise SetupError(registry.not_found(stored.target))
-    require_device(settings.device)
-    search, harvest = Search(targets[stored.target], settings), Harvest(stored.target)
-    search.replay(stored, harvest)
-    if harvest.findings:
-        smaller = search.shrunk(harvest.findings[0])
-        harvest.findings = [
-            replace(smaller, path=stored.path) if smaller.id == stored.id else smaller
-        ]
-        kept = f"{stored.id} is kept too" if smaller.id != stored.id else "it shrinks no further"
-        harvest.notices.append(kept)
-    elif harvest.tally.replayed:
-        harvest.notices.append(f"{stored.id} passes, so there is nothing to shrink")
-    report = Report(settings, list(filter(registry.is_file, command.words)))
+    stored, files = _one_case(command, settings), list(filter(is_file, command.words))
+    report = Report(settings, files)
     report.started = command.started
-    report.add(harvest)
-    Terminal(_for_people(command)).finish(report)
-    _write_json(command, report_data(report))
-    return report.exit_status
+    foreman = Foreman(Origin(files, replay=True), settings)
+    with stopping_on_signals(foreman.stop), closing(foreman):
+        _shrink(stored, foreman, report)
+        return _finish(command, report, Terminal(_for_people(command)))
 
 
 def show(command: Namespace, settings: Settings) -> int:
+    from fuzzops.targets import registry
+
     finding = _one_case(command, settings)
-    files = list(filter(registry.is_file, command.words))
+    files = list(filter(is_file, command.words))
     finding.replay = replay_command(finding, settings.corpus, files)
     if target := registry.kernels_in(files).get(finding.target):
         here = target.source()
@@ -123,6 +161,8 @@ def show(command: Namespace, settings: Settings) -> int:
 
 
 def list_(command: Namespace, settings: Settings) -> int:
+    from fuzzops.targets import registry
+
     targets = registry.select(command.words or list(registry.DEFAULT))
     corpus = store.read([settings.corpus, store.SHIPPED])
     names = [each.name for each in targets]

@@ -1,73 +1,23 @@
 """The pytest items: one for each stored case, and one for each slice of a target."""
 
-import itertools
 import math
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pytest
 
 from fuzzops.corpus import store
-from fuzzops.engine.devices import require_device
-from fuzzops.engine.plan import BLOCK, default_signatures
-from fuzzops.engine.search import Search
 from fuzzops.errors import SetupError
 from fuzzops.finding import Finding
 from fuzzops.harvest import Harvest
-from fuzzops.settings import Settings, share_accelerators
-from fuzzops.targets import registry
-from fuzzops.targets.base import Target
+from fuzzops.isolation.foreman import Foreman
+from fuzzops.isolation.jobs import Profile
+from fuzzops.runner.slicing import Slice, in_shard, slices
+from fuzzops.runner.worker import Worker
 
-_SLICE_SECONDS = 10  # of a timed run, so that progress shows and workers end together
-_SHRINK_GRACE = 3.0
-
-
-@dataclass
-class Schedule:
-    """What the items of one process share."""
-
-    settings: Settings
-    workers: int
-    started: float | None
-    """When the time began to count. None: with the first item."""
-
-    searches: dict[str, Search] = field(default_factory=dict)
-    kernels: dict[str, Target] = field(default_factory=dict)
-
-    def search(self, target: Target) -> Search:
-        if target.name not in self.searches:
-            share_accelerators()
-            require_device(self.settings.device)
-            self.searches[target.name] = Search(target, self.settings)
-        return self.searches[target.name]
-
-    def deadline(self) -> float:
-        if self.settings.time is None:
-            return math.inf
-        self.started = self.started or time.time()
-        # The last compile and the report need a moment too.
-        return self.started + self.settings.time - min(1.5, self.settings.time / 10)
-
-    def signatures(self, target: Target) -> int | None:
-        """How many the target gets. None: as many as there is time for."""
-        if self.settings.max_examples or self.settings.time:
-            return self.settings.max_examples
-        return default_signatures(target)
-
-    def slices(self, target: Target, targets: int) -> int:
-        count = self.signatures(target)
-        if count is None:
-            assert self.settings.time is not None
-            each = math.ceil(self.settings.time / _SLICE_SECONDS / targets * self.workers)
-            return (
-                max(1, each)
-                if targets >= 2 * self.workers
-                else self.workers * math.ceil(each / self.workers)
-            )
-        for_every_worker = min(math.ceil(2 * self.workers / targets), math.ceil(count / 3))
-        return max(math.ceil(count / BLOCK), for_every_worker if self.workers > 1 else 1)
+_SPARE_SLICE_SECONDS = 2.0
+_PLACES = pytest.StashKey[dict[pytest.Item, int]]()
 
 
 class Failed(Exception):
@@ -75,26 +25,43 @@ class Failed(Exception):
 
 
 class FuzzItem(pytest.Item):
-    def __init__(self, *, schedule: Schedule, target: Target | None, **node: Any) -> None:
+    def __init__(self, *, worker: Worker, foreman: Foreman, **node: Any) -> None:
         super().__init__(**node)
-        self.schedule = schedule
-        self.target = target
-        self.harvest = Harvest(target.name, not target.built_in) if target else Harvest("")
+        self.worker, self.foreman = worker, foreman
+        self.following: pytest.Item | None = None
+        """The next item of this process."""
+
+        self._trouble: dict[str, str] = {}
+        self._notices: list[str] = []
+        self._cases = 0
 
     def work(self) -> None:
         raise NotImplementedError
 
+    def deliver(self, harvest: Harvest) -> list[Finding]:
+        """A fault fails the one item that reported it first."""
+        standing = self.worker.deliver(harvest)
+        self._trouble.pop(harvest.replaces or "", None)
+        self._trouble |= {each.id: str(each) for each in standing if not each.known}
+        self._trouble |= {each: each for each in harvest.errors}
+        self._notices += harvest.notices
+        self._cases += harvest.tally.cases + harvest.tally.replayed
+        return standing
+
     def runtest(self) -> None:
-        harvest = self.harvest
+        self.worker.turn_to(self.foreman)
         try:
-            self.work()
+            if not self.worker.stop.is_set():
+                self.work()
         except SetupError as error:
-            harvest.errors.append(str(error))
-        if trouble := [*(str(x) for x in harvest.findings if not x.known), *harvest.errors]:
-            raise Failed("\n\n".join(trouble))
-        if not harvest.tally.cases + harvest.tally.replayed:
+            self.deliver(Harvest("", errors=[str(error)]))
+        if self.worker.stop.is_set():
+            self.session.shouldstop = "the run was interrupted"
+        if self._trouble:
+            raise Failed("\n\n".join(self._trouble.values()))
+        if not self._cases:
             pytest.skip(
-                "; ".join(harvest.notices) or "no case ran within the budget and the selection"
+                "; ".join(self._notices) or "no case ran within the budget and the selection"
             )
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
@@ -112,7 +79,7 @@ class ProblemItem(FuzzItem):
     """A stored case that cannot be run, and so must not count as passed."""
 
     def __init__(self, *, problem: str, **item: Any) -> None:
-        super().__init__(target=None, **item)
+        super().__init__(**item)
         self._problem = problem
 
     def work(self) -> None:
@@ -120,106 +87,126 @@ class ProblemItem(FuzzItem):
 
 
 class ReplayItem(FuzzItem):
-    def __init__(self, *, stored: Finding, **item: Any) -> None:
+    def __init__(self, *, target: Profile, stored: Finding, **item: Any) -> None:
         super().__init__(**item)
-        self._stored = stored
+        self._target, self._stored = target, stored
 
     def work(self) -> None:
-        assert self.target is not None
-        if time.time() > self.schedule.deadline():
-            self.harvest.notices.append("time ran out before every stored case was replayed")
-            return
-        try:
-            self.schedule.search(self.target).replay(self._stored, self.harvest)
-        except SetupError as error:
-            raise SetupError(f"{self._stored.path}: {error}") from error
+        self.foreman.replay(self._target, self._stored, self.deliver)
 
 
 class SliceItem(FuzzItem):
-    def __init__(self, *, number: int, of: int, **item: Any) -> None:
+    def __init__(self, *, part: Slice, **item: Any) -> None:
         super().__init__(**item)
-        self._number = number
-        self._of = of
+        self.part = part
 
-    def _indices(self, target: Target) -> Iterator[int]:
-        count = self.schedule.signatures(target)
-        if count is not None:
-            return iter(
-                range(count * self._number // self._of, count * (self._number + 1) // self._of)
-            )
-        blocks = itertools.count(self._number, self._of)
-        return (block * BLOCK + offset for block in blocks for offset in range(BLOCK))
+    def _slices_left(self, item: pytest.Item | None) -> int:
+        """From this item on, in all workers together."""
+        if _PLACES not in self.session.stash:
+            left, places = 0, {}
+            for each in reversed(self.session.items):
+                places[each] = left = left + isinstance(each, SliceItem)
+            self.session.stash[_PLACES] = places
+        return 0 if item is None else self.session.stash[_PLACES][item]
+
+    def _time_left(self) -> float:
+        return 0.0 if self.worker.stop.is_set() else self.worker.deadline() - time.time()
 
     def work(self) -> None:
-        assert self.target is not None
-        search, deadline, now = (
-            self.schedule.search(self.target),
-            self.schedule.deadline(),
-            time.time(),
-        )
-        slices = [each for each in self.session.items if isinstance(each, SliceItem)]
-        turns = max((len(slices) - slices.index(self)) / self.schedule.workers, 1)
-        search.shrink_until = deadline + _SHRINK_GRACE
-        if self._number == 0 and now < deadline:
-            search.run_written_cases(self.harvest)
-        try:
-            # However short its share is, a slice that starts in time tries one signature.
-            indices = self._indices(self.target)
-            search.run(itertools.islice(indices, 1), self.harvest, deadline)
-            search.run(indices, self.harvest, now + (deadline - now) / turns)
-        finally:
-            search.examiner.forget_programs()
-
-
-def _item(kind: type[FuzzItem], parent: pytest.Collector, name: str, **fields: Any) -> FuzzItem:
-    prefix = parent.nodeid if isinstance(parent, pytest.Module) else "fuzzops"
-    return kind.from_parent(parent, name=name, nodeid=f"{prefix}::{name}", **fields)
-
-
-def replay_items(
-    parent: pytest.Collector,
-    schedule: Schedule,
-    targets: Sequence[Target],
-    corpus: store.Contents,
-    every: bool,
-) -> Iterator[FuzzItem]:
-    """With `every`, a case of some other target is a problem; without, it is passed over."""
-    by_name = {each.name: each for each in targets}
-    problems = list(corpus.problems)
-    for stored in corpus.findings:
-        if target := by_name.get(stored.target):
-            name = f"{target.name}[case-{stored.id}]"
-            yield _item(ReplayItem, parent, name, schedule=schedule, target=target, stored=stored)
-        elif every:
-            problems.append(f"{stored.path}: {registry.not_found(stored.target)}")
-    for number, problem in enumerate(problems):
-        yield _item(
-            ProblemItem, parent, f"corpus[unusable-{number}]", schedule=schedule, problem=problem
-        )
-
-
-def fuzz_items(
-    parent: pytest.Collector, schedule: Schedule, targets: Sequence[Target]
-) -> list[FuzzItem]:
-    """Stored cases first, then the first slice of every target, then the second."""
-    for target in targets:
-        if not target.built_in:
-            registry.claim(schedule.kernels, target)
-    corpus = store.read([schedule.settings.corpus, store.SHIPPED])
-    items = list(replay_items(parent, schedule, targets, corpus, every=False))
-    counts = [schedule.slices(target, len(targets)) for target in targets]
-    for number in range(max(counts, default=0)):
-        items += [
-            _item(
-                SliceItem,
-                parent,
-                f"{target.name}[{number}]",
-                schedule=schedule,
-                target=target,
-                number=number,
-                of=count,
+        target, link = self.part.target, self.worker.link
+        self.deliver(Harvest(target.name, target.by_user))
+        turns = max(self._slices_left(self) / self.worker.workers, 1)
+        share = max(self._time_left(), 0) / turns if self.worker.settings.time else None
+        granted = link.call("begin", self.nodeid, target.name, share)
+        seconds = math.inf if share is None else granted["seconds"]
+        if self.part.indices is not None:
+            start = (
+                self.part.indices.start if granted["reached"] is None else granted["reached"] + 1
             )
-            for target, count in zip(targets, counts)
-            if number < count
+            for index in range(start, self.part.indices.stop) if granted["live"] else ():
+                if seconds <= 0 or self._time_left() <= 0:
+                    break
+                used, goes_on = self._try(target, index)
+                seconds = seconds - used if goes_on else 0
+            return
+        self._search_for(target, seconds)
+        if not self._slices_left(self.following):
+            self._use_spare_time()
+
+    def _try(self, target: Profile, index: int) -> tuple[float, bool]:
+        """The seconds that a signature took, less shrinking, and whether the slice goes on."""
+        foreman, started = self.foreman, time.time()
+        if index == 0:
+            foreman.search(target, None, self.deliver)
+        deaths = foreman.deaths
+        broken = foreman.search(target, index, self.deliver)
+        used, fatal = time.time() - started, foreman.deaths > deaths
+        live = self.worker.link.call("tried", self.nodeid, target.name, index, fatal, broken)
+        foreman.shrink_all(self.deliver)
+        return used, live and not broken
+
+    def _search_for(self, target: Profile, seconds: float) -> None:
+        """However short its time is, a slice that starts in time tries one signature."""
+        index, used, goes_on = None, 0.0, True
+        while goes_on and used < seconds and self._time_left() > 0:
+            if index is None:
+                index = self.worker.link.call("lease", target.name, target.block)
+            took, goes_on = self._try(target, index)
+            used += took
+            index = index + 1 if (index + 1) % target.block else None
+        if used:
+            self.worker.link.tell("settle", target.name, seconds, used, index)
+
+    def _use_spare_time(self) -> None:
+        """The last item of a worker lasts until the end."""
+        targets = {
+            each.part.target.name: each.part.target
+            for each in self.session.items
+            if isinstance(each, SliceItem) and each.foreman is self.foreman
+        }
+        while self._time_left() > 0 and (name := self.worker.link.call("neediest", list(targets))):
+            self._search_for(targets[name], _SPARE_SLICE_SECONDS)
+
+
+class Items:
+    """Makes the items of one collector."""
+
+    def __init__(self, parent: pytest.Collector, worker: Worker, foreman: Foreman) -> None:
+        self._parent, self._worker, self._foreman = parent, worker, foreman
+
+    def _item(self, kind: type[FuzzItem], name: str, **fields: Any) -> FuzzItem:
+        prefix = self._parent.nodeid if isinstance(self._parent, pytest.Module) else "fuzzops"
+        shared = {"worker": self._worker, "foreman": self._foreman}
+        return kind.from_parent(
+            self._parent, name=name, nodeid=f"{prefix}::{name}", **shared, **fields
+        )
+
+    def replays(
+        self, targets: Sequence[Profile], corpus: store.Contents, missing: Mapping[str, str]
+    ) -> Iterator[FuzzItem]:
+        """A case of a missing target is a problem. One of any other target is passed over."""
+        by_name = {each.name: each for each in targets}
+        problems = list(corpus.problems)
+        for stored in (x for x in corpus.findings if in_shard(x.id, self._worker.settings)):
+            if target := by_name.get(stored.target):
+                name = f"{target.name}[case-{stored.id}]"
+                yield self._item(ReplayItem, name, target=target, stored=stored)
+            elif stored.target in missing:
+                problems.append(f"{stored.path}: {missing[stored.target]}")
+        for number, problem in enumerate(problems):
+            yield self._item(ProblemItem, f"corpus[unusable-{number}]", problem=problem)
+
+    def searches(self, targets: Sequence[Profile]) -> list[FuzzItem]:
+        """Stored cases first, then the first slice of every target, then the second."""
+        worker = self._worker
+        worker.link.tell("enrol", [each.name for each in targets])
+        # One finding's shrinking must leave time for the other targets.
+        self._foreman.shrink_share = 1.0 if len(targets) == 1 else 0.5
+        corpus = worker.stored(shipped=not all(each.by_user for each in targets))
+        return [
+            *self.replays(targets, corpus, {}),
+            *(
+                self._item(SliceItem, f"{each.target.name}[{each.number}]", part=each)
+                for each in slices(targets, worker.settings, worker.workers)
+            ),
         ]
-    return items

@@ -1,17 +1,26 @@
-"""From the words of a command to stored cases and targets."""
+"""From the words of a command to stored cases and targets. Only targets need JAX."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fuzzops.corpus import store
 from fuzzops.errors import SetupError
 from fuzzops.settings import Settings
-from fuzzops.targets import registry
-from fuzzops.targets.base import Target
+
+if TYPE_CHECKING:
+    from fuzzops.targets.base import Target
 
 
-def targets_of(stated: object) -> list[Target]:
-    """The value of a test module's `fuzzops_targets`: words of `fuzzops run`, and Kernels."""
+def is_file(word: str) -> bool:
+    return word.endswith(".py")
+
+
+def targets_of(stated: object) -> list["Target"]:
+    """Words of `fuzzops run` and Kernels, as in `fuzzops_targets`. None: the default suites."""
+    from fuzzops.targets import registry
+
+    stated = registry.DEFAULT if stated is None else stated
     listed = (
         list(stated) if isinstance(stated, Iterable) and not isinstance(stated, str) else [stated]
     )
@@ -19,14 +28,16 @@ def targets_of(stated: object) -> list[Target]:
     return [*registry.select(words), *(registry.one(x) for x in listed if not isinstance(x, str))]
 
 
-def reachable(words: Sequence[str]) -> dict[str, Target]:
+def reachable(words: Sequence[str]) -> dict[str, "Target"]:
     """The built-in targets, and those of the files among the words."""
-    return registry.built_in() | registry.kernels_in(filter(registry.is_file, words))
+    from fuzzops.targets import registry
+
+    return registry.built_in() | registry.kernels_in(filter(is_file, words))
 
 
 def stored_cases(words: Sequence[str], settings: Settings) -> store.Contents:
     """Each word is an id, a folder, a case's file or a Python file. No case named means all."""
-    named = [each for each in words if not registry.is_file(each)]
+    named = [each for each in words if not is_file(each)]
     places = [each for each in named if Path(each).exists()]
     ids = [each for each in named if each not in places]
     if not named:

@@ -3,37 +3,49 @@
 import contextlib
 import io
 import os
-import tempfile
-from collections.abc import Sequence
-from pathlib import Path
+import signal
+import threading
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pytest
 
-from fuzzops import plugin
 from fuzzops.errors import SetupError
 from fuzzops.harvest import Harvest
 from fuzzops.ledger import Report
 from fuzzops.report.terminal import Terminal
+from fuzzops.runner.run import Run
+
+_SECONDS_TO_STOP = 5.0  # for a worker to hand in what it has
+# xdist rejects an argument that names an existing path, so each option is one word.
+_ARGUMENTS = (
+    "--quiet",
+    "--rootdir=.",
+    f"--config-file={os.devnull}",
+    "--noconftest",
+    "--disable-plugin-autoload",
+    "--assert=plain",
+    "--capture=no",
+    "--tb=short",
+    "-pno:cacheprovider",
+    "-pxdist.plugin",
+    "-pfuzzops.plugin",
+)
 
 
 class _Watcher:
     """Passes the run's progress to the terminal."""
 
-    def __init__(self, terminal: Terminal) -> None:
-        self._terminal = terminal
+    def __init__(self, run: Run, terminal: Terminal) -> None:
+        self._run, self._terminal = run, terminal
         self._done = self._total = 0
-        self.report: Report | None = None
+        run.controller.listeners.append(self._advance)
 
-    def pytest_sessionstart(self, session: pytest.Session) -> None:
-        controller = session.config.stash[plugin.RUN].controller
-        self.report = report = controller.report
+    def _advance(self, new: Any) -> None:
+        self._terminal.advance(self._run.controller.report, self._done, self._total, new)
 
-        def advance(new: Any) -> None:
-            self._done += 1
-            self._terminal.advance(report, self._done, self._total, new)
-
-        controller.listeners.append(advance)
+    def pytest_runtest_logfinish(self) -> None:
+        self._done += 1
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._total = len(session.items)
@@ -42,33 +54,76 @@ class _Watcher:
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
         self._total = len(ids)
 
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodeready(self) -> None:
+        if self._run.stop.is_set():
+            self._run.link.stop_workers()
 
-def run_session(flags: Sequence[str], workers: str, terminal: Terminal) -> Report:
-    watcher, chatter = _Watcher(terminal), io.StringIO()
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed and not self._run.stop.is_set():
+            self._run.link.call("refuse", f"the workers disagree: {report.longreprtext:.600}")
+
+
+@contextlib.contextmanager
+def _passing_on_a_stop(run: Run) -> Iterator[None]:
+    """Tells the workers, and does not wait long for one that is out of reach."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        while not run.stop.wait(0.5):
+            if ended.is_set():
+                return
+        run.link.stop_workers()
+        if not ended.wait(_SECONDS_TO_STOP):
+            signal.pthread_kill(main, signal.SIGUSR1)
+
+    def abandon(number: int, frame: object) -> None:
+        if not ended.is_set():
+            raise KeyboardInterrupt
+
+    main = threading.get_ident()
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGUSR1, abandon)
+        threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+
+
+def _distribution(workers: str, gateways: Sequence[str]) -> list[str]:
+    if not gateways:
+        return [f"--numprocesses={workers}"]
+    local = (os.cpu_count() or 1) if workers == "auto" else int(workers)
+    return ["--dist=load", *(f"--tx={each}" for each in (*gateways, *["popen"] * local))]
+
+
+def run_session(run: Run, workers: str, terminal: Terminal) -> Report:
+    watcher, chatter = _Watcher(run, terminal), io.StringIO()
+    controller, report = run.controller, run.controller.report
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(name, None)
-    with tempfile.TemporaryDirectory() as empty, contextlib.redirect_stdout(chatter):
-        settings = Path(empty, "pytest.ini")
-        settings.write_text("[pytest]\n")
-        isolated = [
-            "-c",
-            str(settings),
-            "--noconftest",
-            "--disable-plugin-autoload",
-            "--assert=plain",
-        ]
-        plugins = ["-p", "no:cacheprovider", "-p", "xdist.plugin", "-p", "fuzzops.plugin"]
-        # pytest expands variables in --rootdir, so it gets "." and not the folder's name.
-        arguments = [empty, "-q", "--rootdir=.", *isolated, *plugins, "-n", workers, *flags]
-        try:
-            status = pytest.main(arguments, plugins=[watcher])
-        finally:
-            terminal.stop()
-    report = watcher.report
-    if report is None:
-        raise SetupError(f"pytest could not start: {chatter.getvalue().strip()}")
-    if status in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR):
-        report.add(Harvest("", errors=[f"pytest stopped early:\n{chatter.getvalue()[-4000:]}"]))
-    elif status == pytest.ExitCode.INTERRUPTED and not report.errors:
-        report.add(Harvest("", errors=["the run was interrupted"]))
+    arguments = [*_ARGUMENTS, *_distribution(workers, report.settings.tx)]
+    status: int = pytest.ExitCode.INTERRUPTED
+    try:
+        with _passing_on_a_stop(run), contextlib.redirect_stdout(chatter):
+            status = pytest.main(arguments, plugins=[run, watcher])
+    except KeyboardInterrupt:
+        pass
+    finally:
+        terminal.stop()
+    said = chatter.getvalue().strip()
+    if controller.refusal and not report.cases:
+        raise SetupError(controller.refusal)
+    errors = [controller.refusal] if controller.refusal else []
+    if run.stop.is_set() or status == pytest.ExitCode.INTERRUPTED:
+        errors.append("the run was interrupted")
+    elif status in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR):
+        if not controller.used:
+            last = said.rpartition("\n")[2].removeprefix("INTERNALERROR> ")
+            raise SetupError(f"the workers could not start: {last}")
+        errors.append(f"pytest stopped early:\n{said[-4000:]}")
+    elif "maximum crashed workers reached" in said:
+        errors.append("too many workers were lost")
+    run.link.call("add", Harvest("", errors=errors))
     return report

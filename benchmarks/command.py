@@ -1,0 +1,50 @@
+"""The real command, as the benchmarks of whole runs call it."""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass
+class Outcome:
+    status: int
+    report: dict
+    seconds: float
+    cpu_seconds: float
+
+
+def _cpu_of_children() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def fuzzops(folder, *arguments, cores=None, env=None, meanwhile=None) -> Outcome:
+    """Runs it in the folder. `meanwhile` gets its process id twice a second."""
+    report = Path(folder, "report.json")
+    command = [sys.executable, "-m", "fuzzops", *map(str, arguments), "--json", report]
+    started, cpu = time.time(), _cpu_of_children()
+    with (
+        Path(folder, "output.txt").open("w") as output,
+        subprocess.Popen(
+            command,
+            cwd=folder,
+            stdout=output,
+            env=os.environ | (env or {}),
+            preexec_fn=cores and (lambda: os.sched_setaffinity(0, cores)),
+        ) as process,
+    ):
+        while meanwhile and process.poll() is None:
+            meanwhile(process.pid)
+            time.sleep(0.5)
+    seconds, cpu = time.time() - started, _cpu_of_children() - cpu
+    return Outcome(process.returncode, json.loads(report.read_text()), seconds, cpu)
+
+
+def processes_in(folder) -> list[int]:
+    """The live processes that work in this folder. Linux only."""
+    links = Path("/proc").glob("[0-9]*/cwd")
+    return [int(x.parent.name) for x in links if os.path.realpath(x) == os.path.realpath(folder)]

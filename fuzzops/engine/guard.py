@@ -1,0 +1,43 @@
+"""What the examiner tells whoever watches for a death or a hang."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from fuzzops.case import Case
+from fuzzops.checks.trial import Trial
+from fuzzops.failure import Failure
+from fuzzops.targets.base import Model
+
+
+@dataclass
+class Verdict:
+    failure: Failure | None = None
+    judged: dict[str, bool] = field(default_factory=dict)
+    """By each check that ran, whether it was conclusive."""
+
+    inapplicable: dict[str, str] = field(default_factory=dict)
+
+
+class Guard:
+    """This one watches nothing."""
+
+    def run(self, case: Case, checks: Sequence[str], examine: Callable[[], Verdict]) -> Verdict:
+        """The verdict of `examine`, or of an earlier process that did not survive the case."""
+        return examine()
+
+    def entering(self, check: str) -> None:
+        """From now on, a death is this check's."""
+
+    def model(self, make: Callable[[], Model]) -> Model:
+        """The model, such that a death inside it is the reference's."""
+        return make()
+
+
+@dataclass
+class GuardedTrial(Trial):
+    guard: Guard = field(default_factory=Guard)
+
+    @cached_property
+    def model(self) -> Model:
+        return self.guard.model(lambda: self.target.model(self.case))

@@ -1,0 +1,98 @@
+"""How a spawned process comes to its targets. It imports JAX only once it is tied to its parent."""
+
+import ctypes
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NoReturn
+
+if TYPE_CHECKING:
+    from fuzzops.targets.base import Target
+
+VARIABLE = "FUZZOPS_EXECUTOR"
+_PR_SET_PDEATHSIG = 1
+
+
+@dataclass
+class Origin:
+    """Where targets come from: the words of a command, or a part of a pytest run."""
+
+    words: list[str] = field(default_factory=list)
+    replay: bool = False
+    """The words only add files to the built-in targets, and compiles are cached."""
+
+    node: str = ""
+    """A test module with `fuzzops_targets`, or a test that calls `check` or `fuzz`."""
+
+    call: int = 0
+    """Which of the test's calls it is, from 1. 0 for a module."""
+
+    arguments: list[str] = field(default_factory=list)
+    """Those of pytest."""
+
+    folder: str | None = None
+
+
+@dataclass
+class Assignment:
+    origin: Origin
+    connection: int
+    journal: int
+
+    def serve(self, targets: Callable[[], Mapping[str, "Target"]]) -> NoReturn:
+        from fuzzops.isolation.executor import serve
+
+        serve(self, targets)
+
+
+ASSIGNMENTS: list[Assignment] = []
+"""Holds one in a pytest process that was spawned, until it has reached its node."""
+
+SPAWNED = threading.Event()
+"""Set in a spawned process, which spawns no other, even if a file calls `fuzz` on import."""
+
+
+def _die_with(parent: int) -> None:
+    """Only the kernel can end a process that hangs with the GIL held."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+    if sys.platform != "linux" or os.getppid() != parent:
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def main() -> None:
+    import resource
+
+    stated = json.loads(os.environ.pop(VARIABLE))
+    _die_with(stated["parent"])
+    # A campaign may crash thousands of times, and each core dump takes seconds and gigabytes.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+    SPAWNED.set()
+    origin = Origin(**stated["origin"])
+    assignment = Assignment(origin, stated["connection"], stated["journal"])
+    os.set_inheritable(assignment.connection, False)
+    if origin.node:
+        import pytest
+
+        ASSIGNMENTS.append(assignment)
+        sys.exit(pytest.main(["--capture=no", *origin.arguments]))
+
+    def targets() -> Mapping[str, "Target"]:
+        from fuzzops.runner.selection import reachable, targets_of
+
+        if origin.replay:
+            return reachable(origin.words)
+        return {each.name: each for each in targets_of(origin.words or None)}
+
+    assignment.serve(targets)

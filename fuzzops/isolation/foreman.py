@@ -1,0 +1,233 @@
+"""Gets jobs done whatever happens to the process that runs them. It imports no JAX."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+
+from fuzzops.finding import FLAKY, OUT_OF_TIME, SHRINK_SECONDS, Finding
+from fuzzops.harvest import Harvest
+from fuzzops.isolation.child import Answer, Child
+from fuzzops.isolation.entry import Origin
+from fuzzops.isolation.jobs import Job, Profile
+from fuzzops.isolation.journal import Death, Limits
+from fuzzops.isolation.record import finding_of, key_of, mishap
+from fuzzops.settings import Settings
+from fuzzops.source import Source
+
+_DEATHS_PER_JOB = 6
+_FATAL_SHRINK_SECONDS = 120.0  # Each step that succeeds costs a new process.
+_GRACE = 3.0  # past the deadline, to shrink or to complete a finding
+
+Deliver = Callable[[Harvest], list[Finding]]
+"""Takes results at once, and returns those findings that now stand for their fault."""
+
+
+@dataclass
+class _History:
+    avoided: dict[str, str] = field(default_factory=dict)
+    hung: bool = False
+
+
+class Foreman:
+    def __init__(
+        self,
+        origin: Origin,
+        settings: Settings,
+        stop: threading.Event | None = None,
+        echo: Callable[[str], object] | None = None,
+    ) -> None:
+        self.origin = origin
+        self.until = math.inf
+        """When the search ends."""
+
+        self.deadline = math.inf
+        """When all work ends, shrinking too."""
+
+        self.shrink_share = 1.0
+        """How much of the time that is left one finding may take."""
+
+        self.deaths = 0
+        self.stop = stop or threading.Event()
+        self._settings, self._echo = settings, echo
+        self._child: Child | None = None
+        self._histories: dict[str, _History] = {}
+        self._unshrunk: list[Finding] = []
+        self._patient = full = Limits.of(settings.timeout)
+        # Where a hang is expected and will be confirmed, or is only one more of its kind.
+        self._hasty = replace(full, running=min(full.running, 2.0), tracing=4.0)
+
+    def _ask(self, request: dict[str, object], limits: Limits, cutoff: float) -> Answer:
+        if self.stop.is_set() or time.time() > cutoff:
+            return Answer()
+        if self._child is None or not self._child.alive:
+            self._child = Child(self.origin, self._settings, self.stop, self._echo)
+        return self._child.ask(request, limits, cutoff)
+
+    def close(self) -> None:
+        if self._child is not None:
+            self._child.close()
+
+    def describe(self, names: Iterable[str] | None = None) -> tuple[list[Profile], dict[str, str]]:
+        """These targets or all, and by each name that has no target, what to do about it."""
+        request: dict[str, object] = {"describe": None if names is None else list(names)}
+        reply = self._ask(request, self._patient, math.inf).reply or {"profiles": [], "missing": {}}
+        return [Profile(**each) for each in reply["profiles"]], reply["missing"]
+
+    def search(self, target: Profile, index: int | None, deliver: Deliver) -> bool:
+        """One signature, or with None the written cases. True if it met a set-up error.
+
+        Findings are delivered unshrunk, so that they are stored whatever happens next.
+        """
+        history = self._histories.setdefault(target.name, _History())
+        until = min(self.until, self.deadline)
+        kind = "written" if index is None else "signature"
+        job = Job(kind, target.name, index or 0, until=until, avoided=history.avoided)
+        limits = self._hasty if history.hung or target.may_hang else self._patient
+        harvest = Harvest(target.name, target.by_user)
+        for _ in range(_DEATHS_PER_JOB):
+            answer, harvest = self._attempt(job, limits, self.deadline + 1, harvest, deliver)
+            if (death := answer.death) is None:
+                break
+            finding = self._autopsy(death, job.index)
+            doubtful = self._doubtful(death)
+            if doubtful and not finding.known and not history.hung:
+                limits = self._patient
+                continue
+            _foretell(job, death, finding)
+            if finding.reason is not None:
+                history.avoided[finding.reason] = death.check
+            if finding.known or not doubtful:
+                history.hung |= finding.check == "hang" and not finding.known
+                self._deliver(Harvest(target.name, target.by_user, findings=[finding]), deliver)
+        if job.fates and not harvest.tally.cases:
+            harvest.tally.cases = 1  # No process was left to count the fatal one.
+        self._deliver(harvest, deliver)
+        return bool(harvest.errors)
+
+    def replay(self, target: Profile, stored: Finding, deliver: Deliver) -> None:
+        job = _about("replay", stored)
+        harvest = Harvest(target.name, target.by_user)
+        answer, harvest = self._attempt(job, self._patient, self.deadline + 1, harvest, deliver)
+        if death := answer.death:
+            finding = self._autopsy(death, -1)
+            finding.id, finding.path = stored.id, stored.path
+            finding.notes = stored.notes if finding.check == stored.check else []
+            harvest.findings, harvest.tally.replayed = [finding], 1
+            harvest.tally.count_failure(finding.case, finding.known)
+            history = self._histories.setdefault(target.name, _History())
+            history.hung |= finding.check == "hang" and not finding.known
+        elif answer.reply is None and not self.stop.is_set():
+            harvest.notices.append("time ran out before every stored case was replayed")
+        harvest.errors = [f"{stored.path}: {each}" for each in harvest.errors]
+        deliver(harvest)
+
+    def _attempt(
+        self, job: Job, limits: Limits, cutoff: float, harvest: Harvest, deliver: Deliver
+    ) -> tuple[Answer, Harvest]:
+        """The answer, whose death is a case's, and the latest results: `harvest` if none came."""
+        mishaps = []
+        while True:
+            answer = self._ask(vars(job), limits, cutoff)
+            job.fates |= dict.fromkeys(answer.passed)
+            if latest := answer.reply["done"] if answer.reply else answer.interim:
+                harvest = Harvest.from_json(latest)
+            self.deaths += answer.death is not None
+            if (death := answer.death) is None or death.in_a_case:
+                break
+            mishaps.append(mishap(death, job.target))
+            # The first may have come from outside, as when the system ran out of memory.
+            if len(mishaps) == 2 or death.hung_for:
+                answer.death = None
+                harvest.errors.append(mishaps[-1])
+                return answer, harvest
+        notices = [f"{each}, but not a second time" for each in mishaps]
+        if answer.unanswered > 2 and job.kind != "shrink":
+            notices.append(
+                f"{job.target}: a case had run for {answer.unanswered:.0f} s when the run ended; "
+                f"it would have been a hang after {self._patient.running:g} s"
+            )
+        if notices:
+            deliver(Harvest("", notices=notices))
+        return answer, harvest
+
+    def _doubtful(self, death: Death) -> bool:
+        """It may have been merely slow."""
+        return death.hung_for is not None and death.hung_for < getattr(self._patient, death.phase)
+
+    def _autopsy(self, death: Death, order: int) -> Finding:
+        bare = finding_of(death, Source())
+        bare.order = order
+        if bare.unstorable:
+            return bare
+        # Past the deadline too: only the target can say whether the failure is known.
+        reply = self._ask(vars(_about("autopsy", bare)), self._patient, math.inf).reply
+        return next(iter(Harvest.from_json(reply["done"]).findings), bare) if reply else bare
+
+    def _deliver(self, harvest: Harvest, deliver: Deliver) -> None:
+        standing = deliver(harvest)
+        self._unshrunk += [each for each in standing if self._settings.shrink and not each.known]
+
+    def shrink_all(self, deliver: Deliver) -> None:
+        while self._unshrunk:
+            finding = self._unshrunk.pop(0)
+            smaller = self.shrunk(finding, deliver)
+            deliver(Harvest(finding.target, findings=[smaller], replaces=finding.id))
+
+    def shrunk(self, finding: Finding, deliver: Deliver) -> Finding:
+        """Other faults that it meets on the way are delivered."""
+        fatal, now = finding.failure.fatal, time.time()
+        if fatal and finding.unstorable:
+            return finding  # No new process can be given the case.
+        budget = _FATAL_SHRINK_SECONDS if fatal else SHRINK_SECONDS
+        until = now + min(budget, (self.deadline - now) * self.shrink_share + _GRACE * (not fatal))
+        if finding.check == "hang" and self._patient.running > self._hasty.running:
+            until = min(until, self.deadline - self._patient.running - _GRACE)
+        job = _about("shrink", finding)
+        # A job that is done again must take the same path, so the clock stays out of it.
+        job.until, job.note_passes = math.inf if fatal else until, fatal
+        limits, cutoff = (self._hasty, until) if fatal else (self._patient, until + 1)
+        harvest, deaths = Harvest(finding.target), {}
+        while True:
+            answer, harvest = self._attempt(job, limits, cutoff, harvest, deliver)
+            if (death := answer.death) is None:
+                break
+            if fatal and key_of(death.record) in job.fates:
+                return replace(finding, notes=[FLAKY], path=None)  # It has passed before.
+            met = finding_of(death, Source())
+            _foretell(job, death, met)
+            deaths[met.id] = death
+            alike = (met.check, met.failure.symptom) == (finding.check, finding.failure.symptom)
+            if not alike and not self._doubtful(death):
+                other = self._autopsy(death, job.index)
+                self._deliver(Harvest(finding.target, findings=[other]), deliver)
+            if not fatal and len(deaths) == _DEATHS_PER_JOB:
+                break
+        if harvest.errors:
+            deliver(Harvest("", errors=harvest.errors))
+        best = next(iter(harvest.findings), finding)
+        notes = best.notes if answer.reply else [OUT_OF_TIME]
+        if fatal and best.id in deaths and best.id != finding.id:
+            return self._confirmed(replace(best, notes=notes), deaths[best.id], finding)
+        return replace(finding if fatal else best, notes=notes, path=None)
+
+    def _confirmed(self, smaller: Finding, death: Death, original: Finding) -> Finding:
+        if not self._doubtful(death):
+            return smaller
+        answer = self._ask(vars(_about("repeat", smaller)), self._patient, self.deadline + _GRACE)
+        if answer.death and answer.death.in_a_case and answer.death.hung_for:
+            message = finding_of(answer.death, Source()).message
+            return replace(smaller, failure=replace(smaller.failure, message=message))
+        note = "smaller cases are slow, but end in time" if answer.reply else OUT_OF_TIME
+        return replace(original, notes=[note], path=None)
+
+
+def _about(kind: str, finding: Finding) -> Job:
+    sent = Harvest(finding.target, findings=[finding]).to_json()
+    return Job(kind, finding.target, finding.order, sent)
+
+
+def _foretell(job: Job, death: Death, finding: Finding) -> None:
+    names = ("check", "message", "symptom", "during")
+    job.fates[key_of(death.record)] = {name: getattr(finding.failure, name) for name in names}

@@ -1,0 +1,98 @@
+"""Shares a run out among its targets: how long each slice lasts, and where it starts."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Sequence, Sized
+from dataclasses import dataclass, field
+
+from fuzzops.tally import Tally
+
+# A target is given up when it breaks this often, since each death costs a new process.
+_MOST_ERRORS = 3
+_LEAST_DEATHS, _FATAL_SHARE = 8, 0.9
+_MOST_WITHOUT_A_CASE = 24
+
+
+@dataclass
+class _Account:
+    fresh: bool = True
+    """Its last slice covered something new."""
+
+    nearest: float = 0.0
+    covered: int = 0
+    spent: float = 0.0
+    debt: float = 0.0
+    blocks: int = 0
+    unfinished: list[int] = field(default_factory=list)
+    tried: int = 0
+    fatal: int = 0
+    errors: int = 0
+    empty: bool = False
+
+    @property
+    def interest(self) -> float:
+        return 1 + 2 * self.fresh + 2 * self.nearest**2
+
+    @property
+    def deadly(self) -> bool:
+        return self.fatal >= max(_LEAST_DEATHS, _FATAL_SHARE * self.tried)
+
+    @property
+    def live(self) -> bool:
+        return not (self.deadly or self.empty or self.errors >= _MOST_ERRORS)
+
+
+class Pacing:
+    def __init__(self, shard: Sequence[int]) -> None:
+        self._part, self._parts = shard
+        self.accounts: defaultdict[str, _Account] = defaultdict(_Account)
+
+    def enrol(self, targets: Sequence[str]) -> None:
+        self.accounts |= {name: _Account() for name in targets if name not in self.accounts}
+
+    def grant(self, target: str, share: float) -> float:
+        """The seconds for a slice whose even share is this. What it overran before is held back."""
+        account = self.accounts[target]
+        if not account.live:
+            return 0.0
+        live = [each.interest for each in self.accounts.values() if each.live]
+        seconds = share * account.interest * len(live) / sum(live) - account.debt
+        account.debt = max(-seconds, 0.0)
+        return max(seconds, 0.0)
+
+    def neediest(self, targets: Sequence[str]) -> str | None:
+        live = {name: self.accounts[name] for name in targets if self.accounts[name].live}
+        return min(live, key=lambda name: live[name].spent / live[name].interest, default=None)
+
+    def lease(self, target: str, block: int) -> int:
+        """An index, from which the rest of its block is the caller's."""
+        account = self.accounts[target]
+        if account.unfinished:
+            return heapq.heappop(account.unfinished)
+        account.blocks += 1
+        return ((account.blocks - 1) * self._parts + self._part - 1) * block
+
+    def settle(
+        self, target: str, tally: Tally, granted: float, used: float, resume: int | None
+    ) -> None:
+        """Ends a slice. `resume` is the first index of its lease that it did not try."""
+        account = self.accounts[target]
+        if resume is not None:
+            heapq.heappush(account.unfinished, resume)
+        kinds: list[Sized] = [tally.dtypes, tally.ranks, tally.rules, tally.ran]
+        kinds += tally.attrs.values()
+        # A handful of values covers an attribute that is drawn from a range.
+        covered = sum(min(len(each), 16) for each in kinds)
+        account.fresh, account.covered = covered > account.covered, covered
+        account.nearest = tally.nearest
+        account.spent += used
+        account.debt += max(used - granted, 0.0)
+
+    def count(self, target: str, tally: Tally, fatal: bool, broken: bool) -> None:
+        """After each signature."""
+        account = self.accounts[target]
+        account.tried += 1
+        account.fatal += fatal
+        account.errors += broken
+        # None of its dtypes or checks was asked for.
+        account.empty = account.tried >= _MOST_WITHOUT_A_CASE and not tally.cases

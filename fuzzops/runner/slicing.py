@@ -1,0 +1,65 @@
+"""Cuts the search of each target into slices, and puts those in order."""
+
+import math
+import random
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fuzzops.isolation.jobs import Profile
+from fuzzops.settings import Settings
+
+_SLICE_SECONDS = 10  # of a timed run, so that progress shows and workers end together
+_ROUNDS = 4  # if slices of a second allow it, so that time can move to where it is needed
+_MOST_SLICES = 20_000
+
+
+@dataclass(frozen=True)
+class Slice:
+    target: Profile
+    number: int
+    indices: range | None
+    """None: the controller leases them, for as long as there is time."""
+
+
+def in_shard(case_id: str, settings: Settings) -> bool:
+    part, parts = settings.shard
+    return int(case_id, 16) % parts == part - 1
+
+
+def _cut(whole: range, number: int, of: int) -> range:
+    return whole[len(whole) * number // of : len(whole) * (number + 1) // of]
+
+
+def _counted(target: Profile, settings: Settings, workers: int, targets: int) -> list[Slice]:
+    part, parts = settings.shard
+    # Rotated, since a target may have fewer signatures than there are shards.
+    turn = (part + zlib.crc32(target.name.encode())) % parts
+    indices = _cut(range(settings.max_examples or target.signatures), turn, parts)
+    count = math.ceil(len(indices) / target.block)
+    if workers > 1:
+        count = max(count, min(math.ceil(2 * workers / targets), math.ceil(len(indices) / 3)))
+    return [Slice(target, number, _cut(indices, number, count)) for number in range(count)]
+
+
+def _rounds(seconds: float, workers: int, targets: int) -> int:
+    each = seconds * workers / targets
+    rounds = min(
+        max(math.ceil(each / _SLICE_SECONDS), min(_ROUNDS, int(each))), _MOST_SLICES // targets
+    )
+    return max(rounds, math.ceil(2 * workers / targets) if workers > 1 else 1)
+
+
+def slices(targets: Sequence[Profile], settings: Settings, workers: int) -> list[Slice]:
+    if not targets:
+        return []
+    if settings.time and not settings.max_examples:
+        # If time runs out within a round, it is not the same targets that go without every night.
+        shuffled = random.Random(repr((settings.seed, settings.shard))).sample(
+            targets, len(targets)
+        )
+        rounds = range(_rounds(settings.time, workers, len(targets)))
+        return [Slice(target, number, None) for number in rounds for target in shuffled]
+    cut = [x for target in targets for x in _counted(target, settings, workers, len(targets))]
+    # The dearest come first, so that the workers end together.
+    return sorted(cut, key=lambda x: (x.number, x.target.primitive, -len(x.indices or ())))

@@ -1,0 +1,84 @@
+import jax
+import numpy as np
+import pytest
+
+from fuzzops.case import Case
+from fuzzops.corpus.identity import case_id
+from fuzzops.dtypes import BFLOAT16
+from fuzzops.isolation import journal
+from fuzzops.isolation.journal import Journal, Limits, Watch, scratch_file
+from fuzzops.isolation.record import finding_of, record_of
+from fuzzops.isolation.recorder import Recorder
+from fuzzops.source import Source
+
+
+@pytest.fixture
+def ends():
+    with scratch_file() as file:
+        yield Recorder(Journal(file.fileno())), Watch(file.fileno())
+
+
+def death_during(ends, case):
+    recorder, watch = ends
+
+    def examine():
+        recorder.entering("grad")
+        return watch.death("SIGBUS")
+
+    return recorder.run(case, ["output", "grad"], examine)
+
+
+def test_the_running_case_is_recovered_bit_for_bit(ends):
+    large = np.arange(200_000, dtype=np.float32).reshape(400, 500).T
+    odd = np.array([np.nan, -0.0, np.inf], BFLOAT16)
+    case = Case("k", ({"w": large}, odd, 2**70), {"axis": (0, -1)}, cotangents=(odd,), probe=9)
+    finding = finding_of(death_during(ends, case), Source())
+    assert (finding.id, finding.case.probe) == (case_id(case, "crash"), 9)
+    assert (finding.failure.during, finding.failure.fatal) == ("grad", True)
+    assert not ends[1].death().in_a_case
+
+
+def test_a_case_that_cannot_be_stored_is_still_named(ends):
+    first, second = (Case("k", (np.ones(2),), {"f": lambda: None}) for _ in range(2))
+    assert record_of(first, []) == record_of(second, [])
+    text = str(finding_of(death_during(ends, first), Source()))
+    assert "<lambda>" in text
+    assert "NOT STORED" in text
+
+
+def test_tracing_and_compiling_are_told_from_running(ends):
+    recorder, watch = ends
+    phases = []
+
+    def traced(x):
+        phases.append(watch.death().phase)
+        return x
+
+    def compiled(event, value, **details):
+        if event.endswith("backend_compile_duration"):
+            phases.append(watch.death().phase)
+
+    with recorder.listening():
+        jax.monitoring.register_scalar_listener(compiled)
+        try:
+            recorder.entering("output")
+            jax.jit(lambda x: traced(x) + 1)(np.ones(3))
+        finally:
+            jax.monitoring.unregister_scalar_listener(compiled)
+    assert [*phases, watch.death().phase] == ["tracing", "compiling", "running"]
+
+
+@pytest.mark.parametrize(
+    ("word", "limit"),
+    [(None, 2), (journal.IN_TRACE, 10), (journal.IN_COMPILE, 60), (journal.IN_REFERENCE, 60)],
+)
+def test_each_phase_has_a_limit_of_its_own(word, limit, monkeypatch):
+    clock = iter(range(1000))
+    monkeypatch.setattr(journal, "monotonic", lambda: next(clock))
+    with scratch_file() as file:
+        writer, watch = Journal(file.fileno()), Watch(file.fileno())
+        Recorder(writer).entering("output")
+        if word is not None:
+            writer.words[word] += 1
+        looks = [watch.overdue(Limits.of(2)) for _ in range(limit + 2)]
+    assert looks == [None] * (limit + 1) + [limit]

@@ -1,0 +1,88 @@
+from collections import Counter
+
+import pytest
+
+from fuzzops.isolation.jobs import Profile
+from fuzzops.runner.pacing import Pacing
+from fuzzops.runner.slicing import in_shard, slices
+from fuzzops.settings import Settings
+from fuzzops.tally import Tally
+
+
+def profile(name, signatures=4, primitive=True):
+    return Profile(name, False, signatures, 24, primitive, False)
+
+
+def pacing_of(*targets, shard=(1, 1)):
+    pacing = Pacing(shard)
+    pacing.enrol(targets)
+    return pacing
+
+
+@pytest.mark.parametrize("parts", [1, 2, 7])
+def test_shards_together_hold_each_signature_and_stored_case_once(parts):
+    targets = [profile("a", 1), profile("b", 5), profile("c", 100)]
+    shards = [Settings(shard=(part, parts)) for part in range(1, parts + 1)]
+    tried = Counter(
+        (each.target.name, index)
+        for workers, settings in enumerate(shards, 1)
+        for each in slices(targets, settings, workers)
+        for index in each.indices
+    )
+    assert tried == Counter((x.name, index) for x in targets for index in range(x.signatures))
+    for case_id in ("000000000000", "d57fb2052fab"):
+        assert sum(in_shard(case_id, settings) for settings in shards) == 1
+
+
+def test_timed_shards_lease_different_blocks():
+    pacings = [pacing_of("a", shard=(part, 3)) for part in (1, 2, 3)]
+    leases = [each.lease("a", 24) for each in pacings for _ in range(2)]
+    assert sorted(leases) == list(range(0, 6 * 24, 24))
+
+
+def test_a_later_slice_goes_on_where_an_earlier_one_stopped():
+    pacing = pacing_of("a")
+    assert [pacing.lease("a", 24), pacing.lease("a", 24)] == [0, 24]
+    pacing.settle("a", Tally(), 1, 1, resume=26)
+    pacing.settle("a", Tally(), 1, 1, resume=3)
+    assert [pacing.lease("a", 24) for _ in range(3)] == [3, 26, 48]
+
+
+def test_time_goes_to_new_coverage_and_near_misses():
+    pacing = pacing_of("dull", "growing", "near")
+    for dtypes in ({"float32"}, {"float32", "int8"}):
+        pacing.settle("dull", Tally(dtypes={"float32"}), 1, 1, None)
+        pacing.settle("growing", Tally(dtypes=dtypes), 1, 1, None)
+        pacing.settle("near", Tally(dtypes={"float32"}, nearest=0.9), 1, 1, None)
+    dull, growing, near = (pacing.grant(name, 10) for name in ("dull", "growing", "near"))
+    assert min(growing, near) > 2 * dull
+    assert dull + growing + near == pytest.approx(30)
+
+
+def test_a_slice_that_overran_pays_it_back():
+    pacing = pacing_of("a", "b")
+    pacing.settle("a", Tally(ranks={1}), granted=1, used=3.5, resume=None)
+    assert [pacing.grant("a", 1) for _ in range(4)] == [0, 0, 0.5, 1]
+    assert pacing.neediest(["a", "b"]) == "b"
+
+
+def test_only_a_target_that_nearly_always_dies_is_given_up():
+    pacing = pacing_of("always", "often")
+    for number in range(40):
+        pacing.count("always", Tally(cases=1), fatal=True, broken=False)
+        pacing.count("often", Tally(cases=1), fatal=number % 4 > 0, broken=False)
+    assert (pacing.grant("always", 1), pacing.grant("often", 1)) == (0, 1)
+    assert pacing.neediest(["always"]) is None
+
+
+def test_the_dearest_targets_come_first():
+    targets = [profile("cheap"), profile("longer", 10), profile("program", primitive=False)]
+    order = [each.target.name for each in slices(targets, Settings(), 1)]
+    assert order == ["program", "longer", "cheap"]
+
+
+@pytest.mark.parametrize(("targets", "seconds"), [(1, 5), (450, 60), (450, 8 * 3600)])
+def test_a_timed_run_has_a_slice_for_every_target_and_every_worker(targets, seconds):
+    cut = slices([profile(str(x)) for x in range(targets)], Settings(time=seconds), workers=16)
+    assert len({each.target.name for each in cut[:targets]}) == targets
+    assert 16 <= len(cut) <= 20_000
