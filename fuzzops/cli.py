@@ -17,7 +17,7 @@ from fuzzops.errors import SetupError, unknown_name
 _COMMANDS = {
     "run": (
         "fuzz targets",
-        "a target, a glob, a suite or a .py file of Kernels; by default, ops",
+        "a target, a glob, a suite or a .py file of Kernels; by default, ops and programs",
         tuple(options.FLAGS),
     ),
     "replay": (

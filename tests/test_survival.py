@@ -17,7 +17,8 @@ PRELUDE = """
     import fuzzops
 
     def kernel(function, reference=np.negative, sizes=(3,), **options):
-        return fuzzops.Kernel(function, reference, "n", dims={"n": sizes}, dtypes=["float32"], **options)
+        options |= {"dims": {"n": sizes}, "dtypes": ["float32"]}
+        return fuzzops.Kernel(function, reference, "n", **options)
 
     def when_run(action, x):
         call = lambda values: (action(values), -np.asarray(values))[1]
