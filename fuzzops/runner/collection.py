@@ -29,6 +29,8 @@ def of_words(session: pytest.Session, run: "Run", worker: Worker) -> list[FuzzIt
         worker.link.tell("announce", len(corpus.findings))
         return replays
     except SetupError as error:
+        if not (run.started or run.in_worker):
+            pytest.exit(f"fuzzops: {error}", returncode=2)
         worker.link.call("refuse", str(error))
         return []
 
