@@ -43,6 +43,9 @@ class Distribution:
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _weigh(axes: Shape, shifted: Array, leads: Array) -> _Weighed:
     """The logits, their exponentials, and the sum of those less 1."""
+    # Where the logits are products, XLA fuses them into the subtraction of their rounded peak,
+    # which leaves the peak's rounding error in place of 0. That can be enough to overflow exp.
+    shifted = jnp.where(leads & ~jnp.isnan(shifted), 0, jnp.minimum(shifted, 0))
     weights = jnp.exp(shifted)
     return shifted, weights, jnp.sum(jnp.where(leads, weights - 1, weights), axes, keepdims=True)
 
