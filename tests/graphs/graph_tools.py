@@ -1,0 +1,56 @@
+"""Graphs written out by hand, and faults to plant in them."""
+
+import jax
+import numpy as np
+
+from fuzzops import nn, trees
+from fuzzops.case import Case
+from fuzzops.engine.examiner import Examiner
+from fuzzops.settings import Settings
+from fuzzops.strategies.graph import Graph, Node, type_of
+from fuzzops.targets.graphs import GraphTarget
+from fuzzops.targets.graphs.nodes import tried
+
+TARGET = GraphTarget()
+
+
+class Written:
+    """Each call adds a node, and gives the name of its first output."""
+
+    def __init__(self, constants=None, **inputs):
+        self._inputs, self._constants, self._nodes = inputs, constants or {}, []
+        self._values = inputs | self._constants
+
+    def __call__(self, operator, *args, **attrs):
+        operands = tuple(each for each in args if isinstance(each, str))
+        typed = trees.map_leaves(
+            lambda x: type_of(self._values[x]) if isinstance(x, str) else x, args
+        )
+        call = Case(operator, typed, attrs)
+        types, outputs = tried(TARGET.nodes[operator], call, [self._values[x] for x in operands])
+        names = [f"{operator}.{len(self._nodes)}.{at}" for at in range(len(types))]
+        self._values |= dict(zip(names, map(np.asarray, outputs)))
+        self._nodes.append(Node(call, operands, dict(zip(names, types))))
+        return names[0]
+
+    def case(self, *results):
+        return Graph(self._inputs, self._constants, tuple(self._nodes), results).to_case("graphs")
+
+
+def examine(case, *checks):
+    return Examiner(TARGET, Settings()).examine(case, checks)
+
+
+def plant(monkeypatch, first, second, spoil):
+    """`second` goes wrong only on what `first` has just returned."""
+    call, returned = nn.Primitive.__call__, []
+
+    def faulty(self, *inputs):
+        output = call(self, *inputs)
+        if type(self).__name__ == second and any(x is y for x in inputs for y in returned):
+            output = spoil(output)
+        if type(self).__name__ == first:
+            returned.extend(jax.tree.leaves(output))
+        return output
+
+    monkeypatch.setattr(nn.Primitive, "__call__", faulty)
