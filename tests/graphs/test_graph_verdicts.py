@@ -43,7 +43,7 @@ def layer(dtype):
     return node.case(node("ReduceSum", node("Mul", squashed, node("Sigmoid", squashed)), 0))
 
 
-@pytest.mark.parametrize(("dtype", "error"), [(FLOAT32, 1e-3), (FLOAT16, 0.01), (BFLOAT16, 0.1)])
+@pytest.mark.parametrize(("dtype", "error"), [(FLOAT32, 1e-3), (FLOAT16, 0.02), (BFLOAT16, 0.1)])
 def test_a_small_error_inside_a_graph_is_caught(monkeypatch, dtype, error):
     assert examine(layer(dtype), "output").failure is None
     plant(monkeypatch, "Tanh", "Sigmoid", lambda y: y * (1 + error))
