@@ -91,7 +91,7 @@ def mended(graph: Graph, targets: Mapping[str, Target]) -> Graph | None:
             return None
         nodes.append(Node(call, node.operands, dict(zip(node.outputs, outcome[0]))))
         settled |= dict(zip(node.operands, call.arrays)) | nodes[-1].outputs
-    given = {name: _resized(each, settled.get(name, each)) for name, each in given.items()}
+    given = {name: _resized(each, settled.get(name, type_of(each))) for name, each in given.items()}
     inputs, constants = ({x: given[x] for x in group} for group in (graph.inputs, graph.constants))
     return Graph(inputs, constants, tuple(nodes), graph.results)
 
@@ -116,6 +116,6 @@ def _calls(node: Node, now: list[Tensor], settled: Collection[str]) -> Iterator[
 
 
 def _resized(array: Array, tensor: Tensor) -> Array:
-    if type_of(array) == type_of(tensor):
+    if type_of(array) == tensor:
         return array
     return np.resize(array, tensor.shape).astype(tensor.dtype)

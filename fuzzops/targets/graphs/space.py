@@ -42,7 +42,8 @@ class GraphSpace(Space):
     def domains(self, case: Case) -> Sequence[Domain]:
         """That of the first operator which does not take every value."""
         if self._last is None or self._last[0] is not case:
-            graph, narrowed = Graph.of(case), {}
+            graph = Graph.of(case)
+            narrowed: dict[str, Domain] = {}
             for node in reversed(graph.nodes):
                 stated = self._targets[node.call.target].space.domains(node.call)
                 narrowed |= {name: x for name, x in zip(node.operands, stated) if x != EVERYTHING}
