@@ -1,6 +1,7 @@
 """A blueprint evaluated in NumPy."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -102,7 +103,11 @@ class Network:
         outputs = self._call(blueprint)
         require(any(is_float(each.dtype) for each in inputs), "nothing has a gradient")
         require(all(is_float(each.dtype) for each in outputs), "the outputs must be floats")
-        ones = [self._tape.given(np.ones(each.data.shape), each.dtype) for each in outputs]
+        # They move like a supplied sensitivity, which stands for rounding in a backward pass.
+        ones = [
+            replace(self._tape.given(np.ones(each.data.shape), each.dtype), rounded=True)
+            for each in outputs
+        ]
         sensitivities = list(map(self._given, step.tensors)) or ones
         for output, given in zip(outputs, sensitivities, strict=True):
             require(given.dtype == output.dtype, "a sensitivity has its output's dtype")

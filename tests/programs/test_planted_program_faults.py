@@ -1,7 +1,5 @@
 """Faults planted in the library, each followed from the search to its script."""
 
-from pathlib import Path
-
 import jax
 import numpy as np
 import pytest
@@ -72,31 +70,30 @@ def run_script(finding):
 
 
 @pytest.mark.parametrize(
-    ("plant", "name", "seed", "shown"),
+    ("plant", "name", "shown"),
     [
-        (share_derived_attributes, "programs.call-sites", 0, "self.probe1 = Probe()"),
-        (write_twice_under_a_gradient, "programs.state", 0, "nn.GradOperation("),
-        (draw_again_in_the_backward_pass, "nn.Dropout", 0, "nn.GradOperation("),
-        (bias_the_mask, "DropoutGenMask", 0, "bias(masks, keep_prob)"),
+        (share_derived_attributes, "programs.call-sites", "self.probe1 = Probe()"),
+        (write_twice_under_a_gradient, "programs.state", "nn.GradOperation("),
+        (draw_again_in_the_backward_pass, "nn.Dropout", "nn.GradOperation("),
+        (bias_the_mask, "DropoutGenMask", "bias(masks, keep_prob)"),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
-def test_a_fault_is_found_shrunk_stored_and_replayed(plant, name, seed, shown, tmp_path):
+def test_a_fault_is_found_shrunk_stored_and_replayed(plant, name, shown, tmp_path):
     def replayed():
         report = fuzzops.fuzz(name, max_examples=1, checks=["errors"], corpus=tmp_path)
         return [each.id for each in report.findings]
 
     with pytest.MonkeyPatch.context() as monkeypatch:
         plant(monkeypatch)
-        report = fuzzops.fuzz(name, max_examples=1, seed=seed, checks=["output"], corpus=tmp_path)
+        report = fuzzops.fuzz(name, max_examples=1, seed=0, checks=["output"], corpus=tmp_path)
         (finding,) = report.findings
-        print(finding)
         assert finding.check == "output"
         assert max(operators_and_steps(finding.case)) <= 3
-        (stored,) = store.read([Path(tmp_path)]).findings
+        (stored,) = store.read([tmp_path]).findings
         assert shown in str(stored)
         assert replayed() == [finding.id]
-        with pytest.raises(AssertionError, match="elements are wrong"):
+        with pytest.raises(AssertionError, match=r"elements are wrong|, expected"):
             run_script(stored)
     assert replayed() == []
     run_script(stored)

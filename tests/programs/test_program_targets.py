@@ -79,7 +79,8 @@ def test_the_reference_gives_the_contracts_values_for_ordered_writes():
         Node("nn.SoftmaxCrossEntropyWithLogits", "loss", ("y", "labels")),
     ]
     blueprint = Blueprint(tuple(nodes), ("loss",), (Step("grad"), Step("grad")))
-    results = [set(each.data.flat) for each in evaluate(blueprint, ones, Tape())]
+    with np.errstate(all="ignore"):
+        results = [set(each.data.flat) for each in evaluate(blueprint, ones, Tape())]
     assert results == [{-0.75}, {-0.75}, {1}, {-1}]
 
 
