@@ -50,7 +50,7 @@ class Network:
         elif node.is_layer and not node.reuses:
             layer = self._layers[node.name] = LAYERS[node.kind](self._tape, node.attrs, {})
             for name, (shape, initialiser) in layer.initialisers().items():
-                source = node.loaded.get(name, initialiser)
+                source: Any = node.loaded.get(name, initialiser)
                 named = isinstance(source, str)
                 values = np.full(shape, _FILLS[source]) if named else self._fetch(source)
                 require_shape(values, shape)

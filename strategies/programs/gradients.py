@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from fuzzops.blueprint import Blueprint, Node, Step
-from fuzzops.dtypes import FLOAT, DType
+from fuzzops.dtypes import NUM, DType
 from fuzzops.strategies.operators import OPERATORS
 from fuzzops.strategies.operators.calls import axis, flag
 from fuzzops.strategies.operators.tensor_rules import other_shapes
@@ -109,16 +109,24 @@ def _one_of(*operators: str) -> Callable[[Draw, DType], Blueprint]:
     return program
 
 
-def _wrong_sensitivity(rule: str, error: type[Exception], field: str) -> Breach:
+def _wrong_sensitivity(
+    rule: str, error: type[Exception], wrong: Callable[[Tensor], list[Tensor]]
+) -> Breach:
     def program(draw: Draw, dtype: DType) -> Blueprint:
         net, x = starting_with(Tensor(sizes(draw, rank(draw, 1, 3), 60), dtype))
         y = net.call(pick(draw, ("Sign", "Round")), x)
-        others = other_shapes(net[y].shape) if field == "shape" else set(FLOAT) - {dtype}
-        wrong = replace(net[y], **{field: pick(draw, sorted(others, key=str))})  # type: ignore[type-var]
-        step = Step("grad", flag(draw), flag(draw), (wrong,))
+        step = Step("grad", flag(draw), flag(draw), (pick(draw, wrong(net[y])),))
         return Blueprint(tuple(net.nodes), (y,), (step,))
 
-    return Breach(rule, error, program)
+    return Breach(f"the sensitivity has the output's {rule}", error, program)
+
+
+def _recast(tensor: Tensor) -> list[Tensor]:
+    return [replace(tensor, dtype=each) for each in NUM if each != tensor.dtype]
+
+
+def _reshaped(tensor: Tensor) -> list[Tensor]:
+    return [replace(tensor, shape=each) for each in other_shapes(tensor.shape)]
 
 
 FAMILIES = {
@@ -134,8 +142,8 @@ FAMILIES = {
     "sensitivities": Family(
         _one_of("ReduceSum", "ReduceSum", "Sign", "Round", "Atan2", "BiasAdd"),
         breaches=[
-            _wrong_sensitivity("the sensitivity has the output's dtype", TypeError, "dtype"),
-            _wrong_sensitivity("the sensitivity has the output's shape", ValueError, "shape"),
+            _wrong_sensitivity("dtype", TypeError, _recast),
+            _wrong_sensitivity("shape", ValueError, _reshaped),
         ],
     ),
 }

@@ -58,7 +58,7 @@ class SingleSpace(OperatorSpace):
                 leaves.append(Node("Parameter" if held else "input", name, value=tensor))
                 operand = name
             inputs.append(operand)
-        initial = next((x.fields for x in args if is_a(["initial"], x)), {})
+        initial: dict[str, Any] = next((x.fields for x in args if is_a(["initial"], x)), {})
         attrs = attrs | initial.get("attrs", {})
         node = Node(self.name, _OPERATOR, tuple(inputs), attrs, loaded=initial.get("loaded", {}))
         if self.name in SUMMARIES:

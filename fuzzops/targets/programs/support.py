@@ -67,4 +67,5 @@ def undropped(values: Any, source: Array | float, keep_prob: float) -> Array:
 
 def shows_mask(*sources: Array) -> Array:
     """Where Dropout can only give 0 by dropping."""
-    return ~np.any([np.abs(each.astype(FLOAT64)) < 1e-3 for each in sources], axis=0)
+    faint = [np.abs(each.astype(FLOAT64)) < 1e-3 for each in sources]
+    return np.asarray(~np.any(faint, axis=0))
