@@ -7,7 +7,7 @@ from fuzzops.corpus.identity import case_id
 from fuzzops.dtypes import BFLOAT16
 from fuzzops.isolation import journal
 from fuzzops.isolation.journal import Journal, Limits, Watch, scratch_file
-from fuzzops.isolation.record import finding_of, record_of
+from fuzzops.isolation.record import Records, finding_of
 from fuzzops.isolation.recorder import Recorder
 from fuzzops.source import Source
 
@@ -38,9 +38,15 @@ def test_the_running_case_is_recovered_bit_for_bit(ends):
     assert not ends[1].death().in_a_case
 
 
+def test_a_case_is_not_mistaken_for_the_one_before(ends):
+    first = Case("k", (np.zeros(2), np.float32(1)), {"axis": 0})
+    for case in (first, first.with_arrays([np.ones(2)]), first.with_arrays([np.ones(3, "i1")])):
+        assert finding_of(death_during(ends, case), Source()).id == case_id(case, "crash")
+
+
 def test_a_case_that_cannot_be_stored_is_still_named(ends):
     first, second = (Case("k", (np.ones(2),), {"f": lambda: None}) for _ in range(2))
-    assert record_of(first, []) == record_of(second, [])
+    assert Records().of(first, []) == Records().of(second, [])
     text = str(finding_of(death_during(ends, first), Source()))
     assert "<lambda>" in text
     assert "NOT STORED" in text

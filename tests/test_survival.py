@@ -223,13 +223,13 @@ def test_a_check_that_kills_pytest_is_saved_and_kills_no_later_run(project):
         fuzzops.check(lambda x: os.abort(), np.negative, "3", max_examples=1, checks=["output"])
     """
     project.write("test_it.py", PRELUDE + test)
-    first = project.pytest()
+    first = project.pytest("--assert=plain")
     (stored,) = (project.path / "fuzzops-corpus").iterdir()
     assert first.returncode == -signal.SIGABRT
     assert f"stored: {stored}" in first.stderr
-    second = project.pytest()
+    second = project.pytest("--assert=plain")
     assert second.returncode == 1, second.stdout
     assert stored.stem[-12:] in second.stdout
     assert "SIGABRT" in second.stdout
     project.write("test_it.py", PRELUDE + test.replace("os.abort()", "-x"))
-    assert project.pytest().returncode == 0
+    assert project.pytest("--assert=plain").returncode == 0

@@ -86,7 +86,7 @@ def main() -> None:
         import pytest
 
         ASSIGNMENTS.append(assignment)
-        sys.exit(pytest.main(["--capture=no", *origin.arguments]))
+        sys.exit(pytest.main(["--capture=no", "--assert=plain", *origin.arguments]))
 
     def targets() -> Mapping[str, "Target"]:
         from fuzzops.runner.selection import reachable, targets_of

@@ -25,7 +25,7 @@ from fuzzops.isolation.cache import keep_compiles
 from fuzzops.isolation.entry import Assignment
 from fuzzops.isolation.jobs import Job, Profile
 from fuzzops.isolation.journal import Journal
-from fuzzops.isolation.record import key_of, record_of
+from fuzzops.isolation.record import key_of
 from fuzzops.isolation.recorder import Recorder
 from fuzzops.settings import Settings
 from fuzzops.targets import registry
@@ -99,7 +99,7 @@ class Executor(Recorder):
         return None
 
     def run(self, case: Case, checks: Sequence[str], examine: Callable[[], Verdict]) -> Verdict:
-        job, record = self._job, record_of(case, checks)
+        job, record = self._job, self._records.of(case, checks)
         key = key_of(record) if job.fates or job.note_passes else ""
         verdict = self._foregone(case, checks, key) if job.fates or job.avoided else None
         if verdict is not None:

@@ -5,15 +5,14 @@ import marshal
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from fuzzops.case import Case, Layout
 from fuzzops.corpus.arrays import dtype_named
-from fuzzops.corpus.values import Unstorable, decode_case, encode_case
-from fuzzops.dtypes import Array, DType, is_float
+from fuzzops.corpus.values import Unstorable, decode_case, encode, encode_case
+from fuzzops.dtypes import Array, is_float
 from fuzzops.failure import DIED, Failure
 from fuzzops.finding import Finding
 from fuzzops.isolation.journal import Death
@@ -23,29 +22,51 @@ _CANONICAL = 2  # the last version of marshal that gives equal bytes for equal v
 _PHASES = {"tracing": "while tracing ", "compiling": "while compiling "}
 
 
-@cache
-def _name(dtype: DType) -> str:
-    return dtype.name
+def _blank(array: Array) -> dict[str, Any]:
+    return {"dtype": array.dtype.name, "shape": array.shape}
 
 
 def _raw(array: Array) -> dict[str, Any]:
-    return {"dtype": _name(array.dtype), "shape": array.shape, "bytes": array.tobytes()}
+    return _blank(array) | {"bytes": array.tobytes()}
 
 
 def _array(raw: dict[str, Any]) -> Array:
-    return np.frombuffer(raw["bytes"], dtype_named(raw["dtype"])).reshape(raw["shape"]).copy()
+    dtype = dtype_named(raw["dtype"])
+    if "bytes" not in raw:
+        return np.empty(raw["shape"], dtype)
+    return np.frombuffer(raw["bytes"], dtype).reshape(raw["shape"]).copy()
 
 
-def record_of(case: Case, checks: Sequence[str]) -> bytes:
+def _frame(case: Case, unstorable: str = "") -> bytes:
+    """All of the case but the values of its tensors."""
+    tensors = set(map(id, case.arrays))
     try:
-        encoded, unstorable = encode_case(case, _raw), ""
+        encoded = encode_case(replace(case, args=()), _raw)
+        encoded["args"] = encode(
+            list(case.args), lambda x: (_blank if id(x) in tensors else _raw)(x)
+        )
     except Unstorable as error:
         # Without addresses, so that the next process writes the same record.
         attrs = {name: re.sub(r" at 0x\w+", "", repr(x)) for name, x in case.attrs.items()}
-        printable = replace(case, args=tuple(case.arrays), attrs=attrs)
-        encoded, unstorable = encode_case(printable, _raw), str(error)
-    fields = (case.target, encoded, int(case.probe), unstorable, tuple(checks))
-    return marshal.dumps(fields, _CANONICAL)
+        return _frame(replace(case, args=tuple(case.arrays), attrs=attrs), str(error))
+    return marshal.dumps((case.target, encoded, unstorable), _CANONICAL)
+
+
+class Records:
+    """Cases in a row mostly differ in their values alone, which spares encoding the rest."""
+
+    def __init__(self) -> None:
+        self._attrs: object = None
+        self._key: object = None
+        self._frame = b""
+
+    def of(self, case: Case, checks: Sequence[str]) -> bytes:
+        plain = not (case.cotangents or case.tangents or case.constants or case.raises)
+        key = plain and (case.target, case.signature)
+        if not key or key != self._key or case.attrs is not self._attrs:
+            self._attrs, self._key, self._frame = case.attrs, key, _frame(case)
+        values = [each.tobytes() for each in case.arrays]
+        return marshal.dumps((self._frame, values, int(case.probe), list(checks)), _CANONICAL)
 
 
 def key_of(record: bytes) -> str:
@@ -53,8 +74,11 @@ def key_of(record: bytes) -> str:
 
 
 def _case(record: bytes) -> tuple[Case, str]:
-    target, encoded, probe, unstorable, _ = marshal.loads(record)
-    return replace(decode_case(target, encoded, _array), probe=probe), unstorable  # type: ignore[arg-type]
+    frame, values, probe, _ = marshal.loads(record)
+    target, encoded, unstorable = marshal.loads(frame)
+    blank = replace(decode_case(target, encoded, _array), probe=probe)  # type: ignore[arg-type]
+    arrays = (_array(_blank(x) | {"bytes": each}) for x, each in zip(blank.arrays, values))
+    return blank.with_arrays(arrays), unstorable
 
 
 def _what_happened(death: Death) -> str:

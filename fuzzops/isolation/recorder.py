@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import jax
@@ -18,7 +17,7 @@ from fuzzops.isolation.journal import (
     TICK,
     Journal,
 )
-from fuzzops.isolation.record import record_of
+from fuzzops.isolation.record import Records
 from fuzzops.targets.base import Model
 
 T = TypeVar("T")
@@ -34,6 +33,7 @@ _EVENTS = {
 class Recorder(Guard):
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
+        self._records = Records()
         self.compiles = 0
 
     @contextmanager
@@ -58,7 +58,7 @@ class Recorder(Guard):
             jax.monitoring.unregister_event_duration_listener(ended)
 
     def run(self, case: Case, checks: Sequence[str], examine: Callable[[], Verdict]) -> Verdict:
-        return self._recorded(record_of(case, checks), examine)
+        return self._recorded(self._records.of(case, checks), examine)
 
     def _recorded(self, record: bytes, examine: Callable[[], Verdict]) -> Verdict:
         self._journal.write(record)
@@ -77,7 +77,9 @@ class Recorder(Guard):
     def model(self, make: Callable[[], Model]) -> Model:
         model = self._as_reference(make)()
         forward, vjp = self._as_reference(model.forward), model.vjp
-        return replace(model, forward=forward, vjp=vjp and self._as_reference(vjp))
+        marked = object.__new__(type(model))  # `replace` would take 1% of a small case.
+        vars(marked).update(vars(model), forward=forward, vjp=vjp and self._as_reference(vjp))
+        return marked
 
     def _as_reference(self, function: Callable[..., T]) -> Callable[..., T]:
         words = self._journal.words
