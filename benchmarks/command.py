@@ -6,6 +6,7 @@ import resource
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,5 +47,9 @@ def fuzzops(folder, *arguments, cores=None, env=None, meanwhile=None) -> Outcome
 
 def processes_in(folder) -> list[int]:
     """The live processes that work in this folder. Linux only."""
-    links = Path("/proc").glob("[0-9]*/cwd")
-    return [int(x.parent.name) for x in links if os.path.realpath(x) == os.path.realpath(folder)]
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError):  # It has ended, or is another user's.
+            if os.readlink(f"/proc/{name}/cwd") == os.path.realpath(folder):
+                found.append(int(name))
+    return found

@@ -39,7 +39,7 @@ def _softmax(x):
 _MODEST = fuzzops.Domain(-50, 50)
 
 segfault = _fatal("segfault", lambda: ctypes.string_at(0), lambda x: x.size > 64)
-abort = _fatal("abort", os.abort, lambda x: x.size < 64 and (x == 3).any())
+abort = _fatal("abort", os.abort, lambda x: (x == 0).any())
 kill = _fatal("kill", lambda: os.kill(os.getpid(), signal.SIGKILL), lambda x: x.size > 256)
 hang = _fatal("hang", lambda: ctypes.PyDLL(None).sleep(10**6), lambda x: x.size > 16)
 always = _fatal("always", lambda: os._exit(9), lambda x: True)

@@ -81,14 +81,16 @@ def _passing_on_a_stop(run: Run) -> Iterator[None]:
         if not ended.is_set():
             raise KeyboardInterrupt
 
-    main = threading.get_ident()
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGUSR1, abandon)
-        threading.Thread(target=watch, daemon=True).start()
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    main, before = threading.get_ident(), signal.signal(signal.SIGUSR1, abandon)
+    threading.Thread(target=watch, daemon=True).start()
     try:
         yield
     finally:
         ended.set()
+        signal.signal(signal.SIGUSR1, before)
 
 
 def _distribution(workers: str, gateways: Sequence[str]) -> list[str]:
