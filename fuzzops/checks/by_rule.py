@@ -50,6 +50,11 @@ def by_rule(
     conclusive = False
     for index, (position, got) in enumerate(gradients.items()):
         comparison = compare(got, expectation, index, extra)
+        if comparison.bad.any() and check == "jvp" and isinstance(expectation, FlowExpectation):
+            spare = expectation.tangent_range(got)
+            # No allowance admits a NaN, so one that is excused has to be replaced.
+            judged = np.where(np.isinf(spare), np.zeros_like(got), got)
+            comparison = compare(judged, expectation, index, extra + spare)
         if comparison.bad.any() and not trial.model.exact and trial.model.flow is None:
             # Moving huge inputs can break the ties whose shares a backward pass has to sum.
             *_, summing = expected_gradients(trial, hold_inputs=True).allowances(index, got.dtype)

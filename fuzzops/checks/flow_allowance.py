@@ -11,7 +11,7 @@ import numpy as np
 from fuzzops.checks.allowance import Expectation, one_rounding
 from fuzzops.checks.bounds import Bounds
 from fuzzops.checks.propagation import Effort, Propagation
-from fuzzops.dtypes import FLOAT32, FLOAT64, Array, DType, is_float
+from fuzzops.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType, finfo, is_float
 from fuzzops.precision import precision_of
 from fuzzops.targets.base import Model
 from fuzzops.targets.flow import Flow, Value
@@ -71,3 +71,30 @@ class FlowExpectation(Expectation):
 
     def may_overflow(self, position: int) -> Array:
         return self.undefined(position)
+
+    def tangent_range(self, got: Array) -> Array:
+        """For gradients that forward mode gave: what the range of its tangents can add.
+
+        Their rounding does as much harm as that of the cotangents, which the bounds cover.
+        But they underflow and overflow in places of their own.
+        """
+        cotangents = [x for s in self._flow.stages if s.primals for x in s.operands[s.primals :]]
+        flushed = sum(
+            _resolution(each.dtype) * np.nansum(np.abs(np.asarray(self._point[each])))
+            for each in cotangents
+        )
+        # A tangent that overflows inside comes out as NaN.
+        return np.where(np.isnan(got) & ~self._far_from_overflow(), np.inf, flushed)
+
+    def _far_from_overflow(self) -> np.bool_:
+        def is_far(value: Value, array: Array) -> bool:
+            limit = float(finfo(value.dtype).max) ** 0.25
+            return not np.ma.is_masked(array) and bool((np.abs(array) < limit).all())
+
+        return np.all([is_far(x, array) for x, array in self._point.items() if is_float(x.dtype)])
+
+
+def _resolution(dtype: DType) -> float:
+    """What underflow can take from a value. XLA keeps the subnormals of float16 alone."""
+    info = finfo(dtype)
+    return float(info.smallest_subnormal) if dtype == FLOAT16 else 4096 * float(info.tiny)

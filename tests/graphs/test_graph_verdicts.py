@@ -83,3 +83,8 @@ def test_a_nan_cotangent_may_spoil_a_gradient_that_would_be_zero():
     node = Written(x=np.array([0, np.nan], FLOAT32), y=np.array(1, FLOAT32))
     case = node.case(node("Elu", node("ReduceSum", node("Maximum", "x", "y"))))
     assert examine(case, "grad").failure is None
+
+
+def test_a_tangent_may_underflow_where_a_cotangent_does_not():
+    node = Written(x=np.array([-20], FLOAT32))
+    assert examine(node.case(node("Cast", node("Tanh", "x"), FLOAT16)), "jvp").failure is None
