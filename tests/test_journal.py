@@ -1,7 +1,10 @@
+import sys
+
 import jax
 import numpy as np
 import pytest
 
+import fuzzops
 from fuzzops.case import Case
 from fuzzops.corpus.identity import case_id
 from fuzzops.dtypes import BFLOAT16
@@ -88,3 +91,13 @@ def test_each_phase_has_a_limit_of_its_own(word, limit, monkeypatch):
             writer.words[word] += 1
         looks = [watch.overdue(Limits.of(2)) for _ in range(limit + 2)]
     assert looks == [None] * (limit + 1) + [limit]
+
+
+def test_sys_exit_is_a_crash_in_a_kernel_and_an_error_in_a_reference():
+    def fuzz(*functions):
+        kernel = fuzzops.Kernel(*functions, "1")
+        return fuzzops.fuzz(kernel, max_examples=1, checks=["output"], shrink=False, seed=0)
+
+    assert [each.check for each in fuzz(lambda x: sys.exit(3), np.negative).findings] == ["crash"]
+    with pytest.raises(fuzzops.SetupError, match="the reference called"):
+        fuzz(lambda x: -x, lambda x: sys.exit(3))

@@ -1,10 +1,18 @@
+import threading
 from collections import Counter
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from fuzzops.isolation.jobs import Profile
+from fuzzops.ledger import Report
+from fuzzops.runner.controller import Controller
+from fuzzops.runner.link import Link
 from fuzzops.runner.pacing import Pacing
 from fuzzops.runner.slicing import in_shard, slices
+from fuzzops.runner.worker import Worker
 from fuzzops.settings import Settings
 from fuzzops.tally import Tally
 
@@ -86,3 +94,15 @@ def test_a_timed_run_has_a_slice_for_every_target_and_every_worker(targets, seco
     cut = slices([profile(str(x)) for x in range(targets)], Settings(time=seconds), workers=16)
     assert len({each.target.name for each in cut[:targets]}) == targets
     assert 16 <= len(cut) <= 20_000
+
+
+def test_a_host_without_the_users_file_gets_a_copy(tmp_path):
+    file = tmp_path / "kernels.py"
+    file.write_text("the controller's")
+    files = Controller(Report(Settings()), [str(file)], replay=False).files()
+    file.write_text("another of the same name")
+    link = Link(lambda: SimpleNamespace(files=lambda: files))
+    with closing(Worker(Settings(), link, threading.Event(), 1, None)) as worker:
+        copy, name = worker.local_words([str(file), "Softmax"])
+        assert (Path(copy).read_text(), name) == ("the controller's", "Softmax")
+    assert not Path(copy).exists()

@@ -162,6 +162,32 @@ def test_flaky_and_known_findings_with_a_corpus_that_cannot_be_written(project):
         assert expected in findings["dies_once"]["text"]
 
 
+def test_the_slice_of_a_lost_worker_goes_on(project):
+    kernels = """
+    def negate(x):
+        if not first_time("traced") and first_time("lost"):
+            os.kill(os.getppid(), signal.SIGKILL)
+            time.sleep(1000)
+        return -x
+
+    a = kernel(negate, sizes=range(1, 1000))
+    """
+    write(project, kernels)
+    status, report = project.report("run", "kernels.py", *QUICK, "--max-examples", 3, "-n", 1)
+    assert (project.path / "lost").exists()
+    assert (status, report["signatures"], report["errors"]) == (0, 3, [])
+
+
+def test_shards_together_run_the_cases_of_the_whole(project):
+    common = ("run", "Gelu", "--seed", 3, "--max-examples", 5, "--checks", "infer,errors")
+    shards = ("1/1", "1/2", "2/2")
+    whole, *parts = (project.report(*common, "--shard", x)[1]["targets"][0] for x in shards)
+    for count in ("cases", "replayed"):
+        assert sum(each[count] for each in parts) == whole[count] > 0
+    assert all(each["cases"] for each in parts)
+    assert sum(int(each["digest"], 16) for each in parts) == int(whole["digest"], 16)
+
+
 def has_ended(pid):
     with suppress(OSError):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"

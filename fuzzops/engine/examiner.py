@@ -114,7 +114,7 @@ class Examiner:
                 return BY_NAME[check](trial)
         except (SetupError, Inapplicable):
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if _raised_by_a_check(error):
                 raise
             return _crash(trial.case, running, error)
@@ -142,7 +142,7 @@ class Examiner:
         return self._guard.run(case, ["unjitted"], unjitted).failure is None
 
 
-def _raised_by_a_check(error: Exception) -> bool:
+def _raised_by_a_check(error: BaseException) -> bool:
     """An error in fuzzops's own arithmetic must not be blamed on the kernel."""
     files = [Path(frame.f_code.co_filename) for frame, _ in traceback.walk_tb(error.__traceback__)]
     deepest = [file for file in files if not file.is_relative_to(Path(np.__file__).parent)][-1]
@@ -151,7 +151,7 @@ def _raised_by_a_check(error: Exception) -> bool:
     return in_checks and not isinstance(error, jax.errors.JaxRuntimeError)
 
 
-def _crash(case: Case, check: str, error: Exception) -> Failure:
+def _crash(case: Case, check: str, error: BaseException) -> Failure:
     name, text = type(error).__name__, str(error).strip()
     first = text.partition("\n")[0]
     # The words of the message tell one crash from another; its shapes and numbers do not.

@@ -178,10 +178,7 @@ def serve(assignment: Assignment, load: Callable[[], Mapping[str, Target]]) -> N
                     send(done=harvest.to_json(), compiles=executor.compiles)
     except EOFError:
         pass
-    except BaseException as error:
-        # As in `sys.exit(3)` from the code under test. Python's own exit would wait for threads.
-        if not isinstance(error, SystemExit):
-            traceback.print_exc()
-        code = getattr(error, "code", 1)
-        os._exit(code if isinstance(code, int) else 1)
-    os._exit(0)
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)  # Python's own exit would wait for threads, or go back into pytest.

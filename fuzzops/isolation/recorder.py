@@ -8,6 +8,7 @@ import jax
 
 from fuzzops.case import Case
 from fuzzops.engine.guard import Guard, Verdict
+from fuzzops.errors import SetupError
 from fuzzops.isolation.journal import (
     IN_COMPILE,
     IN_REFERENCE,
@@ -88,6 +89,8 @@ class Recorder(Guard):
             words[IN_REFERENCE] += 1
             try:
                 return function(*arguments)
+            except SystemExit as error:
+                raise SetupError(f"the reference called sys.exit({error.code!r})") from error
             finally:
                 words[IN_REFERENCE] -= 1
                 words[TICK] += 1  # A check that still asks the reference has not hung.

@@ -90,7 +90,7 @@ def _store(death: Death, orders: Orders) -> None:
         print(f"\nfuzzops: error: {mishap(death, 'the target')}", file=sys.stderr, flush=True)
         return
     finding = finding_of(death, Source(**orders.source))
-    finding.notes = ["it is not shrunk; the next run tries it in a process of its own"]
+    finding.notes = ["not shrunk, since it stopped the caller's own process"]
     Report(Settings.from_data(orders.settings)).add(Harvest(finding.target, findings=[finding]))
     print(f"\nfuzzops: {finding}", file=sys.stderr, flush=True)
 
