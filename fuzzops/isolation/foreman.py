@@ -28,6 +28,13 @@ Deliver = Callable[[Harvest], list[Finding]]
 class _History:
     avoided: dict[str, str] = field(default_factory=dict)
     hung: bool = False
+    causes: set[str] = field(default_factory=set)
+    """Of the deaths that have been reported as new."""
+
+    def note(self, death: Death, finding: Finding) -> None:
+        if not finding.known:
+            self.causes.add(death.cause)
+            self.hung |= finding.check == "hang"
 
 
 class Foreman:
@@ -90,6 +97,8 @@ class Foreman:
             answer, harvest = self._attempt(job, limits, self.deadline + 1, harvest, deliver)
             if (death := answer.death) is None:
                 break
+            if death.cause in history.causes and time.time() > self.deadline:
+                break  # One more of its kind is not worth running late for.
             finding = self._autopsy(death, job.index)
             doubtful = self._doubtful(death)
             if doubtful and not finding.known and not history.hung:
@@ -99,7 +108,7 @@ class Foreman:
             if finding.reason is not None:
                 history.avoided[finding.reason] = death.check
             if finding.known or not doubtful:
-                history.hung |= finding.check == "hang" and not finding.known
+                history.note(death, finding)
                 self._deliver(Harvest(target.name, target.by_user, findings=[finding]), deliver)
         if job.fates and not harvest.tally.cases:
             harvest.tally.cases = 1  # No process was left to count the fatal one.
@@ -116,8 +125,7 @@ class Foreman:
             finding.notes = stored.notes if finding.check == stored.check else []
             harvest.findings, harvest.tally.replayed = [finding], 1
             harvest.tally.count_failure(finding.case, finding.known)
-            history = self._histories.setdefault(target.name, _History())
-            history.hung |= finding.check == "hang" and not finding.known
+            self._histories.setdefault(target.name, _History()).note(death, finding)
         elif answer.reply is None and not self.stop.is_set():
             harvest.notices.append("time ran out before every stored case was replayed")
         harvest.errors = [f"{stored.path}: {each}" for each in harvest.errors]
