@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pytest
 from scipy.stats import binom
@@ -14,6 +15,7 @@ from fuzzops.reference.tape import Tape
 from fuzzops.strategies.programs import FAMILIES
 from fuzzops.strategies.sampling import sample
 from fuzzops.targets.programs import TARGETS
+from fuzzops.targets.programs.network import ShardedTarget
 from fuzzops.targets.programs.support import rehearsed
 from fuzzops.trees import Tensor
 
@@ -26,7 +28,6 @@ SEARCHED = [
     "programs.scalar-arithmetic",
     "programs.scalar-logic",
     "programs.unique-shape",
-    "programs.sharded",
 ]
 
 
@@ -34,7 +35,6 @@ def drawn(name):
     return any_case(TARGETS[name], sample(TARGETS[name].space.signatures(None), name))
 
 
-@pytest.mark.filterwarnings("ignore:.*sees one device")
 @pytest.mark.parametrize("name", SEARCHED)
 def test_a_short_search_finds_nothing(name):
     report = fuzzops.fuzz(name, max_examples=1, seed=0, corpus=False, checks=["output"])
@@ -132,3 +132,37 @@ def test_a_repeated_mask_and_a_reversed_byte_are_excesses():
     assert chance.dependence([np.repeat(mask, 2)], 0.5).tolist()[1] > 0
     reversed_byte = np.unpackbits(np.packbits(np.ones(3, bool)), count=3, bitorder="little") == 1
     assert chance.bias([reversed_byte], 1.0).any()
+
+
+def test_a_float32_layer_beside_float64_inputs_is_held_to_float32():
+    target = TARGETS["programs.call-sites"]
+    case = any_case(target, sample(target.space.signatures(np.dtype("float64")), "mixed"))
+    assert target.model(case).flow.stages[-1].model.precision.dtype == F32
+
+
+def test_sharding_uses_the_devices_that_there_are(project):
+    project.env["JAX_NUM_CPU_DEVICES"] = "8"
+    project.write(
+        "sharded.py",
+        """
+        import warnings
+
+        import fuzzops
+        from fuzzops import nn
+
+        warnings.filterwarnings("error", "fuzzops")
+        with nn.record() as log:
+            report = fuzzops.fuzz("programs.sharded", max_examples=1, seed=0, checks=["output"])
+        assert report.cases and not report.findings
+        assert max(max(counts) for site in log.sites for counts in site.strategy or ()) > 1
+        """,
+    )
+    result = project.python("sharded.py")
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.skipif(jax.device_count() > 1, reason="there are several devices")
+def test_sharding_on_one_device_says_so():
+    target = ShardedTarget(FAMILIES["programs.sharded"])
+    with pytest.warns(UserWarning, match="sees one device"):
+        sample(target.space.signatures(None), 0)
