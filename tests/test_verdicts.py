@@ -95,3 +95,14 @@ def test_one_rounding_in_every_term_of_a_second_derivative_adds_up():
     for probe in range(8):
         case = Case("attention", args, {"causal": False}, probe=probe)
         assert examiner.examine(case, ["grad2"]).failure is None
+
+
+def test_a_larger_error_that_passes_comes_nearer_to_the_allowance():
+    def nearest(error):
+        report = fuzzops.fuzz(
+            first_try("relu", "float32", error), max_examples=1, checks=["output"]
+        )
+        assert report.findings == []
+        return report.tallies["relu"].nearest
+
+    assert nearest(0) == 0 < nearest(5e-7) < nearest(2e-6) <= 1

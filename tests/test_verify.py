@@ -5,6 +5,7 @@ from hypothesis import find, given, settings
 
 import fuzzops
 from fuzzops import strategies
+from fuzzops.case import Case
 
 QUICK = settings(max_examples=6, deadline=None, derandomize=True, database=None)
 
@@ -44,3 +45,11 @@ def test_an_unknown_target_suggests_names():
 @given(strategies.dtypes().flatmap(lambda x: strategies.arrays((3, 5), x, fuzzops.Domain(0.3, 7))))
 def test_arrays_stay_in_their_domain(array):
     assert ((array.astype(float) >= 0.3) & (array.astype(float) <= 7)).all()
+
+
+def test_an_array_of_high_rank_is_printed_in_a_few_lines():
+    kernel = fuzzops.Kernel(lambda x: x + 1, lambda x: x, "...", name="off")
+    case = Case("off", (np.zeros((2, 1, 3, 2, 8, 8, 8), np.float32),), {}, owner=kernel)
+    with pytest.raises(AssertionError, match="flattened") as raised:
+        fuzzops.verify(case)
+    assert str(raised.value).count("\n") < 12

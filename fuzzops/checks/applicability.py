@@ -33,10 +33,15 @@ def _primitives(jaxpr: Any, closed: Sequence[str]) -> Iterator[str]:
                 yield from _primitives(parameter, closed)
 
 
-def own_rules(target: Target, case: Case) -> set[str]:
-    """The checks whose results JAX does not derive by itself, for a case that is known to run."""
+def steps_of(target: Target, case: Case) -> list[str]:
+    """The name of each JAX primitive in the code, for a case that is known to run."""
     with target.scope(case), warnings.catch_warnings(action="ignore"):
-        names = set(_primitives(jax.make_jaxpr(target.function(case))(*case.arrays), ()))
+        return list(_primitives(jax.make_jaxpr(target.function(case))(*case.arrays), ()))
+
+
+def own_rules(target: Target, case: Case) -> set[str]:
+    """The checks whose results JAX does not derive by itself."""
+    names = set(steps_of(target, case))
     return {check for check, own in _RULES.items() if any(x.startswith(own) for x in names)}
 
 

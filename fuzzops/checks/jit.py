@@ -15,7 +15,8 @@ def jit(trial: Trial) -> Failure | bool:
     case = trial.case
     if not trial.target.traceable(case):
         raise Inapplicable("it cannot run under a caller's jit")
-    verdict = op_by_op(trial)
+    # A case that names its constants asks for that half alone.
+    verdict = bool(case.constants) or op_by_op(trial)
     if isinstance(verdict, Failure) or not case.arrays:
         return verdict
     baked = case.constants or (case.probe % len(case.arrays),)

@@ -16,6 +16,7 @@ from fuzzops.case import Case
 from fuzzops.checks import BY_NAME
 from fuzzops.checks.applicability import Inapplicable
 from fuzzops.checks.jit import op_by_op
+from fuzzops.checks.nearness import nearness
 from fuzzops.checks.program import Program
 from fuzzops.checks.trial import Trial
 from fuzzops.engine.devices import find_device, placed_on
@@ -38,6 +39,7 @@ class Examiner:
         self.target = target
         self.settings = settings
         self._guard = guard or Guard()
+        self._nearest = 0.0
         self._programs: OrderedDict[str, Program] = OrderedDict()
 
     @cached_property
@@ -76,12 +78,14 @@ class Examiner:
         ):
             yield
 
-    def examine(self, case: Case, checks: Sequence[str], thorough: bool = False) -> Verdict:
+    def examine(
+        self, case: Case, checks: Sequence[str], thorough: bool = False, gauged: bool = False
+    ) -> Verdict:
         """Stops at the first failure. A broken reference raises SetupError."""
         due = ["errors"] if case.raises else [each for each in checks if each != "errors"]
-        return self._guard.run(case, due, lambda: self._examine(case, due, thorough))
+        return self._guard.run(case, due, lambda: self._examine(case, due, thorough, gauged))
 
-    def _examine(self, case: Case, checks: list[str], thorough: bool) -> Verdict:
+    def _examine(self, case: Case, checks: list[str], thorough: bool, gauged: bool) -> Verdict:
         verdict = Verdict()
         compiles = checks not in (["errors"], ["infer"])
         program = self._program(case) if compiles else Program(self.target, case)
@@ -97,6 +101,9 @@ class Examiner:
                 if isinstance(result, Failure):
                     verdict.failure = result
                     break
+            if gauged and verdict.failure is None and verdict.judged.get("output"):
+                verdict.nearness = nearness(trial, self._nearest)
+                self._nearest = max(self._nearest, verdict.nearness)
         return verdict
 
     def _run(self, check: str, trial: Trial) -> Failure | bool:

@@ -17,6 +17,8 @@ class Verdict:
     """By each check that ran, whether it was conclusive."""
 
     inapplicable: dict[str, str] = field(default_factory=dict)
+    nearness: float = 0.0
+    """If it was asked for, how much of their allowance the outputs used."""
 
 
 class Guard:

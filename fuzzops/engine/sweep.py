@@ -3,12 +3,14 @@
 import math
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from fuzzops.case import Case
-from fuzzops.checks.applicability import own_rules
+from fuzzops.checks.applicability import own_rules, steps_of
 from fuzzops.checks.perturbation import attempt, widened
+from fuzzops.engine.agenda import COSTLY
 from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.plan import Plan, any_case, cases_per_signature
 from fuzzops.failure import ECHOES, Failure
@@ -23,6 +25,8 @@ _SHARE_OF_COMPILE = 0.5
 _LEAST_SECONDS = 0.08
 _CALLS_TO_JUDGE = 60  # of the reference, for one doubtful case
 _SLOW_REFERENCE = 0.12
+_FEW_STEPS = 12
+_GAUGED_CASES = 8
 
 
 def sweep(examiner: Examiner, plan: Plan, index: int, tally: Tally, until: float) -> list[Failure]:
@@ -95,13 +99,23 @@ class _Sweep:
             late = time.time() >= until and (number or self.last_passed is not None)
             if late or not due or (due == ["output"] and len(checks) > 1):
                 return
-            self._examine(case, due)
+            if "jit" in due and self._too_long_for_op_by_op():
+                case = replace(case, constants=(case.probe % len(case.arrays),))
+            self._examine(case, due, gauged=name == "outputs" and number < _GAUGED_CASES)
             if number == 0 and until < math.inf:
                 now = time.time()
                 until = min(until, now + max(_LEAST_SECONDS, _SHARE_OF_COMPILE * (now - started)))
 
-    def _examine(self, case: Case, checks: Sequence[str]) -> None:
-        verdict = self._examiner.examine(case, checks)
+    def _too_long_for_op_by_op(self) -> bool:
+        """Each step would be a compile of its own, which a target's first round cannot afford."""
+        target, case = self._plan.target, self.last_passed
+        if not target.built_in or self._index >= len(COSTLY) or case is None or not case.arrays:
+            return False
+        return target.traceable(case) and len(steps_of(target, case)) > _FEW_STEPS
+
+    def _examine(self, case: Case, checks: Sequence[str], gauged: bool) -> None:
+        verdict = self._examiner.examine(case, checks, gauged=gauged)
+        self._tally.nearest = max(self._tally.nearest, verdict.nearness)
         self._tally.count(case, verdict.judged, verdict.inapplicable)
         self._dropped |= set(verdict.inapplicable)
         if (failure := verdict.failure) is None:

@@ -91,14 +91,19 @@ def _number(value: Any) -> str:
 
 
 def _named(name: str, array: Array) -> str:
-    shown = np.array2string(
-        np.arange(array.size).reshape(array.shape),
-        formatter={"int": lambda index: _number(array.flat[index])},
-        separator=", ",
-        threshold=_SHOWN,
-        edgeitems=2,
-        max_line_width=96,
-    )
+    def written(indices: Array) -> str:
+        return np.array2string(
+            indices,
+            formatter={"int": lambda index: _number(array.flat[index])},
+            separator=", ",
+            threshold=_SHOWN,
+            edgeitems=2,
+            max_line_width=96,
+        )
+
+    shown = written(np.arange(array.size).reshape(array.shape))
+    if shown.count("\n") > _SHOWN:  # The edges of many axes add up to pages.
+        shown = f"{written(np.arange(array.size))} (flattened)"
     if "\n" in shown and len(flat := " ".join(shown.split())) < 90:
         shown = flat
     heading = f"{name}: {array.dtype}{list(array.shape)} ="
