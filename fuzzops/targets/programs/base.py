@@ -29,7 +29,7 @@ MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 # How many signatures a run without a budget tries, where it is not 1. With 4 it breaks every rule.
 _SIGNATURES = {
     "Assign": 4,
-    "ApplyMomentum": 3,
+    "ApplyMomentum": 4,
     "ScalarSummary": 4,
     "HistogramSummary": 4,
     "DropoutGenMask": 2,

@@ -62,7 +62,7 @@ def undropped(values: Any, source: Array | float, keep_prob: float) -> Array:
     """The values, with what Dropout would have made of the source in place of each zero."""
     values = np.asarray(values)
     scaled = np.asarray(source).astype(FLOAT64) / keep_prob
-    return np.where(values == 0, scaled.astype(values.dtype), values)
+    return np.asarray(np.where(values == 0, scaled.astype(values.dtype), values))
 
 
 def shows_mask(*sources: Array) -> Array:
