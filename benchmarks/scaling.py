@@ -7,6 +7,7 @@ import argparse
 import itertools
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.command import fuzzops
@@ -53,13 +54,13 @@ def replays(folder: str, options: argparse.Namespace) -> None:
         print(f"  {unit}: {first:.1f} s over {second:.1f} s = {first / second:.2f}")
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["workers", "replays"])
     parser.add_argument("--seconds", type=float, default=120, help="of each run with workers")
     parser.add_argument("--targets", nargs="+", default=["Softmax", "MatMul", "Conv2D"])
     parser.add_argument("--cases", type=int, default=200, help="to replay")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     for part in (workers, replays):
         if options.only in (None, part.__name__):
             with tempfile.TemporaryDirectory() as folder:
