@@ -39,7 +39,8 @@ def _complaint(trial: Trial, rejection: Rejection, error: Exception) -> str | No
     classes = type(error).__mro__[: 1 if trial.target.validates else None]
     if rejection.error not in (each.__name__ for each in classes):
         return f"raised {type(error).__name__}"
-    if trial.target.validates and trial.target.name not in str(error):
+    target = trial.target
+    if target.validates and not any(x in str(error) for x in target.names_in_errors(trial.case)):
         return "raised an error that does not name the operator"
     return None
 

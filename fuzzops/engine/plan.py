@@ -133,7 +133,7 @@ class Plan:
             drawn.append(sample(strategy, *self._key, index, len(drawn)))
             eligible += drawn[-1:] * self._suits(drawn[-1], task)
         if not eligible:
-            eligible = sorted(drawn, key=self.weight, reverse=not task.light)[:_CANDIDATES]
+            eligible = sorted(drawn, key=self.weight, reverse=task.light is False)[:_CANDIDATES]
         chosen, covered = max(
             ((each, self._features(each, task)) for each in eligible),
             key=lambda pair: sum(weight / 4 ** seen[x] for x, weight in pair[1].items()),
@@ -147,9 +147,9 @@ class Plan:
         if task.light is not None:
             return (self.weight(signature) <= _LIGHT) == task.light
         # Some calls have no derivative, such as a cast to an integer.
-        return {"jvp", "grad2"}.isdisjoint(task.checks) or bool(
-            self.target.model(any_case(self.target, signature)).differentiable
-        )
+        if {"jvp", "grad2"}.isdisjoint(task.checks) or not self.target.traceable(signature):
+            return True
+        return bool(self.target.model(any_case(self.target, signature)).differentiable)
 
     def _features(self, signature: Case, task: Duty) -> dict[object, float]:
         """What the signature exercises, each with its weight."""

@@ -77,6 +77,7 @@ class Search:
     def run_written_cases(self, harvest: Harvest) -> None:
         """The pinned case of each known failure, and the user's examples."""
         self._declare(harvest)
+        harvest.notices += self.target.notices()
         for known in self.examiner.known_failures:
             case = self.target.written(known.pinned)
             checks = [each for each in CHECKS if each in ("output", "grad", known.check)]

@@ -16,7 +16,7 @@ from fuzzops.engine.plan import Plan, any_case, cases_per_signature
 from fuzzops.failure import ECHOES, Failure
 from fuzzops.tally import Tally
 
-_EXACT_CASES = 12  # An operator that does no arithmetic depends less on its values.
+_FEW_CASES = 12  # An operator that does no arithmetic depends less on its values.
 # The later checks take many calls of the reference, or a compile, for each case.
 _MOST_CASES = {"jvp": 16, "grad2": 16, "vmap": 8, "jit": 1}
 # Against the clock, cases go on for a share of the time that their compile took.
@@ -84,8 +84,8 @@ class _Sweep:
         if cases == 1:
             return 1
         if target.built_in:
-            exact = target.model(any_case(target, signature)).exact
-            cases = min(cases // 2, _EXACT_CASES) if exact else cases // 2
+            few = target.few_cases or target.model(any_case(target, signature)).exact
+            cases = min(cases // 2, _FEW_CASES) if few else cases // 2
         if self._until < math.inf:
             return cases * _TIMED_FACTOR
         return cases * (self._plan.density if self._plan.step(self._index).duty.light else 1)

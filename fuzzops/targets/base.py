@@ -84,6 +84,9 @@ class Target(ABC):
     built_in: bool = False
     """It ships with fuzzops: it has stored cases in the package, and every rule of JAX applies."""
 
+    few_cases: bool = False
+    """Its faults lie in a signature's structure more than in its values."""
+
     validates: bool = False
     """It has a constructor and an inference of its own, whose errors name the target."""
 
@@ -150,6 +153,14 @@ class Target(ABC):
     def written(self, call: Call) -> Case:
         """The case of a call that someone wrote out."""
         return Case(self.name, call.args, call.attrs)
+
+    def names_in_errors(self, case: Case) -> Sequence[str]:
+        """If it `validates`: the names of which the error of an invalid call must hold one."""
+        return [self.name]
+
+    def notices(self) -> Sequence[str]:
+        """What a run should say about the limits of its search on this machine."""
+        return ()
 
     def default_signatures(self) -> int | None:
         """How many signatures a run without a budget gives it. None: the usual number."""

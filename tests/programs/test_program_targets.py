@@ -15,7 +15,6 @@ from fuzzops.reference.tape import Tape
 from fuzzops.strategies.programs import FAMILIES
 from fuzzops.strategies.sampling import sample
 from fuzzops.targets.programs import TARGETS
-from fuzzops.targets.programs.network import ShardedTarget
 from fuzzops.targets.programs.support import rehearsed
 from fuzzops.trees import Tensor
 
@@ -42,7 +41,6 @@ def test_a_short_search_finds_nothing(name):
     assert report.cases >= 4
 
 
-@pytest.mark.filterwarnings("ignore:.*sees one device")
 @pytest.mark.parametrize("name", FAMILIES)
 def test_a_drawn_program_is_admitted_as_it_is_and_has_code(name):
     target, case = TARGETS[name], drawn(name)
@@ -163,6 +161,5 @@ def test_sharding_uses_the_devices_that_there_are(project):
 
 @pytest.mark.skipif(jax.device_count() > 1, reason="there are several devices")
 def test_sharding_on_one_device_says_so():
-    target = ShardedTarget(FAMILIES["programs.sharded"])
     with pytest.warns(UserWarning, match="sees one device"):
-        sample(target.space.signatures(None), 0)
+        fuzzops.fuzz("programs.sharded", max_examples=1, checks=["infer"])

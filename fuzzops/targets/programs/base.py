@@ -84,32 +84,14 @@ class ProgramTarget(Target):
         exec(compile(f"{listing.code}\n{listing.inference}", "<program>", "exec"), namespace)
         return namespace
 
-    def subjects(self, case: Case) -> Sequence[str]:
-        """The class names of which an error must hold one."""
+    def names_in_errors(self, case: Case) -> Sequence[str]:
         return [self.name.removeprefix("nn.")]
-
-    @contextmanager
-    def _credited(self, case: Case) -> Iterator[None]:
-        """The errors check looks for the target's name, where the library can only give its own."""
-        try:
-            yield
-        except (TypeError, ValueError) as error:
-            named = case.raises and any(each in str(error) for each in self.subjects(case))
-            if named and self.name not in str(error):
-                error.args = (f"{self.name}: {error}",)
-            raise
 
     def construct(self, case: Case) -> Callable[..., Any]:
         namespace = self.load(case)
         if self._is_bare_call(case):
-            with self._credited(case):
-                namespace["build"]()
-
-        def run(*args: Any) -> Any:
-            with self._credited(case):
-                return namespace["program"](*trees.tensors(args))
-
-        return run
+            namespace["build"]()
+        return lambda *args: namespace["program"](*trees.tensors(args))
 
     def ship(self, case: Case) -> Callable[..., Any]:
         program: Callable[..., Any] = self.load(case)["program"]
@@ -119,8 +101,7 @@ class ProgramTarget(Target):
         return self.ship(case)
 
     def infer(self, case: Case) -> list[Tensor]:
-        with self._credited(case):
-            inferred = self.load(case)["inferred"](*case.arrays)
+        inferred = self.load(case)["inferred"](*case.arrays)
         return [Tensor(each.shape, each.dtype) for each in jax.tree.leaves(inferred)]
 
     def traceable(self, case: Case) -> bool:

@@ -1,9 +1,8 @@
 """Targets whose cases are blueprints."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -64,6 +63,7 @@ class _BySignature:
 
 class NetworkTarget(ProgramTarget):
     space: FamilySpace | SingleSpace
+    few_cases = True
 
     def __init__(self, space: FamilySpace | SingleSpace) -> None:
         self.name = space.name
@@ -81,9 +81,9 @@ class NetworkTarget(ProgramTarget):
     def write(self, case: Case) -> Listing:
         return StepsCode(self.blueprint(case)).listing()
 
-    def subjects(self, case: Case) -> Sequence[str]:
+    def names_in_errors(self, case: Case) -> Sequence[str]:
         if isinstance(self.space, SingleSpace):
-            return super().subjects(case)
+            return super().names_in_errors(case)
         blueprint = self.blueprint(case)
         differentiates = any(each.kind == "grad" for each in blueprint.steps)
         return ["GradOperation"] if differentiates else [x.kind for x in blueprint.operators]
@@ -124,10 +124,7 @@ class NetworkTarget(ProgramTarget):
         flow = Flow(case.arrays)
         operands = [*flow.inputs, *flow.add(_ONES, [], [precision.dtype])]
         stage = Model(forward, None, (), precision, exact=outline.exact, authoritative=True)
-        model = flow.model(flow.add(stage, operands, outline.dtypes), differentiable=())
-        # A flow's allowance reads only its stages' flags. This one asks the search for few cases
-        # of each signature, since a program's faults lie in its structure more than in its values.
-        return replace(model, exact=True)
+        return flow.model(flow.add(stage, operands, outline.dtypes), differentiable=())
 
     def case_of(self, blueprint: Blueprint, source: Case) -> Case:
         """With the source's values in the blueprint's slots, cut or repeated to fit."""
@@ -176,16 +173,15 @@ class UniqueTarget(NetworkTarget):
 
 class ShardedTarget(NetworkTarget):
     def __init__(self, space: FamilySpace | SingleSpace) -> None:
-        super().__init__(FamilySpace(space.name, sharded(cache(self._count_devices))))
+        super().__init__(FamilySpace(space.name, sharded(jax.device_count)))
 
-    def _count_devices(self) -> int:
-        if (count := jax.device_count()) == 1:
-            warnings.warn(
-                f"fuzzops: {self.name} sees one device, so it cuts nothing into slices; "
-                "on a CPU, set JAX_NUM_CPU_DEVICES=8",
-                stacklevel=1,
-            )
-        return count
+    def notices(self) -> Sequence[str]:
+        if jax.device_count() > 1:
+            return ()
+        return [
+            f"{self.name} sees one device, so it cuts nothing into slices; "
+            "on a CPU, set JAX_NUM_CPU_DEVICES=8"
+        ]
 
     def ship(self, case: Case) -> Callable[..., Any]:
         strategies = (each.shard or () for each in self.blueprint(case).nodes)
