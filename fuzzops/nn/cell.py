@@ -1,22 +1,21 @@
 """The base class of networks."""
 
-import functools
 import inspect
-from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import jax
-import numpy as np
 
 from fuzzops import ops
 from fuzzops.nn import tracing
+from fuzzops.nn.arguments import as_jax
+from fuzzops.nn.holders import Holder, parts
 from fuzzops.nn.parameter import Parameter
 from fuzzops.ops import kinds
-from fuzzops.ops.state import FRAME, as_array, next_serial, note_use
+from fuzzops.ops.state import FRAME, next_serial, note_use
 from fuzzops.ops.validation import reported_as
 
 
-class Cell:
+class Cell(Holder):
     """A network. A subclass keeps its parts in attributes, and composes them in `construct`."""
 
     training = False
@@ -35,15 +34,12 @@ class Cell:
 
     def __call__(self, /, *inputs: Any, **keywords: Any) -> Any:
         note_use(self)
-        is_wide = tracing.wants_64_bits((inputs, keywords))
+        is_wide = tracing.wants_64_bits(self, (inputs, keywords))
         if (frame := FRAME.get()) is not None:
             frame.has_64_bits |= is_wide
         # Like compiled code, `construct` sees JAX arrays, and returns Parameters as they are now.
-        with jax.enable_x64(is_wide):
-            inputs, keywords = tracing.replaced(
-                (inputs, keywords), np.ndarray | np.generic, _to_jax
-            )
-            return tracing.read_parameters(self.construct(*inputs, **keywords))
+        with jax.enable_x64(is_wide), as_jax((inputs, keywords)) as (args, kwargs):
+            return tracing.read_parameters(self.construct(*args, **kwargs))
 
     def infer(self, /, *inputs: Any, **keywords: Any) -> Any:
         """The shape and dtype of each output, from arrays or structs. Runs and writes nothing."""
@@ -53,14 +49,14 @@ class Cell:
         """Set `training` on this network and on all that it holds."""
         with reported_as(self):
             kinds.BOOL.parse("mode", mode)
-        for part in _parts(self, {}):
+        for part in parts(self):
             if isinstance(part, Cell):
                 part.training = mode
         return self
 
     def parameters(self) -> list[Parameter]:
         """The Parameters of this network and of all that it holds, each once."""
-        return [part for part in _parts(self, {}) if isinstance(part, Parameter)]
+        return [part for part in parts(self) if isinstance(part, Parameter)]
 
     def __setattr__(self, name: str, value: Any) -> None:
         held = inspect.getattr_static(self, name, None)
@@ -68,28 +64,3 @@ class Cell:
             ops.Assign()(held, value)
         else:
             super().__setattr__(name, value)
-
-
-def _to_jax(array: Any) -> Any:
-    return as_array(array) if tracing.is_array(array) else array
-
-
-def _parts(holder: object, seen: dict[int, object]) -> Iterator[object]:
-    """The holder, and all that its attributes, containers, partials and bound methods lead to."""
-    if id(holder) in seen:
-        return
-    seen[id(holder)] = holder
-    yield holder
-    held: Any = ()
-    if isinstance(holder, Cell):
-        held = vars(holder).values()
-    elif isinstance(holder, Mapping):
-        held = holder.values()
-    elif isinstance(holder, tuple | list | set | frozenset):
-        held = holder
-    elif isinstance(holder, functools.partial):
-        held = (holder.func, holder.args, holder.keywords)
-    elif inspect.ismethod(holder):
-        held = (holder.__self__,)
-    for each in list(held):
-        yield from _parts(each, seen)

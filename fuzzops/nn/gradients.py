@@ -1,5 +1,6 @@
 """Gradients of networks."""
 
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
@@ -11,11 +12,11 @@ from fuzzops.dtypes import is_float
 from fuzzops.nn import tracing
 from fuzzops.nn.cell import Cell
 from fuzzops.nn.compilation import Compiled
-from fuzzops.nn.parameter import is_wide
 from fuzzops.ops import kinds
 from fuzzops.ops.attributes import Attribute, Configured
 from fuzzops.ops.inputs import Context
-from fuzzops.ops.state import Frame, Padded, Variable, allowing_64_bits, as_array, has_full_contract
+from fuzzops.ops.sharding import on_mesh
+from fuzzops.ops.state import Frame, Padded, Variable, allowing_64_bits, as_array, is_wide
 from fuzzops.ops.validation import (
     UNKNOWN_SIZE,
     Spec,
@@ -44,21 +45,21 @@ class GradOperation(Configured):
     def __call__(self, network: Callable[..., Any]) -> Cell:
         tracing.check_callable(type(self).__name__, network)
         if isinstance(network, Compiled):
-            return Compiled(self(network.network))
+            return Compiled(self(network.network), network._cache)
         return Gradient(network, self.get_all, self.sens_param)
 
 
 _NAMED = GradOperation()
 
 
-def _is_tensor(value: Any) -> bool:
+def _has_gradient(value: Any) -> bool:
     # A random key is an array too, of a dtype that NumPy does not know.
     is_array = tracing.is_array(value) or isinstance(value, Variable)
     return is_array and isinstance(value.dtype, np.dtype)
 
 
 def _varies(value: Any) -> bool:
-    return _is_tensor(value) and is_float(value.dtype)
+    return _has_gradient(value) and is_float(value.dtype)
 
 
 class Gradient(Cell):
@@ -98,11 +99,13 @@ class Gradient(Cell):
             outputs, pullback, held_back = jax.vjp(forward, primals, has_aux=True)
         with reported_as(_NAMED):
             supplied = _sensitivities(described[0], given) if self.sens_param else None
+        if supplied and not frame.abstract and any(site.strategy for site in effects.sites):
+            supplied = list(map(on_mesh, supplied))
         effects.apply("GradOperation", effects.written, held_back)
         with allowing_64_bits(frame.has_64_bits or any(map(is_wide, outputs))):
             (found,) = pullback([_filled(y, 1) for y in outputs] if supplied is None else supplied)
             gradients = structure.unflatten(
-                found[key] if key in found else _filled(leaf, 0) if _is_tensor(leaf) else None
+                found[key] if key in found else _filled(leaf, 0) if _has_gradient(leaf) else None
                 for key, leaf in zip(keys, leaves)
             )
         return gradients if self.get_all else gradients[0]
@@ -111,7 +114,7 @@ class Gradient(Cell):
         if len(inputs) < 1 + self.sens_param:
             expected = "at least 2, with the sensitivity" if self.sens_param else "at least 1"
             raise WrongType("the number of inputs", expected, len(inputs))
-        if not (self.get_all or any(map(_is_tensor, tracing.flatten(inputs[0])[0]))):
+        if not (self.get_all or any(map(_has_gradient, tracing.flatten(inputs[0])[0]))):
             raise WrongType("the first input", "a tensor", describe(inputs[0]))
 
 
@@ -119,25 +122,20 @@ def _filled(model: Any, value: int) -> jax.Array:
     return jnp.full(model.shape, value, jax.dtypes.canonicalize_dtype(model.dtype))
 
 
-def _context() -> Context:
-    narrows = not (has_full_contract() or jax.enable_x64.value)
-    return Context(accepts_structs=False, narrows_64_bits=narrows)
-
-
 def _described(output: Any) -> Spec | None:
-    is_tensor = _is_tensor(output) or isinstance(output, Padded)
-    return _context().spec("the output", output) if is_tensor else None
+    is_tensor = _has_gradient(output) or isinstance(output, Padded)
+    return Context.current().spec("the output", output) if is_tensor else None
 
 
 def _sensitivities(outputs: Any, given: Any) -> list[Any]:
     """The supplied sensitivity, checked, for each output that varies."""
     pairs = _paired("the sensitivity", outputs, given)
     for name, output, each in pairs:
-        if (dtype := _context().spec(name, each).dtype) != output.dtype:
+        if (dtype := Context.current().spec(name, each).dtype) != output.dtype:
             raise WrongType(f"the dtype of {name}", f"the output's ({output.dtype})", dtype)
     pairs = [pair for pair in pairs if pair[1].shape != (UNKNOWN_SIZE,)]
     for name, output, each in pairs:
-        check_shape(name, _context().spec(name, each), output.shape, output.shape or (1,))
+        check_shape(name, Context.current().spec(name, each), output.shape, output.shape or (1,))
     with allowing_64_bits():
         return [as_array(x).reshape(y.shape) for _, y, x in pairs if is_float(y.dtype)]
 
@@ -152,7 +150,14 @@ def _paired(name: str, output: Any, given: Any) -> list[tuple[str, Spec, Any]]:
     elif isinstance(output, dict):
         if not isinstance(given, dict) or given.keys() != output.keys():
             raise WrongType(name, f"a dict with the keys {list(output)}", describe(given))
-        members = [(key, output[key], given[key]) for key in sorted(output)]
+        # In the order of JAX's leaves.
+        keys = output if isinstance(output, OrderedDict) else sorted(output)
+        members = [(key, output[key], given[key]) for key in keys]
+    elif output is None or isinstance(output, Spec):
+        return [(name, output, given)] if output else []
     else:
-        return [(name, output, given)] if isinstance(output, Spec) else []
+        (outputs, structure), (supplied, found) = map(tracing.children, (output, given))
+        if found != structure:
+            raise WrongType(name, f"a {type(output).__name__} like the output", describe(given))
+        members = [(at, each, supplied[at]) for at, each in enumerate(outputs)]
     return [pair for key, *rest in members for pair in _paired(f"{name}[{key!r}]", *rest)]

@@ -15,6 +15,7 @@ from fuzzops.nn.tracing import read_parameters
 from fuzzops.ops import dropout, kinds
 from fuzzops.ops.attributes import Attribute, Configured
 from fuzzops.ops.base import Primitive
+from fuzzops.ops.state import is_tensor
 from fuzzops.ops.validation import Shape, Spec, check_rank, check_shape, exact_quotient, reported_as
 
 _COUNT = kinds.int_from(1)
@@ -23,8 +24,7 @@ _NORMAL_SPREAD = 0.01
 
 
 def _is_initialiser(value: Any) -> bool:
-    is_tensor = isinstance(value, np.ndarray | np.generic | jax.Array | Parameter)
-    return isinstance(value, str) or (is_tensor and value.dtype in dtypes.NUM)
+    return isinstance(value, str) or (is_tensor(value) and value.dtype in dtypes.NUM)
 
 
 _INITIALISER: kinds.Kind[Any] = kinds.Kind(

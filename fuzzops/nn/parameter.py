@@ -1,5 +1,6 @@
 """A mutable tensor."""
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -10,15 +11,15 @@ import numpy as np
 from fuzzops import dtypes, ops
 from fuzzops.ops import kinds
 from fuzzops.ops.inputs import Context, Tensor
-from fuzzops.ops.state import Variable, allowing_64_bits, as_array
+from fuzzops.ops.state import Variable, allowing_64_bits, as_array, is_wide
 from fuzzops.ops.validation import reported_as
 
 Method = Callable[..., Any]
 
 _INITIAL = Tensor("tensor")
-_ARRAY_MEMBERS = frozenset(
-    {"T", "ndim", "size", "astype", "ravel", "reshape", "transpose"}
-    | {"item", "tolist", "max", "mean", "min", "sum"}
+_ARRAY_PROPERTIES = frozenset({"T", "ndim", "size"})
+_ARRAY_METHODS = frozenset(
+    {"astype", "ravel", "reshape", "transpose", "item", "tolist", "max", "mean", "min", "sum"}
 )
 
 
@@ -31,21 +32,20 @@ def _by_primitive(primitive: Callable[[], Method]) -> tuple[Method, Method]:
 
 
 def _by_jax(function: Method) -> Method:
-    def method(*operands: Any) -> Any:
+    def method(*operands: Any, **keywords: Any) -> Any:
         values = [each.value if isinstance(each, Variable) else each for each in operands]
         with allowing_64_bits(any(map(is_wide, values))):
-            return function(*values)
+            return function(*values, **keywords)
 
     return method
 
 
+def _call_method(array: jax.Array, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    return getattr(array, name)(*args, **kwargs)
+
+
 def _both_by_jax(function: Method) -> tuple[Method, Method]:
     return _by_jax(function), _by_jax(lambda self, other: function(other, self))
-
-
-def is_wide(value: object) -> bool:
-    dtype = getattr(value, "dtype", None)
-    return isinstance(dtype, np.dtype) and dtype in (dtypes.FLOAT64, dtypes.INT64)
 
 
 class Parameter(Variable):
@@ -70,8 +70,10 @@ class Parameter(Variable):
         super().__init__(initial)
 
     def __getattr__(self, name: str) -> Any:
-        if name in _ARRAY_MEMBERS:
-            return getattr(self.value, name)
+        if name in _ARRAY_PROPERTIES:
+            return _by_jax(getattr)(self, name)
+        if name in _ARRAY_METHODS:
+            return functools.partial(_by_jax(_call_method), self, name)
         raise AttributeError(f"Parameter has no attribute {name!r}")
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> dtypes.Array:

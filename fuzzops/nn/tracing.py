@@ -8,16 +8,18 @@ import jax
 import numpy as np
 
 from fuzzops import dtypes
-from fuzzops.nn.parameter import is_wide
+from fuzzops.nn.holders import parts
 from fuzzops.ops.execution import CallSite
 from fuzzops.ops.state import (
     RECORDINGS,
+    WIDE_VARIABLES,
     Frame,
     Padded,
     Summary,
     Variable,
     allowing_64_bits,
     has_full_contract,
+    is_wide,
     record_summary,
 )
 from fuzzops.ops.validation import UNKNOWN_SIZE, Spec, as_structs, describe
@@ -33,25 +35,38 @@ def is_array(value: object) -> bool:
     return isinstance(value, jax.Array)
 
 
+def is_traced_input(value: object) -> bool:
+    """A NumPy integer may be meant as an axis or a size, so it is left as a Python int is."""
+    return is_array(value) and not isinstance(value, np.integer)
+
+
 def flatten(tree: Any) -> tuple[list[Any], Any]:
     return jax.tree.flatten(tree, is_leaf=lambda each: isinstance(each, Variable))
 
 
-def replaced(tree: Any, kind: Any, convert: Callable[[Any], Any]) -> Any:
-    """The tree with its leaves of one type converted, or the same object if it has none."""
-    leaves, structure = flatten(tree)
-    if not any(isinstance(each, kind) for each in leaves):
-        return tree
-    return structure.unflatten(convert(x) if isinstance(x, kind) else x for x in leaves)
+def children(node: Any) -> tuple[list[Any], Any]:
+    """A pytree, flattened by one level."""
+    return jax.tree.flatten(node, is_leaf=lambda each: each is not node)
 
 
 def read_parameters(tree: Any) -> Any:
-    return replaced(tree, Variable, lambda each: each.value)
+    """The tree with the values of its Parameters, or the same object if it has none."""
+    leaves, structure = flatten(tree)
+    if not any(isinstance(each, Variable) for each in leaves):
+        return tree
+    return structure.unflatten(x.value if isinstance(x, Variable) else x for x in leaves)
 
 
-def wants_64_bits(inputs: Any) -> bool:
-    """The setting under which a network's own code runs: the user's, unless an input is wide."""
-    return jax.enable_x64.value or (any(map(is_wide, flatten(inputs)[0])) and has_full_contract())
+def wants_64_bits(network: object, inputs: Any) -> bool:
+    """Whether its own code runs with 64 bits: if the user, an input or a Parameter has them."""
+    if jax.enable_x64.value:
+        return True
+    leaves = flatten(inputs)[0]
+    held = parts((network, leaves), through_functions=True) if WIDE_VARIABLES else ()
+    is_needed = any(map(is_wide, leaves)) or any(
+        isinstance(each, Variable) and is_wide(each) for each in held
+    )
+    return is_needed and has_full_contract()
 
 
 def check_callable(who: str, network: object) -> None:
@@ -75,14 +90,14 @@ class Template:
         )
 
 
-def split(tree: Any) -> tuple[Template, list[Any]]:
+def split(tree: Any, is_taken: Callable[[object], bool]) -> tuple[Template, list[Any]]:
     leaves, structure = flatten(tree)
     tensors = []
     for at, leaf in enumerate(leaves):
         if isinstance(leaf, Padded):
             leaves[at] = _PADDED
             tensors += [leaf.elements, leaf.length]
-        elif is_array(leaf) or isinstance(leaf, jax.ShapeDtypeStruct):
+        elif is_taken(leaf) or isinstance(leaf, jax.ShapeDtypeStruct):
             leaves[at] = _TENSOR
             tensors.append(leaf)
     return Template(structure, tuple(leaves)), tensors
@@ -137,15 +152,15 @@ def trace(
     *,
     infers: bool = False,
 ) -> Trace:
-    frame, wide = Frame(abstract=True, infers=infers), wants_64_bits(inputs)
-    template, tensors = split(inputs)
+    frame, wide = Frame(abstract=True, infers=infers), wants_64_bits(network, inputs)
+    template, tensors = split(inputs, is_traced_input)
     outputs, effects = [], Effects()
 
     def pure(tensors: list[Any], values: list[Any]) -> Any:
         frame.values.update(zip(variables, values))
         args, kwargs = template.filled(tensors)
         with frame.entered(), jax.enable_x64(wide):
-            returned, results = split(read_parameters(network(*args, **kwargs)))
+            returned, results = split(read_parameters(network(*args, **kwargs)), is_array)
         outputs.append(returned)
         return results, effects.take(frame)
 

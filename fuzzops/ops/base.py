@@ -11,7 +11,7 @@ from fuzzops.ops.attributes import Attribute, Configured, fingerprint
 from fuzzops.ops.conversion import convert_groups
 from fuzzops.ops.execution import CallSite
 from fuzzops.ops.inputs import REQUIRED, Context, Input, Tensor
-from fuzzops.ops.state import FRAME, RECORDINGS, allowing_64_bits, has_full_contract, next_serial
+from fuzzops.ops.state import FRAME, RECORDINGS, allowing_64_bits, is_wide, next_serial
 from fuzzops.ops.validation import Spec, WrongType, as_specs, as_structs, reported_as
 
 __all__ = ["Attribute", "Primitive"]
@@ -57,13 +57,13 @@ class Primitive(Configured):
 
     def __call__(self, /, *inputs: Any, **keywords: Any) -> Any:
         site, values = self.check_call(inputs, keywords, accepts_structs=False)
-        is_wide = self.needs_64_bits(site)
+        has_64_bits = self.needs_64_bits(site)
         for recording in RECORDINGS.get():
             recording.sites.append(site)
         if (frame := FRAME.get()) is not None:
             frame.used[id(self)] = self
-            frame.has_64_bits |= is_wide
-        with allowing_64_bits(is_wide):
+            frame.has_64_bits |= has_64_bits
+        with allowing_64_bits(has_64_bits):
             return self.execute(site, values)
 
     def infer(self, /, *inputs: Any, **keywords: Any) -> Any:
@@ -147,8 +147,7 @@ class Primitive(Configured):
         self, inputs: tuple[Any, ...], keywords: Mapping[str, Any], *, accepts_structs: bool
     ) -> tuple[CallSite, list[Any]]:
         """Make every check, in the contract's order. Also returns the inputs as converted."""
-        narrows = not (has_full_contract() or jax.enable_x64.value)
-        context = Context(accepts_structs, narrows_64_bits=narrows)
+        context = Context.current(accepts_structs=accepts_structs)
         with reported_as(self, any_error=not self._is_built_in):
             values = self._bind_inputs(inputs, keywords)
             arguments = [item.read(value, context) for item, value in zip(self.inputs, values)]
@@ -167,7 +166,7 @@ class Primitive(Configured):
             if (strategy := self.strategy) is not None:
                 sharding.check(strategy, dict(list(by_name.items())[: len(inputs)]))
                 self.check_strategy(*arguments, strategy=strategy)
-        if narrows:
+        if context.narrows_64_bits:
             outputs = jax.tree.map(lambda o: Spec(o.shape, context.canonical(o.dtype)), outputs)
         key = (self._key, fingerprint(tuple(arguments)), strategy)
         site = CallSite(self, tuple(arguments), derived, outputs, strategy, key, has_wide_input)
@@ -187,7 +186,7 @@ class Primitive(Configured):
 
 
 def _any_wide(tree: Any) -> bool:
-    return any(isinstance(x, Spec) and x.dtype.itemsize == 8 for x in jax.tree.leaves(tree))
+    return any(map(is_wide, jax.tree.leaves(tree)))
 
 
 def _declared_inputs(cls: type[Primitive]) -> tuple[Input, ...]:

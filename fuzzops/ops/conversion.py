@@ -12,6 +12,7 @@ from fuzzops import dtypes
 from fuzzops.dtypes import Array, DType
 from fuzzops.ops.inputs import Context, Input, is_python_number
 from fuzzops.ops.kinds import to_float
+from fuzzops.ops.state import has_full_contract
 from fuzzops.ops.validation import Spec, WrongType, WrongValue, one_of
 
 _LOWEST_FIRST = (
@@ -40,6 +41,12 @@ def common_dtype(tensor_dtypes: Sequence[DType], numbers: Sequence[float] = ()) 
     if highest == dtypes.BOOL and not all(isinstance(number, bool) for number in numbers):
         return dtypes.INT64
     return highest
+
+
+def working_dtype(arguments: Any) -> DType:
+    """The widest float dtype of the Specs in this tree, float32 at the least."""
+    found = [each.dtype for each in jax.tree.leaves(arguments) if isinstance(each, Spec)]
+    return dtypes.FLOAT64 if dtypes.FLOAT64 in found else dtypes.FLOAT32
 
 
 def cast_number(number: float, dtype: DType) -> Array:
@@ -113,5 +120,6 @@ def convert_groups(
 
 
 def _is_traced_number(value: Any) -> bool:
-    """Whether this is what a caller's `jax.jit` makes of a Python number."""
-    return isinstance(value, jax.core.Tracer) and value.shape == () and jax.typeof(value).weak_type
+    """Whether this is what a caller's `jax.jit` makes of a Python number. Ours trace none."""
+    is_scalar = isinstance(value, jax.core.Tracer) and value.shape == ()
+    return is_scalar and jax.typeof(value).weak_type and not has_full_contract()

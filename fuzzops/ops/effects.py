@@ -4,10 +4,10 @@ from typing import Any
 
 from jax import Array, lax
 
-from fuzzops.dtypes import FLOAT, FLOAT32, FLOAT64, NUM
+from fuzzops.dtypes import FLOAT, NUM
 from fuzzops.ops import kinds
 from fuzzops.ops.base import Attribute, Primitive
-from fuzzops.ops.conversion import cast_number
+from fuzzops.ops.conversion import cast_number, working_dtype
 from fuzzops.ops.execution import CallSite
 from fuzzops.ops.inputs import Constant, Context, Tensor
 from fuzzops.ops.state import Summary, as_array, record_summary
@@ -58,8 +58,7 @@ class ApplyMomentum(Primitive):
 
     def convert(self, values: list[Any], arguments: list[Any], context: Context) -> None:
         # As tensors, the rates of a schedule share one compiled program.
-        is_wide = any(isinstance(each, Spec) and each.dtype == FLOAT64 for each in arguments)
-        dtype = FLOAT64 if is_wide else FLOAT32
+        dtype = working_dtype(arguments)
         for at in self._RATES:
             if isinstance(rate := arguments[at], float):
                 values[at], arguments[at] = cast_number(rate, dtype), Spec((), dtype)

@@ -11,7 +11,7 @@ from jax import lax
 
 from fuzzops import dtypes
 from fuzzops.ops import sharding
-from fuzzops.ops.conversion import cast_tensor
+from fuzzops.ops.conversion import cast_tensor, working_dtype
 from fuzzops.ops.inputs import Input, TensorSequence
 from fuzzops.ops.state import FRAME, RECORDINGS, Variable, is_direct_call, setting
 from fuzzops.ops.validation import Spec, WrongType, WrongValue, check_shape, describe, reported_as
@@ -88,10 +88,8 @@ def _arguments(site: CallSite, operands: list[Any], working: dtypes.DType | None
 @partial(jax.jit, static_argnums=0)
 def _run(site: CallSite, operands: list[Any]) -> Results:
     operator = site.operator
-    specs = [spec for spec in jax.tree.leaves(site.arguments) if isinstance(spec, Spec)]
-    is_wide = any(spec.dtype == dtypes.FLOAT64 for spec in specs)
-    working = dtypes.FLOAT64 if is_wide else dtypes.FLOAT32
-    arguments = _arguments(site, operands, working if operator.widens_floats else None)
+    working = working_dtype(site.arguments) if operator.widens_floats else None
+    arguments = _arguments(site, operands, working)
     # This trace is cached, so operators that a kernel calls are no sites of the caller's.
     with jax.named_scope(type(operator).__name__), setting(FRAME, None), setting(RECORDINGS, ()):
         arguments = list(operator.arrange(*arguments))

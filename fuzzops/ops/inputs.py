@@ -9,7 +9,7 @@ import numpy as np
 
 from fuzzops.dtypes import ANY, DType
 from fuzzops.ops.kinds import Kind, kind_of
-from fuzzops.ops.state import Padded, Variable
+from fuzzops.ops.state import Padded, Variable, has_full_contract, is_tensor
 from fuzzops.ops.validation import UNKNOWN_SIZE, Spec, WrongType, WrongValue, describe, one_of
 
 REQUIRED: Any = object()
@@ -22,12 +22,16 @@ class Context:
     accepts_structs: bool
     narrows_64_bits: bool
 
+    @classmethod
+    def current(cls, *, accepts_structs: bool = False) -> "Context":
+        return cls(accepts_structs, not (has_full_contract() or jax.enable_x64.value))
+
     def canonical(self, dtype: DType) -> DType:
         return np.dtype(jax.dtypes.canonicalize_dtype(dtype)) if self.narrows_64_bits else dtype
 
     def spec(self, name: str, value: Any) -> Spec:
         is_struct = self.accepts_structs and isinstance(value, jax.ShapeDtypeStruct)
-        if not (is_struct or isinstance(value, np.ndarray | np.generic | jax.Array | Variable)):
+        if not (is_struct or is_tensor(value)):
             if isinstance(value, Padded):
                 return Spec((UNKNOWN_SIZE,), value.dtype)
             raise WrongType(name, "a tensor", describe(value))

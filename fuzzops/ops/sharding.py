@@ -46,7 +46,7 @@ def distribute(strategy: Strategy, operands: list[Any]) -> list[Any]:
         return jax.tree.map(
             lambda x: (
                 lax.with_sharding_constraint(x, layout)
-                if isinstance(x, jax.core.Tracer)
+                if isinstance(x, jax.core.Tracer) and x.to_concrete_value() is None
                 else jax.device_put(x, layout)
             ),
             operand,

@@ -6,6 +6,7 @@ frame, so nothing that was made outside it may be changed inside it.
 """
 
 import itertools
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
@@ -46,6 +47,16 @@ def _callers_trace() -> object:
 def has_full_contract() -> bool:
     """Whether every transformation in progress is ours."""
     return _callers_trace() == _NO_TRACE
+
+
+def is_tensor(value: object) -> bool:
+    return isinstance(value, np.ndarray | np.generic | jax.Array | Variable)
+
+
+def is_wide(value: object) -> bool:
+    """Whether this tensor or Spec is of a dtype that JAX narrows unless 64-bit types are on."""
+    dtype = getattr(value, "dtype", None)
+    return isinstance(dtype, np.dtype) and dtype.itemsize == 8 and dtype.kind in "fiu"
 
 
 def allowing_64_bits(needed: bool = True) -> AbstractContextManager[object]:
@@ -138,6 +149,8 @@ class Variable:
         self._value: jax.Array | None = initial
         self._home = _callers_trace()
         self._serial = next_serial()
+        if is_wide(self):
+            WIDE_VARIABLES[self._serial] = self
         if isinstance(initial, jax.core.Tracer) and (frame := _own_frame()):
             frame.values[self] = frame.written[self] = initial
             self._value = None  # A tracer must not outlive its frame.
@@ -171,6 +184,10 @@ class Variable:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         Variable.__init__(self, as_array(self._value))
+
+
+# While there are none, no network need be searched for one.
+WIDE_VARIABLES: weakref.WeakValueDictionary[int, Variable] = weakref.WeakValueDictionary()
 
 
 def as_array(tensor: Any) -> jax.Array:

@@ -2,7 +2,7 @@
 
 import jax
 import numpy as np
-from network_tools import assert_close, eager, grad_all, noise, ones, run
+from network_tools import assert_close, eager, grad_all, grad_with, noise, ones, run
 
 from fuzzops import nn, ops
 
@@ -55,6 +55,8 @@ def check_state_and_placement():
         assert mode(grad_all(relu))(ones(8))[0].tolist() == [1] * 8
         committed = jax.device_put(ones(8), jax.devices()[3])
         assert slices(mode(relu)(committed)) == (8,)
+        assert mode(grad_all(relu))(committed)[0].tolist() == [1] * 8
+        assert mode(grad_with(relu))(committed, 2 * committed)[0].tolist() == [2] * 8
 
 
 assert len(jax.devices()) == 8

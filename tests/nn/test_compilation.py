@@ -1,5 +1,7 @@
 """Compiled code is reused when it can be, is never stale, and keeps the full contract."""
 
+import threading
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -77,7 +79,7 @@ def test_closures_and_globals_are_watched(monkeypatch):
 
 
 def test_a_network_out_of_sight_is_watched_too():
-    holder = type("Holder", (), {"__slots__": ["cell"]})()
+    holder = threading.local()
     holder.cell = Scale(1.0)
     network = nn.jit(lambda x: holder.cell(x))
     assert network(X)[1] == 2
