@@ -14,7 +14,7 @@ from fuzzops.engine.examiner import Examiner
 from fuzzops.errors import SetupError
 from fuzzops.finding import Finding
 from fuzzops.ledger import Report
-from fuzzops.plugin import PYTEST_OPTIONS
+from fuzzops.plugin import RUNS
 from fuzzops.runner.in_process import Call
 from fuzzops.settings import Settings
 from fuzzops.targets import registry
@@ -27,7 +27,7 @@ DEFAULT_SECONDS = 10.0
 def _settings(**stated: Any) -> Settings:
     """Arguments win over pytest's options, which win over `[tool.fuzzops]`."""
     given = options.parsed(stated, lambda name: "seconds" if name == "time" else name)
-    around = PYTEST_OPTIONS[-1] if PYTEST_OPTIONS else options.configured(Path.cwd())
+    around = RUNS[-1].settings if RUNS else options.configured(Path.cwd())
     merged = options.layered({"seed": secrets.randbelow(2**32)}, around, given)
     if not merged.get("time") and not merged.get("max_examples"):
         merged["time"] = DEFAULT_SECONDS
@@ -38,10 +38,8 @@ def _settings(**stated: Any) -> Settings:
 
 def _run(target: Target, settings: Settings, first_only: bool) -> Report:
     call = Call(target, settings, first_only)
-    report = call.report
-    if call.passed_over():
-        return report
     call.make()
+    report = call.report
     for notice in (*call.problems, *report.notices):
         warnings.warn(f"fuzzops: {notice}", stacklevel=3)
     if report.exit_status == 2:
@@ -146,9 +144,7 @@ def verify(case: Case) -> None:
     if not isinstance(case, Case):
         raise SetupError(f"verify() takes a case of fuzzops.strategies, got {case!r:.80}")
     target = registry.one(case.owner or case.target)
-    examiner = Examiner(
-        target, Settings(device=PYTEST_OPTIONS[-1].get("device") if PYTEST_OPTIONS else None)
-    )
+    examiner = Examiner(target, Settings(device=RUNS[-1].settings.get("device") if RUNS else None))
     failure = examiner.examine(case, ("infer", "output", "grad"), thorough=True).failure
     if failure is not None and examiner.known_reason(failure) is None:
         raise AssertionError(str(Finding(failure, target.layout(case), target.source())))

@@ -8,7 +8,7 @@ from typing import Any
 from fuzzops.corpus.document import from_document, to_document
 from fuzzops.corpus.values import Unstorable
 from fuzzops.errors import SetupError
-from fuzzops.finding import Finding
+from fuzzops.finding import Finding, fault_key
 from fuzzops.source import Listing
 from fuzzops.tally import Tally
 
@@ -27,6 +27,13 @@ class Harvest:
 
     replaces: str | None = None
     """The id of a finding that was delivered before, and of which this holds the shrunk form."""
+
+    def redone(self, later: "Harvest") -> "Harvest":
+        """With the results of another attempt at the same work, which may not have come as far."""
+        seen = {fault_key(each.failure, each.reason) for each in later.findings}
+        missed = [x for x in self.findings if fault_key(x.failure, x.reason) not in seen]
+        tally = max(later.tally, self.tally, key=lambda each: each.cases)
+        return replace(later, tally=tally, findings=[*later.findings, *missed])
 
     def to_json(self) -> str:
         """Whole findings travel, since a worker may share no disk with the controller."""

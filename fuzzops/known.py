@@ -8,6 +8,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from fuzzops.case import Call, Case
 from fuzzops.errors import SetupError
+from fuzzops.settings import ENDINGS
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class KnownFailure:
 
     `pinned` is one such call. It runs first, and the run says so if it no longer fails.
     `jax` (such as "<0.12") and `devices` bound where the failure is expected.
+    `fatal` says of a crash that it is no exception, but ends the process.
     """
 
     reason: str
@@ -24,10 +26,13 @@ class KnownFailure:
     pinned: Call
     jax: str = ""
     devices: Sequence[str] = ("cpu", "gpu", "tpu")
+    fatal: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.pinned, Call):
             raise SetupError(f"KnownFailure: pinned must be a fuzzops.Call, got {self.pinned!r}")
+        if self.fatal and self.check not in ENDINGS:
+            raise SetupError(f"KnownFailure: only a crash can be fatal, got {self.check!r}")
         try:
             SpecifierSet(self.jax)
         except InvalidSpecifier:

@@ -15,10 +15,9 @@ from fuzzops.isolation.entry import ASSIGNMENTS
 from fuzzops.runner.run import Run
 from fuzzops.runner.signals import stopping_on_signals
 
-PYTEST_OPTIONS: list[dict[str, Any]] = []
-"""The options of each pytest run in progress, for `fuzzops.check` to follow."""
-
 RUNS: list[Run] = []
+"""Each pytest run in progress, for `fuzzops.check` to follow."""
+
 RUN = pytest.StashKey[Run]()
 
 
@@ -40,8 +39,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, Any]:
     if ASSIGNMENTS:
-        # This process was spawned for one node, and must leave the real run's files alone.
-        config.args = [ASSIGNMENTS[0].origin.node]
+        # This process was spawned for its targets, and must leave the real run's files alone.
+        if node := ASSIGNMENTS[0].origin.node:
+            config.args = [node]
         vars(config.option).update(
             numprocesses=0, distload=False, basetemp=None, cacheclear=False, fuzzops_words=[]
         )
@@ -83,9 +83,7 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(run)
     cleanup = ExitStack()
     config.add_cleanup(cleanup.close)
-    PYTEST_OPTIONS.append(run.settings)
     RUNS.append(run)
-    cleanup.callback(PYTEST_OPTIONS.pop)
     cleanup.callback(RUNS.pop)
     with suppress(OSError):
         run.stderr = os.dup(2)  # Nothing is captured just now.
@@ -108,7 +106,7 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: objec
 
     options.share_accelerators()
     if ASSIGNMENTS:
-        if not ASSIGNMENTS[0].origin.call:
+        if ASSIGNMENTS[0].origin.node and not ASSIGNMENTS[0].origin.call:
             ASSIGNMENTS[0].serve(lambda: {each.name: each for each in targets_of(obj)})
         return []
     try:
@@ -122,6 +120,8 @@ def pytest_collection_modifyitems(
     session: pytest.Session, items: list[pytest.Item]
 ) -> Generator[None, None, None]:
     run = session.config.stash[RUN]
+    if ASSIGNMENTS and not ASSIGNMENTS[0].origin.node:
+        ASSIGNMENTS[0].serve(ASSIGNMENTS[0].origin.named)
     if run.words or run.started:
         from fuzzops.runner.collection import of_words
 
@@ -142,7 +142,7 @@ def pytest_runtest_protocol(
     item: pytest.Item, nextitem: pytest.Item | None
 ) -> Generator[None, object, object]:
     run = item.config.stash[RUN]
-    run.test, run.calls = item, 0
+    run.test, run.calls = item, []
     if _is_ours(item):
         item.following = nextitem  # type: ignore[attr-defined]
     try:
@@ -161,12 +161,6 @@ def pytest_runtest_makereport(
 
         report.fuzzops_explained = call.excinfo.errisinstance(Failed)  # type: ignore[attr-defined]
     return report
-
-
-def pytest_enter_pdb() -> None:
-    """A case that waits in the debugger has not hung."""
-    for each in getattr(sys.modules.get("fuzzops.isolation.sentinel"), "POSTED", ()):
-        each.order(None)
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:

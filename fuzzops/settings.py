@@ -5,7 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ CHECKS = ("infer", "errors", "output", "grad", "jvp", "grad2", "vmap", "jit")
 ENDINGS = ("crash", "hang")
 DEFAULT_CORPUS = "fuzzops-corpus"
 DEFAULT_TIMEOUT = 30.0
+_LEAST_TIMEOUT = 5.0
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,17 @@ class Settings:
     @property
     def timeout(self) -> float:
         return self.case_timeout or DEFAULT_TIMEOUT
+
+    def with_timeout_in_time(self) -> "Settings":
+        """A default timeout with which a short run can tell a hang too."""
+        if self.case_timeout or not self.time:
+            return self
+        return replace(self, case_timeout=min(max(self.time / 4, _LEAST_TIMEOUT), DEFAULT_TIMEOUT))
+
+
+def is_file(word: str) -> bool:
+    """Whether a word of a command names a file of Kernels."""
+    return word.endswith(".py")
 
 
 def _whole(least: int) -> Callable[[Any], int]:

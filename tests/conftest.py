@@ -6,7 +6,7 @@ from textwrap import dedent
 
 import pytest
 
-from fuzzops.plugin import PYTEST_OPTIONS
+from fuzzops.plugin import RUNS
 
 
 class Project:
@@ -47,4 +47,4 @@ def project(tmp_path):
 @pytest.fixture(autouse=True)
 def _no_stray_corpus(monkeypatch, tmp_path):
     """A `check` that names no corpus stores its findings with the test's other files."""
-    monkeypatch.setitem(PYTEST_OPTIONS[-1], "corpus", str(tmp_path / "fuzzops-corpus"))
+    monkeypatch.setitem(RUNS[-1].settings, "corpus", str(tmp_path / "fuzzops-corpus"))

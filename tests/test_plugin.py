@@ -25,8 +25,18 @@ def test_targets_are_tests_that_k_selects_and_pyproject_configures(project):
     for expected in ("test_ops.py::Gelu[0]", "test_ops.py::Gelu[1]", "Gelu[case-", "seed 77"):
         assert expected in result.stdout
     assert "Tanh" not in result.stdout
-    by_option = project.pytest("--fuzzops", "Sign", "-k", "Sign", "--fuzzops-seed", 78)
-    assert "1 passed" in by_option.stdout
+    patch = """
+        from fuzzops import ops
+
+        def infer(*arguments):
+            raise RuntimeError("patched by conftest")
+
+        ops.Sign.infer = infer
+    """
+    project.write("conftest.py", patch)
+    by_option = project.pytest("--fuzzops", "Sign", "-k", "Sign[0]", "--fuzzops-seed", 78)
+    assert "1 failed" in by_option.stdout
+    assert "RuntimeError during the infer check: patched by conftest" in by_option.stdout
     assert "seed 78" in by_option.stdout
 
 

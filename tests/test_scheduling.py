@@ -9,8 +9,9 @@ import pytest
 from fuzzops.isolation.jobs import Profile
 from fuzzops.ledger import Report
 from fuzzops.runner.controller import Controller
-from fuzzops.runner.link import Link
+from fuzzops.runner.link import Link, WorkerLink
 from fuzzops.runner.pacing import Pacing
+from fuzzops.runner.run import Run
 from fuzzops.runner.slicing import in_shard, slices
 from fuzzops.runner.worker import Worker
 from fuzzops.settings import Settings
@@ -106,3 +107,26 @@ def test_a_host_without_the_users_file_gets_a_copy(tmp_path):
         copy, name = worker.local_words([str(file), "Softmax"])
         assert (Path(copy).read_text(), name) == ("the controller's", "Softmax")
     assert not Path(copy).exists()
+
+
+@pytest.mark.parametrize(
+    ("stated", "timeout"),
+    [({"time": 40}, 10), ({"time": 4}, 5), ({"time": 40, "case_timeout": 99}, 99), ({}, 30)],
+)
+def test_the_default_timeout_follows_the_time_under_pytest(stated, timeout):
+    run = Run(stated, [])
+    run.config = SimpleNamespace(add_cleanup=lambda cleanup: None)
+    assert run.worker.settings.timeout == timeout
+
+
+def test_a_failed_message_does_not_shift_the_answers_to_later_calls():
+    near, far = SimpleNamespace(), SimpleNamespace()
+    near.setcallback = lambda callback, endmarker: setattr(far, "send", callback)
+    far.setcallback = lambda callback: setattr(near, "send", callback)
+    controller = SimpleNamespace(invert=lambda x: 1 / x)
+    Link(lambda: controller).open(SimpleNamespace(newchannel=lambda: far))
+    link = WorkerLink(near, threading.Event())
+    link.tell("invert", 0)
+    with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+        link.call("invert", 2)
+    assert link.call("invert", 4) == 0.25

@@ -244,8 +244,15 @@ def test_a_signal_ends_the_run_and_all_its_processes(project, number, workers):
 
 def test_a_check_that_kills_pytest_is_saved_and_kills_no_later_run(project):
     test = """
+    import pytest
+
     def test_it():
-        fuzzops.check(jnp.negative, np.negative, "2", max_examples=1, checks=["infer"])
+        quick = {"max_examples": 1, "checks": ["infer"], "shrink": False, "corpus": False}
+        assert fuzzops.check(jnp.negative, np.negative, "2", **quick).cases
+        with pytest.raises(AssertionError, match="infer"):
+            fuzzops.check(lambda x: x[:1], np.negative, "2", **quick)
+        with pytest.raises(fuzzops.SetupError, match="the reference"):
+            fuzzops.check(jnp.negative, lambda x: 1 / 0, "2", **quick)
         fuzzops.check(lambda x: os.abort(), np.negative, "3", max_examples=1, checks=["output"])
     """
     project.write("test_it.py", PRELUDE + test)

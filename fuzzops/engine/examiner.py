@@ -29,6 +29,11 @@ from fuzzops.targets.base import Target
 
 _STATIC = ("infer", "errors", "output")
 _PROGRAMS_KEPT = 12
+_NO_DEBUGGER = (
+    "{name} entered a debugger that was quit or had no terminal, as in a spawned process. To "
+    "debug it, call fuzzops.check in a script with corpus=False, or run what "
+    "`fuzzops show ID --script` prints"
+)
 # Each executable holds memory maps until JAX's caches are cleared, and Linux limits those.
 _PROGRAMS_BETWEEN_CLEARS = 150
 _programs_made = 0
@@ -124,6 +129,8 @@ class Examiner:
         except (Exception, SystemExit) as error:
             if _raised_by_a_check(error):
                 raise
+            if "BdbQuit" in f"{type(error)} {error}":  # From a callback, JAX passes on only text.
+                raise SetupError(_NO_DEBUGGER.format(name=self.target.name)) from error
             return _crash(trial.case, running, error)
 
     def again(self, failure: Failure, case: Case, thorough: bool = False) -> Failure | None:

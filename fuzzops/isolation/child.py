@@ -21,6 +21,7 @@ from fuzzops.isolation.memory import footprint
 from fuzzops.settings import Settings
 
 _POLL_SECONDS = 0.1
+_WORTH_A_NOTICE = 2.0  # seconds in one phase, when a job is cut short
 _START = Limits(*[600.0] * 5)
 _OUTPUT_KEPT = 2**20  # bytes of each job
 # Past these, a new process takes over. JAX never returns all that its compiles took.
@@ -46,8 +47,10 @@ class Answer:
     death: Death | None = None
     interim: str | None = None
     passed: list[str] = field(default_factory=list)
-    unanswered: float = 0.0
-    """For how long the case had been running when the job was cut short."""
+    unanswered: Death | None = None
+    """What had long been going on when the job was cut short."""
+
+    slowest: dict[str, float] = field(default_factory=dict)
 
 
 class Child:
@@ -65,7 +68,7 @@ class Child:
         self._watch = Watch(self._journal.fileno())
         self._connection, theirs = Pipe()
         shared = {"connection": theirs.fileno(), "journal": self._journal.fileno()}
-        stated = json.dumps({"origin": vars(origin), "parent": os.getpid(), **shared})
+        stated = json.dumps({"parent": os.getpid(), **shared})
         with theirs:
             self._process = subprocess.Popen(
                 python_running("fuzzops.isolation.entry"),
@@ -77,6 +80,8 @@ class Child:
                 pass_fds=list(shared.values()),
                 start_new_session=True,  # Ctrl-C is not a crash.
             )
+        with suppress(ConnectionError):  # The first request will tell how it ended.
+            self._connection.send_bytes(json.dumps(vars(origin)).encode())
         self._settings = settings
         self._ready = False
         self._compiles_seen = self._bytes_at_start = 0
@@ -91,6 +96,7 @@ class Child:
         except BaseException:
             self.close()
             raise
+        answer.slowest, self._watch.slowest = self._watch.slowest, {}
         if answer.reply is None or self._worn_out(answer.reply.get("compiles", 0)):
             self.close()
         return answer
@@ -117,14 +123,15 @@ class Child:
             while hung_for is None:
                 if self._connection.poll(_POLL_SECONDS):
                     if self._receive(answer):
+                        self._watch.overdue(limits)  # It sees the last check end.
                         self._take_output()
                         return answer
                 elif self._process.poll() is not None:
                     break
-                if self._stop.is_set() or time.time() > cutoff:
-                    answer.unanswered = self._watch.spent.get("running", 0.0)
-                    return answer
                 hung_for = self._watch.overdue(limits)
+                if self._stop.is_set() or (time.time() > cutoff and hung_for is None):
+                    answer.unanswered = self._watch.waiting(_WORTH_A_NOTICE)
+                    return answer
                 if os.fstat(self._output.fileno()).st_size > 16 * _OUTPUT_KEPT:
                     self._take_output()
         if hung_for is None:

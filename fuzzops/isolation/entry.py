@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING:
@@ -27,21 +28,32 @@ class Origin:
     """The words only add files to the built-in targets, and compiles are cached."""
 
     node: str = ""
-    """A test module with `fuzzops_targets`, or a test that calls `check` or `fuzz`."""
+    """A test module with `fuzzops_targets`, or a test that calls `check` or `fuzz`. Else words."""
 
     call: int = 0
     """Which of the test's calls it is, from 1. 0 for a module."""
 
-    arguments: list[str] = field(default_factory=list)
-    """Those of pytest."""
+    earlier: list[str] = field(default_factory=list)
+    """The outcomes of the test's calls before that one, each a Harvest as JSON."""
+
+    arguments: list[str] | None = None
+    """Those of pytest, if the process is to start it."""
 
     folder: str | None = None
+
+    def named(self) -> Mapping[str, "Target"]:
+        """The targets of the words."""
+        from fuzzops.runner.selection import reachable, targets_of
+
+        if self.replay:
+            return reachable(self.words)
+        return {each.name: each for each in targets_of(self.words or None)}
 
 
 @dataclass
 class Assignment:
     origin: Origin
-    connection: int
+    connection: Connection
     journal: int
 
     def serve(self, targets: Callable[[], Mapping[str, "Target"]]) -> NoReturn:
@@ -51,7 +63,7 @@ class Assignment:
 
 
 ASSIGNMENTS: list[Assignment] = []
-"""Holds one in a pytest process that was spawned, until it has reached its node."""
+"""Holds one in a pytest process that was spawned, until it has reached its targets."""
 
 SPAWNED = threading.Event()
 """Set in a spawned process, which spawns no other, even if a file calls `fuzz` on import."""
@@ -79,20 +91,13 @@ def main() -> None:
     # A campaign may crash thousands of times, and each core dump takes seconds and gigabytes.
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     SPAWNED.set()
-    origin = Origin(**stated["origin"])
-    assignment = Assignment(origin, stated["connection"], stated["journal"])
-    os.set_inheritable(assignment.connection, False)
-    if origin.node:
-        import pytest
+    os.set_inheritable(stated["connection"], False)
+    connection = Connection(stated["connection"])
+    origin = Origin(**json.loads(connection.recv_bytes()))
+    assignment = Assignment(origin, connection, stated["journal"])
+    if origin.arguments is None:
+        assignment.serve(origin.named)
+    import pytest
 
-        ASSIGNMENTS.append(assignment)
-        sys.exit(pytest.main(["--capture=no", "--assert=plain", *origin.arguments]))
-
-    def targets() -> Mapping[str, "Target"]:
-        from fuzzops.runner.selection import reachable, targets_of
-
-        if origin.replay:
-            return reachable(origin.words)
-        return {each.name: each for each in targets_of(origin.words or None)}
-
-    assignment.serve(targets)
+    ASSIGNMENTS.append(assignment)
+    sys.exit(pytest.main(["--capture=no", "--assert=plain", *origin.arguments]))

@@ -7,8 +7,8 @@ import os
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
 from fuzzops.case import Case
@@ -27,7 +27,7 @@ from fuzzops.isolation.jobs import Job, Profile
 from fuzzops.isolation.journal import Journal
 from fuzzops.isolation.record import key_of
 from fuzzops.isolation.recorder import Recorder
-from fuzzops.settings import Settings
+from fuzzops.settings import ENDINGS, Settings
 from fuzzops.targets import registry
 from fuzzops.targets.base import Target
 from fuzzops.targets.primitive import PrimitiveTarget
@@ -99,7 +99,7 @@ class Executor(Recorder):
         return None
 
     def run(self, case: Case, checks: Sequence[str], examine: Callable[[], Verdict]) -> Verdict:
-        job, record = self._job, self._records.of(case, checks)
+        job, record = self._job, self._records.of(case, checks, self._excuses(case))
         key = key_of(record) if job.fates or job.note_passes else ""
         verdict = self._foregone(case, checks, key) if job.fates or job.avoided else None
         if verdict is not None:
@@ -114,6 +114,15 @@ class Executor(Recorder):
             self._failures[failure.check, failure.symptom] = failure
             self._interim_due = 0.0
         return verdict
+
+    def _excuses(self, case: Case) -> dict[str, str]:
+        """Why a crash or a hang of this case would be known: a dead process cannot be asked."""
+        reasons: dict[str, str] = {}
+        for known in self._search.examiner.known_failures:
+            with suppress(SetupError):  # `when` need only make sense of a case that fails.
+                if known.check in ENDINGS and known._covers(known.check, case):
+                    reasons.setdefault(known.check, known.reason)
+        return reasons
 
     def _foregone(self, case: Case, checks: Sequence[str], key: str) -> Verdict | None:
         job = self._job
@@ -146,7 +155,7 @@ class Executor(Recorder):
 
 
 def serve(assignment: Assignment, load: Callable[[], Mapping[str, Target]]) -> NoReturn:
-    connection = Connection(assignment.connection)
+    connection = assignment.connection
 
     def send(**message: Any) -> None:
         connection.send_bytes(json.dumps(message).encode())

@@ -3,38 +3,39 @@
 import math
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
 
+from fuzzops.errors import SetupError
 from fuzzops.finding import FLAKY, OUT_OF_TIME, SHRINK_SECONDS, Finding
 from fuzzops.harvest import Harvest
 from fuzzops.isolation.child import Answer, Child
 from fuzzops.isolation.entry import Origin
+from fuzzops.isolation.history import History
 from fuzzops.isolation.jobs import Job, Profile
-from fuzzops.isolation.journal import Death, Limits
-from fuzzops.isolation.record import finding_of, key_of, mishap
+from fuzzops.isolation.journal import Death, Limits, longest
+from fuzzops.isolation.record import finding_of, key_of, mishap, unfinished
 from fuzzops.settings import Settings
 from fuzzops.source import Source
 
 _DEATHS_PER_JOB = 6
 _FATAL_SHRINK_SECONDS = 120.0  # Each step that succeeds costs a new process.
 _GRACE = 3.0  # past the deadline, to shrink or to complete a finding
+_PASSED_OVER = "after its hang, unusually slow cases were taken for the same fault, and not judged"
 
 Deliver = Callable[[Harvest], list[Finding]]
 """Takes results at once, and returns those findings that now stand for their fault."""
 
 
-@dataclass
-class _History:
-    avoided: dict[str, str] = field(default_factory=dict)
-    hung: bool = False
-    causes: set[str] = field(default_factory=set)
-    """Of the deaths that have been reported as new."""
+class Outcome(NamedTuple):
+    fatal: bool
+    """A case of the job ended its process."""
 
-    def note(self, death: Death, finding: Finding) -> None:
-        if not finding.known:
-            self.causes.add(death.cause)
-            self.hung |= finding.check == "hang"
+    broken: bool
+    """The job met a set-up error."""
 
 
 class Foreman:
@@ -55,15 +56,12 @@ class Foreman:
         self.shrink_share = 1.0
         """How much of the time that is left one finding may take."""
 
-        self.deaths = 0
         self.stop = stop or threading.Event()
         self._settings, self._echo = settings, echo
         self._child: Child | None = None
-        self._histories: dict[str, _History] = {}
+        self._histories: defaultdict[str, History] = defaultdict(History)
         self._unshrunk: list[Finding] = []
-        self._patient = full = Limits.of(settings.timeout)
-        # Where a hang is expected and will be confirmed, or is only one more of its kind.
-        self._hasty = replace(full, running=min(full.running, 2.0), tracing=4.0)
+        self._patient = Limits.of(settings.timeout)
 
     def _ask(self, request: dict[str, object], limits: Limits, cutoff: float) -> Answer:
         if self.stop.is_set() or time.time() > cutoff:
@@ -82,50 +80,55 @@ class Foreman:
         reply = self._ask(request, self._patient, math.inf).reply or {"profiles": [], "missing": {}}
         return [Profile(**each) for each in reply["profiles"]], reply["missing"]
 
-    def search(self, target: Profile, index: int | None, deliver: Deliver) -> bool:
-        """One signature, or with None the written cases. True if it met a set-up error.
+    def search(self, target: Profile, index: int | None, deliver: Deliver) -> Outcome:
+        """One signature, or with None the written cases.
 
         Findings are delivered unshrunk, so that they are stored whatever happens next.
         """
-        history = self._histories.setdefault(target.name, _History())
+        history = self._histories[target.name]
         until = min(self.until, self.deadline)
         kind = "written" if index is None else "signature"
         job = Job(kind, target.name, index or 0, until=until, avoided=history.avoided)
-        limits = self._hasty if history.hung or target.may_hang else self._patient
+        expected = history.hung or target.may_hang
         harvest = Harvest(target.name, target.by_user)
-        for _ in range(_DEATHS_PER_JOB):
-            answer, harvest = self._attempt(job, limits, self.deadline + 1, harvest, deliver)
-            if (death := answer.death) is None:
-                break
-            if death.cause in history.causes and time.time() > self.deadline:
-                break  # One more of its kind is not worth running late for.
-            finding = self._autopsy(death, job.index)
-            doubtful = self._doubtful(death)
-            if doubtful and not finding.known and not history.hung:
-                limits = self._patient
-                continue
-            _foretell(job, death, finding)
-            if finding.reason is not None:
-                history.avoided[finding.reason] = death.check
-            if finding.known or not doubtful:
-                history.note(death, finding)
-                self._deliver(Harvest(target.name, target.by_user, findings=[finding]), deliver)
-        if job.fates and not harvest.tally.cases:
-            harvest.tally.cases = 1  # No process was left to count the fatal one.
-        self._deliver(harvest, deliver)
-        return bool(harvest.errors)
+        try:
+            for _ in range(_DEATHS_PER_JOB):
+                limits = history.hasty(self._patient) if expected else self._patient
+                answer, harvest = self._attempt(job, limits, self.deadline + 1, harvest, deliver)
+                if (death := answer.death) is None:
+                    break
+                if death.cause in history.causes and time.time() > self.deadline:
+                    break  # One more of its kind is not worth running late for.
+                finding = finding_of(death, Source())
+                unsure = self._doubtful(death) and not finding.known
+                if unsure and not history.hung:
+                    expected = False
+                    continue
+                _foretell(job, death, finding)
+                if finding.reason is not None:
+                    history.avoided[finding.reason] = death.check
+                if unsure:
+                    deliver(Harvest("", notices=[f"{target.name}: {_PASSED_OVER}"]))
+                else:
+                    history.note(death, finding)
+                    self._report(replace(finding, order=job.index), deliver)
+        finally:  # Also if no new process starts.
+            if job.fates and not harvest.tally.cases:
+                harvest.tally.cases = 1  # No process was left to count the fatal one.
+            self._deliver(harvest, deliver)
+        return Outcome(bool(job.fates), bool(harvest.errors))
 
     def replay(self, target: Profile, stored: Finding, deliver: Deliver) -> None:
         job = _about("replay", stored)
         harvest = Harvest(target.name, target.by_user)
         answer, harvest = self._attempt(job, self._patient, self.deadline + 1, harvest, deliver)
         if death := answer.death:
-            finding = self._autopsy(death, -1)
+            finding = self._autopsy(replace(finding_of(death, Source()), order=-1))
             finding.id, finding.path = stored.id, stored.path
             finding.notes = stored.notes if finding.check == stored.check else []
             harvest.findings, harvest.tally.replayed = [finding], 1
             harvest.tally.count_failure(finding.case, finding.known)
-            self._histories.setdefault(target.name, _History()).note(death, finding)
+            self._histories[target.name].note(death, finding)
         elif answer.reply is None and not self.stop.is_set():
             harvest.notices.append("time ran out before every stored case was replayed")
         harvest.errors = [f"{stored.path}: {each}" for each in harvest.errors]
@@ -134,14 +137,14 @@ class Foreman:
     def _attempt(
         self, job: Job, limits: Limits, cutoff: float, harvest: Harvest, deliver: Deliver
     ) -> tuple[Answer, Harvest]:
-        """The answer, whose death is a case's, and the latest results: `harvest` if none came."""
-        mishaps = []
+        """The answer, whose death is a case's, and `harvest` with the latest results."""
+        mishaps, history = [], self._histories[job.target]
         while True:
             answer = self._ask(vars(job), limits, cutoff)
             job.fates |= dict.fromkeys(answer.passed)
             if latest := answer.reply["done"] if answer.reply else answer.interim:
-                harvest = Harvest.from_json(latest)
-            self.deaths += answer.death is not None
+                harvest = harvest.redone(Harvest.from_json(latest))
+            history.slowest = longest(history.slowest, answer.slowest)
             if (death := answer.death) is None or death.in_a_case:
                 break
             mishaps.append(mishap(death, job.target))
@@ -151,11 +154,8 @@ class Foreman:
                 harvest.errors.append(mishaps[-1])
                 return answer, harvest
         notices = [f"{each}, but not a second time" for each in mishaps]
-        if answer.unanswered > 2 and job.kind != "shrink":
-            notices.append(
-                f"{job.target}: a case had run for {answer.unanswered:.0f} s when the run ended; "
-                f"it would have been a hang after {self._patient.running:g} s"
-            )
+        if answer.unanswered and job.kind != "shrink":
+            notices.append(unfinished(answer.unanswered, job.target, self._patient))
         if notices:
             deliver(Harvest("", notices=notices))
         return answer, harvest
@@ -164,13 +164,18 @@ class Foreman:
         """It may have been merely slow."""
         return death.hung_for is not None and death.hung_for < getattr(self._patient, death.phase)
 
-    def _autopsy(self, death: Death, order: int) -> Finding:
-        bare = finding_of(death, Source())
-        bare.order = order
-        if bare.unstorable:
-            return bare
-        # Past the deadline too: only the target can say whether the failure is known.
-        reply = self._ask(vars(_about("autopsy", bare)), self._patient, math.inf).reply
+    def _report(self, bare: Finding, deliver: Deliver) -> None:
+        """It is stored first: only a new process can complete it, and that may never start."""
+        if deliver(Harvest(bare.target, findings=[replace(bare)])):  # A copy: storing marks it.
+            whole = self._autopsy(bare)
+            self._deliver(Harvest(bare.target, findings=[whole], replaces=bare.id), deliver)
+
+    def _autopsy(self, bare: Finding) -> Finding:
+        """With the names and the source that the target gives it, past the deadline too."""
+        reply = None
+        if not bare.unstorable:
+            with suppress(SetupError):  # The next job will say why no process starts.
+                reply = self._ask(vars(_about("autopsy", bare)), self._patient, math.inf).reply
         return next(iter(Harvest.from_json(reply["done"]).findings), bare) if reply else bare
 
     def _deliver(self, harvest: Harvest, deliver: Deliver) -> None:
@@ -190,12 +195,13 @@ class Foreman:
             return finding  # No new process can be given the case.
         budget = _FATAL_SHRINK_SECONDS if fatal else SHRINK_SECONDS
         until = now + min(budget, (self.deadline - now) * self.shrink_share + _GRACE * (not fatal))
-        if finding.check == "hang" and self._patient.running > self._hasty.running:
+        hasty = self._histories[finding.target].hasty(self._patient)
+        if finding.check == "hang" and self._patient.running > hasty.running:
             until = min(until, self.deadline - self._patient.running - _GRACE)
         job = _about("shrink", finding)
         # A job that is done again must take the same path, so the clock stays out of it.
         job.until, job.note_passes = math.inf if fatal else until, fatal
-        limits, cutoff = (self._hasty, until) if fatal else (self._patient, until + 1)
+        limits, cutoff = (hasty, until) if fatal else (self._patient, until + 1)
         harvest, deaths = Harvest(finding.target), {}
         while True:
             answer, harvest = self._attempt(job, limits, cutoff, harvest, deliver)
@@ -208,8 +214,7 @@ class Foreman:
             deaths[met.id] = death
             alike = (met.check, met.failure.symptom) == (finding.check, finding.failure.symptom)
             if not alike and not self._doubtful(death):
-                other = self._autopsy(death, job.index)
-                self._deliver(Harvest(finding.target, findings=[other]), deliver)
+                self._report(replace(met, order=job.index), deliver)
             if not fatal and len(deaths) == _DEATHS_PER_JOB:
                 break
         if harvest.errors:

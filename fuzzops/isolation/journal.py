@@ -8,7 +8,7 @@ import os
 import struct
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import monotonic
 from typing import IO
 
@@ -94,11 +94,14 @@ class Watch:
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
+        self.slowest: dict[str, float] = {}
+        """By phase, the most seconds that a check took which did end."""
+
         self.restart()
 
     def restart(self) -> None:
         self._tick, self._looked = -1, monotonic()
-        self.spent: dict[str, float] = {}
+        self._spent: dict[str, float] = {}
 
     def _words(self) -> tuple[int, ...]:
         return _HEADER.unpack(
@@ -110,17 +113,27 @@ class Watch:
         words, now = self._words(), monotonic()
         step, self._looked = min(now - self._looked, _LONGEST_STEP), now
         if words[TICK] != self._tick:
-            self._tick, self.spent = words[TICK], {}
+            self.slowest = longest(self.slowest, self._spent)
+            self._tick, self._spent = words[TICK], {}
             return None
         phase = _phase(words)
-        self.spent[phase] = self.spent.get(phase, 0.0) + step
+        self._spent[phase] = self._spent.get(phase, 0.0) + step
         limit: float = getattr(limits, phase)
-        return limit if self.spent[phase] > limit else None
+        return limit if self._spent[phase] > limit else None
+
+    def waiting(self, longer_than: float) -> Death | None:
+        """The present check as a hang, if it has spent that long in some phase."""
+        phase, seconds = max(self._spent.items(), key=lambda each: each[1], default=("", 0.0))
+        return replace(self.death(hung_for=seconds), phase=phase) if seconds > longer_than else None
 
     def death(self, cause: str = "", hung_for: float | None = None, last_words: str = "") -> Death:
         words = self._words()
         record = os.pread(self._descriptor, words[LENGTH], _HEADER.size) if words[STAGE] else b""
         return Death(_phase(words), CHECKS[words[STAGE] - 1], record, cause, hung_for, last_words)
+
+
+def longest(first: dict[str, float], second: dict[str, float]) -> dict[str, float]:
+    return first | {phase: max(x, first.get(phase, 0.0)) for phase, x in second.items()}
 
 
 def _phase(words: tuple[int, ...]) -> str:

@@ -15,11 +15,12 @@ from fuzzops.corpus.values import Unstorable, decode_case, encode, encode_case
 from fuzzops.dtypes import Array, is_float
 from fuzzops.failure import DIED, Failure
 from fuzzops.finding import Finding
-from fuzzops.isolation.journal import Death
+from fuzzops.isolation.journal import Death, Limits
 from fuzzops.source import Source
 
 _CANONICAL = 2  # the last version of marshal that gives equal bytes for equal values
 _PHASES = {"tracing": "while tracing ", "compiling": "while compiling "}
+_NOT_THE_KERNELS = {"reference": "in the reference", "between": "in the making"}
 
 
 def _blank(array: Array) -> dict[str, Any]:
@@ -60,25 +61,27 @@ class Records:
         self._key: object = None
         self._frame = b""
 
-    def of(self, case: Case, checks: Sequence[str]) -> bytes:
+    def of(self, case: Case, checks: Sequence[str], known: dict[str, str] | None = None) -> bytes:
+        """`known` holds, by check, the reason of a known failure that covers the case."""
         plain = not (case.cotangents or case.tangents or case.constants or case.raises)
         key = plain and (case.target, case.signature)
         if not key or key != self._key or case.attrs is not self._attrs:
             self._attrs, self._key, self._frame = case.attrs, key, _frame(case)
         values = [each.tobytes() for each in case.arrays]
-        return marshal.dumps((self._frame, values, int(case.probe), list(checks)), _CANONICAL)
+        fields = (self._frame, values, int(case.probe), list(checks), known or {})
+        return marshal.dumps(fields, _CANONICAL)
 
 
 def key_of(record: bytes) -> str:
     return hashlib.sha256(record).hexdigest()[:24]
 
 
-def _case(record: bytes) -> tuple[Case, str]:
-    frame, values, probe, _ = marshal.loads(record)
+def _case(record: bytes) -> tuple[Case, str, dict[str, str]]:
+    frame, values, probe, _, known = marshal.loads(record)
     target, encoded, unstorable = marshal.loads(frame)
     blank = replace(decode_case(target, encoded, _array), probe=probe)  # type: ignore[arg-type]
     arrays = (_array(_blank(x) | {"bytes": each}) for x, each in zip(blank.arrays, values))
-    return blank.with_arrays(arrays), unstorable
+    return blank.with_arrays(arrays), unstorable, known
 
 
 def _what_happened(death: Death) -> str:
@@ -89,7 +92,7 @@ def _what_happened(death: Death) -> str:
 
 def finding_of(death: Death, source: Source) -> Finding:
     """All that can be said without the target, which only a new process could supply."""
-    case, unstorable = _case(death.record)
+    case, unstorable, known = _case(death.record)
     message = (
         f"{_what_happened(death)} {_PHASES.get(death.phase, '')}during the {death.check} check"
     )
@@ -107,8 +110,19 @@ def finding_of(death: Death, source: Source) -> Finding:
             wide=any(each.itemsize == 8 for each in arrays),
             differentiated=tuple(at for at, x in enumerate(arrays) if is_float(x.dtype)),
         ),
+        reason=known.get(check),
         order=0,
         unstorable=unstorable,
+    )
+
+
+def unfinished(wait: Death, target: str, limits: Limits) -> str:
+    """The notice for work that had lasted long when the run ended, but not past its limit."""
+    what = _case(wait.record)[0].summary() if wait.record else "a case"
+    doing = _NOT_THE_KERNELS.get(wait.phase, wait.phase)
+    return (
+        f"{target}: {what} had been {doing} for {wait.hung_for:.0f} s when the run ended; "
+        f"it would have counted as hung after {getattr(limits, wait.phase):g} s"
     )
 
 

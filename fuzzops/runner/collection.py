@@ -1,5 +1,6 @@
 """The items for the words of a command, and for a test module's `fuzzops_targets`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pytest
@@ -7,8 +8,9 @@ import pytest
 from fuzzops.errors import SetupError
 from fuzzops.isolation.entry import Origin
 from fuzzops.runner.items import FuzzItem, Items
-from fuzzops.runner.selection import is_file, targets_of
+from fuzzops.runner.selection import targets_of
 from fuzzops.runner.worker import Worker
+from fuzzops.settings import is_file
 
 if TYPE_CHECKING:
     from fuzzops.runner.run import Run
@@ -16,7 +18,9 @@ if TYPE_CHECKING:
 
 def of_words(session: pytest.Session, run: "Run", worker: Worker) -> list[FuzzItem]:
     """Only the spawned process imports the targets. No words mean the default suites."""
-    foreman = worker.hire(Origin(worker.local_words(run.words), run.replay))
+    # Under plain pytest it collects the tests too, so that each conftest.py applies there.
+    origin = Origin(replay=run.replay) if run.started else run.origin()
+    foreman = worker.hire(replace(origin, words=worker.local_words(run.words)))
     items = Items(session, worker, foreman)
     try:
         if not run.replay:

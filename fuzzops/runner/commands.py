@@ -22,12 +22,10 @@ from fuzzops.report.json_report import finding_data, report_data
 from fuzzops.report.terminal import Terminal
 from fuzzops.report.text import counted, printable
 from fuzzops.runner.run import Run
-from fuzzops.runner.selection import is_file, stored_cases
+from fuzzops.runner.selection import stored_cases
 from fuzzops.runner.session import run_session
 from fuzzops.runner.signals import stopping_on_signals
-from fuzzops.settings import Settings
-
-_LEAST_TIMEOUT = 5.0
+from fuzzops.settings import Settings, is_file
 
 
 def _for_people(command: Namespace) -> TextIO:
@@ -89,10 +87,6 @@ def _session(command: Namespace, settings: Settings, replay: bool) -> int:
 
 
 def run(command: Namespace, settings: Settings) -> int:
-    if settings.time and settings.case_timeout is None:
-        # So that a short run can tell a hang too.
-        timeout = min(max(settings.time / 4, _LEAST_TIMEOUT), settings.timeout)
-        settings = replace(settings, case_timeout=timeout)
     return _session(command, settings, replay=False)
 
 

@@ -14,8 +14,9 @@ from fuzzops.finding import Finding
 from fuzzops.harvest import Harvest
 from fuzzops.ledger import Report
 from fuzzops.report.text import summary
-from fuzzops.runner.pacing import Pacing
-from fuzzops.runner.selection import is_file, stored_cases
+from fuzzops.runner.pacing import GIVEN_UP, Pacing
+from fuzzops.runner.selection import stored_cases
+from fuzzops.settings import is_file
 from fuzzops.tally import Tally
 
 
@@ -88,8 +89,7 @@ class Controller:
         self._pacing.count(target, self._tally(target), fatal, broken)
         account = self._pacing.accounts[target]
         if account.deadly:
-            notice = f"{target} was given up: it crashes or hangs on nearly every signature"
-            self.add(Harvest("", notices=[notice]))
+            self.add(Harvest("", notices=[f"{target} {GIVEN_UP}"]))
         return account.live
 
     def settle(self, target: str, granted: float, used: float, resume: int | None) -> None:

@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from fuzzops.corpus import store
+from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.guard import Guard
 from fuzzops.engine.plan import Plan
 from fuzzops.engine.search import Search
@@ -23,13 +24,14 @@ from fuzzops.isolation.recorder import Recorder
 from fuzzops.isolation.sentinel import Orders, sentinel
 from fuzzops.ledger import Report
 from fuzzops.plugin import RUNS
-from fuzzops.runner.pacing import Pacing
-from fuzzops.settings import ENDINGS, Settings
+from fuzzops.runner.pacing import GIVEN_UP, Pacing
+from fuzzops.settings import Settings
+from fuzzops.tally import Tally
 from fuzzops.targets.base import Target
 
 _NOT_RUN = (
-    "not run again, since it would end this process: use `fuzzops replay`, or call from a "
-    "pytest test, and delete the file once it passes"
+    "not run again, since it could end this process, and nothing was searched. Once the kernel "
+    "is mended, delete {path}"
 )
 
 
@@ -38,19 +40,43 @@ class Call:
         self.report = Report(settings)
         self.problems: list[str] = []
         self._target, self._settings, self._first_only = target, settings, first_only
+        self._errors: list[str] = []
         self._run = RUNS[-1] if RUNS and RUNS[-1].test else None
         if self._run:
-            self._run.calls += 1
-
-    def passed_over(self) -> bool:
-        """In a process that was spawned for a call of a test, that call does not return."""
-        if not (ASSIGNMENTS and self._run):
-            return False
-        if ASSIGNMENTS[0].origin.call == self._run.calls:
-            ASSIGNMENTS.pop().serve(lambda: {self._target.name: self._target})
-        return True
+            self._run.calls.append(self)
 
     def make(self) -> None:
+        if ASSIGNMENTS and self._run:
+            self._follow(len(self._run.calls))
+            return
+        try:
+            self._make()
+        except SetupError as error:
+            self._errors.append(str(error))
+            raise
+
+    def _outcome(self) -> Harvest:
+        name, report = self._target.name, self.report
+        return Harvest(
+            name,
+            tally=report.tallies.get(name, Tally()),
+            findings=report.findings,
+            notices=[*self.problems, *report.notices],
+            errors=self._errors,
+        )
+
+    def _follow(self, number: int) -> None:
+        """In a process spawned for one call of a test, those before it end as they first did."""
+        origin = ASSIGNMENTS[0].origin
+        if number == origin.call:
+            ASSIGNMENTS.pop().serve(lambda: {self._target.name: self._target})
+        outcome = Harvest.from_json(origin.earlier[number - 1])
+        if outcome.errors:
+            raise SetupError(outcome.errors[0])
+        self.report = Report(replace(self._settings, corpus=None))
+        self.report.add(outcome)
+
+    def _make(self) -> None:
         target, settings = self._target, self._settings
         if Plan(target, settings).empty:
             raise SetupError(f"{target.name} takes none of the dtypes {', '.join(settings.dtypes)}")
@@ -61,15 +87,19 @@ class Call:
         fatal = [
             x for x in stored if x.failure.fatal and not str(x.path).startswith(str(store.SHIPPED))
         ]
-        foreseen = settings.known and any(each.check in ENDINGS for each in target.known)
-        if (fatal or foreseen) and self._made_elsewhere(stored):
+        known = Examiner(target, settings).known_failures
+        foreseen = any(each.fatal or each.check == "hang" for each in known)
+        obstacle = self._make_elsewhere(stored) if fatal or foreseen else ""
+        if obstacle is None:
             return
+        for each in fatal:
+            each.notes = [_NOT_RUN.format(path=each.path), obstacle]
         if fatal:
-            for each in fatal:
-                each.notes = [_NOT_RUN]
             self.report.add(Harvest(target.name, findings=fatal))
-        else:
-            self._make_here(stored)
+            return
+        if obstacle:  # Now, since the call may never return.
+            print(f"fuzzops: {obstacle}", file=sys.stderr)
+        self._make_here(stored)
 
     def _indices(self, until: float) -> Iterator[int]:
         count = self._settings.max_examples
@@ -119,25 +149,31 @@ class Call:
 
     def _origin(self) -> Origin | None:
         if self._run and self._run.test:
-            return self._run.origin(self._run.test, self._run.calls)
+            calls = self._run.calls
+            earlier = [each._outcome().to_json() for each in calls[: calls.index(self)]]
+            return replace(self._run.origin(self._run.test), call=len(earlier) + 1, earlier=earlier)
         if self._target.built_in:
             return Origin([self._target.name])
         source = self._target.source()
         # Importing the main script would run this call again.
         return Origin([source.file]) if source.file and source.module != "__main__" else None
 
-    def _made_elsewhere(self, stored: list[Finding]) -> bool:
-        """False if no new process can reach the target."""
-        if (origin := self._origin()) is None or os.name != "posix" or SPAWNED.is_set():
-            return False
-        with closing(Foreman(origin, self._settings)) as foreman:
-            try:
-                reached, _ = foreman.describe([self._target.name])
-            except SetupError:
-                return False
-            if reached:
-                self._make_through(foreman, stored)
-        return bool(reached)
+    def _make_elsewhere(self, stored: list[Finding]) -> str | None:
+        """Returns the obstacle, if no new process can reach the target."""
+        name = self._target.name
+        obstacle = f"no other process could run {name}"
+        if os.name != "posix" or SPAWNED.is_set():
+            return obstacle
+        if (origin := self._origin()) is not None:
+            with closing(Foreman(origin, self._settings)) as foreman:
+                try:
+                    reached, _ = foreman.describe([name])
+                except SetupError as error:
+                    return f"{obstacle}: {error}"
+                if reached:
+                    self._make_through(foreman, stored)
+                    return None
+        return f"{obstacle}: that takes a pytest test, or a Kernel at the top of an imported file"
 
     def _make_through(self, foreman: Foreman, stored: list[Finding]) -> None:
         profile, pacing = profile_of(self._target, self._settings), Pacing((1, 1))
@@ -154,11 +190,9 @@ class Call:
         foreman.shrink_all(deliver)
         foreman.until = until = self._until()
         for index in self._indices(until):
-            deaths = foreman.deaths
-            foreman.search(profile, index, deliver)
-            pacing.count(
-                profile.name, self.report.tallies[profile.name], foreman.deaths > deaths, False
-            )
+            outcome = foreman.search(profile, index, deliver)
+            pacing.count(profile.name, self.report.tallies[profile.name], *outcome)
             foreman.shrink_all(deliver)
             if pacing.accounts[profile.name].deadly:
+                deliver(Harvest("", notices=[f"{profile.name} {GIVEN_UP}"]))
                 break

@@ -138,9 +138,8 @@ class SliceItem(FuzzItem):
         foreman, started = self.foreman, time.time()
         if index == 0:
             foreman.search(target, None, self.deliver)
-        deaths = foreman.deaths
-        broken = foreman.search(target, index, self.deliver)
-        used, fatal = time.time() - started, foreman.deaths > deaths
+        fatal, broken = foreman.search(target, index, self.deliver)
+        used = time.time() - started
         live = self.worker.link.call("tried", self.nodeid, target.name, index, fatal, broken)
         foreman.shrink_all(self.deliver)
         return used, live and not broken

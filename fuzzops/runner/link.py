@@ -30,14 +30,18 @@ class Link:
 
     def open(self, gateway: Any) -> Any:
         channel = gateway.newchannel()
+        errors: list[str] = []  # since the last answer
 
         def serve(message: str) -> None:
             answered, method, arguments = json.loads(message)
+            result = None
             try:
-                answer = {"result": self.call(method, *arguments)}
+                result = self.call(method, *arguments)
             except Exception:
-                answer = {"error": traceback.format_exc()}
-            if answered or "error" in answer:
+                errors.append(traceback.format_exc())
+            if answered:
+                answer = {"error": "".join(errors)} if errors else {"result": result}
+                errors.clear()
                 with suppress(OSError):
                     channel.send(json.dumps(answer))
 

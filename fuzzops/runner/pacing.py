@@ -11,6 +11,7 @@ from fuzzops.tally import Tally
 _MOST_ERRORS = 3
 _LEAST_DEATHS, _FATAL_SHARE = 8, 0.9
 _MOST_WITHOUT_A_CASE = 24
+GIVEN_UP = "was given up: it crashes or hangs on nearly every signature"
 
 
 @dataclass

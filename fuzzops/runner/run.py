@@ -12,10 +12,11 @@ import pytest
 
 from fuzzops.isolation.entry import Origin
 from fuzzops.runner.link import Link, WorkerLink
-from fuzzops.settings import Settings
+from fuzzops.settings import Settings, is_file
 
 if TYPE_CHECKING:
     from fuzzops.runner.controller import Controller
+    from fuzzops.runner.in_process import Call
     from fuzzops.runner.worker import Worker
     from fuzzops.targets.base import Target
 
@@ -35,7 +36,7 @@ class Run:
     stop: threading.Event = field(default_factory=threading.Event)
     kernels: dict[str, "Target"] = field(default_factory=dict)
     test: pytest.Item | None = None
-    calls: int = 0
+    calls: list["Call"] = field(default_factory=list)
     """Of `check` and `fuzz`, in the running test."""
 
     stderr: int | None = None
@@ -68,7 +69,7 @@ class Run:
         link = WorkerLink(given["fuzzops_channel"], self.stop) if given else self.link
         settings = Settings.from_data(self.settings)
         # A configured budget is for the search: a replay runs every case.
-        settings = replace(settings, time=None) if self.replay else settings
+        settings = replace(settings, time=None) if self.replay else settings.with_timeout_in_time()
         worker = Worker(settings, link, self.stop, given.get("workercount", 1), self.started)
         self.config.add_cleanup(worker.close)
         return worker
@@ -78,7 +79,7 @@ class Run:
         from fuzzops.ledger import Report
         from fuzzops.runner.controller import Controller
 
-        files = [each for each in self.words if each.endswith(".py")]
+        files = list(filter(is_file, self.words))
         report = Report(Settings.from_data(self.settings), files)
         report.started = self.started or report.started
         return Controller(report, self.words, self.replay)
@@ -87,13 +88,12 @@ class Run:
     def reported(self) -> bool:
         return "controller" in vars(self) and self.controller.used
 
-    def origin(self, node: Node, call: int = 0) -> Origin:
-        """How another pytest process reaches this node."""
-        names = node.nodeid.split("::", 1)[1:]
+    def origin(self, node: Node | None = None) -> Origin:
+        """How another pytest process reaches this node, or the end of the collection."""
+        parts = [str(node.path), *node.nodeid.split("::", 1)[1:]] if node else []
         invocation = self.config.invocation_params
         return Origin(
-            node="::".join([str(node.path), *names]),
-            call=call,
+            node="::".join(parts),
             arguments=list(map(os.fspath, invocation.args)),
             folder=str(invocation.dir),
         )

@@ -6,14 +6,10 @@ from typing import TYPE_CHECKING
 
 from fuzzops.corpus import store
 from fuzzops.errors import SetupError
-from fuzzops.settings import Settings
+from fuzzops.settings import Settings, is_file
 
 if TYPE_CHECKING:
     from fuzzops.targets.base import Target
-
-
-def is_file(word: str) -> bool:
-    return word.endswith(".py")
 
 
 def targets_of(stated: object) -> list["Target"]:

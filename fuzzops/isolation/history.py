@@ -1,0 +1,33 @@
+"""What a foreman has learnt of one target."""
+
+from dataclasses import dataclass, field, replace
+
+from fuzzops.finding import Finding
+from fuzzops.isolation.journal import Death, Limits
+
+_SHORT_LIMITS = {"running": 2.0, "tracing": 4.0}
+_TIMES_THE_SLOWEST = 3
+
+
+@dataclass
+class History:
+    avoided: dict[str, str] = field(default_factory=dict)
+    hung: bool = False
+    causes: set[str] = field(default_factory=set)
+    """Of the deaths that have been reported as new."""
+
+    slowest: dict[str, float] = field(default_factory=dict)
+    """The seconds of its slowest healthy check, by phase."""
+
+    def note(self, death: Death, finding: Finding) -> None:
+        if not finding.known:
+            self.causes.add(death.cause)
+            self.hung |= finding.check == "hang"
+
+    def hasty(self, patient: Limits) -> Limits:
+        """For a hang that is expected and will be confirmed, or is only one more of its kind."""
+        limits = {}
+        for phase, short in _SHORT_LIMITS.items():
+            usual = round(_TIMES_THE_SLOWEST * self.slowest.get(phase, 0.0))
+            limits[phase] = min(max(short, usual), getattr(patient, phase))
+        return replace(patient, **limits)

@@ -1,0 +1,126 @@
+"""A foreman whose processes are played by a script, so that no death costs anything."""
+
+import math
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from fuzzops.case import Case
+from fuzzops.corpus import store
+from fuzzops.errors import SetupError
+from fuzzops.failure import Failure
+from fuzzops.harvest import Harvest
+from fuzzops.isolation import foreman as foreman_module
+from fuzzops.isolation import journal
+from fuzzops.isolation.child import Answer
+from fuzzops.isolation.entry import Origin
+from fuzzops.isolation.foreman import Foreman
+from fuzzops.isolation.jobs import Profile
+from fuzzops.isolation.journal import Death, Journal, Limits, Watch, scratch_file
+from fuzzops.isolation.record import Records, finding_of
+from fuzzops.ledger import Report
+from fuzzops.settings import Settings
+from fuzzops.source import Source
+from fuzzops.tally import Tally
+
+CASE = Case("k", (np.ones(7, np.float32),), {})
+RECORD = Records().of(CASE, ["output"])
+CRASH = Death("running", "output", RECORD, "SIGSEGV")
+
+
+def done(**fields):
+    return Answer({"done": Harvest("k", **fields).to_json()})
+
+
+@pytest.fixture
+def stage(monkeypatch, tmp_path):
+    """`search` takes the answers of the processes in turn, each of which may be a function."""
+    settings = Settings(corpus=str(tmp_path))
+    foreman, report, script, limits_asked = Foreman(Origin(), settings), Report(settings), [], []
+
+    def ask(request, limits, cutoff):
+        limits_asked.append(limits)
+        return answer() if callable(answer := script.pop(0)) else answer
+
+    def deliver(harvest):
+        report.add(harvest)
+        return list(filter(report.holds, harvest.findings))
+
+    def search(*answers):
+        script[:] = answers
+        return foreman.search(Profile("k", True, 1, 1, False, False), 0, deliver)
+
+    child = SimpleNamespace(alive=True, ask=ask)
+    monkeypatch.setattr(foreman_module, "Child", lambda *arguments: child)
+    return SimpleNamespace(search=search, report=report, limits=limits_asked, foreman=foreman)
+
+
+def test_a_fatal_case_is_stored_before_another_process_has_to_start(stage, tmp_path):
+    def fail_to_start():
+        assert [each.check for each in store.read([tmp_path]).findings] == ["crash"]
+        raise SetupError("out of memory")
+
+    with pytest.raises(SetupError, match="out of memory"):
+        stage.search(Answer(death=CRASH), fail_to_start, fail_to_start)
+    (finding,) = stage.report.findings
+    assert ([finding.path], stage.report.cases) == (list(map(str, tmp_path.iterdir())), 1)
+
+
+def test_a_known_crash_stays_known_when_the_run_is_interrupted(stage, tmp_path):
+    def die():
+        stage.foreman.stop.set()
+        return Answer(death=replace(CRASH, record=Records().of(CASE, [], {"crash": "upstream"})))
+
+    stage.search(die)
+    assert [each.reason for each in stage.report.findings] == ["upstream"]
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_retry_that_is_cut_short_loses_nothing_of_the_first_attempt(stage):
+    crash = finding_of(CRASH, Source())
+    wrong = replace(crash, failure=Failure("output", CASE, "wrong"))
+    interim = Harvest("k", tally=Tally(cases=9), findings=[wrong]).to_json()
+    stage.search(Answer(death=CRASH, interim=interim), done(findings=[crash]), done())
+    assert [each.check for each in stage.report.findings] == ["crash", "output"]
+    assert stage.report.cases == 9
+
+
+def test_after_a_hang_slow_healthy_cases_get_their_time(stage):
+    hang = Death("running", "output", RECORD, "", hung_for=30.0)
+    stage.search(Answer(death=hang, slowest={"running": 3.0}), Answer(), done())
+    assert not stage.report.notices
+    stage.search(Answer(death=replace(hang, hung_for=9.0)), done())
+    assert [each.running for each in stage.limits] == [30, 30, 30, 9, 9]
+    (notice,) = stage.report.notices
+    assert "not judged" in notice
+
+
+@pytest.mark.parametrize(
+    ("word", "doing"),
+    [
+        (None, "running"),
+        (journal.IN_TRACE, "tracing"),
+        (journal.IN_COMPILE, "compiling"),
+        (journal.IN_REFERENCE, "in the reference"),
+    ],
+)
+def test_a_case_that_outlasts_the_run_is_named(stage, monkeypatch, word, doing):
+    clock = iter(range(1000))
+    monkeypatch.setattr(journal, "monotonic", lambda: next(clock))
+    with scratch_file() as file:
+        writer, watch = Journal(file.fileno()), Watch(file.fileno())
+        writer.write(RECORD)
+        writer.words[journal.STAGE] = journal.STAGES["output"]
+        if word is not None:
+            writer.words[word] += 1
+        for _ in range(9):
+            watch.overdue(Limits.of(math.inf))
+        assert (watch.waiting(longer_than=8), watch.slowest) == (None, {})
+        stage.search(Answer(unanswered=watch.waiting(longer_than=2)))
+        writer.words[journal.TICK] += 1
+        watch.overdue(Limits.of(math.inf))
+    (notice,) = stage.report.notices
+    assert f"k: {CASE.summary()} had been {doing} for 8 s" in notice
+    assert list(watch.slowest.values()) == [8]
