@@ -9,7 +9,7 @@ BLOCK = 24
 
 COSTLY = ("jvp", "grad2", "vmap", "jit")
 _HALF = BLOCK // 2
-_COSTLY_FOR_KERNELS = {4: "grad2", 6: "vmap", 8: "jvp", 9: "jit"}
+_COSTLY_FOR_KERNELS = {6: ("vmap",), 8: ("jvp", "grad2"), 9: ("jit",)}
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def _for_kernel(index: int) -> Duty:
     A written rule has tails and masks of its own, and needs the heavy ones too.
     """
     position = index % _HALF
-    costly = (_COSTLY_FOR_KERNELS[position],) if position in _COSTLY_FOR_KERNELS else ()
+    costly = _COSTLY_FOR_KERNELS.get(position, ())
     light = position % 2 == 0
     if position % 4 == 0 or position == 7:
         return Duty(("grad", *costly), (), light)

@@ -3,6 +3,7 @@
 from itertools import combinations, product
 
 from fuzzops.case import Case, Layout
+from fuzzops.dtypes import BFLOAT16
 from fuzzops.engine.agenda import Duty
 
 # How much it counts to be past each size. Most blocks are from 16 to 128 wide.
@@ -16,15 +17,20 @@ def interactions(signature: Case, layout: Layout, duty: Duty) -> dict[object, fl
     conditions, modes = _conditions(named), _modes(signature, layout, sizes)
     if "grad" in (*duty.checks, *duty.if_own_rule):
         modes.append("grad")
-    if len(named) > 1 and min(named.values()) == max(named.values()) > 1:
-        # Equal sizes show an axis that was taken for another, but hide much else.
+    twins = list(combinations([each for each in named.items() if each[1] > 1][:5], 2))
+    # Equal sizes show an axis that was taken for another. They hide much else, so once will do.
+    equal = [(first, second, "equal") for (first, m), (second, n) in twins if m == n]
+    if twins and len(equal) == len(twins):
         conditions = {each: weight / 4 for each, weight in conditions.items()}
-        if duty.light and duty.checks != ("output",):
-            conditions["square"] = 6
+    mix_ups = equal if duty.light and "grad" in duty.checks else []
     pairs = {(each, mode): weight for each, weight in conditions.items() for mode in modes}
+    dtypes = tuple(each.dtype for each in signature.arrays)
+    if BFLOAT16 in dtypes:  # It counts up to 256, in an index or in a sum.
+        pairs |= {(name, BFLOAT16): 16 for name, size in named.items() if size > 260}
     return (
         conditions
         | pairs
+        | {each: 120 / len(twins) for each in mix_ups}
         | dict.fromkeys(combinations(modes, 2), 2)
         | {(mode, duty.light): 12 for mode in modes}
     )

@@ -9,7 +9,7 @@ from itertools import count
 from hypothesis import strategies as st
 
 from fuzzops.case import Case
-from fuzzops.dtypes import FLOAT32, DType, is_float
+from fuzzops.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, is_float
 from fuzzops.engine.agenda import BLOCK as BLOCK
 from fuzzops.engine.agenda import Duty, duty
 from fuzzops.engine.features import features
@@ -24,6 +24,11 @@ _CANDIDATES = 4
 _KERNEL_CANDIDATES = 24
 _DRAWS = 40
 _LIGHT = 1500  # elements, up to which a case costs little more than an empty one
+# Light signatures lean to the sharpest allowance, and heavy ones to where long sums go wrong.
+_SHARES: dict[bool | None, dict[DType, float]] = {
+    True: {FLOAT32: 1.4, FLOAT16: 1.1},
+    False: {BFLOAT16: 2.1, FLOAT16: 1.2},
+}
 _CASES = 64
 _ELEMENTS = 400_000  # in all the cases of one signature
 
@@ -107,16 +112,12 @@ class Plan:
         group = others if len(floats) <= position < len(self.dtypes) else floats
         if position >= BLOCK - 2:
             return sample(st.sampled_from(others), *self._key, "dtypes", index)
-        if index == 0 and task.light and FLOAT32 in group:
-            group = [FLOAT32]  # Its allowance is the sharpest.
-
-        def uses(dtype: DType) -> list[object]:
-            kinds = [(dtype, task.light), (dtype, task.light, "grad" in task.checks), dtype]
-            return kinds[::-1] if position < len(self.dtypes) else kinds
-
+        if position < len(self.dtypes):
+            group = [each for each in group if not seen[each]]
+        shares = _SHARES.get(task.light, {})
         shuffled = sample(st.permutations(group), *self._key, "dtypes", index)
-        dtype = min(shuffled, key=lambda each: [seen[x] for x in uses(each)])
-        seen.update(uses(dtype))
+        dtype = min(shuffled, key=lambda each: (1 + seen[each, task.light]) / shares.get(each, 1))
+        seen.update([dtype, (dtype, task.light)])
         return dtype
 
     def _choose(self, index: int, block: _Block) -> Step:
@@ -136,7 +137,7 @@ class Plan:
             eligible = sorted(drawn, key=self.weight, reverse=task.light is False)[:_CANDIDATES]
         chosen, covered = max(
             ((each, self._features(each, task)) for each in eligible),
-            key=lambda pair: sum(weight / 4 ** seen[x] for x, weight in pair[1].items()),
+            key=lambda pair: sum(weight / 8 ** seen[x] for x, weight in pair[1].items()),
         )
         seen.update(covered.keys())
         pool[:] = [each for each in (*pool, *drawn) if each.signature != chosen.signature]

@@ -22,7 +22,7 @@ _MOST_CASES = {"jvp": 16, "grad2": 16, "vmap": 8, "jit": 1}
 # Against the clock, cases go on for a share of the time that their compile took.
 _TIMED_FACTOR = 8
 _SHARE_OF_COMPILE = 0.5
-_LEAST_SECONDS = 0.08
+_LEAST_SECONDS, _MOST_SECONDS = 0.08, 0.6
 _CALLS_TO_JUDGE = 60  # of the reference, for one doubtful case
 _SLOW_REFERENCE = 0.12
 _FEW_STEPS = 12
@@ -59,7 +59,9 @@ def _too_slow(plan: Plan, index: int, until: float) -> bool:
         forward, started = plan.target.model(case).forward, time.time()
         attempt(forward, widened(case.arrays))
     now = time.time()
-    return now - started > max(_SLOW_REFERENCE, (until - now) / _CALLS_TO_JUDGE)
+    limit = max(_SLOW_REFERENCE, (until - now) / _CALLS_TO_JUDGE)
+    # A reference may be slow on all heavy signatures, so every third has more patience.
+    return now - started > (limit if index % 6 == 5 else limit / 5)
 
 
 class _Sweep:
@@ -103,8 +105,9 @@ class _Sweep:
                 case = replace(case, constants=(case.probe % len(case.arrays),))
             self._examine(case, due, gauged=name == "outputs" and number < _GAUGED_CASES)
             if number == 0 and until < math.inf:
-                now = time.time()
-                until = min(until, now + max(_LEAST_SECONDS, _SHARE_OF_COMPILE * (now - started)))
+                now, light = time.time(), self._plan.step(self._index).duty.light
+                share = min(_SHARE_OF_COMPILE * (now - started), _MOST_SECONDS / (1 + bool(light)))
+                until = min(until, now + max(_LEAST_SECONDS, share))
 
     def _too_long_for_op_by_op(self) -> bool:
         """Each step would be a compile of its own, which a target's first round cannot afford."""

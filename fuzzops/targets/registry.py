@@ -12,6 +12,7 @@ from types import ModuleType
 
 from fuzzops import ops
 from fuzzops.errors import SetupError, unknown_name
+from fuzzops.settings import is_file
 from fuzzops.strategies.operators import OPERATORS
 from fuzzops.targets import programs
 from fuzzops.targets.base import Target
@@ -45,10 +46,6 @@ def one(target: object) -> Target:
     if target not in built_in():
         raise unknown_name("target", target, built_in())
     return built_in()[target]
-
-
-def is_file(word: str) -> bool:
-    return word.endswith(".py")
 
 
 def select(words: Sequence[str]) -> list[Target]:
