@@ -32,6 +32,12 @@ def test_ten_signatures_reach_every_check():
     assert due == {"output", "grad", "jvp", "grad2", "vmap", "jit"}
 
 
+def test_a_check_that_is_picked_by_name_runs_at_once():
+    target = fuzzops.Kernel(jnp.negative, np.negative, "n")._target
+    plan = Plan(target, Settings(checks=("output", "vmap")))
+    assert plan.step(0).duty.checks == ("output", "vmap")
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_each_value_of_an_attribute_soon_meets_sizes_past_a_block(seed):
     steps = first_steps("m k, k n", seed, 6, attrs={"flag": [False, True]})

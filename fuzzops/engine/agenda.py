@@ -27,7 +27,10 @@ def duty(target: Target, selected: tuple[str, ...], index: int) -> Duty:
     usual = _for_built_in(index) if target.built_in else _for_kernel(index)
     checks = tuple(each for each in ("output", "grad", *COSTLY) if each in selected)
     # What has no more basic check beside it runs on every signature.
-    always = ("output",) if "output" in checks else ("grad",) if "grad" in checks else COSTLY
+    basic = tuple(each for each in checks if each not in COSTLY)
+    always = basic[:1] or COSTLY
+    if index % 4 == 0 and not set(COSTLY) <= set(checks):
+        always += COSTLY  # They were picked by name, so they should not wait for their turn.
     due = tuple(each for each in checks if each in always or each in usual.checks)
     others = tuple(each for each in checks if each in usual.if_own_rule and each not in due)
     return Duty(due, others, usual.light)
