@@ -162,8 +162,11 @@ class Plan:
     def weight(self, signature: Case) -> int:
         """What a case costs, in elements. A contraction costs more than its operands show."""
         elements = sum(each.size for each in signature.arrays)
-        work = math.prod(self.target.layout(signature).sizes(signature).values())
-        return elements if self.target.built_in else max(elements, work // 8)
+        if self.target.built_in:
+            return elements
+        return max(
+            elements, math.prod(self.target.layout(signature).sizes(signature).values()) // 8
+        )
 
     def cases(self, signature: Case, *key: object) -> Iterator[Case]:
         return filled(self.target, signature, *self._key, "values", *key)

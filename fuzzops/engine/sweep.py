@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,11 +11,13 @@ import numpy as np
 from fuzzops.case import Case
 from fuzzops.checks.applicability import own_rules, steps_of
 from fuzzops.checks.perturbation import attempt, widened
+from fuzzops.dtypes import is_float
 from fuzzops.engine.agenda import COSTLY
 from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.plan import Plan, any_case, cases_per_signature
 from fuzzops.failure import ECHOES, Failure
 from fuzzops.tally import Tally
+from fuzzops.targets.base import Target
 
 _FEW_CASES = 12  # An operator that does no arithmetic depends less on its values.
 # The later checks take many calls of the reference, or a compile, for each case.
@@ -47,7 +50,20 @@ def sweep(examiner: Examiner, plan: Plan, index: int, tally: Tally, until: float
         checks += [each for each in step.duty.if_own_rule if each in own]
     if checks != ["output"]:
         run.round("all", checks)
-    return run.causes()
+    if (failures := run.causes()) and step.duty.light:
+        _vet_reference(plan.target, step.spares)
+    return failures
+
+
+def _vet_reference(target: Target, signatures: Sequence[Case]) -> None:
+    """Equal sizes hide a reference whose shapes are wrong, and the kernel would take the blame."""
+    for signature in signatures:
+        case = any_case(target, signature)
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            model, point = target.model(case), widened(case.arrays)
+            outputs = model.forward(point)
+            if model.vjp is not None:
+                model.vjp(point, [np.ones(x.shape) if is_float(x.dtype) else None for x in outputs])
 
 
 def _too_slow(plan: Plan, index: int, until: float) -> bool:

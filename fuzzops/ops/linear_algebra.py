@@ -10,6 +10,7 @@ from fuzzops.ops.floats import exponent_of, power_of_two, times_power_of_two
 
 # Minors give each cofactor its own relative accuracy, but cost n**5.
 _LARGEST_FOR_MINORS = 12
+_DWARFED, _ABSENT = 32, 2**16  # differences of exponents
 
 
 def _matmul(a: Array, b: Array) -> Array:
@@ -21,6 +22,24 @@ def _nan_if_any(matrix: Array, result: Array) -> Array:
     return jnp.where(jnp.any(jnp.isnan(matrix), (-2, -1), keepdims=True), jnp.nan, result)
 
 
+def _rebalancing(exponents: Array, present: Array) -> tuple[Array, Array]:
+    """Changes to the scales of rows and columns, given the exponents of the scaled entries.
+
+    Where one column dwarfs several rows, all but one of those must take their pivots from entries
+    that could underflow. The column is scaled down until the second such row has another choice.
+    """
+    exponents = jnp.where(present, exponents, -_ABSENT)
+    largest = exponents == 0
+    gaps = -jnp.max(jnp.where(largest, -_ABSENT, exponents), -1, keepdims=True)
+    claims = jnp.where(largest & (jnp.sum(largest, -1, keepdims=True) == 1), gaps, 0)
+    strongest = claims == jnp.max(claims, -2, keepdims=True)
+    alone = strongest & (jnp.sum(strongest, -2, keepdims=True) == 1)
+    second = jnp.max(jnp.where(alone, 0, claims), -2, keepdims=True)
+    columns = jnp.where((second > _DWARFED) & (second < _ABSENT), second, 0)
+    rows = jnp.max(exponents - columns, -1, keepdims=True)
+    return jnp.where(rows > -_ABSENT, rows, 0), columns
+
+
 class _Factors:
     """The LU factors of a matrix whose rows and columns were scaled by powers of two to about 1."""
 
@@ -30,6 +49,11 @@ class _Factors:
         lowest = 2 * finfo(matrix.dtype).minexp
         relative = jnp.where(matrix == 0, lowest, exponents - self.row_exponents)
         self.column_exponents = jnp.max(relative, -2, keepdims=True)
+        scaled, present = relative - self.column_exponents, matrix != 0
+        rows, columns = _rebalancing(scaled, present)
+        more_columns, more_rows = _rebalancing((scaled - rows - columns).mT, present.mT)
+        self.row_exponents += rows + more_rows.mT
+        self.column_exponents += columns + more_columns.mT
         self.entry_exponents = self.row_exponents + self.column_exponents
         self.scaled = times_power_of_two(matrix, -self.entry_exponents)
         self.lu, self.swaps, self.permutation = lax.linalg.lu(self.scaled)

@@ -120,3 +120,10 @@ def test_determinant_gradient_at_every_rank(size):
         expected[:, row, column] = (-1) ** (row + column) * np.linalg.det(minors)
     with jax.enable_x64(True):
         np.testing.assert_allclose(gradient(ops.MatDet(), matrices), expected, 1e-9, 1e-6)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_determinant_keeps_entries_that_a_huge_one_dwarfs(transposed):
+    matrix = np.float32([[0, 0, 1e20, 0], [0, 20, -20, 0], [0, -3e38, 1, 1], [1, 0, 0, -1]])
+    determinant = ops.MatDet()(matrix.T if transposed else matrix)
+    assert float(determinant) == pytest.approx(2e21, rel=1e-6)
