@@ -25,5 +25,7 @@ TestNetwork.settings = QUICK
 
 def test_a_mode_that_does_not_reach_the_layers_is_found(monkeypatch):
     monkeypatch.setattr(nn.Cell, "set_train", lambda self, mode=True: self)
+    # What Hypothesis draws depends on the modules that are imported, so a few examples may miss it.
+    until_found = settings(QUICK, max_examples=300, report_multiple_bugs=False)
     with pytest.raises(AssertionError, match=r"output \d is wrong"):
-        run_state_machine_as_test(OneNetwork, settings=QUICK)
+        run_state_machine_as_test(OneNetwork, settings=until_found)
