@@ -14,6 +14,7 @@ import jax
 import numpy as np
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
+from hypothesis.errors import FlakyStrategyDefinition
 from hypothesis.extra import numpy as hnp
 from jax.test_util import check_grads
 
@@ -171,7 +172,8 @@ def hypothesis_search(
             failures.append(error)
             raise TimeIsUp from None
 
-    with suppress(TimeIsUp):
+    # Hypothesis calls it flaky if the stop comes on choices that it has seen before.
+    with suppress(TimeIsUp, FlakyStrategyDefinition):
         search()
     if failures:
         raise failures[0]
