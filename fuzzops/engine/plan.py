@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 from fuzzops.case import Case
 from fuzzops.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, is_float
-from fuzzops.engine.agenda import BLOCK as BLOCK
-from fuzzops.engine.agenda import Duty, duty
+from fuzzops.engine.agenda import BLOCK, Duty, duty
 from fuzzops.engine.features import features
 from fuzzops.engine.interactions import interactions
 from fuzzops.settings import Settings
