@@ -1,18 +1,22 @@
 """Internal: what a check reports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from fuzzops.case import Case
 from fuzzops.dtypes import FLOAT64, Array
+from fuzzops.harm import Harm, harms
 
 ECHOES = {"output": ("grad", "jvp", "grad2", "vmap", "jit"), "grad": ("jvp", "grad2")}
 """By check, those in which its fault usually shows too on the same signature."""
 
 DIED = "process died:"
 """Starts the symptom of a crash that is no exception."""
+
+SLIGHT = "slight"
+"""The symptom of lost accuracy or a zero's sign, where those are told from worse faults."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,11 @@ class Evidence:
     def worst(self) -> tuple[int, ...]:
         return tuple(map(int, np.unravel_index(np.argmax(self.excess), self.bad.shape)))
 
+    def only(self, kept: Array) -> "Evidence":
+        """With the other bad elements not judged."""
+        allowed = np.where(self.bad & ~kept, np.inf, self.allowed)
+        return replace(self, allowed=allowed, bad=np.asarray(self.bad & kept))
+
 
 @dataclass(frozen=True, eq=False)
 class Failure:
@@ -69,6 +78,12 @@ class Failure:
     def fatal(self) -> bool:
         """The process that runs the case does not get past it."""
         return self.check == "hang" or self.symptom.startswith(DIED)
+
+    @cached_property
+    def harm(self) -> Harm:
+        if (evidence := self.evidence) is None:
+            return Harm.ENDING if self.check in ("crash", "hang") else Harm.VALUE
+        return Harm(harms(evidence.got, evidence.expected)[evidence.bad].min())
 
     @property
     def severity(self) -> float:

@@ -7,8 +7,10 @@ from importlib.metadata import version
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from fuzzops.case import Call, Case
+from fuzzops.dtypes import Array
 from fuzzops.errors import SetupError
-from fuzzops.settings import ENDINGS
+from fuzzops.failure import Failure
+from fuzzops.settings import CHECKS, ENDINGS
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,14 @@ class KnownFailure:
     def _in_range(self, platform: str) -> bool:
         versions = SpecifierSet(self.jax, prereleases=True)
         return platform in self.devices and version("jax") in versions
+
+    def _checks(self) -> list[str]:
+        """Those that the pinned case is run with."""
+        return [each for each in CHECKS if each in ("output", "grad", self.check)]
+
+    def _explains(self, failure: Failure) -> Array | bool:
+        """Which elements of the failure's evidence are this fault's."""
+        return self._covers(failure.check, failure.case)
 
     def _covers(self, check: str, case: Case) -> bool:
         try:

@@ -9,19 +9,14 @@ from pathlib import Path
 
 from fuzzops.corpus import store
 from fuzzops.corpus.values import Unstorable
+from fuzzops.failure import SLIGHT
 from fuzzops.finding import Finding, fault_key
 from fuzzops.harvest import Harvest
 from fuzzops.settings import DEFAULT_CORPUS, Settings
 from fuzzops.tally import Tally
 
-# A finding of the first kind is taken to be an echo of one of the second.
-_ECHO_OF = {
-    ("infer", "types"): ("output", "types"),
-    ("jvp", ""): ("grad", ""),
-    ("grad2", ""): ("grad", ""),
-    ("vmap", ""): ("output", ""),
-    ("jit", ""): ("output", ""),
-}
+# A finding of the first check is taken to be an echo of one of the second, with its symptom.
+_ECHO_OF = {"infer": "output", "jvp": "grad", "grad2": "grad", "vmap": "output", "jit": "output"}
 
 
 class Report:
@@ -35,6 +30,7 @@ class Report:
         self.seed = settings.seed
         self.tallies: dict[str, Tally] = {}
         self.notices: list[str] = []
+        self.absent: set[str] = set()
         self.users_targets: set[str] = set()
         self.started = time.time()
         self._files = files
@@ -65,8 +61,9 @@ class Report:
 
     @property
     def findings(self) -> list[Finding]:
+        """The new before the known, and the serious before the slight."""
         return sorted(
-            self._faults.values(), key=lambda each: (each.known, each.target, each.check, each.id)
+            self._faults.values(), key=lambda x: (x.known, x.failure.harm, x.target, x.check, x.id)
         )
 
     @property
@@ -173,7 +170,9 @@ def replay_command(finding: Finding, corpus: str | None, files: Sequence[str]) -
 
 def _same_or_causes(cause: Finding, effect: Finding) -> bool:
     first, second = (fault_key(each.failure, each.reason) for each in (cause, effect))
-    return first[0] == second[0] and first[1:] in (second[1:], _ECHO_OF.get((second[1], second[2])))
+    symptoms = (second[2], "") if second[2] == SLIGHT else (second[2],)
+    checks = (second[1], _ECHO_OF.get(second[1]))
+    return first[0] == second[0] and first[1] in checks and first[2] in symptoms
 
 
 def _alike(first: str, second: str) -> bool:

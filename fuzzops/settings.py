@@ -101,9 +101,9 @@ def _checks(value: Any) -> tuple[str, ...]:
 
 
 def _dtypes(value: Any) -> tuple[str, ...]:
-    from fuzzops.dtypes import parse_dtype  # NumPy is slow to import, and often not needed.
+    from fuzzops.dtypes import EVERY, parse_dtype  # NumPy is slow to import, and often not needed.
 
-    return tuple(parse_dtype(each).name for each in _names(value))
+    return tuple(parse_dtype(each, EVERY).name for each in _names(value))
 
 
 def _device(value: Any) -> str:

@@ -23,6 +23,9 @@ class Listing:
     inference: str = ""
     """Defines `inferred`, which is like `program` but infers. Empty: `jax.eval_shape` does that."""
 
+    complex: bool = False
+    """It takes or gives complex numbers, whose parts are judged as tensors of their own."""
+
 
 @dataclass(frozen=True)
 class Source:

@@ -11,7 +11,7 @@ import numpy as np
 
 from fuzzops import trees
 from fuzzops.case import Case
-from fuzzops.dtypes import ANY, DType
+from fuzzops.dtypes import EVERY, DType
 
 _VALUES_LISTED = 200  # per attribute
 _COUNTS = ("cases", "signatures", "inconclusive", "executed", "replayed")
@@ -34,7 +34,7 @@ def _name(dtype: DType) -> str:
 def _stated_dtypes(case: Case) -> list[str]:
     """For a call that makes a tensor from none."""
     stated = [x for x in (*case.args, *case.attrs.values()) if isinstance(x, np.dtype | type)]
-    return [_name(dtype) for dtype in ANY if dtype in stated]
+    return [_name(dtype) for dtype in EVERY if dtype in stated]
 
 
 @dataclass

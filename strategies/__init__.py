@@ -1,11 +1,12 @@
 """Hypothesis strategies. Import them as `fuzzops.strategies`; the submodules are internal."""
 
+from pkgutil import resolve_name
 from typing import Any
 
 from hypothesis import strategies as st
 
 from fuzzops.case import Case
-from fuzzops.errors import SetupError, unknown_name
+from fuzzops.errors import SetupError
 from fuzzops.strategies.operators import OPERATORS
 from fuzzops.strategies.primitive import OperatorSpace
 from fuzzops.strategies.programs import SPACES
@@ -20,9 +21,11 @@ def _space(target: Any) -> Space:
     if isinstance(target, str):
         if target in SPACES:
             return SPACES[target]
-        if target not in OPERATORS:
-            raise unknown_name("target", target, [*OPERATORS, *SPACES])
-        return OperatorSpace(target, OPERATORS[target])
+        if target in OPERATORS:
+            return OperatorSpace(target, OPERATORS[target])
+        # These are declared together with their targets, and only those import JAX.
+        declared: Space = resolve_name("fuzzops.targets.registry:one")(target).space
+        return declared
     space = getattr(target, "_space", None)
     if not isinstance(space, Space):
         raise SetupError(f"a target is a name or a fuzzops.Kernel, got {target!r}")

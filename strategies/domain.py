@@ -8,7 +8,7 @@ from numbers import Real
 
 import numpy as np
 
-from fuzzops.dtypes import FLOAT16, FLOAT64, Array, DType, finfo, is_float
+from fuzzops.dtypes import FLOAT16, FLOAT64, Array, DType, finfo, is_complex, is_float, part_dtype
 from fuzzops.errors import SetupError
 
 
@@ -55,6 +55,8 @@ class Span:
         return max(abs(self.low), abs(self.high), self.smallest)
 
     def holds(self, values: Array) -> Array:
+        if is_complex(values.dtype):
+            return np.asarray(self.holds(values.real) & self.holds(values.imag))
         wide = values.astype(FLOAT64)
         inside: Array = (wide >= self.low) & (wide <= self.high)
         for value in self.special:
@@ -64,6 +66,8 @@ class Span:
 
 @lru_cache(maxsize=4096)
 def span_of(domain: Domain, dtype: DType) -> Span:
+    """Of a complex dtype, that of each part."""
+    dtype = part_dtype(dtype)
     floating = is_float(dtype)
     moderate = 1000 if floating and dtype != FLOAT16 else 100
     low, high = domain.low, domain.high

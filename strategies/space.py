@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from fuzzops import trees
 from fuzzops.case import Case
-from fuzzops.dtypes import DType
+from fuzzops.dtypes import Array, DType
 from fuzzops.strategies.domain import Domain
 from fuzzops.strategies.values import Recipe, expand, recipes
+from fuzzops.trees import Tensor
 
 
 class Space(ABC):
@@ -23,6 +24,10 @@ class Space(ABC):
     @abstractmethod
     def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
         """Valid calls. A tensor is either an array, or a `Tensor` for `fill` to fill."""
+
+    def signatures_on(self, tensor: Tensor) -> st.SearchStrategy[Case | None] | None:
+        """Calls that take this tensor if they can. None: the space cannot start from one."""
+        return None
 
     @abstractmethod
     def domains(self, case: Case) -> Sequence[Domain]:
@@ -38,9 +43,12 @@ class Space(ABC):
         kept = [
             old if isinstance(old, np.ndarray) else new for old, new in zip(signature.arrays, drawn)
         ]
-        case = replace(signature, args=trees.with_tensors(signature.args, kept), probe=recipe.seed)
+        return self._holding(signature, kept, recipe.seed)
+
+    def _holding(self, signature: Case, arrays: Sequence[Array], probe: int) -> Case:
+        case = replace(signature, args=trees.with_tensors(signature.args, arrays), probe=probe)
         # Working these out again would be a tenth of a small case's cost.
-        vars(case).update(signature=signature.signature, arrays=kept)
+        vars(case).update(signature=signature.signature, arrays=list(arrays))
         return case
 
     def cases(self) -> st.SearchStrategy[Case]:

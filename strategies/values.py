@@ -12,6 +12,7 @@ from numpy.random import Generator
 from fuzzops.dtypes import FLOAT16, FLOAT64, Array, finfo, is_float
 from fuzzops.strategies.domain import MODERATE, Domain, Span, span_of
 from fuzzops.strategies.kinds import KINDS, Shape
+from fuzzops.strategies.mixtures import mixed_floats, mixed_integers, with_special
 
 _KINDS = (*KINDS, "normal", "scaled", "scaled", "whole")
 _PLANTINGS = ("none",) * 7 + ("scattered", "run", "slab")
@@ -88,6 +89,17 @@ def expand(recipe: Recipe, tensors: Sequence[Any], domains: Sequence[Domain]) ->
                 values = KINDS[kind](rng, tensor.shape, span)
             filled.append(_plant(rng, _fit(rng, np.asarray(values), span), span, planting))
     return filled
+
+
+def mixture(rng: Generator, tensor: Any, domain: Domain) -> Array:
+    """An array in which each element is of a kind of its own."""
+    span = span_of(domain, tensor.dtype)
+    if tensor.dtype.kind == "b":
+        return np.asarray(rng.random(tensor.shape) < 0.5)
+    if not is_float(span.dtype):
+        return with_special(rng, mixed_integers(rng, tensor.shape, span), span)
+    with np.errstate(all="ignore"):
+        return with_special(rng, _fit(rng, mixed_floats(rng, tensor.shape, span), span), span)
 
 
 def _echo(rng: Generator, earlier: Array, shape: Shape, relation: str) -> Array:

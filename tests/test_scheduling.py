@@ -24,7 +24,7 @@ def profile(name, signatures=4, primitive=True):
 
 def pacing_of(*targets, shard=(1, 1)):
     pacing = Pacing(shard)
-    pacing.enrol(targets)
+    pacing.enrol(dict.fromkeys(targets, 1))
     return pacing
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fuzzops.checks.perturbation import Neighbourhood, widened
+from fuzzops.checks.perturbation import Neighbourhood, largest, widened
 from fuzzops.dtypes import FLOAT64, Array, DType, finfo, is_float
 from fuzzops.targets.base import Function, Model
 
@@ -24,11 +24,6 @@ def terms_summed(arrays: Sequence[Array], output_size: int) -> int:
         axes = [size for size in array.shape if size > 1] or [1]
         longest = max(longest, *axes, array.size // min(axes), array.size // max(output_size, 1))
     return longest
-
-
-def largest(values: Array) -> float:
-    """The largest finite magnitude."""
-    return float(np.max(np.abs(values), where=np.isfinite(values), initial=0))
 
 
 def one_rounding(values: Array, dtype: DType) -> Array:
@@ -71,7 +66,7 @@ class Expectation:
             return
         terms = 1 if model.elementwise else terms_summed(self.arrays, value.size)
         growth = precision.growth(terms)
-        relative = np.abs(value) * (precision.reach * 2 / 3)
+        relative = self._scale(position) * (precision.reach * 2 / 3)
         rounding = rounding + self._underflow(terms, value)
         yield rounding + growth * relative
         floor = self._tail(value)
@@ -80,6 +75,13 @@ class Expectation:
                 floor = np.fmax(floor, self._rounding_inside(position, value))
             conditioned = growth * (relative + movement) + self._chaos(value, movement)
             yield rounding + np.fmax(conditioned, floor)
+
+    def _scale(self, position: int) -> Array:
+        """What the rounding of an output is relative to."""
+        size: Array = np.abs(self.values[position].astype(FLOAT64, copy=False))
+        if (partner := self.model.partners.get(position)) is not None:
+            size = np.fmax(size, np.nan_to_num(np.abs(self.values[partner]), posinf=0))
+        return np.full(size.shape, largest(size)) if self.model.normwise else size
 
     def _inexact(self, dtype: DType) -> bool:
         return is_float(dtype) and not self.model.exact
@@ -162,6 +164,8 @@ class Expectation:
         undefined = self.unspecified[position].copy()
         if model.exact or not self.near.floats:
             return undefined
+        if model.same_range and (plain := self.near.in_working_precision) is not None:
+            undefined |= np.isfinite(value) & ~np.isfinite(plain[position])
         if not model.elementwise:
             # Whether a partial sum overflows depends on the order of its terms.
             top = float(finfo(model.precision.dtype).max)

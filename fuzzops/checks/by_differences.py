@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fuzzops.checks.allowance import largest
+from fuzzops.checks.perturbation import largest
 from fuzzops.checks.slope_verdict import Probe, SlopeJudge, SlopeVerdict, sum_to
 from fuzzops.checks.surface import Direction
 from fuzzops.checks.trial import Trial
@@ -31,6 +31,8 @@ class ByDifferences:
         self.rng = np.random.default_rng((trial.case.probe, 1))
         outputs = self.surface.join([trial.outputs[at] for at in trial.float_outputs])
         self.unusable = ~np.isfinite(outputs + self.surface.height)
+        if trial.model.rough is not None:
+            self.unusable |= trial.model.rough(self.surface.point)
 
     def verdict(self) -> Failure | bool:
         trial = self.trial
@@ -45,7 +47,7 @@ class ByDifferences:
             examine = self._pointwise if trial.model.elementwise else self._by_bisection
             if gradient.size and (failure := examine(position)):
                 return failure
-        return not self.unusable.all()
+        return not (self.unusable.all() and self.unusable.size)
 
     @cached_property
     def pinned(self) -> Direction:

@@ -1,10 +1,11 @@
 """Holds one array against its expectation, element by element."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fuzzops.checks.allowance import Expectation, largest, one_rounding
+from fuzzops.checks.allowance import Expectation, one_rounding
+from fuzzops.checks.perturbation import largest
 from fuzzops.dtypes import FLOAT64, Array, DType, finfo, is_float
 from fuzzops.failure import Evidence
 
@@ -72,6 +73,16 @@ def compare(
     allowed = np.where(unspecified, np.inf, np.where(finite, allowed + extra, 0))
     judged = ~unspecified & (same | bad | (allowed <= largest(expected.astype(FLOAT64))))
     return Comparison(got, expected, allowed, np.asarray(bad), _any(judged))
+
+
+def with_signs(comparison: Comparison, unspecified: Array) -> Comparison:
+    """A zero of the other sign is bad too."""
+    got, expected = comparison.got, comparison.expected
+    if not is_float(got.dtype) or not (zeros := (got == 0) & (expected == 0)).any():
+        return comparison
+    flipped = zeros & ~unspecified & (np.signbit(got) != np.signbit(expected))
+    allowed = np.where(flipped, 0, comparison.allowed)
+    return replace(comparison, allowed=allowed, bad=np.asarray(comparison.bad | flipped))
 
 
 def _has_huge_terms(

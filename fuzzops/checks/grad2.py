@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.checks.allowance import largest
 from fuzzops.checks.by_rule import rule_gradients
 from fuzzops.checks.jitter import jitter
-from fuzzops.checks.perturbation import widened
+from fuzzops.checks.perturbation import largest, widened
 from fuzzops.checks.program import to_numpy
 from fuzzops.checks.slope_verdict import SlopeJudge
 from fuzzops.checks.surface import Direction, Surface
@@ -65,6 +64,8 @@ def _verdict(trial: Trial) -> Failure | bool:
         return False
     direction = {at: each.astype(FLOAT64) for at, each in tangents.items()}
     judge = SlopeJudge(trial)
+    if trial.model.rough is not None and trial.model.rough(judge.surface.point).any():
+        return False
     steps = [side * step for step in _STEPS for side in (-1, 1)]
     estimates = np.array([_curvature(trial, judge.surface, direction, step) for step in steps])
     # Term by term, since kinks on opposite sides cancel in the sum.

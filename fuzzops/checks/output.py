@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from fuzzops.checks.comparison import compare
+from fuzzops.checks.comparison import compare, with_signs
 from fuzzops.checks.infer import wrong_types
 from fuzzops.checks.trial import Trial
 from fuzzops.dtypes import Array
@@ -25,6 +25,7 @@ def judge_outputs(
     conclusive = False
     for position, got in outputs:
         name = "the output" if len(trial.outputs) == 1 else f"output {position}"
+        name = dict(enumerate(trial.model.output_names)).get(position, name)
         usual = trial.outputs[position]
         if (got.shape, got.dtype) != (usual.shape, usual.dtype):
             types = tuple((each.shape, each.dtype.name) for each in trial.outputs)
@@ -33,6 +34,8 @@ def judge_outputs(
             )
             return Failure(check, trial.case, message, symptom=view, outputs=types)
         comparison = compare(got, trial.expectation, position)
+        if view == "output" and trial.model.signed_zeros:
+            comparison = with_signs(comparison, trial.expectation.unspecified[position])
         if comparison.bad.any():
             evidence = comparison.evidence(view, position)
             return Failure(check, trial.case, f"{name} is wrong{how}", evidence)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fuzzops.dtypes import FLOAT64, Array, is_float
+from fuzzops.dtypes import COMPLEX64, FLOAT64, Array, DType, is_complex, is_float, is_inexact
 from fuzzops.errors import SetupError
 from fuzzops.targets.base import Function, Model
 
@@ -20,7 +20,18 @@ _UNEXPLAINED = np.eye(len(_LINE)) - _QUINTICS @ _QUINTICS.T
 
 
 def widened(arrays: Sequence[Array], dtype: np.dtype = FLOAT64) -> list[Array]:
-    return [each.astype(dtype) if is_float(each.dtype) else each for each in arrays]
+    return [each.astype(_like(each.dtype, dtype), copy=is_inexact(each.dtype)) for each in arrays]
+
+
+def _like(own: DType, wanted: DType) -> DType:
+    if is_complex(own):
+        return np.result_type(wanted, COMPLEX64)
+    return wanted if is_float(own) else own
+
+
+def largest(values: Array) -> float:
+    """The largest finite magnitude."""
+    return float(np.max(np.abs(values), where=np.isfinite(values), initial=0))
 
 
 def attempt(function: Function, arrays: Sequence[Array]) -> list[Array] | None:
@@ -94,6 +105,8 @@ class Neighbourhood:
 
     def _movement(self, number: int) -> list[Array]:
         reach = self._model.precision.reach
+        if self._model.normwise:
+            return self._distance(lambda at, x: x + reach * largest(x) * pattern(number, at, x))
         moved = self._distance(lambda at, x: x * (1 + reach * pattern(number, at, x)))
         if not self._ties_are_exact:
             return moved

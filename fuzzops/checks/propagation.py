@@ -7,8 +7,9 @@ from itertools import islice
 
 import numpy as np
 
-from fuzzops.checks.allowance import Expectation, expect_gradients, largest, one_rounding
+from fuzzops.checks.allowance import Expectation, expect_gradients, one_rounding
 from fuzzops.checks.bounds import Bounds, differs
+from fuzzops.checks.perturbation import largest
 from fuzzops.dtypes import FLOAT64, Array, DType, finfo, is_float
 from fuzzops.targets.flow import Stage
 

@@ -13,7 +13,7 @@ from fuzzops.checks.jitter import jitter
 from fuzzops.checks.perturbation import pattern
 from fuzzops.checks.surface import Direction, Slopes, Surface
 from fuzzops.checks.trial import Trial
-from fuzzops.dtypes import FLOAT64, Array
+from fuzzops.dtypes import FLOAT16, FLOAT64, Array, finfo
 from fuzzops.precision import precision_of
 
 
@@ -91,6 +91,8 @@ class SlopeJudge:
         expected = np.where(np.isnan(wide), (low + high) / 2, np.clip(wide, low, high))
         kinked = probe.total(slopes.kinked) > 0
         affected = (slopes.low != 0) | (slopes.high != 0) | np.isinf(slopes.error)
+        if pointwise:
+            affected = np.ones_like(affected)  # A huge output may absorb what an element adds.
         uncertainty = probe.total(
             np.where(affected, np.abs(self.surface.cotangent) * slopes.error, 0)
         )
@@ -98,6 +100,12 @@ class SlopeJudge:
         unsettled = ~np.isfinite(uncertainty + expected) | (
             kinked & ~(np.isfinite(wide) & pointwise)
         )
+        info = finfo(self.precision.dtype)
+        # A slope, or a term of the sum, may leave the range although the sum does not.
+        steepest = np.maximum(np.abs(slopes.low), np.abs(slopes.high))
+        terms = probe.total(steepest * np.fmax(np.abs(self.surface.cotangent), 1))
+        unsettled = unsettled | (~np.isfinite(wide) & (terms > float(info.max)))
+        uncertainty = uncertainty + (0 if info.dtype == FLOAT16 else 4096 * float(info.tiny))
         rounded = expected if pointwise else probe.along(gradients, absolute=True)
         floor = uncertainty + one_rounding(np.nan_to_num(rounded, posinf=0), dtype)
         if not pointwise and np.isinf(got):

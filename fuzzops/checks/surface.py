@@ -7,8 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fuzzops.checks.allowance import largest
-from fuzzops.checks.perturbation import attempt, pattern, widened
+from fuzzops.checks.perturbation import attempt, largest, pattern, widened
 from fuzzops.checks.trial import Trial
 from fuzzops.dtypes import FLOAT64, Array
 
@@ -76,12 +75,25 @@ class Surface:
             for at in self.floats
         }
 
+    def _movement(self, step: float) -> Array:
+        moved = [np.abs(self.at(self._relative(n), step) - self.height) for n in (0, 5, 6)]
+        return np.asarray(np.fmax.reduce(moved))
+
+    @cached_property
+    def _moved(self) -> Array:
+        return self._movement(2.0**-30)
+
+    @cached_property
+    def aliased(self) -> Array:
+        """Where even the last bits of an input change an output, as those of 1e20 change a sine."""
+        finest = self._movement(2.0**-48)
+        return np.asarray(finest > np.fmax(self._moved / 1024, 2.0**-30 * np.abs(self.height)))
+
     @cached_property
     def noise(self) -> Array:
         """A bound on the rounding error of each output."""
         resolution = 2.0**-52
-        moved = [np.abs(self.at(self._relative(n), 2.0**-30) - self.height) for n in (0, 5, 6)]
-        sensitivity = np.fmax.reduce(moved) * 2.0**30
+        sensitivity = self._moved * 2.0**30
         if np.mean(sensitivity == 0) > 0.5:
             # A reference that rounds to float32 on the way ignores so small a change.
             coarse = np.abs(self.at(self._relative(5), 2.0**-16) - self.height) * 2.0**16
@@ -105,8 +117,8 @@ class Surface:
         for side in (-1, 1):
             quotients = [(self.at(direction, side * h) - self.height) / (side * h) for h in steps]
             # Terms of order 1 may hide behind a small result: trust neither assumption alone.
-            cautious = _settle(quotients, steps, self.noise + 2.0**-50)
-            keen = _settle(quotients, steps, self.noise)
+            cautious = _settle(quotients, steps, self.noise + 2.0**-50, size)
+            keen = _settle(quotients, steps, self.noise, size)
             usable = np.isfinite(keen[1])
             estimates.append(
                 (cautious, tuple(np.where(usable, k, c) for k, c in zip(keen, cautious)))
@@ -116,6 +128,8 @@ class Surface:
         values = [each[0] for each in every]
         error = np.maximum(np.minimum(left[1], keen_left[1]), np.minimum(right[1], keen_right[1]))
         error = np.where(np.isfinite(left[1] + right[1]), error, np.inf)
+        if self._trial.model.authoritative:
+            error = np.where(self.aliased, np.inf, error)
         gap = np.minimum(np.abs(left[0] - right[0]), np.abs(keen_left[0] - keen_right[0]))
         kinked = gap > 4 * error + 1e-4 * np.abs(left[0])
         step = np.minimum(left[2], right[2])
@@ -155,7 +169,7 @@ class Surface:
 
 
 def _settle(
-    quotients: Sequence[Array], steps: Sequence[Array], noise: Array
+    quotients: Sequence[Array], steps: Sequence[Array], noise: Array, size: Array
 ) -> tuple[Array, Array, Array]:
     """The slope, its error and its step, from the longest step that agrees with all shorter."""
     low, high = np.full(noise.shape, -np.inf), np.full(noise.shape, np.inf)
@@ -163,11 +177,13 @@ def _settle(
     agreeing, count = np.ones(noise.shape, bool), np.zeros(noise.shape, int)
     for rung in range(len(steps) - 1):
         estimate = (8 * quotients[rung] - quotients[rung + 1]) / 7
-        margin = 4 * noise / steps[rung]
+        # The ladder is as long as the smallest element needs. A large one absorbs its last steps.
+        felt = steps[rung] >= size * 2.0**-48
+        margin = np.where(felt, 4 * noise / steps[rung], np.inf)
         low, high = np.maximum(low, estimate - margin), np.minimum(high, estimate + margin)
         agreeing = agreeing & (low <= high)
         error = np.where(agreeing, 10 * margin + 4 * np.abs(estimate - slope), error)
         slope = np.where(agreeing, estimate, slope)
         step = np.where(agreeing, steps[rung], step)
-        count = count + agreeing
+        count = count + (agreeing & felt)
     return slope, np.where(count >= 3, error, np.inf), step

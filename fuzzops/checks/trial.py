@@ -33,7 +33,10 @@ class Trial:
     def expectation(self) -> Expectation:
         if self.model.flow is not None:
             return FlowExpectation(self.model.flow, self.case.arrays, self.model)
-        return Expectation(self.model.forward, self.case.arrays, self.model)
+        arrays, converted = self.case.arrays, self.model.converted
+        if converted is not None:
+            arrays = [each.astype(converted) for each in arrays]
+        return Expectation(self.model.forward, arrays, self.model)
 
     @cached_property
     def outputs(self) -> list[Array]:
@@ -42,6 +45,11 @@ class Trial:
     @cached_property
     def float_outputs(self) -> list[int]:
         return [at for at, each in enumerate(self.outputs) if is_float(each.dtype)]
+
+    def disregard(self, elements: Array) -> None:
+        """Later checks pass over these elements of the outputs, and all that may depend on them."""
+        spoilt = elements if self.model.elementwise else True
+        self.expectation.unspecified = [each | spoilt for each in self.expectation.unspecified]
 
     def name_of(self, position: int) -> str:
         return self.target.layout(self.case).tensors[position]
@@ -87,7 +95,7 @@ class Trial:
                 return run()
             except Exception as error:
                 reason = missing_rule(error, inner, arguments, **lookup)
-                if reason is None or self.target.built_in:
+                if reason is None or (self.target.built_in and not self.target.in_library):
                     raise
                 inapplicable[check] = reason
         raise Inapplicable(inapplicable[check])

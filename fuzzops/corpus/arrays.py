@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import BFLOAT16, FLOAT64, Array, DType, is_float
+from fuzzops.dtypes import BFLOAT16, FLOAT64, Array, DType, is_float, part_dtype
 
 MAX_ARRAY_BYTES = 256 * 2**20
 """For all the arrays of one file together."""
@@ -60,11 +60,6 @@ def _number(text: str, dtype: DType) -> Any:
     return np.array(float(text), FLOAT64).astype(dtype)
 
 
-def _parts(dtype: DType) -> DType:
-    """A complex number is written as its real and imaginary parts."""
-    return np.dtype(f"f{dtype.itemsize // 2}") if dtype.kind == "c" else dtype
-
-
 def encode_array(array: Array) -> dict[str, Any]:
     encoded: dict[str, Any] = {
         "dtype": dtype_named(array.dtype.name).name,
@@ -72,7 +67,7 @@ def encode_array(array: Array) -> dict[str, Any]:
     }
     if array.size > _READABLE:
         return encoded | {"zlib": base64.b64encode(zlib.compress(raw_bytes(array))).decode()}
-    flat = np.ascontiguousarray(array).reshape(-1).view(_parts(array.dtype))
+    flat = np.ascontiguousarray(array).reshape(-1).view(part_dtype(array.dtype))
     rows = flat.reshape(math.prod(array.shape[:-1]), -1) if array.size else flat.reshape(0, 0)
     return encoded | {"values": [" ".join(map(number_text, row)) for row in rows]}
 
@@ -98,7 +93,7 @@ class ArrayReader:
                 raise ValueError(f"the compressed data does not fit shape {list(shape)}")
             flat = np.frombuffer(data, dtype)
             return (flat.copy() if np.little_endian else flat.byteswap()).reshape(shape)
-        texts, part = [text for row in encoded["values"] for text in row.split()], _parts(dtype)
+        texts, part = [text for row in encoded["values"] for text in row.split()], part_dtype(dtype)
         if len(texts) * part.itemsize != length:
             raise ValueError(f"{len(texts)} values do not fit shape {list(shape)}")
         data = b"".join(_number(text, part).tobytes() for text in texts)

@@ -2,6 +2,18 @@
 
 from dataclasses import dataclass
 
+from fuzzops.dtypes import (
+    BFLOAT16,
+    BOOL,
+    COMPLEX,
+    COMPLEX64,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    SIGNED,
+    UNSIGNED,
+    DType,
+)
 from fuzzops.targets.base import Target
 
 BLOCK = 24
@@ -22,9 +34,34 @@ class Duty:
     light: bool | None = None
     """Whether its tensors should be small, so that it gets hundreds of cases. None: either."""
 
+    dtypes: tuple[DType, ...] = ()
+    """It should have one of these, if the target takes any."""
+
+
+_NARROW = (BFLOAT16, FLOAT16)
+# Of a library's functions, most faults belong to one kind of dtype. JAX derives reverse mode from
+# forward mode, so the latter seldom adds to the former.
+_FOR_LIBRARIES = (
+    Duty(("grad",), dtypes=(FLOAT32,)),
+    Duty(("jit",), dtypes=SIGNED),
+    Duty((), dtypes=(COMPLEX64,)),
+    Duty(("vmap",), dtypes=_NARROW),
+    Duty((), dtypes=(*UNSIGNED, BOOL)),
+    Duty(("grad",), dtypes=(FLOAT64,)),
+    Duty(("grad", "grad2"), dtypes=(FLOAT32,)),
+    Duty(("vmap",), dtypes=SIGNED),
+    Duty(("grad",), dtypes=COMPLEX),
+    Duty(("jit",), dtypes=(FLOAT32,)),
+    Duty(("grad",), dtypes=_NARROW),
+    Duty(("grad", "jvp"), dtypes=(FLOAT32, FLOAT64)),
+)
+
 
 def duty(target: Target, selected: tuple[str, ...], index: int) -> Duty:
-    usual = _for_built_in(index) if target.built_in else _for_kernel(index)
+    if target.in_library:
+        usual = _FOR_LIBRARIES[index % len(_FOR_LIBRARIES)]
+    else:
+        usual = _for_built_in(index) if target.built_in else _for_kernel(index)
     checks = tuple(each for each in ("output", "grad", *COSTLY) if each in selected)
     # What has no more basic check beside it runs on every signature.
     basic = tuple(each for each in checks if each not in COSTLY)
@@ -33,7 +70,7 @@ def duty(target: Target, selected: tuple[str, ...], index: int) -> Duty:
         always += COSTLY  # They were picked by name, so they should not wait for their turn.
     due = tuple(each for each in checks if each in always or each in usual.checks)
     others = tuple(each for each in checks if each in usual.if_own_rule and each not in due)
-    return Duty(due, others, usual.light)
+    return Duty(due, others, usual.light, usual.dtypes)
 
 
 def _for_built_in(index: int) -> Duty:

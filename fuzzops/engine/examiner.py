@@ -6,7 +6,8 @@ import warnings
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import jax
@@ -15,17 +16,20 @@ import numpy as np
 from fuzzops.case import Case
 from fuzzops.checks import BY_NAME
 from fuzzops.checks.applicability import Inapplicable
+from fuzzops.checks.arbitration import arbitrated
 from fuzzops.checks.jit import op_by_op
 from fuzzops.checks.nearness import nearness
 from fuzzops.checks.program import Program
 from fuzzops.checks.trial import Trial
 from fuzzops.engine.devices import find_device, placed_on
 from fuzzops.engine.guard import Guard, GuardedTrial, Verdict
+from fuzzops.engine.sifting import is_explained, sifted
 from fuzzops.errors import SetupError
 from fuzzops.failure import Failure
 from fuzzops.known import KnownFailure
 from fuzzops.settings import Settings
 from fuzzops.targets.base import Target
+from fuzzops.targets.in_parts import as_checked, as_drawn
 
 _STATIC = ("infer", "errors", "output")
 _PROGRAMS_KEPT = 12
@@ -48,16 +52,23 @@ class Examiner:
         self._programs: OrderedDict[str, Program] = OrderedDict()
 
     @cached_property
-    def known_failures(self) -> list[KnownFailure]:
+    def _faults(self) -> list[KnownFailure]:
+        """Even where they count as new, they tell one fault from another."""
         platform = find_device(self.settings.device).platform
-        return [
-            each for each in self.target.known if self.settings.known and each._in_range(platform)
-        ]
+        return [each for each in self.target.known if each._in_range(platform)]
+
+    @property
+    def known_failures(self) -> list[KnownFailure]:
+        return self._faults if self.settings.known else []
 
     def known_reason(self, failure: Failure) -> str | None:
-        return next(
-            (x.reason for x in self.known_failures if x._covers(failure.check, failure.case)), None
-        )
+        named_first = sorted(self.known_failures, key=lambda each: each.reason != failure.symptom)
+        return next((each.reason for each in named_first if is_explained(failure, each)), None)
+
+    def _trial(self, case: Case, thorough: bool = False, compiles: bool = True) -> Trial:
+        target, checked = as_checked(self.target, case)
+        program = self._program(case) if compiles else Program(target, checked)
+        return GuardedTrial(target, checked, program, thorough, self._guard)
 
     def _program(self, case: Case) -> Program:
         global _programs_made
@@ -65,7 +76,7 @@ class Examiner:
             _programs_made += 1
             if _programs_made % _PROGRAMS_BETWEEN_CLEARS == 0:
                 jax.clear_caches()
-            self._programs[case.signature] = Program(self.target, case)
+            self._programs[case.signature] = Program(*as_checked(self.target, case))
             if len(self._programs) > _PROGRAMS_KEPT:
                 self._programs.popitem(last=False)
         self._programs.move_to_end(case.signature)
@@ -92,24 +103,43 @@ class Examiner:
 
     def _examine(self, case: Case, checks: list[str], thorough: bool, gauged: bool) -> Verdict:
         verdict = Verdict()
-        compiles = checks not in (["errors"], ["infer"])
-        program = self._program(case) if compiles else Program(self.target, case)
-        trial = GuardedTrial(self.target, case, program, thorough, self._guard)
         with self._quiet_and_placed():
+            self._guard.entering(checks[0] if checks and checks[0] in _STATIC else "output")
+            trial = self._trial(case, thorough, checks not in (["errors"], ["infer"]))
             for check in checks:
                 try:
-                    result = self._run(check, trial)
+                    result = self._settled(check, trial, case)
                 except Inapplicable as reason:
                     verdict.inapplicable[check] = str(reason)
                     continue
                 verdict.judged[check] = bool(result)
-                if isinstance(result, Failure):
-                    verdict.failure = result
+                if not isinstance(result, Failure):
+                    continue
+                verdict.failure = result
+                # Nearly every case of a function may hold an element that is known to be wrong.
+                if not (self.target.in_library and result.evidence and self.known_reason(result)):
                     break
+                if check == "output":
+                    trial.disregard(result.evidence.bad | np.isinf(result.evidence.allowed))
             if gauged and verdict.failure is None and verdict.judged.get("output"):
                 verdict.nearness = nearness(trial, self._nearest)
                 self._nearest = max(self._nearest, verdict.nearness)
         return verdict
+
+    def _settled(self, check: str, trial: Trial, case: Case) -> Failure | bool:
+        def sorted_out(result: Failure | bool) -> Failure | bool:
+            if not isinstance(result, Failure):
+                return result
+            if trial.case is not case:
+                result = replace(result, case=as_drawn(result.case, case))
+            return sifted(result, self._faults) if self.target.in_library else result
+
+        result = sorted_out(self._run(check, trial))
+        if not isinstance(result, Failure) or result.evidence is None or not trial.model.arbiter:
+            return result
+        if not trial.thorough and self.known_reason(result):
+            return result
+        return sorted_out(arbitrated(trial, result, partial(self._run, check)))
 
     def _run(self, check: str, trial: Trial) -> Failure | bool:
         running = "output" if check not in _STATIC else check
@@ -144,8 +174,8 @@ class Examiner:
 
     def passes_unjitted(self, case: Case) -> bool:
         def unjitted() -> Verdict:
-            trial = GuardedTrial(self.target, case, self._program(case), guard=self._guard)
             self._guard.entering("jit")
+            trial = self._trial(case)
             with self._quiet_and_placed(), self.target.scope(case):
                 try:
                     result = op_by_op(trial)

@@ -70,7 +70,7 @@ def any_case(target: Target, signature: Case) -> Case:
 
 def cases_per_signature(signature: Case, weight: int | None = None) -> int:
     blanks = [each for each in signature.arrays if not hasattr(each, "flat")]
-    if not blanks:
+    if not any(each.size for each in blanks):
         return 1
     weight = weight or sum(each.size for each in blanks)
     return max(8, min(_CASES, _ELEMENTS // max(weight, 1)))
@@ -105,6 +105,13 @@ class Plan:
         """A block begins with each float, then each other dtype, and goes on mostly with floats."""
         if not self.dtypes:
             return None
+        if task.dtypes:
+            wanted = [each for each in self.dtypes if each in task.dtypes] or self.dtypes
+            dtype = min(
+                sample(st.permutations(wanted), *self._key, "dtypes", index), key=seen.__getitem__
+            )
+            seen[dtype] += 1
+            return dtype
         floats = [each for each in self.dtypes if is_float(each)] or self.dtypes
         others = [each for each in self.dtypes if not is_float(each)] or self.dtypes
         position = index % BLOCK
@@ -147,7 +154,9 @@ class Plan:
         if task.light is not None:
             return (self.weight(signature) <= _LIGHT) == task.light
         # Some calls have no derivative, such as a cast to an integer.
-        if {"jvp", "grad2"}.isdisjoint(task.checks) or not self.target.traceable(signature):
+        if self.target.in_library or {"jvp", "grad2"}.isdisjoint(task.checks):
+            return True
+        if not self.target.traceable(signature):
             return True
         return bool(self.target.model(any_case(self.target, signature)).differentiable)
 

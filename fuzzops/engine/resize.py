@@ -55,7 +55,7 @@ def cuts(target: Target, case: Case, wanted: dict[Dimension, int]) -> Iterator[C
         if each.size > 1
     }
     yield Cut(base, {})
-    if len(wanted) > 1 or not target.validates:
+    if len(wanted) > 1 or not (target.validates or target.in_library):
         return
     ((dimension, size),) = wanted.items()
     # Whatever is a multiple of the old size may have to shrink in proportion.

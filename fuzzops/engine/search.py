@@ -19,6 +19,7 @@ from fuzzops.harvest import Harvest
 from fuzzops.settings import CHECKS, Settings
 from fuzzops.strategies.domain import span_of
 from fuzzops.targets.base import Target
+from fuzzops.targets.in_parts import as_checked
 
 _REPEATS = 4
 
@@ -80,8 +81,7 @@ class Search:
         harvest.notices += self.target.notices()
         for known in self.examiner.known_failures:
             case = self.target.written(known.pinned)
-            checks = [each for each in CHECKS if each in ("output", "grad", known.check)]
-            if not self._try(case, checks, -1, harvest, thorough=True):
+            if not self._try(case, known._checks(), -1, harvest, thorough=True):
                 harvest.notices.append(
                     f"{self.target.name}: the pinned case of the known failure "
                     f"{known.reason!r} passes now"
@@ -180,10 +180,11 @@ class Search:
         source = target.source()
         if case.raises is None:
             with np.errstate(all="ignore"):
+                checked, in_parts = as_checked(target, case)
                 source = replace(
                     source,
                     wide=target.is_wide(case),
-                    differentiated=target.model(case).differentiable,
+                    differentiated=checked.model(in_parts).differentiable,
                 )
         reason = self.examiner.known_reason(failure)
         return Finding(failure, target.layout(case), source, reason=reason, order=order)

@@ -12,9 +12,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzops import trees
+from fuzzops import parts, trees
 from fuzzops.case import Case
-from fuzzops.dtypes import FLOAT64, Array, is_float
+from fuzzops.checks.perturbation import widened
+from fuzzops.dtypes import FLOAT64, Array, is_complex, is_float
 from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.plan import cases_per_signature, filled
 from fuzzops.engine.resize import Cut, Dimension, apply_cut, cuts, dimensions, squeezed
@@ -160,7 +161,7 @@ class Shrinker:
     def _try_sizes(self, wanted: dict[Dimension, int]) -> bool:
         case, evidence = self.best.case, self.best.evidence
         centres = dict(zip(evidence.bad.shape, evidence.worst)) if evidence else {}
-        largest = max(case.arrays, key=np.size).astype(FLOAT64)
+        largest = widened([max(case.arrays, key=np.size)])[0]
         extreme = (
             np.unravel_index(np.argmax(np.abs(largest)), largest.shape) if largest.size else ()
         )
@@ -272,6 +273,8 @@ class Shrinker:
 
 
 def _confined(values: Array, domain: Domain) -> Array:
+    if is_complex(values.dtype):
+        return parts.complex_of(*(_confined(each, domain) for each in parts.split([values])))
     span = span_of(domain, values.dtype)
     inside = span.holds(values)
     if inside.all():

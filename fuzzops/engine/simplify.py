@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fuzzops import parts
 from fuzzops.case import Case
 from fuzzops.dtypes import FLOAT64, Array, is_float
 
@@ -59,15 +60,16 @@ def simplify_values(current: Callable[[], Case], attempt: Callable[[Case], bool]
             )
             if attempt(replace(current(), cotangents=plain)):
                 break
-    for at, array in enumerate(current().arrays):
+    for at, array in enumerate(parts.split(current().arrays)):
         for piece in _pieces(array.size):
             # Rounding is worth trying on a whole array, or on an element that would not go.
             thorough = piece.stop - piece.start in (1, array.size)
             for rank, change in enumerate(_CHANGES if thorough else _CHANGES[:1]):
-                changed = _changed(current().arrays[at], piece, rank, change)
-                arrays = current().arrays
-                if changed is not None and attempt(
-                    current().with_arrays([*arrays[:at], changed, *arrays[at + 1 :]])
+                case = current()
+                arrays = parts.split(case.arrays)
+                arrays[at] = _changed(arrays[at], piece, rank, change)
+                if arrays[at] is not None and attempt(
+                    case.with_arrays(parts.joined(arrays, case.arrays))
                 ):
                     break
 

@@ -30,6 +30,8 @@ _CALLS_TO_JUDGE = 60  # of the reference, for one doubtful case
 _SLOW_REFERENCE = 0.12
 _FEW_STEPS = 12
 _GAUGED_CASES = 8
+_LIBRARY_CASES = (16, 8)  # of outputs alone, and with other checks
+_LIBRARY_FAILURES = 4  # before a check is dropped, since the next may be of another fault
 
 
 def sweep(examiner: Examiner, plan: Plan, index: int, tally: Tally, until: float) -> list[Failure]:
@@ -92,6 +94,7 @@ class _Sweep:
         self._signature = plan.step(index).signature
         self._failures: list[Failure] = []
         self._dropped: set[str] = set()
+        self._new = 0
         self.last_passed: Case | None = None
 
     def _cases(self, checks: Sequence[str]) -> int:
@@ -101,7 +104,9 @@ class _Sweep:
         cases = cases_per_signature(signature, weight)
         if cases == 1:
             return 1
-        if target.built_in:
+        if target.in_library:
+            cases = min(cases, _LIBRARY_CASES[checks != ["output"]])
+        elif target.built_in:
             few = target.few_cases or target.model(any_case(target, signature)).exact
             cases = min(cases // 2, _FEW_CASES) if few else cases // 2
         if self._until < math.inf:
@@ -141,7 +146,12 @@ class _Sweep:
             self.last_passed = case
             return
         self._failures.append(failure)
-        if self._examiner.known_reason(failure) is None:
+        if self._examiner.known_reason(failure) is not None:
+            return
+        self._new += 1
+        if self._new >= (
+            _LIBRARY_FAILURES if self._plan.target.in_library and failure.evidence else 1
+        ):
             self._dropped |= {failure.stage, *ECHOES.get(failure.stage, ())}
 
     def causes(self) -> list[Failure]:

@@ -43,6 +43,8 @@ def profile_of(target: Target, settings: Settings) -> Profile:
         block=BLOCK,
         primitive=isinstance(target, PrimitiveTarget),
         may_hang=settings.known and any(each.check == "hang" for each in target.known),
+        absent=target.absent,
+        share=target.share,
     )
 
 

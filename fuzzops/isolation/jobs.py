@@ -20,6 +20,9 @@ class Profile:
     may_hang: bool
     """It has a known failure that is a hang."""
 
+    absent: bool = False
+    share: int = 1
+
 
 @dataclass
 class Job:

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from fuzzops import parts
 from fuzzops.case import Case, Layout
 from fuzzops.corpus.arrays import dtype_named
 from fuzzops.corpus.values import Unstorable, decode_case, encode, encode_case
-from fuzzops.dtypes import Array, is_float
+from fuzzops.dtypes import Array, is_float, is_wide
 from fuzzops.failure import DIED, Failure
 from fuzzops.finding import Finding
 from fuzzops.isolation.journal import Death, Limits
@@ -107,8 +108,10 @@ def finding_of(death: Death, source: Source) -> Finding:
         Layout([f"arg{at}" for at in range(len(arrays))], [(None,) * x.ndim for x in arrays]),
         replace(
             source,
-            wide=any(each.itemsize == 8 for each in arrays),
-            differentiated=tuple(at for at, x in enumerate(arrays) if is_float(x.dtype)),
+            wide=any(is_wide(each.dtype) for each in arrays),
+            differentiated=tuple(
+                at for at, x in enumerate(parts.split(arrays)) if is_float(x.dtype)
+            ),
         ),
         reason=known.get(check),
         order=0,

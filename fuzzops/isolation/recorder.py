@@ -80,6 +80,8 @@ class Recorder(Guard):
         forward, vjp = self._as_reference(model.forward), model.vjp
         marked = object.__new__(type(model))  # `replace` would take 1% of a small case.
         vars(marked).update(vars(model), forward=forward, vjp=vjp and self._as_reference(vjp))
+        if (arbiter := model.arbiter) is not None:
+            vars(marked).update(arbiter=lambda heard: self._as_reference(arbiter(heard)))
         return marked
 
     def _as_reference(self, function: Callable[..., T]) -> Callable[..., T]:

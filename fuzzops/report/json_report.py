@@ -15,6 +15,7 @@ def finding_data(finding: Finding) -> dict[str, Any]:
         "target": finding.target,
         "check": finding.check,
         "known": finding.known,
+        "harm": finding.failure.harm.label,
         "flaky": finding.flaky,
         "reason": finding.reason,
         "message": finding.message,
@@ -55,6 +56,7 @@ def report_data(report: Report) -> dict[str, Any]:
         "inconclusive": report.inconclusive,
         "targets": [_target_data(name, report.tallies[name]) for name in sorted(report.tallies)],
         "findings": [finding_data(each) for each in report.findings],
+        "absent": sorted(report.absent),
         "notices": report.notices,
         "errors": report.errors,
     }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fuzzops.corpus.arrays import number_text, raw_bytes
-from fuzzops.dtypes import BFLOAT16, Array, DType, is_float
+from fuzzops.dtypes import BFLOAT16, Array, DType, is_complex, is_float
 
 _READABLE = 400  # elements
 
@@ -23,6 +23,10 @@ def _nested(array: Array) -> str:
 
 
 def array_literal(array: Array) -> str:
+    if is_complex(array.dtype) and array.size:
+        # A literal such as -4-0j would lose the sign of its zero.
+        pairs = array_literal(np.stack([array.real, array.imag], -1))
+        return f"{pairs}.view({dtype_literal(array.dtype)})[..., 0]"
     dtype = dtype_literal(array.dtype)
     data = raw_bytes(array)
     uniform = array.size > 8 and data == data[: array.itemsize] * array.size

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from fuzzops.dtypes import ANY
+from fuzzops.dtypes import ANY, EVERY
 from fuzzops.finding import Finding
 from fuzzops.ledger import Report
 from fuzzops.settings import CHECKS
@@ -68,7 +68,7 @@ def rows(report: Report) -> list[Row]:
 
 
 def in_usual_order(dtypes: Iterable[str]) -> list[str]:
-    usual = {dtype.name: at for at, dtype in enumerate(ANY)}
+    usual = {dtype.name: at for at, dtype in enumerate(dict.fromkeys((*ANY, *EVERY)))}
     return sorted(set(dtypes), key=lambda name: (usual.get(name, len(usual)), not name, name))
 
 

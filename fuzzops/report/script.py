@@ -9,6 +9,8 @@ from fuzzops.case import Case, Rejection
 from fuzzops.errors import SetupError
 from fuzzops.failure import Failure
 from fuzzops.finding import Finding
+from fuzzops.harm import Harm
+from fuzzops.parts import owners
 from fuzzops.report.listings import listing_of
 from fuzzops.report.literals import literal
 from fuzzops.source import Listing, Source
@@ -48,6 +50,20 @@ _PROGRAM = """
 
 def function(*arrays):
     return jax.tree.leaves(program(*arrays))
+
+"""
+
+_IN_PARTS = """
+# Real and imaginary parts are judged one by one.
+split = lambda xs: [y for x in xs for y in ((x.real, x.imag) if jnp.iscomplexobj(x) else (x,))]
+whole_function, whole_arrays, arrays = function, arrays, split(arrays)
+
+
+def function(*parts):
+    given = iter(parts)
+    join = lambda: jax.lax.complex(next(given), next(given))
+    take = lambda x: join() if jnp.iscomplexobj(x) else next(given)
+    return split(whole_function(*map(take, whole_arrays)))
 
 """
 
@@ -107,11 +123,14 @@ assert got.shape == expected.shape, f"shape {got.shape}, expected {expected.shap
 with np.errstate(all="ignore"):
     same = (got == expected.astype(got.dtype)) | ((got != got) & (expected != expected))
     error = np.abs(got.astype(np.float64) - expected)
-    wrong = ~(same | np.isinf(allowed) | ((error <= allowed) & (allowed > 0)))
+    wrong = ~(same | np.isinf(allowed) | ((error <= allowed) & (allowed > 0))){signs}
 for index in map(tuple, np.argwhere(wrong)[:10].tolist()):
     print(f"{list(index)}: got {got[index]}, expected {expected[index]} +- {allowed[index]:.2g}")
 assert not wrong.any(), f"{wrong.sum()} of {wrong.size} elements are wrong"
 """
+_SIGNS = (
+    "\n    wrong |= (expected == 0) & (allowed == 0) & (np.signbit(got) != np.signbit(expected))"
+)
 
 _TYPES = """
 got = [(tuple(each.shape), each.dtype.name) for each in results]
@@ -160,6 +179,8 @@ def _jits_itself(source: Source, listing: Listing | None) -> bool:
 
 
 def _shipped(source: Source, listing: Listing | None) -> str:
+    if listing and listing.complex:
+        return "split(jax.jit(whole_function)(*whole_arrays))"
     return "function(*arrays)" if _jits_itself(source, listing) else "jax.jit(function)(*arrays)"
 
 
@@ -167,6 +188,8 @@ def _whole_program(case: Case, listing: Listing) -> Iterator[str]:
     yield listing.code.strip()
     yield _PROGRAM
     yield "arrays = [\n" + "".join(f"    {literal(each)},\n" for each in case.arrays) + "]"
+    if listing.complex:
+        yield _IN_PARTS
 
 
 def _one_call(case: Case, source: Source) -> Iterator[str]:
@@ -235,7 +258,8 @@ def _test(finding: Finding, listing: Listing | None) -> Iterator[str]:
     else:
         yield f"got = np.asarray(results[{evidence.position}])"
     yield f"expected = {literal(evidence.expected)}"
-    yield f"allowed = {literal(evidence.allowed)}  # inf: not judged{_COMPARISON}"
+    comparison = _COMPARISON.replace("{signs}", _SIGNS * (failure.harm == Harm.SIGN))
+    yield f"allowed = {literal(evidence.allowed)}  # inf: not judged{comparison}"
 
 
 def _view(failure: Failure) -> str:
@@ -265,7 +289,9 @@ def _results(finding: Finding, listing: Listing | None, view: str) -> Iterator[s
         if view != "eager":
             yield _BAKED.format(baked=case.constants)
     elif batched := re.fullmatch(r"vmap(?::([01]):([\d, ()Noe]*))?", view):
-        yield _BATCHED.format(member=batched[1] or 0, axes=batched[2] or (0,) * len(case.arrays))
+        yield _BATCHED.format(
+            member=batched[1] or 0, axes=batched[2] or (0,) * len(owners(case.arrays))
+        )
     else:
         yield from _derivatives(case, finding.source.differentiated, view)
     yield "jax.block_until_ready(results)"

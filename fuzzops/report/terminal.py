@@ -12,6 +12,7 @@ from fuzzops.ledger import Report
 from fuzzops.report.text import counted, printable, summary
 
 _SECONDS_BETWEEN_LINES = 5
+_MOST_KNOWN = 8  # More would bury what is new.
 
 
 class _Console(Console):
@@ -53,11 +54,8 @@ class Terminal:
             self._bar.start()
 
     def advance(self, report: Report, done: int, total: int, new: list[Finding]) -> None:
-        for finding in new:
-            self._console.print(
-                printable(f"found: {finding.target}: {finding.check}"),
-                style="yellow" if finding.known else "red",
-            )
+        for finding in (each for each in new if not each.known):
+            self._console.print(printable(f"found: {finding.target}: {finding.check}"), style="red")
         cases, findings = counted(report.cases, "case"), counted(len(report.findings), "finding")
         status = f"{done}/{total} done, {cases}, {findings}"
         self._bar.update(self._task, completed=done, total=total, description=status)
@@ -70,8 +68,12 @@ class Terminal:
             self._bar.stop()
 
     def finish(self, report: Report) -> None:
-        for finding in report.findings:
-            self._console.print(f"\n{finding}")
         *notes, total = summary(report)
+        shown = report.findings
+        if sum(each.known for each in shown) > _MOST_KNOWN:
+            shown = [each for each in shown if not each.known]
+            notes.append("note: --json and --html list the known failures")
+        for finding in shown:
+            self._console.print(f"\n{finding}")
         self._console.print("\n".join(["", *notes]))
         self._console.print(total, style="bold red" if report.exit_status else "bold green")

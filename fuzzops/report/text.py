@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fuzzops import trees
+from fuzzops import parts, trees
 from fuzzops.corpus.arrays import number_text
 from fuzzops.dtypes import Array
 from fuzzops.errors import SetupError
 from fuzzops.failure import Evidence
 from fuzzops.finding import Finding
+from fuzzops.harm import Harm
 from fuzzops.report.listings import listing_of
 
 if TYPE_CHECKING:
@@ -41,7 +42,8 @@ def describe(finding: Finding) -> str:
 
 def _details(finding: Finding) -> Iterator[str]:
     case, layout = finding.case, finding.layout
-    yield finding.message
+    harm = finding.failure.harm
+    yield f"{finding.message}: {harm.label}" if harm > Harm.VALUE else finding.message
     if finding.reason:
         yield f"known: {finding.reason}"
     if sizes := layout.sizes(case):
@@ -58,7 +60,7 @@ def _details(finding: Finding) -> Iterator[str]:
             yield _named("cotangent", cotangent)
     if evidence := finding.failure.evidence:
         if evidence.view.endswith(("-sum", "grad2")):
-            ways = zip(layout.tensors, case.tangents or ())
+            ways = zip(parts.names(layout.tensors, case.arrays), case.tangents or ())
             yield from (
                 _named(f"direction of {name}", way) for name, way in ways if way is not None
             )

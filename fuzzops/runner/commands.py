@@ -157,20 +157,27 @@ def show(command: Namespace, settings: Settings) -> int:
 def list_(command: Namespace, settings: Settings) -> int:
     from fuzzops.targets import registry
 
-    targets = registry.select(command.words or list(registry.DEFAULT))
+    targets = registry.select(command.words or list(registry.suites()))
     corpus = store.read([settings.corpus, store.SHIPPED])
     names = [each.name for each in targets]
     cases = [each for each in corpus.findings if not command.words or each.target in names]
     dtypes = [[dtype.name for dtype in each.space.dtypes] for each in targets]
+    absent = [each.name for each in targets if each.absent]
     width = max(map(len, names))
     lines = [
         "targets:",
-        *(f"  {name:{width}}  {' '.join(each)}" for name, each in zip(names, dtypes)),
+        *(
+            f"  {name:{width}}  {'absent' if name in absent else ' '.join(each)}"
+            for name, each in zip(names, dtypes)
+        ),
     ]
     lines += ["stored cases:", *(f"  {x.id}  {x.check:6}  {x.target}" for x in cases)]
     lines += [f"unreadable: {each}" for each in corpus.problems]
     print(printable("\n".join(lines)), file=_for_people(command))
-    listed = [{"name": name, "dtypes": each} for name, each in zip(names, dtypes)]
+    listed = [
+        {"name": name, "dtypes": each, "absent": name in absent}
+        for name, each in zip(names, dtypes)
+    ]
     _write_json(
         command,
         {"targets": listed, "cases": list(map(finding_data, cases)), "errors": corpus.problems},

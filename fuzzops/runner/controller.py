@@ -56,8 +56,12 @@ class Controller:
         """A worker cannot load the targets."""
         self.refusal = self.refusal or reason
 
-    def enrol(self, targets: list[str]) -> None:
-        self._pacing.enrol(targets)
+    def enrol(self, shares: dict[str, int]) -> None:
+        self._pacing.enrol(shares)
+
+    def note_absent(self, targets: list[str]) -> None:
+        self.report.absent.update(targets)
+        self.add(Harvest("", notices=[f"absent from the installed JAX: {', '.join(targets)}"]))
 
     def deliver(self, payload: str) -> list[str]:
         """The ids of the findings that now stand for their fault."""

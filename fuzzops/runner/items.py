@@ -13,7 +13,7 @@ from fuzzops.finding import Finding
 from fuzzops.harvest import Harvest
 from fuzzops.isolation.foreman import Foreman
 from fuzzops.isolation.jobs import Profile
-from fuzzops.runner.slicing import Slice, in_shard, slices
+from fuzzops.runner.slicing import Slice, in_shard, share_of, slices
 from fuzzops.runner.worker import Worker
 
 _SPARE_SLICE_SECONDS = 2.0
@@ -180,11 +180,16 @@ class Items:
             self._parent, name=name, nodeid=f"{prefix}::{name}", **shared, **fields
         )
 
+    def _present(self, targets: Sequence[Profile]) -> list[Profile]:
+        if absent := [each.name for each in targets if each.absent]:
+            self._worker.link.tell("note_absent", absent)
+        return [each for each in targets if not each.absent]
+
     def replays(
         self, targets: Sequence[Profile], corpus: store.Contents, missing: Mapping[str, str]
     ) -> Iterator[FuzzItem]:
         """A case of a missing target is a problem. One of any other target is passed over."""
-        by_name = {each.name: each for each in targets}
+        by_name = {each.name: each for each in self._present(targets)}
         problems = list(corpus.problems)
         for stored in (x for x in corpus.findings if in_shard(x.id, self._worker.settings)):
             if target := by_name.get(stored.target):
@@ -198,7 +203,8 @@ class Items:
     def searches(self, targets: Sequence[Profile]) -> list[FuzzItem]:
         """Stored cases first, then the first slice of every target, then the second."""
         worker = self._worker
-        worker.link.tell("enrol", [each.name for each in targets])
+        targets = self._present(targets)
+        worker.link.tell("enrol", {each.name: share_of(each, targets) for each in targets})
         # One finding's shrinking must leave time for the other targets.
         self._foreman.shrink_share = 1.0 if len(targets) == 1 else 0.5
         corpus = worker.stored(shipped=not all(each.by_user for each in targets))

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Sequence, Sized
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 
 from fuzzops.tally import Tally
@@ -18,6 +18,9 @@ GIVEN_UP = "was given up: it crashes or hangs on nearly every signature"
 class _Account:
     fresh: bool = True
     """Its last slice covered something new."""
+
+    share: int = 1
+    """How many slices it has in each round."""
 
     nearest: float = 0.0
     covered: int = 0
@@ -35,6 +38,10 @@ class _Account:
         return 1 + 2 * self.fresh + 2 * self.nearest**2
 
     @property
+    def served(self) -> float:
+        return self.spent / (self.interest * self.share)
+
+    @property
     def deadly(self) -> bool:
         return self.fatal >= max(_LEAST_DEATHS, _FATAL_SHARE * self.tried)
 
@@ -48,22 +55,24 @@ class Pacing:
         self._part, self._parts = shard
         self.accounts: defaultdict[str, _Account] = defaultdict(_Account)
 
-    def enrol(self, targets: Sequence[str]) -> None:
-        self.accounts |= {name: _Account() for name in targets if name not in self.accounts}
+    def enrol(self, shares: Mapping[str, int]) -> None:
+        for name, share in shares.items():
+            self.accounts[name].share = share
 
     def grant(self, target: str, share: float) -> float:
         """The seconds for a slice whose even share is this. What it overran before is held back."""
         account = self.accounts[target]
         if not account.live:
             return 0.0
-        live = [each.interest for each in self.accounts.values() if each.live]
-        seconds = share * account.interest * len(live) / sum(live) - account.debt
+        live = [each for each in self.accounts.values() if each.live]
+        mean = sum(x.interest * x.share for x in live) / sum(x.share for x in live)
+        seconds = share * account.interest / mean - account.debt
         account.debt = max(-seconds, 0.0)
         return max(seconds, 0.0)
 
     def neediest(self, targets: Sequence[str]) -> str | None:
         live = {name: self.accounts[name] for name in targets if self.accounts[name].live}
-        return min(live, key=lambda name: live[name].spent / live[name].interest, default=None)
+        return min(live, key=lambda name: live[name].served, default=None)
 
     def lease(self, target: str, block: int) -> int:
         """An index, from which the rest of its block is the caller's."""

@@ -28,7 +28,7 @@ def reachable(words: Sequence[str]) -> dict[str, "Target"]:
     """The built-in targets, and those of the files among the words."""
     from fuzzops.targets import registry
 
-    return registry.built_in() | registry.kernels_in(filter(is_file, words))
+    return registry.built_in() | registry.library() | registry.kernels_in(filter(is_file, words))
 
 
 def stored_cases(words: Sequence[str], settings: Settings) -> store.Contents:

@@ -50,16 +50,23 @@ def _rounds(seconds: float, workers: int, targets: int) -> int:
     return max(rounds, math.ceil(2 * workers / targets) if workers > 1 else 1)
 
 
+def share_of(target: Profile, targets: Sequence[Profile]) -> int:
+    """At most half of a round."""
+    return min(target.share, max(len(targets) - 1, 1))
+
+
 def slices(targets: Sequence[Profile], settings: Settings, workers: int) -> list[Slice]:
     if not targets:
         return []
     if settings.time and not settings.max_examples:
+        turns = [(target, turn) for target in targets for turn in range(share_of(target, targets))]
         # If time runs out within a round, it is not the same targets that go without every night.
-        shuffled = random.Random(repr((settings.seed, settings.shard))).sample(
-            targets, len(targets)
-        )
-        rounds = range(_rounds(settings.time, workers, len(targets)))
-        return [Slice(target, number, None) for number in rounds for target in shuffled]
+        shuffled = random.Random(repr((settings.seed, settings.shard))).sample(turns, len(turns))
+        return [
+            Slice(target, number * share_of(target, targets) + turn, None)
+            for number in range(_rounds(settings.time, workers, len(turns)))
+            for target, turn in shuffled
+        ]
     cut = [x for target in targets for x in _counted(target, settings, workers, len(targets))]
     # The dearest come first, so that the workers end together.
     return sorted(cut, key=lambda x: (x.number, x.target.primitive, -len(x.indices or ())))

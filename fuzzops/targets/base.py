@@ -1,16 +1,16 @@
 """All that the engine and the checks know of the code under test."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import jax
 
 from fuzzops import trees
 from fuzzops.case import Call, Case, Layout
-from fuzzops.dtypes import Array, DType
+from fuzzops.dtypes import Array, DType, is_wide
 from fuzzops.errors import SetupError
 from fuzzops.known import KnownFailure
 from fuzzops.precision import Precision
@@ -44,6 +44,29 @@ class Model:
 
     authoritative: bool = False
     """The reference is right for every value: its NaN is demanded, and its tails are exact."""
+
+    normwise: bool = False
+    """Errors scale with the largest element of an array, as in a factorization or a transform."""
+
+    signed_zeros: bool = False
+    """The sign of a zero output is judged."""
+
+    same_range: bool = False
+    """Where the reference itself overflows in the working precision, the kernel may too."""
+
+    converted: DType | None = None
+    """The float dtype that the kernel first converts its integer tensors to."""
+
+    arbiter: Callable[[Array], Function] | None = None
+    """If `elementwise`: from a mask over the outputs, an exact `forward` of just those."""
+
+    rough: Callable[[Sequence[Array]], Array] | None = None
+    """From the tensors, the outputs whose slopes differences cannot resolve. One bool for all."""
+
+    partners: Mapping[int, int] = field(default_factory=dict)
+    """By each output that is a part of a complex one, the other part."""
+
+    output_names: Sequence[str] = ()
 
     flow: "Flow | None" = None
     """The reference stage by stage, for a program that rounds its intermediate values.
@@ -83,6 +106,16 @@ class Target(ABC):
 
     built_in: bool = False
     """It ships with fuzzops: it has stored cases in the package, and every rule of JAX applies."""
+
+    in_library: bool = False
+    """It is one of a library's hundreds of functions: it gets few signatures, may lack a rule for
+    a transformation, and may have several faults at once."""
+
+    absent: bool = False
+    """The installed library has no such function."""
+
+    share: int = 1
+    """How many targets' worth of a timed run it gets."""
 
     few_cases: bool = False
     """Its faults lie in a signature's structure more than in its values."""
@@ -136,7 +169,11 @@ class Target(ABC):
 
     def is_wide(self, case: Case) -> bool:
         """Whether the call involves a 64-bit dtype."""
-        return any(each.dtype.itemsize == 8 for each in case.arrays)
+        return any(is_wide(each.dtype) for each in case.arrays)
+
+    def is_complex(self, case: Case) -> bool:
+        """Whether the call takes or gives complex numbers."""
+        return False
 
     def scope(self, case: Case) -> AbstractContextManager[object]:
         """The setting in which the case is traced: the user's own, unless it needs 64 bits."""

@@ -157,14 +157,19 @@ class PrimitiveTarget(Target):
         return case
 
     def simpler_constants(self, case: Case) -> Iterator[Case]:
-        for name, value in case.attrs.items():
-            others = {key: each for key, each in case.attrs.items() if key != name}
-            yield replace(case, attrs=others)
-            for simpler in simpler_values(value):
-                yield replace(case, attrs={**case.attrs, name: simpler})
-        for at, value in enumerate(case.args):
-            for simpler in simpler_values(value):
-                yield replace(case, args=(*case.args[:at], simpler, *case.args[at + 1 :]))
+        return simpler_calls(case)
+
+
+def simpler_calls(case: Case) -> Iterator[Case]:
+    """With one attribute left out, or one constant made plainer."""
+    for name, value in case.attrs.items():
+        others = {key: each for key, each in case.attrs.items() if key != name}
+        yield replace(case, attrs=others)
+        for simpler in simpler_values(value):
+            yield replace(case, attrs={**case.attrs, name: simpler})
+    for at, value in enumerate(case.args):
+        for simpler in simpler_values(value):
+            yield replace(case, args=(*case.args[:at], simpler, *case.args[at + 1 :]))
 
 
 def _as_arrays(result: Any) -> Any:

@@ -14,7 +14,7 @@ from fuzzops import ops
 from fuzzops.errors import SetupError, unknown_name
 from fuzzops.settings import is_file
 from fuzzops.strategies.operators import OPERATORS
-from fuzzops.targets import programs
+from fuzzops.targets import jax_suite, programs
 from fuzzops.targets.base import Target
 from fuzzops.targets.graphs import GraphTarget
 from fuzzops.targets.kernel import Kernel
@@ -30,10 +30,17 @@ def built_in() -> dict[str, Target]:
     return dict(sorted((operators | programs.TARGETS | {graphs.name: graphs}).items()))
 
 
+@cache
+def library() -> dict[str, Target]:
+    """JAX's own functions. A user's Kernel of the same name hides one."""
+    return dict(sorted(jax_suite.targets().items()))
+
+
 def suites() -> dict[str, list[str]]:
     return {
         "ops": [name for name in built_in() if name in ops.__all__],
         "programs": [name for name in built_in() if name not in ops.__all__],
+        "jax": list(library()),
     }
 
 
@@ -43,9 +50,13 @@ def one(target: object) -> Target:
         return target._target
     if not isinstance(target, str):
         raise SetupError(f"a target is a name or a fuzzops.Kernel, got {target!r:.80}")
-    if target not in built_in():
-        raise unknown_name("target", target, built_in())
-    return built_in()[target]
+    if target in built_in():
+        return built_in()[target]
+    if target not in library():
+        raise unknown_name("target", target, built_in() | library())
+    if library()[target].absent:
+        raise SetupError(f"{target} is absent from the installed JAX")
+    return library()[target]
 
 
 def select(words: Sequence[str]) -> list[Target]:
@@ -54,10 +65,14 @@ def select(words: Sequence[str]) -> list[Target]:
     A file brings all its Kernels, unless another word picks some of them.
     """
     own = kernels_in(filter(is_file, words))
-    known = built_in() | own
+    usual = built_in() | own
+    known = library() | usual
     chosen: dict[str, Target] = {}
     for word in (each for each in words if not is_file(each)):
-        names = [word] if word in known else suites().get(word) or fnmatch.filter(known, word)
+        names = [word] if word in known else suites().get(word)
+        # A glob such as *norm* means JAX's functions only if it can mean nothing else.
+        names = names or fnmatch.filter(known if word.startswith("jax") else usual, word)
+        names = names or fnmatch.filter(known, word)
         if not names:
             raise unknown_name("target", word, [*known, *suites()])
         chosen |= {name: known[name] for name in names}

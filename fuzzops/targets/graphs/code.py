@@ -1,6 +1,5 @@
 """A graph as Python. Every name in it is one of ours, and every other value is a literal."""
 
-import keyword
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import jax
 
 from fuzzops import trees
-from fuzzops.errors import SetupError
+from fuzzops.report.calls import written_arguments
 from fuzzops.report.literals import literal
 from fuzzops.source import Listing
 from fuzzops.strategies.graph import Graph, Node
@@ -59,23 +58,9 @@ def _traced(node: Node, target: Target) -> Any:
 
 
 def _call(node: Node, target: Target, inferring: bool) -> str:
-    source, operands = target.source(), iter(node.operands)
-
-    def written(tree: Any) -> str:
-        if trees.is_tensor(tree):
-            return next(operands)
-        if not trees.tensors(tree):
-            return literal(tree)
-        if isinstance(tree, dict):
-            return "{" + ", ".join(f"{literal(x)}: {written(tree[x])}" for x in sorted(tree)) + "}"
-        members = ", ".join(map(written, tree))
-        return f"[{members}]" if isinstance(tree, list) else f"({members}{',' * (len(tree) == 1)})"
-
-    for name in node.call.attrs:
-        if not (isinstance(name, str) and name.isidentifier()) or keyword.iskeyword(name):
-            raise SetupError(f"{name!r:.40} is no name of an attribute of {target.name}")
-    attrs = [f"{name}={literal(value)}" for name, value in node.call.attrs.items()]
-    args = list(map(written, node.call.args))
+    source = target.source()
+    written = written_arguments(target.name, node.call.args, node.call.attrs, iter(node.operands))
+    args, attrs = written[: len(node.call.args)], written[len(node.call.args) :]
     function = f"{source.module.rpartition('.')[2]}.{source.attribute}"
     if source.constructed:
         return f"{function}({', '.join(attrs)}){'.infer' * inferring}({', '.join(args)})"

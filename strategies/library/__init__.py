@@ -1,0 +1,1 @@
+"""Calls of JAX's own functions, one file per family."""

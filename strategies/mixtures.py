@@ -1,0 +1,78 @@
+"""Arrays in which each element is of a kind of its own.
+
+One such case pairs every edge value of an elementwise function's operands with every other.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from numpy.random import Generator
+
+from fuzzops.dtypes import FLOAT64, Array, finfo
+from fuzzops.strategies import kinds
+from fuzzops.strategies.domain import Span
+from fuzzops.strategies.kinds import Shape
+
+
+@lru_cache(maxsize=1024)
+def _edges(span: Span) -> Array:
+    """Where the dtype or the domain ends, and where a square, a sum or an exponential leaves it."""
+    info = finfo(span.dtype)
+    ends = np.array([float(info.max), float(info.tiny), float(info.eps), 1 / float(info.eps)])
+    sizes = [0, 0, 0, 1, 1, 1, 0.5, 2, *ends, *ends / 2, *np.sqrt(ends), *np.abs(np.log(ends))]
+    signed = [sign * size for size in sizes for sign in (1.0, -1.0)]
+    return np.array([*signed, span.low, span.high])
+
+
+def _round_numbers(rng: Generator, shape: Shape, span: Span) -> Array:
+    """Where functions have their poles, zeros and changes of method."""
+    counts = np.rint(rng.standard_normal(shape) * rng.choice([1, 4, 30, 200], shape))
+    multiples = counts * rng.choice([1, 1, 1, 0.5, 0.5, math.pi / 2], shape)
+    return np.where(rng.random(shape) < 0.1, np.sign(counts) * 2.0 ** (counts % 40 - 8), multiples)
+
+
+def _on_edges(rng: Generator, shape: Shape, span: Span) -> Array:
+    return np.asarray(rng.choice(_edges(span), shape))
+
+
+def _beside(rng: Generator, shape: Shape, span: Span) -> Array:
+    """From one bit to a few percent away from an edge or a round number."""
+    sources = (_on_edges(rng, shape, span), _round_numbers(rng, shape, span))
+    gaps = rng.choice([-1, 1], shape) * 2.0 ** -rng.uniform(2, finfo(span.dtype).nmant + 1, shape)
+    return np.asarray(np.where(rng.random(shape) < 0.5, *sources) * (1 + gaps))
+
+
+def _ordinary(rng: Generator, shape: Shape, span: Span) -> Array:
+    return np.asarray(rng.standard_normal(shape) * 10 ** rng.uniform(-1, 2.3, shape))
+
+
+_FLOATS = (_on_edges, _round_numbers, _beside, _ordinary, kinds.log_uniform)
+
+
+def mixed_floats(rng: Generator, shape: Shape, span: Span) -> Array:
+    """In float64, and still to be fitted into the span."""
+    shares = rng.dirichlet(np.full(len(_FLOATS), 0.7))
+    options = [source(rng, shape, span) for source in _FLOATS]
+    return np.asarray(np.choose(rng.choice(len(options), shape, p=shares), options), FLOAT64)
+
+
+def mixed_integers(rng: Generator, shape: Shape, span: Span) -> Array:
+    """In the span's dtype, since float64 would lose the low bits of a large one."""
+    dtype, low, high = span.dtype, int(span.low), int(span.high)
+    bits = 8 * dtype.itemsize
+    powers = [sign * 2**power for power in range(bits) for sign in (1, -1)]
+    groups = ([0, 0, low, high, bits], powers, range(-4, 12))
+    options = [rng.integers(low, high, shape, dtype, endpoint=True)]
+    for centres in groups:
+        near = [x + step for x in centres for step in (0, 0, -1, 1) if low <= x + step <= high]
+        options.append(rng.choice(np.array(near or [low], dtype), shape))
+    shares = rng.dirichlet(np.full(len(options), 0.7))
+    return np.array(np.choose(rng.choice(len(options), shape, p=shares), options), dtype)
+
+
+def with_special(rng: Generator, values: Array, span: Span) -> Array:
+    if span.special and rng.random() < 0.6:
+        special = rng.choice(np.array(span.special).astype(span.dtype), values.shape)
+        return np.where(rng.random(values.shape) < 0.1, special, values)
+    return values
