@@ -29,7 +29,8 @@ def _round_numbers(rng: Generator, shape: Shape, span: Span) -> Array:
     """Where functions have their poles, zeros and changes of method."""
     counts = np.rint(rng.standard_normal(shape) * rng.choice([1, 4, 30, 200], shape))
     multiples = counts * rng.choice([1, 1, 1, 0.5, 0.5, math.pi / 2], shape)
-    return np.where(rng.random(shape) < 0.1, np.sign(counts) * 2.0 ** (counts % 40 - 8), multiples)
+    powers = np.sign(counts) * 2.0 ** (counts % 40 - 8)
+    return np.asarray(np.where(rng.random(shape) < 0.1, powers, multiples))
 
 
 def _on_edges(rng: Generator, shape: Shape, span: Span) -> Array:

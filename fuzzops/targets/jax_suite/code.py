@@ -43,7 +43,8 @@ def written_call(function: Function, case: Case, operands: Sequence[str]) -> str
 
 def preamble(functions: Iterable[Function]) -> str:
     """The imports and the adapters that calls of these functions need."""
-    imports, definitions = {"import jax"}, []
+    imports = {"import jax"}
+    definitions: list[str] = []
     for function in functions:
         path = function.needs or function.name
         if look_up(path) is not None and path.startswith(("jax.scipy", "jax.ops")):
