@@ -64,6 +64,8 @@ class Function:
     """Its results need not have the precision of its operands."""
 
     in_graphs: bool = False
+    share: int = 1
+    """How many functions' worth of a timed run it gets, for a large space of parameters."""
 
     # These go to the Model.
     exact: bool = False

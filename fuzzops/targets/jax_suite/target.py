@@ -34,7 +34,7 @@ class FunctionTarget(Target):
 
     def __init__(self, function: Function, known: Sequence[JaxFailure] = ()) -> None:
         self.declared, self.name, self.known = function, function.name, known
-        self.space = function.space()
+        self.space, self.share = function.space(), function.share
 
     @cached_property
     def absent(self) -> bool:  # type: ignore[override]
