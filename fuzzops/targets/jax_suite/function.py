@@ -63,6 +63,9 @@ class Function:
     widens: bool = False
     """Its results need not have the precision of its operands."""
 
+    own_dtypes: bool = False
+    """The reference takes floats in their own dtypes, since the result depends on the format."""
+
     in_graphs: bool = False
     share: int = 1
     """How many functions' worth of a timed run it gets, for a large space of parameters."""

@@ -80,6 +80,8 @@ class Modelled(Traced):
         return by_keyword(trees.with_tensors(self._args, arrays), self._attrs)
 
     def plain(self, arrays: Sequence[Array]) -> list[Array]:
+        if self._function.own_dtypes:
+            arrays = [x.astype(dtype) for x, dtype in zip(arrays, self._inputs)]
         args, keywords = self._arguments(arrays)
         with calling_reference(self._case):
             result = self._twin(*args, **keywords)
