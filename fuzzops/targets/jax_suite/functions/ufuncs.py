@@ -1,17 +1,164 @@
-"""The ufuncs of jax.numpy."""
+"""The elementwise functions of jax.numpy."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import mpmath as mp
+import numpy as np
 
-from fuzzops.dtypes import INEXACT, INT32, INTEGER, NUMBER
-from fuzzops.strategies.library.calls import binary, unary
-from fuzzops.targets.jax_suite.differences import ZERO_DIVISOR
-from fuzzops.targets.jax_suite.function import family
+from fuzzops.dtypes import (
+    BOOL,
+    EVERY,
+    FLOAT,
+    INEXACT,
+    INT32,
+    INTEGER,
+    NUMBER,
+    ORDERED,
+    REAL,
+    UINT8,
+)
+from fuzzops.reference.library import ufuncs as reference
+from fuzzops.strategies.library import ufuncs as calls
+from fuzzops.strategies.library.calls import FLAG, binary, broadcasting, one, unary
+from fuzzops.strategies.library.ufuncs import promoting
+from fuzzops.targets.jax_suite.differences import SATURATION, ZERO_DIVISOR, Difference
+from fuzzops.targets.jax_suite.function import ALL, Function, family
 
-ufunc = family("jax.numpy", elementwise=True, signed_zeros=True, in_graphs=True)
+NEGATIVE_POWER = Difference(
+    "An integer to the power of a negative integer is unspecified.",
+    "Compiled code cannot raise a ValueError.",
+)
+RECIPROCAL = Difference(
+    "`reciprocal` of an integer is a float.",
+    "JAX documents that it promotes, where NumPy truncates.",
+)
 
-FUNCTIONS = [
-    *ufunc("add multiply", binary, NUMBER),
-    *ufunc("floor_divide", binary, INTEGER, differs=[ZERO_DIVISOR]),
-    *ufunc("sin exp arcsinh", unary, (*INEXACT, INT32)),
-    *ufunc("log1p", unary, INEXACT, mpmath=mp.log1p),
+ufunc = family(
+    "jax.numpy", elementwise=True, signed_zeros=True, in_graphs=True, domain=calls.whole_range
+)
+exact = partial(ufunc, exact=True)
+stepped = partial(exact, nondiff=ALL)
+
+_BITS = (*INTEGER, BOOL)
+_PROMOTED = (*INEXACT, INT32, UINT8)
+_PROMOTED_REAL = (*FLOAT, INT32, UINT8)
+
+
+def analytic(names: str, formula: Callable[..., Any], **options: Any) -> list[Function]:
+    return ufunc(names, unary, _PROMOTED, mpmath=formula, **options)
+
+
+def many_periods(x: Any, y: Any) -> Any:
+    return np.abs(x) > 1000 * np.abs(y)
+
+
+_ARITHMETIC = [
+    *ufunc("add multiply", promoting, EVERY),
+    *ufunc("subtract divide true_divide", promoting, NUMBER),
+    *ufunc("square", unary, NUMBER),
+    *ufunc("reciprocal", unary, _PROMOTED, lambda x: 1 / x, differs=[RECIPROCAL]),
+    *ufunc("power pow", calls.power, NUMBER, reference.power, differs=[NEGATIVE_POWER], share=2),
+    *ufunc("float_power", promoting, _PROMOTED, reference.power),
+    *ufunc("floor_divide", promoting, REAL, differs=[ZERO_DIVISOR], nondiff=ALL),
+    *ufunc("divmod", promoting, REAL, differs=[ZERO_DIVISOR], rough=many_periods, in_graphs=False),
+    *exact("remainder mod fmod", promoting, REAL, rough=many_periods, in_graphs=False),
+    *exact("gcd lcm", promoting, INTEGER, in_graphs=False),
+    *exact("negative positive", unary, NUMBER),
+    *exact("conj conjugate", unary, NUMBER),
+    *exact("real imag", unary, EVERY),
+    *ufunc("abs absolute", unary, EVERY),
+    *ufunc("fabs", unary, _PROMOTED_REAL),
+    *ufunc("sign", unary, NUMBER, reference.sign),
+    *ufunc("angle", one(deg=FLAG), _PROMOTED),
+    *ufunc("deg2rad radians rad2deg degrees", unary, _PROMOTED_REAL),
 ]
+
+_TRANSCENDENTAL = [
+    *analytic("exp", mp.exp),
+    *analytic("exp2", lambda x: 2**x),
+    *analytic("expm1", mp.expm1),
+    *analytic("log", mp.log),
+    *analytic("log2", lambda x: mp.log(x, 2)),
+    *analytic("log10", mp.log10),
+    *analytic("log1p", mp.log1p, reference=reference.log1p),
+    *analytic("sqrt", mp.sqrt),
+    *analytic("sin", mp.sin),
+    *analytic("cos", mp.cos),
+    *analytic("tan", mp.tan),
+    *analytic("sinh", mp.sinh),
+    *analytic("cosh", mp.cosh),
+    *analytic("tanh", mp.tanh),
+    # mpmath loses the side of a branch cut, and the C library is accurate for these.
+    *ufunc("arcsin asin arccos acos arctan atan", unary, _PROMOTED),
+    *ufunc("arcsinh asinh arccosh acosh arctanh atanh", unary, _PROMOTED),
+    *ufunc("cbrt", unary, _PROMOTED_REAL),
+    *ufunc("arctan2 atan2 hypot", promoting, _PROMOTED_REAL),
+    *ufunc("logaddexp", promoting, _PROMOTED, reference.logaddexp, signed_zeros=False),
+    *ufunc(
+        "logaddexp2", promoting, _PROMOTED, partial(reference.logaddexp, base=2), signed_zeros=False
+    ),
+]
+
+_FORMAT = [
+    *stepped("floor ceil trunc", unary, ORDERED),
+    *stepped("rint", unary, _PROMOTED),
+    *ufunc(
+        "round around",
+        calls.rounding,
+        (*INEXACT, INT32),
+        reference.round_to,
+        nondiff=ALL,
+        authoritative=False,
+        in_graphs=False,
+    ),
+    *exact("modf frexp", unary, (*FLOAT, INT32), in_graphs=False),
+    *exact("ldexp", calls.ldexp, FLOAT, reference.ldexp, domain=calls.ldexp_domains),
+    *stepped("nextafter", broadcasting(), FLOAT, own_dtypes=True, in_graphs=False),
+    *stepped("spacing", unary, FLOAT, own_dtypes=True, in_graphs=False, signed_zeros=False),
+    # In a graph, the sign of a computed NaN or zero would show.
+    *exact("copysign", promoting, FLOAT, in_graphs=False),
+    *exact("signbit", unary, ORDERED, in_graphs=False),
+    *stepped(
+        "nan_to_num",
+        calls.nan_to_num,
+        _PROMOTED,
+        reference.nan_to_num,
+        own_dtypes=True,
+        in_graphs=False,
+    ),
+    *exact(
+        "astype", calls.cast, EVERY, reference.astype, differs=[SATURATION], widens=True, share=3
+    ),
+]
+
+_CHOICES = [
+    *exact("maximum minimum fmax fmin", promoting, EVERY, signed_zeros=False),
+    *exact("clip", calls.clip, REAL, reference.clip, signed_zeros=False),
+    *exact("where", calls.where, EVERY),
+    *exact("heaviside", promoting, FLOAT),
+    *exact("equal not_equal less less_equal greater greater_equal", promoting, EVERY),
+    *exact(
+        "isclose",
+        calls.isclose,
+        NUMBER,
+        reference.isclose,
+        shaping=calls.partly_close,
+        own_dtypes=True,
+        in_graphs=False,
+    ),
+    *exact("isfinite isinf isnan iscomplex isreal", unary, (*_PROMOTED, BOOL)),
+    *exact("isposinf isneginf", unary, _PROMOTED_REAL),
+]
+
+_LOGIC = [
+    *exact("logical_and logical_or logical_xor", promoting, EVERY),
+    *exact("logical_not", unary, EVERY),
+    *exact("bitwise_and bitwise_or bitwise_xor", promoting, _BITS),
+    *exact("invert bitwise_invert bitwise_not bitwise_count", unary, _BITS),
+    *exact("left_shift bitwise_left_shift", binary, INTEGER, domain=calls.SHIFTS),
+    *exact("right_shift bitwise_right_shift", binary, INTEGER, domain=calls.SHIFTS),
+]
+
+FUNCTIONS = [*_ARITHMETIC, *_TRANSCENDENTAL, *_FORMAT, *_CHOICES, *_LOGIC]
