@@ -29,7 +29,7 @@ _ACTIVITIES = {
     "Trial.transformed": "tracing, compiling and kernels",
     "to_numpy": "tracing, compiling and kernels",
     "own_rules": "tracing, compiling and kernels",
-    "UserTarget.model.<locals>.forward": "references",
+    "UserTarget._model.<locals>.forward": "references",
     "Space.fill": "filling arrays",
 }
 

@@ -62,7 +62,7 @@ def is_baked(value: object) -> bool:
 
 
 def is_tensor(value: object) -> bool:
-    return isinstance(value, np.ndarray | Tensor)
+    return isinstance(value, (np.ndarray, Tensor))
 
 
 def walk(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
@@ -97,6 +97,8 @@ def tensors(tree: Any) -> list[Any]:
 
 def with_tensors(tree: Any, replacements: Iterable[Any]) -> Any:
     remaining = iter(replacements)
+    if type(tree) is tuple and all(map(is_tensor, tree)):
+        return tuple([next(remaining) for _ in tree])
     return map_leaves(lambda leaf: next(remaining) if is_tensor(leaf) else leaf, tree)
 
 

@@ -6,7 +6,7 @@ The terms are worked out one after another, and only while some element still fa
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -19,11 +19,13 @@ _HEADROOM = 2.0**24  # for factors that are no input, such as 1 / sqrt(epsilon)
 
 def terms_summed(arrays: Sequence[Array], output_size: int) -> int:
     """An estimate of the longest sum behind one output element."""
-    longest = 1
-    for array in arrays:
-        axes = [size for size in array.shape if size > 1] or [1]
-        longest = max(longest, *axes, array.size // min(axes), array.size // max(output_size, 1))
-    return longest
+    return max(_terms(each.shape, output_size) for each in arrays) if arrays else 1
+
+
+@lru_cache(maxsize=256)
+def _terms(shape: tuple[int, ...], output_size: int) -> int:
+    axes, size = [each for each in shape if each > 1] or [1], math.prod(shape)
+    return max(*axes, size // min(axes), size // max(output_size, 1))
 
 
 def one_rounding(values: Array, dtype: DType) -> Array:
@@ -49,6 +51,18 @@ class Expectation:
         self.values: list[Array] = [np.asarray(np.ma.getdata(each)) for each in outputs]
         self.unspecified: list[Array] = [np.ma.getmaskarray(each) for each in outputs]
         self.near = Neighbourhood(function, arrays, self.values, model)
+
+    def plain_pass(self, got: Array, position: int) -> Array | None:
+        """A shortcut: the least allowance that an output can have, if all of it is within that."""
+        value, model = self.values[position], self.model
+        rounds = not model.exact and model.flow is None and self.near.floats
+        if not rounds or value.dtype != FLOAT64 or not is_float(got.dtype):
+            return None
+        eps, tiny, size = float(finfo(got.dtype).eps), float(finfo(got.dtype).tiny), np.abs(value)
+        if self.unspecified[position].any() or not 2 * tiny**0.75 < size.max(initial=0) < np.inf:
+            return None
+        allowed: Array = size * (eps / 2 + model.precision.reach * 2 / 3) + tiny
+        return allowed if (np.abs(got.astype(FLOAT64) - value) <= allowed).all() else None
 
     def allowances(self, position: int, dtype: DType) -> Iterator[Array]:
         """Ever larger allowances for one output, the last being the one that counts."""

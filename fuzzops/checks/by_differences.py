@@ -4,6 +4,7 @@ One dense direction screens all elements of an argument at the price of two refe
 mismatch only raises suspicion: bisection finds an element, and that element alone is judged.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -130,11 +131,11 @@ class ByDifferences:
 
     def _mismatch(self, position: int, way: Array) -> tuple[float, float]:
         """The error of the claimed slope along a direction, and the error that is plainly fine."""
-        claimed = self.gradients[position].astype(FLOAT64)[way != 0] * way[way != 0]
+        claimed = np.where(way != 0, self.gradients[position].astype(FLOAT64) * way, 0).ravel()
         slopes = self.surface.central({position: way}, _STEP)
         terms = self.surface.cotangent * slopes
         gain = max(self.surface.input_size, 1)
-        size = float(np.linalg.norm(claimed) + np.linalg.norm(terms))
+        size = math.sqrt(claimed @ claimed) + math.sqrt(np.vdot(terms, terms))
         allowed = self.judge.spread(position) * min(gain, 4) * size / 3
         return float(claimed.sum() - terms.sum()), allowed + largest(way) * self.judge.cancelled
 

@@ -1,17 +1,17 @@
 """A reference evaluated around one point, each evaluation made once and only on demand."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from fuzzops.dtypes import COMPLEX64, FLOAT64, Array, DType, is_complex, is_float, is_inexact
+from fuzzops.dtypes import COMPLEX64, FLOAT64, Array, DType, is_complex, is_float
 from fuzzops.errors import SetupError
 from fuzzops.targets.base import Function, Model
 
 # Perturbations per round. An element fails only after all of them.
 _ROUNDS = (3, 7, 26)
+_SMALL = 5000  # elements, up to which a pattern costs more to draw than to keep
 
 # Unevenly spaced, since even steps can fall in time with the rounding and hide it.
 _LINE = np.cos(np.arange(12) * 0.277 + 0.05)
@@ -20,25 +20,24 @@ _UNEXPLAINED = np.eye(len(_LINE)) - _QUINTICS @ _QUINTICS.T
 
 
 def widened(arrays: Sequence[Array], dtype: np.dtype = FLOAT64) -> list[Array]:
-    return [each.astype(_like(each.dtype, dtype), copy=is_inexact(each.dtype)) for each in arrays]
+    return [each.astype(dtype) if is_float(each.dtype) else _other(each, dtype) for each in arrays]
 
 
-def _like(own: DType, wanted: DType) -> DType:
-    if is_complex(own):
-        return np.result_type(wanted, COMPLEX64)
-    return wanted if is_float(own) else own
+def _other(array: Array, wanted: DType) -> Array:
+    return array.astype(np.result_type(wanted, COMPLEX64)) if is_complex(array.dtype) else array
 
 
 def largest(values: Array) -> float:
     """The largest finite magnitude."""
-    return float(np.max(np.abs(values), where=np.isfinite(values), initial=0))
+    magnitudes = np.abs(values)
+    top = float(magnitudes.max(initial=0))
+    return top if top < np.inf else float(magnitudes.max(where=np.isfinite(values), initial=0))
 
 
 def attempt(function: Function, arrays: Sequence[Array]) -> list[Array] | None:
     """The reference's outputs in float64, or None if it fails away from the case itself."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            outputs = function([np.asarray(each) for each in arrays])
+        outputs = function([np.asarray(each) for each in arrays])
     except SetupError:
         return None
     return [np.ma.filled(each.astype(FLOAT64, copy=False), np.nan) for each in outputs]
@@ -54,8 +53,17 @@ def pattern(number: int, position: int, values: Array) -> Array:
         return -np.ones(values.shape)
     if number == 4:
         return np.asarray(np.sign(values) * (-1) ** (position + 1))
-    drawn = np.random.default_rng((number, position)).random(values.shape)
-    return np.where(drawn < 0.5, -0.5 - drawn, drawn)
+    return (_kept if values.size <= _SMALL else _drawn)(number, position, values.shape)
+
+
+def _drawn(number: int, position: int, shape: tuple[int, ...]) -> Array:
+    drawn = np.random.default_rng((number, position)).random(shape)
+    factors = np.where(drawn < 0.5, -0.5 - drawn, drawn)
+    factors.flags.writeable = False
+    return factors
+
+
+_kept = lru_cache(maxsize=128)(_drawn)
 
 
 def _at_least_one(values: Array) -> Array:

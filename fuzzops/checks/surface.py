@@ -35,6 +35,7 @@ class Surface:
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
         self.point = widened(trial.case.arrays)
+        self._shapes = [each.shape for each in trial.outputs]
         self.floats = trial.expectation.near.floats
         expectation = trial.expectation
         self.height = self.join(
@@ -47,7 +48,7 @@ class Surface:
 
     def join(self, outputs: Sequence[Array]) -> Array:
         if self._trial.model.elementwise:
-            return np.stack(outputs, dtype=FLOAT64, casting="unsafe")
+            return np.array(outputs, FLOAT64)
         return np.concatenate([each.ravel() for each in outputs], dtype=FLOAT64, casting="unsafe")
 
     def at(self, direction: Direction, step: Array | float, point: Sequence[Array] = ()) -> Array:
@@ -56,8 +57,7 @@ class Surface:
             for at, x in enumerate(point or self.point)
         ]
         outputs = attempt(self._trial.model.forward, moved)
-        shapes = [each.shape for each in self._trial.outputs]
-        if outputs is None or [each.shape for each in outputs] != shapes:
+        if outputs is None or [each.shape for each in outputs] != self._shapes:
             return np.full(self.height.shape, np.nan)
         return self.join([outputs[at] for at in self._trial.float_outputs])
 

@@ -22,10 +22,13 @@ from fuzzops.targets.base import Target
 _FEW_CASES = 12  # An operator that does no arithmetic depends less on its values.
 # The later checks take many calls of the reference, or a compile, for each case.
 _MOST_CASES = {"jvp": 16, "grad2": 16, "vmap": 8, "jit": 1}
-# Against the clock, cases go on for a share of the time that their compile took.
 _TIMED_FACTOR = 8
-_SHARE_OF_COMPILE = 0.5
-_LEAST_SECONDS, _MOST_SECONDS = 0.08, 0.6
+# Against the clock, cases go on for a share of their compile's time, within bounds in seconds.
+# Faults that hang on values show on any light signature, so the cases go where gradients are too.
+_USUAL = (0.4, 0.04, 0.5)
+_BRIEF = (0.1, 0.015, 0.1)
+_FIRST = (0.5, 0.15, 0.25)
+_DEEP = (3.0, 0.15, 0.5)
 _CALLS_TO_JUDGE = 60  # of the reference, for one doubtful case
 _SLOW_REFERENCE = 0.12
 _FEW_STEPS = 12
@@ -73,7 +76,7 @@ def _too_slow(plan: Plan, index: int, until: float) -> bool:
     if until == math.inf:
         return False
     case = any_case(plan.target, plan.step(index).signature)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         forward, started = plan.target.model(case).forward, time.time()
         attempt(forward, widened(case.arrays))
     now = time.time()
@@ -126,9 +129,19 @@ class _Sweep:
                 case = replace(case, constants=(case.probe % len(case.arrays),))
             self._examine(case, due, gauged=name == "outputs" and number < _GAUGED_CASES)
             if number == 0 and until < math.inf:
-                now, light = time.time(), self._plan.step(self._index).duty.light
-                share = min(_SHARE_OF_COMPILE * (now - started), _MOST_SECONDS / (1 + bool(light)))
-                until = min(until, now + max(_LEAST_SECONDS, share))
+                now = time.time()
+                until = min(until, now + self._seconds(checks, compiling=now - started))
+
+    def _seconds(self, checks: Sequence[str], compiling: float) -> float:
+        """How long cases go on against the clock, once their programs are compiled."""
+        duty = self._plan.step(self._index).duty
+        if not duty.light:
+            share, least, most = _USUAL
+        elif "grad" in checks or "grad" not in self._examiner.settings.checks:
+            share, least, most = _DEEP if self._index else _FIRST
+        else:
+            share, least, most = _BRIEF
+        return min(max(share * compiling, least), most)
 
     def _too_long_for_op_by_op(self) -> bool:
         """Each step would be a compile of its own, which a target's first round cannot afford."""

@@ -23,7 +23,6 @@ class DeclaredTarget(UserTarget):
     ) -> None:
         super().__init__(kernel, space, parameters, promises)
         self._declaration = space.declaration
-        self._elementwise: tuple[str, bool] = ("", False)
         parameters.check_keys("nondiff", promises.nondiff, space.declaration.paths)
 
     def layout(self, case: Case) -> Layout:
@@ -53,9 +52,7 @@ class DeclaredTarget(UserTarget):
             )
 
     def _is_elementwise(self, case: Case, model: Model) -> bool:
-        if self._elementwise[0] != case.signature:
-            self._elementwise = (case.signature, is_elementwise(model, case, self.space))
-        return self._elementwise[1]
+        return is_elementwise(model, case, self.space)
 
     def legal_sizes(self, case: Case, dimension: str) -> Sequence[int] | None:
         choices = self._declaration.dims.get(dimension)

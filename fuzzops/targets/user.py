@@ -52,6 +52,7 @@ class UserTarget(Target):
         self._kernel = kernel
         self._parameters = parameters
         self._promises = promises
+        self._last_model: tuple[str, Model] | None = None
 
     def written(self, call: Any) -> Case:
         return self.space.example(call)
@@ -122,6 +123,11 @@ class UserTarget(Target):
         return False
 
     def model(self, case: Case) -> Model:
+        if self._last_model is None or self._last_model[0] != case.signature:
+            self._last_model = (case.signature, self._model(case))
+        return self._last_model[1]
+
+    def _model(self, case: Case) -> Model:
         reference, promises, paths = self._kernel.reference, self._promises, self._paths(case)
         self._parameters.check_keys("nondiff", promises.nondiff, paths)
         floats = [at for at, each in enumerate(case.arrays) if is_float(each.dtype)]
@@ -129,10 +135,12 @@ class UserTarget(Target):
             at for at in floats if not self._parameters.lookup(promises.nondiff, paths[at])
         )
         structures: list[Any] = []
+        flat = all(map(trees.is_tensor, case.args))
 
         def arguments(arrays: Sequence[Array]) -> Any:
             # Copies, since `x -= x.max()` is a common way to write a reference.
-            return trees.with_tensors(case.args, (each.copy() for each in arrays))
+            copies = [each.copy() for each in arrays]
+            return copies if flat else trees.with_tensors(case.args, copies)
 
         def forward(arrays: Sequence[Array]) -> list[Array]:
             with calling_reference(case):
