@@ -60,6 +60,12 @@ class Function:
     rough: Callable[..., Any] | None = None
     """From the reference's arguments: where it has no derivative, or none that differences find."""
 
+    ordinary: float = 1000
+    """Unless `elementwise`: the largest input at which derivatives are judged."""
+
+    limited: bool = False
+    """The reference also gets the keyword `limits`, the `finfo` of the working precision."""
+
     widens: bool = False
     """Its results need not have the precision of its operands."""
 

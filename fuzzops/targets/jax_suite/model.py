@@ -32,8 +32,6 @@ from fuzzops.targets.base import Model, calling_reference
 from fuzzops.targets.jax_suite.function import Function
 from fuzzops.targets.jax_suite.traced import Traced, by_keyword, stated_dtypes
 
-_ORDINARY = 1000
-
 
 class Modelled(Traced):
     def __init__(self, function: Function, case: Case) -> None:
@@ -51,10 +49,17 @@ class Modelled(Traced):
         return self.results is not None and any(map(is_complex, (*self._inputs, *self._outputs)))
 
     @cached_property
+    def _floats(self) -> list[DType]:
+        return [part_dtype(x) for x in (*self._inputs, *self._outputs) if is_inexact(x)]
+
+    @cached_property
+    def _working(self) -> DType:
+        return max(self._floats, key=lambda each: float(finfo(each).eps), default=FLOAT32)
+
+    @cached_property
     def model(self) -> Model:
         function, inputs = self._function, self._inputs
-        floats = [part_dtype(x) for x in (*inputs, *self._outputs) if is_inexact(x)]
-        working = max(floats, key=lambda each: float(finfo(each).eps), default=FLOAT32)
+        floats, working = self._floats, self._working
         varying = (
             at for at, x in enumerate(inputs) if is_inexact(x) and at not in function.nondiff
         )
@@ -83,8 +88,9 @@ class Modelled(Traced):
         if self._function.own_dtypes:
             arrays = [x.astype(dtype) for x, dtype in zip(arrays, self._inputs)]
         args, keywords = self._arguments(arrays)
+        limits = {"limits": finfo(self._working)} if self._function.limited else {}
         with calling_reference(self._case):
-            result = self._twin(*args, **keywords)
+            result = self._twin(*args, **keywords, **limits)
             outputs = [np.asanyarray(x) for _, x in trees.walk(result) if x is not None]
             for difference in self._function.differs:
                 if difference.unspecified is not None:
@@ -105,7 +111,7 @@ class Modelled(Traced):
         if not function.elementwise:
             # One large term absorbs the others' shares of a sum.
             floats = (np.abs(each) for each in arrays if is_inexact(each.dtype))
-            if any(largest(each) > _ORDINARY for each in floats):
+            if any(largest(each) > function.ordinary for each in floats):
                 return np.ones((), bool)
         args, keywords = self._arguments(arrays)
         return np.asarray(function.rough is not None and function.rough(*args, **keywords))
