@@ -90,8 +90,10 @@ class Tally:
         if not judged:
             return
         self.cases += 1
-        self.ran.update(judged.keys())
-        self.undecided.update(check for check, conclusive in judged.items() if not conclusive)
+        for check, conclusive in judged.items():
+            self.ran[check] += 1
+            if not conclusive:
+                self.undecided[check] += 1
         if on_values := [
             value for check, value in judged.items() if check not in ("infer", "errors")
         ]:

@@ -97,7 +97,7 @@ class ByDifferences:
     def _by_bisection(self, position: int) -> Failure | None:
         x, gradient = self.surface.point[position], self.gradients[position]
         broken = np.flatnonzero(np.isfinite(x) & ~np.isfinite(gradient.astype(FLOAT64)))
-        suspects = [*np.flatnonzero(self.pinned.get(position, 0))[:1]]
+        suspects = [*np.flatnonzero(self.pinned[position])[:1]] if position in self.pinned else []
         if self.trial.thorough and x.size <= _AFFORDABLE:
             suspects = list(np.flatnonzero(np.isfinite(x)))
         each_alone = np.arange(x.size).reshape(x.shape)
@@ -143,7 +143,8 @@ class ByDifferences:
         """A dense direction that moves each group as one, and the mismatch along it, if any."""
         x = self.surface.point[position]
         weights = self.rng.random(x.size)[groups] - 0.5
-        weights = (weights + 0.5 * np.sign(weights)) * np.where(x < 0, -1, 1)
+        weights += np.copysign(0.5, weights)
+        weights = np.where(x < 0, -weights, weights)
         found = []
         for scale in self._scales(position):
             way = np.asarray(scale * weights)

@@ -23,10 +23,10 @@ def wrong_types(
         *(each.dtype for each in trial.expectation.values[len(observed) :]),
     ]
     dtypes = trial.target.output_dtypes(trial.case, observed_or_due[: len(shapes)])
+    if dtypes == observed and [tuple(each.shape) for each in outputs] == list(shapes):
+        return None
     expected = tuple((shape, dtype.name) for shape, dtype in zip(shapes, dtypes))
     got = tuple((tuple(each.shape), each.dtype.name) for each in outputs)
-    if got == expected:
-        return None
     verb = "inferred" if check == "infer" else "returned"
     message = f"{verb} {_listed(got)}, expected {_listed(expected)}"
     return Failure(check, trial.case, message, symptom="types", outputs=expected)

@@ -28,11 +28,11 @@ _TIMED_FACTOR = 8
 _USUAL = (0.4, 0.04, 0.5)
 _BRIEF = (0.1, 0.015, 0.1)
 _FIRST = (0.5, 0.15, 0.25)
-_DEEP = (3.0, 0.15, 0.5)
+_DEEP = (4.0, 0.2, 0.6)
 _CALLS_TO_JUDGE = 60  # of the reference, for one doubtful case
 _SLOW_REFERENCE = 0.12
 _FEW_STEPS = 12
-_GAUGED_CASES = 8
+_GAUGED_CASES = 6
 _LIBRARY_CASES = (16, 8)  # of outputs alone, and with other checks
 _LIBRARY_FAILURES = 4  # before a check is dropped, since the next may be of another fault
 
