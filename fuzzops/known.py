@@ -53,6 +53,10 @@ class KnownFailure:
         """Which elements of the failure's evidence are this fault's."""
         return self._covers(failure.check, failure.case)
 
+    def _avoided(self, case: Case) -> Case:
+        """An elementwise case with harmless values in the place of those that hang."""
+        return case
+
     def _covers(self, check: str, case: Case) -> bool:
         try:
             return check == self.check and bool(self.when(case))

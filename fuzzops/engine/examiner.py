@@ -65,6 +65,13 @@ class Examiner:
         named_first = sorted(self.known_failures, key=lambda each: each.reason != failure.symptom)
         return next((each.reason for each in named_first if is_explained(failure, each)), None)
 
+    def short_of_hangs(self, case: Case) -> Case:
+        """A case that is known to hang is skipped, and one element would waste all the others."""
+        for known in self.known_failures:
+            if known.check == "hang" and self.target.model(case).elementwise:
+                case = known._avoided(case)
+        return case
+
     def _trial(self, case: Case, thorough: bool = False, compiles: bool = True) -> Trial:
         target, checked = as_checked(self.target, case)
         program = self._program(case) if compiles else Program(target, checked)

@@ -151,6 +151,7 @@ class _Sweep:
         return target.traceable(case) and len(steps_of(target, case)) > _FEW_STEPS
 
     def _examine(self, case: Case, checks: Sequence[str], gauged: bool) -> None:
+        case = self._examiner.short_of_hangs(case)
         verdict = self._examiner.examine(case, checks, gauged=gauged)
         self._tally.nearest = max(self._tally.nearest, verdict.nearness)
         self._tally.count(case, verdict.judged, verdict.inapplicable)

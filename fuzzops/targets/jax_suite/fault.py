@@ -116,6 +116,16 @@ class JaxFailure(KnownFailure):
     def _checks(self) -> list[str]:
         return [each for each in CHECKS if each in ("output", self.check, self.seen.during)]
 
+    def _avoided(self, case: Case) -> Case:
+        if not (region := self.seen.region(case)).any():
+            return case
+
+        def harmless(x: Array) -> Array:
+            spared = np.broadcast_to(~region, np.broadcast_shapes(region.shape, x.shape))
+            return np.where(sum_to(spared, x.shape) > 0, x, np.ones((), x.dtype))
+
+        return case.with_arrays(map(harmless, case.arrays))
+
     def _explains(self, failure: Failure) -> Array | bool:
         seen, evidence = self.seen, failure.evidence
         if evidence is None:
