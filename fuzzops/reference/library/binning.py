@@ -1,27 +1,12 @@
 """Counts in bins, and interpolation between knots."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import FLOAT, FLOAT64, Array, finfo
+from fuzzops.dtypes import FLOAT16, FLOAT64, Array
 from fuzzops.reference.masks import masked
-
-
-class _Limits(NamedTuple):
-    eps: float
-    tiny: float
-    top: float
-
-
-def _limits(*arrays: Array) -> _Limits:
-    """The worst among the dtypes that hold these values, one of which they came in."""
-    values = np.concatenate([each.ravel() for each in arrays]).astype(FLOAT64)
-    with np.errstate(all="ignore"):
-        held = [x for x in FLOAT if np.array_equal(values.astype(x), values, equal_nan=True)]
-    eps, tiny, top = np.array([(x.eps, x.tiny, x.max) for x in map(finfo, held)], FLOAT64).T
-    return _Limits(eps.max(), tiny.max(), top.min())
 
 
 def bincount(x: Array, weights: Any = None, minlength: int = 0, *, length: int) -> Array:
@@ -65,15 +50,20 @@ class _Axis:
 
 
 def histogramdd(
-    sample: Array, bins: Any = 10, range: Any = None, weights: Any = None, density: bool = False
+    sample: Array,
+    bins: Any,
+    range: Any = None,
+    weights: Any = None,
+    density: bool = False,
+    *,
+    limits: Any,
 ) -> list[Array]:
     """With `density`, each bin's share of the whole: its density times its volume."""
     count, rank = sample.shape
     if weights is not None and weights.shape != (count,):
         raise ValueError("there is one weight for each sample")
-    limits = _limits(sample)
     stated = ([bins] * rank if isinstance(bins, int) else bins, range or [None] * rank)
-    axes = [_Axis(*each, limits.eps) for each in zip(sample.T, *stated, strict=True)]
+    axes = [_Axis(*each, float(limits.eps)) for each in zip(sample.T, *stated, strict=True)]
     inside = np.all([each.inside for each in axes], 0)
     terms = np.ones(count, int) if weights is None else weights
     sums = np.zeros([len(each.widths) for each in axes], terms.dtype)
@@ -83,11 +73,13 @@ def histogramdd(
     if density:
         sums = sums / sums.sum()
         heights = np.abs(sums) / functools.reduce(np.multiply.outer, [x.widths for x in axes])
-        unspecified |= ~(heights < limits.top) | ((heights < limits.tiny) & (sums != 0))
+        unspecified |= ~(heights < float(limits.max)) | (
+            (heights < float(limits.tiny)) & (sums != 0)
+        )
     return [masked(sums, unspecified), *(each.edges for each in axes)]
 
 
-def histogram2d(x: Array, y: Array, bins: Any = 10, **options: Any) -> list[Array]:
+def histogram2d(x: Array, y: Array, bins: Any, **options: Any) -> list[Array]:
     if isinstance(bins, np.ndarray) and bins.size < 3:
         raise ValueError("two numbers are counts of bins")
     both = [bins, bins] if isinstance(bins, np.ndarray) else bins
@@ -95,12 +87,12 @@ def histogram2d(x: Array, y: Array, bins: Any = 10, **options: Any) -> list[Arra
 
 
 def histogram(
-    a: Array, bins: Any = 10, range: Any = None, weights: Any = None, density: bool = False
+    a: Array, bins: Any, range: Any = None, weights: Any = None, **options: Any
 ) -> list[Array]:
     if weights is not None and weights.shape != a.shape:
         raise ValueError("there is one weight for each sample")
     terms = np.ones(a.size) if weights is None else weights.ravel()
-    return histogramdd(a.reshape(-1, 1), [bins], [range], terms, density)
+    return histogramdd(a.reshape(-1, 1), [bins], [range], terms, **options)
 
 
 def around_circle(x: Array, xp: Array, fp: Array, period: float) -> tuple[Array, Array, Array]:
@@ -120,14 +112,21 @@ def segments(x: Array, xp: Array) -> tuple[Array, Array]:
 
 
 def interp(
-    x: Array, xp: Array, fp: Array, left: Any = None, right: Any = None, period: Any = None
+    x: Array,
+    xp: Array,
+    fp: Array,
+    left: Any = None,
+    right: Any = None,
+    period: Any = None,
+    *,
+    limits: Any,
 ) -> Array:
     if xp.ndim != 1 or xp.shape != fp.shape or period == 0:
         raise ValueError("there is one value for each knot, and a period is not zero")
-    limits, blur = _limits(x, xp), 0.0
+    blur = 0.0
     if period is not None:
         x, xp, fp = around_circle(x, xp, fp, period)
-        left, right, blur = None, None, 2 * limits.eps * abs(period)
+        left, right, blur = None, None, 2 * float(limits.eps) * abs(period)
     lower, upper = segments(x, xp)
     start, end, width, offset = fp[lower], fp[upper], xp[upper] - xp[lower], x - xp[lower]
     share = offset / width
@@ -141,7 +140,7 @@ def interp(
     unspecified = vague & (repeated[lower] | repeated[upper])
     # Differences of coordinates leave the range, or are flushed.
     sizes = np.abs([width, offset, share]).astype(FLOAT64)
-    unspecified |= (sizes > limits.top).any(0) | ((width > 0) & (width < _flushed(limits)))
+    unspecified |= (sizes > float(limits.max)).any(0) | ((width > 0) & (width < _flushed(limits)))
     unspecified |= (width == 0) & (x != xp[lower])
     for beyond, stated, last in ((x < xp[0], left, fp[0]), (x > xp[-1], right, fp[-1])):
         if stated == "extrapolate":
@@ -152,6 +151,6 @@ def interp(
     return masked(result, unspecified | (np.diff(xp) < 0).any() | ~np.isfinite(xp).all())
 
 
-def _flushed(limits: _Limits) -> float:
+def _flushed(limits: Any) -> float:
     """Below this, a difference may be subnormal. Those of float16 are not flushed."""
-    return limits.tiny / limits.eps if limits.tiny < 1e-30 else 0.0
+    return 0.0 if limits.dtype == FLOAT16 else float(limits.tiny) / float(limits.eps)

@@ -16,7 +16,7 @@ def log_softmax(x: Array, axis: Any = -1, where: Any = True) -> Any:
     logits = np.where(where, x, -np.inf)
     peak = _peak(logits, axis)
     logs = logits - peak - np.log(np.exp(logits - peak).sum(axis, keepdims=True))
-    return masked(np.where(where, logs, -np.inf), where & (peak == -np.inf))
+    return masked(np.where(where, logs, -np.inf), np.logical_and(where, peak == -np.inf))
 
 
 def softmax(x: Array, axis: Any = -1, where: Any = True) -> Any:
@@ -24,7 +24,7 @@ def softmax(x: Array, axis: Any = -1, where: Any = True) -> Any:
     peak = _peak(logits, axis)
     weights = np.exp(logits - peak)
     shares = weights / weights.sum(axis, keepdims=True)
-    return masked(np.where(where, shares, 0), where & (peak == -np.inf))
+    return masked(np.where(where, shares, 0), np.logical_and(where, peak == -np.inf))
 
 
 def logsumexp(
@@ -37,7 +37,7 @@ def logsumexp(
 ) -> Any:
     if np.broadcast(a, b, where).shape != a.shape:
         raise ValueError("b and where must broadcast to the shape of a")
-    logits = np.where(where & (b != 0), a, -np.inf)
+    logits = np.where(np.logical_and(where, b), a, -np.inf)
     peak = _peak(logits, axis)
     beside_infinity = np.where(logits == np.inf, np.inf, 0)
     terms = b * np.where(np.isinf(peak), beside_infinity, np.exp(logits - peak))
@@ -49,13 +49,13 @@ def logsumexp(
 
 
 def logmeanexp(x: Array, axis: Any = None, where: Any = True, keepdims: bool = False) -> Any:
-    count = np.broadcast_to(where, x.shape).sum(axis, keepdims=keepdims)
+    count = np.count_nonzero(np.broadcast_to(where, x.shape), axis, keepdims=keepdims)
     (total,) = logsumexp(x, axis, keepdims=keepdims, where=where)
     return masked(total - np.log(count), count == 0)
 
 
 def _mean(x: Array, axis: Any, where: Any) -> Any:
-    count = np.broadcast_to(where, x.shape).sum(axis, keepdims=True)
+    count = np.count_nonzero(np.broadcast_to(where, x.shape), axis, keepdims=True)
     return np.where(where, x, 0).sum(axis, keepdims=True) / count
 
 

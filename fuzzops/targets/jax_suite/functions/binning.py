@@ -57,6 +57,7 @@ counted = family(
     domain=calls.binning_domains,
     shaping=calls.sorted_edges,
     nondiff=ALL,
+    limited=True,
     authoritative=False,
 )
 
@@ -103,6 +104,7 @@ FUNCTIONS = [
         domain=calls.interpolating_domains,
         shaping=calls.sorted_knots,
         rough=_jumps,
+        limited=True,
         share=2,
     ),
 ]
