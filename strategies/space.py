@@ -21,13 +21,15 @@ class Space(ABC):
     dtypes: Sequence[DType]
     """The dtypes that a signature can be asked for. Empty if the space alone chooses."""
 
+    starts_from_tensors = False
+
     @abstractmethod
     def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
         """Valid calls. A tensor is either an array, or a `Tensor` for `fill` to fill."""
 
-    def signatures_on(self, tensor: Tensor) -> st.SearchStrategy[Case | None] | None:
-        """Calls that take this tensor if they can. None: the space cannot start from one."""
-        return None
+    def signatures_on(self, tensor: Tensor) -> st.SearchStrategy[Case | None]:
+        """If it `starts_from_tensors`: calls that take this tensor, or None where none does."""
+        return st.none()
 
     @abstractmethod
     def domains(self, case: Case) -> Sequence[Domain]:

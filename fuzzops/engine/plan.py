@@ -133,6 +133,7 @@ class Plan:
         strategy = self.target.space.signatures(dtype)
         # A kernel gets few signatures, so each is chosen among many, those passed over included.
         wanted = _CANDIDATES if self.target.built_in else _KERNEL_CANDIDATES
+        wanted = wanted if self.target.choosy else 1
         pool = [] if self.target.built_in else block.passed_over.setdefault(dtype, [])
         eligible = [each for each in pool if self._suits(each, task)][-(wanted - _CANDIDATES) :]
         drawn: list[Case] = []

@@ -32,6 +32,7 @@ _DEEP = (4.0, 0.25, 0.7)
 _CALLS_TO_JUDGE = 60  # of the reference, for one doubtful case
 _SLOW_REFERENCE = 0.12
 _FEW_STEPS = 12
+_LIBRARY_EAGER = 36
 _GAUGED_CASES = 6
 _LIBRARY_CASES = (16, 8)  # of outputs alone, and with other checks
 _LIBRARY_FAILURES = 4  # before a check is dropped, since the next may be of another fault
@@ -125,7 +126,7 @@ class _Sweep:
             late = time.time() >= until and (number or self.last_passed is not None)
             if late or not due or (due == ["output"] and len(checks) > 1):
                 return
-            if "jit" in due and self._too_long_for_op_by_op():
+            if "jit" in due and case.arrays and self._too_long_for_op_by_op():
                 case = replace(case, constants=(case.probe % len(case.arrays),))
             self._examine(case, due, gauged=name == "outputs" and number < _GAUGED_CASES)
             if number == 0 and until < math.inf:
@@ -146,6 +147,8 @@ class _Sweep:
     def _too_long_for_op_by_op(self) -> bool:
         """Each step would be a compile of its own, which a target's first round cannot afford."""
         target, case = self._plan.target, self.last_passed
+        if target.in_library:
+            return self._index % _LIBRARY_EAGER != 9  # Most of its functions jit themselves.
         if not target.built_in or self._index >= len(COSTLY) or case is None or not case.arrays:
             return False
         return target.traceable(case) and len(steps_of(target, case)) > _FEW_STEPS

@@ -117,6 +117,9 @@ class Target(ABC):
     share: int = 1
     """How many targets' worth of a timed run it gets."""
 
+    choosy: bool = True
+    """Its signatures are cheap to draw, so each is the best of several."""
+
     few_cases: bool = False
     """Its faults lie in a signature's structure more than in its values."""
 

@@ -42,6 +42,7 @@ class FunctionSpace(Space):
     domain: Domains
     shaping: Shaping | None
     elementwise: bool
+    starts_from_tensors = True
 
     def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
         return drawn_by(self._signature, dtype)

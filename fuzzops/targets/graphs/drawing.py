@@ -16,7 +16,7 @@ from fuzzops.dtypes import Array, DType, is_float
 from fuzzops.strategies.domain import Domain, span_of
 from fuzzops.strategies.graph import Graph, Node, type_of
 from fuzzops.strategies.refit import refits
-from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled
+from fuzzops.strategies.sizes import Draw, one_in, pick, rank, shuffled, sizes
 from fuzzops.strategies.values import Recipe, expand, recipes
 from fuzzops.targets.base import Target
 from fuzzops.targets.graphs.nodes import accepts, tried
@@ -25,7 +25,6 @@ from fuzzops.trees import Tensor
 # A compile grows more slowly than the count of adjacent pairs does.
 _LENGTHS = (2, 3, 4, 5, 6, 7, *[8] * 14)
 _ATTEMPTS = 40
-_MOST_ELEMENTS = 5000
 # Sizes that divide into groups and blocks, and ranks that most operators take.
 _HOSPITABLE = {2: (2, 3, 4, 5, 8, 9, 16, 17, 33), 3: (1, 2, 3, 4, 7, 8), 4: (1, 2, 3, 4, 4, 6)}
 _UNIFORM = (1, 0, -1, 2, 0.5, 3)  # constants that a compiler has rewrites for
@@ -38,11 +37,11 @@ def moderate(domain: Domain) -> Domain:
 
 
 def draw_graph(
-    draw: Draw, dtype: DType, firsts: Sequence[Target], others: Sequence[Target]
+    draw: Draw, dtype: DType, most_elements: int, firsts: Sequence[Target], others: Sequence[Target]
 ) -> Graph:
     """A graph grows around one of `firsts`. Repeat an operator to favour it."""
     while True:
-        growth = _Growth(draw, dtype, others)
+        growth = _Growth(draw, dtype, others, most_elements)
         length = pick(draw, _LENGTHS)
         growth.start(pick(draw, firsts), length)
         for _ in range(_ATTEMPTS):
@@ -53,7 +52,9 @@ def draw_graph(
 
 
 class _Growth:
-    def __init__(self, draw: Draw, dtype: DType, targets: Sequence[Target]) -> None:
+    def __init__(
+        self, draw: Draw, dtype: DType, targets: Sequence[Target], most_elements: int
+    ) -> None:
         self._draw = draw
         self._targets = targets
         self._dtype = dtype
@@ -63,7 +64,7 @@ class _Growth:
         self.live: list[str] = []
         """The computed values that are worth building on."""
 
-        self._most_elements = _MOST_ELEMENTS
+        self._most_elements = most_elements
         self.nodes: list[Node] = []
 
     def graph(self) -> Graph:
@@ -82,10 +83,11 @@ class _Growth:
         draw = self._draw
         if self._dtype not in target.space.dtypes or (call := self._first_call(target)) is None:
             return
-        sizes = [each.size for each in call.arrays]
-        self._most_elements = min(max(2 * max(sizes, default=_MOST_ELEMENTS), 600), _MOST_ELEMENTS)
-        slot = pick(draw, range(len(sizes) or 1))
-        lead = min(pick(draw, (0, 1, 1, 2, 2)), length - 1) if sizes else 0
+        counts = [each.size for each in call.arrays]
+        most = self._most_elements
+        self._most_elements = min(max(2 * max(counts, default=most), 600), most)
+        slot = pick(draw, range(len(counts) or 1))
+        lead = min(pick(draw, (0, 1, 1, 2, 2)), length - 1) if counts else 0
         if lead:
             tensor, domain = call.arrays[slot], target.space.domains(call)[slot]
             self._inputs.append(name := self._named(self._ordinary(tensor, domain)))
@@ -97,19 +99,32 @@ class _Growth:
             self._add(target, call, {})
 
     def _first_call(self, target: Target) -> Case | None:
-        draw = self._draw
         for _ in range(3):
-            call = self._call(target, self._dtype)
-            options = [call]
-            if call.arrays and not one_in(draw, 4):
-                rank = pick(draw, (2, 2, 2, 3, 4, 4))
-                shape = [pick(draw, _HOSPITABLE[rank]) for _ in range(rank)]
-                if one_in(draw, 4):
-                    shape[-1] = shape[-2]
-                options[:0] = refits(call, 0, tuple(shape))
-            if found := next((x for x in options if accepts(target, x, _MOST_ELEMENTS)), None):
+            options = self._first_calls(target)
+            if found := next((x for x in options if accepts(target, x, self._most_elements)), None):
                 return found
         return None
+
+    def _first_calls(self, target: Target) -> list[Case]:
+        draw = self._draw
+        if target.space.starts_from_tensors:
+            # Every other operator can follow any shape, so ranks and sizes need not be usual ones.
+            budget = pick(draw, (200, 600, 600, 4200, self._most_elements))
+            tensor = Tensor(sizes(draw, rank(draw), budget), self._dtype)
+            return self._calls_on(target, tensor) or [self._call(target, self._dtype)]
+        call = self._call(target, self._dtype)
+        if not call.arrays or one_in(draw, 4):
+            return [call]
+        axes = pick(draw, (2, 2, 2, 3, 4, 4))
+        shape = [pick(draw, _HOSPITABLE[axes]) for _ in range(axes)]
+        if one_in(draw, 4):
+            shape[-1] = shape[-2]
+        return [*refits(call, 0, tuple(shape)), call]
+
+    def _calls_on(self, target: Target, tensor: Tensor) -> list[Case]:
+        fits = tensor.dtype in target.space.dtypes
+        call = self._draw(target.space.signatures_on(tensor)) if fits else None
+        return [] if call is None else [replace(call, args=trees.without_values(call.args))]
 
     def _call(self, target: Target, dtype: DType | None) -> Case:
         call = self._draw(target.space.signatures(dtype))
@@ -135,6 +150,12 @@ class _Growth:
 
     def _fitted(self, target: Target, value: Array) -> tuple[Case, int] | None:
         """A call that takes the value, and the place in which it does."""
+        if target.space.starts_from_tensors:
+            for call in self._calls_on(target, tensor := type_of(value)):
+                slots = [at for at, each in enumerate(call.arrays) if each == tensor]
+                if slots and accepts(target, call, self._most_elements):
+                    return call, pick(self._draw, slots)
+            return None
         dtypes = [each for each in (value.dtype, self._dtype) if each in target.space.dtypes]
         if not dtypes:
             return None

@@ -24,7 +24,8 @@ class Reference:
                 zip(node.outputs, flow.add(stage_model(target, node.call), operands, dtypes))
             )
             self.is_wide |= target.is_wide(node.call.with_arrays(stand_ins(node.call.arrays)))
-        self.model = flow.model([values[name] for name in graph.results])
+        ruled = any(stage.model.vjp for stage in flow.stages)
+        self.model = flow.model([values[name] for name in graph.results], None if ruled else ())
         self.result_dtypes = [each.dtype for each in flow.results]
 
     def computed(self, arrays: Sequence[Array]) -> dict[str, Array]:

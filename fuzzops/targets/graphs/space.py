@@ -6,7 +6,7 @@ from dataclasses import replace
 from hypothesis import strategies as st
 
 from fuzzops.case import Case
-from fuzzops.dtypes import NUM, DType
+from fuzzops.dtypes import DType
 from fuzzops.strategies.domain import EVERYTHING, Domain
 from fuzzops.strategies.graph import Graph
 from fuzzops.strategies.sizes import Draw, drawn_by, one_in, pick
@@ -19,12 +19,22 @@ _EXTREME_ONE_IN = 8
 
 
 class GraphSpace(Space):
-    def __init__(self, name: str, targets: Mapping[str, Target], core: Sequence[str]) -> None:
+    def __init__(
+        self,
+        name: str,
+        targets: Mapping[str, Target],
+        core: Sequence[str],
+        dtypes: Sequence[DType],
+        most_elements: int,
+    ) -> None:
         self._name = name
         self._targets = targets
         self._core = core
+        self._most_elements = most_elements
         self._last: tuple[Case, Sequence[Domain]] | None = None
-        self.dtypes = [x for x in NUM if any(x in each.space.dtypes for each in targets.values())]
+        self.dtypes = [
+            x for x in dtypes if any(x in each.space.dtypes for each in targets.values())
+        ]
 
     def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
         return drawn_by(self._signature, dtype)
@@ -37,7 +47,7 @@ class GraphSpace(Space):
         else:
             firsts, others = every, [*every, *core, *core]
         targets = ([self._targets[name] for name in names] for names in (firsts, others))
-        return draw_graph(draw, leading, *targets).to_case(self._name)
+        return draw_graph(draw, leading, self._most_elements, *targets).to_case(self._name)
 
     def domains(self, case: Case) -> Sequence[Domain]:
         """That of the first operator which does not take every value."""

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 
 from fuzzops.case import Case, Layout
-from fuzzops.dtypes import DType
+from fuzzops.dtypes import NUM, DType
 from fuzzops.errors import SetupError, unknown_name
 from fuzzops.source import Listing, Source
 from fuzzops.strategies.graph import Graph, type_of
@@ -24,14 +24,21 @@ class GraphsOf(Target):
 
     built_in = True
 
-    def __init__(self, name: str, nodes: Iterable[Target], core: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        name: str,
+        nodes: Iterable[Target],
+        core: Sequence[str] = (),
+        dtypes: Sequence[DType] = NUM,
+        most_elements: int = 5000,
+    ) -> None:
         """`core` names the commonest nodes; repeat a name to give it more weight.
 
         Half of the graphs are made of those alone, so that their pairs are soon covered.
         """
         self.name = name
         self.nodes = {each.name: each for each in nodes}
-        self.space = GraphSpace(name, self.nodes, core)
+        self.space = GraphSpace(name, self.nodes, core, dtypes, most_elements)
         self.validates = all(each.validates for each in self.nodes.values())
         self._last: tuple[str, Reference] | None = None
 

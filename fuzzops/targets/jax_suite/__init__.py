@@ -8,6 +8,7 @@ from fuzzops.targets.base import Target
 from fuzzops.targets.jax_suite.fault import JaxFailure
 from fuzzops.targets.jax_suite.faults import FAULTS
 from fuzzops.targets.jax_suite.functions import FUNCTIONS
+from fuzzops.targets.jax_suite.graphs import FunctionGraphs
 from fuzzops.targets.jax_suite.target import FunctionTarget
 
 
@@ -18,7 +19,8 @@ def targets() -> dict[str, Target]:
         for name, failure in fault.failures():
             known[name].append(failure)
     functions = [FunctionTarget(each, known[each.name]) for each in FUNCTIONS]
-    return {each.name: each for each in functions}
+    graphs = FunctionGraphs(functions, known[FunctionGraphs.name])
+    return {each.name: each for each in (*functions, graphs)}
 
 
 for _each in targets().values():

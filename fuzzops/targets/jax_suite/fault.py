@@ -60,15 +60,15 @@ class Seen:
     fatal: bool = False
     devices: Sequence[str] = ("cpu", "gpu", "tpu")
 
-    def region(self, case: Case, evidence: Evidence | None = None) -> Array:
+    def region(self, case: Case, results: Sequence[Array] = ()) -> Array:
+        """`results` are what was got and what was expected."""
         dtypes = [each.dtype for each in case.arrays]
         leading = next((x for x in dtypes if is_inexact(x)), next(iter(dtypes), None))
         if leading is not None and leading not in self.dtypes:
             return np.zeros((), bool)
         args, keywords = by_keyword(trees.with_tensors(case.args, widened(case.arrays)), case.attrs)
         keywords = {"dtype": leading} | keywords
-        if evidence is not None:
-            keywords |= dict(zip(("got", "expected"), widened([evidence.got, evidence.expected])))
+        keywords |= dict(zip(("got", "expected"), widened(results)))
         with np.errstate(all="ignore"):
             named = {name: keywords[name] for name in self._names[len(args) :] if name in keywords}
             return np.asarray(self.where(*args, **named), bool)
@@ -147,7 +147,7 @@ class JaxFailure(KnownFailure):
         ):
             # The wrong numbers are not those that the fault was stated for.
             return not seen.needs_evidence and _aligned(seen.region(failure.case), evidence)
-        region = _aligned(seen.region(failure.case, evidence), evidence)
+        region = _aligned(seen.region(failure.case, (evidence.got, evidence.expected)), evidence)
         return np.asarray(region & np.isin(harms(evidence.got, evidence.expected), [*seen.harms]))
 
 

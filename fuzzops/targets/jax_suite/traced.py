@@ -50,11 +50,13 @@ class Traced:
         """A new function each time, so that JAX's caches let go of it with its program."""
         return lambda *arrays: self.call(*trees.with_tensors(self._args, arrays))
 
-    def infer(self) -> list[Tensor]:
+    def shapes(self) -> Any:
         structs = (jax.ShapeDtypeStruct(x.shape, x.dtype) for x in trees.tensors(self._args))
         with jax.enable_x64(self.is_wide), warnings.catch_warnings(action="ignore"):
-            inferred = jax.eval_shape(self.of_tensors(), *structs)
-        return [Tensor(each.shape, each.dtype) for each in jax.tree.leaves(inferred)]
+            return jax.eval_shape(self.of_tensors(), *structs)
+
+    def infer(self) -> list[Tensor]:
+        return [Tensor(each.shape, each.dtype) for each in jax.tree.leaves(self.shapes())]
 
     @cached_property
     def results(self) -> list[Tensor] | None:

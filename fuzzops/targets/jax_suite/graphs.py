@@ -1,0 +1,119 @@
+"""The target `jax.graphs`: random graphs of JAX's own functions, each compiled as one program."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from fuzzops.case import Case
+from fuzzops.dtypes import ORDERED, Array, is_wide
+from fuzzops.harm import Harm
+from fuzzops.reference.masks import masked
+from fuzzops.report.literals import literal
+from fuzzops.source import Listing
+from fuzzops.targets.base import Model
+from fuzzops.targets.graphs import GraphsOf
+from fuzzops.targets.jax_suite import code
+from fuzzops.targets.jax_suite.fault import JaxFailure
+from fuzzops.targets.jax_suite.target import FunctionTarget
+from fuzzops.trees import Tensor
+
+# What the compiler fuses and simplifies. A repeat gives more weight.
+_NUMPY_CORE = """
+    add subtract multiply multiply multiply divide negative abs square maximum minimum power
+    exp log sqrt sign floor_divide remainder clip where less equal
+    bitwise_and left_shift right_shift
+    astype astype astype
+    sum sum sum max min mean prod cumsum
+    matmul
+    reshape transpose broadcast_to concatenate flip
+"""
+_LAX_CORE = "div rem dot_general pad slice dynamic_slice dynamic_update_slice"
+CORE = (
+    *(f"jax.numpy.{name}" for name in _NUMPY_CORE.split()),
+    *(f"jax.lax.{name}" for name in _LAX_CORE.split()),
+)
+# In the place of a result that a fault's region is stated by.
+_WRONG_RESULTS = (np.nan, np.inf, -np.inf, 0.0)
+
+
+class _Node(FunctionTarget):
+    """A function inside a graph, where its own known faults would only show again."""
+
+    def infer(self, case: Case) -> list[Tensor]:
+        """One program has one setting for 64 bits, and its allowance follows real floats alone."""
+        modelled = self._modelled(case)
+        unfit = modelled.results is None or modelled.is_wide or modelled.is_complex
+        if unfit or modelled.model.converted or self._ends_badly(case):
+            raise ValueError(f"{self.name} cannot be a node with this call")
+        return super().infer(case)
+
+    def gives_one_array(self, case: Case) -> bool:
+        modelled = self._modelled(case)
+        return modelled.results is None or not isinstance(modelled.shapes(), tuple | list)
+
+    def _ends_badly(self, case: Case) -> bool:
+        ones = case.with_arrays(np.ones(each.shape, each.dtype) for each in case.arrays)
+        return any(each.seen.saying and each.when(ones) for each in self.known)
+
+    def model(self, case: Case) -> Model:
+        model = super().model(case)
+        faults = [
+            each.seen
+            for each in self.known
+            if each.check in ("output", "jit") and set(each.seen.harms) != {Harm.SIGN}
+        ]
+
+        def forward(arrays: Sequence[Array]) -> list[Array]:
+            outputs = model.forward(arrays)
+            typed = case.with_arrays(np.asarray(x, y.dtype) for x, y in zip(arrays, case.arrays))
+            return [masked(each, spoilt(typed, np.asarray(each))) for each in outputs]
+
+        def spoilt(typed: Case, expected: Array) -> Array:
+            regions = [
+                seen.region(typed, (np.asarray(got), expected))
+                for seen in faults
+                for got in ((*_WRONG_RESULTS, -expected) if seen.needs_evidence else (0.0,))
+            ]
+            each = (x if model.elementwise else x.any() for x in regions)
+            return np.asarray(reduce(np.logical_or, each))
+
+        return replace(model, forward=forward) if faults else model
+
+
+class FunctionGraphs(GraphsOf):
+    name = "jax.graphs"
+    in_library = True
+    choosy = False
+    share = 120
+
+    def __init__(self, functions: Iterable[FunctionTarget], known: Sequence[JaxFailure]) -> None:
+        self._functions = {
+            each.name: _Node(each.declared, each.known)
+            for each in functions
+            if each.declared.in_graphs or each.name in CORE
+        }
+        present = {name: each for name, each in self._functions.items() if not each.absent}
+        core = [name for name in CORE if name in present]
+        dtypes = [each for each in ORDERED if not is_wide(each)]
+        super().__init__(self.name, present.values(), core, dtypes, most_elements=40_000)
+        self.known = known
+
+    def default_signatures(self) -> int:
+        return 240
+
+    def listing(self, case: Case) -> Listing:
+        graph = self.graph(case)
+        declared = [self._functions[node.call.target].declared for node in graph.nodes]
+        constants = [f"{name} = {literal(each)}" for name, each in graph.constants.items()]
+        lines = [f"def program({', '.join(graph.inputs)}):"]
+        for node, function in zip(graph.nodes, declared):
+            call = code.written_call(function, node.call, node.operands)
+            if not self._functions[function.name].gives_one_array(node.call):
+                call = f"jax.tree.leaves({call})" + "[0]" * (len(node.outputs) == 1)
+            types = ", ".join(dict.fromkeys(map(repr, node.outputs.values())))
+            lines.append(f"    {', '.join(node.outputs)} = {call}  # {types}")
+        lines.append(f"    return {', '.join(graph.results)}")
+        blocks = (code.preamble(declared), "\n".join(constants), "\n".join(lines))
+        return Listing("\n\n\n".join(filter(None, blocks)))
