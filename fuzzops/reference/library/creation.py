@@ -1,0 +1,123 @@
+"""References for ranges, patterns and windows."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from fuzzops.dtypes import FLOAT64, Array, DType, is_complex, is_inexact
+from fuzzops.reference.library.moves import of_kind
+from fuzzops.reference.masks import masked
+
+_ROUNDING = 1e-5  # of the largest value that float32 meets on the way
+
+
+def arange(start: Any, stop: Any = None, step: Any = 1, dtype: DType | None = None) -> Array:
+    start, stop = (0, start) if stop is None else (start, stop)
+    if dtype is None:
+        dtype = np.result_type(start, stop, step)
+    if not is_inexact(dtype):
+        return np.array(range(start, stop, step), dtype)
+    return of_kind(start + step * np.arange(math.ceil((stop - start) / step)), dtype)
+
+
+def _cast(values: Array, dtype: DType | None, slack: Any, rounding: Any = np.trunc) -> Array:
+    """An integer is unspecified if it does not fit, or if an error of `slack` would change it."""
+    if dtype is None or is_inexact(dtype):
+        return of_kind(values, dtype)
+    info, whole = np.iinfo(dtype), rounding(values)
+    doubtful = rounding(values - slack) != rounding(values + slack)
+    outside = ~((whole >= info.min) & (whole <= info.max))
+    return masked(np.where(outside, 0, whole).astype(dtype), doubtful | outside)
+
+
+def _spread(num: int, endpoint: bool, axis: int, *ends: Any) -> tuple[Array, ...]:
+    """The number of each sample and of the steps, then the ends, all laid out as the result."""
+    laid_out = [np.expand_dims(each * 1.0, axis) for each in np.broadcast_arrays(*ends)]
+    shape = [1] * laid_out[0].ndim
+    shape[axis] = num
+    return np.arange(num).reshape(shape), np.array(max(num - endpoint, 1)), *laid_out
+
+
+def linspace(
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: DType | None = None,
+    axis: int = 0,
+) -> Any:
+    index, steps, first, last = _spread(num, endpoint, axis, start, stop)
+    step = last / steps - first / steps
+    if dtype is None or is_inexact(dtype):
+        line = of_kind((steps - index) / steps * first + index / steps * last, dtype)
+    else:
+        step = (last - first) / steps
+        # Whole steps from a whole number leave nothing to round.
+        rounded = (step % 1 != 0) | (first % 1 != 0) | (last % 1 != 0)
+        slack = rounded * _ROUNDING * np.maximum(np.abs(first), np.abs(last))
+        line = _cast(first + index * step, dtype, slack, np.floor)
+    if not retstep:
+        return line
+    step = step.squeeze(axis) if num > endpoint else np.array(np.nan)
+    return line, step.astype(np.result_type(line.dtype, FLOAT64))
+
+
+def logspace(
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    base: Any = 10.0,
+    dtype: DType | None = None,
+    axis: int = 0,
+) -> Array:
+    index, steps, first, last, bases = _spread(num, endpoint, axis, start, stop, base)
+    powers = bases ** (first + index / steps * (last - first))
+    return _cast(powers, dtype, _ROUNDING * np.abs(powers))
+
+
+def geomspace(
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    dtype: DType | None = None,
+    axis: int = 0,
+) -> Array:
+    index, steps, first, last = _spread(num, endpoint, axis, start, stop)
+    ratio = last / first
+    values = first * ratio ** (index / steps)
+    # Between opposite directions, either way round is as short.
+    opposite = np.abs(np.angle(ratio)) > (3.14 if is_complex(ratio.dtype) else 0)
+    unspecified = opposite | (first == 0) | (last == 0)
+    return masked(_cast(values, dtype, _ROUNDING * np.abs(values)), unspecified)
+
+
+def diagonals(rows: int, columns: int | None) -> Array:
+    """For each element of a matrix, the offset of the diagonal that it lies on."""
+    row, column = np.indices((rows, rows if columns is None else columns))
+    return np.asarray(column - row)
+
+
+def eye(rows: int, columns: int | None = None, k: Any = 0, dtype: DType = FLOAT64) -> Array:
+    return of_kind(diagonals(rows, columns) == int(k), dtype)
+
+
+def tri(rows: int, columns: int | None = None, k: Any = 0, dtype: DType = FLOAT64) -> Array:
+    return of_kind(diagonals(rows, columns) <= int(k), dtype)
+
+
+def vander(x: Array, N: int | None = None, increasing: bool = False) -> Array:
+    """NumPy's would turn uint64 into floats."""
+    return np.vander(x.astype(np.int64) if x.dtype.kind == "u" else x, N, increasing)
+
+
+def kaiser(size: int, beta: Array) -> Array:
+    if size == 1:
+        return np.ones(1)
+    scale = np.abs(beta)
+    inner = scale * np.sqrt(1 - np.linspace(-1, 1, size) ** 2)
+    return np.asarray(special.i0e(inner) / special.i0e(scale) * np.exp(inner - scale))

@@ -1,0 +1,81 @@
+"""References for products and polynomials."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fuzzops.dtypes import Array, DType, is_inexact
+from fuzzops.reference.masks import masked
+
+
+def accumulating(product: Callable[..., Any]) -> Callable[..., Any]:
+    """Takes JAX's two keywords for accuracy. Integers are summed in the dtype of the result."""
+
+    def reference(
+        *args: Any, precision: Any = None, preferred_element_type: DType | None = None, **more: Any
+    ) -> Any:
+        dtype = preferred_element_type
+        if dtype is None or is_inexact(dtype):
+            dtype = np.result_type(*(each for each in args if isinstance(each, np.ndarray)))
+        return product(*(x.astype(dtype) if isinstance(x, np.ndarray) else x for x in args), **more)
+
+    return reference
+
+
+def einsum(subscripts: str, *operands: Array, optimize: Any = None) -> Any:
+    return np.einsum(subscripts, *operands)
+
+
+def dot_general(left: Array, right: Array, dimension_numbers: Any = None) -> Array:
+    if dimension_numbers is None:
+        if not {left.ndim, right.ndim} <= {1, 2}:
+            raise ValueError("only vectors and matrices need no dimension numbers")
+        return np.asarray(left @ right)
+    (left_summed, right_summed), (left_batch, right_batch) = dimension_numbers
+    rows, row_sizes = _stacked(left, left_batch, left_summed)
+    columns, column_sizes = _stacked(right, right_batch, right_summed)
+    if row_sizes[::2] != column_sizes[::2]:
+        raise ValueError("the shared axes differ")
+    return np.reshape(rows @ columns.mT, (*row_sizes[0], *row_sizes[1], *column_sizes[1]))
+
+
+def _stacked(x: Array, batch: Sequence[int], summed: Sequence[int]) -> tuple[Array, list[Any]]:
+    """With one axis each for the batch, the free and the summed axes, and the sizes of those."""
+    free = [at for at in range(x.ndim) if at not in (*batch, *summed)]
+    sizes = [[x.shape[at] for at in group] for group in (batch, free, summed)]
+    return x.transpose(*batch, *free, *summed).reshape(
+        [int(np.prod(each)) for each in sizes]
+    ), sizes
+
+
+def ragged_dot(rows: Array, matrices: Array, groups: Array, **accuracy: Any) -> Array:
+    """The groups must take up all the rows."""
+    pieces = np.split(rows, np.cumsum(groups[:-1], dtype=np.int64))
+    product = accumulating(np.matmul)
+    products = [product(*pair, **accuracy) for pair in zip(pieces, matrices, strict=True)]
+    if (groups < 0).any() or groups.sum() != len(rows):
+        return masked(product(rows, matrices[0], **accuracy), True)
+    return np.concatenate(products)
+
+
+def polymul(left: Array, right: Array) -> Array:
+    """Leading zeros stay."""
+    return np.convolve(*(each if each.size else np.zeros(1, each.dtype) for each in (left, right)))
+
+
+def polydiv(dividend: Array, divisor: Array) -> tuple[Array, Array]:
+    """The quotient, and the terms of the remainder that are of lower degree than the divisor."""
+    rest = dividend.astype(np.result_type(dividend, divisor))
+    quotient = []
+    while len(rest) >= len(divisor):
+        quotient.append(rest[0] / divisor[0])
+        rest = (rest - quotient[-1] * np.pad(divisor, (0, len(rest) - len(divisor))))[1:]
+    undefined = divisor[0] == 0
+    return masked(np.array(quotient or [0], rest.dtype), undefined), masked(rest, undefined)
+
+
+def poly(roots: Array) -> Array:
+    """Complex for complex roots and for a matrix, whatever their values."""
+    coefficients = np.asarray(np.poly(np.atleast_1d(roots)))
+    return coefficients + 0j if roots.ndim == 2 or np.iscomplexobj(roots) else coefficients

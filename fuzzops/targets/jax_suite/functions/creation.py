@@ -1,0 +1,53 @@
+"""Ranges, patterns and windows."""
+
+from fuzzops.dtypes import EVERY, FLOAT, FLOAT32, INEXACT, INT8, INT32, NUMBER
+from fuzzops.reference.library import creation as made
+from fuzzops.strategies.domain import MODERATE, Domain
+from fuzzops.strategies.library import creation
+from fuzzops.strategies.library.products import NON_FINITE
+from fuzzops.targets.jax_suite.function import family
+
+pattern = family("jax.numpy", exact=True)
+# The error of a sample is relative to the ends of its range, or to the peak of its window.
+sampled = family("jax.numpy", normwise=True)
+spaced = family("jax.numpy", dtypes=(*INEXACT, INT32, INT8), normwise=True, ranks=range(4))
+
+FUNCTIONS = [
+    *sampled("arange", creation.arange, NUMBER, made.arange),
+    *spaced("linspace", creation.linspace, reference=made.linspace, domain=creation.ends_of_lines),
+    *spaced(
+        "logspace",
+        creation.logspace,
+        reference=made.logspace,
+        domain=[Domain(-4, 4), Domain(-4, 4), Domain(0.125, 10)],
+    ),
+    *spaced(
+        "geomspace",
+        creation.geomspace,
+        reference=made.geomspace,
+        domain=MODERATE,
+        shaping=creation.of_one_sign,
+    ),
+    *pattern("eye", creation.pattern, EVERY, made.eye, domain=creation.offsets),
+    *pattern("tri", creation.pattern, EVERY, made.tri, domain=creation.offsets),
+    *pattern("tril_indices triu_indices", creation.triangle, [INT32]),
+    *pattern(
+        "vander",
+        creation.vander,
+        EVERY,
+        made.vander,
+        exact=False,
+        ranks=range(1, 2),
+        domain=Domain(-8, 8, NON_FINITE),
+    ),
+    *sampled("bartlett blackman hamming hanning", creation.window, [FLOAT32]),
+    *sampled(
+        "kaiser",
+        creation.kaiser,
+        (*FLOAT, INT32),
+        made.kaiser,
+        ranks=range(1),
+        domain=MODERATE,
+        widens=True,
+    ),
+]

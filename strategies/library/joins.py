@@ -1,0 +1,184 @@
+"""Calls that join tensors, or put slices into one and take them out."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fuzzops.case import Call, Case
+from fuzzops.dtypes import (
+    BFLOAT16,
+    BOOL,
+    COMPLEX,
+    COMPLEX64,
+    FLOAT32,
+    FLOAT64,
+    INEXACT,
+    INT8,
+    NUMBER,
+    UINT8,
+    UINT64,
+    Array,
+    DType,
+    is_complex,
+    is_float,
+)
+from fuzzops.strategies.domain import EVERYTHING, Domain
+from fuzzops.strategies.library.calls import FLAG, an_axis_or_none, chosen, index_dtype, stretched
+from fuzzops.strategies.library.moves import length_along, resized, room
+from fuzzops.strategies.library.space import Builder
+from fuzzops.strategies.operators.calls import axis, flag, list_or_tuple
+from fuzzops.strategies.sizes import Draw, one_in, pick, size, sizes
+from fuzzops.trees import Tensor
+
+_OTHER_DTYPES = (FLOAT32, BFLOAT16, INT8, UINT8, BOOL, COMPLEX64, FLOAT64)
+
+
+def partner_dtype(draw: Draw, x: Tensor) -> DType:
+    """Mostly its own. No integer holds both uint64 and a signed one."""
+    return pick(draw, _OTHER_DTYPES) if x.dtype != UINT64 and one_in(draw, 4) else x.dtype
+
+
+def _count(draw: Draw, x: Tensor) -> int:
+    return min(pick(draw, (1, 2, 2, 3, 3, 4, 17, 33)), room(x))
+
+
+def _pieces(draw: Draw, x: Tensor, at: int | None, dtype: DType) -> list[Tensor]:
+    """It, and others that differ from it only along one axis, if along any."""
+    pieces = [Tensor(x.shape, dtype)] * (_count(draw, x) - 1)
+    if at is not None and at < x.ndim:
+        lengths = (x.shape[at], 1, 0, size(draw, x.shape[at] + 2), size(draw, x.shape[at] + 2))
+        pieces = [resized(each, at, pick(draw, lengths)) for each in pieces]
+    pieces.insert(pick(draw, range(len(pieces) + 1)), x)
+    return pieces
+
+
+def _joined(draw: Draw, x: Tensor, at: int | None, casts: bool = True, **attrs: Any) -> Call:
+    if one_in(draw, 6):
+        # One array stands for the sequence of its rows.
+        operands: Any = Tensor((_count(draw, x), *x.shape), x.dtype)
+        dtype = x.dtype
+    else:
+        dtype = partner_dtype(draw, x)
+        operands = list_or_tuple(draw, _pieces(draw, x, at, dtype))
+    if casts and one_in(draw, 3):
+        floating = is_float(dtype) or is_float(x.dtype)
+        complex_ = is_complex(dtype) or is_complex(x.dtype)
+        attrs["dtype"] = pick(draw, COMPLEX if complex_ else INEXACT if floating else NUMBER)
+    return Call(operands, **attrs)
+
+
+def concatenate(draw: Draw, x: Tensor) -> Call:
+    at = an_axis_or_none(draw, x)
+    return _joined(draw, x, at or 0, axis=at)
+
+
+def lax_concatenate(draw: Draw, x: Tensor) -> Call:
+    at = pick(draw, range(x.ndim))
+    return Call(_pieces(draw, x, at, x.dtype), at)
+
+
+def stack(draw: Draw, x: Tensor) -> Call:
+    return _joined(draw, x, None, axis=axis(draw, x.ndim + 1))
+
+
+def stacking(free_axis: Callable[[int], int | None], casts: bool = True) -> Builder:
+    """`free_axis` gives, from their rank, the axis along which the operands may differ."""
+    return lambda draw, x: _joined(draw, x, free_axis(x.ndim), casts)
+
+
+def block(draw: Draw, x: Tensor) -> Call:
+    dtype = partner_dtype(draw, x)
+
+    def nested(piece: Tensor, depth: int) -> Any:
+        if not depth:
+            shape = piece.shape
+            return Tensor(shape[1:] if shape[:1] == (1,) and flag(draw) else shape, piece.dtype)
+        others = Tensor(piece.shape, dtype)
+        lengths = [size(draw, piece.shape[-depth] + 1) for _ in range(pick(draw, (1, 1, 0, 2)))]
+        row = [piece, *(resized(others, -depth, length) for length in lengths)]
+        return [nested(each, depth - 1) for each in row]
+
+    levels = pick(draw, (1, 2, 2, 3))
+    return Call(nested(Tensor((1,) * (levels - x.ndim) + x.shape, x.dtype), levels))
+
+
+def append(draw: Draw, x: Tensor) -> Call:
+    at = an_axis_or_none(draw, x)
+    if at is None:
+        return Call(x, Tensor(sizes(draw, pick(draw, range(3)), 600), partner_dtype(draw, x)))
+    other = resized(x, at, size(draw, x.shape[at] + 3) - one_in(draw, 6))
+    return Call(x, Tensor(other.shape, partner_dtype(draw, x)), axis=at)
+
+
+def broadcast_arrays(draw: Draw, x: Tensor) -> Call:
+    shapes = [
+        tuple(1 if flag(draw) else length for length in x.shape)[pick(draw, range(x.ndim + 1)) :]
+        for _ in range(pick(draw, (1, 2, 3)))
+    ]
+    return Call(stretched(draw, x), *(Tensor(each, partner_dtype(draw, x)) for each in shapes))
+
+
+def meshgrid(draw: Draw, x: Tensor) -> Call:
+    lengths = sizes(draw, pick(draw, (1, 1, 2, 3, 0)), room(x))
+    others = (Tensor((length,), partner_dtype(draw, x)) for length in lengths)
+    return Call(x, *others, **chosen(draw, x, sparse=FLAG, indexing=("xy", "ij")))
+
+
+def _slice(draw: Draw, length: int) -> tuple[int | None, ...]:
+    start, stop = (None if flag(draw) else pick(draw, range(-length - 1, length + 2)) for _ in "ab")
+    return start, stop, pick(draw, (None, 2, 3, -1, -2))
+
+
+def insert(draw: Draw, x: Tensor) -> Call:
+    """A tuple stands for a slice."""
+    at = an_axis_or_none(draw, x)
+    length = length_along(x, at)
+    whole, along = (Tensor((length,), x.dtype), 0) if at is None else (x, at)
+    count = size(draw, length + 2)
+    place: Any
+    if one_in(draw, 3):
+        place = pick(draw, (pick(draw, range(-length, length + 1)), Tensor((), index_dtype(draw))))
+        values = Tensor((count, *np.delete(whole.shape, along).tolist()), x.dtype)
+    elif one_in(draw, 3):
+        place = _slice(draw, length)
+        values = resized(whole, along, len(range(length)[slice(*place)]))
+    else:
+        place, values = Tensor((count,), index_dtype(draw)), resized(whole, along, count)
+    return Call(x, place, stretched(draw, values), axis=at)
+
+
+def delete(draw: Draw, x: Tensor) -> Call:
+    """A tuple stands for a slice, and a list for an array that is known when tracing."""
+    at = an_axis_or_none(draw, x)
+    length = length_along(x, at)
+    if length and one_in(draw, 3):
+        indices = Tensor((size(draw, min(length, 120)),), index_dtype(draw))
+        return Call(x, indices, axis=at, assume_unique_indices=True)
+    if not length or one_in(draw, 3):
+        return Call(x, _slice(draw, length), axis=at)
+    if length < 50 and one_in(draw, 3):
+        return Call(x, [flag(draw) for _ in range(length)], axis=at)
+    places = [pick(draw, range(-length, length)) for _ in range(pick(draw, range(1, 7)))]
+    return Call(x, places[0] if one_in(draw, 3) else places, axis=at)
+
+
+def _length(case: Case) -> int:
+    x, at = case.arrays[0], case.attrs.get("axis")
+    return math.prod(x.shape) if at is None else int(x.shape[at])
+
+
+def places_to_insert(case: Case) -> Sequence[Domain]:
+    places = [Domain(-_length(case), _length(case))] * (len(case.arrays) - 2)
+    return [EVERYTHING, *places, EVERYTHING]
+
+
+def with_distinct_places(rng: np.random.Generator, case: Case) -> Sequence[Array]:
+    if len(case.arrays) == 1:
+        return case.arrays
+    (x, indices), length = case.arrays, _length(case)
+    top = np.iinfo(indices.dtype).max
+    places = rng.permutation(min(length, top))[: indices.size]
+    backwards = (indices < 0) & (length - places <= top)
+    return [x, np.where(backwards, places - length, places)]
