@@ -70,7 +70,9 @@ class Expectation:
         value = self.values[position].astype(FLOAT64)
         rounding = one_rounding(value, dtype) if is_float(dtype) else np.zeros(value.shape)
         if model.exact or not self.near.floats or (model.authoritative and not is_float(dtype)):
-            yield rounding + (precision.reach * np.abs(value) if self._inexact(dtype) else 0)
+            yield rounding + (
+                precision.reach * self._scale(position) if self._inexact(dtype) else 0
+            )
             return
         if not is_float(dtype):
             # An index or a decision is exact unless rounding can change it.
