@@ -1,6 +1,5 @@
 """Calls that join tensors, or put slices into one and take them out."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -28,7 +27,7 @@ from fuzzops.strategies.domain import EVERYTHING, Domain
 from fuzzops.strategies.library.calls import FLAG, an_axis_or_none, chosen, index_dtype, stretched
 from fuzzops.strategies.library.moves import length_along, resized, room
 from fuzzops.strategies.library.space import Builder
-from fuzzops.strategies.operators.calls import axis, flag, list_or_tuple
+from fuzzops.strategies.operators.calls import Shape, axis, flag, list_or_tuple
 from fuzzops.strategies.sizes import Draw, one_in, pick, size, sizes
 from fuzzops.trees import Tensor
 
@@ -54,24 +53,29 @@ def _pieces(draw: Draw, x: Tensor, at: int | None, dtype: DType) -> list[Tensor]
     return pieces
 
 
-def _joined(draw: Draw, x: Tensor, at: int | None, casts: bool = True, **attrs: Any) -> Call:
-    if one_in(draw, 6):
+def joining(
+    free_axis: Callable[[int], int | None] | None = None, new_axis: bool = False, casts: bool = True
+) -> Builder:
+    """From their rank, `free_axis` gives the one along which operands may differ. None: `axis`."""
+
+    def build(draw: Draw, x: Tensor) -> Call:
         # One array stands for the sequence of its rows.
-        operands: Any = Tensor((_count(draw, x), *x.shape), x.dtype)
-        dtype = x.dtype
-    else:
-        dtype = partner_dtype(draw, x)
-        operands = list_or_tuple(draw, _pieces(draw, x, at, dtype))
-    if casts and one_in(draw, 3):
-        floating = is_float(dtype) or is_float(x.dtype)
-        complex_ = is_complex(dtype) or is_complex(x.dtype)
-        attrs["dtype"] = pick(draw, COMPLEX if complex_ else INEXACT if floating else NUMBER)
-    return Call(operands, **attrs)
+        by_rows = x.ndim > 1 and x.shape[0] > 0 and one_in(draw, 5)
+        rank, attrs = x.ndim - by_rows, dict[str, Any]()
+        if free_axis is not None:
+            at = free_axis(rank)
+        elif new_axis:
+            at, attrs["axis"] = None, axis(draw, rank + 1)
+        else:
+            attrs["axis"] = axis(draw, rank) if rank and not one_in(draw, 5) else None
+            at = attrs["axis"] or 0
+        dtypes = (x.dtype, partner_dtype(draw, x))
+        if casts and one_in(draw, 3):
+            real = INEXACT if any(map(is_float, dtypes)) else NUMBER
+            attrs["dtype"] = pick(draw, COMPLEX if any(map(is_complex, dtypes)) else real)
+        return Call(x if by_rows else list_or_tuple(draw, _pieces(draw, x, at, dtypes[1])), **attrs)
 
-
-def concatenate(draw: Draw, x: Tensor) -> Call:
-    at = an_axis_or_none(draw, x)
-    return _joined(draw, x, at or 0, axis=at)
+    return build
 
 
 def lax_concatenate(draw: Draw, x: Tensor) -> Call:
@@ -79,29 +83,20 @@ def lax_concatenate(draw: Draw, x: Tensor) -> Call:
     return Call(_pieces(draw, x, at, x.dtype), at)
 
 
-def stack(draw: Draw, x: Tensor) -> Call:
-    return _joined(draw, x, None, axis=axis(draw, x.ndim + 1))
-
-
-def stacking(free_axis: Callable[[int], int | None], casts: bool = True) -> Builder:
-    """`free_axis` gives, from their rank, the axis along which the operands may differ."""
-    return lambda draw, x: _joined(draw, x, free_axis(x.ndim), casts)
-
-
 def block(draw: Draw, x: Tensor) -> Call:
-    dtype = partner_dtype(draw, x)
+    levels, dtypes = pick(draw, (1, 2, 2, 3)), (x.dtype, partner_dtype(draw, x))
+    padded = (1,) * (levels - x.ndim) + x.shape
+    grid = [
+        [length, *(size(draw, length + 1) for _ in range(pick(draw, (1, 1, 0, 2))))]
+        for length in padded[-levels:]
+    ]
 
-    def nested(piece: Tensor, depth: int) -> Any:
-        if not depth:
-            shape = piece.shape
-            return Tensor(shape[1:] if shape[:1] == (1,) and flag(draw) else shape, piece.dtype)
-        others = Tensor(piece.shape, dtype)
-        lengths = [size(draw, piece.shape[-depth] + 1) for _ in range(pick(draw, (1, 1, 0, 2)))]
-        row = [piece, *(resized(others, -depth, length) for length in lengths)]
-        return [nested(each, depth - 1) for each in row]
+    def nested(shape: Shape, rest: list[list[int]]) -> Any:
+        if rest:
+            return [nested((*shape, length), rest[1:]) for length in rest[0]]
+        return Tensor(shape[1:] if shape[0] == 1 and flag(draw) else shape, pick(draw, dtypes))
 
-    levels = pick(draw, (1, 2, 2, 3))
-    return Call(nested(Tensor((1,) * (levels - x.ndim) + x.shape, x.dtype), levels))
+    return Call(nested(padded[:-levels], grid))
 
 
 def append(draw: Draw, x: Tensor) -> Call:
@@ -165,8 +160,7 @@ def delete(draw: Draw, x: Tensor) -> Call:
 
 
 def _length(case: Case) -> int:
-    x, at = case.arrays[0], case.attrs.get("axis")
-    return math.prod(x.shape) if at is None else int(x.shape[at])
+    return length_along(case.arrays[0], case.attrs.get("axis"))
 
 
 def places_to_insert(case: Case) -> Sequence[Domain]:

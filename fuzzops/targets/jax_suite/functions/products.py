@@ -90,7 +90,12 @@ FUNCTIONS = [
     *convolution("convolve", polynomials.convolution, reference=accumulating(np.convolve)),
     *convolution("correlate", polynomials.convolution, reference=accumulating(np.correlate)),
     *polynomial(
-        "polyval", polynomials.polyval, NUMBER, ranks=range(4), domain=[MODERATE, Domain(-4, 4)]
+        "polyval",
+        polynomials.polyval,
+        NUMBER,
+        lambda p, x, unroll=None: np.polyval(p, x),
+        ranks=range(4),
+        domain=[MODERATE, Domain(-4, 4)],
     ),
     *polynomial("polyadd polysub", polynomials.pair(), NUMBER, domain=polynomials.summands),
     *polynomial(
