@@ -42,12 +42,15 @@ def main() -> None:
     parser.add_argument("--compiles", type=int, default=6000)
     parser.add_argument("--suite", help="a suite to run in place of the small kernel")
     parser.add_argument("--per-target", type=int, default=40, help="signatures, with --suite")
+    parser.add_argument("--folder", help="to run in, and to keep the report in")
+    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     words = ["kernel.py", "--checks", "output", "--max-examples", options.compiles]
     if options.suite:
         words = [options.suite, "--max-examples", options.per_target]
     samples, seen = [], set()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.folder or scratch
         Path(folder, "kernel.py").write_text(KERNEL)
         counter = Path(folder, "compiles")
         counter.touch()
@@ -59,7 +62,7 @@ def main() -> None:
                 samples.append((counter.stat().st_size, sum(sizes), max(maps)))
 
         env = {"JAX_ENABLE_COMPILATION_CACHE": "false"}
-        run = fuzzops(folder, "run", *words, "--seed", 1, env=env, meanwhile=look)
+        run = fuzzops(folder, "run", *words, "--seed", options.seed, env=env, meanwhile=look)
     print("share of the run   compiles   peak MiB, all processes   most maps in one")
     for tenth in range(10):
         if part := samples[len(samples) * tenth // 10 : len(samples) * (tenth + 1) // 10]:

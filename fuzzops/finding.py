@@ -34,6 +34,9 @@ class Finding:
     order: int = -1
     """The index of the signature that led to it, or -1 if it was replayed."""
 
+    found_after: float | None = None
+    """The seconds of the run after which its fault first showed."""
+
     path: str | None = None
     unstorable: str = ""
     """Why it has no path, if storing it failed."""

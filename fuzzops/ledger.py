@@ -106,6 +106,7 @@ class Report:
                 if finding.path is None and each.path is not None:
                     finding.notes = [*finding.notes, f"stored before shrinking: {each.path}"]
                 self._discard(each, finding)
+                finding.found_after = each.found_after
                 self._faults[key] = finding
 
     def _discard(self, finding: Finding, successor: Finding) -> None:
@@ -126,6 +127,7 @@ class Report:
         if any(fault_key(x.failure, x.reason) != key or x.order <= order for x in rivals):
             return False
         self._store(finding)
+        finding.found_after = round(time.time() - self.started, 1)
         outdone = [
             k for k, x in self._faults.items() if x.order >= 0 and _same_or_causes(finding, x)
         ]

@@ -108,6 +108,9 @@ class Propagation:
             if effort.terms is None:
                 unknown = unknown | self._undefined(position)
                 margin = margin + (0 if self._elementwise else width + _chaos(value, width))
+        if effort.terms is None and self._model.wavy and self._elementwise:
+            size = np.fmax(np.abs(value), width)
+            margin = margin + np.where(width > 0, width * np.fmin(1, 4 * width / size), 0)
         low, high = moved.low - margin, moved.high + margin
         # Past its range a value is infinite, or is not, if a fusion holds it in a wider type.
         unknown = unknown | (finite & ~(np.maximum(-low, high) <= float(finfo(dtype).max)))

@@ -18,6 +18,7 @@ def finding_data(finding: Finding) -> dict[str, Any]:
         "harm": finding.failure.harm.label,
         "flaky": finding.flaky,
         "reason": finding.reason,
+        "found_after": finding.found_after,
         "message": finding.message,
         "call": finding.case.summary(),
         "dims": finding.layout.sizes(finding.case),

@@ -112,17 +112,20 @@ def _named(name: str, array: Array) -> str:
     return f"{heading}\n{textwrap.indent(shown, '  ')}" if "\n" in shown else f"{heading} {shown}"
 
 
+def element_text(evidence: Evidence) -> tuple[str, str]:
+    """The worst element as it was, and as it should have been."""
+    got, expected = evidence.got[evidence.worst], evidence.expected[evidence.worst]
+    if expected.dtype.kind != "f":
+        return _number(got), str(expected)
+    return _number(got), f"{float(expected):.{17 if evidence.got.itemsize == 8 else 9}g}"
+
+
 def _elements(evidence: Evidence) -> Iterator[str]:
     index, bad = evidence.worst, evidence.bad
-    expected = evidence.expected[index]
-    wanted = (
-        f"{float(expected):.{17 if evidence.got.itemsize == 8 else 9}g}"
-        if expected.dtype.kind == "f"
-        else expected
-    )
+    got, expected = element_text(evidence)
     yield (
-        f"{f'worst element {list(index)}: ' if index else ''}got {_number(evidence.got[index])}, "
-        f"expected {wanted}, allowed ±{float(evidence.allowed[index]):.2g}"
+        f"{f'worst element {list(index)}: ' if index else ''}got {got}, "
+        f"expected {expected}, allowed ±{float(evidence.allowed[index]):.2g}"
     )
     if bad.size > 1:
         spans = ", ".join(f"{axis.min()}:{axis.max() + 1}" for axis in np.nonzero(bad))

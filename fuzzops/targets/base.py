@@ -63,6 +63,9 @@ class Model:
     rough: Callable[[Sequence[Array]], Array] | None = None
     """From the tensors, the outputs whose slopes differences cannot resolve. One bool for all."""
 
+    wavy: bool = False
+    """As a stage: it may swing or wrap between the points at which it is sampled."""
+
     partners: Mapping[int, int] = field(default_factory=dict)
     """By each output that is a part of a complex one, the other part."""
 

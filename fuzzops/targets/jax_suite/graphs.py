@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from fuzzops.case import Case
-from fuzzops.dtypes import ORDERED, Array, is_wide
+from fuzzops.dtypes import ORDERED, Array, DType, is_wide
 from fuzzops.harm import Harm
 from fuzzops.reference.masks import masked
 from fuzzops.report.literals import literal
@@ -49,6 +49,9 @@ class _Node(FunctionTarget):
             raise ValueError(f"{self.name} cannot be a node with this call")
         return super().infer(case)
 
+    def output_dtypes(self, case: Case, observed: Sequence[DType]) -> list[DType]:
+        return [each.dtype for each in self.infer(case)]
+
     def gives_one_array(self, case: Case) -> bool:
         modelled = self._modelled(case)
         return modelled.results is None or not isinstance(modelled.shapes(), tuple | list)
@@ -58,7 +61,7 @@ class _Node(FunctionTarget):
         return any(each.seen.saying and each.when(ones) for each in self.known)
 
     def model(self, case: Case) -> Model:
-        model = super().model(case)
+        model = replace(super().model(case), wavy=True)
         faults = [
             each.seen
             for each in self.known

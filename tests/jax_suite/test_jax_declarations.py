@@ -1,0 +1,90 @@
+"""Every declaration, without a compile."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fuzzops.corpus.arrays import ArrayReader
+from fuzzops.corpus.values import decode_case, encode_case
+from fuzzops.dtypes import EVERY
+from fuzzops.engine.examiner import Examiner
+from fuzzops.engine.plan import Plan
+from fuzzops.settings import Settings
+from fuzzops.strategies.sampling import sample
+from fuzzops.targets import registry
+from fuzzops.targets.jax_suite.faults import FAULTS
+from fuzzops.targets.jax_suite.functions import FUNCTIONS
+from fuzzops.targets.jax_suite.graphs import CORE
+
+LIBRARY = registry.library()
+PRESENT = [each.name for each in FUNCTIONS if not LIBRARY[each.name].absent]
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_hundreds_of_functions_are_there_and_none_is_declared_twice():
+    assert len(PRESENT) >= 350
+    assert max(Counter(each.name for each in FUNCTIONS).values()) == 1
+
+
+def test_every_ufunc_that_jax_shares_with_numpy_is_declared():
+    import jax.numpy as jnp
+
+    ufuncs = {x for x in dir(jnp) if isinstance(getattr(np, x, None), np.ufunc)}
+    assert {x for x in ufuncs if f"jax.numpy.{x}" not in LIBRARY} == set()
+
+
+def test_the_core_of_the_graphs_is_declared():
+    assert set(CORE) <= set(LIBRARY["jax.graphs"].nodes)
+
+
+@pytest.mark.parametrize("name", PRESENT)
+def test_jax_and_the_reference_agree_on_types_and_the_call_can_be_written(name):
+    target = LIBRARY[name]
+    plan, examiner = Plan(target, Settings(seed=0)), Examiner(target, Settings())
+    for number, dtype in enumerate((plan.dtypes[0], plan.dtypes[-1])):
+        case = next(plan.cases(sample(target.space.signatures(dtype), name, number), number))
+        failure = examiner.examine(case, ["infer"]).failure
+        assert failure is None or examiner.known_reason(failure), failure.message
+        assert decode_case(name, encode_case(case), ArrayReader()).signature == case.signature
+        compile(target.listing(case).code, name, "exec")
+        for known in target.known:
+            assert known.when(case) in (True, False)  # It takes any call of its function.
+
+
+def test_a_block_reaches_every_kind_of_dtype_and_empty_arrays():
+    plan = Plan(LIBRARY["jax.numpy.transpose"], Settings(seed=0))
+    signatures = [plan.step(index).signature for index in range(96)]
+    assert {x.arrays[0].dtype.kind for x in signatures[:5]} >= {"f", "i", "c"}
+    assert {x.arrays[0].dtype for x in signatures} == set(EVERY)
+    assert any(x.arrays[0].size == 0 for x in signatures)
+
+
+def test_faults_name_targets_and_differ_in_their_reasons():
+    assert {name for fault in FAULTS for name, _ in fault.failures()} <= LIBRARY.keys()
+    assert max(Counter(each.reason for each in FAULTS).values()) == 1
+
+
+def test_the_page_lists_the_faults():
+    page = (DOCS / "jax-faults.md").read_text().replace("\\*", "*")
+    assert [each.reason for each in FAULTS if f"\n{each.reason}.\n" not in page] == []
+    assert int(re.search(r"these (\d+) faults", page)[1]) == len(FAULTS)
+
+
+def test_the_table_of_functions_is_current(project):
+    printed = project.python(DOCS / "jax_function_table.py").stdout
+    assert printed == (DOCS / "jax-functions.md").read_text()
+
+
+def test_a_name_in_a_stored_case_cannot_become_code():
+    target = LIBRARY["jax.numpy.sum"]
+    case = next(Plan(target, Settings()).cases(sample(target.space.signatures(None))))
+    for hostile in (
+        replace(case, attrs={"a=exit(),b": 1}),
+        replace(case, args=(case.args[0], {"a=exit(),b": case.args[0]})),
+    ):
+        with pytest.raises(ValueError, match="is no name of an attribute"):
+            target.listing(hostile)

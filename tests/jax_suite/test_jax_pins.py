@@ -1,0 +1,26 @@
+"""Each known failure is real where it says so. The fatal ones run in test_jax_runs.py."""
+
+import pytest
+
+from fuzzops.engine.examiner import Examiner
+from fuzzops.settings import Settings
+from fuzzops.targets import registry
+
+# Functions that share a pinned case mostly share their code, so the first stands for them.
+PINS = [
+    pytest.param(target, known, id=f"{name}-{number}")
+    for name, target in registry.library().items()
+    for number, known in enumerate(target.known)
+    if known._in_range("cpu") and not target.absent and known.seen.targets.split()[0] == name
+    if not known.fatal and known.check != "hang"
+]
+
+
+@pytest.mark.parametrize(("target", "known"), PINS)
+def test_the_pinned_case_fails_as_stated(target, known):
+    examiner = Examiner(target, Settings())
+    failure = examiner.examine(target.written(known.pinned), known._checks(), thorough=True).failure
+    assert failure is not None, known.reason
+    assert failure.check == known.check
+    assert examiner.known_reason(failure) is not None
+    assert known._explains(failure) is not False

@@ -1,0 +1,170 @@
+"""The oracle of the suite, on functions with faults that the tests plant."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import mpmath
+import numpy as np
+import pytest
+
+from fuzzops import Call
+from fuzzops.engine.examiner import Examiner
+from fuzzops.engine.search import Search
+from fuzzops.failure import SLIGHT
+from fuzzops.harm import Harm
+from fuzzops.harvest import Harvest
+from fuzzops.ledger import Report
+from fuzzops.reference.library.exact import Exact
+from fuzzops.settings import Settings
+from fuzzops.targets import registry
+from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f32, f64, u64
+from fuzzops.targets.jax_suite.target import FunctionTarget
+
+SIN, NEGATIVE, EXP = jnp.sin, jnp.negative, jnp.exp
+
+
+def declared(name, *faults, **changes):
+    known = [failure for fault in faults for _, failure in fault.failures()]
+    return FunctionTarget(replace(registry.one(name).declared, **changes), known)
+
+
+def failure_of(target, *args, checks=("output", "grad"), **settings):
+    examiner = Examiner(target, Settings(**settings))
+    return examiner.examine(target.written(Call(*args)), checks).failure
+
+
+def script_fails(target, failure):
+    script = Search(target, Settings()).finding(failure, 0).script()
+    try:
+        exec(script, {})
+    except AssertionError:
+        return True
+    return False
+
+
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [
+        ("jax.numpy.add", (f32([-3e38, 1e24, 1]), f32([1, -2, 1e-30]))),
+        ("jax.numpy.sin", (f32([3e38, 5e13, 1e-30, -2e19]),)),
+        ("jax.numpy.sin", (f64([-1.48928733e233, 1e-300]),)),
+        ("jax.numpy.exp", (c64([-88.7228394 + 1j, -48.6948128 - 8.92992123e24j]),)),
+        ("jax.numpy.multiply", (c64([-1.8e-10 + 6.8e-5j]), c64([-2.8e38 - 2.5e38j]))),
+    ],
+)
+def test_slopes_that_differences_cannot_resolve_raise_no_alarm(name, args):
+    assert failure_of(declared(name), *args) is None
+
+
+def test_a_wrong_imaginary_part_is_named_and_its_script_fails(monkeypatch):
+    target = declared("jax.numpy.exp")
+    with monkeypatch.context() as patch:
+        patch.setattr(jnp, "exp", lambda z: jnp.conj(EXP(z)))
+        failure = failure_of(target, c64([1 + 0j, 1 + 2j]))
+        assert failure.message == "output.imag is wrong"
+        assert failure.case.args[0].dtype == np.complex64
+        assert script_fails(target, failure)
+    assert not script_fails(target, failure)
+
+
+def test_a_wrong_complex_gradient_is_found(monkeypatch):
+    wrong = jax.custom_jvp(EXP)
+    wrong.defjvp(lambda z, tangent: (EXP(z[0]), jnp.conj(EXP(z[0])) * tangent[0]))
+    monkeypatch.setattr(jnp, "exp", wrong)
+    target = declared("jax.numpy.exp")
+    failure = failure_of(target, c64([1 + 2j]))
+    assert failure.check == "grad"
+    assert script_fails(target, failure)
+
+
+def test_the_last_bit_of_a_64_bit_integer_counts(monkeypatch):
+    monkeypatch.setattr(jnp, "negative", lambda x: NEGATIVE(x) | 1)
+    assert failure_of(declared("jax.numpy.negative"), u64([2])).harm == Harm.VALUE
+
+
+def test_a_result_of_another_precision_is_a_finding(monkeypatch):
+    monkeypatch.setattr(jnp, "sin", lambda x: SIN(x).astype("float16"))
+    failure = failure_of(declared("jax.numpy.sin"), f32([1]))
+    assert failure.message == "returned float16[1], expected float32[1]"
+
+
+def test_findings_are_ranked_and_a_serious_one_replaces_a_slight_one(monkeypatch):
+    def spoilt(x):
+        y = jnp.select([x == 1, x == 2, x == 3], [5.0, jnp.nan, SIN(x) * 1.001], SIN(x))
+        return jnp.where(x == 0, -0.0, y)
+
+    monkeypatch.setattr(jnp, "sin", spoilt)
+    target = declared("jax.numpy.sin")
+    examiner, search = Examiner(target, Settings()), Search(target, Settings())
+    values = f32([1, 2, 3, 0])
+    cases = [target.written(Call(np.where(np.arange(4) < n, f32(0.5), values))) for n in range(4)]
+    failures = [examiner.examine(case, ["output"]).failure for case in cases]
+    assert [x.harm for x in failures] == [Harm.VALUE, Harm.NONFINITE, Harm.ACCURACY, Harm.SIGN]
+    assert [x.symptom for x in failures] == ["", "", SLIGHT, SLIGHT]
+    assert script_fails(target, failures[-1])
+
+    report = Report(Settings(corpus=None))
+    for name, failure in (*zip("abcd", failures[::-1]), ("a", failures[1])):
+        finding = search.finding(failure, 0)
+        finding.failure = replace(failure, case=replace(failure.case, target=name))
+        report.add(Harvest(name, findings=[finding]))
+    assert [x.target for x in report.findings] == ["d", "a", "c", "b"]
+
+
+ABOVE_TEN = Fault(
+    "it is 0 above 10", Seen("jax.numpy.sin", "output", Call(f32(11)), lambda x: x > 10)
+)
+
+
+def test_a_known_fault_hides_no_other_element_of_its_case(monkeypatch):
+    monkeypatch.setattr(jnp, "sin", lambda x: jnp.where((x > 10) | (x == -3), 0, SIN(x)))
+    target = declared("jax.numpy.sin", ABOVE_TEN)
+    examiner = Examiner(target, Settings())
+    assert examiner.known_reason(failure_of(target, f32([11, 1, 12]))) == ABOVE_TEN.reason
+    mixed = failure_of(target, f32([11, -3, 12]))
+    assert examiner.known_reason(mixed) is None
+    assert mixed.evidence.bad.tolist() == [False, True, False]
+
+
+def test_a_known_output_hides_no_gradient_elsewhere(monkeypatch):
+    def spoilt(x):
+        return jnp.where(x > 10, 0, jnp.where(x < 0, jax.lax.stop_gradient(SIN(x)), SIN(x)))
+
+    monkeypatch.setattr(jnp, "sin", spoilt)
+    failure = failure_of(declared("jax.numpy.sin", ABOVE_TEN), f32([11, -3, 1]))
+    assert (failure.check, failure.evidence.bad.tolist()) == ("grad", [False, True, False])
+
+
+def test_without_known_failures_the_fault_is_new_and_still_told_apart(monkeypatch):
+    monkeypatch.setattr(jnp, "sin", lambda x: jnp.where(x > 10, 0, SIN(x)))
+    target = declared("jax.numpy.sin", ABOVE_TEN)
+    failure = failure_of(target, f32([11, 1]), known=False)
+    assert Examiner(target, Settings(known=False)).known_reason(failure) is None
+    assert failure.symptom == ABOVE_TEN.reason
+
+
+def test_mpmath_overrules_a_wrong_reference_and_supplies_the_expected_value(monkeypatch):
+    def sloppy(x):
+        return np.sin(x) * 1.01
+
+    assert failure_of(declared("jax.numpy.sin", reference=sloppy, mpmath=None), f32([1, 2]))
+    assert failure_of(declared("jax.numpy.sin", reference=sloppy), f32([1, 2])) is None
+    monkeypatch.setattr(jnp, "sin", lambda x: SIN(x) * 2)
+    failure = failure_of(declared("jax.numpy.sin", reference=sloppy), f32([1]))
+    assert failure.evidence.expected[0] == pytest.approx(np.sin(1.0), rel=1e-15)
+
+
+def test_a_formula_that_never_ends_settles_nothing():
+    def endless(x):
+        while True:
+            x = mpmath.sin(x)
+
+    (result,) = Exact(endless)([np.ones(1)], [np.ones(1)], {}, np.ones(1, bool))
+    assert result.mask.all()
+
+
+def test_the_sign_of_a_zero_chooses_the_side_of_a_branch_cut():
+    points = np.array([complex(-4, 0.0), complex(-4, -0.0)])
+    (result,) = Exact(mpmath.sqrt)([np.zeros(2, complex)], [points], {}, np.ones(2, bool))
+    assert result.tolist() == [2j, -2j]
