@@ -1,19 +1,121 @@
-"""Faults of jax.scipy.special."""
+"""The special functions' hangs, and what the tables of their other faults share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import numpy as np
 
 from fuzzops.case import Call
+from fuzzops.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, finfo, is_inexact, part_dtype
 from fuzzops.harm import Harm
-from fuzzops.targets.jax_suite.fault import Fault, Seen, f32
+from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, c64, f32, f64, i32
+
+OLD, NEW = "<0.12.1", ">0.10.2"
+NARROW = (FLOAT16, BFLOAT16)
+NONFINITE = (Harm.NONFINITE,)
+SLIGHT = (Harm.ACCURACY,)
+FINITE = (Harm.VALUE, Harm.ACCURACY)
+
+_MANY_STEPS = 10_000  # of a loop that every element of a tensor has to wait for
+
+
+def seen(names: str, check: str, pinned: Call, where: Callable[..., Any], **options: Any) -> Seen:
+    """A bare name is of jax.scipy.special. `where` gets integers and scalars as float arrays."""
+
+    @wraps(where)
+    def on_floats(*args: Any, **keywords: Any) -> Any:
+        return where(*(np.asarray(each) * 1.0 for each in args), **keywords)
+
+    paths = (f"jax.{x}" if "." in x else f"jax.scipy.special.{x}" for x in names.split())
+    return Seen(" ".join(paths), check, pinned, on_floats, **options)
+
+
+def _limits(dtype: DType) -> Any:
+    return finfo(part_dtype(dtype) if is_inexact(dtype) else FLOAT32)
+
+
+def eps(dtype: DType) -> float:
+    return float(_limits(dtype).eps)
+
+
+def top(dtype: DType) -> float:
+    return float(_limits(dtype).max)
+
+
+def tiny(dtype: DType) -> float:
+    return float(_limits(dtype).tiny)
+
+
+def _counts_too_far(steps: Any, dtype: DType) -> Any:
+    """A float counter stalls where adding 1 no longer changes it."""
+    return np.abs(steps) >= min(_MANY_STEPS, 1.9 / eps(dtype))
+
+
+def _near_huge_mean(a: Any, x: Any, dtype: DType) -> Any:
+    return (a > 1e7) & (np.abs(x / a - 1) < max(1e-3, 8 * eps(dtype)))
+
+
+def _fraction_stalls(n: Any, x: Any, dtype: DType) -> Any:
+    return (n > 0) & (x > 0) & (x < np.where(n < 6, 0.015, 1e-9)) & (dtype != FLOAT16)
+
 
 FAULTS = [
     Fault(
-        "erfcx multiplies exp(x²) by an erfc(x) that has been flushed to zero",
-        Seen(
-            "jax.scipy.special.erfcx",
-            "output",
-            Call(f32(9.3)),
-            lambda x, got: (got == 0) & (((x > 9.19) & (x < 9.42)) | ((x > 26.5) & (x < 26.7))),
-            harms=[Harm.VALUE],
-            jax="<0.12.1",
+        "The incomplete gamma series has no limit on its steps, and needs √a or more where x ≈ a",
+        seen(
+            "gammainc gammaincc lax.igamma_grad_a",
+            "hang",
+            Call(f64(2.0**70), f64(2.0**70 - 2.0**20)),
+            _near_huge_mean,
+        ),
+    ),
+    Fault(
+        "The complex loggamma steps from a negative real part to a positive one, one by one",
+        seen(
+            "loggamma",
+            "hang",
+            Call(c64(-2e9 + 1j)),
+            lambda z: np.iscomplexobj(z) & (z.real < -_MANY_STEPS / 10),
+        ),
+    ),
+    Fault(
+        "For a tensor, expn runs its continued fraction at small x too, where that never converges",
+        seen("expn", "hang", Call(1, f64([1e-30, 1])), _fraction_stalls, jax=OLD),
+        seen(
+            "exp1",
+            "hang",
+            Call(f64([1e-30, 1])),
+            lambda x, dtype: _fraction_stalls(1, x, dtype),
+            jax=OLD,
+        ),
+        seen(
+            "expi",
+            "hang",
+            Call(f64([-1e-30, 1])),
+            lambda x, dtype: _fraction_stalls(1, -x, dtype),
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "expn counts up to n in a 16-bit float, which stops short of it",
+        seen(
+            "expn",
+            "hang",
+            Call(i32(512), bf16(0.5)),
+            lambda n, x, dtype: n > 2 / eps(dtype),
+            dtypes=NARROW,
+        ),
+    ),
+    Fault(
+        "hyp2f1 always runs the loop for a polynomial of degree a, with a counter that stalls",
+        seen(
+            "hyp2f1",
+            "hang",
+            Call(f32(1e8), f32(1e8), f32(1), f32(0)),
+            lambda a, b, c, x, dtype: (
+                _counts_too_far(np.fmax(a + b, c), dtype) | _counts_too_far(np.fmax(a, b), dtype)
+            ),
         ),
     ),
 ]

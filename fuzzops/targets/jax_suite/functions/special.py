@@ -204,7 +204,7 @@ _INTEGRALS = [
         calls.of_orders,
         FLOAT,
         mpmath=exact.where(lambda n, x: x > 0, mp.expint),
-        domain=calls.orders_in(Domain(0, 60, special=(256, 1024, 8192, 2**15))),
+        domain=calls.orders_in(Domain(0, 60, special=(256, 1024, 4096, 8192))),
         shaping=POSITIVE,
     ),
     *_limited("spence", exact.spence, unary, WIDE, shaping=POSITIVE),
