@@ -163,9 +163,8 @@ class Probe:
         summing = spread * np.maximum(np.abs(slope), 1.5 * self._norm(steepness))
         yield summing
         # Chain-rule factors grow with the input, and multiply the rounding of their neighbours.
-        summing = (
-            summing * np.clip(self._gain, 1, 4) + (not self._pointwise) * self._judge.cancelled
-        )
+        cancelled = 0 if self._pointwise else self._judge.cancelled
+        summing = summing * np.clip(self._gain, 1, 4) + cancelled
         yield summing
         if not self._pointwise and not steepness.any():
             # Nothing is left of sums that cancel, and a long one may err the same way each time.
