@@ -53,8 +53,9 @@ def std(x: Array, **options: Any) -> Any:
 
 
 def has_no_spread(x: Array, **options: Any) -> Any:
-    """Where a standard deviation is the tip of a cone."""
-    return np.abs(std(x, **options)) <= 1e-6 * np.abs(x).max(where=np.isfinite(x), initial=0)
+    """Some standard deviation is at the tip of its cone."""
+    size = np.abs(x).max(where=np.isfinite(x), initial=0)
+    return np.any(np.abs(std(x, **options)) <= 1e-6 * size)
 
 
 def _spread_weights(weights: Array, x: Array, axis: Any) -> Array:
@@ -156,9 +157,14 @@ def cov_weights(count: int, **options: Any) -> tuple[Array, Any]:
 def cov(x: Array, y: Array | None = None, rowvar: bool = True, **options: Any) -> Array:
     table = of_kind(variables(x, y, rowvar), options.get("dtype"))
     weights, freedom = cov_weights(table.shape[1], **options)
-    centred = table - (table * weights).sum(1, keepdims=True) / weights.sum()
+    centre = (table * weights).sum(1, keepdims=True) / weights.sum()
+    centred = table - centre
     result = (centred * weights) @ centred.conj().T / np.maximum(freedom, 0)
-    return masked(result.squeeze(), not abs(freedom) > _NEGLIGIBLE * weights.sum())
+    # Where one observation has nearly all the weight, a result is what rounding leaves of it.
+    deviation = np.abs(centred) @ weights[:, None] / weights.sum()
+    drowned = (deviation < float(options["limits"].eps) * np.abs(centre)) & (weights != 1).any()
+    cancelled = not abs(freedom) > weights.sum() * (0.125 if "aweights" in options else 0)
+    return masked(result.squeeze(), (drowned | drowned.T).squeeze() | cancelled)
 
 
 def corrcoef(x: Array, y: Array | None = None, rowvar: bool = True, dtype: Any = None) -> Array:

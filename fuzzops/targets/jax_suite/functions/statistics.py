@@ -99,7 +99,12 @@ FUNCTIONS = [
     *_quantiles("quantile", 1),
     *_quantiles("percentile", 100),
     *table(
-        "cov", covarying, reference=reference.cov, domain=covariance_domains, differs=[NO_WEIGHT]
+        "cov",
+        covarying,
+        reference=reference.cov,
+        domain=covariance_domains,
+        differs=[NO_WEIGHT],
+        limited=True,
     ),
     *table("corrcoef", correlating, reference=reference.corrcoef, domain=SAMPLES),
     *calculus(
