@@ -199,6 +199,8 @@ def _raised_by_a_check(error: BaseException) -> bool:
     deepest = [file for file in files if not file.is_relative_to(Path(np.__file__).parent)][-1]
     # XLA's errors have no frame of their own, and surface wherever a result is read.
     in_checks = deepest.parent == Path(__file__).parent.parent / "checks"
+    # JAX strips its own frames, so the error of a derivative's rule ends in the transforming call.
+    in_checks &= deepest.name != "program.py"
     return in_checks and not isinstance(error, jax.errors.JaxRuntimeError)
 
 
