@@ -43,6 +43,12 @@ class SlopeJudge:
         stored = max(precision_of(each.dtype).reach for each in trial.float_cotangents)
         self.reach = max(self.precision.reach, stored)
 
+    @cached_property
+    def _passes_through_float16(self) -> bool:
+        """A library's function with such a result may compute a wider gradient in that dtype."""
+        cotangents = self.trial.float_cotangents
+        return self.trial.target.in_library and any(each.dtype == FLOAT16 for each in cotangents)
+
     def terms(self, position: int) -> int:
         """An estimate of the longest sum behind one element of a gradient."""
         trial = self.trial
@@ -106,6 +112,8 @@ class SlopeJudge:
         terms = probe.total(steepest * np.fmax(np.abs(self.surface.cotangent), 1))
         unsettled = unsettled | (~np.isfinite(wide) & (terms > float(info.max)))
         uncertainty = uncertainty + (0 if info.dtype == FLOAT16 else 4096 * float(info.tiny))
+        if self._passes_through_float16 and dtype != FLOAT16:
+            uncertainty = uncertainty + float(finfo(FLOAT16).tiny)
         rounded = expected if pointwise else probe.along(gradients, absolute=True)
         floor = uncertainty + one_rounding(np.nan_to_num(rounded, posinf=0), dtype)
         if not pointwise and np.isinf(got):
