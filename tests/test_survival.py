@@ -162,6 +162,24 @@ def test_flaky_and_known_findings_with_a_corpus_that_cannot_be_written(project):
         assert expected in findings["dies_once"]["text"]
 
 
+def test_check_survives_a_known_failure_that_is_fatal(project):
+    kernels = """
+    def overrun(x):
+        return ctypes.string_at(0) if x.shape[0] > 16 else -x
+
+    def test_it():
+        long, pinned = lambda case: case.args[0].size > 16, fuzzops.Call(np.zeros(17, np.float32))
+        known = fuzzops.KnownFailure("an overrun", "crash", long, pinned, fatal=True)
+        overruns = kernel(overrun, sizes=[3, 17], known=[known])
+        report = fuzzops.check(overruns, max_examples=6, seed=0)
+        assert [(each.check, each.known) for each in report.findings] == [("crash", True)]
+        assert report.cases > 8
+    """
+    write(project, kernels)
+    result = project.pytest("kernels.py", "--fuzzops-checks=output")
+    assert result.returncode == 0, result.stdout
+
+
 def test_the_slice_of_a_lost_worker_goes_on(project):
     kernels = """
     def negate(x):
