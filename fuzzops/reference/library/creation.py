@@ -86,14 +86,18 @@ def geomspace(
     endpoint: bool = True,
     dtype: DType | None = None,
     axis: int = 0,
+    *,
+    limits: Any,
 ) -> Array:
     index, steps, first, last = _spread(num, endpoint, axis, start, stop)
-    ratio = last / first
-    values = first * ratio ** (index / steps)
+    share, turn = index / steps, np.sign(last) / np.sign(first)
+    values = np.sign(first) * turn**share * np.abs(first) ** (1 - share) * np.abs(last) ** share
     # Between opposite directions, either way round is as short.
-    opposite = np.abs(np.angle(ratio)) > (3.14 if is_complex(ratio.dtype) else 0)
-    unspecified = opposite | (first == 0) | (last == 0)
-    return masked(_cast(values, dtype, _ROUNDING * np.abs(values)), unspecified)
+    opposite = np.abs(np.angle(turn)) > 3.14
+    # Turning a complex number can make its parts subnormal.
+    least = float(limits.tiny) / float(limits.eps) if is_complex(turn.dtype) else 0
+    vanishing = np.minimum(np.abs(first), np.abs(last)) <= least
+    return masked(_cast(values, dtype, _ROUNDING * np.abs(values)), opposite | vanishing)
 
 
 def diagonals(rows: int, columns: int | None) -> Array:
@@ -113,6 +117,11 @@ def tri(rows: int, columns: int | None = None, k: Any = 0, dtype: DType = FLOAT6
 def vander(x: Array, N: int | None = None, increasing: bool = False) -> Array:
     """NumPy's would turn uint64 into floats."""
     return np.vander(x.astype(np.int64) if x.dtype.kind == "u" else x, N, increasing)
+
+
+def blackman(size: int) -> Array:
+    """A window of two is nothing but zeros, which give its rounding errors no scale."""
+    return masked(np.blackman(size), size == 2)
 
 
 def kaiser(size: int, beta: Array) -> Array:

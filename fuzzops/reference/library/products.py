@@ -8,6 +8,8 @@ import numpy as np
 from fuzzops.dtypes import Array, DType, is_inexact
 from fuzzops.reference.masks import masked
 
+_FEW = 1000
+
 
 def accumulating(product: Callable[..., Any]) -> Callable[..., Any]:
     """Takes JAX's two keywords for accuracy. Integers are summed in the dtype of the result."""
@@ -64,18 +66,26 @@ def polymul(left: Array, right: Array) -> Array:
     return np.convolve(*(each if each.size else np.zeros(1, each.dtype) for each in (left, right)))
 
 
-def polydiv(dividend: Array, divisor: Array) -> tuple[Array, Array]:
+def polydiv(dividend: Array, divisor: Array, limits: Any) -> tuple[Array, Array]:
     """The quotient, and the terms of the remainder that are of lower degree than the divisor."""
     rest = dividend.astype(np.result_type(dividend, divisor))
-    quotient = []
+    gain, tiny = np.abs(1 / divisor[0]), float(limits.tiny)
+    quotient, largest, flushed = [], gain, 0.0
     while len(rest) >= len(divisor):
         quotient.append(rest[0] / divisor[0])
         rest = (rest - quotient[-1] * np.pad(divisor, (0, len(rest) - len(divisor))))[1:]
-    undefined = divisor[0] == 0
-    return masked(np.array(quotient or [0], rest.dtype), undefined), masked(rest, undefined)
+        largest = np.abs([largest, quotient[-1] * np.abs(divisor).max(initial=1), *rest]).max()
+        # What one step loses to underflow, the next ones multiply up.
+        flushed += tiny + (tiny + flushed * gain) * np.abs(divisor[1:]).max(initial=0)
+    overflows = not largest < float(limits.max) / 2
+    results = np.array(quotient or [0], rest.dtype), rest
+    lost = [flushed * max(gain, 1) > np.maximum(_FEW * tiny, limits.eps * abs(x)) for x in results]
+    return masked(results[0], overflows | lost[0]), masked(rest, overflows | lost[1])
 
 
-def poly(roots: Array) -> Array:
+def poly(roots: Array, limits: Any) -> Array:
     """Complex for complex roots and for a matrix, whatever their values."""
     coefficients = np.asarray(np.poly(np.atleast_1d(roots)))
-    return coefficients + 0j if roots.ndim == 2 or np.iscomplexobj(roots) else coefficients
+    if roots.ndim == 2 or np.iscomplexobj(roots):
+        return coefficients + 0j
+    return masked(coefficients, np.max(np.poly(-np.abs(roots).ravel())) > float(limits.max))

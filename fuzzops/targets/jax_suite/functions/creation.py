@@ -27,6 +27,7 @@ FUNCTIONS = [
         reference=made.geomspace,
         domain=MODERATE,
         shaping=creation.of_one_sign,
+        limited=True,
     ),
     *pattern("eye", creation.pattern, EVERY, made.eye, domain=creation.offsets),
     *pattern("tri", creation.pattern, EVERY, made.tri, domain=creation.offsets),
@@ -40,7 +41,8 @@ FUNCTIONS = [
         ranks=range(1, 2),
         domain=Domain(-8, 8, NON_FINITE),
     ),
-    *sampled("bartlett blackman hamming hanning", creation.window, [FLOAT32]),
+    *sampled("blackman", creation.window, [FLOAT32], made.blackman),
+    *sampled("bartlett hamming hanning", creation.window, [FLOAT32]),
     *sampled(
         "kaiser",
         creation.kaiser,

@@ -116,6 +116,7 @@ FUNCTIONS = [
         domain=Domain(-16, 16),
         shaping=polynomials.with_leading_term,
         authoritative=False,
+        limited=True,
     ),
     *polynomial(
         "poly",
@@ -125,6 +126,7 @@ FUNCTIONS = [
         ranks=range(3),
         domain=Domain(-16, 16),
         normwise=True,
+        limited=True,
         # A matrix goes through its eigenvalues, which have no derivative where they coincide.
         rough=lambda roots: roots.ndim == 2,
     ),

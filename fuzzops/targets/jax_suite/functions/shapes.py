@@ -116,6 +116,11 @@ FUNCTIONS = [
     *lax("reshape", moves.lax_reshape, reference=moved.lax_reshape),
     *lax("transpose", one(moves.permutation), reference=np.transpose),
     *lax("rev", one(moves.plain_axes), reference=np.flip),
-    *lax("broadcast_in_dim", moves.broadcast_in_dim, reference=moved.broadcast_in_dim),
+    *lax(
+        "broadcast_in_dim",
+        moves.broadcast_in_dim,
+        reference=moved.broadcast_in_dim,
+        in_graphs=False,
+    ),
     *lax("concatenate", joins.lax_concatenate, reference=np.concatenate, ranks=VECTORS),
 ]

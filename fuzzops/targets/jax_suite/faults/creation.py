@@ -1,0 +1,125 @@
+"""Faults of ranges, patterns and windows."""
+
+from typing import Any
+
+import numpy as np
+
+from fuzzops.case import Call
+from fuzzops.dtypes import BFLOAT16, BOOL, FLOAT32, INEXACT, INT32, INTEGER, finfo, is_inexact
+from fuzzops.harm import Harm
+from fuzzops.reference.library import creation
+from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f32, i8, i32, u8
+
+
+def _whole_samples(
+    start: Any, stop: Any, num: int = 50, endpoint: bool = True, axis: int = 0, dtype: Any = None
+) -> Any:
+    samples = creation.linspace(start, stop, num, endpoint, axis=axis)
+    return dtype in INTEGER and np.isclose(samples, np.rint(samples), 0, 1e-9)
+
+
+def _misplaced_base(start: Any, stop: Any, num: int = 50, base: Any = 10, axis: int = 0) -> bool:
+    return np.size(base) != 1 and axis % (max(start.ndim, stop.ndim) + 1) != 0
+
+
+def _logspace(num: int, check: str, saying: str = "") -> Seen:
+    pinned = Call(f32([0, 0]), f32([1, 1]), num, {"base": f32([2, 3])}, axis=1)
+    return Seen("jax.numpy.logspace", check, pinned, _misplaced_base, saying=saying)
+
+
+def _aliased(rows: int, columns: int | None = None, k: Any = 0) -> Any:
+    """The diagonals that the dtype of `k` cannot tell from it."""
+    offsets = creation.diagonals(rows, columns)
+    return isinstance(k, np.ndarray) and (offsets.astype(k.dtype) == k) & (offsets != int(k))
+
+
+def _columns(x: Any, stated: int | None) -> int:
+    return len(x) if stated is None else stated
+
+
+def _high_powers(x: Any, N: int | None = None, increasing: bool = False) -> Any:
+    return np.arange(_columns(x, N))[:: 1 if increasing else -1] >= 64
+
+
+def _bessel_overflows(size: int, beta: Any, dtype: Any) -> Any:
+    return np.abs(beta * 1.0) > np.log(float(finfo(dtype if is_inexact(dtype) else FLOAT32).max))
+
+
+FAULTS = [
+    Fault(
+        "linspace weighs its two ends in floats, so an integer sample is floored to the one below",
+        Seen("jax.numpy.linspace", "output", Call(i32(7), i32(7), 11, dtype=INT32), _whole_samples),
+        Seen(
+            "jax.numpy.pad",
+            "output",
+            Call(i32([7]), (10, 0), mode="linear_ramp", end_values=7),
+            lambda x, widths, mode="constant": mode == "linear_ramp",
+            dtypes=INTEGER,
+        ),
+    ),
+    Fault(
+        "logspace broadcasts an array of bases against the result, wherever the samples lie",
+        _logspace(2, "output"),
+        _logspace(1, "output", "expected"),
+        _logspace(3, "crash", "shapes for broadcasting"),
+    ),
+    Fault(
+        "eye numbers its rows and columns in the dtype of k, where they wrap",
+        Seen("jax.numpy.eye", "output", Call(257, 1, u8(0)), _aliased),
+    ),
+    Fault(
+        "tri adds k to the number of a row, which wraps if k is near the largest integer",
+        Seen(
+            "jax.numpy.tri",
+            "output",
+            Call(2, 2, i32(2**31 - 1)),
+            lambda rows, columns=None, k=0: np.arange(rows)[:, None] >= 2**31 - min(int(k), 2**31),
+        ),
+    ),
+    Fault(
+        "vander of integers drops all but the low six bits of an exponent",
+        Seen("jax.numpy.vander", "output", Call(i32([2]), N=65), _high_powers, dtypes=INTEGER),
+    ),
+    Fault(
+        "vander keeps its exponents in the dtype of x, which may not hold them",
+        Seen(
+            "jax.numpy.vander",
+            "output",
+            Call(bf16([2]), N=260),
+            lambda x, N=None: _columns(x, N) > 257,
+            dtypes=[BFLOAT16],
+        ),
+        Seen(
+            "jax.numpy.vander",
+            "crash",
+            Call(i8([1]), N=129),
+            lambda x, N=None: _columns(x, N) - 1 > np.iinfo(x.dtype).max,
+            dtypes=INTEGER,
+            saying="out of bounds for",
+        ),
+        Seen(
+            "jax.numpy.vander",
+            "crash",
+            Call(np.array([True])),
+            lambda x: x.dtype == BOOL,
+            saying="does not accept dtype bool",
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "vander differentiates its column of ones as 0 / x, which is NaN where 1 / x overflows",
+        Seen(
+            "jax.numpy.vander",
+            "grad",
+            Call(f32([0]), N=2),
+            # A second derivative divides twice.
+            lambda x, dtype: np.abs(x) ** 2 * float(finfo(dtype).max) < 1,
+            harms=[Harm.NONFINITE],
+            dtypes=INEXACT,
+        ),
+    ),
+    Fault(
+        "kaiser divides two values of i0 that overflow although their ratio is at most 1",
+        Seen("jax.numpy.kaiser", "output", Call(3, f32(100)), _bessel_overflows),
+    ),
+]

@@ -1,0 +1,81 @@
+"""Faults of the products of tensors and of polynomials."""
+
+from typing import Any
+
+import numpy as np
+
+from fuzzops.case import Call
+from fuzzops.dtypes import BOOL, FLOAT16
+from fuzzops.harm import Harm
+from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32, i32
+
+_NEARLY_THE_LARGEST_FLOAT16 = 65_000
+
+
+def _kernel_meets_padding(first: Any, second: Any, mode: Any = "full") -> Any:
+    """The shorter operand slides along the longer one."""
+    kernel = first if len(first) < len(second) else second
+    if np.isfinite(kernel).all():
+        return False
+    overhangs = np.convolve(np.ones(len(first)), np.ones(len(second)), mode) < len(kernel)
+    return overhangs | overhangs[::-1]
+
+
+def _padded(targets: str, **attrs: Any) -> Seen:
+    pinned = Call(f32([1, 1, 1]), f32([1, 1, np.inf]), **attrs)
+    return Seen(targets, "output", pinned, _kernel_meets_padding, harms=[Harm.NONFINITE])
+
+
+def _divisors_overflow(p: Any, m: int = 1) -> Any:
+    return np.pad(np.polyder(np.ones(len(p) + m), m) > _NEARLY_THE_LARGEST_FLOAT16, (0, m))
+
+
+FAULTS = [
+    Fault(
+        "A convolution multiplies its padding by the kernel, so one infinity there spreads NaN",
+        _padded("jax.numpy.convolve jax.numpy.correlate", mode="full"),
+        _padded("jax.numpy.polymul"),
+    ),
+    Fault(
+        "ragged_dot multiplies every group's matrix by zeros, so one infinity spoils all groups",
+        Seen(
+            "jax.lax.ragged_dot",
+            "output",
+            Call(f32([[1], [1]]), f32([[[1]], [[np.inf]]]), i32([1, 1])),
+            lambda rows, matrices, groups: ~np.isfinite(matrices).all((0, 1)),
+            harms=[Harm.NONFINITE],
+            devices=("cpu",),
+        ),
+    ),
+    Fault(
+        "kron multiplies with lax.mul, which refuses booleans",
+        Seen(
+            "jax.numpy.kron",
+            "crash",
+            Call(np.array([True]), np.array([True])),
+            lambda a, b: a.dtype == b.dtype == BOOL,
+            saying="does not accept dtype bool",
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "polyadd adds an empty polynomial to the slice [-0:], which is all of the other one",
+        Seen(
+            "jax.numpy.polyadd jax.numpy.polysub",
+            "crash",
+            Call(f32([1, 2]), f32([])),
+            lambda first, second: not (first.size and second.size),
+            saying="ncompatible",
+        ),
+    ),
+    Fault(
+        "polyint divides by a product of exponents that overflows in float16",
+        Seen(
+            "jax.numpy.polyint",
+            "output",
+            Call(f16(np.full(40, 1000)), m=3),
+            _divisors_overflow,
+            dtypes=[FLOAT16],
+        ),
+    ),
+]
