@@ -22,7 +22,7 @@ from fuzzops.trees import Tensor
 
 _SPECIAL = (math.inf, -math.inf, math.nan)
 ENTRIES = Domain(special=_SPECIAL)
-ANY_SCALE = 1e12
+ANY_SCALE = 1e15
 SCALED_ENTRIES = Domain(-ANY_SCALE, ANY_SCALE, _SPECIAL)
 CUTOFFS = Domain(2.0**-12, 0.5)
 
@@ -81,7 +81,9 @@ def with_cutoff(*names: str) -> Builder:
 
 
 def _partner(draw: Draw, dtype: DType) -> DType:
-    return pick(draw, (FLOAT32, COMPLEX64, INT32)) if one_in(draw, 6) else dtype
+    """Integer matrices get integers, since the allowance would not move them beside floats."""
+    mixed = is_inexact(dtype) and one_in(draw, 6)
+    return pick(draw, (FLOAT32, COMPLEX64, INT32)) if mixed else dtype
 
 
 def systems(**options: Option) -> Builder:

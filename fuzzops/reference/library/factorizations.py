@@ -129,16 +129,26 @@ def eigvals(a: Array) -> Array:
 
 def eigvals_is_rough(a: Array) -> bool:
     w, vectors = np.linalg.eig(finite_only(a)[0])
-    near = singular_values(a)[..., :1] / STEEP
+    near = singular_values(a)[..., :1] / 1000
     others = ~np.eye(w.shape[-1], dtype=bool)
-    close = (np.abs(w[..., None] - w[..., None, :]) <= near[..., None]) & others
+    close = (np.abs(w[..., None] - w[..., None, :]) <= 10 * near[..., None]) & others
     # Ties that the conjugates of a real matrix make stay ties when it moves.
     gaps = np.diff(np.sort([w.real, w.imag, np.abs(w)]))
-    swapping = (gaps <= near / STEEP) & ((gaps > 0) | np.iscomplexobj(a))
+    swapping = (gaps <= near) & ((gaps > 0) | np.iscomplexobj(a))
     kinked = (np.abs(w) <= near).any() or swapping.any() or close.any()
     return bool(kinked or conditioned_beyond(vectors, STEEP).any())
 
 
+def _badly_balanced(a: Array) -> Array:
+    badly = np.zeros(a.shape[:-2], bool)
+    for index in np.ndindex(badly.shape) if a.size else ():
+        _, (scales, _) = scipy.linalg.matrix_balance(a[index], separate=True)
+        badly[index] = scales.max() > 4 * scales.min()
+    return badly
+
+
 def eig(a: Array) -> list[Array]:
     finite, spoilt = finite_only(a)
-    return [eigvals(a), *_unless(spoilt, [finite + 0j, np.ones(a.shape[:-1])])]
+    rows = np.abs(finite).sum(-1, keepdims=True) + np.zeros(a.shape, complex)
+    residuals = mask_matrices(rows, spoilt | _badly_balanced(finite), 2)
+    return [eigvals(a), residuals, mask_matrices(np.ones(a.shape[:-1]), spoilt, 1)]

@@ -18,6 +18,10 @@ SYMMETRIZING = Difference(
     "A matrix that should be Hermitian is averaged with its adjoint, and not read from a triangle.",
     "That makes its gradient Hermitian. Without it, `cholesky` always reads the lower triangle.",
 )
+BALANCING = Difference(
+    "The eigenvectors of a badly scaled matrix may leave a large residual.",
+    "LAPACK balances the matrix first, and bounds the error for the balanced one, as in NumPy.",
+)
 LAPACK = (FLOAT32, FLOAT64, *COMPLEX, INT32)
 
 
@@ -74,9 +78,14 @@ def eigvals_in_order(a: Any) -> Any:
 
 
 def eig_properties(a: Any) -> Any:
-    """The residual is added to the matrix, which is the measure of its rounding."""
+    """The residual is added to the sizes of the rows, which are the measure of its rounding."""
     w, v = jnp.linalg.eig(a)
-    return in_order(w), a + (product(a, v) - v * w[..., None, :]), (abs(v) ** 2).sum(-2)
+    residual = product(a, v) - v * w[..., None, :]
+    return (
+        in_order(w),
+        residual + abs(a.astype(v.dtype)).sum(-1, keepdims=True),
+        (abs(v) ** 2).sum(-2),
+    )
 
 
 _SHARED = {
@@ -143,7 +152,9 @@ FUNCTIONS = [
         adapter=eigvals_in_order,
         rough=twin.eigvals_is_rough,
     ),
-    *general("eig", squares(), LAPACK, twin.eig, adapter=eig_properties, nondiff=ALL),
+    *general(
+        "eig", squares(), LAPACK, twin.eig, adapter=eig_properties, nondiff=ALL, differs=[BALANCING]
+    ),
     *family("jax.scipy.linalg", **_SHARED)(
         "lu",
         rectangles(permute_l=FLAG),

@@ -1,0 +1,115 @@
+"""Faults of linear algebra, but for the factorizations."""
+
+from typing import Any
+
+import numpy as np
+
+from fuzzops.case import Call
+from fuzzops.dtypes import INTEGER, Array, DType, finfo
+from fuzzops.harm import Harm
+from fuzzops.reference.library.matrices import hermitian_part, singular_values
+from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i8, i32, u8
+from fuzzops.targets.jax_suite.faults.factorizations import working
+
+_L = "jax.numpy.linalg."
+
+
+def _needs_scaling(a: Array, dtype: DType, upper_triangular: bool = False) -> Array:
+    bound = 5.37 if finfo(working(dtype)).bits == 64 else 3.92
+    columns = np.abs(np.triu(a) if upper_triangular else a).sum(-2, keepdims=True)
+    return np.asarray(columns.max(-1, keepdims=True, initial=0) > bound)
+
+
+def _drops_a_value(a: Array, rtol: Any = 0, hermitian: bool = False, rcond: Any = 0) -> Array:
+    s = singular_values(hermitian_part(a, hermitian))
+    dropped = (s > 0) & (s <= np.asarray(rtol + rcond)[..., None] * s[..., :1])
+    return np.asarray(dropped.any(-1))[..., None, None]
+
+
+def _moves_several(a: Array, b: Array, axes: tuple[int, ...] = ()) -> bool:
+    return len(axes) > 1
+
+
+def _integer_norm(check: str, pinned: Call, where: Any, saying: str = "") -> Seen:
+    return Seen(f"{_L}vector_norm", check, pinned, where, dtypes=INTEGER, saying=saying)
+
+
+FAULTS = [
+    Fault(
+        "expm rounds its number of squarings down, so its Padé approximant is used too far out",
+        Seen(
+            "jax.scipy.linalg.expm",
+            "output",
+            Call(f32([[7.75]])),
+            _needs_scaling,
+            harms=[Harm.ACCURACY, Harm.VALUE],
+        ),
+    ),
+    Fault(
+        "matrix_rank takes rtol for an absolute tolerance, though it is documented as relative",
+        Seen(
+            f"{_L}matrix_rank",
+            "output",
+            Call(f32([[0.25]]), rtol=0.5),
+            lambda a, rtol=None: rtol is not None,
+        ),
+    ),
+    Fault(
+        "The derivative of pinv takes the singular values below its cutoff to be 0",
+        Seen(
+            f"{_L}pinv",
+            "grad",
+            Call(f32([[1, 0], [0, 0.25]]), rtol=0.5),
+            _drops_a_value,
+            harms=[Harm.ACCURACY, Harm.VALUE],
+        ),
+    ),
+    Fault(
+        "cond divides 0 by 0 for a matrix of zeros, and only its other orders make that infinite",
+        Seen(
+            f"{_L}cond",
+            "output",
+            Call(f32([[0]])),
+            lambda x, p=None: (x == 0).all((-2, -1)) & (p in (None, 2)),
+            harms=[Harm.NONFINITE],
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "tensorsolve moves each of several axes to the same last place, which scrambles them",
+        Seen(
+            f"{_L}tensorsolve",
+            "output",
+            Call(
+                f32(np.diag([1, 2, 3, 4]).reshape(2, 2, 2, 2)), f32([[1, 2], [6, 4]]), axes=(3, 2)
+            ),
+            _moves_several,
+        ),
+        Seen(
+            f"{_L}tensorsolve",
+            "output",
+            Call(f32([[[1], [0]], [[0], [1]]]), f32([1, 1]), axes=(2, 1)),
+            _moves_several,
+            saying="expected",
+        ),
+        Seen(
+            f"{_L}tensorsolve",
+            "crash",
+            Call(f32([[[1], [0]], [[0], [1]]]), f32([[1], [1]]), axes=(2, 1)),
+            _moves_several,
+            saying="After moving axes",
+        ),
+    ),
+    Fault(
+        "vector_norm does not promote integers, so their powers wrap and its order is truncated",
+        _integer_norm(
+            "output",
+            Call(i8([12])),
+            lambda x, dtype, ord=2: ord == 2 and (np.abs(x * 1.0) ** 2 > np.iinfo(dtype).max).any(),
+        ),
+        _integer_norm("output", Call(i32([1]), ord=3), lambda x, ord=2: ord != 2, "expected"),
+        _integer_norm("crash", Call(i32([1]), ord=0), lambda x, ord=2: ord == 0, "not inexact"),
+        _integer_norm("crash", Call(i32([1]), ord=-1), lambda x, ord=2: ord < 1, "negative powers"),
+        _integer_norm("crash", Call(u8([1]), ord=-1), lambda x, ord=2: ord < 0, "out of bounds"),
+    ),
+]
