@@ -60,12 +60,17 @@ def _mask(draw: Draw, x: Tensor) -> dict[str, Tensor]:
 
 def selecting(**options: Option) -> Builder:
     """Over any axes, and mostly with a `where`."""
-    return lambda draw, x: _with_tensors(
-        x, named=_mask(draw, x), attrs=chosen(draw, x, axis=axes_or_none, **options)
-    )
+
+    def build(draw: Draw, x: Tensor) -> Call:
+        x = within(x)
+        attrs = chosen(draw, x, axis=axes_or_none, **options)
+        return _with_tensors(x, named=_mask(draw, x), attrs=attrs)
+
+    return build
 
 
 def weighted(draw: Draw, x: Tensor) -> Call:
+    x = within(x)
     named = _mask(draw, x) if flag(draw) else {}
     if not one_in(draw, 3):
         named["b"] = stretched(draw, x)
@@ -79,6 +84,7 @@ def weighted_domains(case: Case) -> Sequence[Domain]:
 
 
 def standardizing(draw: Draw, x: Tensor) -> Call:
+    x = within(x)
     named = _mask(draw, x) if flag(draw) else {}
     for name in ("mean", "variance"):
         if is_float(x.dtype) and one_in(draw, 4):

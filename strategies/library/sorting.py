@@ -38,7 +38,8 @@ def comparable(draw: Draw, dtype: DType) -> DType:
     return UINT8 if dtype.kind == "u" else INT8
 
 
-def sorting(**options: Option) -> Builder:
+def bounded(**options: Option) -> Builder:
+    """One tensor that is not large, and attributes."""
     return lambda draw, x: Call(within(x), **chosen(draw, within(x), **options))
 
 
@@ -46,7 +47,7 @@ def ranking(draw: Draw, x: Tensor) -> Call:
     x = within(x)
     roomy = [each for each in INTEGER if np.iinfo(each).max >= math.prod(x.shape)]
     dtype = pick(draw, roomy) if flag(draw) else DEFAULT
-    return sorting(axis=an_axis_or_none, stable=STABLE, descending=FLAG, dtype=[dtype])(draw, x)
+    return bounded(axis=an_axis_or_none, stable=STABLE, descending=FLAG, dtype=[dtype])(draw, x)
 
 
 def _companions(draw: Draw, x: Tensor, count: int) -> list[Tensor]:

@@ -47,6 +47,9 @@ class _Axis:
         near[[0, -1]] = False
         self.doubtful = near[:-1] | near[1:] | np.ma.is_masked(self.edges)
         self.thin = self.widths <= 2 * slack
+        if not np.ndim(bins):
+            # An inner edge is rounded on the scale of the outer ones. The counts vouch for it.
+            self.edges = masked(self.edges, np.arange(bins + 1) % bins > 0)
 
 
 def histogramdd(

@@ -27,24 +27,33 @@ def softmax(x: Array, axis: Any = -1, where: Any = True) -> Any:
     return masked(np.where(where, shares, 0), np.logical_and(where, peak == -np.inf))
 
 
-def logsumexp(
-    a: Array,
-    axis: Any = None,
-    b: Any = 1,
-    keepdims: bool = False,
-    return_sign: bool = False,
-    where: Any = True,
-) -> Any:
+def exponentials(a: Array, axis: Any = None, b: Any = 1, where: Any = True) -> tuple[Array, Array]:
+    """The terms of a weighted sum of exponentials, and the log of what they were divided by."""
     if np.broadcast(a, b, where).shape != a.shape:
         raise ValueError("b and where must broadcast to the shape of a")
     logits = np.where(np.logical_and(where, b), a, -np.inf)
     peak = _peak(logits, axis)
     beside_infinity = np.where(logits == np.inf, np.inf, 0)
-    terms = b * np.where(np.isinf(peak), beside_infinity, np.exp(logits - peak))
+    return b * np.where(np.isinf(peak), beside_infinity, np.exp(logits - peak)), peak
+
+
+def logsumexp(
+    a: Array,
+    axis: Any = None,
+    keepdims: bool = False,
+    return_sign: bool = False,
+    limits: Any = None,
+    **weighting: Any,
+) -> Any:
+    terms, peak = exponentials(a, axis, **weighting)
     total = terms.sum(axis, keepdims=True)
     results = [np.log(np.abs(total)) + peak, np.sign(total)]
     if not return_sign:
         results = [np.log(total) + peak]
+    if limits is not None:
+        # Rounding decides the sign of a sum that cancels.
+        doubt = 16 * float(limits.eps) * np.abs(terms).sum(axis, keepdims=True)
+        results = [masked(each, np.abs(total) < doubt) for each in results]
     return [each if keepdims else each.squeeze(axis) for each in results]
 
 

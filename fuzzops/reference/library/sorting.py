@@ -77,13 +77,13 @@ def argpartition(a: Array, kth: int, axis: int = -1) -> tuple[Array, Array]:
 def top_k(
     a: Array, k: int, axis: int = -1, mode: str = "largest", is_stable: bool = True, **_: Any
 ) -> list[Array]:
-    """Unless it is stable, the values that the indices pick stand for the indices."""
+    """Unless it is stable, the values that the indices pick, and that those differ."""
     if not 0 <= k <= a.shape[axis]:
         raise ValueError("k lies beyond the axis")
     indices = argsort(a, axis, descending=mode == "largest").take(np.arange(k), axis)
     values = np.take_along_axis(a, indices, axis)
-    results = (values, indices if is_stable else values)
-    return [masked(each, _has_negative_nan(a, axis)) for each in results]
+    results = [masked(each, _has_negative_nan(a, axis)) for each in (values, indices)]
+    return results if is_stable else [results[0], results[0], np.array(True)]
 
 
 def _is_sorted(a: Array) -> bool:

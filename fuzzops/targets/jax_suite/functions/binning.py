@@ -41,10 +41,13 @@ def histogramdd(sample: Any, bins: Any, density: bool = False, **options: Any) -
     return as_shares(*jnp.histogramdd(sample, bins, density=density, **options), density)
 
 
-def _jumps(x: Any, xp: Any, fp: Any, period: Any = None, **ends: Any) -> bool:
+def _jumps(
+    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
+) -> bool:
     """At a repeated knot, and at an end beyond which a constant is stated."""
     knots = xp if period is None else ref.around_circle(x, xp, fp, period)[1]
-    return bool((np.diff(knots) == 0).any() or (ends and np.isin(xp[[0, -1]], x).any()))
+    ends = xp[[0, -1]][[each not in (None, "extrapolate") for each in (left, right)]]
+    return bool((np.diff(knots) == 0).any() or np.isin(ends, x).any())
 
 
 _PROMOTED = (*FLOAT, INT32, UINT8)

@@ -11,6 +11,7 @@ from fuzzops.strategies.domain import EVERYTHING, Domain
 from fuzzops.strategies.library import neural as calls
 from fuzzops.strategies.library.calls import DEFAULT, FLAG, axes_or_none, one, unary
 from fuzzops.strategies.library.neural import selecting, with_parameter
+from fuzzops.strategies.library.sorting import bounded
 from fuzzops.targets.jax_suite.differences import Difference
 from fuzzops.targets.jax_suite.function import family
 
@@ -26,6 +27,7 @@ special = family("jax.scipy.special")
 
 _PROMOTED = (*FLOAT, INT32, UINT8)
 _SLOPED = (EVERYTHING, Domain(-8, 8))
+_ALONG = bounded(axis=axes_or_none)
 _LOGSUMEXP = (calls.weighted, (*_PROMOTED, *COMPLEX), softmaxes.logsumexp)
 
 FUNCTIONS = [
@@ -73,12 +75,10 @@ FUNCTIONS = [
     *nn("glu", calls.halved, FLOAT, ref.glu, ranks=range(1, 9), domain=Domain(special=[np.nan])),
     *nn("softmax", selecting(), _PROMOTED, softmaxes.softmax),
     *nn("log_softmax", selecting(), _PROMOTED, softmaxes.log_softmax),
-    *special("softmax", one(axis=axes_or_none), _PROMOTED, partial(softmaxes.softmax, axis=None)),
-    *special(
-        "log_softmax", one(axis=axes_or_none), _PROMOTED, partial(softmaxes.log_softmax, axis=None)
-    ),
-    *nn("logsumexp", *_LOGSUMEXP, domain=calls.weighted_domains),
-    *special("logsumexp", *_LOGSUMEXP, domain=calls.weighted_domains),
+    *special("softmax", _ALONG, _PROMOTED, partial(softmaxes.softmax, axis=None)),
+    *special("log_softmax", _ALONG, _PROMOTED, partial(softmaxes.log_softmax, axis=None)),
+    *nn("logsumexp", *_LOGSUMEXP, domain=calls.weighted_domains, limited=True),
+    *special("logsumexp", *_LOGSUMEXP, domain=calls.weighted_domains, limited=True),
     *nn("logmeanexp", selecting(keepdims=FLAG), _PROMOTED, softmaxes.logmeanexp),
     *nn(
         "standardize",

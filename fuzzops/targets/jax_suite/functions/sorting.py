@@ -1,5 +1,6 @@
 """Sorting and searching. Where an order is unspecified, an adapter gives what is specified."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -49,9 +50,19 @@ def lexsort(keys: Any, axis: int = -1, **options: Any) -> Any:
     return jnp.lexsort(keys, axis, **if_offered(**options))
 
 
+def picked(a: Any, indices: Any, axis: int) -> Any:
+    """The values that the indices pick, and whether they are all different indices."""
+    return jnp.take_along_axis(a, indices, axis), jnp.diff(jnp.sort(indices, axis), axis=axis).all()
+
+
 def top_k(operand: Any, k: int, axis: int = -1, is_stable: bool = True) -> Any:
     values, indices = jax.lax.top_k(operand, k, axis=axis, **if_offered(is_stable=is_stable))
-    return values, indices if is_stable else jnp.take_along_axis(operand, indices, axis)
+    return values, indices if is_stable else picked(operand, indices, axis)
+
+
+def numpy_top_k(a: Any, k: int, axis: int = -1, **options: Any) -> Any:
+    values, indices = getattr(jnp, "top_k")(a, k, axis=axis, **options)  # noqa: B009
+    return values, picked(a, indices, axis)
 
 
 _SHARED = {"exact": True, "ranks": range(1, 9), "shaping": calls.with_ties}
@@ -62,13 +73,13 @@ parting = family("jax.numpy", **_SHARED, empty=False, differs=[NEGATIVE_NAN])
 FUNCTIONS = [
     *numpy(
         "sort",
-        calls.sorting(axis=an_axis_or_none, stable=calls.STABLE, descending=FLAG),
+        calls.bounded(axis=an_axis_or_none, stable=calls.STABLE, descending=FLAG),
         EVERY,
         ref.sort,
     ),
     *numpy("argsort", calls.ranking, EVERY, ref.argsort, adapter=argsort, nondiff=ALL, widens=True),
     *numpy(
-        "sort_complex", calls.sorting(), EVERY, lambda a: np.sort(a).astype(complex), exact=False
+        "sort_complex", calls.bounded(), EVERY, lambda a: np.sort(a).astype(complex), exact=False
     ),
     *numpy(
         "lexsort", calls.lexical, EVERY, ref.lexsort, adapter=lexsort, shaping=calls.stacked_ties
@@ -91,9 +102,10 @@ FUNCTIONS = [
     ),
     *numpy(
         "top_k",
-        calls.selecting_top(mode=(DEFAULT, "smallest")),
+        calls.selecting_top(mode=(DEFAULT, "smallest"), sorted=FLAG),
         ORDERED,
-        ref.top_k,
+        partial(ref.top_k, is_stable=False),
+        adapter=numpy_top_k,
         differs=[NEGATIVE_NAN],
     ),
     *lax(

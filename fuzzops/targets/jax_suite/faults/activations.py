@@ -1,0 +1,159 @@
+"""Faults of the activations of jax.nn."""
+
+from typing import Any
+
+import numpy as np
+
+from fuzzops.case import Call
+from fuzzops.dtypes import COMPLEX, FLOAT, FLOAT32, INTEGER, UNSIGNED, DType, finfo, is_inexact
+from fuzzops.harm import Harm
+from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f32, i32, u8
+
+_NONFINITE = [Harm.NONFINITE]
+
+
+def _info(dtype: DType) -> Any:
+    return finfo(dtype if is_inexact(dtype) else FLOAT32)
+
+
+def _top(dtype: DType) -> float:
+    return float(_info(dtype).max) * (1 - 2 * float(_info(dtype).eps))
+
+
+def _negation_wraps(x: Any) -> Any:
+    return x > 0 if x.dtype.kind == "u" else x == np.iinfo(x.dtype).min
+
+
+def _square_leaves_range(x: Any, b: Any = 4, *, dtype: DType) -> Any:
+    info = _info(dtype)
+    return (x * x + b > _top(dtype)) | (x * x + b < float(info.tiny) / float(info.eps))
+
+
+FAULTS = [
+    Fault(
+        "Gated activations multiply -inf by a gate of 0, and give NaN in place of their limit 0",
+        Seen(
+            "jax.nn.silu jax.nn.swish jax.nn.hard_silu jax.nn.hard_swish jax.nn.mish jax.nn.gelu",
+            "output",
+            Call(f32(-np.inf)),
+            lambda x: x == -np.inf,
+            harms=_NONFINITE,
+        ),
+    ),
+    Fault(
+        "log_sigmoid and log1mexp negate an integer in its own dtype, where it wraps",
+        Seen(
+            "jax.nn.log_sigmoid jax.nn.log1mexp",
+            "output",
+            Call(u8(1)),
+            _negation_wraps,
+            dtypes=INTEGER,
+        ),
+    ),
+    Fault(
+        "hard_tanh wraps its bound -1 in an unsigned dtype, and maps 0 and 1 to the largest value",
+        Seen("jax.nn.hard_tanh", "output", Call(u8(0)), lambda x: x <= 1, dtypes=UNSIGNED),
+    ),
+    Fault(
+        "soft_sign divides infinity by infinity, and gives NaN in place of ±1",
+        Seen(
+            "jax.nn.soft_sign",
+            "output",
+            Call(f32(np.inf)),
+            lambda x: np.isinf(x),
+            harms=_NONFINITE,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "soft_sign takes |x| + 1 in an integer's own dtype, where it wraps",
+        Seen(
+            "jax.nn.soft_sign",
+            "output",
+            Call(u8(255)),
+            lambda x: np.abs(x.astype(float)) >= np.iinfo(x.dtype).max,
+            dtypes=INTEGER,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "soft_sign gives 0 for a complex number whose magnitude overflows",
+        Seen(
+            "jax.nn.soft_sign",
+            "output",
+            Call(c64(3e38 + 3e38j)),
+            lambda x, dtype: np.abs(x) > _top(dtype),
+            dtypes=COMPLEX,
+        ),
+    ),
+    Fault(
+        "The gradient of sparse_plus is NaN where the slope of its unused square overflows",
+        Seen(
+            "jax.nn.sparse_plus",
+            "grad",
+            Call(f32(2e38)),
+            lambda x, dtype: np.abs(x) > _top(dtype) / 2,
+            harms=_NONFINITE,
+        ),
+    ),
+    Fault(
+        "The gradient of celu with respect to alpha is NaN where x / alpha² overflows",
+        Seen(
+            "jax.nn.celu",
+            "grad",
+            Call(f32(-np.inf), f32(1)),
+            lambda x, alpha=1, dtype=None: -x / np.minimum(alpha * alpha, 1) > _top(dtype),
+            harms=_NONFINITE,
+        ),
+    ),
+    Fault(
+        "The gradient of the approximate gelu is NaN where the slope of x³ overflows",
+        Seen(
+            "jax.nn.gelu",
+            "grad",
+            Call(f32(1e20)),
+            lambda x, dtype, approximate=True: approximate & (3 * x * x > _top(dtype)),
+            harms=_NONFINITE,
+        ),
+    ),
+    Fault(
+        "squareplus squares x, which overflows, underflows or wraps long before the result would",
+        Seen(
+            "jax.nn.squareplus",
+            "output",
+            Call(f32(1e20)),
+            _square_leaves_range,
+            dtypes=FLOAT,
+            jax="<0.12.1",
+        ),
+        Seen(
+            "jax.nn.squareplus",
+            "output",
+            Call(i32(50_000)),
+            lambda x, b=4: x.astype(float) ** 2 + b > np.iinfo(x.dtype).max,
+            dtypes=INTEGER,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "squareplus adds a negative x to a root of nearly its size, and the sum cancels",
+        Seen(
+            "jax.nn.squareplus",
+            "output",
+            Call(f32(-1e4)),
+            lambda x, b=4: x < -np.sqrt(b) / 2,
+            harms=[Harm.VALUE, Harm.ACCURACY],
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "squareplus adds |x| to a root before it halves them, which overflows in the top binade",
+        Seen(
+            "jax.nn.squareplus",
+            "output",
+            Call(f32(2e38)),
+            lambda x, b=4, dtype=None: np.isfinite(x) & (np.abs(x) > _top(dtype) / 2 - np.sqrt(b)),
+            jax=">0.10.2",
+        ),
+    ),
+]

@@ -1,0 +1,96 @@
+"""Faults of counts, histograms and interpolation."""
+
+from typing import Any
+
+import numpy as np
+
+from fuzzops.case import Call
+from fuzzops.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, finfo, is_inexact
+from fuzzops.harm import Harm
+from fuzzops.reference.library.binning import around_circle, segments
+from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f32, i32
+
+
+def _segments(x: Any, xp: Any, fp: Any, period: Any) -> tuple[Any, Any]:
+    """The width and the rise of the segment that each point uses."""
+    x, xp = x.astype(float), xp.astype(float)
+    if period is not None:
+        x, xp, fp = around_circle(x, xp, fp, period)
+    lower, upper = segments(x, xp)
+    return xp[upper] - xp[lower], fp[upper] - fp[lower]
+
+
+def _is_narrow(x: Any, xp: Any, fp: Any, dtype: DType, period: Any = None) -> Any:
+    eps = float(finfo(dtype if is_inexact(dtype) else FLOAT32).eps)
+    return _segments(x, xp, fp, period)[0] <= 1.01 * eps**2
+
+
+def _is_unbounded(x: Any, xp: Any, fp: Any, period: Any = None) -> Any:
+    return ~np.isfinite(_segments(x, xp, fp, period)[1])
+
+
+def _is_empty(sample: Any, *_: Any) -> bool:
+    return not sample.size
+
+
+_NO_RANGE: dict[str, Any] = {"saying": "zero-size array", "jax": "<0.12.1"}
+
+FAULTS = [
+    Fault(
+        "bincount adds boolean weights as booleans, so that no count exceeds True",
+        Seen(
+            "jax.numpy.bincount",
+            "output",
+            Call(i32([0, 0]), np.array([True, True]), length=1),
+            lambda x, weights=None: weights is not None and weights.dtype == bool,
+            saying="expected",
+        ),
+    ),
+    Fault(
+        "histogram counts in the dtype of its samples, and stops at 256 or 2048 in 16 bits",
+        Seen(
+            "jax.numpy.histogram",
+            "output",
+            Call(bf16([0] * 600), 1),
+            lambda a, bins, dtype, weights=None: (
+                weights is None and a.size > 2 / float(finfo(dtype).eps)
+            ),
+            dtypes=[FLOAT16, BFLOAT16],
+        ),
+    ),
+    Fault(
+        "A histogram of no samples seeks their minimum for its range, and raises",
+        Seen(
+            "jax.numpy.histogram jax.numpy.histogram_bin_edges",
+            "crash",
+            Call(f32([]), 1),
+            _is_empty,
+            **_NO_RANGE,
+        ),
+        Seen("jax.numpy.histogram2d", "crash", Call(f32([]), f32([]), 1), _is_empty, **_NO_RANGE),
+        Seen(
+            "jax.numpy.histogramdd", "crash", Call(f32(np.ones((0, 1))), 1), _is_empty, **_NO_RANGE
+        ),
+    ),
+    Fault(
+        "interp takes knots closer than eps² for equal, however small they are themselves",
+        Seen(
+            "jax.numpy.interp",
+            "output",
+            Call(f32(1e-15), f32([0, 2e-15]), f32([0, 1])),
+            _is_narrow,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "interp gives NaN at a knot, or after an infinite one, if its segment has a nonfinite end",
+        Seen(
+            "jax.numpy.interp",
+            "output",
+            Call(f32(0), f32([0, 1]), f32([1, np.inf])),
+            _is_unbounded,
+            harms=[Harm.NONFINITE],
+            jax="<0.12.1",
+        ),
+    ),
+]

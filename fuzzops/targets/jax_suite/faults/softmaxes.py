@@ -1,0 +1,134 @@
+"""Faults of softmax and its relatives, standardize, one_hot and attention."""
+
+from typing import Any
+
+import numpy as np
+
+from fuzzops.case import Call
+from fuzzops.dtypes import BFLOAT16, FLOAT, FLOAT16, FLOAT64, INTEGER, DType, finfo
+from fuzzops.harm import Harm
+from fuzzops.reference.library.softmaxes import exponentials
+from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f16, f32, f64, i8, u8
+
+_LOGSUMEXP = "jax.nn.logsumexp jax.scipy.special.logsumexp"
+_ATTENTION = "jax.nn.dot_product_attention"
+
+
+def _shift_wraps(x: Any, where: Any = None) -> bool:
+    return where is None and x.size > 0 and int(x.min()) - int(x.max()) < np.iinfo(x.dtype).min
+
+
+def _sum_overflows(a: Any, axis: Any = None, b: Any = 1, where: Any = True) -> Any:
+    terms, peak = exponentials(a, axis, b, where)
+    return (np.isfinite(peak) & (np.abs(terms).sum(axis, keepdims=True) > 65000)).any()
+
+
+def _within_rounding_of_log(x: Any, dtype: DType, got: Any, expected: Any) -> Any:
+    return np.abs(got - expected) < 2 * float(finfo(dtype).eps) * np.log(x.size)
+
+
+def _squares_integers(x: Any, algorithm: str = "fast") -> bool:
+    return algorithm == "fast" and (x.astype(float) ** 2 > np.iinfo(x.dtype).max).any()
+
+
+FAULTS = [
+    Fault(
+        "softmax and log_softmax subtract the maximum in an integer's own dtype, where it wraps",
+        Seen(
+            "jax.nn.softmax jax.nn.log_softmax"
+            " jax.scipy.special.softmax jax.scipy.special.log_softmax",
+            "output",
+            Call(u8([0, 1])),
+            _shift_wraps,
+            dtypes=INTEGER,
+        ),
+    ),
+    Fault(
+        "logsumexp drops a term whose weight is 0, so the gradient of that weight is 0",
+        Seen(
+            _LOGSUMEXP,
+            "grad",
+            Call(f32([0, 0]), {"b": f32([0, 1])}),
+            lambda a, b=1: np.any(b == 0),
+        ),
+    ),
+    Fault(
+        "Beside +inf, logsumexp does not shift its finite terms, which overflow and give NaN",
+        Seen(
+            _LOGSUMEXP,
+            "output",
+            Call(f32([np.inf, 100]), {"b": f32([1, -1])}),
+            lambda a, b=1: (a == np.inf).any() and np.any(b < 0),
+            harms=[Harm.NONFINITE],
+            dtypes=FLOAT,
+        ),
+    ),
+    Fault(
+        "logsumexp rounds its weighted sum to float16, where it overflows though its log is small",
+        Seen(
+            _LOGSUMEXP,
+            "output",
+            Call(f16([0, 0]), {"b": f16([40_000, 40_000])}),
+            _sum_overflows,
+            harms=[Harm.NONFINITE],
+            dtypes=[FLOAT16],
+        ),
+    ),
+    Fault(
+        "logmeanexp rounds logsumexp and log n to 16 bits, and their difference cancels",
+        Seen(
+            "jax.nn.logmeanexp",
+            "output",
+            Call(bf16([-1 / 16, *[0] * 2] * 1000)),
+            _within_rounding_of_log,
+            dtypes=[FLOAT16, BFLOAT16],
+        ),
+    ),
+    Fault(
+        "standardize squares an integer in its own dtype, where it wraps",
+        Seen("jax.nn.standardize", "output", Call(u8([0, 16])), _squares_integers, dtypes=INTEGER),
+    ),
+    Fault(
+        "Given a mean, standardize takes mean(x²) minus its square, which is no variance",
+        Seen(
+            "jax.nn.standardize",
+            "output",
+            Call(f32([-1, 1]), {"mean": f32([1])}),
+            lambda x, mean=None, variance=None, algorithm="fast": (
+                mean is not None and variance is None and algorithm == "fast"
+            ),
+        ),
+    ),
+    Fault(
+        "one_hot numbers its classes in the dtype of the indices, where they wrap",
+        Seen(
+            "jax.nn.one_hot",
+            "output",
+            Call(i8(-128), 129),
+            lambda x, num_classes: num_classes - 1 > np.iinfo(x.dtype).max,
+        ),
+    ),
+    Fault(
+        "dot_product_attention asks for a float16 algorithm that the CPU lacks, and cannot be jitted",
+        Seen(
+            _ATTENTION,
+            "crash",
+            Call(*[f16(np.ones((2, 1, 2)))] * 3),
+            lambda query, key, value: True,
+            dtypes=[FLOAT16],
+            saying="F16_F16_F32",
+            devices=("cpu",),
+        ),
+    ),
+    Fault(
+        "dot_product_attention takes its softmax in float32, also for operands of float64",
+        Seen(
+            _ATTENTION,
+            "output",
+            Call(f64([[[1]]]), f64([[[0]], [[1]]]), f64([[[0]], [[1]]])),
+            lambda query, key, value: True,
+            harms=[Harm.VALUE, Harm.ACCURACY],
+            dtypes=[FLOAT64],
+        ),
+    ),
+]
