@@ -104,5 +104,10 @@ def interpolating_domains(case: Case) -> list[Domain]:
 
 def sorted_knots(rng: Generator, case: Case) -> list[Array]:
     x, knots, values = case.arrays
+    if rng.random() < 0.5:
+        # Of most other kinds, the knots repeat or the points all lie beyond them.
+        scale = 2 * abs(case.attrs.get("period", 50))
+        low = 0 if x.dtype.kind == "u" else -scale
+        x, knots = (rng.uniform(low, scale, each.shape).astype(each.dtype) for each in (x, knots))
     ordered = knots if "period" in case.attrs else knots[order_of(knots)]
     return [np.asarray(borrowing(rng, x, knots)), ordered, values]

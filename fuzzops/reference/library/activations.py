@@ -19,7 +19,8 @@ def gated(x: Array, gate: Any) -> Any:
 def sigmoid(x: Array) -> Any:
     negative = x.real < 0
     small = np.exp(np.where(negative, x, -x))
-    return np.where(negative, small, 1) / (1 + small)
+    # Beside a complex pole the denominator cancels.
+    return masked(np.where(negative, small, 1) / (1 + small), np.abs(1 + small) < 0.05)
 
 
 def softplus(x: Array) -> Any:
@@ -60,7 +61,9 @@ def leaky_relu(x: Array, negative_slope: Any = 0.01) -> Any:
 def gelu(x: Array, approximate: bool = True) -> Any:
     if not approximate:
         return gated(x, special.ndtr(x))
-    return gated(x, (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))) / 2)
+    gate = (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))) / 2
+    # In this stretch the documented formula leaves only the last bits of a float64 tanh.
+    return masked(gated(x, gate), (x > -8) & (x < -6.5))
 
 
 def log1mexp(x: Array) -> Any:

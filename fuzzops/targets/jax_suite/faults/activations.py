@@ -10,6 +10,7 @@ from fuzzops.harm import Harm
 from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f32, i32, u8
 
 _NONFINITE = [Harm.NONFINITE]
+_HUGE = f32([3.4e38] * 32)  # So many that one of them meets a cotangent above 1 or 2.
 
 
 def _info(dtype: DType) -> Any:
@@ -18,6 +19,10 @@ def _info(dtype: DType) -> Any:
 
 def _top(dtype: DType) -> float:
     return float(_info(dtype).max) * (1 - 2 * float(_info(dtype).eps))
+
+
+def _is_huge(x: Any, dtype: DType) -> Any:
+    return np.abs(x) > _top(dtype) / 1024
 
 
 def _negation_wraps(x: Any) -> Any:
@@ -39,6 +44,17 @@ FAULTS = [
             lambda x: x == -np.inf,
             harms=_NONFINITE,
         ),
+    ),
+    Fault(
+        "The gradient of a gated activation is NaN where x times the cotangent overflows",
+        Seen(
+            "jax.nn.silu jax.nn.swish jax.nn.mish",
+            "grad",
+            Call(_HUGE),
+            _is_huge,
+            harms=_NONFINITE,
+        ),
+        Seen("jax.nn.gelu", "grad", Call(_HUGE, approximate=False), _is_huge, harms=_NONFINITE),
     ),
     Fault(
         "log_sigmoid and log1mexp negate an integer in its own dtype, where it wraps",
@@ -91,7 +107,7 @@ FAULTS = [
         Seen(
             "jax.nn.sparse_plus",
             "grad",
-            Call(f32(2e38)),
+            Call(f32([-3e38, 3e38])),
             lambda x, dtype: np.abs(x) > _top(dtype) / 2,
             harms=_NONFINITE,
         ),
@@ -153,7 +169,6 @@ FAULTS = [
             "output",
             Call(f32(2e38)),
             lambda x, b=4, dtype=None: np.isfinite(x) & (np.abs(x) > _top(dtype) / 2 - np.sqrt(b)),
-            jax=">0.10.2",
         ),
     ),
 ]

@@ -8,7 +8,7 @@ from fuzzops.case import Call
 from fuzzops.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, finfo, is_inexact
 from fuzzops.harm import Harm
 from fuzzops.reference.library.binning import around_circle, segments
-from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f32, i32
+from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f16, f32, i32
 
 
 def _segments(x: Any, xp: Any, fp: Any, period: Any) -> tuple[Any, Any]:
@@ -33,17 +33,22 @@ def _is_empty(sample: Any, *_: Any) -> bool:
     return not sample.size
 
 
+def _is_lost(sample: Any, bins: Any, got: Any, density: bool = False) -> Any:
+    return density & ((got == 0) | ~np.isfinite(got))
+
+
+_THIN, _WIDE = f16([0, 2.0**-12] * 500), f16([0, 100] * 50)
 _NO_RANGE: dict[str, Any] = {"saying": "zero-size array", "jax": "<0.12.1"}
 
 FAULTS = [
     Fault(
-        "bincount adds boolean weights as booleans, so that no count exceeds True",
+        "bincount adds boolean weights in their own dtype, which has no addition, and raises",
         Seen(
             "jax.numpy.bincount",
-            "output",
+            "crash",
             Call(i32([0, 0]), np.array([True, True]), length=1),
             lambda x, weights=None: weights is not None and weights.dtype == bool,
-            saying="expected",
+            saying="add does not accept",
         ),
     ),
     Fault(
@@ -56,6 +61,30 @@ FAULTS = [
                 weights is None and a.size > 2 / float(finfo(dtype).eps)
             ),
             dtypes=[FLOAT16, BFLOAT16],
+        ),
+    ),
+    Fault(
+        "A density in float16 is 0 or not finite where a sum or a partial quotient overflows",
+        Seen(
+            "jax.numpy.histogram",
+            "output",
+            Call(_THIN, 1, density=True),
+            _is_lost,
+            dtypes=[FLOAT16],
+        ),
+        Seen(
+            "jax.numpy.histogram2d",
+            "output",
+            Call(_WIDE, _WIDE, 1, density=True),
+            lambda x, y, bins, got, density=False: _is_lost(x, bins, got, density),
+            dtypes=[FLOAT16],
+        ),
+        Seen(
+            "jax.numpy.histogramdd",
+            "output",
+            Call(np.stack([_WIDE, _WIDE], 1), 1, density=True),
+            _is_lost,
+            dtypes=[FLOAT16],
         ),
     ),
     Fault(

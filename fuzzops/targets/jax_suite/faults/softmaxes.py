@@ -109,7 +109,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "dot_product_attention asks for a float16 algorithm that the CPU lacks, and cannot be jitted",
+        "dot_product_attention under jit asks for a float16 algorithm that the CPU lacks",
         Seen(
             _ATTENTION,
             "crash",

@@ -62,16 +62,6 @@ FAULTS = [
         ),
     ),
     Fault(
-        "argwhere returns no rows for an array of rank 0, whatever its value and the size",
-        Seen(
-            "jax.numpy.argwhere",
-            "output",
-            Call(f32(1), size=1),
-            lambda a: not a.ndim,
-            saying="expected",
-        ),
-    ),
-    Fault(
         "unique does not pad to the size what it finds in an empty array",
         Seen(
             "jax.numpy.unique_all jax.numpy.unique_counts",

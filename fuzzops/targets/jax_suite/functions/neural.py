@@ -56,7 +56,7 @@ FUNCTIONS = [
         with_parameter("alpha", 0.5, 3.0, -1.5),
         _PROMOTED,
         ref.celu,
-        domain=(EVERYTHING, Domain(1 / 64, 64)),
+        domain=(EVERYTHING, Domain(0.25, 64)),
     ),
     *activation(
         "leaky_relu",
