@@ -63,9 +63,8 @@ def test_a_block_reaches_every_kind_of_dtype_and_empty_arrays():
     assert any(x.arrays[0].size == 0 for x in signatures)
 
 
-def test_faults_name_targets_and_differ_in_their_reasons():
+def test_faults_name_targets():
     assert {name for fault in FAULTS for name, _ in fault.failures()} <= LIBRARY.keys()
-    assert max(Counter(each.reason for each in FAULTS).values()) == 1
 
 
 def test_the_page_lists_the_faults():

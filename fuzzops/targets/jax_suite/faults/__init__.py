@@ -3,10 +3,16 @@
 import importlib
 import pkgutil
 
-from fuzzops.targets.jax_suite.fault import Fault
+from fuzzops.targets.jax_suite.fault import Fault, Seen
 
-FAULTS: list[Fault] = [
-    fault
-    for module in pkgutil.iter_modules(__path__, f"{__name__}.")
-    for fault in importlib.import_module(module.name).FAULTS
-]
+
+def _gathered() -> list[Fault]:
+    """A cause may show in several families, under one reason."""
+    seen: dict[str, list[Seen]] = {}
+    for module in pkgutil.iter_modules(__path__, f"{__name__}."):
+        for fault in importlib.import_module(module.name).FAULTS:
+            seen.setdefault(fault.reason, []).extend(fault.seen)
+    return [Fault(reason, *each) for reason, each in seen.items()]
+
+
+FAULTS = _gathered()

@@ -1,0 +1,107 @@
+"""Faults that need several functions in one program."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fuzzops.case import Call, Case
+from fuzzops.dtypes import FLOAT32, Array, is_float
+from fuzzops.strategies.graph import Graph, Node, type_of
+from fuzzops.targets.jax_suite.fault import Fault, Seen, i8
+from fuzzops.trees import Tensor
+
+Step = tuple[str, str, dict[str, Any], Tensor]
+"""A function of jax.numpy, the names of its operands, its attributes and its result."""
+
+
+def _program(inputs: list[Array], *steps: Step) -> Call:
+    """The values are called x0, x1 and t0, t1, and the last is the result."""
+    given = {f"x{at}": each for at, each in enumerate(inputs)}
+    types, nodes = {name: type_of(each) for name, each in given.items()}, []
+    for at, (function, operands, attrs, result) in enumerate(steps):
+        call = Case(f"jax.numpy.{function}", tuple(types[x] for x in operands.split()), attrs)
+        types[f"t{at}"] = result
+        nodes.append(Node(call, tuple(operands.split()), {f"t{at}": result}))
+    return Call(*Graph(given, {}, tuple(nodes), tuple(types)[-1:]).to_case("").args)
+
+
+def _nodes(record: Any, names: str) -> Iterator[tuple[Graph, Node]]:
+    graph = Graph.of(Case("", (record,), {}))
+    return ((graph, x) for x in graph.nodes if _name(x) in names.split())
+
+
+def _name(node: Node) -> str:
+    return node.call.target.rpartition(".")[2]
+
+
+def _before(graph: Graph, node: Node) -> Iterator[Node]:
+    for earlier in graph.nodes:
+        if not earlier.outputs.keys().isdisjoint(node.operands):
+            yield earlier
+            yield from _before(graph, earlier)
+
+
+def _squares(node: Node) -> bool:
+    twice = _name(node) == "multiply" and len(node.operands) == 2
+    return twice or _name(node) in ("square", "power", "pow", "integer_pow")
+
+
+def _abs_of_a_square(record: Any) -> bool:
+    """The compiler may see two values as one, so any product can be a square."""
+    return any(
+        node.call.arrays[0].dtype.kind == "i" and any(map(_squares, _before(graph, node)))
+        for graph, node in _nodes(record, "abs absolute")
+    )
+
+
+def _reduces_at_high_rank(record: Any) -> bool:
+    """`vmap` adds an axis."""
+    graph = Graph.of(Case("", (record,), {}))
+    return any(
+        is_float(result.dtype)
+        and result.size < x.size
+        and x.ndim >= 6
+        and 1 in x.shape
+        and x.size >= (4096 if x.ndim > 6 else 2048)
+        for node in graph.nodes
+        if _name(node) not in ("slice", "dynamic_slice", "pad")
+        for x in node.call.arrays
+        for result in node.outputs.values()
+    )
+
+
+_HIGH_RANK = np.ones((2, 1, 3, 2, 8, 8, 8), FLOAT32)
+
+FAULTS = [
+    Fault(
+        "XLA takes an integer's square for non-negative although it may wrap, and drops its abs",
+        Seen(
+            "jax.graphs",
+            "output",
+            _program(
+                [i8([13])],
+                ("multiply", "x0 x0", {}, type_of(i8([0]))),
+                ("abs", "t0", {}, type_of(i8([0]))),
+            ),
+            _abs_of_a_square,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "XLA's CPU backend segfaults on a fused reduction of high rank",
+        Seen(
+            "jax.graphs",
+            "crash",
+            _program(
+                [_HIGH_RANK, _HIGH_RANK],
+                ("multiply", "x0 x1", {}, type_of(_HIGH_RANK)),
+                ("sum", "t0", {"axis": 3}, type_of(_HIGH_RANK.sum(3))),
+            ),
+            _reduces_at_high_rank,
+            fatal=True,
+            jax="<0.12.1",
+            devices=("cpu",),
+        ),
+    ),
+]
