@@ -33,7 +33,7 @@ _OPTIONS = {"mode": MODES, "wrap_negative_indices": (DEFAULT, DEFAULT, False)}
 def index_shape(draw: Draw, among: int, slice_size: int) -> tuple[int, ...]:
     """For indices that choose `among` so many slices. Mostly they need not repeat."""
     if not among or one_in(draw, 30):
-        return (0,)
+        return pick(draw, ((0,), (2, 0), (0, 3)))
     most = min(max(4000 // max(slice_size, 1), 2), among * pick(draw, (1, 1, 3)) + one_in(draw, 3))
     return sizes(draw, pick(draw, (1, 1, 1, 2, 2, 3, 0)), min(most, 300))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import INT64, Array, DType
+from fuzzops.dtypes import INT64, Array, DType, is_inexact
 from fuzzops.reference.library.selection import (
     OUTSIDE,
     PROMISED,
@@ -37,9 +37,24 @@ def set_at(x: Array, key: Any, values: Any, **options: Any) -> Array:
 
 
 def combining(ufunc: np.ufunc) -> Callable[..., Array]:
-    return lambda x, key, values, **options: by_key(x.shape, key, **options).combine(
-        ufunc, x, values
-    )
+    def reference(x: Array, key: Any, values: Any, limits: Any = None, **options: Any) -> Array:
+        return by_key(x.shape, key, **options).combine(ufunc, x, values, limits=limits)
+
+    return reference
+
+
+def power(x: Array, key: Any, values: Any, limits: Any, **options: Any) -> Array:
+    selection = by_key(x.shape, key, **options)
+    if not is_inexact(x.dtype):
+        require(np.all(values >= 0), "an integer has no negative power")
+        return selection.combine(np.power, x, values)
+    product = selection.combine(np.multiply, np.ones_like(x), values, limits=limits)
+    exponents = np.ma.getdata(product)
+    repeats = np.ma.getdata(selection.combine(np.add, np.zeros(x.shape, int), 1))
+    # A power of a power depends on the order, but for a positive base and finite exponents.
+    ordered = (x.real <= 0) | np.iscomplexobj(x) | ~np.isfinite(exponents)
+    result = np.where(repeats > 0, np.float_power(x, exponents), x)
+    return masked(result, np.ma.getmaskarray(product) | (ordered & (repeats > 1)))
 
 
 def apply(x: Array, key: Any, ufunc: str, **options: Any) -> Array:
@@ -187,7 +202,6 @@ def segments(ufunc: np.ufunc) -> Callable[..., Array]:
     ) -> Array:
         require(ids.shape == data.shape[:1] and bucket_size != 0, "shapes disagree")
         start = np.full((num_segments, *data.shape[1:]), identity(ufunc, data.dtype), data.dtype)
-        selection = by_key(start.shape, [ids], wrap_negative_indices=False, **options)
-        return selection.combine(ufunc, start, data)
+        return combining(ufunc)(start, [ids], data, wrap_negative_indices=False, **options)
 
     return reference

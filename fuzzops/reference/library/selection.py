@@ -17,7 +17,6 @@ WHOLE = (None, None, None)
 """The slice `:` in a key."""
 
 _FAR = 2**62
-_NARROWEST_RANGE = 2.0**14
 
 
 @dataclass(frozen=True)
@@ -41,23 +40,24 @@ class Selection:
         contested[self.places[writers[self.places] != sources]] = True
         return self._result(x, cells, contested)
 
-    def combine(self, ufunc: np.ufunc, x: Array, *values: Any) -> Array:
+    def combine(self, ufunc: np.ufunc, x: Array, *values: Any, limits: Any = None) -> Array:
+        """For a product, `limits` is the `finfo` of the working precision."""
         cells, unsettled = _with_spare(x), np.zeros(x.size + 1, bool)
         operands = [self._spread(np.asarray(each, x.dtype)).ravel() for each in values]
+        if limits is not None and is_inexact(x.dtype):
+            unsettled = self._may_leave_range(cells, operands[0], float(limits.tiny))
         ufunc.at(cells, self.places.ravel(), *operands)
-        if is_inexact(x.dtype) and ufunc in (np.multiply, np.divide, np.power):
-            unsettled = self._depends_on_order(ufunc, _with_spare(x), *operands)
         return self._result(x, cells, unsettled)
 
-    def _depends_on_order(self, ufunc: np.ufunc, cells: Array, factors: Array) -> Array:
-        """A partial product may leave the range, or a power of a power another branch."""
+    def _may_leave_range(self, cells: Array, factors: Array, tiny: float) -> Array:
+        """Whether a partial product overflows or vanishes depends on the order of its factors."""
         places = self.places.ravel() % cells.size
-        sizes = np.abs(np.nan_to_num(np.log(np.abs(factors)), posinf=0, neginf=0))
-        unsettled = np.bincount(places, sizes, cells.size) > math.log(_NARROWEST_RANGE)
-        if ufunc is np.power:
-            extreme = np.bincount(places, ~np.isfinite(factors), cells.size) > 0
-            unsettled |= extreme | (cells.real <= 0) | np.iscomplexobj(cells)
-        return np.asarray(unsettled & (np.bincount(places, minlength=cells.size) > 1))
+        logs, own = (np.nan_to_num(np.log(abs(x)), posinf=0, neginf=0) for x in (factors, cells))
+        rise, fall = (
+            np.bincount(places, np.maximum(sign * logs, 0), cells.size) for sign in (1, -1)
+        )
+        far = np.maximum(rise, fall) + abs(own) > -math.log(tiny)
+        return np.asarray(far & (np.bincount(places, minlength=cells.size) > 1))
 
     def _spread(self, values: Any) -> Array:
         return np.broadcast_to(values, self.places.shape)

@@ -72,14 +72,19 @@ def window_sizes(rank: int, updates: tuple[int, ...], numbers: Numbers) -> list[
 
 def scattering(ufunc: np.ufunc | None) -> Callable[..., Array]:
     def reference(
-        operand: Array, indices: Array, updates: Array, numbers: Numbers, **options: Any
+        operand: Array,
+        indices: Array,
+        updates: Array,
+        numbers: Numbers,
+        limits: Any = None,
+        **options: Any,
     ) -> Array:
         sizes = window_sizes(operand.ndim, updates.shape, numbers)
         selection = _slices(operand.shape, indices, numbers, sizes, **options)
         require_shape(updates, selection.places.shape)
         if ufunc is None:
             return selection.write(operand, updates)
-        return selection.combine(ufunc, operand, updates)
+        return selection.combine(ufunc, operand, updates, limits=limits)
 
     return reference
 

@@ -59,7 +59,7 @@ FUNCTIONS = [
     *scattering("scatter", None, EVERY, exact=True, share=3),
     *scattering("scatter_add", np.add, NUMBER, share=3),
     *scattering("scatter_sub", np.subtract, NUMBER),
-    *scattering("scatter_mul", np.multiply, NUMBER, domain=factors),
+    *scattering("scatter_mul", np.multiply, NUMBER, domain=factors, limited=True),
     *scattering("scatter_min", np.minimum, ORDERED, exact=True),
     *scattering("scatter_max", np.maximum, ORDERED, exact=True),
     *move("slice", calls.static_slice, reference=twins.static_slice, in_graphs=True),

@@ -1,0 +1,222 @@
+"""Faults of indices whose dtype is wider than int32, or too narrow for their axis."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from fuzzops.case import Call
+from fuzzops.dtypes import INT32
+from fuzzops.reference.shapes import ints
+from fuzzops.strategies.library.indexing import key_slots
+from fuzzops.strategies.library.indices import Slot
+from fuzzops.strategies.library.picking import take_along_slots, take_slots
+from fuzzops.strategies.library.slicing import start_slots
+from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i8, i64, u64
+from fuzzops.targets.jax_suite.faults.indexing import READERS, ROWS, SEGMENTS, by_key
+
+_OLD = "<0.12.1"
+_FILLS = ("fill", "drop")
+_PAIR, _LONG = f32([1, 2]), f32(range(200))
+_FIRST_AXIS = ((), (0,), (0,), (), ())
+
+
+def _exceeds_int32(kind: str, *indices: Any) -> bool:
+    tensors = (x for x in indices if isinstance(x, np.ndarray) and x.dtype.kind == kind)
+    return any((each != each.astype(INT32)).any() for each in tensors)
+
+
+def _truncated(far: Any, **options: Any) -> list[Seen]:
+    """`far` holds an index that is 0 in its low 32 bits."""
+
+    def lost(*indices: Any) -> bool:
+        return _exceeds_int32(far.dtype.kind, *indices)
+
+    def seen(targets: str, pinned: Call, where: Callable[..., Any], check: str = "output") -> Seen:
+        return Seen(targets, check, pinned, where, **options)
+
+    return [
+        *by_key("output", ROWS, (far,), lambda x, key, *_: lost(*key), **options),
+        seen(
+            "jax.numpy.take",
+            Call(_PAIR, far),
+            lambda a, indices, mode="fill": mode == "fill" and lost(indices),
+        ),
+        seen(
+            "jax.numpy.take_along_axis",
+            Call(_PAIR, far),
+            lambda a, indices, mode="fill", wrap_negative_indices=True: (
+                (mode in _FILLS or wrap_negative_indices) and lost(indices)
+            ),
+        ),
+        seen(
+            "jax.numpy.put_along_axis",
+            Call(_PAIR, far, 5, 0, inplace=False),
+            lambda a, indices, *_: lost(indices),
+        ),
+        seen(SEGMENTS, Call(f32([5]), far, 1), lambda data, ids, *_: lost(ids)),
+        seen(
+            "jax.lax.gather",
+            Call(_PAIR, far[None], _FIRST_AXIS, (1,), mode="fill"),
+            lambda x, indices, numbers, sizes, mode=None: mode in _FILLS and lost(indices),
+        ),
+        seen(
+            "jax.lax.scatter_add jax.lax.scatter_sub jax.lax.scatter_mul jax.lax.scatter",
+            Call(_PAIR, far[None], f32([5]), _FIRST_AXIS, unique_indices=True),
+            lambda x, indices, updates, numbers, mode="drop": mode in _FILLS and lost(indices),
+            "grad",
+        ),
+    ]
+
+
+def _outgrown(indices: Any, size: int) -> bool:
+    return isinstance(indices, np.ndarray) and size > np.iinfo(indices.dtype).max
+
+
+def _too_narrow(slots: Iterable[Slot]) -> list[Any]:
+    """The signed indices whose dtype cannot hold what is added to a negative one."""
+    return [
+        x.indices
+        for x in slots
+        if x.wraps and _outgrown(x.indices, x.size) and x.indices.dtype.kind == "i"
+    ]
+
+
+def _narrow_in_key(
+    x: Any, key: Any, values: Any = None, wrap_negative_indices: bool = True
+) -> bool:
+    return bool(_too_narrow(key_slots(x, key, wrap_negative_indices=wrap_negative_indices)))
+
+
+def _negative(slots: Iterable[Slot]) -> bool:
+    return any((each < 0).any() for each in _too_narrow(slots))
+
+
+def _negative_start(x: Any, starts: Any, axis: int | None, allowed: Any) -> bool:
+    return _negative(start_slots(x, starts, axis=axis, allow_negative_indices=allowed))
+
+
+def _either_way(target: str, wrong: Call, refused: Call, where: Callable[..., Any]) -> list[Seen]:
+    return [
+        Seen(target, "output", wrong, where, jax=_OLD),
+        Seen(target, "crash", refused, where, saying="OverflowError", jax=_OLD),
+    ]
+
+
+FAULTS = [
+    Fault(
+        "An int64 index is cut to its low 32 bits before its range is checked",
+        *_truncated(i64([2**32])),
+    ),
+    Fault(
+        "An unsigned index of 2³¹ or more is cast to int32 before its range is checked",
+        *_truncated(u64([2**32]), jax=_OLD),
+    ),
+    Fault(
+        "A negative index is wrapped in its own dtype, which may not hold the length of the axis",
+        *by_key("crash", _LONG, (i8([0]),), _narrow_in_key, saying="OverflowError", jax=_OLD),
+        Seen(
+            READERS,
+            "output",
+            Call(_LONG, (i8(-1),)),
+            lambda x, key: _negative(key_slots(x, key)),
+            jax=_OLD,
+        ),
+        Seen(
+            "jax.numpy.take",
+            "output",
+            Call(_LONG, i8([-1])),
+            lambda a, indices, axis=None, mode="fill": _negative(
+                take_slots(a, indices, axis, mode)
+            ),
+            jax=_OLD,
+        ),
+        Seen(
+            "jax.numpy.put_along_axis",
+            "crash",
+            Call(_LONG, i8([0]), 5, 0, inplace=False),
+            lambda a, indices, values, axis: bool(_too_narrow(take_along_slots(a, indices, axis))),
+            saying="OverflowError",
+            jax=_OLD,
+        ),
+        Seen(
+            "jax.lax.dynamic_slice",
+            "output",
+            Call(_LONG, [i8(-1)], (1,)),
+            lambda x, starts, sizes, allow_negative_indices=True: _negative_start(
+                x, starts, None, allow_negative_indices
+            ),
+            jax=_OLD,
+        ),
+        Seen(
+            "jax.lax.dynamic_slice_in_dim",
+            "output",
+            Call(_LONG, i8(-1), 1),
+            lambda x, start, size, axis=0: _negative_start(x, start, axis, True),
+            jax=_OLD,
+        ),
+        Seen(
+            "jax.lax.dynamic_index_in_dim",
+            "output",
+            Call(_LONG, i8(-1)),
+            lambda x, start, axis=0: _negative_start(x, start, axis, True),
+            jax=_OLD,
+        ),
+        Seen(
+            "jax.lax.dynamic_update_slice",
+            "output",
+            Call(_LONG, f32([5]), [i8(-1)]),
+            lambda x, update, starts, allow_negative_indices=True: _negative_start(
+                x, starts, None, allow_negative_indices
+            ),
+            jax=_OLD,
+        ),
+        Seen(
+            "jax.lax.dynamic_update_slice_in_dim jax.lax.dynamic_update_index_in_dim",
+            "output",
+            Call(_LONG, f32([5]), i8(-1), axis=0),
+            lambda x, update, start, axis=0: _negative_start(x, start, axis, True),
+            jax=_OLD,
+        ),
+    ),
+    Fault(
+        "take, put and choose wrap or clip an index in its own dtype, which may not hold the bound",
+        Seen(
+            "jax.numpy.take",
+            "crash",
+            Call(_LONG, i8([0]), mode="wrap"),
+            lambda a, indices, axis=None, mode=None: (
+                mode == "wrap" and _outgrown(indices, take_slots(a, indices, axis)[0].size)
+            ),
+            saying="OverflowError",
+            jax=_OLD,
+        ),
+        *_either_way(
+            "jax.numpy.put",
+            Call(_LONG.reshape(2, 100), i8([1]), 5, mode="clip", inplace=False),
+            Call(_LONG, i8([1]), 5, inplace=False),
+            lambda a, indices, values: _outgrown(indices, a.size),
+        ),
+        *_either_way(
+            "jax.numpy.choose",
+            Call(i8(1), _LONG[:130], mode="clip"),
+            Call(i8([1]), _LONG[:128], mode="clip"),
+            lambda a, choices: _outgrown(a, len(choices)),
+        ),
+    ),
+    Fault(
+        "ravel_multi_index and unravel_index cast each dimension to the dtype of the indices",
+        Seen(
+            "jax.numpy.ravel_multi_index",
+            "output",
+            Call([i8(1)], (200,), mode="clip", dtype=INT32),
+            lambda indices, dims, mode: mode != "ignore" and any(map(_outgrown, indices, dims)),
+        ),
+        Seen(
+            "jax.numpy.unravel_index",
+            "output",
+            Call(i8(1), (200,)),
+            lambda indices, shape: _outgrown(indices, max(ints(shape))),
+        ),
+    ),
+]

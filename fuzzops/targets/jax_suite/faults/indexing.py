@@ -1,0 +1,118 @@
+"""Faults of indexing and of scatters, but for those of an index's dtype."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fuzzops.case import Call
+from fuzzops.dtypes import INTEGER
+from fuzzops.reference.library.indexing import combining
+from fuzzops.reference.library.selection import WHOLE, is_index
+from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i32
+
+_AT = "jax.numpy.ndarray.at"
+READERS = f"jax.numpy.ndarray.__getitem__ {_AT}.get"
+_UPDATERS = " ".join(
+    f"{_AT}.{each}"
+    for each in ("set", "add", "subtract", "multiply", "divide", "power", "min", "max")
+)
+SEGMENTS = " ".join(f"jax.ops.segment_{each}" for each in ("sum", "prod", "max", "min"))
+ROWS = f32([[3, 4], [5, 6]])
+_ROW = f32([2, 7])  # Every method changes a row of ROWS with it.
+
+
+def by_key(
+    check: str, x: Any, key: tuple[Any, ...], where: Callable[..., Any], **options: Any
+) -> list[Seen]:
+    """In everything that takes a key."""
+    values = _ROW if x is ROWS else 2
+    return [
+        Seen(READERS, check, Call(x, key), where, **options),
+        Seen(_UPDATERS, check, Call(x, key, values), where, **options),
+        Seen(f"{_AT}.apply", check, Call(x, key, "negative"), where, **options),
+    ]
+
+
+def _bool_after_none(x: Any, key: Sequence[Any], *_: Any) -> bool:
+    kinds = [type(each) for each in key]
+    return bool in kinds and type(None) in kinds[: kinds.index(bool)]
+
+
+def _bool_changes_adjacency(x: Any, key: Sequence[Any], *_: Any) -> bool:
+    def adjacent(kinds: tuple[type, ...]) -> bool:
+        places = [at for at, each in enumerate(key) if is_index(each) or type(each) in kinds]
+        return bool((np.diff(places) == 1).all())
+
+    return adjacent((list,)) != adjacent((list, bool))
+
+
+def _high_exponents(
+    x: Any, key: Any, values: Any, mode: str | None = None, wrap_negative_indices: bool = True
+) -> Any:
+    options = {"mode": mode, "wrap_negative_indices": wrap_negative_indices}
+    product = combining(np.multiply)(np.ones(x.shape), key, values, **options)
+    return ~(np.ma.getdata(product) < 64)
+
+
+_APART = (WHOLE, i32([0]), "...", True)
+_TRANSPOSING = (WHOLE, i32([0, 1]), "...", True)
+
+FAULTS = [
+    Fault(
+        "A scalar boolean index adds its axis in the wrong place if a None comes before it",
+        *by_key("output", ROWS, (None, True, 1), _bool_after_none),
+        *by_key("crash", f32([1]), (None, None, True), _bool_after_none, saying="Error"),
+        Seen(READERS, "output", Call(ROWS, (None, True)), _bool_after_none, saying="expected"),
+    ),
+    Fault(
+        "A scalar boolean index is overlooked in deciding whether advanced indices are adjacent",
+        Seen(READERS, "output", Call(ROWS, _TRANSPOSING), _bool_changes_adjacency),
+        Seen(READERS, "output", Call(ROWS, _APART), _bool_changes_adjacency, saying="expected"),
+        Seen(_UPDATERS, "output", Call(ROWS, _TRANSPOSING, _ROW), _bool_changes_adjacency),
+        Seen(
+            _UPDATERS,
+            "crash",
+            Call(ROWS, _APART, _ROW),
+            _bool_changes_adjacency,
+            saying="broadcast",
+        ),
+    ),
+    Fault(
+        "at.power uses only the low six bits of the product of an integer's exponents",
+        Seen(
+            f"{_AT}.power", "output", Call(i32([2]), (0,), i32(64)), _high_exponents, dtypes=INTEGER
+        ),
+    ),
+    Fault(
+        "take returns its operand, whatever the shape of the indices, if the axis is empty",
+        Seen(
+            "jax.numpy.take",
+            "output",
+            Call(f32([]), i32([[], []])),
+            lambda a, indices, axis=None: not (a.size if axis is None else a.shape[axis]),
+            saying="expected",
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "put refuses an array of rank 0, since it unravels the indices into an empty key",
+        Seen(
+            "jax.numpy.put",
+            "crash",
+            Call(f32(1), i32([0]), 2, inplace=False),
+            lambda a, *_: not a.ndim,
+            saying="fewer dimensions",
+        ),
+    ),
+    Fault(
+        "segment_max and segment_min reduce over no buckets, and raise, if there are no data",
+        Seen(
+            "jax.ops.segment_max jax.ops.segment_min",
+            "crash",
+            Call(f32([]), i32([]), 1, bucket_size=1),
+            lambda data, ids, count, bucket_size=None: bucket_size and not ids.size,
+            saying="zero-size array",
+        ),
+    ),
+]
