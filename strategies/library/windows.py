@@ -130,8 +130,9 @@ class _Images:
 
 def _images(draw: Draw, x: Tensor, any_order: bool = True, budget: int = 1200) -> _Images:
     count = pick(draw, (1, 1, 1, 2, 2, 2, 2, 3, 3, 0))
-    batch, features = pick(draw, (1, 2, 3)), pick(draw, (1, 1, 2, 3, 4, 8, 17))
-    shape = [batch, features, *sizes(draw, count, max(budget // (batch * features), 30))]
+    batch = pick(draw, (1, 2, 3))
+    features = pick(draw, [each for each in (1, 1, 2, 3, 4, 8, 17) if 10 * batch * each <= budget])
+    shape = [batch, features, *sizes(draw, count, budget // (batch * features))]
     if not x.size:
         shape[pick(draw, range(len(shape)))] = 0
     letters = "HWD"[:count]
@@ -187,7 +188,7 @@ def conv_with_general_padding(draw: Draw, x: Tensor) -> Call:
 
 
 def conv_transpose(draw: Draw, x: Tensor) -> Call:
-    images = _images(draw, x, budget=400)
+    images = _images(draw, x, budget=300)
     sliding, consistent = _sliding(draw, images.spatial, named=True), flag(draw)
     assert sliding.strides is not None
     padding: Any = pick(draw, _NAMED[:2])

@@ -1,15 +1,18 @@
 """Faults of indexing and of scatters, but for those of an index's dtype."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from fuzzops.case import Call
-from fuzzops.dtypes import INTEGER
-from fuzzops.reference.library.indexing import combining
+from fuzzops.dtypes import BOOL, COMPLEX, INTEGER
+from fuzzops.harm import Harm
+from fuzzops.reference.library.indexing import combining, strays_unchecked
 from fuzzops.reference.library.selection import WHOLE, is_index
-from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i32
+from fuzzops.strategies.library.indices import Slot
+from fuzzops.strategies.library.slicing import scatter_slots
+from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f32, i32
 
 _AT = "jax.numpy.ndarray.at"
 READERS = f"jax.numpy.ndarray.__getitem__ {_AT}.get"
@@ -55,6 +58,10 @@ def _high_exponents(
     return ~(np.ma.getdata(product) < 64)
 
 
+def _strays(slots: Iterable[Slot]) -> bool:
+    return any(((each.indices < 0) | (each.indices >= each.size)).any() for each in slots)
+
+
 _APART = (WHOLE, i32([0]), "...", True)
 _TRANSPOSING = (WHOLE, i32([0, 1]), "...", True)
 
@@ -82,6 +89,57 @@ FAULTS = [
         "at.power uses only the low six bits of the product of an integer's exponents",
         Seen(
             f"{_AT}.power", "output", Call(i32([2]), (0,), i32(64)), _high_exponents, dtypes=INTEGER
+        ),
+    ),
+    Fault(
+        "at.power gives NaN for a complex zero to a power that is not real",
+        Seen(
+            f"{_AT}.power",
+            "output",
+            Call(c64([0]), (0,), c64(4 - 3j)),
+            lambda x, *_: x == 0,
+            harms=[Harm.NONFINITE],
+            dtypes=COMPLEX,
+        ),
+    ),
+    Fault(
+        "at.multiply by booleans is compiled to a selection, so an infinity or NaN times False is 0",
+        Seen(
+            f"{_AT}.multiply",
+            "output",
+            Call(f32(np.inf), (), np.array(False)),
+            lambda x, key, values, got: (
+                (got == 0) & ~np.isfinite(x) & (np.result_type(values) == BOOL)
+            ),
+            harms=[Harm.NONFINITE],
+        ),
+    ),
+    Fault(
+        "The derivative of a scattered minimum or maximum ignores the mode, and divides by zero",
+        Seen(
+            f"{_AT}.min {_AT}.max",
+            "grad",
+            Call(ROWS, (i32([2]),), _ROW, mode="clip"),
+            lambda x, key, values, wrap_negative_indices=True: strays_unchecked(
+                x, key, wrap_negative_indices=wrap_negative_indices
+            ),
+            jax="<0.12.1",
+        ),
+        Seen(
+            "jax.lax.scatter_min jax.lax.scatter_max",
+            "grad",
+            Call(_ROW, i32([2]), f32(3), ((), (0,), (0,), (), ()), mode="clip"),
+            lambda x, indices, updates, numbers: _strays(
+                scatter_slots(x, indices, updates, numbers)
+            ),
+            jax="<0.12.1",
+        ),
+        Seen(
+            "jax.ops.segment_min jax.ops.segment_max",
+            "grad",
+            Call(f32([3]), i32([1]), 1, mode="clip"),
+            lambda data, ids, count: _strays([Slot(ids, count)]),
+            jax="<0.12.1",
         ),
     ),
     Fault(
