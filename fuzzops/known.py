@@ -57,6 +57,10 @@ class KnownFailure:
         """An elementwise case with harmless values in the place of those that hang."""
         return case
 
+    def _is_unsafe(self, case: Case) -> bool:
+        """Running it may corrupt memory, for which some later case would get the blame."""
+        return False
+
     def _covers(self, check: str, case: Case) -> bool:
         try:
             return check == self.check and bool(self.when(case))

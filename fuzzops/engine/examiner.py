@@ -105,6 +105,8 @@ class Examiner:
         self, case: Case, checks: Sequence[str], thorough: bool = False, gauged: bool = False
     ) -> Verdict:
         """Stops at the first failure. A broken reference raises SetupError."""
+        if any(each._is_unsafe(case) for each in self.known_failures):
+            return Verdict()
         due = ["errors"] if case.raises else [each for each in checks if each != "errors"]
         return self._guard.run(case, due, lambda: self._examine(case, due, thorough, gauged))
 

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -55,6 +55,9 @@ class Seen:
 
     during: str = "output"
     """For a crash or a hang: the check in which the pinned case shows it."""
+
+    unsafe: Callable[..., Any] | None = None
+    """Like `where`: the calls that also write outside an array, and so are never run."""
 
     jax: str = ""
     fatal: bool = False
@@ -125,6 +128,10 @@ class JaxFailure(KnownFailure):
             return np.where(sum_to(spared, x.shape) > 0, x, np.ones((), x.dtype))
 
         return case.with_arrays(map(harmless, case.arrays))
+
+    def _is_unsafe(self, case: Case) -> bool:
+        unsafe = self.seen.unsafe
+        return unsafe is not None and _anywhere(replace(self.seen, where=unsafe), case)
 
     def _explains(self, failure: Failure) -> Array | bool:
         seen, evidence = self.seen, failure.evidence
