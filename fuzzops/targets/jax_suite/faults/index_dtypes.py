@@ -17,7 +17,7 @@ from fuzzops.targets.jax_suite.faults.indexing import READERS, ROWS, SEGMENTS, b
 
 _OLD = "<0.12.1"
 _FILLS = ("fill", "drop")
-_PAIR, _LONG = f32([1, 2]), f32(range(200))
+_PAIR, _LONG = f32([1, 2]), f32(range(300))
 _FIRST_AXIS = ((), (0,), (0,), (), ())
 
 
@@ -96,9 +96,11 @@ def _negative_start(x: Any, starts: Any, axis: int | None, allowed: Any) -> bool
     return _negative(start_slots(x, starts, axis=axis, allow_negative_indices=allowed))
 
 
-def _either_way(target: str, wrong: Call, refused: Call, where: Callable[..., Any]) -> list[Seen]:
+def _either_way(
+    target: str, wrong: Call, refused: Call, where: Callable[..., Any], **options: Any
+) -> list[Seen]:
     return [
-        Seen(target, "output", wrong, where, jax=_OLD),
+        Seen(target, "output", wrong, where, jax=_OLD, **options),
         Seen(target, "crash", refused, where, saying="OverflowError", jax=_OLD),
     ]
 
@@ -193,15 +195,17 @@ FAULTS = [
         ),
         *_either_way(
             "jax.numpy.put",
-            Call(_LONG.reshape(2, 100), i8([1]), 5, mode="clip", inplace=False),
+            Call(_LONG.reshape(3, 100), i8([100]), 5, mode="clip", inplace=False),
             Call(_LONG, i8([1]), 5, inplace=False),
             lambda a, indices, values: _outgrown(indices, a.size),
         ),
         *_either_way(
             "jax.numpy.choose",
-            Call(i8(1), _LONG[:130], mode="clip"),
+            Call(i8(100), _LONG, mode="clip"),
             Call(i8([1]), _LONG[:128], mode="clip"),
             lambda a, choices: _outgrown(a, len(choices)),
+            # The gradient of a lone choice updates a slice, whose bound wraps too.
+            unsafe=lambda a, choices: not a.ndim and np.array(len(choices) - 1).astype(a.dtype) < 0,
         ),
     ),
     Fault(

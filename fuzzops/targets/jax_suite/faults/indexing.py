@@ -103,7 +103,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "at.multiply by booleans is compiled to a selection, so an infinity or NaN times False is 0",
+        "at.multiply by booleans is compiled to a selection, so infinity or NaN times False is 0",
         Seen(
             f"{_AT}.multiply",
             "output",
@@ -128,7 +128,7 @@ FAULTS = [
         Seen(
             "jax.lax.scatter_min jax.lax.scatter_max",
             "grad",
-            Call(_ROW, i32([2]), f32(3), ((), (0,), (0,), (), ()), mode="clip"),
+            Call(ROWS, i32([2]), _ROW, ((0,), (0,), (0,), (), ()), mode="clip"),
             lambda x, indices, updates, numbers: _strays(
                 scatter_slots(x, indices, updates, numbers)
             ),
