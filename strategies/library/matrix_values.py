@@ -91,7 +91,7 @@ def _hermitian(rng: Generator, a: Array, case: Case) -> Array:
 
 
 def _positive_definite(rng: Generator, a: Array, case: Case) -> Array:
-    if rng.random() < _LEFT_AS_DRAWN / 2:
+    if rng.random() < _LEFT_AS_DRAWN / 3:
         return _mirrored(a)
     finite = _finite(a)
     gram = finite @ finite.mT.conj() / (np.abs(finite).max() or 1)
@@ -105,7 +105,17 @@ def _positive_definite(rng: Generator, a: Array, case: Case) -> Array:
 
 
 def _mostly_finite(rng: Generator, a: Array, case: Case) -> Array:
-    return a if rng.random() < 0.5 else _finite(a)
+    return a if rng.random() < 0.3 else _finite(a)
+
+
+def _often_singular(rng: Generator, a: Array, case: Case) -> Array:
+    """Any row or column may become a multiple of another."""
+    a = _mostly_finite(rng, a, case)
+    if rng.random() < 0.35:
+        lines = a if rng.random() < 0.5 else a.mT
+        changed, source = rng.integers(lines.shape[-1], size=2)
+        lines[..., changed] = rng.choice([0, 1, -0.5]) * lines[..., source]
+    return a
 
 
 full_rank = _of_leading(_of_full_rank)
@@ -114,4 +124,5 @@ invertible_tensor = _of_leading(_as_tensor)
 triangular = _of_leading(_triangular)
 hermitian = _of_leading(_hermitian)
 positive_definite = _of_leading(_positive_definite)
+often_singular = _of_leading(_often_singular)
 mostly_finite = _of_leading(_mostly_finite)

@@ -7,11 +7,16 @@ import numpy as np
 from fuzzops.case import Call
 from fuzzops.dtypes import INTEGER, Array, DType, finfo
 from fuzzops.harm import Harm
-from fuzzops.reference.library.matrices import hermitian_part, singular_values
+from fuzzops.reference.library.matrices import (
+    crowded,
+    hermitian_part,
+    singular_values,
+)
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i8, i32, u8
 from fuzzops.targets.jax_suite.faults.factorizations import working
 
 _L = "jax.numpy.linalg."
+_STEEP_NORM = Call(f32([1e-15, 1]), ord=-2)
 
 
 def _needs_scaling(a: Array, dtype: DType, upper_triangular: bool = False) -> Array:
@@ -26,8 +31,28 @@ def _drops_a_value(a: Array, rtol: Any = 0, hermitian: bool = False, rcond: Any 
     return np.asarray(dropped.any(-1))[..., None, None]
 
 
+def _fits_a_column(a: Array, b: Array, dtype: DType) -> bool:
+    residuals = np.abs(b - a @ (np.linalg.pinv(a) @ b)).max(0, initial=0)
+    rounding = 1000 * float(finfo(working(dtype)).eps) * np.abs(b).max(0, initial=0)
+    return bool((residuals <= rounding).any())
+
+
 def _moves_several(a: Array, b: Array, axes: tuple[int, ...] = ()) -> bool:
     return len(axes) > 1
+
+
+def _slopes_leave_range(x: Array, dtype: DType, ord: Any = None, axis: Any = None) -> bool:
+    """The chain rule has the factors |x| ** (ord - 1) and sum ** (1 / ord - 1)."""
+    if ord in (None, 0, 1, 2, "fro", "nuc") or np.isinf(ord):
+        return False
+    info, sizes = finfo(working(dtype)), np.abs(x)
+    factors = np.append(sizes ** (ord - 1), (sizes**ord).sum(axis) ** (1 / ord - 1))
+    vanishing = (factors > 0) & (factors < float(info.tiny))
+    return bool((vanishing | (factors > float(info.max) / 64)).any())
+
+
+def _vector_slopes_leave_range(x: Array, dtype: DType, ord: Any = None, axis: Any = 0) -> bool:
+    return np.size(axis) == 1 and _slopes_leave_range(x, dtype, ord, axis)
 
 
 def _integer_norm(check: str, pinned: Call, where: Any, saying: str = "") -> Seen:
@@ -65,6 +90,25 @@ FAULTS = [
         ),
     ),
     Fault(
+        "lstsq squares the norm of its residual, so an exact fit has a gradient of NaN",
+        Seen(
+            f"{_L}lstsq",
+            "grad",
+            Call(f32([[1]]), f32([1])),
+            _fits_a_column,
+            harms=[Harm.NONFINITE],
+        ),
+    ),
+    Fault(
+        "lstsq is differentiated through its singular vectors, which fails at tied singular values",
+        Seen(
+            f"{_L}lstsq",
+            "grad",
+            Call(f32([[1, 0], [0, 1], [0, 0]]), f32([1, 2, 3])),
+            lambda a, b: crowded(singular_values(a)),
+        ),
+    ),
+    Fault(
         "cond divides 0 by 0 for a matrix of zeros, and only its other orders make that infinite",
         Seen(
             f"{_L}cond",
@@ -99,6 +143,11 @@ FAULTS = [
             _moves_several,
             saying="After moving axes",
         ),
+    ),
+    Fault(
+        "The gradient of a norm takes one more power of an element than the norm, and overflows",
+        Seen(f"{_L}vector_norm", "grad", _STEEP_NORM, _slopes_leave_range),
+        Seen(f"{_L}norm", "grad", _STEEP_NORM, _vector_slopes_leave_range),
     ),
     Fault(
         "vector_norm does not promote integers, so their powers wrap and its order is truncated",

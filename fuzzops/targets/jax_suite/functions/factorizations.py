@@ -126,6 +126,7 @@ FUNCTIONS = [
         twin.svd,
         adapter=svd_properties,
         rough=twin.svd_is_rough,
+        shaping=matrix_values.often_singular,
         differs=[SYMMETRIZING],
         share=2,
     ),

@@ -108,13 +108,17 @@ FUNCTIONS = [
         squares(),
         reference=solves.det,
         domain=SCALED_ENTRIES,
-        shaping=matrix_values.mostly_finite,
+        shaping=matrix_values.often_singular,
         limited=False,
         differs=(),
         share=2,
     ),
     *solver(
-        "slogdet", matrices.log_determinant, reference=solves.slogdet, domain=EVERYTHING, differs=()
+        "slogdet",
+        matrices.log_determinant,
+        reference=solves.slogdet,
+        domain=Domain(-1e30, 1e30, ENTRIES.special),
+        differs=(),
     ),
     *solver(
         "cond", matrices.condition, reference=solves.cond, rough=solves.cond_is_rough, empty=False

@@ -1,0 +1,77 @@
+"""Faults of det and slogdet."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fuzzops.case import Call
+from fuzzops.dtypes import Array, DType, finfo
+from fuzzops.reference.library.matrices import conditioned_beyond, floating, singular_values
+from fuzzops.targets.jax_suite.fault import Fault, Seen, f32
+from fuzzops.targets.jax_suite.faults.factorizations import working
+
+_DET = "jax.numpy.linalg.det"
+
+
+def _is_singular(a: Array, dtype: DType) -> Array:
+    return conditioned_beyond(a, 1 / (64 * float(finfo(working(dtype)).eps)))
+
+
+def _has_early_zero_pivot(a: Array, dtype: DType) -> Array:
+    return _is_singular(a[..., :-1], dtype)
+
+
+def _by_lu(check: str, corner: list[float], where: Callable[[Array, DType], Array]) -> list[Seen]:
+    """The pins are diagonal, and start with `corner`. Sides 2 and 3 once had rules of their own."""
+
+    def seen(sides: range, jax: str) -> Seen:
+        def region(a: Array, dtype: DType) -> Array:
+            return np.asarray(a.shape[-1] in sides and where(a, dtype)[..., None, None])
+
+        pinned = Call(f32(np.diag([*corner, 1, 1, 1][: sides[0]])))
+        return Seen(_DET, check, pinned, region, jax=jax)
+
+    return [seen(range(4, 2**31), ""), seen(range(2, 4), ">0.10.2")]
+
+
+def _outweighed(a: Array, dtype: DType) -> Array:
+    """The products of three elements dwarf what the matrix's rounding explains, or overflow."""
+    if a.shape[-1] != 3:
+        return np.asarray(False)
+    s = singular_values(a)
+    overflows = s[..., 0] ** 3 > float(finfo(working(dtype)).max)
+    return np.asarray((s[..., 0] > 30 * s[..., 1]) | overflows)
+
+
+def _products_leave_range(a: Array, dtype: DType, method: str = "lu") -> Array:
+    if a.shape[-1] != 2 or method == "qr":
+        return np.asarray(False)
+    info = finfo(working(dtype))
+    largest = np.abs(floating(a[..., 0, :]) * a[..., 1, ::-1]).max(-1)
+    vanishes = (largest > 0) & (largest < float(info.tiny) / float(info.eps))
+    return np.asarray((largest > float(info.max) / 2) | vanishes)
+
+
+FAULTS = [
+    Fault(
+        "The gradient of det is 0 if any pivot but the last is, though the cofactors need not be",
+        *_by_lu("grad", [0], _has_early_zero_pivot),
+    ),
+    Fault(
+        "The second derivative of det divides by the pivots, so it fails at a singular matrix",
+        *_by_lu("grad2", [1, 0], _is_singular),
+    ),
+    Fault(
+        "det expands a matrix of side 3 into six products, which cancel or overflow",
+        Seen(_DET, "output", Call(f32(100_000 + np.diag([0, 8, 8]))), _outweighed, jax="<0.12.1"),
+    ),
+    Fault(
+        "slogdet forms the determinant of a matrix of side 2, which may overflow or underflow",
+        Seen(
+            "jax.numpy.linalg.slogdet",
+            "output",
+            Call(f32([[1e20, 0], [0, 1e20]])),
+            _products_leave_range,
+        ),
+    ),
+]
