@@ -34,7 +34,7 @@ from fuzzops.strategies.library.calls import (
     one,
     stretched,
 )
-from fuzzops.strategies.library.space import Builder
+from fuzzops.strategies.library.space import Builder, Domains
 from fuzzops.strategies.operators.calls import flag, some_axes
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled, sizes
 from fuzzops.trees import Tensor
@@ -131,8 +131,8 @@ def segments(**options: Option) -> Builder:
     return build
 
 
-def segment_domains(case: Case) -> Sequence[Domain]:
-    return EVERYTHING, Domain(0, case.arrays[0].shape[case.attrs.get("axis", 0)] - 1)
+def segment_domains(values: Domain = EVERYTHING) -> Domains:
+    return lambda case: (values, Domain(0, case.arrays[0].shape[case.attrs.get("axis", 0)] - 1))
 
 
 def rising_starts(rng: np.random.Generator, case: Case) -> Sequence[Array]:

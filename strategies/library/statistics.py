@@ -1,5 +1,6 @@
 """Calls of means, spreads and quantiles, and of calculus on samples."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -67,11 +68,14 @@ def spreading(*spellings: str) -> Builder:
     """`spellings` name the degrees of freedom."""
 
     def build(draw: Draw, x: Tensor) -> Call:
-        freedom = {pick(draw, spellings): (DEFAULT, 1, 1, 2, 5, -1, 0.5)}
-        attrs = chosen(draw, x, axis=any_axes, keepdims=FLAG, dtype=precision, **freedom)
+        attrs = chosen(draw, x, axis=any_axes, keepdims=FLAG, dtype=precision)
+        axes = reduced_axes(x, attrs["axis"])
+        # A signature that leaves no freedom gives nothing but NaN.
+        count = math.inf if one_in(draw, 6) else math.prod(x.shape[each] for each in axes)
+        lost = (DEFAULT, *(each for each in (1, 1, 2, 5, -1, 0.5) if each < count))
+        attrs |= chosen(draw, x, **{pick(draw, spellings): lost})
         mean = None
         if one_in(draw, 4):
-            axes = reduced_axes(x, attrs["axis"])
             shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
             mean = Tensor(shape[pick(draw, (0, 0, 0, 1, x.ndim)) :], x.dtype)
         return with_tensors(Call(x, **attrs), where=mask_or_none(draw, x), mean=mean)

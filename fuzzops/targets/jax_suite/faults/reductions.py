@@ -30,7 +30,7 @@ def _fusable(x: Any, dtype: Any, rank: int = 7, size: int = 4096) -> bool:
 
 
 def _fusable_in_a_batch(x: Any, dtype: Any, weights: Any = None) -> bool:
-    return weights is not None and (_fusable(x, dtype) or _fusable(x, dtype, 6, 4096 // 3))
+    return weights is not None and (_fusable(x, dtype) or _fusable(x, dtype, 6, 2048))
 
 
 def _overflows_outside(x: Any, axis: Any = 0, where: Any = True) -> Any:
@@ -45,7 +45,16 @@ def _too_long(x: Any, starts: Any, axis: int = 0) -> bool:
 _HIGH_RANK = np.ones((2, 1, 3, 2, 8, 8, 8), FLOAT32)
 _LOG_SUMS = in_numpy("logaddexp.reduce logaddexp2.reduce")
 _SEGMENTED = in_numpy("add.reduceat subtract.reduceat maximum.reduceat")
+_RUNNING_EXTREMES = (
+    in_numpy("maximum.accumulate minimum.accumulate") + " jax.lax.cummax jax.lax.cummin"
+)
 _SEGFAULT: dict[str, Any] = {"fatal": True, "jax": "<0.12.1", "devices": ("cpu",)}
+_UNORDERED: dict[str, Any] = {
+    "dtypes": COMPLEX,
+    "saying": "does not accept dtype complex",
+    "during": "grad",
+    "jax": ">0.10.2",
+}
 
 FAULTS = [
     Fault(
@@ -74,6 +83,23 @@ FAULTS = [
             Call(c64([1j]), axis=0),
             _imaginary,
             dtypes=COMPLEX,
+        ),
+    ),
+    Fault(
+        "Extremes of complex numbers that are taken in pairs raise a TypeError when differentiated",
+        Seen(
+            in_numpy("max min nanmax nanmin maximum.reduce"),
+            "crash",
+            Call(c64([1]), initial=0),
+            lambda x, initial=None: initial is not None,
+            **_UNORDERED,
+        ),
+        Seen(
+            f"jax.numpy.minmax {_RUNNING_EXTREMES}",
+            "crash",
+            Call(c64([1, 2])),
+            np.iscomplexobj,
+            **_UNORDERED,
         ),
     ),
     Fault(

@@ -59,6 +59,12 @@ def _doubling_overflows(x: Any, expected: Any, dtype: Any) -> Any:
     return dtype.kind not in "iu" and np.abs(expected) > 0.49 * float(finfo(dtype).max)
 
 
+def _too_many_to_count(x: Any, q: Any, dtype: Any, axis: Any = None) -> bool:
+    narrow = isinstance(q, np.ndarray) and np.all(q.astype(dtype) == q)
+    count = x.size if axis is None else np.take(x.shape, axis).prod()
+    return bool(narrow and count * float(finfo(dtype).eps) > 1)
+
+
 def _ends_not_finite(y: Any, x: Any = None, axis: int = -1) -> Any:
     shortcut = y.shape[axis] == 2 or (x is None and y.shape[axis] > 0)
     return shortcut and ~np.isfinite(np.take(y, [0, -1], axis)).all(axis)
@@ -145,6 +151,16 @@ FAULTS = [
             lambda x, q, method="linear": method == "inverted_cdf",
             dtypes=[FLOAT16, BFLOAT16, FLOAT64],
             saying="lax.mul requires arguments to have the same dtypes",
+        ),
+    ),
+    Fault(
+        "A quantile counts its elements in the dtype of `q`, where 16 bits cannot hold the count",
+        Seen(
+            _QUANTILES,
+            "output",
+            Call(np.zeros(2**16, FLOAT16), f16(0.5)),
+            _too_many_to_count,
+            dtypes=[FLOAT16, BFLOAT16],
         ),
     ),
     Fault(

@@ -17,6 +17,7 @@ from fuzzops.strategies.library.reductions import (
     plain_axis,
     same_kind,
 )
+from fuzzops.strategies.library.statistics import SAMPLES
 from fuzzops.targets.jax_suite.function import family
 from fuzzops.targets.jax_suite.functions.reductions import PRODUCTS
 
@@ -51,7 +52,13 @@ FUNCTIONS = [
     *axial("cumulative_sum", _from_identity, EVERY, precisely(np.cumulative_sum)),
     *axial("cumulative_prod", _from_identity, EVERY, precisely(np.cumulative_prod), **PRODUCTS),
     *axial("add.accumulate", _converting, EVERY, precisely(np.add.accumulate)),
-    *axial("subtract.accumulate", _converting, NUMBER, precisely(np.subtract.accumulate)),
+    *axial(
+        "subtract.accumulate",
+        _converting,
+        NUMBER,
+        precisely(np.subtract.accumulate),
+        domain=SAMPLES,
+    ),
     *axial("logaddexp.accumulate", _accumulating, FLOAT),
     *axial("maximum.accumulate minimum.accumulate", _accumulating, EVERY, exact=True),
     *axial("logical_and.accumulate", _accumulating, EVERY, exact=True),

@@ -74,7 +74,7 @@ _tolerant = broadcasting(rtol=(DEFAULT, 0, 2**-10, 0.25), atol=(DEFAULT, 0, 0.5)
 summing = family("jax.numpy")
 choosing = family("jax.numpy", exact=True)
 segmented = family(
-    "jax.numpy", ranks=range(1, 5), empty=False, domain=segment_domains, shaping=rising_starts
+    "jax.numpy", ranks=range(1, 5), empty=False, domain=segment_domains(), shaping=rising_starts
 )
 outer = family("jax.numpy", ranks=range(4))
 lax = family("jax.lax")
@@ -109,14 +109,20 @@ FUNCTIONS = [
         authoritative=False,
     ),
     *summing("add.reduce", _totalling, EVERY, precisely(np.add.reduce)),
-    *summing("subtract.reduce", _in_order, NUMBER, ranks=_AXIAL),
+    *summing("subtract.reduce", _in_order, NUMBER, ranks=_AXIAL, domain=SAMPLES),
     *summing("logaddexp.reduce logaddexp2.reduce", reducing(), FLOAT),
     *choosing("maximum.reduce", _choosing, EVERY),
     *choosing("bitwise_and.reduce bitwise_or.reduce", reducing(dtype=same_kind), BITS),
     *choosing("bitwise_xor.reduce", reducing(dtype=same_kind), BITS),
     *choosing("logical_and.reduce logical_or.reduce logical_xor.reduce", reducing(), EVERY),
     *segmented("add.reduceat", segments(dtype=same_kind), EVERY, segmenter(np.add)),
-    *segmented("subtract.reduceat", segments(), NUMBER, segmenter(np.subtract)),
+    *segmented(
+        "subtract.reduceat",
+        segments(),
+        NUMBER,
+        segmenter(np.subtract),
+        domain=segment_domains(SAMPLES),
+    ),
     *segmented("maximum.reduceat", segments(), ORDERED, segmenter(np.maximum), exact=True),
     *segmented("logical_or.reduceat", segments(), ORDERED, segmenter(np.logical_or), exact=True),
     *outer("subtract.outer", outer_pair, NUMBER),
