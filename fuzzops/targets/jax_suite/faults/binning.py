@@ -37,7 +37,7 @@ def _is_lost(sample: Any, bins: Any, got: Any, density: bool = False) -> Any:
     return density & ((got == 0) | ~np.isfinite(got))
 
 
-_THIN, _WIDE = f16([0, 2.0**-12] * 500), f16([0, 100] * 50)
+_WIDE = f16([0, 100] * 500)
 _NO_RANGE: dict[str, Any] = {"saying": "zero-size array", "jax": "<0.12.1"}
 
 FAULTS = [
@@ -64,11 +64,11 @@ FAULTS = [
         ),
     ),
     Fault(
-        "A density in float16 is 0 or not finite where a sum or a partial quotient overflows",
+        "A density in float16 is 0 or not finite where a partial product or quotient overflows",
         Seen(
             "jax.numpy.histogram",
             "output",
-            Call(_THIN, 1, density=True),
+            Call(_WIDE, 1, density=True),
             _is_lost,
             dtypes=[FLOAT16],
         ),

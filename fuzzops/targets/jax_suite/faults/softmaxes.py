@@ -117,6 +117,7 @@ FAULTS = [
             lambda query, key, value: True,
             dtypes=[FLOAT16],
             saying="F16_F16_F32",
+            jax="<0.12.1",
             devices=("cpu",),
         ),
     ),
