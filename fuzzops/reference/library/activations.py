@@ -58,12 +58,12 @@ def leaky_relu(x: Array, negative_slope: Any = 0.01) -> Any:
     return np.where(x >= 0, x, negative_slope * x)
 
 
-def gelu(x: Array, approximate: bool = True) -> Any:
+def gelu(x: Array, approximate: bool = True, *, limits: Any) -> Any:
     if not approximate:
         return gated(x, special.ndtr(x))
     gate = (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))) / 2
-    # In this stretch the documented formula leaves only the last bits of a float64 tanh.
-    return masked(gated(x, gate), (x > -8) & (x < -6.5))
+    # The documented formula cancels here, and is no better in this reference than in float64.
+    return masked(gated(x, gate), (x > -8) & (x < -1.75) & (limits.bits == 64))
 
 
 def log1mexp(x: Array) -> Any:

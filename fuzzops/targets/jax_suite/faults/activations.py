@@ -5,9 +5,19 @@ from typing import Any
 import numpy as np
 
 from fuzzops.case import Call
-from fuzzops.dtypes import COMPLEX, FLOAT, FLOAT32, INTEGER, UNSIGNED, DType, finfo, is_inexact
+from fuzzops.dtypes import (
+    COMPLEX,
+    FLOAT,
+    FLOAT16,
+    FLOAT32,
+    INTEGER,
+    UNSIGNED,
+    DType,
+    finfo,
+    is_inexact,
+)
 from fuzzops.harm import Harm
-from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f32, i32, u8
+from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f16, f32, i32, u8
 
 _NONFINITE = [Harm.NONFINITE]
 _HUGE = f32([3.4e38] * 32)  # So many that one of them meets a cotangent above 1 or 2.
@@ -22,7 +32,15 @@ def _top(dtype: DType) -> float:
 
 
 def _is_huge(x: Any, dtype: DType) -> Any:
-    return np.abs(x) > _top(dtype) / 1024
+    return np.abs(x) > _top(dtype) / 64
+
+
+def _has_huge_factor(x: Any, alpha: Any = 1, *, dtype: DType) -> Any:
+    return (x < 0) & _is_huge(np.maximum(-x / alpha**2, np.exp(x / alpha)), dtype)
+
+
+def _square_has_no_reciprocal(x: Any, dtype: DType) -> Any:
+    return np.abs(x) + 1 > (2 * float(_info(dtype).tiny)) ** -0.5
 
 
 def _negation_wraps(x: Any) -> Any:
@@ -103,6 +121,31 @@ FAULTS = [
         ),
     ),
     Fault(
+        "The gradient of soft_sign loses one of two terms that cancel, once 1 / x² underflows",
+        Seen(
+            "jax.nn.soft_sign",
+            "grad",
+            Call(f32(1e20)),
+            _square_has_no_reciprocal,
+            dtypes=FLOAT,
+            jax="<0.12.1",
+        ),
+        Seen(
+            "jax.nn.soft_sign", "grad", Call(c64(1e20)), _square_has_no_reciprocal, dtypes=COMPLEX
+        ),
+    ),
+    Fault(
+        "log1mexp takes the log of an expm1 that is inexact for a subnormal number of float16",
+        Seen(
+            "jax.nn.log1mexp",
+            "output",
+            Call(f16(1.25e-6)),
+            lambda x: (x > 0) & (x < 2.0**-14),
+            dtypes=[FLOAT16],
+            devices=("cpu",),
+        ),
+    ),
+    Fault(
         "The gradient of sparse_plus is NaN where the slope of its unused square overflows",
         Seen(
             "jax.nn.sparse_plus",
@@ -113,12 +156,12 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The gradient of celu with respect to alpha is NaN where x / alpha² overflows",
+        "The gradient of celu is not finite where a factor in it, such as x / alpha², overflows",
         Seen(
             "jax.nn.celu",
             "grad",
             Call(f32(-np.inf), f32(1)),
-            lambda x, alpha=1, dtype=None: -x / np.minimum(alpha * alpha, 1) > _top(dtype),
+            _has_huge_factor,
             harms=_NONFINITE,
         ),
     ),

@@ -48,7 +48,7 @@ FUNCTIONS = [
         "hard_silu hard_swish", unary, _PROMOTED, lambda x: ref.gated(x, ref.hard_sigmoid(x))
     ),
     *activation("mish", unary, _PROMOTED, lambda x: ref.gated(x, np.tanh(ref.softplus(x)))),
-    *activation("gelu", one(approximate=(DEFAULT, False)), _PROMOTED, ref.gelu),
+    *activation("gelu", one(approximate=(DEFAULT, False)), _PROMOTED, ref.gelu, limited=True),
     *activation("selu", unary, _PROMOTED, lambda x: ref.SELU_SCALE * ref.elu(x, ref.SELU_ALPHA)),
     *activation("elu", with_parameter("alpha", 0.5, 3.0, -1.5), _PROMOTED, ref.elu, domain=_SLOPED),
     *activation(
@@ -57,6 +57,8 @@ FUNCTIONS = [
         _PROMOTED,
         ref.celu,
         domain=(EVERYTHING, Domain(0.25, 64)),
+        # Near 0 the slope in alpha is the difference of two far larger terms.
+        rough=lambda x, alpha=1.0: isinstance(alpha, np.ndarray) & (x < 0) & (x > -alpha / 4),
     ),
     *activation(
         "leaky_relu",
