@@ -88,11 +88,16 @@ class Expectation:
         rounding = rounding + self._underflow(terms, value)
         yield rounding + growth * relative
         floor = self._tail(value)
-        for batch, movement in enumerate(self.near.movements(position)):
+        for batch, movement in enumerate(self._movements(position)):
             if batch == 1:
                 floor = np.fmax(floor, self._rounding_inside(position, value))
             conditioned = growth * (relative + movement) + self._chaos(value, movement)
             yield rounding + np.fmax(conditioned, floor)
+
+    def _movements(self, position: int) -> Iterator[Array]:
+        """Rounding turns a complex result as far as it stretches it, so the parts share theirs."""
+        own, partner = self.near.movements(position), self.model.partners.get(position)
+        return own if partner is None else map(np.maximum, own, self.near.movements(partner))
 
     def _scale(self, position: int) -> Array:
         """What the rounding of an output is relative to."""

@@ -14,6 +14,9 @@ from fuzzops.dtypes import FLOAT64, Array
 Direction: TypeAlias = dict[int, Array]
 """By tensor position, how its elements move. The other tensors stay."""
 
+Estimate: TypeAlias = tuple[Array, ...]
+"""A slope, its error and its step."""
+
 
 @dataclass(frozen=True)
 class Slopes:
@@ -108,6 +111,7 @@ class Surface:
 
     def slopes(self, direction: Direction, size: Array) -> Slopes:
         """One-sided slopes along a direction of zeros and ones, at elements of this magnitude."""
+        own = np.where(np.isfinite(size), np.fmax(size, 2.0**-1000), 1)
         size = np.where(np.isfinite(size) & (size > 0), size, 2.0**-12)
         longest = 2.0 ** np.floor(np.log2(np.fmax(size, 1)) - 5)
         rungs = int(min(np.max(np.log2(longest / size) + 42) / 3, 28))
@@ -115,14 +119,14 @@ class Surface:
         steps = [longest * 8.0**-rung for rung in reversed(range(rungs))]
         estimates = []
         for side in (-1, 1):
-            quotients = [(self.at(direction, side * h) - self.height) / (side * h) for h in steps]
+            quotients = self._quotients(direction, side, steps)
             # Terms of order 1 may hide behind a small result: trust neither assumption alone.
             cautious = _settle(quotients, steps, self.noise + 2.0**-50, size)
             keen = _settle(quotients, steps, self.noise, size)
-            usable = np.isfinite(keen[1])
-            estimates.append(
-                (cautious, tuple(np.where(usable, k, c) for k, c in zip(keen, cautious)))
-            )
+            keen = _either(np.isfinite(keen[1]), keen, cautious)
+            if self._trial.model.elementwise and (steps[0] > own * 2.0**-30).any():
+                cautious, keen = self._from_close_by(direction, side, own, cautious, keen)
+            estimates.append((cautious, keen))
         (left, keen_left), (right, keen_right) = estimates
         every = (left, keen_left, right, keen_right)
         values = [each[0] for each in every]
@@ -134,6 +138,17 @@ class Surface:
         kinked = gap > 4 * error + 1e-4 * np.abs(left[0])
         step = np.minimum(left[2], right[2])
         return Slopes(np.minimum.reduce(values), np.maximum.reduce(values), error, kinked, step)
+
+    def _quotients(self, direction: Direction, side: int, steps: Sequence[Array]) -> list[Array]:
+        return [(self.at(direction, side * h) - self.height) / (side * h) for h in steps]
+
+    def _from_close_by(
+        self, direction: Direction, side: int, size: Array, *usual: Estimate
+    ) -> list[Estimate]:
+        """The usual steps dwarf a tiny element, whose function may bend on that very scale."""
+        steps = [2.0 ** (np.floor(np.log2(size)) - 30) * 8.0**rung for rung in range(5)]
+        close = _settle(self._quotients(direction, side, steps), steps, self.noise, size)
+        return [_either(np.abs(close[0] - x[0]) > close[1] + x[1], close, x) for x in usual]
 
     def secants(self, direction: Direction, size: Array) -> Array:
         """The steepest slope to a point some way off: what a saturated slope is a remnant of."""
@@ -168,9 +183,13 @@ class Surface:
         return not ((bend <= slack) | (bends(2.0**-24)[0] > 100 * bend)).all()
 
 
+def _either(condition: Array, first: Estimate, second: Estimate) -> Estimate:
+    return tuple(np.where(condition, x, y) for x, y in zip(first, second))
+
+
 def _settle(
     quotients: Sequence[Array], steps: Sequence[Array], noise: Array, size: Array
-) -> tuple[Array, Array, Array]:
+) -> Estimate:
     """The slope, its error and its step, from the longest step that agrees with all shorter."""
     low, high = np.full(noise.shape, -np.inf), np.full(noise.shape, np.inf)
     slope, error, step = np.zeros(noise.shape), high, np.zeros(noise.shape)
@@ -179,7 +198,9 @@ def _settle(
         estimate = (8 * quotients[rung] - quotients[rung + 1]) / 7
         # The ladder is as long as the smallest element needs. A large one absorbs its last steps.
         felt = steps[rung] >= size * 2.0**-48
-        margin = np.where(felt, 4 * noise / steps[rung], np.inf)
+        # The far end of a step is rounded too, and may underflow.
+        far_end = 2.0**-52 * np.abs(np.nan_to_num(quotients[rung])) + 2.0**-1072 / steps[rung]
+        margin = np.where(felt, 4 * noise / steps[rung] + far_end, np.inf)
         low, high = np.maximum(low, estimate - margin), np.minimum(high, estimate + margin)
         agreeing = agreeing & (low <= high)
         error = np.where(agreeing, 10 * margin + 4 * np.abs(estimate - slope), error)
