@@ -1,6 +1,6 @@
 """Elementwise functions that NumPy lacks, or defines otherwise."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,8 +50,17 @@ def sign(x: Array) -> Array:
     return np.where(x == 0, x, np.sign(x.real / size + 1j * (x.imag / size)))
 
 
-def ldexp(x: Array, exponent: Array) -> Array:
-    return np.asarray(np.ldexp(x, np.clip(exponent.astype(FLOAT64), -9999, 9999).astype(int)))
+def _subnormal(x: Array, limits: Any) -> Array:
+    return np.asarray((x != 0) & (np.abs(x) < float(limits.tiny)))
+
+
+def frexp(x: Array, limits: Any) -> list[Array]:
+    return [masked(each, _subnormal(x, limits)) for each in np.frexp(x)]
+
+
+def ldexp(x: Array, exponent: Array, limits: Any) -> Array:
+    scaled = np.ldexp(x, np.clip(exponent.astype(FLOAT64), -9999, 9999).astype(int))
+    return masked(scaled, _subnormal(x, limits))
 
 
 def round_to(x: Array, decimals: int = 0) -> Array:
@@ -62,6 +71,21 @@ def round_to(x: Array, decimals: int = 0) -> Array:
         return np.asarray(round_to(x.real, decimals) + 1j * round_to(x.imag, decimals))
     scale = np.longdouble(10) ** decimals
     return np.asarray(np.rint(x.astype(np.longdouble) * scale) / scale, FLOAT64)
+
+
+def floored(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A floored division, masked where flushing may turn its remainder into none."""
+
+    def divide(x: Any, y: Any, limits: Any) -> list[Array]:
+        results, flushed = function(x, y), _subnormal(np.fmod(x, y), limits)
+        return [masked(each, flushed) for each in (results if function is np.divmod else [results])]
+
+    return divide
+
+
+def nextafter(x: Array, y: Array) -> Array:
+    """Of two zeros C99 takes the second, and NumPy in float16 the first."""
+    return np.where(x == y, y, np.nextafter(x, y))
 
 
 def lax_round(x: Array, rounding_method: int = 0) -> Array:

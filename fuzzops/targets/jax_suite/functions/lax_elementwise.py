@@ -16,7 +16,11 @@ from fuzzops.strategies.library import ufuncs as calls
 from fuzzops.strategies.library.calls import DEFAULT, one, unary
 from fuzzops.targets.jax_suite.differences import OWN_RULES, SATURATION, ZERO_DIVISOR
 from fuzzops.targets.jax_suite.function import ALL, Function, family
-from fuzzops.targets.jax_suite.functions.ufuncs import many_periods
+from fuzzops.targets.jax_suite.functions.ufuncs import (
+    among_integers,
+    far_along_a_period,
+    near_a_jump,
+)
 
 lax = family("jax.lax", elementwise=True, signed_zeros=True, in_graphs=True)
 exact = partial(lax, exact=True)
@@ -39,18 +43,24 @@ def with_accuracy(name: str, twin: Callable[..., Any]) -> list[Function]:
         INEXACT,
         lambda x, accuracy=None: twin(x),
         adapter=at_accuracy,
+        rough=lambda x, accuracy=None: far_along_a_period(x),
         in_graphs=False,
     )
 
 
 _ARITHMETIC = [
     *exact(
-        "round", one(rounding_method=(DEFAULT, 1)), FLOAT, reference.lax_round, differs=[OWN_RULES]
+        "round",
+        one(rounding_method=(DEFAULT, 1)),
+        FLOAT,
+        reference.lax_round,
+        differs=[OWN_RULES],
+        nondiff=ALL,
     ),
     *lax("div", _TWO, NUMBER, reference.div, differs=_DIVIDING),
-    *alone("rem", _TWO, REAL, reference.rem, differs=_DIVIDING, rough=many_periods),
+    *alone("rem", _TWO, REAL, reference.rem, differs=_DIVIDING, rough=near_a_jump),
     *lax("sign", unary, NUMBER, reference.sign),
-    *lax("pow", calls.lax_power, INEXACT, reference.power),
+    *lax("pow", calls.lax_power, INEXACT, reference.power, rough=among_integers),
     *lax("integer_pow", one(calls.an_exponent), NUMBER, reference.power),
     *lax("rsqrt", unary, INEXACT, lambda x: 1 / np.sqrt(x)),
     *with_accuracy("logistic", reference.logistic),

@@ -12,6 +12,7 @@ from fuzzops.dtypes import (
     EVERY,
     FLOAT,
     INEXACT,
+    INT16,
     INT32,
     INTEGER,
     NUMBER,
@@ -50,20 +51,50 @@ def analytic(names: str, formula: Callable[..., Any], **options: Any) -> list[Fu
     return ufunc(names, unary, _PROMOTED, mpmath=formula, **options)
 
 
-def many_periods(x: Any, y: Any) -> Any:
-    return np.abs(x) > 1000 * np.abs(y)
+def near_a_jump(x: Any, y: Any) -> Any:
+    """Of a remainder: the quotient may round to a whole number, or steps span many periods."""
+    quotient = np.divide(x, y)
+    return (np.abs(quotient - np.rint(quotient)) < np.abs(quotient) / 128) | (np.abs(y) < 1e-9)
 
+
+def among_integers(base: Any, exponent: Any) -> Any:
+    """A negative base has no derivative by its exponent, though all floats nearby be whole."""
+    return (np.real(base) < 0) & (np.abs(exponent) > 2.0**40)
+
+
+def far_along_a_period(z: Any, *others: Any) -> Any:
+    """Long steps miss a ripple that is small beside the value."""
+    return np.abs(np.imag(z)) + sum(np.abs(np.imag(each)) for each in others) > 100
+
+
+def floored(names: str, twin: np.ufunc, **options: Any) -> list[Function]:
+    shared = {"limited": True, "rough": near_a_jump, "in_graphs": False}
+    return ufunc(names, promoting, REAL, reference.floored(twin), **shared, **options)
+
+
+log_sum = partial(
+    ufunc, call=promoting, dtypes=_PROMOTED, rough=far_along_a_period, signed_zeros=False
+)
 
 _ARITHMETIC = [
     *ufunc("add multiply", promoting, EVERY),
     *ufunc("subtract divide true_divide", promoting, NUMBER),
     *ufunc("square", unary, NUMBER),
     *ufunc("reciprocal", unary, _PROMOTED, lambda x: 1 / x, differs=[RECIPROCAL]),
-    *ufunc("power pow", calls.power, NUMBER, reference.power, differs=[NEGATIVE_POWER], share=2),
-    *ufunc("float_power", promoting, _PROMOTED, reference.power),
-    *ufunc("floor_divide", promoting, REAL, differs=[ZERO_DIVISOR], nondiff=ALL),
-    *ufunc("divmod", promoting, REAL, differs=[ZERO_DIVISOR], rough=many_periods, in_graphs=False),
-    *exact("remainder mod fmod", promoting, REAL, rough=many_periods, in_graphs=False),
+    *ufunc(
+        "power pow",
+        calls.power,
+        NUMBER,
+        reference.power,
+        differs=[NEGATIVE_POWER],
+        rough=among_integers,
+        share=2,
+    ),
+    *ufunc("float_power", promoting, _PROMOTED, reference.power, rough=among_integers),
+    *floored("floor_divide", np.floor_divide, differs=[ZERO_DIVISOR], nondiff=ALL),
+    *floored("divmod", np.divmod, differs=[ZERO_DIVISOR]),
+    *floored("remainder mod", np.remainder, exact=True),
+    *exact("fmod", promoting, REAL, rough=near_a_jump, in_graphs=False),
     *exact("gcd lcm", promoting, INTEGER, in_graphs=False),
     *exact("negative positive", unary, NUMBER),
     *exact("conj conjugate", unary, NUMBER),
@@ -78,7 +109,7 @@ _ARITHMETIC = [
 _TRANSCENDENTAL = [
     *analytic("exp", mp.exp),
     *analytic("exp2", lambda x: 2**x),
-    *analytic("expm1", mp.expm1),
+    *analytic("expm1", mp.expm1, rough=far_along_a_period),
     *analytic("log", mp.log),
     *analytic("log2", lambda x: mp.log(x, 2)),
     *analytic("log10", mp.log10),
@@ -86,19 +117,17 @@ _TRANSCENDENTAL = [
     *analytic("sqrt", mp.sqrt),
     *analytic("sin", mp.sin),
     *analytic("cos", mp.cos),
-    *analytic("tan", mp.tan),
+    *analytic("tan", mp.tan, rough=lambda z: np.iscomplexobj(z) & far_along_a_period(1j * z)),
     *analytic("sinh", mp.sinh),
     *analytic("cosh", mp.cosh),
-    *analytic("tanh", mp.tanh),
+    *analytic("tanh", mp.tanh, rough=far_along_a_period),
     # mpmath loses the side of a branch cut, and the C library is accurate for these.
     *ufunc("arcsin asin arccos acos arctan atan", unary, _PROMOTED),
     *ufunc("arcsinh asinh arccosh acosh arctanh atanh", unary, _PROMOTED),
     *ufunc("cbrt", unary, _PROMOTED_REAL),
     *ufunc("arctan2 atan2 hypot", promoting, _PROMOTED_REAL),
-    *ufunc("logaddexp", promoting, _PROMOTED, reference.logaddexp, signed_zeros=False),
-    *ufunc(
-        "logaddexp2", promoting, _PROMOTED, partial(reference.logaddexp, base=2), signed_zeros=False
-    ),
+    *log_sum("logaddexp", reference=reference.logaddexp),
+    *log_sum("logaddexp2", reference=partial(reference.logaddexp, base=2)),
 ]
 
 _FORMAT = [
@@ -113,9 +142,12 @@ _FORMAT = [
         authoritative=False,
         in_graphs=False,
     ),
-    *exact("modf frexp", unary, (*FLOAT, INT32), in_graphs=False),
-    *exact("ldexp", calls.ldexp, FLOAT, reference.ldexp, domain=calls.ldexp_domains),
-    *stepped("nextafter", broadcasting(), FLOAT, own_dtypes=True, in_graphs=False),
+    *exact("modf", unary, _PROMOTED_REAL, rough=lambda x: np.abs(x) > 2.0**40, in_graphs=False),
+    *exact("frexp", unary, (*FLOAT, INT16), reference.frexp, limited=True, in_graphs=False),
+    *exact("ldexp", calls.ldexp, FLOAT, reference.ldexp, domain=calls.ldexp_domains, limited=True),
+    *stepped(
+        "nextafter", broadcasting(), FLOAT, reference.nextafter, own_dtypes=True, in_graphs=False
+    ),
     *stepped("spacing", unary, FLOAT, own_dtypes=True, in_graphs=False, signed_zeros=False),
     # In a graph, the sign of a computed NaN or zero would show.
     *exact("copysign", promoting, FLOAT, in_graphs=False),

@@ -1,0 +1,155 @@
+"""Wrong values of elementwise functions of real numbers."""
+
+from typing import Any
+
+import numpy as np
+from numpy import inf, nan
+
+from fuzzops.case import Call
+from fuzzops.dtypes import COMPLEX, FLOAT, FLOAT16, INEXACT, INTEGER, DType
+from fuzzops.harm import Harm
+from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32, i32
+from fuzzops.targets.jax_suite.regions import eps, jnp, log_size, tiny, top
+
+
+def _times_false(x: Any, y: Any) -> Any:
+    factor, other = (x, y) if np.result_type(x) == np.bool_ else (y, x)
+    special = np.signbit(other) | ~np.isfinite(other)
+    return (np.result_type(factor) == np.bool_) & (factor == 0) & special
+
+
+def _never_ends(x: Any, y: Any) -> Any:
+    """Euclid's loop ends only if the negative number is the first, and the second divides it."""
+    dtype = np.result_type(x, y)
+    if dtype.kind != "i":
+        return False
+    least, size = np.iinfo(dtype).min, np.abs(np.asarray(y, dtype))
+    divides = (size & (size - 1) == 0) & ((size != 0) | ~size.any())
+    return (size == least) | ((np.asarray(x, dtype) == least) & ~divides)
+
+
+def _reciprocal_of_power(x: Any, n: Any, dtype: DType) -> Any:
+    if type(n) is not int or n > -2:
+        return False
+    power = -n * log_size(x)
+    if dtype in COMPLEX:
+        return (power < np.log(tiny(dtype) / eps(dtype))) | (power > np.log(top(dtype) / 2))
+    return power < np.log(tiny(dtype) * 1.1)
+
+
+def _scaled_past_range(x: Any, dtype: DType, decimals: int = 0) -> Any:
+    part = np.maximum(np.abs(np.real(x)), np.abs(np.imag(x)))
+    return (decimals > 0) & (np.log10(part) + decimals > np.log10(top(dtype)) - 0.01)
+
+
+def _replaced_twice(x: Any, nan: float = 0.0, posinf: float | None = None) -> Any:
+    return (np.isnan(x) & np.isinf(nan)) | ((x == inf) & (posinf == -inf))
+
+
+FAULTS = [
+    Fault(
+        "gcd and lcm loop for ever on the least integer, whose absolute value is negative",
+        Seen(
+            jnp("gcd lcm"),
+            "hang",
+            Call(i32(3), i32(-(2**31))),
+            _never_ends,
+            dtypes=INTEGER,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "A power of integers uses only the low six bits of a traced exponent",
+        Seen(
+            jnp("power pow"),
+            "output",
+            Call(i32(2), i32(64)),
+            lambda x, y: isinstance(y, np.ndarray) & (y >= 64) & (np.abs(x) != 1) & (x != 0),
+            dtypes=(*INTEGER, np.dtype(bool)),
+        ),
+    ),
+    Fault(
+        "XLA turns a product with a boolean into a selection, so False times NaN or inf is 0",
+        Seen(
+            jnp("multiply"), "output", Call(f32(inf), np.array(False)), _times_false, dtypes=FLOAT
+        ),
+    ),
+    Fault(
+        "A negative integer power takes the reciprocal last, of a power that has left the range",
+        Seen(
+            jnp("power pow", lax="integer_pow"),
+            "output",
+            Call(f32(1e-19), -2),
+            _reciprocal_of_power,
+            dtypes=INEXACT,
+        ),
+    ),
+    Fault(
+        "round overflows when it multiplies a large number by 10**decimals",
+        Seen(
+            jnp("round around"),
+            "output",
+            Call(f32(1e38), decimals=1),
+            _scaled_past_range,
+            harms=[Harm.NONFINITE],
+        ),
+    ),
+    Fault(
+        "round divides 0 by 0 when 10**decimals underflows",
+        Seen(
+            jnp("round around"),
+            "output",
+            Call(f32(1), decimals=-50),
+            lambda x, dtype, decimals=0: decimals < min(np.log10(tiny(dtype)), -37),
+        ),
+    ),
+    Fault(
+        "modf subtracts an infinity from itself, and so its fraction is NaN",
+        Seen(
+            jnp("modf"),
+            "output",
+            Call(f32(inf)),
+            lambda x: np.isinf(x),
+            harms=[Harm.NONFINITE],
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "modf gives a negative whole number the fraction +0",
+        Seen(
+            jnp("modf"),
+            "output",
+            Call(f32(-1)),
+            lambda x: np.signbit(x) & (x == np.floor(x)),
+            harms=[Harm.SIGN],
+        ),
+    ),
+    Fault(
+        "A floored remainder of zero has the sign of the dividend, not of the divisor",
+        Seen(
+            jnp("remainder mod divmod"),
+            "output",
+            Call(f32(-2), f32(1)),
+            lambda x, y: (np.fmod(x, y) == 0) & (np.signbit(x) != np.signbit(y)),
+            harms=[Harm.SIGN],
+        ),
+    ),
+    Fault(
+        "A floored quotient of zero has the sign of the divisor, as it is (x - x) / y",
+        Seen(
+            jnp("floor_divide divmod"),
+            "output",
+            Call(f32(-1), f32(-2)),
+            lambda x, y: np.signbit(x) & (np.floor_divide(x, y) == 0),
+            harms=[Harm.SIGN],
+        ),
+    ),
+    Fault(
+        "nan_to_num replaces an infinity that it has just put in",
+        Seen(jnp("nan_to_num"), "output", Call(f32(nan), nan=inf), _replaced_twice, jax="<0.12.1"),
+    ),
+    Fault(
+        "spacing steps up from -inf in float16, and gives inf where every other dtype has NaN",
+        Seen(jnp("spacing"), "output", Call(f16(-inf)), lambda x: x == -inf, dtypes=[FLOAT16]),
+    ),
+]

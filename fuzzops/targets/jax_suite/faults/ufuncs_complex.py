@@ -1,0 +1,167 @@
+"""Wrong values of elementwise functions of complex numbers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fuzzops.case import Call
+from fuzzops.dtypes import COMPLEX, DType
+from fuzzops.harm import Harm
+from fuzzops.targets.jax_suite.fault import Fault, Seen, c64
+from fuzzops.targets.jax_suite.regions import (
+    POWERS,
+    eps,
+    jnp,
+    leaves_range,
+    log_size,
+    negative_zero,
+    tiny,
+    top,
+)
+
+_HUGE = c64(3e38 + 3e38j)
+
+
+def _at(targets: str, pinned: Call, where: Callable[..., Any], **options: Any) -> Seen:
+    return Seen(targets, "output", pinned, where, dtypes=COMPLEX, **options)
+
+
+def _parts_overflow(z: Any, dtype: DType) -> Any:
+    return np.abs(np.real(z)) + np.abs(np.imag(z)) >= top(dtype)
+
+
+def _modulus_overflows(z: Any, dtype: DType) -> Any:
+    return np.abs(z / 2) >= top(dtype) / 2 * (1 - eps(dtype))
+
+
+def _tolerance_overflows(a: Any, b: Any, dtype: DType, rtol: float = 1e-5) -> Any:
+    return np.isfinite(b) & (np.abs(b / 2) * max(rtol, 1) >= top(dtype) / 2 * (1 - eps(dtype)))
+
+
+def _factors_leave_range(z: Any, w: Any, dtype: DType) -> Any:
+    """|z| ** w.real and exp(-w.imag * angle), or the phase."""
+    size, angle = log_size(z), np.angle(z)
+    factors = np.maximum(np.abs(np.real(w) * size), np.abs(np.imag(w) * angle))
+    phase = np.abs(np.imag(w) * size) + np.abs(np.real(w) * angle)
+    beyond = leaves_range(factors, dtype) | (phase > top(dtype) / 2) | _modulus_overflows(z, dtype)
+    return beyond & (z != 0) & (type(w) is not int)
+
+
+def _beside(offset: Any, dtype: DType) -> Any:
+    return np.abs(offset) < np.sqrt(tiny(dtype) / eps(dtype))
+
+
+FAULTS = [
+    Fault(
+        "Complex roots and inverse functions ignore the sign of a zero on their branch cuts",
+        _at(
+            jnp("sqrt", lax="rsqrt"),
+            Call(c64(complex(-4, -0.0))),
+            lambda z: negative_zero(z.imag) & (z.real < 0),
+        ),
+        _at(
+            jnp("arcsin asin arccos acos arctanh atanh"),
+            Call(c64(complex(2, -0.0))),
+            lambda z: negative_zero(z.imag) & (np.abs(z.real) > 1),
+        ),
+        _at(
+            jnp("arctan atan arcsinh asinh"),
+            Call(c64(complex(-0.0, 2))),
+            lambda z: negative_zero(z.real) & (np.abs(z.imag) > 1),
+        ),
+        _at(
+            jnp("arccosh acosh"),
+            Call(c64(complex(-2, -0.0))),
+            lambda z: negative_zero(z.imag) & (z.real < 1),
+        ),
+    ),
+    Fault(
+        "A complex power multiplies two exponentials, each of which may leave the range alone",
+        _at(
+            POWERS,
+            Call(c64(-100), c64(20 + 20j)),
+            _factors_leave_range,
+        ),
+    ),
+    Fault(
+        "Complex division overflows in a sum of an operand's parts",
+        _at(
+            jnp("divide true_divide", lax="div"),
+            Call(_HUGE, c64(2 + 2j)),
+            lambda z, w, dtype: _parts_overflow(z, dtype) | _parts_overflow(w, dtype),
+        ),
+    ),
+    Fault(
+        "sign and log2 go on with the modulus of a complex number after it has overflowed",
+        _at(jnp("sign", lax="sign"), Call(_HUGE), _modulus_overflows),
+        _at(jnp("log2", lax="log2"), Call(_HUGE), _modulus_overflows, jax=">0.10.2"),
+    ),
+    Fault(
+        "isclose takes any two numbers for close once its tolerance has overflowed",
+        Seen(jnp("isclose"), "output", Call(c64(0), _HUGE), _tolerance_overflows),
+    ),
+    Fault(
+        "Zero to a power with a positive real part is NaN unless that power is real",
+        _at(
+            POWERS,
+            Call(c64(0), c64(1 + 1j)),
+            lambda z, w: (z == 0) & (np.real(w) > 0) & (np.imag(w) != 0),
+        ),
+    ),
+    Fault(
+        "Complex log1p, arctan and arctanh square the distance from a pole, which underflows",
+        _at(jnp("log1p"), Call(c64(-1 + 1e-30j)), lambda z, dtype: _beside(z + 1, dtype)),
+        _at(
+            jnp("arctan atan"),
+            Call(c64(1e-30 + 1j)),
+            lambda z, dtype: (np.abs(z.imag) == 1) & _beside(z.real, dtype),
+        ),
+        _at(
+            jnp("arctanh atanh"),
+            Call(c64(1 + 1e-30j)),
+            lambda z, dtype: (np.abs(z.real) == 1) & _beside(z.imag, dtype),
+        ),
+    ),
+    Fault(
+        "Complex sin and cos halve an exponential only after it has overflowed",
+        _at(
+            jnp("sin cos"),
+            Call(c64(1 + 89j)),
+            lambda z, dtype: np.abs(z.imag) > np.log(top(dtype)) - 0.001,
+            harms=[Harm.NONFINITE],
+        ),
+    ),
+    Fault(
+        "Complex sinh and cosh add two exponentials, which cancel near a zero",
+        _at(
+            jnp("sinh"),
+            Call(c64(1e-10)),
+            lambda z: np.abs(np.sinh(z)) < 0.1,
+            harms=[Harm.ACCURACY, Harm.VALUE],
+        ),
+        _at(
+            jnp("cosh"),
+            Call(c64(1e-4 + 1.5707964j)),
+            lambda z: np.abs(np.cosh(z)) < 0.1,
+            harms=[Harm.ACCURACY, Harm.VALUE],
+        ),
+    ),
+    Fault(
+        "Complex logaddexp takes a difference as x + y - 2 * max(x, y), which overflows",
+        _at(
+            jnp("logaddexp logaddexp2"),
+            Call(c64(3e38), c64(0)),
+            lambda z, w, dtype: np.abs(z) + np.abs(w) > top(dtype) / 2,
+        ),
+    ),
+    Fault(
+        "Complex logaddexp wraps its phase by way of phase + π, and loses a small one",
+        _at(
+            jnp("logaddexp logaddexp2"),
+            Call(c64(1e-10j), c64(-100)),
+            lambda z, w: np.abs(np.log(np.exp(z) + np.exp(w))) < 0.5,
+            harms=[Harm.ACCURACY, Harm.VALUE],
+        ),
+    ),
+]

@@ -1,0 +1,217 @@
+"""Wrong derivatives of elementwise functions."""
+
+from typing import Any
+
+import numpy as np
+from numpy import inf
+
+from fuzzops.case import Call
+from fuzzops.dtypes import COMPLEX, INEXACT, DType, part_dtype
+from fuzzops.harm import Harm
+from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, c64, f32, i32
+from fuzzops.targets.jax_suite.regions import POWERS, eps, jnp, leaves_range, log_size, tiny, top
+
+_COTANGENT = 256  # It is a factor of most intermediate results.
+
+
+def _square_leaves_range(x: Any, dtype: DType) -> Any:
+    return leaves_range(2 * log_size(x), dtype, _COTANGENT)
+
+
+def _square_overflows(x: Any, dtype: DType) -> Any:
+    return np.abs(x) > np.sqrt(top(dtype)) / 2
+
+
+def _larger(x: Any, y: Any) -> Any:
+    return np.maximum(np.abs(x), np.abs(y))
+
+
+def _decrement_rounds(x: Any, y: Any, dtype: DType) -> Any:
+    exponent = np.asarray(np.real(y), np.longdouble)
+    rounded = np.asarray(exponent - 1, float).astype(part_dtype(dtype)).astype(float)
+    inexact = (rounded != exponent - 1) | (np.abs(exponent) > 2 / eps(dtype))
+    return inexact & ((np.abs(log_size(x)) > 2) | (np.real(x) < 0))
+
+
+FAULTS = [
+    Fault(
+        "The derivative of maximum and minimum compares with `gt`, which refuses complex numbers",
+        Seen(
+            jnp("maximum minimum", lax="max min"),
+            "crash",
+            Call(c64(1), c64(2)),
+            lambda *operands: any(map(np.iscomplexobj, operands)),
+            saying="gt does not accept dtype complex",
+            during="grad",
+            jax=">0.10.2",
+        ),
+    ),
+    Fault(
+        "The derivative of complex sign is 0, though z / |z| turns with z",
+        Seen(
+            jnp("sign", lax="sign"),
+            "grad",
+            Call(c64(1 + 1j)),
+            lambda z, got: got == 0,
+            dtypes=COMPLEX,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "The derivative of complex arccosh is 1 / √(z² - 1), whose sign is wrong left of 0",
+        Seen(
+            jnp("arccosh acosh"),
+            "grad",
+            Call(c64(-2 + 1j)),
+            lambda z: z.real <= 0,
+            dtypes=COMPLEX,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "On a branch cut, the derivative of an inverse sine or cosine is that of the other side",
+        Seen(
+            jnp("arcsin asin arccos acos"),
+            "grad",
+            Call(c64(2)),
+            lambda z: (z.imag == 0) & (np.abs(z.real) > 1),
+            dtypes=COMPLEX,
+        ),
+    ),
+    Fault(
+        "The derivative of a power rounds y - 1, which loses its parity or is magnified by log x",
+        Seen(POWERS, "grad", Call(bf16(-1), bf16(512)), _decrement_rounds, dtypes=INEXACT),
+    ),
+    Fault(
+        "The derivative of arctan2 divides by a tiny radius first, and overflows before a factor 0",
+        Seen(
+            jnp("arctan2 atan2", lax="atan2pi"),
+            "grad",
+            Call(f32(0), f32(1.2e-38)),
+            lambda x, y, dtype: _larger(x, y) < _COTANGENT * tiny(dtype),
+            harms=[Harm.NONFINITE],
+            jax=">0.10.2",
+        ),
+        Seen(
+            jnp("angle"),
+            "grad",
+            Call(c64(2e-38), deg=True),
+            lambda z, dtype: np.abs(z) < _COTANGENT * tiny(dtype),
+            harms=[Harm.NONFINITE],
+            jax=">0.10.2",
+        ),
+    ),
+    Fault(
+        "The derivative of log2 divides by x log 2, which is flushed for the least normal numbers",
+        Seen(
+            jnp("log2", lax="log2"),
+            "grad",
+            Call(f32(1.5e-38)),
+            lambda x, dtype: np.abs(x) < tiny(dtype) / (eps(dtype) if dtype in COMPLEX else 0.68),
+            jax=">0.10.2",
+        ),
+    ),
+    Fault(
+        "The derivative of x / y multiplies x by y⁻², which leaves the range long before x / y²",
+        Seen(
+            jnp("divide true_divide", lax="div"),
+            "grad",
+            Call(f32(1e20), f32(1e20)),
+            lambda x, y, dtype: _square_leaves_range(y, dtype),
+            jax="<0.12.1",
+        ),
+        Seen(
+            jnp("hypot"),
+            "grad",
+            Call(f32(1e20), f32(1e20)),
+            lambda x, y, dtype: _square_leaves_range(_larger(x, y), dtype),
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "The derivative of arctan2 divides by x² + y², which overflows or underflows",
+        Seen(
+            jnp("arctan2 atan2"),
+            "grad",
+            Call(f32(1e-20), f32(1e-20)),
+            lambda x, y, dtype: _square_leaves_range(_larger(x, y), dtype),
+            jax="<0.12.1",
+        ),
+        Seen(
+            jnp("angle"),
+            "grad",
+            Call(c64(1e-20 + 1e-20j)),
+            _square_leaves_range,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "The derivative of an inverse trigonometric function squares its argument, which overflows",
+        Seen(
+            jnp("arcsinh asinh arccosh acosh"),
+            "grad",
+            Call(f32(1e20)),
+            _square_overflows,
+            jax="<0.12.1",
+        ),
+        Seen(
+            jnp("arcsin asin arccos acos arctan atan"),
+            "grad",
+            Call(c64(1e20 + 1e20j)),
+            _square_overflows,
+            dtypes=COMPLEX,
+        ),
+    ),
+    Fault(
+        "The derivative of x ** 0 at 0 is 0 * 0⁻¹, which is NaN, if the exponent is a float",
+        Seen(
+            POWERS,
+            "grad",
+            Call(f32(0), f32(0)),
+            lambda x, y: (x == 0) & (y == 0),
+            harms=[Harm.NONFINITE],
+        ),
+    ),
+    Fault(
+        "The derivative of a power that an infinite operand holds at 0 is inf * 0, which is NaN",
+        Seen(
+            POWERS,
+            "grad",
+            Call(f32(0.5), f32(inf)),
+            lambda x, y: np.isinf(x) | np.isinf(y),
+            harms=[Harm.NONFINITE],
+        ),
+    ),
+    Fault(
+        "The derivative of x⁻ⁿ is the reciprocal of a higher power, which underflows",
+        Seen(
+            jnp("reciprocal"),
+            "grad",
+            Call(f32(1e-19)),
+            lambda x, dtype: np.abs(x) ** 2 < tiny(dtype) * 1.1,
+        ),
+    ),
+    Fault(
+        "ldexp passes 0 through, so its derivative there is 1 and not 2ⁿ",
+        Seen(
+            jnp("ldexp"),
+            "grad",
+            Call(f32(0), i32(3)),
+            lambda x, n: (x == 0) & (n != 0),
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "The derivative of ldexp goes through the mantissa, by factors that leave the range",
+        Seen(
+            jnp("ldexp"),
+            "grad",
+            Call(f32(2.0**127), i32(-2)),
+            lambda x, n, dtype: (
+                leaves_range(log_size(x), dtype, _COTANGENT)
+                | leaves_range(log_size(x) + n * np.log(2), dtype, _COTANGENT)
+            ),
+            jax="<0.12.1",
+        ),
+    ),
+]

@@ -1,0 +1,46 @@
+"""Words in which the faults of elementwise functions are stated."""
+
+from typing import Any
+
+import numpy as np
+
+from fuzzops.dtypes import FLOAT32, DType, finfo, is_inexact, part_dtype
+
+
+def jnp(names: str, lax: str = "") -> str:
+    """The paths of functions of jax.numpy, and of their twins in jax.lax."""
+    paths = [f"jax.numpy.{name}" for name in names.split()]
+    return " ".join([*paths, *(f"jax.lax.{name}" for name in lax.split())])
+
+
+POWERS = jnp("power pow float_power", lax="pow")
+
+
+def _limits(dtype: DType) -> Any:
+    return finfo(part_dtype(dtype) if is_inexact(dtype) else FLOAT32)
+
+
+def top(dtype: DType) -> float:
+    return float(_limits(dtype).max)
+
+
+def tiny(dtype: DType) -> float:
+    return float(_limits(dtype).tiny)
+
+
+def eps(dtype: DType) -> float:
+    return float(_limits(dtype).eps)
+
+
+def log_size(x: Any) -> Any:
+    """log |x|, also where |x| overflows."""
+    return np.real(np.log(np.asarray(x, complex)))
+
+
+def leaves_range(logarithm: Any, dtype: DType, margin: float = 1.01) -> Any:
+    """Whether a number with this logarithm, or its reciprocal, comes near to being flushed."""
+    return np.abs(logarithm) > -np.log(tiny(dtype) * margin)
+
+
+def negative_zero(x: Any) -> Any:
+    return (x == 0) & np.signbit(x)
