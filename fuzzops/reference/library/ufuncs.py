@@ -231,8 +231,18 @@ def logistic(x: Array) -> Array:
     return np.asarray(np.where(negative, decay, 1) / (1 + decay))
 
 
-def fma(a: Array, b: Array, c: Array) -> Array:
-    return np.asarray(a.astype(np.longdouble) * b + c, FLOAT64)
+def one_minus_square(x: Array) -> Array:
+    """In factors, the imaginary part would cancel."""
+    return np.asarray(1 - x * x if is_complex(x.dtype) else (1 - x) * (1 + x))
+
+
+def fma(a: Array, b: Array, c: Array, limits: Any) -> Array:
+    """Masked where a long double is too short to settle the one rounding."""
+    product = a.astype(np.longdouble) * b
+    total = product + c
+    doubt = 2 * np.finfo(np.longdouble).eps * (np.abs(product) + np.abs(total))
+    unsettled = (total - doubt).astype(FLOAT64) < (total + doubt).astype(FLOAT64)
+    return masked(total.astype(FLOAT64), unsettled & (limits.dtype == FLOAT64))
 
 
 def polynomial(x: Array, coefficients: Sequence[Any], unroll: int | None = None) -> Array:

@@ -145,6 +145,16 @@ FAULTS = [
         ),
     ),
     Fault(
+        "A polynomial that runs as a loop starts from 0 * x, which is NaN at an infinity",
+        Seen(
+            "jax.lax.polynomial",
+            "output",
+            Call(f32(inf), [1, 1], unroll=1),
+            lambda x, coefficients, unroll=8: np.isinf(x) & (len(coefficients) > unroll),
+            harms=[Harm.NONFINITE],
+        ),
+    ),
+    Fault(
         "nan_to_num replaces an infinity that it has just put in",
         Seen(jnp("nan_to_num"), "output", Call(f32(nan), nan=inf), _replaced_twice, jax="<0.12.1"),
     ),

@@ -8,7 +8,7 @@ from numpy import inf
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, INEXACT, DType, part_dtype
 from fuzzops.harm import Harm
-from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, c64, f32, i32
+from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, c64, f16, f32, i32
 from fuzzops.targets.jax_suite.regions import POWERS, eps, jnp, leaves_range, log_size, tiny, top
 
 _COTANGENT = 256  # It is a factor of most intermediate results.
@@ -24,6 +24,12 @@ def _square_overflows(x: Any, dtype: DType) -> Any:
 
 def _larger(x: Any, y: Any) -> Any:
     return np.maximum(np.abs(x), np.abs(y))
+
+
+def _lower_power_leaves_range(x: Any, y: Any, dtype: DType) -> Any:
+    logarithm = np.real((y - 1.0) * np.log(np.asarray(x, complex)))
+    margin = 1 / eps(dtype) if dtype in COMPLEX else 1.1
+    return np.isfinite(logarithm) & leaves_range(logarithm, dtype, margin)
 
 
 def _decrement_rounds(x: Any, y: Any, dtype: DType) -> Any:
@@ -83,7 +89,15 @@ FAULTS = [
         Seen(POWERS, "grad", Call(bf16(-1), bf16(512)), _decrement_rounds, dtypes=INEXACT),
     ),
     Fault(
-        "The derivative of arctan2 divides by a tiny radius first, and overflows before a factor 0",
+        "A cotangent is divided by a tiny divisor or radius first, and overflows before it is scaled",
+        Seen(
+            jnp("divide true_divide", lax="div"),
+            "grad",
+            Call(f32(0), f32(1.2e-38)),
+            lambda x, y, dtype: np.abs(y) < _COTANGENT * tiny(dtype),
+            harms=[Harm.NONFINITE],
+            jax=">0.10.2",
+        ),
         Seen(
             jnp("arctan2 atan2", lax="atan2pi"),
             "grad",
@@ -183,12 +197,16 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The derivative of x⁻ⁿ is the reciprocal of a higher power, which underflows",
+        "The derivative of xʸ is formed from xʸ⁻¹, which leaves the range where it does not",
+        Seen(
+            POWERS, "grad", Call(f16(1e-4), f16(-0.22)), _lower_power_leaves_range, dtypes=INEXACT
+        ),
+        Seen("jax.lax.integer_pow", "grad", Call(f32(1e-13), -2), _lower_power_leaves_range),
         Seen(
             jnp("reciprocal"),
             "grad",
             Call(f32(1e-19)),
-            lambda x, dtype: np.abs(x) ** 2 < tiny(dtype) * 1.1,
+            lambda x, dtype: _lower_power_leaves_range(x, -1, dtype),
         ),
     ),
     Fault(

@@ -25,8 +25,11 @@ from fuzzops.targets.jax_suite.functions.ufuncs import (
 lax = family("jax.lax", elementwise=True, signed_zeros=True, in_graphs=True)
 exact = partial(lax, exact=True)
 alone = partial(exact, in_graphs=False)
+# Far out, every step of a difference is a whole number of periods.
+periodic = partial(lax, rough=lambda x: np.abs(x) > 2**16)
 
 _TWO, _THREE = calls.same_rank(2), calls.same_rank(3)
+_NATIVE = (FLOAT32, FLOAT64)
 _DIVIDING = (OWN_RULES, ZERO_DIVISOR)
 _NOT_FINITE = (math.inf, -math.inf, math.nan)
 
@@ -66,9 +69,9 @@ _ARITHMETIC = [
     *with_accuracy("logistic", reference.logistic),
     *with_accuracy("tanh", np.tanh),
     *with_accuracy("expm1", np.expm1),
-    *lax("one_minus_square", unary, NUMBER, lambda x: (1 - x) * (1 + x)),
-    *alone("fma", _THREE, FLOAT, reference.fma, mpmath=lambda a, b, c: a * b + c),
-    *lax("fmuladd", _THREE, FLOAT, reference.fma, domain=Domain(special=_NOT_FINITE)),
+    *lax("one_minus_square", unary, NUMBER, reference.one_minus_square),
+    *alone("fma", _THREE, _NATIVE, reference.fma, limited=True),
+    *lax("fmuladd", _THREE, FLOAT, lambda a, b, c: a * b + c, domain=Domain(special=_NOT_FINITE)),
     *lax(
         "polynomial",
         calls.polynomial,
@@ -81,9 +84,9 @@ _ARITHMETIC = [
 ]
 
 _RESCALED = [
-    *lax("sinpi", unary, FLOAT, reference.sinpi),
-    *lax("cospi", unary, FLOAT, reference.cospi),
-    *lax("tanpi", unary, FLOAT, lambda x: reference.sinpi(x) / reference.cospi(x)),
+    *periodic("sinpi", unary, FLOAT, reference.sinpi),
+    *periodic("cospi", unary, FLOAT, reference.cospi),
+    *periodic("tanpi", unary, FLOAT, lambda x: reference.sinpi(x) / reference.cospi(x)),
     *lax("asinpi", unary, FLOAT, lambda x: np.arcsin(x) / np.pi),
     *lax("acospi", unary, FLOAT, lambda x: np.arccos(x) / np.pi),
     *lax("atanpi", unary, FLOAT, lambda x: np.arctan(x) / np.pi),
@@ -119,7 +122,7 @@ _BITS = [
 ]
 
 _CONVERSIONS = [
-    *alone("complex", _TWO, (FLOAT32, FLOAT64), lambda *x: complex_of(*np.broadcast_arrays(*x))),
+    *alone("complex", _TWO, _NATIVE, lambda *x: complex_of(*np.broadcast_arrays(*x))),
     *exact(
         "convert_element_type",
         calls.cast,
