@@ -6,10 +6,10 @@ import numpy as np
 from numpy import inf, nan
 
 from fuzzops.case import Call
-from fuzzops.dtypes import COMPLEX, FLOAT, FLOAT16, INEXACT, INTEGER, DType
+from fuzzops.dtypes import BFLOAT16, BOOL, COMPLEX, FLOAT, FLOAT16, INEXACT, INTEGER, DType
 from fuzzops.harm import Harm
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32, i32
-from fuzzops.targets.jax_suite.regions import eps, jnp, log_size, tiny, top
+from fuzzops.targets.jax_suite.regions import eps, jnp, leaves_range, log_size, tiny, top
 
 
 def _times_false(x: Any, y: Any) -> Any:
@@ -35,6 +35,16 @@ def _reciprocal_of_power(x: Any, n: Any, dtype: DType) -> Any:
     if dtype in COMPLEX:
         return (power < np.log(tiny(dtype) / eps(dtype))) | (power > np.log(top(dtype) / 2))
     return power < np.log(tiny(dtype) * 1.1)
+
+
+def _has_no_reciprocal(x: Any, y: Any, dtype: DType) -> Any:
+    margin = 1 / eps(dtype) if dtype in COMPLEX else 1
+    return np.isfinite(y) & (y != 0) & leaves_range(log_size(y), dtype, margin)
+
+
+def _beyond_floats(a: Any, b: Any) -> Any:
+    whole = 2.0 ** (53 if a.itemsize == 8 else 24)
+    return np.maximum(np.abs(a * 1.0), np.abs(b * 1.0)) >= whole
 
 
 def _scaled_past_range(x: Any, dtype: DType, decimals: int = 0) -> Any:
@@ -65,7 +75,50 @@ FAULTS = [
             "output",
             Call(i32(2), i32(64)),
             lambda x, y: isinstance(y, np.ndarray) & (y >= 64) & (np.abs(x) != 1) & (x != 0),
-            dtypes=(*INTEGER, np.dtype(bool)),
+            dtypes=(*INTEGER, BOOL),
+        ),
+    ),
+    Fault(
+        "XLA multiplies by the reciprocal of a broadcast or constant divisor, which may be flushed",
+        Seen(
+            jnp("divide true_divide floor_divide divmod", lax="div"),
+            "output",
+            Call(f32([3e38, 3e38]), f32(1e38)),
+            _has_no_reciprocal,
+            dtypes=INEXACT,
+        ),
+        Seen(
+            jnp("remainder mod fmod", lax="rem"),
+            "grad",
+            Call(f32([3e38, 3e38]), f32(2e38)),
+            _has_no_reciprocal,
+        ),
+        Seen(
+            jnp("round around"),
+            "output",
+            Call(f32([1, 1]), decimals=38),
+            lambda x, dtype, decimals=0: -np.log10(tiny(dtype)) < decimals < np.log10(top(dtype)),
+        ),
+    ),
+    Fault(
+        "isclose rounds integers to floats, and so takes large neighbours for equal",
+        Seen(
+            jnp("isclose"),
+            "output",
+            Call(i32(2**24), i32(2**24 + 1), rtol=0.0),
+            _beyond_floats,
+            dtypes=INTEGER,
+        ),
+    ),
+    Fault(
+        "angle gives the default float for a narrower one of rank 0, but not of any other rank",
+        Seen(
+            jnp("angle"),
+            "output",
+            Call(f16(1)),
+            lambda z: z.ndim == 0,
+            dtypes=[FLOAT16, BFLOAT16],
+            saying="expected",
         ),
     ),
     Fault(

@@ -89,7 +89,7 @@ FAULTS = [
         Seen(POWERS, "grad", Call(bf16(-1), bf16(512)), _decrement_rounds, dtypes=INEXACT),
     ),
     Fault(
-        "A cotangent is divided by a tiny divisor or radius first, and overflows before it is scaled",
+        "A cotangent is divided by a tiny divisor or radius first, and overflows before it shrinks",
         Seen(
             jnp("divide true_divide", lax="div"),
             "grad",

@@ -29,7 +29,7 @@ alone = partial(exact, in_graphs=False)
 periodic = partial(lax, rough=lambda x: np.abs(x) > 2**16)
 
 _TWO, _THREE = calls.same_rank(2), calls.same_rank(3)
-_NATIVE = (FLOAT32, FLOAT64)
+_NATIVE = (FLOAT32, FLOAT64)  # As documented, the CPU has no narrower `fma`.
 _DIVIDING = (OWN_RULES, ZERO_DIVISOR)
 _NOT_FINITE = (math.inf, -math.inf, math.nan)
 
