@@ -145,7 +145,7 @@ def select(draw: Draw, x: Tensor) -> Call:
 
 def select_n(draw: Draw, x: Tensor) -> Call:
     count = pick(draw, (2, 3, 1, 4, 5, 7))
-    dtype = BOOL if count <= 2 and flag(draw) else index_dtype(draw)
+    dtype = BOOL if count == 2 and flag(draw) else index_dtype(draw)
     return Call(_whole_or_scalar(draw, x, dtype), *[x] * count)
 
 

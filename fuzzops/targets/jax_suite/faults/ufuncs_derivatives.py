@@ -6,7 +6,7 @@ import numpy as np
 from numpy import inf
 
 from fuzzops.case import Call
-from fuzzops.dtypes import COMPLEX, INEXACT, DType, part_dtype
+from fuzzops.dtypes import BFLOAT16, COMPLEX, FLOAT16, INEXACT, DType, part_dtype
 from fuzzops.harm import Harm
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, c64, f16, f32, i32
 from fuzzops.targets.jax_suite.regions import POWERS, eps, jnp, leaves_range, log_size, tiny, top
@@ -30,6 +30,13 @@ def _lower_power_leaves_range(x: Any, y: Any, dtype: DType) -> Any:
     logarithm = np.real((y - 1.0) * np.log(np.asarray(x, complex)))
     margin = 1 / eps(dtype) if dtype in COMPLEX else 1.1
     return np.isfinite(logarithm) & leaves_range(logarithm, dtype, margin)
+
+
+def _inexact_scale(targets: str, pinned: Call) -> Seen:
+    def far_from_one(x: Any, *exponent: Any) -> Any:
+        return np.abs(np.log2(np.abs(x))) > 2
+
+    return Seen(targets, "grad", pinned, far_from_one, dtypes=[BFLOAT16, FLOAT16], jax="<0.12.1")
 
 
 def _decrement_rounds(x: Any, y: Any, dtype: DType) -> Any:
@@ -81,6 +88,13 @@ FAULTS = [
             "grad",
             Call(c64(2)),
             lambda z: (z.imag == 0) & (np.abs(z.real) > 1),
+            dtypes=COMPLEX,
+        ),
+        Seen(
+            jnp("arcsinh asinh"),
+            "grad",
+            Call(c64(complex(0, -2))),
+            lambda z: (z.real == 0) & (np.abs(z.imag) > 1),
             dtypes=COMPLEX,
         ),
     ),
@@ -208,6 +222,11 @@ FAULTS = [
             Call(f32(1e-19)),
             lambda x, dtype: _lower_power_leaves_range(x, -1, dtype),
         ),
+    ),
+    Fault(
+        "The derivative of frexp is exp(-e log 2), which 16 bits leave far from a power of two",
+        _inexact_scale(jnp("frexp"), Call(bf16(2.0**-63))),
+        _inexact_scale(jnp("ldexp"), Call(bf16(2.0**-63), i32(1))),
     ),
     Fault(
         "ldexp passes 0 through, so its derivative there is 1 and not 2ⁿ",
