@@ -148,7 +148,12 @@ class Surface:
         """The usual steps dwarf a tiny element, whose function may bend on that very scale."""
         steps = [2.0 ** (np.floor(np.log2(size)) - 30) * 8.0**rung for rung in range(5)]
         close = _settle(self._quotients(direction, side, steps), steps, self.noise, size)
-        return [_either(np.abs(close[0] - x[0]) > close[1] + x[1], close, x) for x in usual]
+        sharp = close[1] < 1e-3 * np.abs(close[0])
+        beaten = (
+            np.where(np.isinf(x[1]), sharp, np.abs(close[0] - x[0]) > close[1] + x[1])
+            for x in usual
+        )
+        return [_either(where, close, x) for where, x in zip(beaten, usual)]
 
     def secants(self, direction: Direction, size: Array) -> Array:
         """The steepest slope to a point some way off: what a saturated slope is a remnant of."""
