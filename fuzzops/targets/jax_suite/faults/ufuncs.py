@@ -83,15 +83,16 @@ FAULTS = [
         Seen(
             jnp("divide true_divide floor_divide divmod", lax="div"),
             "output",
-            Call(f32([3e38, 3e38]), f32(1e38)),
+            Call(f32([3e38, 3e38]), 2.0**127),
             _has_no_reciprocal,
             dtypes=INEXACT,
         ),
         Seen(
             jnp("remainder mod fmod", lax="rem"),
             "grad",
-            Call(f32([3e38, 3e38]), f32(2e38)),
+            Call(f32([[3e38, 3e38]] * 2), f32([[2e38]] * 2)),
             _has_no_reciprocal,
+            jax="<0.12.1",
         ),
         Seen(
             jnp("round around"),

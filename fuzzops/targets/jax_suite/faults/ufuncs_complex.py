@@ -56,19 +56,29 @@ FAULTS = [
     Fault(
         "Complex roots and inverse functions ignore the sign of a zero on their branch cuts",
         _at(
-            jnp("sqrt", lax="rsqrt"),
+            jnp("sqrt"),
             Call(c64(complex(-4, -0.0))),
             lambda z: negative_zero(z.imag) & (z.real < 0),
         ),
         _at(
-            jnp("arcsin asin arccos acos arctanh atanh"),
+            jnp("arcsin asin arccos acos"),
             Call(c64(complex(2, -0.0))),
             lambda z: negative_zero(z.imag) & (np.abs(z.real) > 1),
         ),
         _at(
-            jnp("arctan atan arcsinh asinh"),
+            jnp("arcsinh asinh"),
             Call(c64(complex(-0.0, 2))),
             lambda z: negative_zero(z.real) & (np.abs(z.imag) > 1),
+        ),
+        _at(
+            jnp("arctan atan"),
+            Call(c64(complex(-0.0, 1e30))),
+            lambda z, dtype: negative_zero(z.real) & (np.abs(z.imag) > 1 / eps(dtype)),
+        ),
+        _at(
+            jnp("arctanh atanh"),
+            Call(c64(complex(1e30, -0.0))),
+            lambda z, dtype: negative_zero(z.imag) & (np.abs(z.real) > 1 / eps(dtype)),
         ),
         _at(
             jnp("arccosh acosh"),
@@ -88,7 +98,7 @@ FAULTS = [
         "Complex division overflows in a sum of an operand's parts",
         _at(
             jnp("divide true_divide", lax="div"),
-            Call(_HUGE, c64(2 + 2j)),
+            Call(c64(1e38), _HUGE),
             lambda z, w, dtype: _parts_overflow(z, dtype) | _parts_overflow(w, dtype),
         ),
     ),
@@ -133,17 +143,11 @@ FAULTS = [
         ),
     ),
     Fault(
-        "Complex sinh and cosh add two exponentials, which cancel near a zero",
+        "Complex sinh subtracts two exponentials, which cancel near 0",
         _at(
             jnp("sinh"),
             Call(c64(1e-10)),
             lambda z: np.abs(np.sinh(z)) < 0.1,
-            harms=[Harm.ACCURACY, Harm.VALUE],
-        ),
-        _at(
-            jnp("cosh"),
-            Call(c64(1e-4 + 1.5707964j)),
-            lambda z: np.abs(np.cosh(z)) < 0.1,
             harms=[Harm.ACCURACY, Harm.VALUE],
         ),
     ),
@@ -151,7 +155,7 @@ FAULTS = [
         "Complex logaddexp takes a difference as x + y - 2 * max(x, y), which overflows",
         _at(
             jnp("logaddexp logaddexp2"),
-            Call(c64(3e38), c64(0)),
+            Call(c64(2e38), c64(2e38)),
             lambda z, w, dtype: np.abs(z) + np.abs(w) > top(dtype) / 2,
         ),
     ),

@@ -96,37 +96,41 @@ FAULTS = [
             Call(c64(complex(0, -2))),
             lambda z: (z.real == 0) & (np.abs(z.imag) > 1),
             dtypes=COMPLEX,
+            jax="<0.12.1",
         ),
     ),
     Fault(
         "The derivative of a power rounds y - 1, which loses its parity or is magnified by log x",
-        Seen(POWERS, "grad", Call(bf16(-1), bf16(512)), _decrement_rounds, dtypes=INEXACT),
+        Seen(
+            POWERS,
+            "grad",
+            Call(bf16(2.0**-100), bf16(-(2.0**-8))),
+            _decrement_rounds,
+            dtypes=INEXACT,
+        ),
     ),
     Fault(
         "A cotangent is divided by a tiny divisor or radius first, and overflows before it shrinks",
         Seen(
             jnp("divide true_divide", lax="div"),
             "grad",
-            Call(f32(0), f32(1.2e-38)),
+            Call(f16(0), f16(1e-6)),
             lambda x, y, dtype: np.abs(y) < _COTANGENT * tiny(dtype),
             harms=[Harm.NONFINITE],
-            jax=">0.10.2",
         ),
         Seen(
             jnp("arctan2 atan2", lax="atan2pi"),
             "grad",
-            Call(f32(0), f32(1.2e-38)),
+            Call(f16(0), f16(1e-6)),
             lambda x, y, dtype: _larger(x, y) < _COTANGENT * tiny(dtype),
             harms=[Harm.NONFINITE],
-            jax=">0.10.2",
         ),
         Seen(
             jnp("angle"),
             "grad",
-            Call(c64(2e-38), deg=True),
+            Call(f32(2e-38), deg=True),
             lambda z, dtype: np.abs(z) < _COTANGENT * tiny(dtype),
             harms=[Harm.NONFINITE],
-            jax=">0.10.2",
         ),
     ),
     Fault(
@@ -151,7 +155,7 @@ FAULTS = [
         Seen(
             jnp("hypot"),
             "grad",
-            Call(f32(1e20), f32(1e20)),
+            Call(f32(2e-20), f32(1e-20)),
             lambda x, y, dtype: _square_leaves_range(_larger(x, y), dtype),
             jax="<0.12.1",
         ),
@@ -161,14 +165,14 @@ FAULTS = [
         Seen(
             jnp("arctan2 atan2"),
             "grad",
-            Call(f32(1e-20), f32(1e-20)),
+            Call(f32(1), f32(1e30)),
             lambda x, y, dtype: _square_leaves_range(_larger(x, y), dtype),
             jax="<0.12.1",
         ),
         Seen(
             jnp("angle"),
             "grad",
-            Call(c64(1e-20 + 1e-20j)),
+            Call(f32(1e-19)),
             _square_leaves_range,
             jax="<0.12.1",
         ),
@@ -183,7 +187,7 @@ FAULTS = [
             jax="<0.12.1",
         ),
         Seen(
-            jnp("arcsin asin arccos acos arctan atan"),
+            jnp("arcsin asin arccos acos"),
             "grad",
             Call(c64(1e20 + 1e20j)),
             _square_overflows,
@@ -215,7 +219,7 @@ FAULTS = [
         Seen(
             POWERS, "grad", Call(f16(1e-4), f16(-0.22)), _lower_power_leaves_range, dtypes=INEXACT
         ),
-        Seen("jax.lax.integer_pow", "grad", Call(f32(1e-13), -2), _lower_power_leaves_range),
+        Seen("jax.lax.integer_pow", "grad", Call(f32(2.2e-13), -2), _lower_power_leaves_range),
         Seen(
             jnp("reciprocal"),
             "grad",
@@ -225,7 +229,7 @@ FAULTS = [
     ),
     Fault(
         "The derivative of frexp is exp(-e log 2), which 16 bits leave far from a power of two",
-        _inexact_scale(jnp("frexp"), Call(bf16(2.0**-63))),
+        _inexact_scale(jnp("frexp"), Call(bf16(1.5 * 2.0**-63))),
         _inexact_scale(jnp("ldexp"), Call(bf16(2.0**-63), i32(1))),
     ),
     Fault(

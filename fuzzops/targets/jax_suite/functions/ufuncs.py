@@ -62,6 +62,11 @@ def among_integers(base: Any, exponent: Any) -> Any:
     return (np.real(base) < 0) & (np.abs(exponent) > 2.0**40)
 
 
+def all_tied(x: Any, low: Any, high: Any) -> Any:
+    """Each operand has a share there, though moving it alone changes nothing."""
+    return (x == low) & (x == high)
+
+
 def far_along_a_period(z: Any, *others: Any) -> Any:
     """Long steps miss a ripple that is small beside the value."""
     return np.abs(np.imag(z)) + sum(np.abs(np.imag(each)) for each in others) > 100
@@ -167,7 +172,7 @@ _FORMAT = [
 
 _CHOICES = [
     *exact("maximum minimum fmax fmin", promoting, EVERY, signed_zeros=False),
-    *exact("clip", calls.clip, REAL, reference.clip, signed_zeros=False),
+    *exact("clip", calls.clip, REAL, reference.clip, signed_zeros=False, rough=all_tied),
     *exact("where", calls.where, EVERY),
     *exact("heaviside", promoting, FLOAT),
     *exact("equal not_equal less less_equal greater greater_equal", promoting, EVERY),
