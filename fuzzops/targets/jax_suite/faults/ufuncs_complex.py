@@ -98,7 +98,7 @@ FAULTS = [
         "Complex division overflows in a sum of an operand's parts",
         _at(
             jnp("divide true_divide", lax="div"),
-            Call(c64(1e38), _HUGE),
+            Call(_HUGE, c64(2 + 2j)),
             lambda z, w, dtype: _parts_overflow(z, dtype) | _parts_overflow(w, dtype),
         ),
     ),

@@ -128,7 +128,7 @@ FAULTS = [
         Seen(
             jnp("angle"),
             "grad",
-            Call(f32(2e-38), deg=True),
+            Call(c64(1e-37 + 1.2e-38j), deg=True),
             lambda z, dtype: np.abs(z) < _COTANGENT * tiny(dtype),
             harms=[Harm.NONFINITE],
         ),

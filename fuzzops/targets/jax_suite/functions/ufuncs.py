@@ -83,7 +83,9 @@ log_sum = partial(
 
 _ARITHMETIC = [
     *ufunc("add multiply", promoting, EVERY),
-    *ufunc("subtract divide true_divide", promoting, NUMBER),
+    *ufunc("subtract", promoting, NUMBER),
+    # Named, so that an overflow inside NumPy's complex division excuses none in JAX's.
+    *ufunc("divide true_divide", promoting, NUMBER, np.divide),
     *ufunc("square", unary, NUMBER),
     *ufunc("reciprocal", unary, _PROMOTED, lambda x: 1 / x, differs=[RECIPROCAL]),
     *ufunc(
