@@ -57,7 +57,10 @@ poch = unless(special.poch, lambda z, m: any_infinite(z, m) | (is_pole(z + m) & 
 
 
 def comb(n: Any, k: Any, repetition: bool = False) -> Array:
-    return masked(special.comb(n, k, repetition=repetition), ~np.isfinite(np.add(n, k)))
+    """No convention settles a choice with repetition from a fraction of one thing."""
+    pool = np.add(n, k) - 1 if repetition else n
+    ways = np.where(repetition & np.equal(k, 0) & (n >= 0), 1, special.comb(pool, k))
+    return masked(ways, ~np.isfinite(np.add(n, k)) | (repetition & (n > 0) & (n < 1)))
 
 
 def multigammaln(a: Array, d: int) -> Array:
@@ -82,6 +85,16 @@ hyp2f1 = unless(
 )
 
 
+def gamma_quantile(function: Reference) -> Reference:
+    """SciPy's tails go astray for a huge shape, and it lets some illegal probabilities pass."""
+    return with_limits(unless(function, lambda a, y: (a == 0) | (a > 1e6) | (y < 0) | (y > 1)))
+
+
+def box_cox(function: Reference) -> Reference:
+    """SciPy takes a tiny power for 0, which does not hold for an infinite logarithm."""
+    return with_limits(unless(function, lambda x, power: np.isinf(x) & (np.abs(power) < 1e-18)))
+
+
 def igamma_grad_a(a: Array, x: Array) -> Array:
     """By differences of the logarithm of the smaller tail, which is nearly a parabola."""
     step = np.minimum(a, np.sqrt(a)) / 1024
@@ -97,19 +110,19 @@ def igamma_grad_a(a: Array, x: Array) -> Array:
     return masked(slope, (a == 0) | (a > 1e8) | (np.isnan(slope) & (size > 0)))
 
 
-def growing(function: Reference, parity: int) -> Reference:
+def growing(function: Reference) -> Reference:
     """A modified Bessel function of the first kind, from its exponentially scaled form."""
 
     def reference(x: Array) -> Array:
         half = np.exp(np.abs(x) / 2)
-        return np.where(np.isinf(x), x**parity * np.inf, function(x) * half * half)
+        return masked(function(x) * half * half, np.isinf(x))  # There SciPy is NaN too.
 
     return reference
 
 
 def sinc(x: Array) -> Array:
-    """Past 2⁵³ every real number is whole, and its product with π may overflow."""
-    return masked(np.where(np.isreal(x) & (np.abs(x) > 2**53), 0, np.sinc(x)), np.isinf(x))
+    overflows = np.isreal(x) & np.isinf(np.pi * x.real)
+    return masked(np.where(overflows, 0, np.sinc(x)), np.isinf(x))
 
 
 def sici(x: Array) -> tuple[Array, Array]:

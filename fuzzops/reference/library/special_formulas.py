@@ -146,7 +146,7 @@ def _inverse(function: Formula, target: Any, guess: float) -> Any:
     """By the secant method, from a guess that need only be near."""
     if not guess or not mp.isfinite(guess):
         return mp.nan
-    ratio = mp.findroot(lambda t: function(guess * t) / target - 1, (1, 1 + 1e-12), tol=1e-40)
+    ratio = mp.findroot(lambda t: mp.log(function(guess * t) / target), (1, 1 + 1e-12), tol=1e-40)
     return guess * ratio
 
 
@@ -231,7 +231,7 @@ def spence(x: Any) -> Any:
 
 
 def power_transform(logarithm: Any, power: Any) -> Any:
-    if mp.im(logarithm) or mp.isinf(logarithm):
+    if mp.im(logarithm):
         return mp.nan
     return mp.expm1(max(min(power * logarithm, _FAR), -_FAR)) / power if power else logarithm
 

@@ -17,7 +17,7 @@ NONFINITE = (Harm.NONFINITE,)
 SLIGHT = (Harm.ACCURACY,)
 FINITE = (Harm.VALUE, Harm.ACCURACY)
 
-_MANY_STEPS = 10_000  # of a loop that every element of a tensor has to wait for
+_MANY_STEPS = 1000  # of a loop that every element of a tensor has to wait for
 
 
 def seen(names: str, check: str, pinned: Call, where: Callable[..., Any], **options: Any) -> Seen:
@@ -47,6 +47,15 @@ def tiny(dtype: DType) -> float:
     return float(_limits(dtype).tiny)
 
 
+def widened(dtype: DType) -> DType:
+    """That in which most primitives compute."""
+    return FLOAT32 if dtype in NARROW else dtype
+
+
+def log_top(dtype: DType) -> float:
+    return float(np.log(top(dtype)))
+
+
 def _counts_too_far(steps: Any, dtype: DType) -> Any:
     """A float counter stalls where adding 1 no longer changes it."""
     return np.abs(steps) >= min(_MANY_STEPS, 1.9 / eps(dtype))
@@ -57,7 +66,12 @@ def _near_huge_mean(a: Any, x: Any, dtype: DType) -> Any:
 
 
 def _fraction_stalls(n: Any, x: Any, dtype: DType) -> Any:
-    return (n > 0) & (x > 0) & (x < np.where(n < 6, 0.015, 1e-9)) & (dtype != FLOAT16)
+    """Its slope takes the order below."""
+    return (
+        (x > 0)
+        & (x < np.select([n == 0, n < 7, n < 12], [1e-6, 0.04, 1e-3], 1e-9))
+        & (dtype != FLOAT16)
+    )
 
 
 FAULTS = [
@@ -76,7 +90,7 @@ FAULTS = [
             "loggamma",
             "hang",
             Call(c64(-2e9 + 1j)),
-            lambda z: np.iscomplexobj(z) & (z.real < -_MANY_STEPS / 10),
+            lambda z: np.iscomplexobj(z) & (z.real < -_MANY_STEPS),
         ),
     ),
     Fault(

@@ -48,6 +48,12 @@ def _limited(name: str, formula: exact.Formula, *fields: Any, **options: Any) ->
     return special(name, *fields, reference=reference, mpmath=formula, **options)
 
 
+def _quantile(name: str, upper: bool) -> list[Function]:
+    twin, shaping = getattr(sp, name), mostly(positive, probability)
+    reference, formula = ref.gamma_quantile(twin), exact.gamma_quantile(twin, upper)
+    return special(name, broadcasting(), FLOAT, reference, mpmath=formula, shaping=shaping)
+
+
 def _bessel(name: str, reference: ref.Reference, formula: exact.Formula) -> list[Function]:
     call = calls.of_static_order
     return special(name, call, INEXACT, ref.with_limits(reference), mpmath=formula)
@@ -93,7 +99,7 @@ _GAMMA = [
     ),
 ]
 
-_QUANTILE: dict[str, Any] = {"dtypes": FLOAT, "shaping": mostly(positive, probability)}
+
 _INCOMPLETE = [
     *special("gammainc", binary, FLOAT, mpmath=exact.gammainc, shaping=POSITIVE),
     *special("gammaincc", binary, FLOAT, mpmath=exact.gammaincc, shaping=POSITIVE),
@@ -106,12 +112,8 @@ _INCOMPLETE = [
         shaping=POSITIVE,
         nondiff=[0, 1],
     ),
-    *_limited(
-        "gammaincinv", exact.gamma_quantile(sp.gammaincinv, False), broadcasting(), **_QUANTILE
-    ),
-    *_limited(
-        "gammainccinv", exact.gamma_quantile(sp.gammainccinv, True), broadcasting(), **_QUANTILE
-    ),
+    *_quantile("gammaincinv", upper=False),
+    *_quantile("gammainccinv", upper=True),
     *special(
         "betainc",
         broadcasting(3),
@@ -140,7 +142,7 @@ _ERROR = [
         mpmath=lambda z: exact.erfcx(-1j * z),
     ),
     *special("dawsn", mpmath=exact.dawsn),
-    *special("fresnel", mpmath=exact.fresnel),
+    *special("fresnel", mpmath=exact.fresnel, rough=lambda x: np.abs(x) > 1000),
     *special("erfinv", unary, FLOAT, **_ERFINV),
     *lax("erf_inv", **_ERFINV),
     *special(
@@ -171,20 +173,26 @@ _LOGARITHMIC = [
     *special("xlog1py", binary, (*INEXACT, INT32), mpmath=lambda x, y: x * mp.log1p(y)),
     *_limited("rel_entr", exact.rel_entr, binary, shaping=POSITIVE),
     *_limited("kl_div", lambda p, q: exact.rel_entr(p, q) - p + q, binary, shaping=POSITIVE),
-    *_limited(
+    *special(
         "boxcox",
-        lambda x, power: exact.power_transform(mp.log(x), power),
         binary,
+        reference=ref.box_cox(sp.boxcox),
+        mpmath=lambda x, power: exact.power_transform(mp.log(x), power),
         shaping=mostly(positive, calls.anywhere),
     ),
-    *_limited("boxcox1p", lambda x, power: exact.power_transform(mp.log1p(x), power), binary),
+    *special(
+        "boxcox1p",
+        binary,
+        reference=ref.box_cox(sp.boxcox1p),
+        mpmath=lambda x, power: exact.power_transform(mp.log1p(x), power),
+    ),
 ]
 
-_I0: dict[str, Any] = {"reference": ref.growing(sp.i0e, 0), "mpmath": lambda x: mp.besseli(0, x)}
+_I0: dict[str, Any] = {"reference": ref.growing(sp.i0e), "mpmath": lambda x: mp.besseli(0, x)}
 _BESSEL = [
     *special("i0", **_I0),
     *numpy("i0", **_I0),
-    *special("i1", reference=ref.growing(sp.i1e, 1), mpmath=lambda x: mp.besseli(1, x)),
+    *special("i1", reference=ref.growing(sp.i1e), mpmath=lambda x: mp.besseli(1, x)),
     *special("i0e", mpmath=lambda x: exact.scaled_bessel_i(0, x)),
     *special("i1e", mpmath=lambda x: exact.scaled_bessel_i(1, x)),
     *_bessel("jn", sp.jv, mp.besselj),
@@ -195,7 +203,14 @@ _BESSEL = [
 ]
 
 _INTEGRALS = [
-    *numpy("sinc", unary, (*INEXACT, INT32), ref.sinc, mpmath=mp.sincpi),
+    *numpy(
+        "sinc",
+        unary,
+        (*INEXACT, INT32),
+        ref.sinc,
+        mpmath=mp.sincpi,
+        rough=lambda x: np.abs(x) > 1e6,
+    ),
     *special("sici", reference=ref.sici, mpmath=lambda x: (mp.si(x), mp.ci(abs(x)))),
     *_limited("expi", mp.ei, unary, FLOAT),
     *_limited("exp1", mp.e1, unary, FLOAT, shaping=POSITIVE),

@@ -1,0 +1,216 @@
+"""Faults of the gamma function, its derivatives and zeta."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from fuzzops.case import Call
+from fuzzops.dtypes import COMPLEX, FLOAT, FLOAT16, FLOAT64, DType
+from fuzzops.reference.library.special import is_pole
+from fuzzops.targets.jax_suite.fault import Fault, bf16, c64, f16, f32
+from fuzzops.targets.jax_suite.faults.special import (
+    FINITE,
+    NARROW,
+    NONFINITE,
+    OLD,
+    SLIGHT,
+    eps,
+    log_top,
+    seen,
+    tiny,
+    top,
+    widened,
+)
+
+_POLYGAMMA = "polygamma lax.polygamma"
+_ZETA = "zeta lax.zeta"
+
+
+def _unreflected(*args: Any) -> Any:
+    return np.min(np.broadcast_arrays(*args), axis=0) < -2
+
+
+def _terms_flush(s: Any, q: Any, dtype: DType) -> Any:
+    return s * np.log(q) > np.log(eps(widened(dtype)) / tiny(widened(dtype)))
+
+
+def _sine_overflows(z: Any, power: int, dtype: DType) -> Any:
+    return (z.real < 0.5) & (power * np.pi * np.abs(z.imag) > log_top(dtype) - 3)
+
+
+FAULTS = [
+    Fault(
+        "The real gamma is the exponential of a rounded logarithm, which is large near 0",
+        seen(
+            "gamma",
+            "output",
+            Call(bf16(2.0**-110)),
+            lambda x, dtype: np.abs(x) < (0.2 if dtype in NARROW else 1e-13),
+            harms=FINITE,
+            dtypes=FLOAT,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "The complex gamma reflects through sin(πz), which overflows far from the real axis",
+        seen(
+            "gamma",
+            "output",
+            Call(c64(-1 + 36j)),
+            lambda z, dtype: _sine_overflows(z, 1, dtype),
+            dtypes=COMPLEX,
+        ),
+        seen(
+            "gamma",
+            "grad",
+            Call(c64(-1 + 20j)),
+            lambda z, dtype: _sine_overflows(z, 2, dtype),
+            dtypes=COMPLEX,
+        ),
+    ),
+    Fault(
+        "The complex gamma rounds πz before taking its sine, which ruins it beside a pole",
+        seen(
+            "gamma",
+            "output",
+            Call(c64(-3 + 2e-9j)),
+            lambda z: (z.real < -0.5) & (np.abs(z - np.rint(z.real)) < 1e-3),
+            harms=FINITE,
+            dtypes=COMPLEX,
+        ),
+    ),
+    Fault(
+        "The complex gamma is NaN, not 0, where z log z overflows",
+        seen(
+            "gamma",
+            "output",
+            Call(c64(1 + 3e38j)),
+            lambda z, dtype: np.abs(z) > top(dtype) / log_top(dtype) / 2,
+            harms=NONFINITE,
+            dtypes=COMPLEX,
+        ),
+    ),
+    Fault(
+        "loggamma is NaN at 0, where it is infinite",
+        seen("loggamma", "output", Call(f32(0)), lambda x: x == 0, harms=NONFINITE, jax=OLD),
+    ),
+    Fault(
+        "loggamma takes the upper side of its branch cut for an imaginary part of -0 too",
+        seen(
+            "loggamma",
+            "output",
+            Call(c64(complex(-2.5, -0.0))),
+            lambda z: (z.real < 0) & (z.imag == 0) & np.signbit(z.imag),
+            dtypes=COMPLEX,
+        ),
+    ),
+    Fault(
+        "factorial has a NaN gradient at negative integers, from the branch that it discards",
+        seen(
+            "factorial", "grad", Call(f32(-2)), lambda n: is_pole(n + 1), harms=NONFINITE, jax=OLD
+        ),
+    ),
+    Fault(
+        "digamma is NaN at ±0, where it is ∓∞",
+        seen("digamma", "output", Call(f32(0)), lambda x: x == 0, harms=NONFINITE, jax=OLD),
+    ),
+    Fault(
+        "XLA's zeta, and so polygamma, takes nine steps and then expands as if q were large, "
+        "even if it is still negative",
+        seen(_ZETA, "output", Call(f32(2), f32(-20.5)), lambda s, q: _unreflected(q)),
+        seen(_POLYGAMMA, "output", Call(1, f32(-20.5)), lambda n, x: (n > 0) & _unreflected(x)),
+        seen(_POLYGAMMA, "grad", Call(0, f32(-20.5)), lambda n, x: _unreflected(x)),
+        seen("digamma", "grad", Call(f32(-20.5)), _unreflected),
+        seen("gammaln", "grad2", Call(f32(-20.5)), _unreflected),
+        seen("gamma", "grad2", Call(f32(-8.5)), _unreflected, dtypes=FLOAT),
+        seen(
+            "beta betaln poch",
+            "grad2",
+            Call(f32(-20.5), f32(0.25)),
+            lambda a, b: _unreflected(a, b, a + b),
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "XLA's zeta, and so polygamma, scales up a power of q that has been flushed to zero",
+        seen(_ZETA, "output", Call(f32(2), f32(1e20)), _terms_flush, harms=FINITE),
+        seen(
+            _POLYGAMMA,
+            "output",
+            Call(1, f32(1e20)),
+            lambda n, x, dtype: (n > 0) & _terms_flush(n + 1, x, dtype),
+            harms=FINITE,
+        ),
+        seen(
+            _POLYGAMMA,
+            "grad",
+            Call(0, f32(1e20)),
+            lambda n, x, dtype: _terms_flush(n + 2, x, dtype),
+            harms=FINITE,
+        ),
+        seen(
+            "digamma",
+            "grad",
+            Call(f32(1e20)),
+            lambda x, dtype: _terms_flush(2, x, dtype),
+            harms=FINITE,
+        ),
+    ),
+    Fault(
+        "XLA's zeta is NaN for a large exponent, whose rising powers overflow",
+        seen(
+            _ZETA,
+            "output",
+            Call(f32(1e6), f32(1)),
+            lambda s, q, dtype: s > (1e10 if dtype == FLOAT64 else 1000),
+            harms=NONFINITE,
+        ),
+    ),
+    Fault(
+        "The series that zeta differentiates overflows in 16 bits",
+        seen(
+            "zeta",
+            "grad",
+            Call(f16(10), f16(0.75)),
+            lambda s, q, dtype: (s > 100) | (dtype == FLOAT16),
+            dtypes=NARROW,
+        ),
+    ),
+    Fault(
+        "polygamma multiplies by an n! that has overflowed",
+        seen(
+            _POLYGAMMA,
+            "output",
+            Call(40, f32(8)),
+            lambda n, x, dtype: gammaln(n + 1) > log_top(widened(dtype)),
+            harms=NONFINITE,
+        ),
+    ),
+    Fault(
+        "polygamma takes n! from a rounded lgamma, which shows where its slope is small",
+        seen(
+            _POLYGAMMA, "output", Call(25, f32(-0.5)), lambda n, x: (n > 6) & (x < 0), harms=SLIGHT
+        ),
+    ),
+    Fault(
+        "polygamma is NaN at infinity, where it is 0",
+        seen(
+            _POLYGAMMA,
+            "output",
+            Call(1, f32(np.inf)),
+            lambda n, x: (n > 0) & (x == np.inf),
+            harms=NONFINITE,
+        ),
+    ),
+    Fault(
+        "bernoulli cuts the series for ζ(n) off after 49 terms",
+        seen(
+            "bernoulli",
+            "output",
+            Call(4, dtype=FLOAT64),
+            lambda n, dtype: (dtype == FLOAT64) & np.isin(np.arange(n + 1), (4, 6, 8)),
+            harms=SLIGHT,
+        ),
+    ),
+]

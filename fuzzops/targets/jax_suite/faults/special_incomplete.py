@@ -1,0 +1,187 @@
+"""Faults of the incomplete gamma and beta functions, and of the gamma quantiles."""
+
+from typing import Any
+
+import numpy as np
+
+from fuzzops.case import Call
+from fuzzops.dtypes import DType
+from fuzzops.reference.library.special import any_infinite
+from fuzzops.targets.jax_suite.fault import Fault, bf16, f16, f32
+from fuzzops.targets.jax_suite.faults.special import (
+    FINITE,
+    NARROW,
+    NEW,
+    NONFINITE,
+    OLD,
+    SLIGHT,
+    eps,
+    seen,
+    tiny,
+    widened,
+)
+from fuzzops.targets.jax_suite.faults.special_ratios import is_large, lgamma_overflows, logarithms
+
+_INCOMPLETE = "gammainc gammaincc"
+_QUANTILES = "gammaincinv gammainccinv"
+_GRAD_A = "lax.igamma_grad_a"
+
+
+def _factor_flushes(a: Any, x: Any, dtype: DType) -> Any:
+    return (a > 0) & (a < 1) & (np.log(a) + a * np.log(x) - x < np.log(tiny(widened(dtype))) + 3)
+
+
+def _exponent_cancels(a: Any, x: Any) -> Any:
+    return (a > 100) & (x > a / 4) & (x < 4 * a)
+
+
+FAULTS = [
+    Fault(
+        "gammainc is NaN, not 1, for a = 0 and x < 1",
+        seen(
+            "gammainc",
+            "output",
+            Call(f32(0), f32(0.5)),
+            lambda a, x: (a == 0) & (x < 1),
+            harms=NONFINITE,
+        ),
+    ),
+    Fault(
+        "The incomplete gamma functions have no case for an infinite a",
+        seen(
+            _INCOMPLETE,
+            "output",
+            Call(f32(np.inf), f32(2)),
+            lambda a, x: a == np.inf,
+            harms=NONFINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "The slopes of the incomplete gamma functions are NaN, not 0, at an infinite argument",
+        seen(
+            _GRAD_A, "output", Call(f32(2), f32(np.inf)), lambda a, x: x == np.inf, harms=NONFINITE
+        ),
+        seen(
+            _INCOMPLETE,
+            "grad",
+            Call(f32(2), f32(np.inf)),
+            any_infinite,
+            harms=NONFINITE,
+        ),
+    ),
+    Fault(
+        "The incomplete gamma functions exponentiate a log x - x - lgamma(a), which cancels or "
+        "overflows for a large a",
+        seen(
+            f"{_INCOMPLETE} {_GRAD_A}",
+            "output",
+            Call(f32(4e6), f32(4e6)),
+            lambda a, x, dtype: _exponent_cancels(a, x) | lgamma_overflows(a, widened(dtype)),
+        ),
+    ),
+    Fault(
+        "For a tiny a, the incomplete gamma functions divide by a what has been flushed to zero",
+        seen(
+            f"{_INCOMPLETE} {_GRAD_A}",
+            "output",
+            Call(f32(1.2e-38), f32(0.5)),
+            _factor_flushes,
+            harms=FINITE,
+        ),
+    ),
+    Fault(
+        "For a tiny a, the incomplete gamma functions exponentiate a large, rounded lgamma(a)",
+        seen(
+            _INCOMPLETE,
+            "output",
+            Call(f32(7e-34), f32(1.5)),
+            lambda a, x: (a > 0) & (a < 1e-8),
+            harms=SLIGHT,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "The gamma quantiles refine a residual that is flushed to zero for a tiny probability",
+        seen(
+            _QUANTILES,
+            "output",
+            Call(f32(2), f32(1.2e-38)),
+            lambda a, y, dtype: y < tiny(widened(dtype)) / eps(widened(dtype)),
+            harms=FINITE,
+            jax=NEW,
+        ),
+    ),
+    Fault(
+        "The gamma quantiles' slopes rest on terms of order a log a that cancel",
+        seen(
+            _QUANTILES,
+            "grad",
+            Call(f32(8000), f32(0.125)),
+            lambda a, y: a > 20,
+            harms=FINITE,
+            jax=NEW,
+        ),
+    ),
+    Fault(
+        "gammaincc is 1 - gammainc for x < 1, which cancels for a small a",
+        seen(
+            "gammaincc",
+            "output",
+            Call(f32(1e-10), f32(0.5)),
+            lambda a, x: (a < 0.3) & (x < 1),
+            harms=FINITE,
+        ),
+    ),
+    Fault(
+        "The slopes in x of the incomplete gamma and beta functions are exponentials of sums "
+        "that are rounded to 16 bits",
+        seen(
+            _INCOMPLETE,
+            "grad",
+            Call(f16(5096), f16(5096)),
+            lambda a, x, dtype: is_large(
+                logarithms(a) + np.abs(a * np.log(x) - np.log(x)) + x, dtype
+            ),
+            dtypes=NARROW,
+        ),
+        seen(
+            "betainc",
+            "grad",
+            Call(bf16(450), bf16(5.5), bf16(0.98828125)),
+            lambda a, b, x, dtype: is_large(
+                logarithms(a, b, a + b) - np.log(x * (1 - x)) / 2, dtype
+            ),
+            dtypes=NARROW,
+        ),
+    ),
+    Fault(
+        "betainc subtracts logarithms of gamma that cancel or overflow",
+        seen(
+            "betainc",
+            "output",
+            Call(f32(1e24), f32(0.5), f32(0.5)),
+            lambda a, b, x: (logarithms(a, b, a + b) > 60) & ~any_infinite(a, b),
+        ),
+    ),
+    Fault(
+        "betainc loses its digits for a small parameter, by taking a small result from 1",
+        seen(
+            "betainc",
+            "output",
+            Call(f32(0.5), f32(1e-10), f32(0.875)),
+            lambda a, b, x: np.fmin(a, b) < 0.2,
+            harms=FINITE,
+        ),
+    ),
+    Fault(
+        "betainc has a NaN gradient where a parameter of 0 or infinity makes it constant",
+        seen(
+            "betainc",
+            "grad",
+            Call(f32(0), f32(1e38), f32(0.5)),
+            lambda a, b, x: (a == 0) | (b == 0) | any_infinite(a, b),
+            harms=NONFINITE,
+        ),
+    ),
+]

@@ -1,0 +1,167 @@
+"""Faults of the Bessel functions, sinc, and the exponential and trigonometric integrals."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from fuzzops.case import Call
+from fuzzops.dtypes import COMPLEX, FLOAT, FLOAT16, DType
+from fuzzops.targets.jax_suite.fault import Fault, c64, f16, f32
+from fuzzops.targets.jax_suite.faults.special import (
+    FINITE,
+    NARROW,
+    NONFINITE,
+    OLD,
+    eps,
+    log_top,
+    seen,
+    tiny,
+    top,
+)
+
+
+def _exp_overflows(x: Any, dtype: DType) -> Any:
+    return np.abs(x) > log_top(dtype) * (1 - eps(dtype))
+
+
+def _log_of_recurrence(z: Any, n_iter: int) -> Any:
+    """A bound on where bessel_jn's backward recurrence ends, which starts at 1e-16."""
+    steps = n_iter + 1
+    return np.log(1e-16) + gammaln(steps + 1) + steps * np.log(2 / np.abs(z)) + z * z / steps / 3
+
+
+def _is_near_zero(x: Any, dtype: DType) -> Any:
+    return (x != 0) & (np.abs(x) < (0.5 if dtype in NARROW else 0.1))
+
+
+FAULTS = [
+    Fault(
+        "i0 and i1 multiply by an exp(|x|) that overflows before they do",
+        seen("i0 i1 numpy.i0", "output", Call(f32(90)), _exp_overflows, harms=NONFINITE, jax=OLD),
+    ),
+    Fault(
+        "i0 has a slope of 1 at 0, which is that of |x|",
+        seen("i0", "grad", Call(f32(0)), lambda x: x == 0, jax=OLD),
+    ),
+    Fault(
+        "The slopes of i0e and i1e are differences of the two, which cancel for a large x",
+        seen(
+            "i0e i1e",
+            "grad",
+            Call(f32(1e19)),
+            lambda x, dtype: np.abs(x) > (4 if dtype in NARROW else 30),
+            harms=FINITE,
+        ),
+    ),
+    Fault(
+        "bessel_jn never rescales its recurrence, which overflows unless z is large",
+        seen(
+            "bessel_jn",
+            "output",
+            Call(f32([1]), v=1),
+            lambda z, dtype, n_iter=50: _log_of_recurrence(z, n_iter) > log_top(dtype) - 6,
+        ),
+        seen(
+            "bessel_jn",
+            "grad",
+            Call(f32([8]), v=1),
+            lambda z, dtype, n_iter=50: _log_of_recurrence(z, n_iter) > log_top(dtype) / 2 - 6,
+        ),
+    ),
+    Fault(
+        "sinc's slope comes from the quotient rule, which cancels or overflows near 0",
+        seen("numpy.sinc", "grad", Call(f32(1e-25)), _is_near_zero, dtypes=FLOAT, jax=OLD),
+        seen("numpy.sinc", "grad", Call(c64(1e-25)), _is_near_zero, dtypes=COMPLEX, jax=OLD),
+    ),
+    Fault(
+        "sinc is NaN or infinite where πx or its sine overflows",
+        seen(
+            "numpy.sinc",
+            "output",
+            Call(f32(2e38)),
+            lambda x, dtype: (np.abs(x) > top(dtype) / 3.2) | _exp_overflows(np.pi * x.imag, dtype),
+            harms=NONFINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "sici evaluates its rational approximations in float16, where their terms underflow",
+        seen("sici", "output", Call(f16(9)), lambda x: np.abs(x) > 2, dtypes=[FLOAT16]),
+    ),
+    Fault(
+        "The exponential integrals work in float16, where their coefficients and terms overflow",
+        seen("expi", "output", Call(f16(0.75)), lambda x: (x > 0) | (x < -1), dtypes=[FLOAT16]),
+        seen("exp1", "output", Call(f16(1.0625)), lambda x: x > 1, dtypes=[FLOAT16]),
+        seen(
+            "expn",
+            "output",
+            Call(1, f16(1.0625)),
+            lambda n, x: (n > 0) & ((x > 1) | (n >= 5000)),
+            dtypes=[FLOAT16],
+        ),
+    ),
+    Fault(
+        "expi multiplies by an exp(x) that overflows before it does",
+        seen(
+            "expi",
+            "output",
+            Call(f32(90)),
+            lambda x, dtype: (x > 0) & _exp_overflows(x, dtype),
+            harms=NONFINITE,
+        ),
+    ),
+    Fault(
+        "The exponential integrals are NaN, not 0, where x is infinite or its square overflows",
+        seen("exp1", "output", Call(f32(np.inf)), lambda x: x == np.inf, harms=NONFINITE, jax=OLD),
+        seen(
+            "expi", "output", Call(f32(-np.inf)), lambda x: x == -np.inf, harms=NONFINITE, jax=OLD
+        ),
+        seen(
+            "expn",
+            "output",
+            Call(1, f32(np.inf)),
+            lambda n, x, dtype: x > top(dtype) ** 0.5 / 4,
+            harms=NONFINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "expi is NaN at 0, which none of its intervals holds",
+        seen("expi", "output", Call(f32(0)), lambda x: x == 0, harms=NONFINITE, jax=OLD),
+    ),
+    Fault(
+        "spence has a slope of 0 at 1, and of NaN from there to 2, where it discards log(1 - x)",
+        seen("spence", "grad", Call(f32(1.25)), lambda x: (x >= 1) & (x <= 2)),
+    ),
+    Fault(
+        "spence's slope is off by up to 1 near 0, where 1 - x is rounded",
+        seen("spence", "grad", Call(f32(1e-9)), lambda x: x < 1e-3, harms=FINITE),
+    ),
+    Fault(
+        "spence goes through 1 / x, and that or its slope is flushed to zero for a huge x",
+        seen(
+            "spence",
+            "output",
+            Call(f32(2e38)),
+            lambda x, dtype: x > 0.99 / tiny(dtype),
+            harms=NONFINITE,
+        ),
+        seen("spence", "grad", Call(f32(1e20)), lambda x, dtype: x > tiny(dtype) ** -0.5 / 2),
+    ),
+    Fault(
+        "expn is 1 / n at 0, where it is 1 / (n - 1)",
+        seen(
+            "expn",
+            "output",
+            Call(2, f32(0)),
+            lambda n, x: (n >= 2) & (x == 0),
+            harms=FINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "expn has a NaN slope for n = 0, since it asks for the order -1",
+        seen("expn", "grad", Call(0, f32(1)), lambda n, x: n == 0, harms=NONFINITE, jax=OLD),
+    ),
+]

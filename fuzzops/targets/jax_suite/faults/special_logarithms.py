@@ -1,0 +1,186 @@
+"""Faults of the entropies and the Box-Cox transforms."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fuzzops.case import Call
+from fuzzops.dtypes import FLOAT64, DType
+from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32, f64
+from fuzzops.targets.jax_suite.faults.special import (
+    FINITE,
+    NARROW,
+    NEW,
+    NONFINITE,
+    OLD,
+    SLIGHT,
+    eps,
+    log_top,
+    seen,
+    tiny,
+    top,
+    widened,
+)
+
+_ENTROPIES = "rel_entr kl_div"
+
+
+def _box_cox(
+    check: str, x: float, power: float, where: Callable[..., Any], **options: Any
+) -> list[Seen]:
+    """For both transforms. `where` takes the logarithm, the power and the dtype."""
+
+    def through(name: str, logarithm: Callable[..., Any], at: float) -> Seen:
+        pinned = Call(f32(at), f32(power))
+        return seen(
+            name, check, pinned, lambda x, y, dtype: where(logarithm(x), y, dtype), **options
+        )
+
+    return [through("boxcox", np.log, x), through("boxcox1p", np.log1p, x - 1)]
+
+
+def _reciprocal_flushes(x: Any, y: Any, dtype: DType) -> Any:
+    return np.abs(y) > eps(widened(dtype)) / tiny(widened(dtype))
+
+
+def _slope_cancels(logarithm: Any, power: Any, dtype: DType) -> Any:
+    small = np.abs(power * logarithm) < (1 if dtype in NARROW else 0.1)
+    return (power != 0) & (small | (power * power > 1 / tiny(dtype)))
+
+
+FAULTS = [
+    Fault(
+        "xlogy and xlog1py have a NaN slope in y where x = 0 makes them constant",
+        seen(
+            "xlogy", "grad", Call(f32(0), f32(0)), lambda x, y: (x == 0) & (y == 0), harms=NONFINITE
+        ),
+        seen(
+            "xlog1py",
+            "grad",
+            Call(f32(0), f32(-1)),
+            lambda x, y: (x == 0) & (y == -1),
+            harms=NONFINITE,
+        ),
+    ),
+    Fault(
+        "The slope of x log y in a huge y is lost, since 1 / y is flushed before x multiplies it",
+        seen(
+            "xlogy xlog1py", "grad", Call(f32(1e35), f32(2e38)), _reciprocal_flushes, harms=FINITE
+        ),
+        seen(
+            "rel_entr",
+            "grad",
+            Call(f32(1e35), f32(2e38)),
+            _reciprocal_flushes,
+            harms=FINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "rel_entr is infinite, not NaN, if an argument is NaN",
+        seen(
+            "rel_entr",
+            "output",
+            Call(f32(np.nan), f32(1)),
+            lambda p, q: np.isnan(p) | np.isnan(q),
+            harms=NONFINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "rel_entr and kl_div take p log q from p log p, which overflows, and cancels in 16 bits",
+        seen(
+            _ENTROPIES,
+            "output",
+            Call(f32(1e38), f32(1e38)),
+            lambda p, q, dtype: (
+                (p * np.fmax(np.log(p), np.abs(np.log(q))) > top(dtype) / 2)
+                | (
+                    (dtype in NARROW)
+                    & (p > 0)
+                    & (q > 0)
+                    & (np.abs(np.log(q)) > np.abs(np.log(p / q)))
+                )
+            ),
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "kl_div adds q - p to the infinity that stands for an illegal argument, which gives NaN",
+        seen(
+            "kl_div",
+            "output",
+            Call(f32(1), f32(-np.inf)),
+            lambda p, q, dtype: q - p < -top(dtype),
+            harms=NONFINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "kl_div overflows in p log(p / q), before it subtracts p",
+        seen(
+            "kl_div",
+            "output",
+            Call(f16(29856), f16(2254)),
+            lambda p, q, dtype: p * (np.log(p) - np.log(q)) > 0.99 * top(dtype),
+            harms=NONFINITE,
+            jax=NEW,
+        ),
+    ),
+    Fault(
+        "kl_div's series for p ≈ q has five terms, which are too few for 64 bits",
+        seen(
+            "kl_div",
+            "output",
+            Call(f64(1.04), f64(1)),
+            lambda p, q: np.abs(p / q - 1) < 0.05,
+            harms=SLIGHT,
+            dtypes=[FLOAT64],
+            jax=NEW,
+        ),
+    ),
+    Fault(
+        "The Box-Cox transforms overflow before they divide by the power",
+        *_box_cox(
+            "output",
+            27.5,
+            27.5,
+            lambda log, power, dtype: power * log > log_top(dtype) * (1 - 4 * eps(dtype)),
+            harms=NONFINITE,
+        ),
+    ),
+    Fault(
+        "The Box-Cox transforms are 0 where the product of the power and the logarithm underflows",
+        *_box_cox(
+            "output",
+            0.75,
+            1.2e-38,
+            lambda log, power, dtype: (power != 0) & (np.abs(power * log) < tiny(dtype)),
+            harms=FINITE,
+        ),
+    ),
+    Fault(
+        "The Box-Cox transforms have a slope of 0 in a power of 0, where it is log²(x) / 2",
+        *_box_cox("grad", 6, 0, lambda log, power, dtype: power == 0),
+    ),
+    Fault(
+        "The slope of the Box-Cox transforms in the power comes from the quotient rule, "
+        "which cancels or overflows",
+        *_box_cox("grad", 6, 1e-25, _slope_cancels),
+    ),
+    Fault(
+        "The slope of the Box-Cox transforms in x adds 1 to expm1, which cancels for a small x^λ",
+        *_box_cox("grad", 2.0**-23, 1.25, lambda log, power, dtype: power * log < -1, harms=FINITE),
+    ),
+    Fault(
+        "The Box-Cox transforms have a NaN gradient where the power or the logarithm is infinite",
+        *_box_cox(
+            "grad",
+            8,
+            -np.inf,
+            lambda log, power, dtype: ~(np.abs(power * log) < top(dtype)),
+            harms=NONFINITE,
+        ),
+    ),
+]

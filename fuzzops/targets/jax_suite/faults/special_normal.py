@@ -1,0 +1,153 @@
+"""Faults of the error functions and the normal distribution."""
+
+from typing import Any
+
+import numpy as np
+
+from fuzzops.case import Call
+from fuzzops.dtypes import COMPLEX, COMPLEX128, FLOAT, FLOAT64, DType
+from fuzzops.targets.jax_suite.fault import Fault, c64, c128, f16, f32, f64
+from fuzzops.targets.jax_suite.faults.special import (
+    FINITE,
+    NARROW,
+    NONFINITE,
+    OLD,
+    SLIGHT,
+    seen,
+    tiny,
+    top,
+)
+
+
+def _erfc_flushes(x: Any, dtype: DType) -> Any:
+    return (x > 26.5) & (x < 26.65) if dtype == FLOAT64 else (x > 9.19) & (x < 9.43)
+
+
+def _in_tail(x: Any, dtype: DType) -> Any:
+    return np.abs(x) > (2 if dtype in NARROW else 8)
+
+
+def _square_overflows(x: Any, dtype: DType) -> Any:
+    return np.abs(x) > top(dtype) ** 0.5 * 0.99
+
+
+FAULTS = [
+    Fault(
+        "erfcx multiplies exp(x²) by an erfc(x) that has been flushed to zero",
+        seen("erfcx", "output", Call(f32(9.3)), _erfc_flushes, harms=FINITE, dtypes=FLOAT, jax=OLD),
+    ),
+    Fault(
+        "The slopes of erfcx, wofz and dawsn take 2xf(x) from its own limit, which cancels",
+        seen(
+            "erfcx",
+            "grad",
+            Call(f32(1e38)),
+            lambda x, dtype: _in_tail(x, dtype) & (x > 0),
+            dtypes=FLOAT,
+            jax=OLD,
+        ),
+        seen("erfcx wofz", "grad", Call(c64(1e38 + 1j)), _in_tail, dtypes=COMPLEX),
+        seen("wofz dawsn", "grad", Call(f32(1e38)), _in_tail, dtypes=FLOAT),
+    ),
+    Fault(
+        "wofz and the complex erfcx are NaN where z² overflows, although they vanish there",
+        seen("wofz", "output", Call(c64(1e20 - 1e19j)), _square_overflows, harms=NONFINITE),
+        seen(
+            "erfcx",
+            "output",
+            Call(c64(-1e19 - 1e20j)),
+            _square_overflows,
+            harms=NONFINITE,
+            dtypes=COMPLEX,
+        ),
+    ),
+    Fault(
+        "wofz and the complex erfcx have too few terms for 64 bits",
+        seen(
+            "wofz",
+            "output",
+            Call(c128(5.5)),
+            lambda z: (np.abs(z) < 200) & (np.abs(z.real) > np.abs(z.imag)),
+            harms=FINITE,
+            dtypes=[FLOAT64, COMPLEX128],
+        ),
+        seen(
+            "erfcx",
+            "output",
+            Call(c128(5.5j)),
+            lambda z: (np.abs(z) < 200) & (np.abs(z.imag) > np.abs(z.real)),
+            harms=FINITE,
+            dtypes=[COMPLEX128],
+        ),
+    ),
+    Fault(
+        "log_ndtr takes the logarithm of a number near 1 until it changes method",
+        seen(
+            "log_ndtr",
+            "output",
+            Call(f32(5)),
+            lambda x, dtype: (x > 2.5) & (x <= (8 if dtype == FLOAT64 else 5)),
+            harms=FINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "log_ndtr's asymptotic series is too short for 64 bits",
+        seen(
+            "log_ndtr",
+            "output",
+            Call(f64(-21)),
+            lambda x, series_order=3: (x <= -20) & (x > -50) & (series_order < 5),
+            harms=SLIGHT,
+            dtypes=[FLOAT64],
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "log_ndtr squares x before halving it, and so overflows early",
+        seen(
+            "log_ndtr",
+            "output",
+            Call(f32(-2e19)),
+            lambda x, dtype: (x < 0) & _square_overflows(x, dtype),
+            harms=NONFINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "log_ndtr's slope is the exponential of a difference of two terms near -x²/2",
+        seen("log_ndtr", "grad", Call(f32(-1e5)), lambda x: x < -10, jax=OLD),
+    ),
+    Fault(
+        "owens_t returns float32 for 16-bit arguments",
+        seen(
+            "owens_t",
+            "output",
+            Call(f16(1), f16(0.5)),
+            lambda h, a: True,
+            dtypes=NARROW,
+            saying="expected",
+        ),
+    ),
+    Fault(
+        "owens_t always uses one quadrature rule of 13 points, which is too coarse for 64 bits",
+        seen(
+            "owens_t",
+            "output",
+            Call(f64(1), f64(0.25)),
+            lambda h, a: (h != 0) & (np.abs(h) < 39),
+            harms=SLIGHT,
+            dtypes=[FLOAT64],
+        ),
+    ),
+    Fault(
+        "owens_t's slope in a is NaN where a² overflows and h² vanishes",
+        seen(
+            "owens_t",
+            "grad",
+            Call(f32(0), f32(1e20)),
+            lambda h, a, dtype: _square_overflows(a, dtype) & (h * h < tiny(dtype)),
+            harms=NONFINITE,
+        ),
+    ),
+]

@@ -1,0 +1,211 @@
+"""Faults of the ratios of gamma functions: beta, poch and comb."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import betaln, digamma, gammaln
+
+from fuzzops.case import Call
+from fuzzops.dtypes import FLOAT64, DType
+from fuzzops.reference.library.special import is_pole
+from fuzzops.targets.jax_suite.fault import Fault, bf16, f16, f32, f64
+from fuzzops.targets.jax_suite.faults.special import (
+    FINITE,
+    NARROW,
+    NONFINITE,
+    OLD,
+    SLIGHT,
+    eps,
+    log_top,
+    seen,
+    tiny,
+    top,
+)
+
+_BETA = "beta betaln"
+
+
+def is_large(logarithm: Any, dtype: DType) -> Any:
+    """Its rounding exceeds what an exponential of it is allowed."""
+    return np.abs(logarithm) > (1 if dtype in NARROW else 20)
+
+
+def logarithms(*args: Any) -> Any:
+    return sum(np.abs(gammaln(each)) for each in args)
+
+
+def _beside_pole(x: Any, distance: Any) -> Any:
+    return (x < 0.5) & (np.abs(x - np.rint(x)) <= distance)
+
+
+def _far_apart(a: Any, b: Any, ratio: float) -> Any:
+    return (np.abs(a) < ratio * np.abs(b)) | (np.abs(b) < ratio * np.abs(a))
+
+
+def lgamma_overflows(a: Any, dtype: DType) -> Any:
+    return np.isfinite(a) & (a > top(dtype) / log_top(dtype) / 2)
+
+
+def _comb_cancels(n: Any, k: Any, dtype: DType, repetition: bool = False) -> Any:
+    n = n + k - 1 if repetition else n
+    return (k >= 0) & (k <= n) & is_large(logarithms(n + 1, k + 1, n - k + 1), dtype)
+
+
+def _discarded_branch_fails(a: Any, b: Any, dtype: DType) -> Any:
+    return (a + b <= 0) | (np.fmax(a, b) < top(dtype) ** (-1 / 14))
+
+
+FAULTS = [
+    Fault(
+        "betaln's expansion for large arguments has h / (1 + h) in the place of 1 / (1 + h)",
+        seen(
+            _BETA,
+            "output",
+            Call(f64(10), f64(9)),
+            lambda a, b: (np.fmax(a, b) >= 8) & (np.fmax(a, b) < 1e4),
+            harms=SLIGHT,
+            dtypes=[FLOAT64],
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "betaln expands in a + b even where a negative argument makes that small or negative",
+        seen(
+            _BETA,
+            "output",
+            Call(f32(-20.5), f32(10.25)),
+            lambda a, b: (np.fmax(a, b) >= 8) & (a + b < 8),
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "betaln has a NaN gradient for negative or small arguments, from the branch it discards",
+        seen(
+            _BETA,
+            "grad",
+            Call(f32(-0.5), f32(0.25)),
+            _discarded_branch_fails,
+            harms=NONFINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "betaln divides by its larger argument, and that ratio or its slope is flushed to zero",
+        seen(
+            _BETA,
+            "output",
+            Call(f32(0.25), f32(3e38)),
+            lambda a, b, dtype: _far_apart(a, b, 4 * tiny(dtype)),
+            harms=FINITE,
+            jax=OLD,
+        ),
+        seen(
+            _BETA,
+            "grad",
+            Call(f32(0.125), f32(1e20)),
+            lambda a, b, dtype: np.fmax(a, b) > tiny(dtype) ** -0.5 / 2,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "betaln subtracts logarithms of gamma that cancel or overflow",
+        seen(
+            _BETA,
+            "output",
+            Call(f32(2e37), f32(2e37)),
+            lambda a, b, dtype: (
+                lgamma_overflows(np.fmin(a, b), dtype)
+                | (
+                    is_large(logarithms(a, b, a + b), dtype)
+                    & ((np.fmin(a, b) < 0) | (dtype in NARROW))
+                )
+            ),
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "beta is NaN, not 0, where a + b is a pole of gamma",
+        seen(
+            "beta",
+            "output",
+            Call(f32(-2.5), f32(0.5)),
+            lambda a, b, dtype: _beside_pole(a + b, eps(dtype) * np.abs(a + b)),
+            harms=NONFINITE,
+        ),
+    ),
+    Fault(
+        "beta is the exponential of a rounded logarithm, which is large for a tiny argument",
+        seen(
+            "beta",
+            "output",
+            Call(bf16(2.0**-110), bf16(1)),
+            lambda a, b, dtype: is_large(betaln(a, b), dtype) & (np.fmin(np.abs(a), np.abs(b)) < 1),
+            harms=FINITE,
+        ),
+    ),
+    Fault(
+        "The gradient of a ratio of gammas is a difference of digammas, which cancels",
+        seen(
+            _BETA,
+            "grad",
+            Call(f32(1.5), f32(2.0**-26)),
+            lambda a, b, dtype: _far_apart(a, b, 0.5 if dtype in NARROW else 0.02),
+            harms=FINITE,
+        ),
+        seen(
+            "poch",
+            "grad",
+            Call(f32(8), f32(2.0**-12)),
+            lambda z, m, dtype: (
+                (np.abs(m / z) < (0.5 if dtype in NARROW else 0.02)) | _beside_pole(z, 0.01)
+            ),
+            harms=FINITE,
+        ),
+    ),
+    Fault(
+        "poch divides two gammas that overflow or underflow, although their ratio does not",
+        seen(
+            "poch",
+            "output",
+            Call(f32(40), f32(1)),
+            lambda z, m, dtype: (
+                ~is_pole(z) & (np.fmax(logarithms(z), logarithms(z + m)) > log_top(dtype) - 3)
+            ),
+        ),
+    ),
+    Fault(
+        "poch or its gradient is NaN where z is a pole of gamma, or z + m rounds to one",
+        seen(
+            "poch",
+            "output",
+            Call(f32(-3), f32(2)),
+            lambda z, m, dtype: is_pole(z) | _beside_pole(z + m, eps(dtype) * np.abs(z + m)),
+            harms=NONFINITE,
+        ),
+    ),
+    Fault(
+        "poch inherits the rounding of the logarithms of its two gammas",
+        seen(
+            "poch",
+            "output",
+            Call(bf16(28), bf16(0.5)),
+            lambda z, m, dtype: is_large(logarithms(z, z + m), dtype),
+            harms=FINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "poch rounds z + m, which the steep gamma of that sum magnifies",
+        seen(
+            "poch",
+            "output",
+            Call(f16(-1.0625), f16(0.0004)),
+            lambda z, m, dtype: is_large((z + m) * digamma(z + m), dtype),
+            harms=FINITE,
+        ),
+    ),
+    Fault(
+        "comb subtracts logarithms of factorials, which cancel or overflow",
+        seen("comb", "output", Call(f32(2.0**18), f32(2)), _comb_cancels),
+    ),
+]

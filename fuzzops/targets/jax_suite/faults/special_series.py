@@ -1,0 +1,154 @@
+"""Faults of the hypergeometric and Legendre functions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from fuzzops.case import Call
+from fuzzops.dtypes import DType
+from fuzzops.targets.jax_suite.fault import Fault, bf16, f32, f64, i32
+from fuzzops.targets.jax_suite.faults.special import (
+    FINITE,
+    NARROW,
+    eps,
+    log_top,
+    seen,
+)
+
+
+def _is_cut_off(above: Sequence[Any], below: Any, x: Any, dtype: DType) -> Any:
+    """The terms of the series still count shortly before the 250th."""
+
+    def log_term(k: int) -> Any:
+        rising = sum(gammaln(each + k) - gammaln(each) for each in above)
+        return rising - gammaln(below + k) + gammaln(below) - gammaln(k + 1) + k * np.log(x)
+
+    return log_term(220) > np.max([log_term(k) for k in (1, 10, 40, 100)], 0) + np.log(eps(dtype))
+
+
+def _points(*values: float) -> Call:
+    return Call(*map(f32, values))
+
+
+FAULTS = [
+    Fault(
+        "From x = 100, hyp1f1 uses an expansion that diverges or overflows for most a and b",
+        seen(
+            "hyp1f1",
+            "output",
+            _points(1, 200, 100),
+            lambda a, b, x, dtype: (
+                (x >= 100)
+                & (a != 0)
+                & (a != b)
+                & (
+                    (np.fmax(a, b) > 5)
+                    | (x - np.log(np.fmin(b, 1)) > log_top(dtype) - 9)
+                    | (np.fmin(a, b) < 1e-20)
+                )
+            ),
+        ),
+    ),
+    Fault(
+        "The hypergeometric series stop after 250 terms, whether or not they have converged",
+        seen(
+            "hyp1f1",
+            "output",
+            Call(f64(900), f64(1), f64(60)),
+            lambda a, b, x, dtype: (x < 100) & _is_cut_off([a], b, x, dtype),
+        ),
+        seen(
+            "hyp1f1",
+            "grad",
+            Call(f64(1), f64(2), f64(300)),
+            lambda a, b, x, dtype: (x >= 100) | _is_cut_off([a], b, x, dtype),
+        ),
+        seen(
+            "hyp2f1",
+            "output",
+            _points(1, 1, 1.5, 0.9921875),
+            lambda a, b, c, x, dtype: _is_cut_off([a, b], c, x, dtype),
+        ),
+    ),
+    Fault(
+        "The hypergeometric series stop at the first small term, although later ones grow",
+        seen(
+            "hyp1f1",
+            "output",
+            _points(1e-10, 1, 50),
+            lambda a, b, x, dtype: (a * x / b < 2 * eps(dtype)) & (x > b),
+        ),
+    ),
+    Fault(
+        "The series for a hypergeometric slope in a small parameter stops by the value's terms",
+        seen("hyp1f1", "grad", _points(1e-10, 1, 2), lambda a, b, x: np.fmin(a, b) < 0.05),
+        seen(
+            "hyp2f1",
+            "grad",
+            _points(1e-10, 1, 2, 0.5),
+            lambda a, b, c, x: np.fmin(np.fmin(a, b), c) < 0.05,
+        ),
+    ),
+    Fault(
+        "hyp2f1 applies Euler's transformation where c - a - b ≤ -1, and the new series cancels",
+        seen(
+            "hyp2f1",
+            "output",
+            _points(30.5, 1.25, 2, 0.75),
+            lambda a, b, c, x: (c - a - b <= -1) & (np.fmax(a, b) > c) & (x > 0),
+        ),
+    ),
+    Fault(
+        "hyp2f1's first term adds 1 to each parameter and takes it away again",
+        seen(
+            "hyp2f1",
+            "output",
+            _points(0.25, 0.5, 1e-6, 0.25),
+            lambda a, b, c, x: (np.fmin(np.fmin(a, b), c) < 0.05) & (a * b * x > 0),
+        ),
+    ),
+    Fault(
+        "The hypergeometric series are summed in 16 bits",
+        seen(
+            "hyp1f1",
+            "output",
+            Call(bf16(0.5), bf16(64), bf16(90)),
+            lambda a, b, x: x * np.fmax(a / b, 1) > 0.25,
+            dtypes=NARROW,
+        ),
+        seen(
+            "hyp2f1",
+            "output",
+            Call(bf16(0.5), bf16(0.5), bf16(1.25), bf16(0.9375)),
+            lambda a, b, c, x: x * np.fmax(a * b / c, 1) > 0.25,
+            dtypes=NARROW,
+        ),
+    ),
+    Fault(
+        "sph_harm_y takes sin θ from √(1 - cos² θ), which cancels near the poles",
+        seen(
+            "sph_harm_y",
+            "output",
+            Call(i32([1]), i32([1]), f32([1e-4]), f32([0]), n_max=1),
+            lambda n, m, theta, phi: (m != 0) & (np.sin(theta) < 0.25),
+            harms=FINITE,
+        ),
+        seen(
+            "sph_harm_y",
+            "grad",
+            Call(i32([1]), i32([0]), f32([1e-4]), f32([0]), n_max=1),
+            lambda n, m, theta, phi: np.sin(theta) < 0.25,
+        ),
+    ),
+    Fault(
+        "sph_harm_y indexes the angles by the length of n, and so repeats the first one",
+        seen(
+            "sph_harm_y",
+            "output",
+            Call(i32([1]), i32([0]), f32([1, 2]), f32([0, 0]), n_max=1),
+            lambda n, m, theta, phi: (n.size == 1) & (n > 0) & (theta != theta.flat[0]),
+        ),
+    ),
+]
