@@ -85,7 +85,7 @@ FAULTS = [
         Seen(
             "jax.numpy.vander",
             "output",
-            Call(bf16([2]), N=260),
+            Call(bf16([0.5]), N=260),
             lambda x, N=None: _columns(x, N) > 257,
             dtypes=[BFLOAT16],
         ),

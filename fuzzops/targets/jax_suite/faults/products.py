@@ -30,7 +30,33 @@ def _divisors_overflow(p: Any, m: int = 1) -> Any:
     return np.pad(np.polyder(np.ones(len(p) + m), m) > _NEARLY_THE_LARGEST_FLOAT16, (0, m))
 
 
+def _false_meets_nonfinite(*args: Any) -> bool:
+    arrays = [each for each in args if isinstance(each, np.ndarray)]
+    false = any(each.dtype == BOOL and not each.all() for each in arrays)
+    return false and not all(np.isfinite(each).all() for each in arrays)
+
+
+def _selected(targets: str, pinned: Call) -> Seen:
+    return Seen(targets, "output", pinned, _false_meets_nonfinite, harms=[Harm.NONFINITE])
+
+
+def _in_numpy(names: str) -> str:
+    return " ".join(f"jax.numpy.{name}" for name in names.split())
+
+
+_FALSE, _NAN = np.array([[False]]), f32([[np.nan]])
+_OF_MATRICES = _in_numpy("dot vdot inner outer kron matmul matvec vecmat vecdot tensordot")
+
 FAULTS = [
+    Fault(
+        "XLA compiles a product with booleans to a selection, so False times NaN or infinity is 0",
+        _selected(f"{_OF_MATRICES} jax.lax.dot", Call(_FALSE, _NAN)),
+        _selected(_in_numpy("convolve correlate polymul"), Call(_FALSE[0], _NAN[0])),
+        _selected("jax.numpy.einsum", Call("ab,ab", _FALSE, _NAN)),
+        _selected("jax.numpy.cross", Call(np.zeros(3, bool), f32([np.nan] * 3))),
+        _selected("jax.lax.dot_general", Call(_FALSE, _NAN, (((1,), (0,)), ((), ())))),
+        _selected("jax.lax.ragged_dot", Call(_FALSE, _NAN[None], i32([1]))),
+    ),
     Fault(
         "A convolution multiplies its padding by the kernel, so one infinity there spreads NaN",
         _padded("jax.numpy.convolve jax.numpy.correlate", mode="full"),
