@@ -63,7 +63,8 @@ def ragged_dot(rows: Array, matrices: Array, groups: Array, **accuracy: Any) -> 
 
 def polymul(left: Array, right: Array) -> Array:
     """Leading zeros stay."""
-    return np.convolve(*(each if each.size else np.zeros(1, each.dtype) for each in (left, right)))
+    left, right = (each if each.size else np.zeros(1, each.dtype) for each in (left, right))
+    return np.convolve(left, right)
 
 
 def polydiv(dividend: Array, divisor: Array, limits: Any) -> tuple[Array, Array]:
