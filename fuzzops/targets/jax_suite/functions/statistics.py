@@ -106,7 +106,7 @@ FUNCTIONS = [
         differs=[NO_WEIGHT],
         limited=True,
     ),
-    *table("corrcoef", correlating, reference=reference.corrcoef, domain=SAMPLES),
+    *table("corrcoef", correlating, reference=reference.corrcoef, domain=SAMPLES, normwise=True),
     *calculus(
         "gradient", sloping, _NUMERIC[:-1], reference.gradient, domain=MODERATE, shaping=on_grids
     ),
