@@ -197,12 +197,13 @@ class Examiner:
 
 def _raised_by_a_check(error: BaseException) -> bool:
     """An error in fuzzops's own arithmetic must not be blamed on the kernel."""
-    files = [Path(frame.f_code.co_filename) for frame, _ in traceback.walk_tb(error.__traceback__)]
+    codes = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
+    files = [Path(code.co_filename) for code in codes]
     deepest = [file for file in files if not file.is_relative_to(Path(np.__file__).parent)][-1]
     # XLA's errors have no frame of their own, and surface wherever a result is read.
     in_checks = deepest.parent == Path(__file__).parent.parent / "checks"
     # JAX strips its own frames, so the error of a derivative's rule ends in the transforming call.
-    in_checks &= deepest.name != "program.py"
+    in_checks &= deepest.name != "program.py" and Trial.transformed.__code__ not in codes
     return in_checks and not isinstance(error, jax.errors.JaxRuntimeError)
 
 
