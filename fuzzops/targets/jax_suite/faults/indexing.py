@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from fuzzops.case import Call
-from fuzzops.dtypes import BOOL, COMPLEX, INTEGER
+from fuzzops.dtypes import BOOL, COMPLEX, FLOAT16, INTEGER
 from fuzzops.harm import Harm
 from fuzzops.reference.library.indexing import combining, strays_unchecked
 from fuzzops.reference.library.selection import WHOLE, is_index
 from fuzzops.strategies.library.indices import Slot
 from fuzzops.strategies.library.slicing import scatter_slots
-from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f32, i32
+from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f16, f32, i32
 
 _AT = "jax.numpy.ndarray.at"
 READERS = f"jax.numpy.ndarray.__getitem__ {_AT}.get"
@@ -112,6 +112,17 @@ FAULTS = [
                 (got == 0) & ~np.isfinite(x) & (np.result_type(values) == BOOL)
             ),
             harms=[Harm.NONFINITE],
+        ),
+    ),
+    Fault(
+        "at.divide by a broadcast divisor multiplies by its reciprocal, which can overflow float16",
+        Seen(
+            f"{_AT}.divide",
+            "output",
+            Call(f16([1e-3, 1e-3]), (), f16(1e-6)),
+            lambda x, key, values: np.any((values != 0) & (np.abs(values) < 2.0**-15)),
+            harms=[Harm.NONFINITE],
+            dtypes=[FLOAT16],
         ),
     ),
     Fault(

@@ -65,6 +65,21 @@ FAULTS = [
         ),
     ),
     Fault(
+        "The gradient of a windowed maximum or minimum slices its padding off, even if negative",
+        Seen(
+            "jax.lax.reduce_window",
+            "crash",
+            Call(f32([1, 2]), -np.inf, "max", (1,), padding=((-1, 0),)),
+            lambda x, init, name, sizes, padding="VALID": (
+                name in ("max", "min")
+                and not isinstance(padding, str)
+                and np.any(np.less(padding, 0))
+            ),
+            saying="check: slice",
+            during="grad",
+        ),
+    ),
+    Fault(
         "reduce_window has no reverse mode but for lax.add, lax.max and lax.min themselves",
         Seen(
             "jax.lax.reduce_window",
