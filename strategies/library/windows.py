@@ -48,6 +48,7 @@ def _sliding(draw: Draw, shape: Sequence[int], named: bool, dilates: bool = True
     widths = (1, 2, 3, 3, 4, 5, 8, 17, 33)[: (9, 9, 6, 4)[len(shape)]]
     window = tuple(min(pick(draw, widths), size + 1) for size in shape)
     strides, base, spread = (tuple(pick(draw, _STEPS) for _ in shape) for _ in range(3))
+    strides = window if one_in(draw, 4) else strides
     sliding = Sliding(window, strides, (), None, spread if dilates and flag(draw) else None)
     if named:
         fits = all(a <= b for a, b in zip(sliding.extents, shape)) or one_in(draw, 6)
@@ -190,10 +191,10 @@ def conv_with_general_padding(draw: Draw, x: Tensor) -> Call:
 def conv_transpose(draw: Draw, x: Tensor) -> Call:
     images = _images(draw, x, budget=300)
     sliding, consistent = _sliding(draw, images.spatial, named=True), flag(draw)
-    assert sliding.strides is not None
+    strides = tuple(pick(draw, _STEPS) for _ in images.spatial)
     padding: Any = pick(draw, _NAMED[:2])
     if flag(draw):
-        spans = map(dilated, images.spatial, sliding.strides)
+        spans = map(dilated, images.spatial, strides)
         padding = tuple(_sides(draw, *each) for each in zip(spans, sliding.extents))
         if consistent:
             padding = tuple((n - 1 - a, n - 1 - b) for n, (a, b) in zip(sliding.extents, padding))
@@ -203,7 +204,7 @@ def conv_transpose(draw: Draw, x: Tensor) -> Call:
         del options["dimension_numbers"]
     features = [_outputs(draw), images.features][:: -1 if options["transpose_kernel"] else 1]
     rhs = images.arranged(1, features[0], features[1], sliding.sizes)
-    return Call(images.lhs(), rhs, sliding.strides, padding, **options)
+    return Call(images.lhs(), rhs, strides, padding, **options)
 
 
 def patches(draw: Draw, x: Tensor) -> Call:

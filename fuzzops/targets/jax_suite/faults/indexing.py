@@ -103,6 +103,16 @@ FAULTS = [
         ),
     ),
     Fault(
+        "A derivative of at.power can be NaN at a base of 0 or less, even one that is not selected",
+        Seen(
+            f"{_AT}.power",
+            "grad",
+            Call(f32([0]), (0,), 0),
+            lambda x, *_: np.any(x == 0 if np.iscomplexobj(x) else x <= 0),
+            harms=[Harm.NONFINITE],
+        ),
+    ),
+    Fault(
         "at.multiply by booleans is compiled to a selection, so infinity or NaN times False is 0",
         Seen(
             f"{_AT}.multiply",
@@ -123,6 +133,7 @@ FAULTS = [
             lambda x, key, values: np.any((values != 0) & (np.abs(values) < 2.0**-15)),
             harms=[Harm.NONFINITE],
             dtypes=[FLOAT16],
+            jax="<0.12.1",
         ),
     ),
     Fault(
