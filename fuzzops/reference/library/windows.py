@@ -100,13 +100,22 @@ def reduce_window(
     window_strides: Steps = None,
     padding: Padding = "VALID",
     opaque: bool = False,
+    *,
+    limits: Any,
     **dilations: Steps,
 ) -> Array:
     ufunc = UFUNCS[computation]
     require(init_value == identity(ufunc, operand.dtype), "the initial value is no identity")
     require(len(window_dimensions) == operand.ndim, "the ranks differ")
     sliding = Sliding(window_dimensions, window_strides, padding, **dilations)
-    return np.asarray(ufunc.reduce(sliding.windows(operand, init_value), -1, operand.dtype))
+    windows = sliding.windows(operand, init_value)
+    result = ufunc.reduce(windows, -1, operand.dtype)
+    if ufunc is not np.multiply or not is_inexact(operand.dtype):
+        return np.asarray(result)
+    # Whether a partial product overflows or vanishes depends on the order of its factors.
+    logs = np.nan_to_num(np.log(abs(windows)), posinf=0, neginf=0)
+    reach = np.maximum(logs.clip(0).sum(-1), (-logs).clip(0).sum(-1))
+    return masked(result, reach > -math.log(limits.tiny))
 
 
 def _orders(numbers: Sequence[str] | None, rank: int) -> list[list[int]]:

@@ -44,6 +44,7 @@ FUNCTIONS = [
         ranks=range(6),
         domain=calls.reduced,
         adapter=reduce_window,
+        limited=True,
         share=3,
     ),
     *convolution("conv_general_dilated", calls.conv_general_dilated, reference=twins.conv, share=3),
