@@ -40,7 +40,9 @@ def _has_huge_factor(x: Any, alpha: Any = 1, *, dtype: DType) -> Any:
 
 
 def _square_has_no_reciprocal(x: Any, dtype: DType) -> Any:
-    return np.abs(x) + 1 > (2 * float(_info(dtype).tiny)) ** -0.5
+    """Also once it is multiplied by a small cotangent, where subnormal numbers are flushed."""
+    info = _info(dtype)
+    return np.abs(x) > (254 if dtype == FLOAT16 else (float(info.eps) / float(info.tiny)) ** 0.5)
 
 
 def _negation_wraps(x: Any) -> Any:
@@ -122,17 +124,7 @@ FAULTS = [
     ),
     Fault(
         "The gradient of soft_sign loses one of two terms that cancel, once 1 / x² underflows",
-        Seen(
-            "jax.nn.soft_sign",
-            "grad",
-            Call(f32(1e20)),
-            _square_has_no_reciprocal,
-            dtypes=FLOAT,
-            jax="<0.12.1",
-        ),
-        Seen(
-            "jax.nn.soft_sign", "grad", Call(c64(1e20)), _square_has_no_reciprocal, dtypes=COMPLEX
-        ),
+        Seen("jax.nn.soft_sign", "grad", Call(f32(1e20)), _square_has_no_reciprocal, jax="<0.12.1"),
     ),
     Fault(
         "log1mexp takes the log of an expm1 that is inexact for a subnormal number of float16",
@@ -142,6 +134,7 @@ FAULTS = [
             Call(f16(1.25e-6)),
             lambda x: (x > 0) & (x < 2.0**-14),
             dtypes=[FLOAT16],
+            jax="<0.12.1",
             devices=("cpu",),
         ),
     ),
