@@ -153,7 +153,7 @@ def condition(draw: Draw, x: Tensor) -> Call:
     return Call(_stack(draw, x, square=order not in (None, 2, -2)), p=order)
 
 
-def _filled_unless_summed(x: Tensor, order: Any) -> Tensor:
+def _with_a_least(x: Tensor, order: Any) -> Tensor:
     """The least of no elements is undefined."""
     least = not isinstance(order, str | None) and order < 0
     return Tensor(tuple(each or 1 for each in x.shape), x.dtype) if least else x
@@ -161,13 +161,13 @@ def _filled_unless_summed(x: Tensor, order: Any) -> Tensor:
 
 def vector_norm(draw: Draw, x: Tensor) -> Call:
     attrs = chosen(draw, x, ord=_VECTOR_ORDERS, axis=axes_or_none, keepdims=FLAG)
-    return Call(_filled_unless_summed(x, attrs["ord"]), **attrs)
+    return Call(_with_a_least(x, attrs["ord"]), **attrs)
 
 
 def matrix_norm(draw: Draw, x: Tensor) -> Call:
     orders = _ENTRYWISE_ORDERS + SPECTRAL_ORDERS * _has_lapack(x.dtype)
     call = rectangles(ord=orders, keepdims=FLAG)(draw, x)
-    return Call(_filled_unless_summed(call.args[0], call.attrs["ord"]), **call.attrs)
+    return Call(_with_a_least(call.args[0], call.attrs["ord"]), **call.attrs)
 
 
 def norm(draw: Draw, x: Tensor) -> Call:
@@ -175,7 +175,7 @@ def norm(draw: Draw, x: Tensor) -> Call:
         return Call(x, **chosen(draw, x, keepdims=FLAG))
     if flag(draw):
         attrs = chosen(draw, x, ord=(None, *_VECTOR_ORDERS), keepdims=FLAG)
-        return Call(_filled_unless_summed(x, attrs["ord"]), axis=axis(draw, x.ndim), **attrs)
+        return Call(_with_a_least(x, attrs["ord"]), axis=axis(draw, x.ndim), **attrs)
     call = matrix_norm(draw, x)
     (a,) = call.args
     order = shuffled(draw, range(a.ndim))
