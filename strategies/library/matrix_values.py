@@ -101,7 +101,7 @@ def _positive_definite(rng: Generator, a: Array, case: Case) -> Array:
     )
     mended = np.where(_is_sound(gram, case)[..., None, None], gram, shifted)
     unread = "symmetrize_input" in case.attrs and rng.random() < 0.5
-    return np.tril(mended) + np.triu(finite, 1) if unread else mended
+    return np.asarray(np.tril(mended) + np.triu(finite, 1) if unread else mended)
 
 
 def _mostly_finite(rng: Generator, a: Array, case: Case) -> Array:

@@ -40,12 +40,12 @@ def finite_only(a: Any) -> tuple[Array, Array]:
 
 def hermitian_part(a: Any, wanted: bool = True) -> Array:
     a = floating(a)
-    return (a + adjoint(a)) / 2 if wanted else a
+    return np.asarray((a + adjoint(a)) / 2 if wanted else a)
 
 
 def from_lower(a: Array) -> Array:
     below = np.tril(a, -1)
-    return np.where(np.eye(*a.shape[-2:], dtype=bool), a.real, below + adjoint(below))
+    return np.where(np.eye(a.shape[-1], dtype=bool), a.real, below + adjoint(below))
 
 
 def singular_values(a: Any) -> Array:

@@ -48,7 +48,7 @@ def solve_triangular(
 ) -> Array:
     a = np.tril(a) if lower else np.triu(a)
     if unit_diagonal:
-        a = np.where(np.eye(*a.shape[-2:], dtype=bool), 1, a)
+        a = np.where(np.eye(a.shape[-1], dtype=bool), 1, a)
     forms = {0: a, "N": a, 1: a.mT, "T": a.mT, 2: adjoint(a), "C": adjoint(a)}
     return solve(forms[trans], b, limits=limits)
 

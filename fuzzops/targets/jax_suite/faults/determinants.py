@@ -17,18 +17,19 @@ def _is_singular(a: Array, dtype: DType) -> Array:
     return conditioned_beyond(a, 1 / (64 * float(finfo(working(dtype)).eps)))
 
 
-def _has_early_zero_pivot(a: Array, dtype: DType) -> Array:
-    return _is_singular(a[..., :-1], dtype)
+def _leading_pivots_fail(a: Array, dtype: DType) -> Array:
+    overflows = singular_values(a)[..., :-1].prod(-1) > float(finfo(working(dtype)).max) / 64
+    return np.asarray(_is_singular(a[..., :-1], dtype) | overflows)
 
 
-def _by_lu(check: str, corner: list[float], where: Callable[[Array, DType], Array]) -> list[Seen]:
-    """The pins are diagonal, and start with `corner`. Sides 2 and 3 once had rules of their own."""
+def _by_lu(check: str, zero: int, where: Callable[[Array, DType], Array]) -> list[Seen]:
+    """The pins are identities but for one `zero`. Sides 2 and 3 once had rules of their own."""
 
     def seen(sides: range, jax: str) -> Seen:
         def region(a: Array, dtype: DType) -> Array:
             return np.asarray(a.shape[-1] in sides and where(a, dtype)[..., None, None])
 
-        pinned = Call(f32(np.diag([*corner, 1, 1, 1][: sides[0]])))
+        pinned = Call(f32(np.diag(np.arange(sides[0]) != zero % sides[0])))
         return Seen(_DET, check, pinned, region, jax=jax)
 
     return [seen(range(4, 2**31), ""), seen(range(2, 4), ">0.10.2")]
@@ -54,12 +55,12 @@ def _products_leave_range(a: Array, dtype: DType, method: str = "lu") -> Array:
 
 FAULTS = [
     Fault(
-        "The gradient of det is 0 if any pivot but the last is, though the cofactors need not be",
-        *_by_lu("grad", [0], _has_early_zero_pivot),
+        "The gradient of det is set to 0 if the pivots before the last multiply to 0 or overflow",
+        *_by_lu("grad", 0, _leading_pivots_fail),
     ),
     Fault(
         "The second derivative of det divides by the pivots, so it fails at a singular matrix",
-        *_by_lu("grad2", [1, 0], _is_singular),
+        *_by_lu("grad2", -1, _is_singular),
     ),
     Fault(
         "det expands a matrix of side 3 into six products, which cancel or overflow",

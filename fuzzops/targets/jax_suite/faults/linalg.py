@@ -157,7 +157,7 @@ FAULTS = [
             lambda x, dtype, ord=2: ord == 2 and (np.abs(x * 1.0) ** 2 > np.iinfo(dtype).max).any(),
         ),
         _integer_norm("output", Call(i32([1]), ord=3), lambda x, ord=2: ord != 2, "expected"),
-        _integer_norm("crash", Call(i32([1]), ord=0), lambda x, ord=2: ord == 0, "not inexact"),
+        _integer_norm("crash", Call(i32([1]), ord=0), lambda x, ord=2: ord == 0, "data type"),
         _integer_norm("crash", Call(i32([1]), ord=-1), lambda x, ord=2: ord < 1, "negative powers"),
         _integer_norm("crash", Call(u8([1]), ord=-1), lambda x, ord=2: ord < 0, "out of bounds"),
     ),
