@@ -189,6 +189,8 @@ class Expectation:
             return undefined
         if model.same_range and (plain := self.near.in_working_precision) is not None:
             undefined |= np.isfinite(value) & ~np.isfinite(plain[position])
+            if not model.elementwise:  # An overflow may meet a true infinity.
+                undefined |= np.isinf(value) & np.isnan(plain[position])
         if not model.elementwise:
             # Whether a partial sum overflows depends on the order of its terms.
             top = float(finfo(model.precision.dtype).max)
