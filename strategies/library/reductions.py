@@ -105,7 +105,8 @@ def reducing(
     initial: Callable[[Draw, Tensor], Any] | None = start, identity: bool = True, **options: Option
 ) -> Builder:
     """With `where`, and with `initial` now and then, or whenever no `identity` can stand in."""
-    plain = one(**({"axis": any_axes, "keepdims": FLAG} | options))
+    usual: dict[str, Option] = {"axis": any_axes, "keepdims": FLAG}
+    plain = one(**(usual | options))
 
     def build(draw: Draw, x: Tensor) -> Call:
         call, where = plain(draw, x), mask_or_none(draw, x)
