@@ -2,8 +2,8 @@
 
 python -m benchmarks.memory --compiles 6000
 
-The kernel is small, so that compiles come fast. `--suite ops` uses real targets instead, and
-counts signatures, each of which takes at least one compile.
+The kernel is small, so that compiles come fast. `--suite jax` adds real targets, and gives each a
+number of signatures.
 """
 
 import argparse
@@ -47,7 +47,7 @@ def main() -> None:
     options = parser.parse_args()
     words = ["kernel.py", "--checks", "output", "--max-examples", options.compiles]
     if options.suite:
-        words = [options.suite, "--max-examples", options.per_target]
+        words = [options.suite, "kernel.py", "--max-examples", options.per_target]
     samples, seen = [], set()
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.folder or scratch
