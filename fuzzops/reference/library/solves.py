@@ -91,7 +91,7 @@ def det(a: Array) -> Array:
 
 def slogdet(a: Array, method: str | None = None, *, limits: Any) -> list[Array]:
     a, spoilt = finite_only(a)
-    s, margin = singular_values(a), a.shape[-1] / float(limits.eps)
+    s, margin = singular_values(a), max(a.shape[-1], 1) / float(limits.eps)
     extreme = (s > float(limits.max) / margin) | (s < float(limits.tiny) * margin)
     # Every method finds that a column of zeros makes a matrix singular.
     plainly_singular = (a == 0).all(-2).any(-1) & (s < float(limits.max) / margin).all(-1)
