@@ -63,6 +63,17 @@ FAULTS = [
         *_by_lu("grad2", -1, _is_singular),
     ),
     Fault(
+        "The derivative of det looks up the last pivots of a matrix that has none",
+        Seen(
+            _DET,
+            "crash",
+            Call(f32(np.ones((0, 0)))),
+            lambda a: a.shape[-1] == 0,
+            saying="out of bounds",
+            during="grad",
+        ),
+    ),
+    Fault(
         "det expands a matrix of side 3 into six products, which cancel or overflow",
         Seen(_DET, "output", Call(f32(100_000 + np.diag([0, 8, 8]))), _outweighed, jax="<0.12.1"),
     ),

@@ -12,7 +12,7 @@ from fuzzops.reference.library.matrices import (
     hermitian_part,
     singular_values,
 )
-from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i8, i32, u8
+from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f32, i8, i32, u8
 from fuzzops.targets.jax_suite.faults.factorizations import working
 
 _L = "jax.numpy.linalg."
@@ -106,6 +106,16 @@ FAULTS = [
             "grad",
             Call(f32([[1, 0], [0, 1], [0, 0]]), f32([1, 2, 3])),
             lambda a, b: crowded(singular_values(a)),
+        ),
+    ),
+    Fault(
+        "lstsq gives the singular values of an empty complex matrix a complex dtype",
+        Seen(
+            f"{_L}lstsq",
+            "output",
+            Call(c64([[]]), c64([1])),
+            lambda a, b: not a.size and np.result_type(a, b).kind == "c",
+            saying="expected",
         ),
     ),
     Fault(
