@@ -61,12 +61,13 @@ def take_slots(
     return [Slot(indices, _length(a, axis), mode != "clip")]
 
 
-def _along(draw: Draw, x: Tensor, axis: int | None) -> Tensor:
+def _along(draw: Draw, x: Tensor, axis: int | None, repeats: bool) -> Tensor:
+    """With `repeats`, an axis of size 1 broadcasts, and the indices may outnumber the places."""
     length = _length(x, axis)
-    count = length and size(draw, min(length + 2, 300))
+    count = length and size(draw, min(length + 2 * repeats, 300))
     if axis is None:
         return indices_of(draw, [count])
-    shape = [1 if one_in(draw, 5) else 3 if each == 1 and flag(draw) else each for each in x.shape]
+    shape = [1 if one_in(draw, 5) else 3 if each == 1 and repeats else each for each in x.shape]
     shape[axis] = count
     return indices_of(draw, shape)
 
@@ -75,7 +76,7 @@ def take_along_axis(draw: Draw, x: Tensor) -> Call:
     wraps = (DEFAULT, DEFAULT, True, False)
     options = chosen(draw, x, mode=MODES, fill_value=fill_value, wrap_negative_indices=wraps)
     axis = an_axis_or_none(draw, x)
-    return Call(x, _along(draw, x, axis), axis=axis, **options)
+    return Call(x, _along(draw, x, axis, flag(draw)), axis=axis, **options)
 
 
 def take_along_slots(arr: Any, indices: Any, axis: int | None = -1, **options: Any) -> list[Slot]:
@@ -85,7 +86,7 @@ def take_along_slots(arr: Any, indices: Any, axis: int | None = -1, **options: A
 
 def put_along_axis(draw: Draw, x: Tensor) -> Call:
     axis = an_axis_or_none(draw, x)
-    indices = _along(draw, x, axis)
+    indices = _along(draw, x, axis, one_in(draw, 8))
     values = values_for(draw, Tensor(indices.shape, x.dtype))
     return Call(x, indices, values, axis, inplace=False, **chosen(draw, x, mode=MODES))
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fuzzops.case import Call, Case
-from fuzzops.dtypes import BFLOAT16, COMPLEX, FLOAT, FLOAT32, FLOAT64, INTEGER, is_inexact
+from fuzzops.dtypes import BFLOAT16, COMPLEX, FLOAT, FLOAT32, FLOAT64, INTEGER, DType, is_inexact
 from fuzzops.reference.library.indexing import identity
 from fuzzops.reference.library.windows import UFUNCS, Sliding, dilated
 from fuzzops.strategies.domain import EVERYTHING, MODERATE, Domain
@@ -99,6 +99,7 @@ def terms(case: Case) -> list[Domain]:
 def _accumulator(draw: Draw, x: Tensor) -> Any:
     if not one_in(draw, 3):
         return DEFAULT
+    among: Sequence[DType]
     if x.dtype.kind in "iu":
         among = (*INTEGER, FLOAT32, FLOAT64)
     else:
@@ -137,7 +138,7 @@ def _images(draw: Draw, x: Tensor, any_order: bool = True, budget: int = 1200) -
     if not x.size:
         shape[pick(draw, range(len(shape)))] = 0
     letters = "HWD"[:count]
-    numbers = (f"NC{letters}", f"OI{letters}", f"NC{letters}")
+    numbers: tuple[str, ...] = (f"NC{letters}", f"OI{letters}", f"NC{letters}")
     if any_order and not one_in(draw, 3):
         numbers = tuple("".join(shuffled(draw, each)) for each in numbers)
     elif any_order and flag(draw):

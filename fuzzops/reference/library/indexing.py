@@ -77,9 +77,8 @@ def take(
 
 def _key_along(x: Array, indices: Array, axis: int) -> list[Array]:
     require(indices.ndim == x.ndim, "the ranks differ")
-    return [
-        indices if at == axis else each for at, each in enumerate(np.indices(x.shape, sparse=True))
-    ]
+    grids: Sequence[Array] = np.indices(x.shape, sparse=True)
+    return [*grids[:axis], indices, *grids[axis + 1 :]]
 
 
 def take_along_axis(

@@ -200,7 +200,7 @@ def conv_transpose(
         each = [padding] * len(axes) if isinstance(padding, str) else padding
         padding = list(map(_undoing, each, extents, strides))
     if transpose_kernel:
-        rhs = np.flip(rhs, axes).swapaxes(outputs, inputs)
+        rhs = np.flip(rhs, tuple(axes)).swapaxes(outputs, inputs)
     return conv(lhs, rhs, None, padding, strides, rhs_dilation, numbers, **options)
 
 

@@ -28,8 +28,8 @@ def reduce_window(
 
 
 def patches(*args: Any, precision: str = "default", **options: Any) -> Any:
-    level = jax.lax.Precision(precision)
-    return jax.lax.conv_general_dilated_patches(*args, precision=level, **options)
+    options["precision"] = jax.lax.Precision(precision)
+    return jax.lax.conv_general_dilated_patches(*args, **options)
 
 
 lax = family("jax.lax", dtypes=EVERY)
