@@ -56,7 +56,8 @@ class Terminal:
     def advance(self, report: Report, done: int, total: int, new: list[Finding]) -> None:
         for finding in (each for each in new if not each.known):
             self._console.print(printable(f"found: {finding.target}: {finding.check}"), style="red")
-        cases, findings = counted(report.cases, "case"), counted(len(report.findings), "finding")
+        cases = counted(report.cases, "case")
+        findings = counted(sum(not each.known for each in report.findings), "finding")
         status = f"{done}/{total} done, {cases}, {findings}"
         self._bar.update(self._task, completed=done, total=total, description=status)
         if self._bar.disable and time.time() - self._last_line >= _SECONDS_BETWEEN_LINES:

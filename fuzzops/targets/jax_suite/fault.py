@@ -137,25 +137,21 @@ class JaxFailure(KnownFailure):
         seen, evidence = self.seen, failure.evidence
         if evidence is None:
             # Wrong types and exceptions show in whichever check comes first.
-            alike = failure.check == self.check or (failure.check, self.check) == (
-                "infer",
-                "output",
-            )
+            check = "output" if failure.check == "infer" else failure.check
             told = failure.fatal or (seen.saying and seen.saying in failure.message)
-            return bool(alike and told and self.when(failure.case))
+            return bool(check == self.check and told and self.when(failure.case))
         if seen.saying or failure.check not in (self.check, *ECHOES.get(self.check, ())):
             return False
-        derivatives = (
-            self.check.startswith(("grad", "jvp")),
-            evidence.view.startswith(("grad", "jvp")),
-        )
-        if derivatives[0] != derivatives[1] or (
-            evidence.view not in _ALIGNED and self.check != failure.check
-        ):
+        alike = _is_derivative(self.check) == _is_derivative(evidence.view)
+        if not alike or (evidence.view not in _ALIGNED and self.check != failure.check):
             # The wrong numbers are not those that the fault was stated for.
             return not seen.needs_evidence and _aligned(seen.region(failure.case), evidence)
         region = _aligned(seen.region(failure.case, (evidence.got, evidence.expected)), evidence)
         return np.asarray(region & np.isin(harms(evidence.got, evidence.expected), [*seen.harms]))
+
+
+def _is_derivative(name: str) -> bool:
+    return name.startswith(("grad", "jvp"))
 
 
 def _aligned(region: Array, evidence: Evidence) -> Array:
