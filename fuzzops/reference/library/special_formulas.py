@@ -223,11 +223,11 @@ def rel_entr(p: Any, q: Any) -> Any:
 def spence(x: Any) -> Any:
     if x <= 0:
         return mp.nan
-    if x > 2:
+    if x > 1.5:
         return -spence(1 / x) - mp.log(x) ** 2 / 2
     if x < 0.5:
-        return mp.pi**2 / 6 - mp.log(x) * mp.log1p(-x) - mp.polylog(2, x)
-    return mp.re(mp.polylog(2, 1 - x))
+        return mp.pi**2 / 6 - mp.log(x) * mp.log1p(-x) - x * mp.hyper([1, 1, 1], [2, 2], x)
+    return (1 - x) * mp.hyper([1, 1, 1], [2, 2], 1 - x)
 
 
 def power_transform(logarithm: Any, power: Any) -> Any:

@@ -66,12 +66,9 @@ def _near_huge_mean(a: Any, x: Any, dtype: DType) -> Any:
 
 
 def _fraction_stalls(n: Any, x: Any, dtype: DType) -> Any:
-    """Its slope takes the order below."""
-    return (
-        (x > 0)
-        & (x < np.select([n == 0, n < 7, n < 12], [1e-6, 0.04, 1e-3], 1e-9))
-        & (dtype != FLOAT16)
-    )
+    """Or that of the order below, which is the slope."""
+    limit = np.select([n == 0, n < 7, n < 12], [1e-6, 0.04, 1e-3], 1e-9)
+    return (x > 0) & (x < limit) & (dtype != FLOAT16)
 
 
 FAULTS = [

@@ -8,7 +8,7 @@ from scipy.special import gammaln
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, FLOAT, FLOAT16, FLOAT64, DType
 from fuzzops.reference.library.special import is_pole
-from fuzzops.targets.jax_suite.fault import Fault, bf16, c64, f16, f32
+from fuzzops.targets.jax_suite.fault import Fault, bf16, c64, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
     FINITE,
     NARROW,
@@ -64,19 +64,8 @@ FAULTS = [
         seen(
             "gamma",
             "grad",
-            Call(c64(-1 + 20j)),
+            Call(c64(-0.5 + 63.5j)),
             lambda z, dtype: _sine_overflows(z, 2, dtype),
-            dtypes=COMPLEX,
-        ),
-    ),
-    Fault(
-        "The complex gamma rounds πz before taking its sine, which ruins it beside a pole",
-        seen(
-            "gamma",
-            "output",
-            Call(c64(-3 + 2e-9j)),
-            lambda z: (z.real < -0.5) & (np.abs(z - np.rint(z.real)) < 1e-3),
-            harms=FINITE,
             dtypes=COMPLEX,
         ),
     ),
@@ -103,6 +92,7 @@ FAULTS = [
             Call(c64(complex(-2.5, -0.0))),
             lambda z: (z.real < 0) & (z.imag == 0) & np.signbit(z.imag),
             dtypes=COMPLEX,
+            jax=OLD,
         ),
     ),
     Fault(
@@ -118,27 +108,26 @@ FAULTS = [
     Fault(
         "XLA's zeta, and so polygamma, takes nine steps and then expands as if q were large, "
         "even if it is still negative",
-        seen(_ZETA, "output", Call(f32(2), f32(-20.5)), lambda s, q: _unreflected(q)),
+        seen("zeta", "output", Call(2, f32(-20.5)), lambda s, q: _unreflected(q)),
         seen(_POLYGAMMA, "output", Call(1, f32(-20.5)), lambda n, x: (n > 0) & _unreflected(x)),
         seen(_POLYGAMMA, "grad", Call(0, f32(-20.5)), lambda n, x: _unreflected(x)),
         seen("digamma", "grad", Call(f32(-20.5)), _unreflected),
         seen("gammaln", "grad2", Call(f32(-20.5)), _unreflected),
-        seen("gamma", "grad2", Call(f32(-8.5)), _unreflected, dtypes=FLOAT),
+        seen("gamma", "grad2", Call(f64(-9.25)), _unreflected, dtypes=FLOAT),
         seen(
-            "beta betaln poch",
+            "poch",
             "grad2",
-            Call(f32(-20.5), f32(0.25)),
-            lambda a, b: _unreflected(a, b, a + b),
-            jax=OLD,
+            Call(f64(-9.25), f64(3.5)),
+            lambda z, m: _unreflected(z, z + m),
         ),
     ),
     Fault(
         "XLA's zeta, and so polygamma, scales up a power of q that has been flushed to zero",
-        seen(_ZETA, "output", Call(f32(2), f32(1e20)), _terms_flush, harms=FINITE),
+        seen(_ZETA, "output", Call(f32(2), f32(1e20)), _terms_flush, harms=FINITE, jax=OLD),
         seen(
             _POLYGAMMA,
             "output",
-            Call(1, f32(1e20)),
+            Call(12, f32(1500)),
             lambda n, x, dtype: (n > 0) & _terms_flush(n + 1, x, dtype),
             harms=FINITE,
         ),
@@ -148,6 +137,7 @@ FAULTS = [
             Call(0, f32(1e20)),
             lambda n, x, dtype: _terms_flush(n + 2, x, dtype),
             harms=FINITE,
+            jax=OLD,
         ),
         seen(
             "digamma",
@@ -155,6 +145,7 @@ FAULTS = [
             Call(f32(1e20)),
             lambda x, dtype: _terms_flush(2, x, dtype),
             harms=FINITE,
+            jax=OLD,
         ),
     ),
     Fault(
@@ -172,7 +163,7 @@ FAULTS = [
         seen(
             "zeta",
             "grad",
-            Call(f16(10), f16(0.75)),
+            Call(f16(200), f16(1)),
             lambda s, q, dtype: (s > 100) | (dtype == FLOAT16),
             dtypes=NARROW,
         ),
@@ -190,7 +181,7 @@ FAULTS = [
     Fault(
         "polygamma takes n! from a rounded lgamma, which shows where its slope is small",
         seen(
-            _POLYGAMMA, "output", Call(25, f32(-0.5)), lambda n, x: (n > 6) & (x < 0), harms=SLIGHT
+            _POLYGAMMA, "output", Call(9, f32(-0.5)), lambda n, x: (n > 6) & (x < 0), harms=SLIGHT
         ),
     ),
     Fault(
@@ -201,6 +192,7 @@ FAULTS = [
             Call(1, f32(np.inf)),
             lambda n, x: (n > 0) & (x == np.inf),
             harms=NONFINITE,
+            jax=OLD,
         ),
     ),
     Fault(

@@ -74,9 +74,9 @@ FAULTS = [
         "The incomplete gamma functions exponentiate a log x - x - lgamma(a), which cancels or "
         "overflows for a large a",
         seen(
-            f"{_INCOMPLETE} {_GRAD_A}",
+            _INCOMPLETE,
             "output",
-            Call(f32(4e6), f32(4e6)),
+            Call(f32(3e38), f32(4)),
             lambda a, x, dtype: _exponent_cancels(a, x) | lgamma_overflows(a, widened(dtype)),
         ),
     ),
@@ -93,9 +93,9 @@ FAULTS = [
     Fault(
         "For a tiny a, the incomplete gamma functions exponentiate a large, rounded lgamma(a)",
         seen(
-            _INCOMPLETE,
+            "gammainc",
             "output",
-            Call(f32(7e-34), f32(1.5)),
+            Call(f32(7.067284e-34), f32(0.0703553)),
             lambda a, x: (a > 0) & (a < 1e-8),
             harms=SLIGHT,
             jax=OLD,
@@ -106,7 +106,7 @@ FAULTS = [
         seen(
             _QUANTILES,
             "output",
-            Call(f32(2), f32(1.2e-38)),
+            Call(f32(2), f32(2.0**-126)),
             lambda a, y, dtype: y < tiny(widened(dtype)) / eps(widened(dtype)),
             harms=FINITE,
             jax=NEW,
@@ -160,7 +160,7 @@ FAULTS = [
         seen(
             "betainc",
             "output",
-            Call(f32(1e24), f32(0.5), f32(0.5)),
+            Call(f32(1e37), f32(1), f32(0.5)),
             lambda a, b, x: (logarithms(a, b, a + b) > 60) & ~any_infinite(a, b),
         ),
     ),

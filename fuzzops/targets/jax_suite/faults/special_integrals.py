@@ -49,7 +49,7 @@ FAULTS = [
         seen(
             "i0e i1e",
             "grad",
-            Call(f32(1e19)),
+            Call(f32(2e9)),
             lambda x, dtype: np.abs(x) > (4 if dtype in NARROW else 30),
             harms=FINITE,
         ),
@@ -67,6 +67,7 @@ FAULTS = [
             "grad",
             Call(f32([8]), v=1),
             lambda z, dtype, n_iter=50: _log_of_recurrence(z, n_iter) > log_top(dtype) / 2 - 6,
+            jax=OLD,
         ),
     ),
     Fault(
@@ -133,10 +134,6 @@ FAULTS = [
     Fault(
         "spence has a slope of 0 at 1, and of NaN from there to 2, where it discards log(1 - x)",
         seen("spence", "grad", Call(f32(1.25)), lambda x: (x >= 1) & (x <= 2)),
-    ),
-    Fault(
-        "spence's slope is off by up to 1 near 0, where 1 - x is rounded",
-        seen("spence", "grad", Call(f32(1e-9)), lambda x: x < 1e-3, harms=FINITE),
     ),
     Fault(
         "spence goes through 1 / x, and that or its slope is flushed to zero for a huge x",

@@ -125,7 +125,6 @@ FAULTS = [
             Call(f16(29856), f16(2254)),
             lambda p, q, dtype: p * (np.log(p) - np.log(q)) > 0.99 * top(dtype),
             harms=NONFINITE,
-            jax=NEW,
         ),
     ),
     Fault(
@@ -171,7 +170,7 @@ FAULTS = [
     ),
     Fault(
         "The slope of the Box-Cox transforms in x adds 1 to expm1, which cancels for a small x^λ",
-        *_box_cox("grad", 2.0**-23, 1.25, lambda log, power, dtype: power * log < -1, harms=FINITE),
+        *_box_cox("grad", 69, -4.75, lambda log, power, dtype: power * log < -1, harms=FINITE),
     ),
     Fault(
         "The Box-Cox transforms have a NaN gradient where the power or the logarithm is infinite",

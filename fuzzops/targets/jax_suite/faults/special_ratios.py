@@ -155,7 +155,7 @@ FAULTS = [
         seen(
             "poch",
             "grad",
-            Call(f32(8), f32(2.0**-12)),
+            Call(f32(-4.75), f32(2.0**-24)),
             lambda z, m, dtype: (
                 (np.abs(m / z) < (0.5 if dtype in NARROW else 0.02)) | _beside_pole(z, 0.01)
             ),

@@ -83,7 +83,7 @@ FAULTS = [
     ),
     Fault(
         "The series for a hypergeometric slope in a small parameter stops by the value's terms",
-        seen("hyp1f1", "grad", _points(1e-10, 1, 2), lambda a, b, x: np.fmin(a, b) < 0.05),
+        seen("hyp1f1", "grad", _points(1e-10, 1, 10), lambda a, b, x: np.fmin(a, b) < 0.05),
         seen(
             "hyp2f1",
             "grad",
@@ -110,14 +110,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The hypergeometric series are summed in 16 bits",
-        seen(
-            "hyp1f1",
-            "output",
-            Call(bf16(0.5), bf16(64), bf16(90)),
-            lambda a, b, x: x * np.fmax(a / b, 1) > 0.25,
-            dtypes=NARROW,
-        ),
+        "The series of hyp2f1 are summed in 16 bits",
         seen(
             "hyp2f1",
             "output",
