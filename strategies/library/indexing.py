@@ -9,12 +9,13 @@ import numpy as np
 from fuzzops.case import Call, Case
 from fuzzops.dtypes import is_complex, is_inexact
 from fuzzops.reference.library.selection import PROMISED, WHOLE, by_key, is_index, with_axes
-from fuzzops.strategies.domain import EVERYTHING, Domain
+from fuzzops.strategies.domain import Domain
 from fuzzops.strategies.library.calls import DEFAULT, chosen, stretched
 from fuzzops.strategies.library.indices import (
     MODES,
     Slot,
     constant_index,
+    factors,
     fill_value,
     indices_of,
     promises,
@@ -134,9 +135,10 @@ def key_slots(
 
 def powers(case: Case) -> list[Domain]:
     """An integer has no negative power."""
+    base = factors(case)[0]
     if is_inexact(case.arrays[0].dtype):
-        return [Domain(-8, 8, EVERYTHING.special), Domain(-4, 4, EVERYTHING.special)]
-    return [EVERYTHING, Domain(0, 100)]
+        return [base, Domain(-4, 4, base.special)]
+    return [base, Domain(0, 100)]
 
 
 def segments(most_repeats: int) -> Builder:

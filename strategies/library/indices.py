@@ -12,14 +12,13 @@ from fuzzops.dtypes import EVERY, INTEGER, Array, DType, is_complex, is_inexact
 from fuzzops.reference.library.selection import PROMISED
 from fuzzops.strategies.domain import EVERYTHING, Domain, span_of
 from fuzzops.strategies.library.calls import DEFAULT, stretched
-from fuzzops.strategies.library.space import Domains, Shaping
+from fuzzops.strategies.library.space import Shaping
 from fuzzops.strategies.mixtures import mixed_integers
 from fuzzops.strategies.sizes import Draw, one_in, pick
 from fuzzops.trees import Tensor
 
 MODES = (DEFAULT, "clip", "clip", "fill", "drop", PROMISED)
 _PROMISES = ("unique_indices", "indices_are_sorted")
-_FACTORS = Domain(-8, 8, EVERYTHING.special)
 
 
 @dataclass(frozen=True)
@@ -133,9 +132,8 @@ def values_for(draw: Draw, x: Tensor) -> Any:
     return stretched(draw, x, pick(draw, narrower) if narrower and one_in(draw, 6) else x.dtype)
 
 
-def floats_in(domain: Domain) -> Domains:
+def factors(case: Case) -> list[Domain]:
     """Integers wrap, which is exact in any order, so they get their whole range."""
-    return lambda case: [domain if is_inexact(x.dtype) else EVERYTHING for x in case.arrays]
-
-
-factors = floats_in(_FACTORS)
+    # Beside a complex operand, a real infinity would become a complex one.
+    special = () if is_complex(case.arrays[0].dtype) else EVERYTHING.special
+    return [Domain(-8, 8, special) if is_inexact(x.dtype) else EVERYTHING for x in case.arrays]
