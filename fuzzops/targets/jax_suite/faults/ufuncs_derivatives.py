@@ -60,6 +60,17 @@ FAULTS = [
         ),
     ),
     Fault(
+        "The derivative of clamp does not broadcast the tangent of a scalar bound, and raises",
+        Seen(
+            "jax.lax.clamp",
+            "crash",
+            Call(f32(0), f32([1, 3]), f32(2)),
+            lambda low, x, high: min(low.ndim, high.ndim) < x.ndim,
+            saying="select cases must have the same shapes",
+            during="grad",
+        ),
+    ),
+    Fault(
         "The derivative of complex sign is 0, though z / |z| turns with z",
         Seen(
             jnp("sign", lax="sign"),
@@ -128,7 +139,7 @@ FAULTS = [
         Seen(
             jnp("angle"),
             "grad",
-            Call(c64(1e-37 + 1.2e-38j), deg=True),
+            Call(c64([1e-37 + 1.2e-38j, 3e-38 + 1.2e-38j, 5e-38 + 1.2e-38j] * 4), deg=True),
             lambda z, dtype: np.abs(z) < _COTANGENT * tiny(dtype),
             harms=[Harm.NONFINITE],
         ),

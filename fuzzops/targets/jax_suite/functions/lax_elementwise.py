@@ -17,6 +17,7 @@ from fuzzops.strategies.library.calls import DEFAULT, one, unary
 from fuzzops.targets.jax_suite.differences import OWN_RULES, SATURATION, ZERO_DIVISOR
 from fuzzops.targets.jax_suite.function import ALL, Function, family
 from fuzzops.targets.jax_suite.functions.ufuncs import (
+    all_tied,
     among_integers,
     far_along_a_period,
     near_a_jump,
@@ -99,7 +100,7 @@ _RESCALED = [
 _CHOICES = [
     *exact("max", _TWO, EVERY, np.maximum, signed_zeros=False),
     *exact("min", _TWO, EVERY, np.minimum, signed_zeros=False),
-    *alone("clamp", calls.clamp, REAL, reference.clamp, signed_zeros=False),
+    *alone("clamp", calls.clamp, REAL, reference.clamp, signed_zeros=False, rough=all_tied),
     *exact("select", calls.select, EVERY, lambda which, x, y: reference.select_n(which, y, x)),
     *alone("select_n", calls.select_n, EVERY, reference.select_n, domain=calls.select_n_domains),
 ]

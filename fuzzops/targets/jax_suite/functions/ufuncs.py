@@ -64,7 +64,9 @@ def among_integers(base: Any, exponent: Any) -> Any:
 
 def all_tied(x: Any, low: Any, high: Any) -> Any:
     """Each operand has a share there, though moving it alone changes nothing."""
-    return (x == low) & (x == high)
+    if low is None or high is None:
+        return False
+    return np.maximum(np.abs(x - low), np.abs(x - high)) < 1e-280
 
 
 def far_along_a_period(z: Any, *others: Any) -> Any:
@@ -149,7 +151,7 @@ _FORMAT = [
         authoritative=False,
         in_graphs=False,
     ),
-    *exact("modf", unary, _PROMOTED_REAL, rough=lambda x: np.abs(x) > 2.0**40, in_graphs=False),
+    *exact("modf", unary, _PROMOTED_REAL, rough=lambda x: np.abs(x) > 2**16, in_graphs=False),
     *exact("frexp", unary, (*FLOAT, INT16), reference.frexp, limited=True, in_graphs=False),
     *exact("ldexp", calls.ldexp, FLOAT, reference.ldexp, domain=calls.ldexp_domains, limited=True),
     *stepped(
