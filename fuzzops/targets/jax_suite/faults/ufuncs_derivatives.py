@@ -6,7 +6,7 @@ import numpy as np
 from numpy import inf
 
 from fuzzops.case import Call
-from fuzzops.dtypes import BFLOAT16, COMPLEX, FLOAT16, INEXACT, DType, part_dtype
+from fuzzops.dtypes import COMPLEX, INEXACT, DType, part_dtype
 from fuzzops.harm import Harm
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, c64, f16, f32, i32
 from fuzzops.targets.jax_suite.regions import POWERS, eps, jnp, leaves_range, log_size, tiny, top
@@ -27,16 +27,18 @@ def _larger(x: Any, y: Any) -> Any:
 
 
 def _lower_power_leaves_range(x: Any, y: Any, dtype: DType) -> Any:
-    logarithm = np.real((y - 1.0) * np.log(np.asarray(x, complex)))
+    """Of a complex power, either factor may."""
+    by_modulus, by_angle = (np.real(y) - 1.0) * log_size(x), np.imag(y) * np.angle(x)
+    logarithm = np.abs(by_modulus) + np.abs(by_angle)
     margin = 1 / eps(dtype) if dtype in COMPLEX else 1.1
     return np.isfinite(logarithm) & leaves_range(logarithm, dtype, margin)
 
 
 def _inexact_scale(targets: str, pinned: Call) -> Seen:
-    def far_from_one(x: Any, *exponent: Any) -> Any:
-        return np.abs(np.log2(np.abs(x))) > 2
+    def far_from_one(x: Any, n: Any = None, *, dtype: DType) -> Any:
+        return np.abs(np.log2(np.abs(x))) > (2 if dtype.itemsize == 2 else 64)
 
-    return Seen(targets, "grad", pinned, far_from_one, dtypes=[BFLOAT16, FLOAT16], jax="<0.12.1")
+    return Seen(targets, "grad", pinned, far_from_one, jax="<0.12.1")
 
 
 def _decrement_rounds(x: Any, y: Any, dtype: DType) -> Any:
@@ -239,7 +241,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The derivative of frexp is exp(-e log 2), which 16 bits leave far from a power of two",
+        "The derivative of frexp is exp(-e log 2), which rounding keeps from being a power of two",
         _inexact_scale(jnp("frexp"), Call(bf16(1.5 * 2.0**-63))),
         _inexact_scale(jnp("ldexp"), Call(bf16(2.0**-63), i32(1))),
     ),

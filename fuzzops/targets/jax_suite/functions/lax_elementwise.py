@@ -18,7 +18,7 @@ from fuzzops.targets.jax_suite.differences import OWN_RULES, SATURATION, ZERO_DI
 from fuzzops.targets.jax_suite.function import ALL, Function, family
 from fuzzops.targets.jax_suite.functions.ufuncs import (
     all_tied,
-    among_integers,
+    extreme_exponent,
     far_along_a_period,
     near_a_jump,
 )
@@ -64,7 +64,7 @@ _ARITHMETIC = [
     *lax("div", _TWO, NUMBER, reference.div, differs=_DIVIDING),
     *alone("rem", _TWO, REAL, reference.rem, differs=_DIVIDING, rough=near_a_jump),
     *lax("sign", unary, NUMBER, reference.sign),
-    *lax("pow", calls.lax_power, INEXACT, reference.power, rough=among_integers),
+    *lax("pow", calls.lax_power, INEXACT, reference.power, rough=extreme_exponent),
     *lax("integer_pow", one(calls.an_exponent), NUMBER, reference.power),
     *lax("rsqrt", unary, INEXACT, lambda x: 1 / np.sqrt(x)),
     *with_accuracy("logistic", reference.logistic),

@@ -57,9 +57,11 @@ def near_a_jump(x: Any, y: Any) -> Any:
     return (np.abs(quotient - np.rint(quotient)) < np.abs(quotient) / 128) | (np.abs(y) < 1e-9)
 
 
-def among_integers(base: Any, exponent: Any) -> Any:
-    """A negative base has no derivative by its exponent, though all floats nearby be whole."""
-    return (np.real(base) < 0) & (np.abs(exponent) > 2.0**40)
+def extreme_exponent(base: Any, exponent: Any) -> Any:
+    """Near a huge one all floats are whole, and under a tiny one the power rounds to 1."""
+    size = np.abs(exponent)
+    unseen = (size > 0) & (size < 1e-9) & (np.abs(base) < 1e-3) & np.iscomplexobj(base + exponent)
+    return unseen | ((np.real(base) < 0) & (size > 2.0**40))
 
 
 def all_tied(x: Any, low: Any, high: Any) -> Any:
@@ -96,10 +98,10 @@ _ARITHMETIC = [
         NUMBER,
         reference.power,
         differs=[NEGATIVE_POWER],
-        rough=among_integers,
+        rough=extreme_exponent,
         share=2,
     ),
-    *ufunc("float_power", promoting, _PROMOTED, reference.power, rough=among_integers),
+    *ufunc("float_power", promoting, _PROMOTED, reference.power, rough=extreme_exponent),
     *floored("floor_divide", np.floor_divide, differs=[ZERO_DIVISOR], nondiff=ALL),
     *floored("divmod", np.divmod, differs=[ZERO_DIVISOR]),
     *floored("remainder mod", np.remainder, exact=True),
