@@ -161,7 +161,7 @@ class Examiner:
                 return BY_NAME["output"](trial)
             running = check
             self._guard.entering(running)
-            with self.target.scope(trial.case):
+            with trial.target.scope(trial.case):
                 return BY_NAME[check](trial)
         except (SetupError, Inapplicable):
             raise
