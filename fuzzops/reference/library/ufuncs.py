@@ -228,10 +228,9 @@ def exp2m1(x: Array) -> Array:
 def logistic(x: Array) -> Array:
     negative = x.real < 0
     decay = np.exp(np.where(negative, x, -x))
+    in_tails = np.where(negative, decay, 1) / (1 + decay)
     # Near a pole, 1 + decay would leave noise in the real part.
-    return np.where(
-        np.abs(x.real) < 1, (1 + np.tanh(x / 2)) / 2, np.where(negative, decay, 1) / (1 + decay)
-    )
+    return np.asarray(np.where(np.abs(x.real) < 1, (1 + np.tanh(x / 2)) / 2, in_tails))
 
 
 def one_minus_square(x: Array) -> Array:

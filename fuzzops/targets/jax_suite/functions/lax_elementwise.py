@@ -18,6 +18,7 @@ from fuzzops.targets.jax_suite.differences import OWN_RULES, SATURATION, ZERO_DI
 from fuzzops.targets.jax_suite.function import ALL, Function, family
 from fuzzops.targets.jax_suite.functions.ufuncs import (
     all_tied,
+    corner_of_float16,
     extreme_exponent,
     far_along_a_period,
     near_a_jump,
@@ -91,7 +92,7 @@ _RESCALED = [
     *lax("asinpi", unary, FLOAT, lambda x: np.arcsin(x) / np.pi),
     *lax("acospi", unary, FLOAT, lambda x: np.arccos(x) / np.pi),
     *lax("atanpi", unary, FLOAT, lambda x: np.arctan(x) / np.pi),
-    *lax("atan2pi", _TWO, FLOAT, lambda y, x: np.arctan2(y, x) / np.pi),
+    *lax("atan2pi", _TWO, FLOAT, lambda y, x: np.arctan2(y, x) / np.pi, rough=corner_of_float16),
     *lax("exp2m1", unary, FLOAT, reference.exp2m1),
     *lax("log2", unary, INEXACT, np.log2),
     *lax("log2p1", unary, FLOAT, lambda x: np.log1p(x) / reference.LN2),

@@ -71,6 +71,11 @@ def all_tied(x: Any, low: Any, high: Any) -> Any:
     return np.maximum(np.abs(x - low), np.abs(x - high)) < 1e-280
 
 
+def corner_of_float16(y: Any, x: Any) -> Any:
+    """The radius overflows there, and the slope of the angle is subnormal and may be lost."""
+    return (np.hypot(y * 1.0, x * 1.0) > 65504) & (np.maximum(np.abs(y), np.abs(x)) <= 65504.0)
+
+
 def far_along_a_period(z: Any, *others: Any) -> Any:
     """Long steps miss a ripple that is small beside the value."""
     return np.abs(np.imag(z)) + sum(np.abs(np.imag(each)) for each in others) > 100
@@ -136,7 +141,8 @@ _TRANSCENDENTAL = [
     *ufunc("arcsin asin arccos acos arctan atan", unary, _PROMOTED),
     *ufunc("arcsinh asinh arccosh acosh arctanh atanh", unary, _PROMOTED),
     *ufunc("cbrt", unary, _PROMOTED_REAL),
-    *ufunc("arctan2 atan2 hypot", promoting, _PROMOTED_REAL),
+    *ufunc("arctan2 atan2", promoting, _PROMOTED_REAL, rough=corner_of_float16),
+    *ufunc("hypot", promoting, _PROMOTED_REAL),
     *log_sum("logaddexp", reference=reference.logaddexp),
     *log_sum("logaddexp2", reference=partial(reference.logaddexp, base=2)),
 ]
