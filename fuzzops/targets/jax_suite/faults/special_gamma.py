@@ -35,6 +35,11 @@ def _terms_flush(s: Any, q: Any, dtype: DType) -> Any:
     return s * np.log(q) > np.log(eps(widened(dtype)) / tiny(widened(dtype)))
 
 
+def _powers_overflow(s: Any, q: Any, dtype: DType) -> Any:
+    both_signs = (q < 0) & (-s * np.log(np.abs(q - np.rint(q))) > log_top(widened(dtype)))
+    return both_signs | (s > (1e10 if dtype == FLOAT64 else 1000))
+
+
 def _sine_overflows(z: Any, power: int, dtype: DType) -> Any:
     return (z.real < 0.5) & (power * np.pi * np.abs(z.imag) > log_top(dtype) - 3)
 
@@ -108,7 +113,7 @@ FAULTS = [
     Fault(
         "XLA's zeta, and so polygamma, takes nine steps and then expands as if q were large, "
         "even if it is still negative",
-        seen("zeta", "output", Call(2, f32(-20.5)), lambda s, q: _unreflected(q)),
+        seen(_ZETA, "output", Call(f32(512), f32(-18.84375)), lambda s, q: _unreflected(q)),
         seen(_POLYGAMMA, "output", Call(1, f32(-20.5)), lambda n, x: (n > 0) & _unreflected(x)),
         seen(_POLYGAMMA, "grad", Call(0, f32(-20.5)), lambda n, x: _unreflected(x)),
         seen("digamma", "grad", Call(f32(-20.5)), _unreflected),
@@ -149,12 +154,12 @@ FAULTS = [
         ),
     ),
     Fault(
-        "XLA's zeta is NaN for a large exponent, whose rising powers overflow",
+        "XLA's zeta is NaN for a large exponent, where its terms overflow",
         seen(
             _ZETA,
             "output",
             Call(f32(1e6), f32(1)),
-            lambda s, q, dtype: s > (1e10 if dtype == FLOAT64 else 1000),
+            _powers_overflow,
             harms=NONFINITE,
         ),
     ),

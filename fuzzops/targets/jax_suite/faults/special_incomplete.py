@@ -98,7 +98,6 @@ FAULTS = [
             Call(f32(7.067284e-34), f32(0.0703553)),
             lambda a, x: (a > 0) & (a < 1e-8),
             harms=SLIGHT,
-            jax=OLD,
         ),
     ),
     Fault(

@@ -1,9 +1,10 @@
 """Faults of the Bessel functions, sinc, and the exponential and trigonometric integrals."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, iv, kv, yv
 
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, FLOAT, FLOAT16, DType
@@ -11,6 +12,7 @@ from fuzzops.targets.jax_suite.fault import Fault, c64, f16, f32
 from fuzzops.targets.jax_suite.faults.special import (
     FINITE,
     NARROW,
+    NEW,
     NONFINITE,
     OLD,
     eps,
@@ -31,6 +33,14 @@ def _log_of_recurrence(z: Any, n_iter: int) -> Any:
     return np.log(1e-16) + gammaln(steps + 1) + steps * np.log(2 / np.abs(z)) + z * z / steps / 3
 
 
+def _neighbours_overflow(bessel: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda n, z, dtype: ~(np.abs(bessel(n - 1, z)) + np.abs(bessel(n + 1, z)) < top(dtype))
+
+
+def _is_far_out(x: Any, dtype: DType) -> Any:
+    return np.abs(x) > (4 if dtype in NARROW else 30)
+
+
 def _is_near_zero(x: Any, dtype: DType) -> Any:
     return (x != 0) & (np.abs(x) < (0.5 if dtype in NARROW else 0.1))
 
@@ -46,13 +56,8 @@ FAULTS = [
     ),
     Fault(
         "The slopes of i0e and i1e are differences of the two, which cancel for a large x",
-        seen(
-            "i0e i1e",
-            "grad",
-            Call(f32(2e9)),
-            lambda x, dtype: np.abs(x) > (4 if dtype in NARROW else 30),
-            harms=FINITE,
-        ),
+        seen("i0e i1e", "grad", Call(f32(4e6)), _is_far_out, harms=FINITE, jax=OLD),
+        seen("i0e i1e", "grad", Call(f32(2e9)), _is_far_out, harms=FINITE, jax=NEW),
     ),
     Fault(
         "bessel_jn never rescales its recurrence, which overflows unless z is large",
@@ -69,6 +74,16 @@ FAULTS = [
             lambda z, dtype, n_iter=50: _log_of_recurrence(z, n_iter) > log_top(dtype) / 2 - 6,
             jax=OLD,
         ),
+    ),
+    Fault(
+        "The slope of a Bessel function adds its two neighbours before halving, which overflows",
+        seen(
+            "kn", "grad", Call(7, f32(7.7e-5)), _neighbours_overflow(kv), harms=NONFINITE, jax=NEW
+        ),
+        seen(
+            "yn", "grad", Call(7, f32(7.4e-5)), _neighbours_overflow(yv), harms=NONFINITE, jax=NEW
+        ),
+        seen("iv", "grad", Call(2, f32(91.5)), _neighbours_overflow(iv), harms=NONFINITE, jax=NEW),
     ),
     Fault(
         "sinc's slope comes from the quotient rule, which cancels or overflows near 0",
@@ -144,7 +159,19 @@ FAULTS = [
             lambda x, dtype: x > 0.99 / tiny(dtype),
             harms=NONFINITE,
         ),
-        seen("spence", "grad", Call(f32(1e20)), lambda x, dtype: x > tiny(dtype) ** -0.5 / 2),
+        seen(
+            "spence", "grad", Call(f32(1e20)), lambda x, dtype: x > tiny(dtype) ** -0.5 / 2, jax=OLD
+        ),
+    ),
+    Fault(
+        "expn(0, -0) is -∞, since the formula for n = 0 overrides the case of x = 0",
+        seen(
+            "expn",
+            "output",
+            Call(0, f32(-0.0)),
+            lambda n, x: (n == 0) & (x == 0) & np.signbit(x),
+            jax=OLD,
+        ),
     ),
     Fault(
         "expn is 1 / n at 0, where it is 1 / (n - 1)",

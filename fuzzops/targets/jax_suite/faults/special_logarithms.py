@@ -170,7 +170,9 @@ FAULTS = [
     ),
     Fault(
         "The slope of the Box-Cox transforms in x adds 1 to expm1, which cancels for a small x^λ",
-        *_box_cox("grad", 69, -4.75, lambda log, power, dtype: power * log < -1, harms=FINITE),
+        *_box_cox(
+            "grad", 69, -4.75, lambda log, power, dtype: power * log < -1, harms=FINITE, jax=OLD
+        ),
     ),
     Fault(
         "The Box-Cox transforms have a NaN gradient where the power or the logarithm is infinite",

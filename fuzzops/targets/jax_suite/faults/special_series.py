@@ -12,9 +12,11 @@ from fuzzops.targets.jax_suite.fault import Fault, bf16, f32, f64, i32
 from fuzzops.targets.jax_suite.faults.special import (
     FINITE,
     NARROW,
+    NONFINITE,
     eps,
     log_top,
     seen,
+    top,
 )
 
 
@@ -26,6 +28,12 @@ def _is_cut_off(above: Sequence[Any], below: Any, x: Any, dtype: DType) -> Any:
         return rising - gammaln(below + k) + gammaln(below) - gammaln(k + 1) + k * np.log(x)
 
     return log_term(220) > np.max([log_term(k) for k in (1, 10, 40, 100)], 0) + np.log(eps(dtype))
+
+
+def _is_expanded_at_one(a: Any, b: Any, c: Any, x: Any, dtype: DType) -> Any:
+    excess = c - a - b
+    is_whole = np.abs(excess - np.rint(excess)) < eps(dtype) * (50 + a + b + c)
+    return (x == 1) | ((x > 0.9) & is_whole)
 
 
 def _points(*values: float) -> Call:
@@ -73,7 +81,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The hypergeometric series stop at the first small term, although later ones grow",
+        "hyp1f1's series stops at the first small term, although later ones grow",
         seen(
             "hyp1f1",
             "output",
@@ -82,14 +90,8 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The series for a hypergeometric slope in a small parameter stops by the value's terms",
+        "The series for hyp1f1's slope in a small parameter stops by the value's terms",
         seen("hyp1f1", "grad", _points(1e-10, 1, 10), lambda a, b, x: np.fmin(a, b) < 0.05),
-        seen(
-            "hyp2f1",
-            "grad",
-            _points(1e-10, 1, 2, 0.5),
-            lambda a, b, c, x: np.fmin(np.fmin(a, b), c) < 0.05,
-        ),
     ),
     Fault(
         "hyp2f1 applies Euler's transformation where c - a - b ≤ -1, and the new series cancels",
@@ -101,12 +103,28 @@ FAULTS = [
         ),
     ),
     Fault(
+        "hyp1f1's first term overflows in a / b, before x scales it down",
+        seen(
+            "hyp1f1",
+            "output",
+            _points(100, 1e-37, 0.001),
+            lambda a, b, x, dtype: a / b > 0.99 * top(dtype),
+            harms=NONFINITE,
+        ),
+    ),
+    Fault(
+        "hyp2f1's formulas for x near 1 multiply gammas of its parameters, which lose their digits",
+        seen("hyp2f1", "output", _points(3.5, 0.5, 104, 0.984375), _is_expanded_at_one),
+    ),
+    Fault(
         "hyp2f1's first term adds 1 to each parameter and takes it away again",
         seen(
             "hyp2f1",
             "output",
             _points(0.25, 0.5, 1e-6, 0.25),
-            lambda a, b, c, x: (np.fmin(np.fmin(a, b), c) < 0.05) & (a * b * x > 0),
+            lambda a, b, c, x, dtype: (
+                (np.fmin(np.fmin(a, b), c) < (1 if dtype in NARROW else 0.05)) & (a * b * x > 0)
+            ),
         ),
     ),
     Fault(
