@@ -89,6 +89,7 @@ def measure(known, target):
     got, expected = element_text(evidence)
     exact = (
         not is_graph(case)
+        and failure.check != "grad2"
         and target.declared.mpmath
         and np.isfinite(evidence.expected[evidence.worst])
     )
@@ -109,7 +110,7 @@ def _array(array):
     if array.size > _SHOWN:
         return f"{array.dtype}{list(array.shape)}"
     wide = array.astype(np.float32) if array.dtype.name == "bfloat16" else array
-    return f"{array.dtype}({np.array2string(wide, separator=', ')})"
+    return f"{array.dtype}({np.array2string(wide, separator=', ', floatmode='unique')})"
 
 
 def _call(known, target):

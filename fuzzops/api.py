@@ -145,6 +145,9 @@ def verify(case: Case) -> None:
         raise SetupError(f"verify() takes a case of fuzzops.strategies, got {case!r:.80}")
     target = registry.one(case.owner or case.target)
     examiner = Examiner(target, Settings(device=RUNS[-1].settings.get("device") if RUNS else None))
+    endings = (x for x in examiner.known_failures if x.fatal or x.check == "hang")
+    if target.in_library and any(each.when(case) for each in endings):
+        return  # It is known to end the process, or never to end.
     failure = examiner.examine(case, ("infer", "output", "grad"), thorough=True).failure
     if failure is not None and examiner.known_reason(failure) is None:
         raise AssertionError(str(Finding(failure, target.layout(case), target.source())))

@@ -22,6 +22,9 @@ def arbitrated(
     again = copy(trial)
     vars(again).pop("expectation", None)
     again.model = replace(trial.model, forward=arbiter(_heard(trial, evidence)), arbiter=None)
+    again.expectation.unspecified = list(
+        map(np.logical_or, again.expectation.unspecified, trial.expectation.unspecified)
+    )
     return check(again) or True  # The other elements had passed.
 
 

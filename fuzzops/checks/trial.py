@@ -46,11 +46,6 @@ class Trial:
     def float_outputs(self) -> list[int]:
         return [at for at, each in enumerate(self.outputs) if is_float(each.dtype)]
 
-    def disregard(self, elements: Array) -> None:
-        """Later checks pass over these elements of the outputs, and all that may depend on them."""
-        spoilt = elements if self.model.elementwise else True
-        self.expectation.unspecified = [each | spoilt for each in self.expectation.unspecified]
-
     def name_of(self, position: int) -> str:
         return self.target.layout(self.case).tensors[position]
 

@@ -19,7 +19,8 @@ def vmap(trial: Trial) -> Failure | bool:
     axes = program.mapped_axes
     # The second member holds the same values in reverse, so it stays inside every domain.
     others = [x if axis is None else np.flip(x).copy() for x, axis in zip(case.arrays, axes)]
-    if any(each._covers("hang", case.with_arrays(others)) for each in trial.target.known):
+    known = trial.target.known if trial.target.in_library else ()
+    if any(each._covers("hang", case.with_arrays(others)) for each in known):
         others = list(case.arrays)  # Its elements pair up anew.
     batch = [
         x if axis is None else np.stack([x, y], axis)

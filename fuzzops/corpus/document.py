@@ -10,6 +10,7 @@ from fuzzops.corpus.arrays import ArrayReader, dtype_named, encode_array
 from fuzzops.corpus.values import decode_case, encode_case
 from fuzzops.failure import Evidence, Failure
 from fuzzops.finding import Finding
+from fuzzops.parts import owners
 from fuzzops.settings import CHECKS, ENDINGS
 from fuzzops.source import Source
 
@@ -107,7 +108,8 @@ def _finding(document: dict[str, Any]) -> Finding:
         for x in (*(case.cotangents or ()), *(case.tangents or ()))
     ):
         raise ValueError("cotangents and tangents must be arrays")
-    if any(_typed(at, int, "constants") not in range(len(case.arrays)) for at in case.constants):
+    positions = range(len(owners(case.arrays)))
+    if any(_typed(at, int, "constants") not in positions for at in case.constants):
         raise ValueError("constants must be positions of tensors")
     outputs = tuple(
         (tuple(_typed(size, int, "outputs") for size in shape), dtype_named(dtype).name)

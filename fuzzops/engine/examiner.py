@@ -23,7 +23,7 @@ from fuzzops.checks.program import Program
 from fuzzops.checks.trial import Trial
 from fuzzops.engine.devices import find_device, placed_on
 from fuzzops.engine.guard import Guard, GuardedTrial, Verdict
-from fuzzops.engine.sifting import is_explained, sifted
+from fuzzops.engine.sifting import is_explained, is_named, sifted
 from fuzzops.errors import SetupError
 from fuzzops.failure import Failure
 from fuzzops.known import KnownFailure
@@ -105,7 +105,7 @@ class Examiner:
         self, case: Case, checks: Sequence[str], thorough: bool = False, gauged: bool = False
     ) -> Verdict:
         """Stops at the first failure. A broken reference raises SetupError."""
-        if any(each._is_unsafe(case) for each in self.known_failures):
+        if any(each._is_unsafe(case) for each in self._faults):
             return Verdict()
         due = ["errors"] if case.raises else [each for each in checks if each != "errors"]
         return self._guard.run(case, due, lambda: self._examine(case, due, thorough, gauged))
@@ -125,15 +125,32 @@ class Examiner:
                 if not isinstance(result, Failure):
                     continue
                 verdict.failure = result
-                # Nearly every case of a function may hold an element that is known to be wrong.
-                if not (self.target.in_library and result.evidence and self.known_reason(result)):
+                if check == "output" and self._is_old(result):
+                    verdict.failure = self._beyond(result, trial, case)
+                if not self._is_old(verdict.failure):
                     break
-                if check == "output":
-                    trial.disregard(result.evidence.bad | np.isinf(result.evidence.allowed))
             if gauged and verdict.failure is None and verdict.judged.get("output"):
                 verdict.nearness = nearness(trial, self._nearest)
                 self._nearest = max(self._nearest, verdict.nearness)
         return verdict
+
+    def _is_old(self, failure: Failure) -> bool:
+        """Nearly every case of a function may hold such elements, so the checks go on past them."""
+        return self.target.in_library and is_named(failure)
+
+    def _beyond(self, old: Failure, trial: Trial, case: Case) -> Failure:
+        """A new failure of another output, or else the old one, which later checks pass over."""
+        expectation, spoilt = trial.expectation, np.zeros((), bool)
+        result: Failure | bool = old
+        while (
+            isinstance(result, Failure) and (evidence := result.evidence) and self._is_old(result)
+        ):
+            elements, at = evidence.bad | np.isinf(evidence.allowed), evidence.position
+            expectation.unspecified[at] = expectation.unspecified[at] | elements
+            spoilt = np.asarray(spoilt | (elements if trial.model.elementwise else True))
+            result = len(trial.outputs) > at + 1 and self._settled("output", trial, case)
+        expectation.unspecified = [each | spoilt for each in expectation.unspecified]
+        return result if isinstance(result, Failure) else old
 
     def _settled(self, check: str, trial: Trial, case: Case) -> Failure | bool:
         def sorted_out(result: Failure | bool) -> Failure | bool:

@@ -15,6 +15,11 @@ def is_explained(failure: Failure, known: KnownFailure) -> bool:
     return bool(np.all(explained | ~failure.evidence.bad if failure.evidence else explained))
 
 
+def is_named(failure: Failure) -> bool:
+    """`sifted` has put it down to one of the faults."""
+    return failure.evidence is not None and failure.symptom not in ("", SLIGHT)
+
+
 def sifted(failure: Failure, faults: Sequence[KnownFailure]) -> Failure:
     """The failure of the elements that none of the faults explains, or else of one fault's.
 

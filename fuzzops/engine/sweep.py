@@ -169,10 +169,15 @@ class _Sweep:
         if self._new >= (
             _LIBRARY_FAILURES if self._plan.target.in_library and failure.evidence else 1
         ):
-            self._dropped |= {failure.stage, *ECHOES.get(failure.stage, ())}
+            self._dropped |= {failure.stage, *self._echoes(failure)}
+
+    def _echoes(self, failure: Failure) -> tuple[str, ...]:
+        """A library's slight or named fault is seldom behind another check's failure."""
+        apart = self._plan.target.in_library and failure.evidence and failure.symptom
+        return () if apart else ECHOES.get(failure.stage, ())
 
     def causes(self) -> list[Failure]:
         """The failures, less those that follow from another."""
-        new = {x.stage for x in self._failures if self._examiner.known_reason(x) is None}
-        echoes = {echo for stage in new for echo in ECHOES.get(stage, ())}
+        new = (x for x in self._failures if self._examiner.known_reason(x) is None)
+        echoes = {echo for failure in new for echo in self._echoes(failure)}
         return [each for each in self._failures if each.stage not in echoes]

@@ -22,5 +22,7 @@ def register(target: str, writer: Writer) -> None:
 
 def listing_of(finding: Finding) -> Listing | None:
     """None if the case is one call. Raises SetupError if it is no program of its target."""
-    writer = finding.source.listing or _WRITERS.get(finding.target)
+    source = finding.source
+    by_user = source.module or source.file or source.definition  # A Kernel may take such a name.
+    writer = source.listing or (None if by_user else _WRITERS.get(finding.target))
     return writer(finding.case) if writer else None

@@ -108,6 +108,8 @@ def _shrink(stored: Finding, foreman: Foreman, report: Report) -> None:
     targets, missing = foreman.describe([stored.target])
     if missing:
         raise SetupError(missing[stored.target])
+    if any(each.absent for each in targets):
+        raise SetupError(f"{stored.target} is absent from the installed JAX")
     harvests: list[Harvest] = []
 
     def hold(harvest: Harvest) -> list[Finding]:

@@ -51,8 +51,8 @@ def test_jax_and_the_reference_agree_on_types_and_the_call_can_be_written(name):
         assert failure is None or examiner.known_reason(failure), failure.message
         assert decode_case(name, encode_case(case), ArrayReader()).signature == case.signature
         compile(target.listing(case).code, name, "exec")
-        for known in target.known:
-            assert known.when(case) in (True, False)  # It takes any call of its function.
+        for seen in (each.seen for each in target.known if not each.seen.needs_evidence):
+            assert seen.stated_region(case).dtype == bool  # It takes any call of its function.
 
 
 def test_a_block_reaches_every_kind_of_dtype_and_empty_arrays():

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 from fuzzops import Call
+from fuzzops.corpus.document import from_document, to_document
 from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.search import Search
-from fuzzops.failure import SLIGHT
+from fuzzops.failure import SLIGHT, Failure
 from fuzzops.harm import Harm
 from fuzzops.harvest import Harvest
 from fuzzops.ledger import Report
@@ -134,6 +135,31 @@ def test_a_known_output_hides_no_gradient_elsewhere(monkeypatch):
     monkeypatch.setattr(jnp, "sin", spoilt)
     failure = failure_of(declared("jax.numpy.sin", ABOVE_TEN), f32([11, -3, 1]))
     assert (failure.check, failure.evidence.bad.tolist()) == ("grad", [False, True, False])
+
+
+def test_a_known_real_part_hides_no_imaginary_one(monkeypatch):
+    def spoilt(z):
+        return jax.lax.complex(jnp.where(z.real > 10, 0, SIN(z).real), -SIN(z).imag)
+
+    monkeypatch.setattr(jnp, "sin", spoilt)
+    fault = Fault("it is 0", Seen("jax.numpy.sin", "output", Call(c64(11)), lambda z: z.real > 10))
+    failure = failure_of(declared("jax.numpy.sin", fault), c64([11, 1 + 1j]))
+    assert (failure.message, failure.symptom) == ("output.imag is wrong", "")
+
+
+def test_a_baked_imaginary_part_survives_the_corpus():
+    target = declared("jax.numpy.sin")
+    case = replace(target.written(Call(c64([1j]))), constants=(1,))
+    finding = Search(target, Settings()).finding(Failure("jit", case, ""), 0)
+    assert from_document(to_document(finding)).case.constants == (1,)
+
+
+def test_a_call_that_may_corrupt_memory_is_never_run(monkeypatch):
+    monkeypatch.setattr(jnp, "sin", jnp.cos)
+    fault = Fault("it overruns", replace(ABOVE_TEN.seen[0], unsafe=lambda x: x > 20))
+    target = declared("jax.numpy.sin", fault)
+    assert failure_of(target, f32([21]), known=False) is None
+    assert failure_of(target, f32([11]), known=False) is not None
 
 
 def test_without_known_failures_the_fault_is_new_and_still_told_apart(monkeypatch):

@@ -65,6 +65,12 @@ class Seen:
 
     def region(self, case: Case, results: Sequence[Array] = ()) -> Array:
         """`results` are what was got and what was expected."""
+        try:
+            return self.stated_region(case, results)
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+            return np.zeros((), bool)  # A call that `where` did not foresee is not known to fail.
+
+    def stated_region(self, case: Case, results: Sequence[Array] = ()) -> Array:
         dtypes = [each.dtype for each in case.arrays]
         leading = next((x for x in dtypes if is_inexact(x)), next(iter(dtypes), None))
         if leading is not None and leading not in self.dtypes:

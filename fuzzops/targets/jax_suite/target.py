@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import jax
@@ -25,7 +24,7 @@ from fuzzops.trees import Tensor
 
 _SIGNATURES = 4  # in a default run
 _SIGNATURES_KEPT = 64
-_recent: dict[tuple[Function, str], Modelled] = {}
+_recent: dict[tuple[Function, object, str], Modelled] = {}
 
 
 class FunctionTarget(Target):
@@ -36,12 +35,12 @@ class FunctionTarget(Target):
         self.declared, self.name, self.known = function, function.name, known
         self.space, self.share = function.space(), function.share
 
-    @cached_property
+    @property
     def absent(self) -> bool:  # type: ignore[override]
         return look_up(self.declared.needs or self.name) is None
 
     def _modelled(self, case: Case) -> Modelled:
-        key = (self.declared, case.signature)
+        key = (self.declared, look_up(self.name), case.signature)  # It may have been patched.
         if key not in _recent:
             if len(_recent) == _SIGNATURES_KEPT:
                 del _recent[next(iter(_recent))]

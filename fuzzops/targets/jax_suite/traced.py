@@ -3,7 +3,7 @@
 import pkgutil
 import warnings
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import jax
@@ -18,9 +18,14 @@ from fuzzops.trees import Tensor
 
 def look_up(path: str) -> Any:
     """None if the installed JAX lacks it."""
+    owner, _, name = path.rpartition(".")
+    return getattr(_owner(owner), name, None)
+
+
+@cache
+def _owner(path: str) -> Any:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return pkgutil.resolve_name(path)
+        return pkgutil.resolve_name(path)
     except (ImportError, AttributeError):
         return None
 
