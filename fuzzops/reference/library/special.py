@@ -100,7 +100,7 @@ def igamma_grad_a(a: Array, x: Array) -> Array:
     step = np.minimum(a, np.sqrt(a)) / 1024
     is_upper = special.gammainc(a, x) > 0.5
 
-    def tail(steps: int) -> Array:
+    def tail(steps: int) -> Any:
         moved = a + steps * step
         return np.where(is_upper, special.gammaincc(moved, x), special.gammainc(moved, x))
 
@@ -152,8 +152,8 @@ def lpmn(m: int, n: int, z: Array) -> tuple[Array, ...]:
     return tuple(_legendre(m, n, z, False, 1))
 
 
-def lpmn_values(m: int, n: int, z: Array, is_normalized: bool) -> Array:
-    return np.asanyarray(_legendre(m, n, z, is_normalized, 0)[0])
+def lpmn_values(m: int, n: int, z: Array, is_normalized: bool) -> Any:
+    return _legendre(m, n, z, is_normalized, 0)[0]
 
 
 def sph_harm_y(n: Array, m: Array, theta: Array, phi: Array, n_max: int) -> Array:
