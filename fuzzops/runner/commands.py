@@ -144,6 +144,7 @@ def show(command: Namespace, settings: Settings) -> int:
     from fuzzops.targets import registry
 
     finding = _one_case(command, settings)
+    registry.library()  # Its targets write the code of their cases.
     files = list(filter(is_file, command.words))
     finding.replay = replay_command(finding, settings.corpus, files)
     if target := registry.kernels_in(files).get(finding.target):
@@ -159,7 +160,7 @@ def show(command: Namespace, settings: Settings) -> int:
 def list_(command: Namespace, settings: Settings) -> int:
     from fuzzops.targets import registry
 
-    targets = registry.select(command.words or list(registry.suites()))
+    targets = registry.select(command.words or registry.SUITES)
     corpus = store.read([settings.corpus, store.SHIPPED])
     names = [each.name for each in targets]
     cases = [each for each in corpus.findings if not command.words or each.target in names]

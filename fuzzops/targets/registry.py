@@ -14,13 +14,14 @@ from fuzzops import ops
 from fuzzops.errors import SetupError, unknown_name
 from fuzzops.settings import is_file
 from fuzzops.strategies.operators import OPERATORS
-from fuzzops.targets import jax_suite, programs
+from fuzzops.targets import programs
 from fuzzops.targets.base import Target
 from fuzzops.targets.graphs import GraphTarget
 from fuzzops.targets.kernel import Kernel
 from fuzzops.targets.primitive import PrimitiveTarget
 
 DEFAULT = ("ops", "programs")
+SUITES = (*DEFAULT, "jax")
 
 
 @cache
@@ -33,14 +34,15 @@ def built_in() -> dict[str, Target]:
 @cache
 def library() -> dict[str, Target]:
     """JAX's own functions. A user's Kernel of the same name hides one."""
+    from fuzzops.targets import jax_suite  # It is slow to import, and most runs need none of it.
+
     return dict(sorted(jax_suite.targets().items()))
 
 
-def suites() -> dict[str, list[str]]:
+def _suites() -> dict[str, list[str]]:
     return {
         "ops": [name for name in built_in() if name in ops.__all__],
         "programs": [name for name in built_in() if name not in ops.__all__],
-        "jax": list(library()),
     }
 
 
@@ -66,17 +68,25 @@ def select(words: Sequence[str]) -> list[Target]:
     """
     own = kernels_in(filter(is_file, words))
     usual = built_in() | own
-    known = library() | usual
     chosen: dict[str, Target] = {}
     for word in (each for each in words if not is_file(each)):
-        names = [word] if word in known else suites().get(word)
-        # A glob such as *norm* means JAX's functions only if it can mean nothing else.
-        names = names or fnmatch.filter(known if word.startswith("jax") else usual, word)
-        names = names or fnmatch.filter(known, word)
-        if not names:
-            raise unknown_name("target", word, [*known, *suites()])
-        chosen |= {name: known[name] for name in names}
+        chosen |= _meant(word, usual)
     return list((chosen if chosen.keys() & own.keys() else chosen | own).values())
+
+
+def _meant(word: str, usual: dict[str, Target]) -> dict[str, Target]:
+    """A glob such as *norm* means JAX's functions only if it can mean nothing else."""
+    if word in usual:
+        return {word: usual[word]}
+    if word == "jax":
+        return library()
+    names = _suites().get(word) or fnmatch.filter(usual, word)
+    if names and not word.startswith("jax"):
+        return {name: usual[name] for name in names}
+    known = library() | usual
+    if not (names := fnmatch.filter(known, word)):
+        raise unknown_name("target", word, [*known, *SUITES])
+    return {name: known[name] for name in names}
 
 
 def kernels_in(files: Iterable[str]) -> dict[str, Target]:
