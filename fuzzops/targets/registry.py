@@ -39,7 +39,8 @@ def library() -> dict[str, Target]:
     return dict(sorted(jax_suite.targets().items()))
 
 
-def _suites() -> dict[str, list[str]]:
+def suites() -> dict[str, list[str]]:
+    """Those of the package's own code."""
     return {
         "ops": [name for name in built_in() if name in ops.__all__],
         "programs": [name for name in built_in() if name not in ops.__all__],
@@ -80,7 +81,7 @@ def _meant(word: str, usual: dict[str, Target]) -> dict[str, Target]:
         return {word: usual[word]}
     if word == "jax":
         return library()
-    names = _suites().get(word) or fnmatch.filter(usual, word)
+    names = suites().get(word) or fnmatch.filter(usual, word)
     if names and not word.startswith("jax"):
         return {name: usual[name] for name in names}
     known = library() | usual
