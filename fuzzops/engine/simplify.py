@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzops import parts
 from fuzzops.case import Case
-from fuzzops.dtypes import FLOAT64, Array, is_float
+from fuzzops.dtypes import FLOAT16, FLOAT64, Array, finfo, is_float
 
 _PIECES = 32  # into which an array is cut at most
 
@@ -80,5 +80,9 @@ def _changed(array: Array, piece: slice, rank: int, change: Change) -> Array | N
     improves = _plainness(part) > rank
     if not improves.any() or (rank > 3 and not is_float(array.dtype)):
         return None
-    flat[piece] = np.where(improves, change(part.astype(FLOAT64)).astype(array.dtype), part)
+    plain = change(part.astype(FLOAT64))
+    if is_float(array.dtype) and array.dtype != FLOAT16:
+        # XLA flushes a subnormal number, which would be another failure.
+        improves = improves & ((plain == 0) | ~(np.abs(plain) < float(finfo(array.dtype).tiny)))
+    flat[piece] = np.where(improves, plain.astype(array.dtype), part)
     return None if flat.tobytes() == array.tobytes() else flat.reshape(array.shape)
