@@ -12,7 +12,7 @@ from fuzzops import trees
 from fuzzops.case import Call, Case
 from fuzzops.checks.perturbation import widened
 from fuzzops.checks.slope_verdict import sum_to
-from fuzzops.dtypes import EVERY, Array, DType, is_inexact
+from fuzzops.dtypes import EVERY, Array, DType, is_complex, is_inexact
 from fuzzops.failure import ECHOES, Evidence, Failure
 from fuzzops.harm import Harm, harms
 from fuzzops.known import KnownFailure
@@ -72,7 +72,9 @@ class Seen:
 
     def stated_region(self, case: Case, results: Sequence[Array] = ()) -> Array:
         dtypes = [each.dtype for each in case.arrays]
-        leading = next((x for x in dtypes if is_inexact(x)), next(iter(dtypes), None))
+        # A real operand is promoted to a complex one, wherever that stands.
+        promoted = (x for x in dtypes if is_complex(x) and x in self.dtypes)
+        leading = next(iter([*promoted, *filter(is_inexact, dtypes), *dtypes]), None)
         if leading is not None and leading not in self.dtypes:
             return np.zeros((), bool)
         args, keywords = by_keyword(trees.with_tensors(case.args, widened(case.arrays)), case.attrs)
