@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import Array
+from fuzzops.dtypes import FLOAT16, Array
 
 
 def masked(values: Any, unspecified: Any) -> Array:
@@ -14,6 +14,11 @@ def masked(values: Any, unspecified: Any) -> Array:
         return plain
     mask = np.ma.getmaskarray(values) | unspecified
     return np.ma.MaskedArray(np.ma.getdata(values), mask)
+
+
+def flushing_below(limits: Any) -> float:
+    """Below this, a number's last digits are subnormal. Those of float16 are not flushed."""
+    return 0.0 if limits.dtype == FLOAT16 else float(limits.tiny) / float(limits.eps)
 
 
 def mask_nan(gradient: Any) -> Array:

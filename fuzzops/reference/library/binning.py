@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import FLOAT16, FLOAT64, Array
-from fuzzops.reference.masks import masked
+from fuzzops.dtypes import FLOAT64, Array
+from fuzzops.reference.masks import flushing_below, masked
 
 
 def bincount(x: Array, weights: Any = None, minlength: int = 0, *, length: int) -> Array:
@@ -35,18 +35,19 @@ def histogram_bin_edges(a: Array, bins: Any = 10, range: Any = None) -> Array:
 class _Axis:
     """The bins along one axis, and those of them that the rounding of an edge can change."""
 
-    def __init__(self, samples: Array, bins: Any, bounds: Any, eps: float) -> None:
+    def __init__(self, samples: Array, bins: Any, bounds: Any, limits: Any) -> None:
         self.edges = histogram_bin_edges(samples, bins, bounds)
         edges, samples = np.ma.getdata(self.edges).astype(FLOAT64), samples.astype(FLOAT64)
         self.widths = np.diff(edges)
         self.places = np.searchsorted(edges, samples, "right") - 1 - (samples == edges[-1])
         self.inside = (samples >= edges[0]) & (samples <= edges[-1])
-        slack = 0 if np.ndim(bins) else 3 * eps * np.abs(edges).max()
+        slack = 0 if np.ndim(bins) else 3 * float(limits.eps) * np.abs(edges).max()
         ordered = np.sort(samples)
         near = np.searchsorted(ordered, edges - slack) < np.searchsorted(ordered, edges + slack)
         near[[0, -1]] = False
         self.doubtful = near[:-1] | near[1:] | np.ma.is_masked(self.edges)
-        self.thin = self.widths <= 2 * slack
+        flushed = self.widths < flushing_below(limits) * float(limits.eps)
+        self.thin = (self.widths <= 2 * slack) | flushed
         if not np.ndim(bins):
             # An inner edge is rounded on the scale of the outer ones. The counts vouch for it.
             self.edges = masked(self.edges, np.arange(bins + 1) % bins > 0)
@@ -66,7 +67,7 @@ def histogramdd(
     if weights is not None and weights.shape != (count,):
         raise ValueError("there is one weight for each sample")
     stated = ([bins] * rank if isinstance(bins, int) else bins, range or [None] * rank)
-    axes = [_Axis(*each, float(limits.eps)) for each in zip(sample.T, *stated, strict=True)]
+    axes = [_Axis(*each, limits) for each in zip(sample.T, *stated, strict=True)]
     inside = np.all([each.inside for each in axes], 0)
     terms = np.ones(count, int) if weights is None else weights
     sums = np.zeros([len(each.widths) for each in axes], terms.dtype)
@@ -74,6 +75,7 @@ def histogramdd(
     doubtful = [each.doubtful | (each.thin & density) for each in axes]
     unspecified = functools.reduce(np.logical_or.outer, doubtful)
     if density:
+        unspecified |= abs(sums.sum()) < flushing_below(limits)
         sums = sums / sums.sum()
         heights = np.abs(sums) / functools.reduce(np.multiply.outer, [x.widths for x in axes])
         unspecified |= ~(heights < float(limits.max)) | (
@@ -143,7 +145,9 @@ def interp(
     unspecified = vague & (repeated[lower] | repeated[upper])
     # Differences of coordinates leave the range, or are flushed.
     sizes = np.abs([width, offset, share]).astype(FLOAT64)
-    unspecified |= (sizes > float(limits.max)).any(0) | ((width > 0) & (width < _flushed(limits)))
+    unspecified |= (sizes > float(limits.max)).any(0) | (
+        (width > 0) & (width < flushing_below(limits))
+    )
     unspecified |= (width == 0) & (x != xp[lower])
     for beyond, stated, last in ((x < xp[0], left, fp[0]), (x > xp[-1], right, fp[-1])):
         if stated == "extrapolate":
@@ -152,8 +156,3 @@ def interp(
             result = np.where(beyond, last if stated is None else stated, result)
             unspecified &= ~beyond
     return masked(result, unspecified | (np.diff(xp) < 0).any() | ~np.isfinite(xp).all())
-
-
-def _flushed(limits: Any) -> float:
-    """Below this, a difference may be subnormal. Those of float16 are not flushed."""
-    return 0.0 if limits.dtype == FLOAT16 else float(limits.tiny) / float(limits.eps)

@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from fuzzops.dtypes import Array, DType
 from fuzzops.reference.library.reductions import of_kind
-from fuzzops.reference.masks import masked
+from fuzzops.reference.masks import flushing_below, masked
 from fuzzops.reference.shapes import require
 
 # Of a sum's terms: less than this may be all that rounding has left of a zero.
@@ -68,11 +68,20 @@ def _spread_weights(weights: Array, x: Array, axis: Any) -> Array:
 
 
 def average(
-    x: Array, axis: Any = None, weights: Any = None, returned: bool = False, keepdims: bool = False
+    x: Array,
+    axis: Any = None,
+    weights: Any = None,
+    returned: bool = False,
+    keepdims: bool = False,
+    *,
+    limits: Any,
 ) -> Any:
     shares = np.ones(x.shape) if weights is None else _spread_weights(weights, x, axis)
     total = of_kind(shares.astype(np.result_type(shares, x)), None).sum(axis, keepdims=keepdims)
-    result = masked((x * shares).sum(axis, keepdims=keepdims) / total, total == 0)
+    terms, least = x * shares, flushing_below(limits)
+    size = np.abs(terms).sum(axis, keepdims=keepdims)
+    flushed = (np.abs(total) < least) | ((size > 0) & (size < least))
+    result = masked(terms.sum(axis, keepdims=keepdims) / total, (total == 0) | flushed)
     return (result, total) if returned else result
 
 
@@ -164,7 +173,9 @@ def cov(x: Array, y: Array | None = None, rowvar: bool = True, **options: Any) -
     deviation = np.abs(centred) @ weights[:, None] / weights.sum()
     drowned = (deviation < float(options["limits"].eps) * np.abs(centre)) & (weights != 1).any()
     cancelled = not abs(freedom) > weights.sum() * (0.125 if "aweights" in options else 0)
-    return masked(result.squeeze(), (drowned | drowned.T).squeeze() | cancelled)
+    least, size = flushing_below(options["limits"]), (np.abs(centred) * weights) @ np.abs(centred).T
+    flushed = ((size > 0) & (size < least)) | (weights.sum() ** 2 < least)
+    return masked(result.squeeze(), (drowned | drowned.T | flushed).squeeze() | cancelled)
 
 
 def corrcoef(x: Array, y: Array | None = None, rowvar: bool = True, dtype: Any = None) -> Array:

@@ -77,6 +77,7 @@ FUNCTIONS = [
         reference=reference.average,
         domain=(SAMPLES, WEIGHTS),
         differs=[NO_WEIGHT],
+        limited=True,
     ),
     *spread("var", spreading("ddof", "correction"), reference=reference.var),
     *spread("nanvar", spreading("ddof"), reference=_skipping(reference.var)),
