@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from fuzzops import trees
 from fuzzops.case import Call
 from fuzzops.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, finfo, is_inexact
 from fuzzops.harm import Harm
 from fuzzops.reference.library.binning import around_circle, segments
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f16, f32, i32
+from fuzzops.targets.jax_suite.regions import tiny
 
 
 def _segments(x: Any, xp: Any, fp: Any, period: Any) -> tuple[Any, Any]:
@@ -33,8 +35,11 @@ def _is_empty(sample: Any, *_: Any) -> bool:
     return not sample.size
 
 
-def _is_lost(sample: Any, bins: Any, got: Any, density: bool = False) -> Any:
-    return density & ((got == 0) | ~np.isfinite(got))
+def _is_lost(sample: Any, bins: Any, got: Any, dtype: DType, density: bool = False) -> Any:
+    """Beyond float16, it takes a bin so narrow that its edges lie next to 0."""
+    sizes = (np.abs(each) for each in trees.tensors([sample, bins]))
+    exposed = dtype == FLOAT16 or any(((x > 0) & (x < tiny(dtype) ** (1 / 3))).any() for x in sizes)
+    return (density and exposed) & ((got == 0) | ~np.isfinite(got))
 
 
 _WIDE = f16([0, 100] * 500)
@@ -64,27 +69,26 @@ FAULTS = [
         ),
     ),
     Fault(
-        "A density in float16 is 0 or not finite where a partial product or quotient overflows",
+        "A density is 0 or not finite where a partial product or quotient leaves the range",
         Seen(
             "jax.numpy.histogram",
             "output",
             Call(_WIDE, 1, density=True),
             _is_lost,
-            dtypes=[FLOAT16],
         ),
         Seen(
             "jax.numpy.histogram2d",
             "output",
             Call(_WIDE, _WIDE, 1, density=True),
-            lambda x, y, bins, got, density=False: _is_lost(x, bins, got, density),
-            dtypes=[FLOAT16],
+            lambda x, y, bins, got, dtype, density=False: _is_lost(
+                [x, y], bins, got, dtype, density
+            ),
         ),
         Seen(
             "jax.numpy.histogramdd",
             "output",
             Call(np.stack([_WIDE, _WIDE], 1), 1, density=True),
             _is_lost,
-            dtypes=[FLOAT16],
         ),
     ),
     Fault(

@@ -142,6 +142,14 @@ FAULTS = [
             jax=_OLD,
         ),
         Seen(
+            "jax.numpy.bincount",
+            "crash",
+            Call(i8([0]), length=128),
+            lambda x, weights=None, length=0: x.dtype.kind == "i" and _outgrown(x, length),
+            saying="OverflowError",
+            jax=_OLD,
+        ),
+        Seen(
             "jax.lax.dynamic_slice",
             "output",
             Call(_LONG, [i8(-1)], (1,)),

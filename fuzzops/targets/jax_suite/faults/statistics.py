@@ -10,6 +10,7 @@ from fuzzops.harm import Harm
 from fuzzops.reference.library.statistics import cov_weights, variables
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32, i32
 from fuzzops.targets.jax_suite.faults.reductions import in_numpy
+from fuzzops.targets.jax_suite.regions import tiny
 
 _QUANTILES = in_numpy("quantile nanquantile percentile nanpercentile")
 _MEDIANS = in_numpy("median nanmedian")
@@ -63,6 +64,12 @@ def _too_many_to_count(x: Any, q: Any, dtype: Any, axis: Any = None) -> bool:
     narrow = isinstance(q, np.ndarray) and np.all(q.astype(dtype) == q)
     count = x.size if axis is None else np.take(x.shape, axis).prod()
     return bool(narrow and count * float(finfo(dtype).eps) > 1)
+
+
+def _sought_weight_vanishes(x: Any, q: Any, dtype: Any, weights: Any = 1.0) -> bool:
+    """`q` times the total weight is 0 or underflows. A percentile is divided by 100 first."""
+    lightest = np.min(np.where(weights > 0, weights, 1), initial=1)
+    return bool(np.any(weights == 0) and np.any(q * lightest < 100 * tiny(dtype)))
 
 
 def _ends_not_finite(y: Any, x: Any = None, axis: int = -1) -> Any:
@@ -169,7 +176,7 @@ FAULTS = [
             _QUANTILES,
             "output",
             Call(f32([1, 2]), 0.0, {"weights": f32([0, 1])}, method="inverted_cdf"),
-            lambda x, q, weights=1: np.any(q == 0) & np.any(weights == 0),
+            _sought_weight_vanishes,
             jax="<0.12.1",
         ),
     ),
