@@ -53,7 +53,11 @@ def logsumexp(
     if limits is not None:
         # Rounding decides the sign of a sum that cancels.
         doubt = 16 * float(limits.eps) * np.abs(terms).sum(axis, keepdims=True)
-        results = [masked(each, np.abs(total) < doubt) for each in results]
+        unsettled = np.abs(total) < doubt
+        if np.iscomplexobj(total) and not return_sign:
+            # It also decides on which side of the logarithm's cut a negative sum lies.
+            unsettled = unsettled | ((total.real < 0) & (np.abs(total.imag) < doubt))
+        results = [masked(each, unsettled) for each in results]
     return [each if keepdims else each.squeeze(axis) for each in results]
 
 
