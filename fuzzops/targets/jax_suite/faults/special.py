@@ -75,11 +75,12 @@ FAULTS = [
     Fault(
         "The incomplete gamma series has no limit on its steps, and needs √a or more where x ≈ a",
         seen(
-            "gammainc gammaincc lax.igamma_grad_a",
+            "gammainc gammaincc",
             "hang",
             Call(f64(2.0**70), f64(2.0**70 - 2.0**20)),
             _near_huge_mean,
         ),
+        seen("lax.igamma_grad_a", "hang", Call(f64(2.0**54), f64(2.0**54 - 4)), _near_huge_mean),
     ),
     Fault(
         "The complex loggamma steps from a negative real part to a positive one, one by one",

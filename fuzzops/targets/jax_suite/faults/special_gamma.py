@@ -44,7 +44,24 @@ def _sine_overflows(z: Any, power: int, dtype: DType) -> Any:
     return (z.real < 0.5) & (power * np.pi * np.abs(z.imag) > log_top(dtype) - 3)
 
 
+def _within_lanczos_error(x: Any, terms: Any = 1, *, dtype: DType, got: Any, expected: Any) -> Any:
+    return np.abs(got - expected) < 40 * terms * eps(widened(dtype))
+
+
 FAULTS = [
+    Fault(
+        "XLA's lgamma adds terms far larger than itself, whose rounding shows around its minima",
+        seen(
+            "gammaln loggamma",
+            "output",
+            Call(f32([1.6351093] * 64)),
+            _within_lanczos_error,
+            jax=OLD,
+        ),
+        seen(
+            "multigammaln", "output", Call(f32([1.8667587] * 64), 2), _within_lanczos_error, jax=OLD
+        ),
+    ),
     Fault(
         "The real gamma is the exponential of a rounded logarithm, which is large near 0",
         seen(

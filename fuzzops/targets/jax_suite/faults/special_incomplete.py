@@ -25,14 +25,23 @@ from fuzzops.targets.jax_suite.faults.special_ratios import is_large, lgamma_ove
 _INCOMPLETE = "gammainc gammaincc"
 _QUANTILES = "gammaincinv gammainccinv"
 _GRAD_A = "lax.igamma_grad_a"
+_STOPS_EARLY = Call(f32(1.5864515), f32(3.0722647))
 
 
 def _factor_flushes(a: Any, x: Any, dtype: DType) -> Any:
     return (a > 0) & (a < 1) & (np.log(a) + a * np.log(x) - x < np.log(tiny(widened(dtype))) + 3)
 
 
+def _has_tiny_shape(a: Any, x: Any) -> Any:
+    return (a > 0) & (a < 1e-8)
+
+
+def _takes_fraction(a: Any, x: Any) -> Any:
+    return x > np.fmax(a, 1)
+
+
 def _exponent_cancels(a: Any, x: Any) -> Any:
-    return (a > 100) & (x > a / 4) & (x < 4 * a)
+    return (a > 30) & (x > a / 4) & (x < 4 * a)
 
 
 FAULTS = [
@@ -96,9 +105,22 @@ FAULTS = [
             "gammainc",
             "output",
             Call(f32(7.067284e-34), f32(0.0703553)),
-            lambda a, x: (a > 0) & (a < 1e-8),
+            _has_tiny_shape,
             harms=SLIGHT,
         ),
+        seen(
+            _GRAD_A,
+            "output",
+            Call(f32(1.35877725e-33), f32(1.234043e-5)),
+            _has_tiny_shape,
+            harms=SLIGHT,
+        ),
+    ),
+    Fault(
+        "The continued fraction for the incomplete gamma's slope in a stops at the first step "
+        "that happens to change it little",
+        seen(_GRAD_A, "output", _STOPS_EARLY, _takes_fraction, harms=SLIGHT),
+        seen(_INCOMPLETE, "grad", _STOPS_EARLY, _takes_fraction, harms=SLIGHT),
     ),
     Fault(
         "The gamma quantiles refine a residual that is flushed to zero for a tiny probability",
@@ -169,7 +191,7 @@ FAULTS = [
             "betainc",
             "output",
             Call(f32(0.5), f32(1e-10), f32(0.875)),
-            lambda a, b, x: np.fmin(a, b) < 0.2,
+            lambda a, b, x: np.fmin(a, b) < 0.4,
             harms=FINITE,
         ),
     ),

@@ -44,6 +44,13 @@ def _reciprocal_flushes(x: Any, y: Any, dtype: DType) -> Any:
     return np.abs(y) > eps(widened(dtype)) / tiny(widened(dtype))
 
 
+def _products_overflow_or_cancel(p: Any, q: Any, dtype: DType) -> Any:
+    size = np.abs(np.log(q))
+    bearable = np.abs(np.log(p / q)) if dtype in NARROW else 8 * (1 + np.abs(np.log(p / q)))
+    overflows = p * np.fmax(np.log(p), size) > top(dtype) / 2
+    return overflows | ((p > 0) & (q > 0) & (size > bearable))
+
+
 def _slope_cancels(logarithm: Any, power: Any, dtype: DType) -> Any:
     small = np.abs(power * logarithm) < (1 if dtype in NARROW else 0.1)
     return (power != 0) & (small | (power * power > 1 / tiny(dtype)))
@@ -89,20 +96,12 @@ FAULTS = [
         ),
     ),
     Fault(
-        "rel_entr and kl_div take p log q from p log p, which overflows, and cancels in 16 bits",
+        "rel_entr and kl_div take p log q from p log p, which overflows or cancels",
         seen(
             _ENTROPIES,
             "output",
             Call(f32(1e38), f32(1e38)),
-            lambda p, q, dtype: (
-                (p * np.fmax(np.log(p), np.abs(np.log(q))) > top(dtype) / 2)
-                | (
-                    (dtype in NARROW)
-                    & (p > 0)
-                    & (q > 0)
-                    & (np.abs(np.log(q)) > np.abs(np.log(p / q)))
-                )
-            ),
+            _products_overflow_or_cancel,
             jax=OLD,
         ),
     ),

@@ -141,6 +141,16 @@ FAULTS = [
         ),
     ),
     Fault(
+        "owens_t multiplies h = 0 by an infinite a, and gives NaN in place of ±1/4",
+        seen(
+            "owens_t",
+            "output",
+            Call(f32(0), f32(np.inf)),
+            lambda h, a: (h == 0) & np.isinf(a),
+            harms=NONFINITE,
+        ),
+    ),
+    Fault(
         "owens_t's slope in a is NaN where a² overflows and h² vanishes",
         seen(
             "owens_t",
