@@ -230,7 +230,9 @@ def logistic(x: Array) -> Array:
     decay = np.exp(np.where(negative, x, -x))
     in_tails = np.where(negative, decay, 1) / (1 + decay)
     # Near a pole, 1 + decay would leave noise in the real part.
-    return np.asarray(np.where(np.abs(x.real) < 1, (1 + np.tanh(x / 2)) / 2, in_tails))
+    value = np.where(np.abs(x.real) < 1, (1 + np.tanh(x / 2)) / 2, in_tails)
+    # Within a few roundings of the pole, single precision has no digit of that sum.
+    return masked(value, np.abs(1 + decay) < 2.0**-20)
 
 
 def one_minus_square(x: Array) -> Array:
