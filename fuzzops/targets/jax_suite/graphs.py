@@ -12,6 +12,7 @@ from fuzzops.harm import Harm
 from fuzzops.reference.masks import masked
 from fuzzops.report.literals import literal
 from fuzzops.source import Listing
+from fuzzops.strategies.library.ufuncs import has_lone_exponent
 from fuzzops.targets.base import Model
 from fuzzops.targets.graphs import GraphsOf
 from fuzzops.targets.jax_suite import code
@@ -38,6 +39,13 @@ CORE = (
 _WRONG_RESULTS = (np.nan, np.inf, -np.inf, 0.0)
 
 
+def _needs_tracing(case: Case) -> bool:
+    """Any operand may be a constant, whose value JAX would check, or choose a dtype by."""
+    if case.target in ("jax.numpy.power", "jax.numpy.pow"):
+        return has_lone_exponent(case)
+    return not np.all(case.attrs.get("allow_negative_indices", True))
+
+
 class _Node(FunctionTarget):
     """A function inside a graph, where its own known faults would only show again."""
 
@@ -45,7 +53,7 @@ class _Node(FunctionTarget):
         """One program has one setting for 64 bits, and its allowance follows real floats alone."""
         modelled = self._modelled(case)
         unfit = modelled.results is None or modelled.is_wide or modelled.is_complex
-        if unfit or modelled.model.converted or self._ends_badly(case):
+        if unfit or modelled.model.converted or self._ends_badly(case) or _needs_tracing(case):
             raise ValueError(f"{self.name} cannot be a node with this call")
         return super().infer(case)
 
@@ -58,7 +66,9 @@ class _Node(FunctionTarget):
 
     def _ends_badly(self, case: Case) -> bool:
         ones = case.with_arrays(np.ones(each.shape, each.dtype) for each in case.arrays)
-        return any(each.seen.saying and each.when(ones) for each in self.known)
+        return any(
+            each._is_unsafe(ones) or (each.seen.saying and each.when(ones)) for each in self.known
+        )
 
     def model(self, case: Case) -> Model:
         model = replace(super().model(case), wavy=True)

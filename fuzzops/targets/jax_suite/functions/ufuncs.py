@@ -102,6 +102,7 @@ _ARITHMETIC = [
         calls.power,
         NUMBER,
         reference.power,
+        domain=calls.power_domains,
         differs=[NEGATIVE_POWER],
         rough=extreme_exponent,
         share=2,
