@@ -35,7 +35,7 @@ from fuzzops.strategies.library.calls import (
 from fuzzops.strategies.library.space import Builder
 from fuzzops.strategies.operators.calls import flag
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled
-from fuzzops.trees import Tensor
+from fuzzops.trees import Tensor, is_tensor
 
 _FINITE = Domain(-math.inf, math.inf)
 _EXPONENTS = (2, 3, 0, 1, 4, 5, 7, 10, 31, 64, 127)
@@ -87,6 +87,19 @@ def an_exponent(draw: Draw, x: Tensor) -> int:
 
 def power(draw: Draw, x: Tensor) -> Call:
     return Call(x, an_exponent(draw, x)) if one_in(draw, 6) else promoting(draw, x)
+
+
+def has_lone_exponent(case: Case) -> bool:
+    """An integer tensor of rank 0. JAX treats it as a Python integer unless it is traced."""
+    exponent = case.args[1]
+    return is_tensor(exponent) and not exponent.ndim and exponent.dtype.kind in "iu"
+
+
+def power_domains(case: Case) -> Sequence[Domain]:
+    """JAX refuses an integer's negative power if it can see the exponent."""
+    if not has_lone_exponent(case) or any(is_inexact(each.dtype) for each in case.arrays):
+        return whole_range(case)
+    return [*[EVERYTHING] * (len(case.arrays) - 1), Domain(0, math.inf)]
 
 
 def lax_power(draw: Draw, x: Tensor) -> Call:

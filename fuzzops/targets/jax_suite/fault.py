@@ -31,6 +31,10 @@ _ALIGNED = ("output", "eager", "constant", "primal", "grad", "jvp")
 _OF_EVIDENCE = {"got", "expected"}
 
 
+class BakedCall(Call):
+    """A pinned call whose last tensor is the one that the `jit` check makes a constant."""
+
+
 @dataclass(frozen=True)
 class Seen:
     """How a fault shows in one function, or in several that take the same call."""

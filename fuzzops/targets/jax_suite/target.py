@@ -8,14 +8,14 @@ from typing import Any
 import jax
 import numpy as np
 
-from fuzzops.case import Case, Layout
+from fuzzops.case import Call, Case, Layout
 from fuzzops.checks.perturbation import widened
 from fuzzops.dtypes import DType
 from fuzzops.errors import SetupError
 from fuzzops.source import Listing, Source
 from fuzzops.targets.base import Model, Target
 from fuzzops.targets.jax_suite import code
-from fuzzops.targets.jax_suite.fault import JaxFailure
+from fuzzops.targets.jax_suite.fault import BakedCall, JaxFailure
 from fuzzops.targets.jax_suite.function import Function
 from fuzzops.targets.jax_suite.model import Modelled
 from fuzzops.targets.jax_suite.traced import look_up
@@ -46,6 +46,11 @@ class FunctionTarget(Target):
                 del _recent[next(iter(_recent))]
             _recent[key] = Modelled(self.declared, case)
         return _recent[key]
+
+    def written(self, call: Call) -> Case:
+        case = super().written(call)
+        baked = isinstance(call, BakedCall)
+        return replace(case, constants=(len(case.arrays) - 1,)) if baked else case
 
     def construct(self, case: Case) -> Callable[..., Any]:
         return self._modelled(case).call

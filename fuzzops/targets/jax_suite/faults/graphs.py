@@ -8,11 +8,17 @@ import numpy as np
 from fuzzops.case import Call, Case
 from fuzzops.dtypes import FLOAT32, Array, is_float
 from fuzzops.strategies.graph import Graph, Node, type_of
-from fuzzops.targets.jax_suite.fault import Fault, Seen, i8
+from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i8
 from fuzzops.trees import Tensor
 
+LARGE = 2048
+"""XLA has other code for reductions of 4,096 elements, and `vmap` doubles their number."""
+
+_EXTREMES = "maximum minimum max min clip relu relu6 cummax cummin"
+_REDUCTIONS = "sum mean cumsum max min reduce_sum reduce_max reduce_min cummax cummin"
+
 Step = tuple[str, str, dict[str, Any], Tensor]
-"""A function of jax.numpy, the names of its operands, its attributes and its result."""
+"""A function's path within jax, the names of its operands, its attributes and its result."""
 
 
 def _program(inputs: list[Array], *steps: Step) -> Call:
@@ -20,7 +26,7 @@ def _program(inputs: list[Array], *steps: Step) -> Call:
     given = {f"x{at}": each for at, each in enumerate(inputs)}
     types, nodes = {name: type_of(each) for name, each in given.items()}, []
     for at, (function, operands, attrs, result) in enumerate(steps):
-        call = Case(f"jax.numpy.{function}", tuple(types[x] for x in operands.split()), attrs)
+        call = Case(f"jax.{function}", tuple(types[x] for x in operands.split()), attrs)
         types[f"t{at}"] = result
         nodes.append(Node(call, tuple(operands.split()), {f"t{at}": result}))
     return Call(*Graph(given, {}, tuple(nodes), tuple(types)[-1:]).to_case("").args)
@@ -71,6 +77,36 @@ def _reduces_at_high_rank(record: Any) -> bool:
     )
 
 
+def sums_many_extremes(record: Any) -> bool:
+    """The operations before a reduction are fused into it, and a slice of a scan becomes one."""
+    return any(
+        _name(earlier) in _EXTREMES.split() and any(is_float(x.dtype) for x in earlier.call.arrays)
+        for graph, node in _nodes(record, _REDUCTIONS)
+        if node.call.arrays[0].size >= LARGE
+        for earlier in (node, *_before(graph, node))
+    )
+
+
+def _divides_by_a_constant(record: Any) -> bool:
+    """The `jit` check makes a constant of one input."""
+
+    def inputs_behind(graph: Graph, name: str) -> set[str]:
+        operands = (x for node in graph.nodes if name in node.outputs for x in node.operands)
+        return (graph.inputs.keys() & {name}).union(*(inputs_behind(graph, x) for x in operands))
+
+    return any(
+        not any(is_float(each.dtype) for each in node.call.arrays)
+        and len(inputs_behind(graph, node.operands[-1])) <= 1
+        for graph, node in _nodes(record, "div rem floor_divide")
+    )
+
+
+_MANY, _ZERO = f32([np.nan] + [1] * 4095), i8([0])
+SUM_OF_MAXIMA = _program(
+    [_MANY, f32(0)],
+    ("numpy.maximum", "x0 x1", {}, type_of(_MANY)),
+    ("numpy.sum", "t0", {}, type_of(f32(0))),
+)
 _HIGH_RANK = np.ones((2, 1, 3, 2, 8, 8, 8), FLOAT32)
 
 FAULTS = [
@@ -81,8 +117,8 @@ FAULTS = [
             "output",
             _program(
                 [i8([13])],
-                ("multiply", "x0 x0", {}, type_of(i8([0]))),
-                ("abs", "t0", {}, type_of(i8([0]))),
+                ("numpy.multiply", "x0 x0", {}, type_of(i8([0]))),
+                ("numpy.abs", "t0", {}, type_of(i8([0]))),
             ),
             _abs_of_a_square,
             jax="<0.12.1",
@@ -95,13 +131,25 @@ FAULTS = [
             "crash",
             _program(
                 [_HIGH_RANK, _HIGH_RANK],
-                ("multiply", "x0 x1", {}, type_of(_HIGH_RANK)),
-                ("sum", "t0", {"axis": 3}, type_of(_HIGH_RANK.sum(3))),
+                ("numpy.multiply", "x0 x1", {}, type_of(_HIGH_RANK)),
+                ("numpy.sum", "t0", {"axis": 3}, type_of(_HIGH_RANK.sum(3))),
             ),
             _reduces_at_high_rank,
             fatal=True,
             jax="<0.12.1",
             devices=("cpu",),
+        ),
+    ),
+    Fault(
+        "XLA dies of SIGFPE when it folds an integer constant's division by zero",
+        Seen(
+            "jax.graphs",
+            "crash",
+            _program([_ZERO], ("lax.div", "x0 x0", {}, type_of(_ZERO))),
+            _divides_by_a_constant,
+            during="jit",
+            fatal=True,
+            jax="<0.12.1",
         ),
     ),
 ]

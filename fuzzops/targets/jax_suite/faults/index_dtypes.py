@@ -12,7 +12,7 @@ from fuzzops.strategies.library.indexing import key_slots
 from fuzzops.strategies.library.indices import Slot
 from fuzzops.strategies.library.picking import take_along_slots, take_slots
 from fuzzops.strategies.library.slicing import start_slots
-from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i8, i64, u64
+from fuzzops.targets.jax_suite.fault import BakedCall, Fault, Seen, f32, i8, i64, u64
 from fuzzops.targets.jax_suite.faults.indexing import READERS, ROWS, SEGMENTS, by_key
 
 _OLD = "<0.12.1"
@@ -96,6 +96,15 @@ def _negative_start(x: Any, starts: Any, axis: int | None, allowed: Any) -> bool
     return _negative(start_slots(x, starts, axis=axis, allow_negative_indices=allowed))
 
 
+def _constant_starts(target: str, pinned: Call, place: int) -> Seen:
+    def too_narrow(*args: Any) -> bool:
+        x, vector = args[0], args[place]
+        signed = isinstance(vector, np.ndarray) and vector.dtype.kind == "i"
+        return bool(signed and max(x.shape, default=0) > np.iinfo(vector.dtype).max)
+
+    return Seen(target, "crash", pinned, too_narrow, saying="OverflowError", during="jit", jax=_OLD)
+
+
 def _either_way(
     target: str, wrong: Call, refused: Call, where: Callable[..., Any], **options: Any
 ) -> list[Seen]:
@@ -158,6 +167,8 @@ FAULTS = [
             ),
             jax=_OLD,
         ),
+        _constant_starts("jax.lax.dynamic_slice", BakedCall(_LONG, i8([-1]), (1,)), 1),
+        _constant_starts("jax.lax.dynamic_update_slice", BakedCall(_LONG, f32([5]), i8([-1])), 2),
         Seen(
             "jax.lax.dynamic_slice_in_dim",
             "output",

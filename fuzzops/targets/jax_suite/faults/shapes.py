@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from fuzzops.case import Call
-from fuzzops.harm import Harm
 from fuzzops.reference.library import moves
-from fuzzops.reference.library.padding import pairs
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i8, u8, u32
 
 _OVERFLOW = "out of bounds for"
@@ -40,25 +38,7 @@ def _unordered(x: Any, shape: Any, dimensions: Any) -> bool:
     return kept != sorted(kept)
 
 
-def _extreme_of_many(x: Any, widths: Any, mode: str = "constant") -> bool:
-    """It takes 4096 elements, with the padding of earlier axes, and `vmap` doubles them."""
-    padded = np.prod(x.shape + pairs(widths, x.ndim).sum(1))
-    return bool(mode in ("maximum", "minimum") and padded >= 2048 and np.isnan(x).any())
-
-
 FAULTS = [
-    Fault(
-        "pad takes a maximum or minimum by a large reduction, where XLA's CPU backend loses NaN",
-        Seen(
-            "jax.numpy.pad",
-            "output",
-            Call(f32([np.nan] + [1] * 4095), 1, mode="maximum"),
-            _extreme_of_many,
-            harms=[Harm.NONFINITE],
-            jax="<0.12.1",
-            devices=("cpu",),
-        ),
-    ),
     Fault(
         "broadcast_in_dim is dropped when it keeps the shape, even if its dimensions are permuted",
         Seen(

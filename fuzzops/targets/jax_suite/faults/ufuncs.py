@@ -19,7 +19,7 @@ from fuzzops.dtypes import (
     DType,
 )
 from fuzzops.harm import Harm
-from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32, i32, u8, u16
+from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32, i8, i32, u8, u16
 from fuzzops.targets.jax_suite.regions import eps, jnp, leaves_range, log_size, tiny, top
 
 
@@ -40,12 +40,17 @@ def _never_ends(x: Any, y: Any) -> Any:
 
 
 def _reciprocal_of_power(x: Any, n: Any, dtype: DType) -> Any:
-    if type(n) is not int or n > -2:
+    if np.ndim(n) or np.result_type(n).kind != "i" or n > -2:
         return False
-    power = -n * log_size(x)
+    power = -int(n) * log_size(x)
     if dtype in COMPLEX:
         return (power < np.log(tiny(dtype) / eps(dtype))) | (power > np.log(top(dtype) / 2))
     return power < np.log(tiny(dtype) * 1.1)
+
+
+def _promoted_if_traced(x: Any, n: Any) -> bool:
+    lone = isinstance(n, np.ndarray) and not n.ndim and n.dtype.kind in "iu"
+    return bool(lone and np.result_type(x).kind in "iub" and np.result_type(x) != n.dtype)
 
 
 def _has_no_reciprocal(x: Any, y: Any, dtype: DType) -> Any:
@@ -99,6 +104,10 @@ FAULTS = [
             lambda x, y: isinstance(y, np.ndarray) & (y >= 64) & (np.abs(x) != 1) & (x != 0),
             dtypes=(*INTEGER, BOOL),
         ),
+    ),
+    Fault(
+        "power ignores the dtype of an integer exponent of rank 0, unless that is traced",
+        Seen(jnp("power pow"), "jit", Call(u8(200), i8(2)), _promoted_if_traced, saying=", not "),
     ),
     Fault(
         "XLA multiplies by the reciprocal of a broadcast or constant divisor, which may be flushed",
@@ -234,6 +243,19 @@ FAULTS = [
         "XLA folds clz of a negative constant as if it had 64 bits, and counts fewer than none",
         Seen(
             "jax.lax.clz", "jit", Call(i32(-1)), lambda x: (x < 0) & (x.itemsize < 8), jax="<0.12.1"
+        ),
+    ),
+    Fault(
+        "XLA's CPU backend cannot compile a signed mulhi that is fused with a transpose",
+        Seen(
+            "jax.lax.mulhi",
+            "crash",
+            Call(i32([1, 2, 3]), i32([1, 2, 3])),
+            lambda x, y: x.dtype.kind == "i",
+            saying="Unsupported elementwise operation",
+            during="vmap",
+            jax="<0.12.1",
+            devices=("cpu",),
         ),
     ),
     Fault(

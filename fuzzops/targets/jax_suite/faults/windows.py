@@ -1,21 +1,48 @@
 """Faults of convolutions and windowed reductions."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from fuzzops.case import Call
-from fuzzops.dtypes import BFLOAT16, FLOAT, FLOAT16, FLOAT32
+from fuzzops.dtypes import FLOAT, FLOAT64
 from fuzzops.harm import Harm
-from fuzzops.targets.jax_suite.fault import Fault, Seen, f32
+from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, f64
+from fuzzops.targets.jax_suite.regions import jnp
 
 _PATCHES = "jax.lax.conv_general_dilated_patches"
 _LOCAL = "jax.lax.conv_general_dilated_local"
 _WITH_INFINITY, _FEATURELESS = f32([[[1, np.inf]]]), f32(np.ones((1, 0, 1)))
+_LONE_INFINITY = (f64([[[np.inf]]]), f64([[[1]]]), (1,), "VALID")
 
 
 def _spread_nan(operand: Any, got: Any) -> Any:
     return np.isnan(got) & ~np.isfinite(operand).all()
+
+
+def _crosses_groups(lhs: Any, rhs: Any, got: Any, *dtypes: Any) -> Any:
+    """An axis of the kernel counts the features of a group."""
+    in_float64 = any(each is not None and each == FLOAT64 for each in dtypes)
+    return (in_float64 and 1 in rhs.shape) & _spread_nan(lhs, got)
+
+
+def _crosses_own_groups(
+    lhs: Any,
+    rhs: Any,
+    strides: Any,
+    padding: Any,
+    got: Any,
+    dtype: Any,
+    preferred_element_type: Any = None,
+    feature_group_count: int = 1,
+) -> Any:
+    return feature_group_count > 1 and _crosses_groups(lhs, rhs, got, dtype, preferred_element_type)
+
+
+def _batched(targets: str, pinned: Call, where: Callable[..., Any]) -> Seen:
+    """`vmap` of both operands makes a group of each member."""
+    return Seen(targets, "vmap", pinned, where, harms=[Harm.NONFINITE], devices=("cpu",))
 
 
 def _only_crops(
@@ -61,21 +88,6 @@ FAULTS = [
         ),
     ),
     Fault(
-        "A windowed maximum or minimum over 4,096 elements or more, a batch's included, drops NaN",
-        Seen(
-            "jax.lax.reduce_window",
-            "output",
-            Call(f32([np.nan, 1] * 2048), np.inf, "min", (2,), window_strides=(2,)),
-            lambda x, init, name, sizes: (
-                name in ("max", "min") and x.size >= 2048 and np.isnan(x).any()
-            ),
-            harms=[Harm.NONFINITE],
-            dtypes=(FLOAT32, FLOAT16, BFLOAT16),
-            jax="<0.12.1",
-            devices=("cpu",),
-        ),
-    ),
-    Fault(
         "With batch groups, an infinite weight gives NaN although it meets no zero of the input",
         Seen(
             "jax.lax.conv_general_dilated",
@@ -92,6 +104,38 @@ FAULTS = [
             ),
             harms=[Harm.NONFINITE],
             devices=("cpu",),
+        ),
+    ),
+    Fault(
+        "In float64, groups of one feature are joined by zero weights, so NaN spreads among them",
+        Seen(
+            "jax.lax.conv_general_dilated",
+            "output",
+            Call(f64([[[np.inf], [1]]]), f64([[[1]], [[1]]]), (1,), "VALID", feature_group_count=2),
+            _crosses_own_groups,
+            harms=[Harm.NONFINITE],
+            devices=("cpu",),
+        ),
+        _batched(
+            jnp("", lax="conv conv_general_dilated conv_transpose"),
+            Call(*_LONE_INFINITY),
+            lambda lhs, rhs, strides, padding, got, dtype, preferred_element_type=None: (
+                _crosses_groups(lhs, rhs, got, dtype, preferred_element_type)
+            ),
+        ),
+        _batched(
+            "jax.lax.conv_with_general_padding",
+            Call(*_LONE_INFINITY, None, None),
+            lambda lhs, rhs, strides, pads, base, gaps, got, dtype, preferred_element_type=None: (
+                _crosses_groups(lhs, rhs, got, dtype, preferred_element_type)
+            ),
+        ),
+        _batched(
+            jnp("convolve correlate polymul"),
+            Call(f64([np.inf, 1]), f64([1])),
+            lambda a, b, got, dtype, preferred_element_type=None: _crosses_groups(
+                np.append(a, b), b[None], got, dtype, preferred_element_type
+            ),
         ),
     ),
     Fault(

@@ -1,0 +1,62 @@
+"""One fault of large maxima and minima, which shows in every function that takes one."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fuzzops.case import Call
+from fuzzops.dtypes import EVERY, FLOAT, FLOAT32, FLOAT64, DType
+from fuzzops.harm import Harm
+from fuzzops.reference.library.padding import pairs
+from fuzzops.targets.jax_suite.fault import Fault, Seen, f32
+from fuzzops.targets.jax_suite.faults.graphs import LARGE, SUM_OF_MAXIMA, sums_many_extremes
+from fuzzops.targets.jax_suite.regions import jnp
+
+_NATIVE = (FLOAT32, FLOAT64)
+_MANY = f32([np.nan] + [1] * 4095)
+
+
+def _among_many(x: Any) -> bool:
+    return bool(x.size >= LARGE and np.isnan(x).any())
+
+
+def _among_padded(x: Any, widths: Any, mode: str = "constant") -> bool:
+    """The padding of earlier axes counts."""
+    padded = np.prod(x.shape + pairs(widths, x.ndim).sum(1))
+    return bool(mode in ("maximum", "minimum") and padded >= LARGE and np.isnan(x).any())
+
+
+def _in_norm(x: Any, ord: Any = None) -> bool:
+    return ord in (np.inf, -np.inf, 1, -1) and _among_many(x)
+
+
+def _lost(
+    targets: str, pinned: Call, where: Callable[..., Any], dtypes: Sequence[DType] = _NATIVE
+) -> Seen:
+    limits: dict[str, Any] = {"harms": [Harm.NONFINITE], "jax": "<0.12.1", "devices": ("cpu",)}
+    return Seen(targets, "output", pinned, where, dtypes=dtypes, **limits)
+
+
+FAULTS = [
+    Fault(
+        "XLA's CPU backend loses NaN in a maximum or minimum within a reduction of 4,096 elements",
+        _lost(jnp("max min ptp maximum.reduce"), Call(_MANY), _among_many),
+        _lost(jnp("", lax="reduce_max reduce_min"), Call(_MANY, axes=(0,)), _among_many),
+        _lost(
+            "jax.lax.reduce",
+            Call(_MANY, operations=("max",), axes=(0,)),
+            lambda x, operations=(): operations in (("max",), ("min",)) and _among_many(x),
+        ),
+        _lost(jnp("linalg.norm linalg.vector_norm"), Call(_MANY, ord=np.inf), _in_norm),
+        _lost("jax.numpy.linalg.matrix_norm", Call(_MANY[:, None], ord=np.inf), _in_norm),
+        _lost("jax.numpy.pad", Call(_MANY, 1, mode="maximum"), _among_padded, EVERY),
+        _lost(
+            "jax.lax.reduce_window",
+            Call(_MANY, np.inf, "min", (2,), window_strides=(2,)),
+            lambda x, init, name, sizes: name in ("max", "min") and _among_many(x),
+            FLOAT,
+        ),
+        _lost("jax.graphs", SUM_OF_MAXIMA, sums_many_extremes, EVERY),
+    ),
+]
