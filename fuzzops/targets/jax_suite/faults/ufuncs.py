@@ -14,12 +14,10 @@ from fuzzops.dtypes import (
     FLOAT16,
     INEXACT,
     INTEGER,
-    UINT32,
-    Array,
     DType,
 )
 from fuzzops.harm import Harm
-from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32, i8, i32, u8, u16
+from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32, i8, i32, u8
 from fuzzops.targets.jax_suite.regions import eps, jnp, leaves_range, log_size, tiny, top
 
 
@@ -70,17 +68,6 @@ def _scaled_past_range(x: Any, dtype: DType, decimals: int = 0) -> Any:
 
 def _replaced_twice(x: Any, nan: float = 0.0, posinf: float | None = None) -> Any:
     return (np.isnan(x) & np.isinf(nan)) | ((x == inf) & (posinf == -inf))
-
-
-def _batched_bitcast(pieces: Array, saying: str) -> Seen:
-    return Seen(
-        "jax.lax.bitcast_convert_type",
-        "crash",
-        Call(pieces, UINT32),
-        lambda x, new, dtype: new.itemsize > dtype.itemsize,
-        saying=saying,
-        during="vmap",
-    )
 
 
 FAULTS = [
@@ -238,30 +225,6 @@ FAULTS = [
             lambda x, coefficients, unroll=8: np.isinf(x) & (len(coefficients) > unroll),
             harms=[Harm.NONFINITE],
         ),
-    ),
-    Fault(
-        "XLA folds clz of a negative constant as if it had 64 bits, and counts fewer than none",
-        Seen(
-            "jax.lax.clz", "jit", Call(i32(-1)), lambda x: (x < 0) & (x.itemsize < 8), jax="<0.12.1"
-        ),
-    ),
-    Fault(
-        "XLA's CPU backend cannot compile a signed mulhi that is fused with a transpose",
-        Seen(
-            "jax.lax.mulhi",
-            "crash",
-            Call(i32([1, 2, 3]), i32([1, 2, 3])),
-            lambda x, y: x.dtype.kind == "i",
-            saying="Unsupported elementwise operation",
-            during="vmap",
-            jax="<0.12.1",
-            devices=("cpu",),
-        ),
-    ),
-    Fault(
-        "vmap of a bitcast to a wider dtype takes a last batch axis for the pieces of an element",
-        _batched_bitcast(u16([1, 2]), "tuple index out of range"),
-        _batched_bitcast(u8([[1, 2, 3, 4]] * 2), "Attempting to convert array of shape"),
     ),
     Fault(
         "nan_to_num replaces an infinity that it has just put in",
