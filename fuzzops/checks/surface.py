@@ -171,9 +171,13 @@ class Surface:
 
     def creased(self, position: int) -> bool:
         """Whether the derivative fails to be linear here, as it does at a tie."""
+        # Two directions often agree on the median of a few tied elements, and show no crease.
+        return any(self._creased_along(position, number) for number in range(7, 19, 2))
+
+    def _creased_along(self, position: int, number: int) -> bool:
         x = self.point[position]
         size = np.where(np.isfinite(x) & (x != 0), np.abs(x), 2.0**-6)
-        first, second = (size * pattern(number, position, x) for number in (7, 8))
+        first, second = (size * pattern(each, position, x) for each in (number, number + 1))
 
         def bends(step: float) -> tuple[Array, Array]:
             ways = (first, second, -first, first + second)
