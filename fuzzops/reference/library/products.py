@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import Array, DType, is_inexact
+from fuzzops.dtypes import Array, DType, finfo, is_float, is_inexact
 from fuzzops.reference.masks import masked
 
 _FEW = 1000
@@ -20,7 +20,17 @@ def accumulating(product: Callable[..., Any]) -> Callable[..., Any]:
         dtype = preferred_element_type
         if dtype is None or is_inexact(dtype):
             dtype = np.result_type(*(each for each in args if isinstance(each, np.ndarray)))
-        return product(*(x.astype(dtype) if isinstance(x, np.ndarray) else x for x in args), **more)
+
+        def of(change: Callable[[Array], Array]) -> Any:
+            return product(*(change(x) if isinstance(x, np.ndarray) else x for x in args), **more)
+
+        result = of(lambda x: x.astype(dtype))
+        if preferred_element_type is None or not is_float(dtype) or not np.isinf(result).any():
+            return result
+        # A factor of an infinity may vanish when it is rounded to the dtype of the result.
+        least = float(finfo(preferred_element_type).tiny)
+        rounded = of(lambda x: np.where(np.abs(x.astype(dtype)) < least, 0, x).astype(dtype))
+        return masked(result, np.isinf(result) & np.isnan(rounded))
 
     return reference
 
