@@ -14,7 +14,8 @@ from fuzzops.dtypes import FLOAT64, Array, DType, finfo, is_float
 from fuzzops.targets.flow import Stage
 
 # What stands in for an unknown float, to see which outputs it reaches.
-_PROBES = (np.nan, np.inf, -np.inf, 0.0, 1.0, -0.75)
+# Each is a level and a slope: unknowns that are all alike would tie in an argmax.
+_PROBES = (*((x, 0) for x in (np.nan, np.inf, -np.inf, 0.0, 1.0, -0.75)), (1.0, 1), (-1.0, -1))
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,9 @@ class Propagation:
         if any(primals or not is_float(operands[at].dtype) for at in spoilt):
             return [np.ones(each.shape, bool) for each in self._values]
         reached = [np.zeros(each.shape, bool) for each in self._values]
-        for probe in _PROBES if spoilt else ():
+        for level, slope in _PROBES if spoilt else ():
             point = [
-                np.where(unknown[at], probe, x) if at in spoilt else x
+                np.where(unknown[at], level + slope * _ramp(x), x) if at in spoilt else x
                 for at, x in enumerate(self._operands)
             ]
             for at, output in enumerate(self._model.forward(point)):
@@ -149,6 +150,11 @@ class Propagation:
 
     def _undefined(self, position: int) -> Array:
         return self._alone.undefined(position) | self._alone.may_overflow(position)
+
+
+def _ramp(like: Array) -> Array:
+    """It rises along every axis."""
+    return np.linspace(0, 1, like.size).reshape(like.shape)
 
 
 def _chaos(value: Array, width: Array) -> float:

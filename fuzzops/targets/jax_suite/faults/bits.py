@@ -1,10 +1,7 @@
 """Faults of the functions of jax.lax that work on bits."""
 
 from fuzzops.case import Call
-from fuzzops.dtypes import (
-    UINT32,
-    Array,
-)
+from fuzzops.dtypes import UINT32, Array
 from fuzzops.targets.jax_suite.fault import Fault, Seen, i32, u8, u16
 
 
