@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from fuzzops.case import Call
-from fuzzops.dtypes import COMPLEX, FLOAT, FLOAT16, FLOAT64, DType
+from fuzzops.dtypes import COMPLEX, FLOAT, FLOAT16, FLOAT32, FLOAT64, DType
 from fuzzops.reference.library.special import is_pole
 from fuzzops.targets.jax_suite.fault import Fault, bf16, c64, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
@@ -215,6 +215,16 @@ FAULTS = [
             lambda n, x: (n > 0) & (x == np.inf),
             harms=NONFINITE,
             jax=OLD,
+        ),
+    ),
+    Fault(
+        "bernoulli divides by π² last, after a product that may have overflowed",
+        seen(
+            "bernoulli",
+            "output",
+            Call(64, dtype=FLOAT32),
+            lambda n, dtype, expected: np.abs(expected) > top(dtype) / np.pi**2,
+            harms=NONFINITE,
         ),
     ),
     Fault(

@@ -27,6 +27,10 @@ def _exp_overflows(x: Any, dtype: DType) -> Any:
     return np.abs(x) > log_top(dtype) * (1 - eps(dtype))
 
 
+def _sine_overflows(x: Any, dtype: DType) -> Any:
+    return (np.abs(x) > top(dtype) / 3.2) | _exp_overflows(np.pi * x.imag, dtype)
+
+
 def _log_of_recurrence(z: Any, n_iter: int) -> Any:
     """A bound on where bessel_jn's backward recurrence ends, which starts at 1e-16."""
     steps = n_iter + 1
@@ -96,9 +100,18 @@ FAULTS = [
             "numpy.sinc",
             "output",
             Call(f32(2e38)),
-            lambda x, dtype: (np.abs(x) > top(dtype) / 3.2) | _exp_overflows(np.pi * x.imag, dtype),
+            _sine_overflows,
             harms=NONFINITE,
+            dtypes=FLOAT,
             jax=OLD,
+        ),
+        seen(
+            "numpy.sinc",
+            "output",
+            Call(c64(2e38)),
+            _sine_overflows,
+            harms=NONFINITE,
+            dtypes=COMPLEX,
         ),
     ),
     Fault(

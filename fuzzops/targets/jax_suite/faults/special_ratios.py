@@ -20,6 +20,7 @@ from fuzzops.targets.jax_suite.faults.special import (
     seen,
     tiny,
     top,
+    widened,
 )
 
 _BETA = "beta betaln"
@@ -105,6 +106,19 @@ FAULTS = [
             Call(f32(0.125), f32(1e20)),
             lambda a, b, dtype: np.fmax(a, b) > tiny(dtype) ** -0.5 / 2,
             jax=OLD,
+        ),
+    ),
+    Fault(
+        "The gradient of betaln overflows in the larger argument times the cotangent",
+        seen(
+            "betaln",
+            "grad",
+            # So many that one of them meets a cotangent above 1.
+            Call(f32([100] * 32), f32([3.4e38] * 32)),
+            lambda a, b, dtype: (
+                (np.abs(np.fmin(a, b)) >= 7) & (np.fmax(a, b) > top(widened(dtype)) / 64)
+            ),
+            harms=NONFINITE,
         ),
     ),
     Fault(
