@@ -8,7 +8,7 @@ import numpy as np
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, DType
 from fuzzops.harm import Harm
-from fuzzops.targets.jax_suite.fault import Fault, Seen, c64
+from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, c128
 from fuzzops.targets.jax_suite.regions import (
     POWERS,
     eps,
@@ -21,6 +21,7 @@ from fuzzops.targets.jax_suite.regions import (
 )
 
 _HUGE = c64(3e38 + 3e38j)
+_BESIDE_A_POLE = c128(-3e-18 - 14.5j * np.pi)
 
 
 def _at(targets: str, pinned: Call, where: Callable[..., Any], **options: Any) -> Seen:
@@ -50,6 +51,10 @@ def _factors_leave_range(z: Any, w: Any, dtype: DType) -> Any:
 
 def _beside(offset: Any, dtype: DType) -> Any:
     return np.abs(offset) < np.sqrt(tiny(dtype) / eps(dtype))
+
+
+def _near_a_pole_of_tanh(z: Any) -> Any:
+    return (z.real != 0) & (np.abs(np.cosh(z)) < 0.05)
 
 
 FAULTS = [
@@ -140,6 +145,16 @@ FAULTS = [
             Call(c64(1 + 89j)),
             lambda z, dtype: np.abs(z.imag) > np.log(top(dtype)) - 0.001,
             harms=[Harm.NONFINITE],
+        ),
+    ),
+    Fault(
+        "The denominator of complex tanh and tan cancels beside a pole",
+        _at(jnp("tanh", lax="tanh"), Call(_BESIDE_A_POLE), _near_a_pole_of_tanh, jax="<0.12.1"),
+        _at(
+            jnp("tan"),
+            Call(c128(1j * _BESIDE_A_POLE)),
+            lambda z: _near_a_pole_of_tanh(1j * z),
+            jax="<0.12.1",
         ),
     ),
     Fault(
