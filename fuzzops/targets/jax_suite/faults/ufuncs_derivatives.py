@@ -95,6 +95,18 @@ FAULTS = [
         ),
     ),
     Fault(
+        "The derivative of complex logaddexp subtracts its result, whose wrapped phase is rounded",
+        Seen(
+            jnp("logaddexp logaddexp2"),
+            "grad",
+            Call(c64(2 + 1j * np.arange(60, 100)), c64([-100] * 40)),
+            lambda z, w: (np.imag(z) != 0) | (np.imag(w) != 0),
+            harms=[Harm.ACCURACY, Harm.VALUE],
+            dtypes=COMPLEX,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
         "On a branch cut, the derivative of an inverse sine or cosine is that of the other side",
         Seen(
             jnp("arcsin asin arccos acos"),
