@@ -18,6 +18,7 @@ from fuzzops.targets.jax_suite.differences import OWN_RULES, SATURATION, ZERO_DI
 from fuzzops.targets.jax_suite.function import ALL, Function, family
 from fuzzops.targets.jax_suite.functions.ufuncs import (
     all_tied,
+    beside_the_pole,
     corner_of_float16,
     extreme_exponent,
     far_along_a_period,
@@ -62,7 +63,7 @@ _ARITHMETIC = [
         differs=[OWN_RULES],
         nondiff=ALL,
     ),
-    *lax("div", _TWO, NUMBER, reference.div, differs=_DIVIDING),
+    *lax("div", _TWO, NUMBER, reference.div, differs=_DIVIDING, rough=beside_the_pole),
     *alone("rem", _TWO, REAL, reference.rem, differs=_DIVIDING, rough=near_a_jump),
     *lax("sign", unary, NUMBER, reference.sign),
     *lax("pow", calls.lax_power, INEXACT, reference.power, rough=extreme_exponent),

@@ -57,11 +57,23 @@ def near_a_jump(x: Any, y: Any) -> Any:
     return (np.abs(quotient - np.rint(quotient)) < np.abs(quotient) / 128) | (np.abs(y) < 1e-9)
 
 
+def beside_the_pole(x: Any, y: Any) -> Any:
+    """The steps in a part that is nearly 0 dwarf a small complex divisor."""
+    size, least = np.abs(y), np.minimum(np.abs(np.real(y)), np.abs(np.imag(y)))
+    return np.iscomplexobj(x * 1.0 + y) & (size < 1e-9) & (least < 1e-6 * size)
+
+
+def spinning(base: Any, exponent: Any) -> Any:
+    """The phase of a complex power is so large that rounding turns its slope."""
+    phase = np.imag(exponent * np.log(np.asarray(base, complex)))
+    return np.iscomplexobj(base + exponent) & (np.abs(phase) > 1e5)
+
+
 def extreme_exponent(base: Any, exponent: Any) -> Any:
     """Near a huge one all floats are whole, and under a tiny one the power rounds to 1."""
     size = np.abs(exponent)
     unseen = (size > 0) & (size < 1e-9) & (np.abs(base) < 1e-3) & np.iscomplexobj(base + exponent)
-    return unseen | ((np.real(base) < 0) & (size > 2.0**40))
+    return unseen | spinning(base, exponent) | ((np.real(base) < 0) & (size > 2.0**40))
 
 
 def all_tied(x: Any, low: Any, high: Any) -> Any:
@@ -94,7 +106,7 @@ _ARITHMETIC = [
     *ufunc("add multiply", promoting, EVERY),
     *ufunc("subtract", promoting, NUMBER),
     # Named, so that an overflow inside NumPy's complex division excuses none in JAX's.
-    *ufunc("divide true_divide", promoting, NUMBER, np.divide),
+    *ufunc("divide true_divide", promoting, NUMBER, np.divide, rough=beside_the_pole),
     *ufunc("square", unary, NUMBER),
     *ufunc("reciprocal", unary, _PROMOTED, lambda x: 1 / x, differs=[RECIPROCAL]),
     *ufunc(
