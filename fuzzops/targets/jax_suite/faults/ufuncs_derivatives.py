@@ -1,5 +1,6 @@
 """Wrong derivatives of elementwise functions."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,13 @@ def _inexact_scale(targets: str, pinned: Call) -> Seen:
         return np.abs(np.log2(np.abs(x))) > (2 if dtype.itemsize == 2 else 64)
 
     return Seen(targets, "grad", pinned, far_from_one, jax="<0.12.1")
+
+
+def _saturated(targets: str, point: complex, where: Callable[..., Any], jax: str = "") -> Seen:
+    harms = [Harm.ACCURACY, Harm.VALUE]
+    return Seen(
+        targets, "grad", Call(c64([point] * 4)), where, harms=harms, dtypes=COMPLEX, jax=jax
+    )
 
 
 def _decrement_rounds(x: Any, y: Any, dtype: DType) -> Any:
@@ -105,6 +113,13 @@ FAULTS = [
             dtypes=COMPLEX,
             jax="<0.12.1",
         ),
+    ),
+    Fault(
+        "Where a complex function levels off, its derivative uses a result that cancels with 1",
+        _saturated(jnp("expm1", lax="expm1"), -20, lambda z: z.real < -1, jax="<0.12.1"),
+        _saturated(jnp("tan"), 7j, lambda z: np.abs(z.imag) > 1),
+        _saturated(jnp("tanh", lax="tanh"), 7, lambda z: np.abs(z.real) > 1),
+        _saturated("jax.lax.logistic jax.nn.sigmoid", 14, lambda z: z.real > 1),
     ),
     Fault(
         "On a branch cut, the derivative of an inverse sine or cosine is that of the other side",
