@@ -35,7 +35,8 @@ class _Account:
 
     @property
     def interest(self) -> float:
-        return 1 + 2 * self.fresh + 2 * self.nearest**2
+        # A space that is worth several shares is not covered when its dtypes and ranks are.
+        return 1 + 2 * (self.fresh or self.share > 1) + 2 * self.nearest**2
 
     @property
     def served(self) -> float:
