@@ -13,6 +13,7 @@ from fuzzops.strategies.library import joins, moves, padding
 from fuzzops.strategies.library.calls import an_axis, an_axis_or_none, axes_or_none, one
 from fuzzops.targets.jax_suite.differences import OUT_OF_RANGE
 from fuzzops.targets.jax_suite.function import family
+from fuzzops.targets.jax_suite.functions.statistics import crowded
 
 
 def as_index(places: Any) -> Any:
@@ -108,6 +109,7 @@ FUNCTIONS = [
         adapter=pad,
         ranks=range(1, 7),
         domain=padding.padded_values,
+        rough=lambda x, *_, mode="constant", **__: mode == "median" and crowded(x),
         exact=False,
         signed_zeros=False,
         normwise=True,

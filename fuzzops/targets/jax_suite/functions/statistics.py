@@ -59,9 +59,16 @@ def _skipping(function: Any, **options: Any) -> Any:
     return partial(function, skip_nan=True, **options)
 
 
+def crowded(x: Any, *_: Any, **__: Any) -> bool:
+    """The shortest step carries an element past its neighbours, on either side of a median."""
+    return bool(np.any((x != 0) & (np.abs(x) < 1e-20)))
+
+
 def _quantiles(name: str, whole: int) -> list[Function]:
     stated: dict[str, Any] = {"domain": ranking_domains(whole), "differs": [HALFWAY, NO_WEIGHT]}
-    declare = family("jax.numpy", call=ranking(whole), dtypes=_REAL, ranks=range(6), **stated)
+    declare = family(
+        "jax.numpy", call=ranking(whole), dtypes=_REAL, ranks=range(6), rough=crowded, **stated
+    )
     return [
         *declare(name, reference=partial(reference.quantile, whole=whole), share=2),
         *declare(f"nan{name}", reference=_skipping(reference.quantile, whole=whole)),
@@ -93,9 +100,13 @@ FUNCTIONS = [
         reference=_skipping(reference.std),
         rough=_skipping(reference.has_no_spread),
     ),
-    *statistic("median", halving, _REAL, reference.quantile),
+    *statistic("median", halving, _REAL, reference.quantile, rough=crowded),
     *statistic(
-        "nanmedian", one(axis=axes_or_none, keepdims=FLAG), _REAL, _skipping(reference.quantile)
+        "nanmedian",
+        one(axis=axes_or_none, keepdims=FLAG),
+        _REAL,
+        _skipping(reference.quantile),
+        rough=crowded,
     ),
     *_quantiles("quantile", 1),
     *_quantiles("percentile", 100),
