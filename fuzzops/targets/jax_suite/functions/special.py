@@ -43,6 +43,11 @@ def bernoulli_in(n: int, dtype: Any) -> Any:
     return jax.scipy.special.bernoulli(n).astype(dtype)
 
 
+def _among_poles(*args: Any) -> Any:
+    """Far down the negative axis, the step of a difference spans poles of gamma."""
+    return np.min(np.broadcast_arrays(*map(np.real, args)), axis=0) < -1e4
+
+
 def _limited(name: str, formula: exact.Formula, *fields: Any, **options: Any) -> list[Function]:
     reference = ref.with_limits(getattr(sp, name))
     return special(name, *fields, reference=reference, mpmath=formula, **options)
@@ -68,7 +73,12 @@ _POLYGAMMA: dict[str, Any] = {
 }
 _GAMMA = [
     *_limited("gamma", exact.gamma, unary, (*INEXACT, INT32)),
-    *special("gammaln", reference=ref.unless(sp.gammaln, np.isneginf), mpmath=exact.gammaln),
+    *special(
+        "gammaln",
+        reference=ref.unless(sp.gammaln, np.isneginf),
+        mpmath=exact.gammaln,
+        rough=_among_poles,
+    ),
     *special("gammasgn", mpmath=exact.gammasgn, nondiff=[0]),
     *_limited("loggamma", mp.loggamma, unary, (*INEXACT, INT32)),
     *special("factorial", reference=ref.factorial, mpmath=exact.factorial),
@@ -79,14 +89,14 @@ _GAMMA = [
         mpmath=exact.multigammaln,
         shaping=POSITIVE,
     ),
-    *_limited("digamma", exact.digamma),
+    *_limited("digamma", exact.digamma, rough=_among_poles),
     *special("polygamma", **_POLYGAMMA),
     *lax("polygamma", adapter=polygamma_of_integers, **_POLYGAMMA),
     *special("zeta", binary, FLOAT, ref.zeta, mpmath=exact.zeta, shaping=POSITIVE),
     *lax("zeta", alike(2), FLOAT, ref.zeta, mpmath=exact.zeta, shaping=POSITIVE),
-    *special("beta", binary, reference=ref.beta, mpmath=exact.beta),
-    *special("betaln", binary, reference=ref.betaln, mpmath=exact.betaln),
-    *special("poch", binary, reference=ref.poch, mpmath=exact.poch),
+    *special("beta", binary, reference=ref.beta, mpmath=exact.beta, rough=_among_poles),
+    *special("betaln", binary, reference=ref.betaln, mpmath=exact.betaln, rough=_among_poles),
+    *special("poch", binary, reference=ref.poch, mpmath=exact.poch, rough=_among_poles),
     *special(
         "comb",
         broadcasting(2, True, repetition=FLAG),
