@@ -7,7 +7,7 @@ import numpy as np
 from fuzzops.case import Call
 from fuzzops.dtypes import DType
 from fuzzops.reference.library.special import any_infinite
-from fuzzops.targets.jax_suite.fault import Fault, bf16, f16, f32
+from fuzzops.targets.jax_suite.fault import Fault, bf16, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
     FINITE,
     NARROW,
@@ -87,6 +87,10 @@ FAULTS = [
             "output",
             Call(f32(3e38), f32(4)),
             lambda a, x, dtype: _exponent_cancels(a, x) | lgamma_overflows(a, widened(dtype)),
+        ),
+        *(
+            seen(name, "output", Call(f64(a), f64(y)), lambda a, y: a > 30, harms=SLIGHT, jax=NEW)
+            for name, a, y in (("gammaincinv", 2**18, 2 / 3), ("gammainccinv", 70_000, 1.5e-8))
         ),
     ),
     Fault(

@@ -120,7 +120,7 @@ FAULTS = [
     ),
     Fault(
         "The exponential integrals work in float16, where their coefficients and terms overflow",
-        seen("expi", "output", Call(f16(0.75)), lambda x: (x > 0) | (x < -1), dtypes=[FLOAT16]),
+        seen("expi", "output", Call(f16(0.75)), lambda x: (x >= 0) | (x < -1), dtypes=[FLOAT16]),
         seen("exp1", "output", Call(f16(1.0625)), lambda x: x > 1, dtypes=[FLOAT16]),
         seen(
             "expn",

@@ -49,7 +49,8 @@ def lgamma_overflows(a: Any, dtype: DType) -> Any:
 
 def _comb_cancels(n: Any, k: Any, dtype: DType, repetition: bool = False) -> Any:
     n = n + k - 1 if repetition else n
-    return (k >= 0) & (k <= n) & is_large(logarithms(n + 1, k + 1, n - k + 1), dtype)
+    rounding = 2 * eps(dtype) * k if repetition else 0
+    return (k >= 0) & (k <= n + rounding) & is_large(logarithms(n + 1, k + 1, n - k + 1), dtype)
 
 
 def _discarded_branch_fails(a: Any, b: Any, dtype: DType) -> Any:

@@ -128,6 +128,11 @@ FAULTS = [
         "Complex log1p, arctan and arctanh square the distance from a pole, which underflows",
         _at(jnp("log1p"), Call(c64(-1 + 1e-30j)), lambda z, dtype: _beside(z + 1, dtype)),
         _at(
+            "jax.scipy.special.xlog1py",
+            Call(c64(1), c64(-1 + 1e-30j)),
+            lambda x, y, dtype: _beside(y + 1, dtype),
+        ),
+        _at(
             jnp("arctan atan"),
             Call(c64(1e-30 + 1j)),
             lambda z, dtype: (np.abs(z.imag) == 1) & _beside(z.real, dtype),
