@@ -8,8 +8,11 @@ A case counts only if its standalone script fails too.
 import contextlib
 import io
 import json
+import resource
+import signal
 import subprocess
 import sys
+from functools import partial
 from importlib.metadata import version
 
 import jax
@@ -37,7 +40,7 @@ Every row was run on JAX {versions}, and *Versions* names those on which both th
 standalone script fail. *Got* and *Expected* are of the worst element. Expected values marked † are
 mpmath's. The others are the reference's, in exact integers or float64. Models triaged the findings
 and worked out the causes from JAX's source."""
-_HANG_SECONDS = 20
+_HANG_SECONDS = 8  # of CPU
 _SHOWN = 12  # elements
 
 
@@ -45,15 +48,12 @@ def _fatal_row(search, case, seen):
     symptom = DIED if seen.fatal else ""
     failure = Failure(seen.check, case, "", symptom=symptom, during=seen.during)
     command = [sys.executable, "-c", search.finding(failure, 0).script()]
-    try:
-        status = subprocess.run(command, capture_output=True, timeout=_HANG_SECONDS).returncode
-    except subprocess.TimeoutExpired:
-        return {"got": "no return", "expected": "a result", "harm": Harm.ENDING}
-    return (
-        {"got": f"signal {-status}", "expected": "a result", "harm": Harm.ENDING}
-        if status < 0
-        else None
-    )
+    limit = partial(resource.setrlimit, resource.RLIMIT_CPU, (_HANG_SECONDS, _HANG_SECONDS + 5))
+    status = subprocess.run(command, capture_output=True, preexec_fn=limit).returncode
+    if status >= 0:
+        return None
+    got = "no return" if -status == signal.SIGXCPU else signal.Signals(-status).name
+    return {"got": got, "expected": "a result", "harm": Harm.ENDING}
 
 
 def _script_fails(script):
@@ -78,7 +78,8 @@ def measure(known, target):
     if failure is None or not np.any(known._explains(failure)):
         return None
     if not _script_fails(search.finding(failure, 0).script()):
-        sys.exit(f"the script of {target.name} passes: {known.reason}")
+        print(f"the script of {target.name} passes: {known.reason}", file=sys.stderr)
+        return None
     if (evidence := failure.evidence) is None:
         got, _, expected = failure.message.removeprefix("returned ").partition(", expected ")
         return {
