@@ -8,11 +8,9 @@ A case counts only if its standalone script fails too.
 import contextlib
 import io
 import json
-import resource
 import signal
 import subprocess
 import sys
-from functools import partial
 from importlib.metadata import version
 
 import jax
@@ -40,16 +38,15 @@ Every row was run on JAX {versions}, and *Versions* names those on which both th
 standalone script fail. *Got* and *Expected* are of the worst element. Expected values marked † are
 mpmath's. The others are the reference's, in exact integers or float64. Models triaged the findings
 and worked out the causes from JAX's source."""
-_HANG_SECONDS = 8  # of CPU
+_LIMIT = "import resource; resource.setrlimit(resource.RLIMIT_CPU, (8, 12))  # seconds\n"
 _SHOWN = 12  # elements
 
 
 def _fatal_row(search, case, seen):
     symptom = DIED if seen.fatal else ""
     failure = Failure(seen.check, case, "", symptom=symptom, during=seen.during)
-    command = [sys.executable, "-c", search.finding(failure, 0).script()]
-    limit = partial(resource.setrlimit, resource.RLIMIT_CPU, (_HANG_SECONDS, _HANG_SECONDS + 5))
-    status = subprocess.run(command, capture_output=True, preexec_fn=limit).returncode
+    command = [sys.executable, "-c", _LIMIT + search.finding(failure, 0).script()]
+    status = subprocess.run(command, capture_output=True).returncode
     if status >= 0:
         return None
     got = "no return" if -status == signal.SIGXCPU else signal.Signals(-status).name

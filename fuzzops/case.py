@@ -1,6 +1,6 @@
 """One call of a target: what strategies draw, checks judge and the corpus stores."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -90,3 +90,13 @@ class Layout:
                 if name is not None:
                     sizes[name] = max(size, sizes.get(name, 0))
         return sizes
+
+
+def batch_axes(arrays: Sequence[Any]) -> tuple[int | None, ...]:
+    """Internal: where the `vmap` check puts each tensor's batch: in front, behind, or nowhere."""
+    choice = sum(sum(each.shape) for each in arrays)
+    always = choice % len(arrays)
+    return tuple(
+        (0, each.ndim, None)[(choice // 2 + at) % (2 if at == always else 3)]
+        for at, each in enumerate(arrays)
+    )

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fuzzops.case import Case
+from fuzzops.case import Case, batch_axes
 from fuzzops.dtypes import Array, is_float
 from fuzzops.targets.base import Target
 
@@ -79,14 +79,7 @@ class Program:
 
     @cached_property
     def mapped_axes(self) -> tuple[int | None, ...]:
-        """The batch axis of each tensor under vmap: the front, the back, or none."""
-        arrays = self._case.arrays
-        choice = sum(sum(each.shape) for each in arrays)
-        always = choice % len(arrays)
-        return tuple(
-            (0, each.ndim, None)[(choice // 2 + at) % (2 if at == always else 3)]
-            for at, each in enumerate(arrays)
-        )
+        return batch_axes(self._case.arrays)
 
     @cached_property
     def jitted_vmap(self) -> Callable[..., Any]:

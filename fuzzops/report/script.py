@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from textwrap import dedent
 
-from fuzzops.case import Case, Rejection
+from fuzzops.case import Case, Rejection, batch_axes
 from fuzzops.errors import SetupError
 from fuzzops.failure import Failure
 from fuzzops.finding import Finding
 from fuzzops.harm import Harm
-from fuzzops.parts import owners
+from fuzzops.parts import split
 from fuzzops.report.listings import listing_of
 from fuzzops.report.literals import literal
 from fuzzops.source import Listing, Source
@@ -290,7 +290,7 @@ def _results(finding: Finding, listing: Listing | None, view: str) -> Iterator[s
             yield _BAKED.format(baked=case.constants)
     elif batched := re.fullmatch(r"vmap(?::([01]):([\d, ()Noe]*))?", view):
         yield _BATCHED.format(
-            member=batched[1] or 0, axes=batched[2] or (0,) * len(owners(case.arrays))
+            member=batched[1] or 0, axes=batched[2] or batch_axes(split(case.arrays))
         )
     else:
         yield from _derivatives(case, finding.source.differentiated, view)

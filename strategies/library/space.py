@@ -42,6 +42,7 @@ class FunctionSpace(Space):
     domain: Domains
     shaping: Shaping | None
     elementwise: bool
+    most_elements: int | None
     starts_from_tensors = True
 
     def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
@@ -61,9 +62,11 @@ class FunctionSpace(Space):
     def _shape(self, draw: Draw) -> tuple[int, ...]:
         if self.elementwise and not one_in(draw, 8):
             # Its faults lie in values, and an element costs next to nothing.
-            *others, last = sizes(draw, pick(draw, (1, 1, 2, 3)), 2000)
+            *others, last = sizes(
+                draw, pick(draw, (1, 1, 2, 3)), min(self.most_elements or 2000, 2000)
+            )
             return (*others, last + _DENSE // int(np.prod(others)))
-        shape = list(sizes(draw, rank(draw, self.ranks[0], self.ranks[-1])))
+        shape = list(sizes(draw, rank(draw, self.ranks[0], self.ranks[-1]), self.most_elements))
         if shape and self.empty and one_in(draw, 3 if self.elementwise else _EMPTY_ONE_IN):
             shape[pick(draw, range(len(shape)))] = 0
         return tuple(shape)

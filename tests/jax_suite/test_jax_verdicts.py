@@ -7,8 +7,10 @@ import jax.numpy as jnp
 import mpmath
 import numpy as np
 import pytest
+from jax.custom_batching import custom_vmap
 
 from fuzzops import Call
+from fuzzops.case import batch_axes
 from fuzzops.corpus.document import from_document, to_document
 from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.search import Search
@@ -160,6 +162,18 @@ def test_a_call_that_may_corrupt_memory_is_never_run(monkeypatch):
     target = declared("jax.numpy.sin", fault)
     assert failure_of(target, f32([21]), known=False) is None
     assert failure_of(target, f32([11]), known=False) is not None
+
+
+def test_the_script_of_a_crash_under_vmap_maps_the_same_axes(monkeypatch):
+    @custom_vmap
+    def fragile(x):
+        return SIN(x)
+
+    monkeypatch.setattr(jnp, "sin", fragile)  # It has no rule.
+    target = declared("jax.numpy.sin")
+    failure = failure_of(target, f32([1, 2]), checks=["vmap"])
+    assert (failure.check, batch_axes(failure.case.arrays)) == ("crash", (1,))
+    assert "axes = (1,)" in Search(target, Settings()).finding(failure, 0).script()
 
 
 def test_without_known_failures_the_fault_is_new_and_still_told_apart(monkeypatch):

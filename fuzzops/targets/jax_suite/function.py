@@ -39,6 +39,9 @@ class Function:
     empty: bool = True
     """The leading tensor may have no elements."""
 
+    most_elements: int | None = None
+    """About how large the leading tensor may be, if a large one would pass for a hang."""
+
     domain: Domains = EVERYTHING
     shaping: Shaping | None = None
     """Shrinking and differences can undo it, so the reference has to mask what lacks it."""
@@ -85,7 +88,7 @@ class Function:
 
     def space(self) -> FunctionSpace:
         stated = (self.ranks, self.empty, self.domain, self.shaping, self.elementwise)
-        return FunctionSpace(self.name, self.call, self.dtypes, *stated)
+        return FunctionSpace(self.name, self.call, self.dtypes, *stated, self.most_elements)
 
     def twin(self) -> Callable[..., Any]:
         if self.reference is not None:

@@ -19,7 +19,8 @@ from fuzzops.trees import Tensor
 def look_up(path: str) -> Any:
     """None if the installed JAX lacks it."""
     owner, _, name = path.rpartition(".")
-    return getattr(_owner(owner), name, None)
+    with warnings.catch_warnings(action="ignore"):  # It may be deprecated.
+        return getattr(_owner(owner), name, None)
 
 
 @cache

@@ -29,9 +29,9 @@ PROMOTED = (*FLOAT, INT32)
 POSITIVE = mostly(positive)
 PROBABILITY = mostly(probability)
 
-special = family("jax.scipy.special", elementwise=True, dtypes=PROMOTED)
+special = family("jax.scipy.special", elementwise=True, dtypes=PROMOTED, most_elements=2000)
 numpy = family("jax.numpy", elementwise=True, dtypes=PROMOTED)
-lax = family("jax.lax", elementwise=True)
+lax = family("jax.lax", elementwise=True, most_elements=2000)
 
 
 def polygamma_of_integers(m: Any, x: Any) -> Any:
@@ -235,7 +235,11 @@ _INTEGRALS = [
     *_limited("spence", exact.spence, unary, WIDE, shaping=POSITIVE),
 ]
 
-_SERIES: dict[str, Any] = {"domain": calls.NONNEGATIVE, "differs": [ONLY_POSITIVE]}
+_SERIES: dict[str, Any] = {
+    "most_elements": 64,
+    "domain": calls.NONNEGATIVE,
+    "differs": [ONLY_POSITIVE],
+}
 _TABLE: dict[str, Any] = {"domain": Domain(-1, 1), "ranks": range(1, 2)}
 _HYPERGEOMETRIC = [
     *special("hyp1f1", broadcasting(3), FLOAT, ref.hyp1f1, mpmath=mp.hyp1f1, **_SERIES),
