@@ -70,14 +70,14 @@ def function(*parts):
 _WATCHDOG = "faulthandler.dump_traceback_later(60, exit=True)  # A hang ends with status 1."
 
 _DIFFERENTIATED = """
-def floats(*varying):
+def floats(arrays, *varying):
     given = dict(zip(differentiated, varying))
     outputs = function(*(given.get(at, each) for at, each in enumerate(arrays)))
     return [each for each in outputs if jnp.issubdtype(each.dtype, jnp.floating)]
 
 
-def vjp(*varying):
-    outputs, pullback = jax.vjp(floats, *varying)
+def vjp(arrays, *varying):
+    outputs, pullback = jax.vjp(functools.partial(floats, arrays), *varying)
     return outputs, pullback(cotangents or [jnp.ones_like(each) for each in outputs])
 
 
@@ -85,20 +85,20 @@ varying = [arrays[at] for at in differentiated]
 """
 
 _FORWARD_MODE = """
-jvp = jax.jit(lambda varying, tangents: jax.jvp(floats, varying, tangents)[1])
+jvp = jax.jit(lambda arrays, *point: jax.jvp(functools.partial(floats, arrays), *point)[1])
 results = [np.zeros(each.shape) for each in varying]
 for at, result in enumerate(results):
     for index in np.ndindex(result.shape):
         unit = [np.zeros_like(each) for each in varying]
         unit[at][index] = 1
-        pairs = zip(jvp(varying, unit), cotangents)
+        pairs = zip(jvp(arrays, varying, unit), cotangents)
         result[index] = sum(np.sum(np.float64(x) * np.float64(y)) for x, y in pairs)
 """
 
 _SECOND_ORDER = """
 directions = tuple(jnp.ones_like(x) if y is None else y for x, y in zip(varying, tangents))
-gradients = lambda *varying: vjp(*varying)[1]
-results = jax.jit(lambda *varying: jax.vjp(gradients, *varying)[1](directions))(*varying)
+hvp = lambda arrays, *varying: jax.vjp(lambda *x: vjp(arrays, *x)[1], *varying)[1](directions)
+results = jax.jit(hvp)(arrays, *varying)
 """
 
 _BATCHED = """
@@ -272,6 +272,7 @@ def _view(failure: Failure) -> str:
 def _results(finding: Finding, listing: Listing | None, view: str) -> Iterator[str]:
     """Lines that compute `results` in the way in which the case failed."""
     case, constructed = finding.case, finding.source.constructed
+    count = max(len(split(case.arrays)), 1)
     if view == "infer" and listing and listing.inference:
         yield listing.inference
         yield "results = jax.tree.leaves(inferred(*arrays))"
@@ -283,11 +284,11 @@ def _results(finding: Finding, listing: Listing | None, view: str) -> Iterator[s
     elif view == "output":
         yield f"results = {_shipped(finding.source, listing)}"
     elif view in ("eager", "constant", "jit"):
-        if view != "constant":
+        if view == "eager" or (view == "jit" and not case.constants):
             yield f"with jax.disable_jit({constructed}):"
             yield "    results = function(*map(jnp.asarray, arrays))"
         if view != "eager":
-            yield _BAKED.format(baked=case.constants)
+            yield _BAKED.format(baked=case.constants or (case.probe % count,))
     elif batched := re.fullmatch(r"vmap(?::([01]):([\d, ()Noe]*))?", view):
         yield _BATCHED.format(
             member=batched[1] or 0, axes=batched[2] or batch_axes(split(case.arrays))
@@ -308,4 +309,4 @@ def _derivatives(case: Case, differentiated: tuple[int, ...], view: str) -> Iter
     elif view == "grad2":
         yield _SECOND_ORDER
     else:
-        yield f"results = jax.jit(vjp)(*varying)[{int(view != 'primal')}]"
+        yield f"results = jax.jit(vjp)(arrays, *varying)[{int(view != 'primal')}]"

@@ -54,7 +54,7 @@ def _seen(targets: str, check: str, pinned: Call, bounds: Callable[..., Any]) ->
 
     @wraps(bounds)
     def negative(*args: Any, **attrs: Any) -> Any:
-        return (bounds(*args, **attrs)[1] < 0).any()
+        return args[0].size and (bounds(*args, **attrs)[1] < 0).any()
 
     dtypes = INEXACT if check == "grad" else EVERY
     limits: dict[str, Any] = {"dtypes": dtypes, "jax": "<0.12.1", "devices": ("cpu",)}

@@ -77,7 +77,7 @@ FAULTS = [
         seen(
             "gammainc gammaincc",
             "hang",
-            Call(f64(2.0**70), f64(2.0**70 - 2.0**20)),
+            Call(f64(2.0**54), f64(2.0**54 - 4)),
             _near_huge_mean,
         ),
         seen("lax.igamma_grad_a", "hang", Call(f64(2.0**54), f64(2.0**54 - 4)), _near_huge_mean),
