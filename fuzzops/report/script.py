@@ -76,7 +76,7 @@ def floats(arrays, *varying):
     return [each for each in outputs if jnp.issubdtype(each.dtype, jnp.floating)]
 
 
-def vjp(arrays, *varying):
+def vjp(arrays, cotangents, *varying):
     outputs, pullback = jax.vjp(functools.partial(floats, arrays), *varying)
     return outputs, pullback(cotangents or [jnp.ones_like(each) for each in outputs])
 
@@ -97,8 +97,14 @@ for at, result in enumerate(results):
 
 _SECOND_ORDER = """
 directions = tuple(jnp.ones_like(x) if y is None else y for x, y in zip(varying, tangents))
-hvp = lambda arrays, *varying: jax.vjp(lambda *x: vjp(arrays, *x)[1], *varying)[1](directions)
-results = jax.jit(hvp)(arrays, *varying)
+
+
+def hvp(arrays, cotangents, directions):
+    gradients = lambda *varying: vjp(arrays, cotangents, *varying)[1]
+    return jax.vjp(gradients, *(arrays[at] for at in differentiated))[1](directions)
+
+
+results = jax.jit(hvp)(arrays, cotangents, directions)
 """
 
 _BATCHED = """
@@ -309,4 +315,4 @@ def _derivatives(case: Case, differentiated: tuple[int, ...], view: str) -> Iter
     elif view == "grad2":
         yield _SECOND_ORDER
     else:
-        yield f"results = jax.jit(vjp)(arrays, *varying)[{int(view != 'primal')}]"
+        yield f"results = jax.jit(vjp)(arrays, cotangents, *varying)[{int(view != 'primal')}]"

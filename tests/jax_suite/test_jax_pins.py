@@ -1,8 +1,15 @@
-"""Each known failure is real where it says so. The fatal ones run in test_jax_runs.py."""
+"""Each known failure is real where it says so. And each mended false alarm stays mended.
 
+The fatal pins take a process each, so only a few run here, in test_jax_runs.py.
+"""
+
+import numpy as np
 import pytest
 
+from fuzzops.corpus import store
 from fuzzops.engine.examiner import Examiner
+from fuzzops.engine.search import Search
+from fuzzops.harvest import Harvest
 from fuzzops.settings import Settings
 from fuzzops.targets import registry
 
@@ -23,4 +30,14 @@ def test_the_pinned_case_fails_as_stated(target, known):
     assert failure is not None, known.reason
     assert failure.check == known.check
     assert examiner.known_reason(failure) is not None
-    assert known._explains(failure) is not False
+    assert np.any(known._explains(failure))
+
+
+STORED = [each for each in store.read([store.SHIPPED]).findings if each.target.startswith("jax.")]
+
+
+@pytest.mark.parametrize("stored", STORED, ids=lambda each: f"{each.target}-{each.id}")
+def test_a_stored_case_passes(stored):
+    harvest = Harvest(stored.target)
+    Search(registry.one(stored.target), Settings()).replay(stored, harvest)
+    assert (harvest.tally.replayed, harvest.findings) == (1, [])

@@ -60,6 +60,14 @@ def test_slopes_that_differences_cannot_resolve_raise_no_alarm(name, args):
     assert failure_of(declared(name), *args) is None
 
 
+def test_a_call_in_32_bits_leaves_no_rounded_constant_to_one_in_64():
+    target = declared("jax.scipy.special.owens_t")
+    examiner = Examiner(target, Settings())
+    for kind in (f32, f64):
+        case = target.written(Call(kind([1] * 3), kind([0.25] * 3)))
+        assert examiner.examine(case, ["output"]).failure is None
+
+
 def test_a_wrong_imaginary_part_is_named_and_its_script_fails(monkeypatch):
     target = declared("jax.numpy.exp")
     with monkeypatch.context() as patch:
@@ -169,7 +177,8 @@ def test_the_script_of_a_crash_under_vmap_maps_the_same_axes(monkeypatch):
     def fragile(x):
         return SIN(x)
 
-    monkeypatch.setattr(jnp, "sin", fragile)  # It has no rule.
+    fragile.def_vmap(lambda size, batched, x: 1 / 0)
+    monkeypatch.setattr(jnp, "sin", fragile)
     target = declared("jax.numpy.sin")
     failure = failure_of(target, f32([1, 2]), checks=["vmap"])
     assert (failure.check, batch_axes(failure.case.arrays)) == ("crash", (1,))

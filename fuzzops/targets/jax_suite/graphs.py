@@ -18,6 +18,7 @@ from fuzzops.targets.graphs import GraphsOf
 from fuzzops.targets.jax_suite import code
 from fuzzops.targets.jax_suite.fault import JaxFailure
 from fuzzops.targets.jax_suite.target import FunctionTarget
+from fuzzops.targets.jax_suite.traced import Traced
 from fuzzops.trees import Tensor
 
 # What the compiler fuses and simplifies. A repeat gives more weight.
@@ -51,8 +52,10 @@ class _Node(FunctionTarget):
 
     def infer(self, case: Case) -> list[Tensor]:
         """One program has one setting for 64 bits, and its allowance follows real floats alone."""
+        if Traced(self.declared, case).is_wide:
+            raise ValueError(f"{self.name} cannot be a node in 64 bits")
         modelled = self._modelled(case)
-        unfit = modelled.results is None or modelled.is_wide or modelled.is_complex
+        unfit = modelled.results is None or modelled.is_complex
         if unfit or modelled.model.converted or self._ends_badly(case) or _needs_tracing(case):
             raise ValueError(f"{self.name} cannot be a node with this call")
         return super().infer(case)

@@ -44,7 +44,11 @@ class FunctionTarget(Target):
         if key not in _recent:
             if len(_recent) == _SIGNATURES_KEPT:
                 del _recent[next(iter(_recent))]
+            previous = next(reversed(_recent.values()), None)
             _recent[key] = Modelled(self.declared, case)
+            if previous is not None and previous.is_wide != _recent[key].is_wide:
+                # JAX would reuse a NumPy constant that it converted under the other setting.
+                jax.clear_caches()
         return _recent[key]
 
     def written(self, call: Call) -> Case:

@@ -103,6 +103,17 @@ FAULTS = [
         ),
     ),
     Fault(
+        "The complex loggamma overflows in z log z before it subtracts z",
+        seen(
+            "loggamma",
+            "output",
+            Call(c64(4.06e36)),
+            lambda z, dtype: np.abs(z) > top(dtype) / log_top(dtype) / 2,
+            harms=NONFINITE,
+            dtypes=COMPLEX,
+        ),
+    ),
+    Fault(
         "loggamma is NaN at 0, where it is infinite",
         seen("loggamma", "output", Call(f32(0)), lambda x: x == 0, harms=NONFINITE, jax=OLD),
     ),

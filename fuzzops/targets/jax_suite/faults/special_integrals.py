@@ -160,6 +160,18 @@ FAULTS = [
         seen("expi", "output", Call(f32(0)), lambda x: x == 0, harms=NONFINITE, jax=OLD),
     ),
     Fault(
+        "The complex yn is infinite for the tiniest arguments, although its value is in range",
+        seen(
+            "yn",
+            "output",
+            Call(-1, c64(-(2.0**-126))),
+            lambda n, z, dtype: np.abs(z) < 16 * tiny(dtype),
+            harms=NONFINITE,
+            dtypes=COMPLEX,
+            jax=NEW,
+        ),
+    ),
+    Fault(
         "spence has a slope of 0 at 1, and of NaN from there to 2, where it discards log(1 - x)",
         seen("spence", "grad", Call(f32(1.25)), lambda x: (x >= 1) & (x <= 2)),
     ),
@@ -174,6 +186,13 @@ FAULTS = [
         ),
         seen(
             "spence", "grad", Call(f32(1e20)), lambda x, dtype: x > tiny(dtype) ** -0.5 / 2, jax=OLD
+        ),
+        seen(
+            "spence",
+            "grad",
+            Call(f32(7e37)),
+            lambda x, dtype: x > 0.01 / tiny(dtype),
+            harms=NONFINITE,
         ),
     ),
     Fault(

@@ -24,7 +24,7 @@ def _erfc_flushes(x: Any, dtype: DType) -> Any:
 
 
 def _in_tail(x: Any, dtype: DType) -> Any:
-    return np.abs(x) > (2 if dtype in NARROW else 8)
+    return np.abs(x) > (2 if dtype in NARROW else 4)
 
 
 def _square_overflows(x: Any, dtype: DType) -> Any:
@@ -130,23 +130,12 @@ FAULTS = [
         ),
     ),
     Fault(
-        "owens_t always uses one quadrature rule of 13 points, which is too coarse for 64 bits",
-        seen(
-            "owens_t",
-            "output",
-            Call(f64(1), f64(0.25)),
-            lambda h, a: (h != 0) & (np.abs(h) < 39),
-            harms=SLIGHT,
-            dtypes=[FLOAT64],
-        ),
-    ),
-    Fault(
         "owens_t multiplies h = 0 by an infinite a, and gives NaN in place of ±1/4",
         seen(
             "owens_t",
             "output",
             Call(f32(0), f32(np.inf)),
-            lambda h, a: (h == 0) & np.isinf(a),
+            lambda h, a, dtype: (np.abs(h) < 4 * tiny(dtype)) & np.isinf(a),
             harms=NONFINITE,
         ),
     ),
