@@ -49,8 +49,8 @@ def compare(
 ) -> Comparison:
     """`extra` is added to the allowance, for rounding that the caller knows of."""
     expected, unspecified = expectation.values[position], expectation.unspecified[position]
-    if (allowed := expectation.plain_pass(got, position)) is not None:
-        return Comparison(got, expected, allowed + extra, np.zeros(got.shape, bool), True)
+    if (least := expectation.plain_pass(got, position)) is not None:
+        return Comparison(got, expected, least + extra, np.zeros(got.shape, bool), True)
     same = identical(got, expected)
     if not expectation.model.authoritative and is_float(expected.dtype):
         unspecified = unspecified | (same & np.isnan(expected))
