@@ -125,16 +125,16 @@ class Examiner:
                 if not isinstance(result, Failure):
                     continue
                 verdict.failure = result
-                if check == "output" and self._is_old(result):
+                if check == "output" and self.is_old(result):
                     verdict.failure = self._beyond(result, trial, case)
-                if not self._is_old(verdict.failure):
+                if not self.is_old(verdict.failure):
                     break
             if gauged and verdict.failure is None and verdict.judged.get("output"):
                 verdict.nearness = nearness(trial, self._nearest)
                 self._nearest = max(self._nearest, verdict.nearness)
         return verdict
 
-    def _is_old(self, failure: Failure) -> bool:
+    def is_old(self, failure: Failure) -> bool:
         """Nearly every case of a function may hold such elements, so the checks go on past them."""
         return self.target.in_library and is_named(failure)
 
@@ -142,9 +142,7 @@ class Examiner:
         """A new failure of another output, or else the old one, which later checks pass over."""
         expectation, spoilt = trial.expectation, np.zeros((), bool)
         result: Failure | bool = old
-        while (
-            isinstance(result, Failure) and (evidence := result.evidence) and self._is_old(result)
-        ):
+        while isinstance(result, Failure) and (evidence := result.evidence) and self.is_old(result):
             elements, at = evidence.bad | np.isinf(evidence.allowed), evidence.position
             expectation.unspecified[at] = expectation.unspecified[at] | elements
             spoilt = np.asarray(spoilt | (elements if trial.model.elementwise else True))

@@ -163,13 +163,13 @@ class _Sweep:
             self.last_passed = case
             return
         self._failures.append(failure)
-        if self._examiner.known_reason(failure) is not None:
+        if self._examiner.known_reason(failure) is not None or self._examiner.is_old(failure):
             return
         self._new += 1
         if self._new >= (
             _LIBRARY_FAILURES if self._plan.target.in_library and failure.evidence else 1
         ):
-            self._dropped |= {failure.stage, *self._echoes(failure)}
+            self._dropped |= {failure.stage, *ECHOES.get(failure.stage, ())}
 
     def _echoes(self, failure: Failure) -> tuple[str, ...]:
         """A library's slight or named fault is seldom behind another check's failure."""

@@ -53,9 +53,9 @@ def test_known_failures_are_listed_and_fail_no_run(project):
 
 
 def test_a_blind_run_finds_a_fault_of_jax_without_its_pinned_case(project):
-    words = ("jax.scipy.special.erfcx", "--checks", "output", "--max-examples", 1, "--seed", 1)
+    words = ("jax.scipy.special.erfcx", "--max-examples", 1, "--seed", 1)
     status, report = project.report("run", *words, "--no-known")
-    assert not any(each["known"] for each in report["findings"])
+    assert not any(each["known"] or each["flaky"] for each in report["findings"])
     assert any("got 0.0, expected 0.0" in each["text"] for each in report["findings"]) == OLD
     assert status == bool(report["findings"])
 

@@ -46,7 +46,7 @@ def minmax(x: Array, initial: Any = None, **options: Any) -> tuple[Array, Array]
 def nan_locator(extreme: np.ufunc) -> Reference:
     """The first index of the `extreme` among the numbers, or -1 where there is none."""
 
-    def reference(x: Array, axis: int | None = None, keepdims: bool = False) -> Array:
+    def reference(x: Array, axis: int | None = None, keepdims: Any = False) -> Array:
         hits = x == extreme.reduce(x, axis, keepdims=True)
         first = np.argmax(hits, axis, keepdims=keepdims)
         return np.where(hits.any(axis, keepdims=keepdims), first, -1)

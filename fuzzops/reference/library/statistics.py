@@ -28,7 +28,7 @@ def mean(
     x: Array,
     axis: Any = None,
     dtype: DType | None = None,
-    keepdims: bool = False,
+    keepdims: Any = False,
     where: Any = True,
     skip_nan: bool = False,
 ) -> Any:
@@ -37,7 +37,7 @@ def mean(
     return total / chosen.sum(axis, keepdims=keepdims)
 
 
-def var(x: Array, axis: Any = None, keepdims: bool = False, **options: Any) -> Array:
+def var(x: Array, axis: Any = None, keepdims: Any = False, **options: Any) -> Array:
     x = of_kind(x, None)
     chosen = counted(x, options.get("where", True), options.get("skip_nan", False))
     centre = options["mean"] if "mean" in options else mean(x, axis, None, True, chosen)
@@ -72,7 +72,7 @@ def average(
     axis: Any = None,
     weights: Any = None,
     returned: bool = False,
-    keepdims: bool = False,
+    keepdims: Any = False,
     *,
     limits: Any,
 ) -> Any:
@@ -117,7 +117,7 @@ def quantile(
     q: Any = 0.5,
     axis: Any = None,
     method: str = "linear",
-    keepdims: bool = False,
+    keepdims: Any = False,
     weights: Any = None,
     skip_nan: bool = False,
     whole: int = 1,

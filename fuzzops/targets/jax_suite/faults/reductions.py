@@ -14,11 +14,11 @@ def in_numpy(names: str) -> str:
     return " ".join(f"jax.numpy.{name}" for name in names.split())
 
 
-def _imaginary(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+def _imaginary(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     return np.any((x.real == 0) & (x.imag != 0), axis, keepdims=keepdims)
 
 
-def _only_infinite(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+def _only_infinite(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     gaps = np.isnan(x).any(axis, keepdims=keepdims)
     return gaps & ~np.isfinite(x).any(axis, keepdims=keepdims)
 
