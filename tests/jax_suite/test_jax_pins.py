@@ -3,6 +3,8 @@
 The fatal pins take a process each, so only a few run here, in test_jax_runs.py.
 """
 
+from importlib.metadata import version
+
 import numpy as np
 import pytest
 
@@ -12,6 +14,8 @@ from fuzzops.engine.search import Search
 from fuzzops.harvest import Harvest
 from fuzzops.settings import Settings
 from fuzzops.targets import registry
+
+TRIAGED = ("0.10.2", "0.12.1")
 
 # Functions that share a pinned case mostly share their code, so the first stands for them.
 PINS = [
@@ -27,6 +31,8 @@ PINS = [
 def test_the_pinned_case_fails_as_stated(target, known):
     examiner = Examiner(target, Settings())
     failure = examiner.examine(target.written(known.pinned), known._checks(), thorough=True).failure
+    if failure is None and version("jax") not in TRIAGED:
+        pytest.xfail(f"mended in this release, so its range can end: {known.reason}")
     assert failure is not None, known.reason
     assert failure.check == known.check
     assert examiner.known_reason(failure) is not None
