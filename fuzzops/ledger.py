@@ -18,8 +18,6 @@ from fuzzops.tally import Tally
 # A finding of the first check is taken to be an echo of one of the second, with its symptom.
 _ECHO_OF = {"infer": "output", "jvp": "grad", "grad2": "grad", "vmap": "output", "jit": "output"}
 
-_FEW_SIGNATURES = 16  # below which a single unlucky one can hold most of a function's cases
-
 
 class Report:
     """The outcome of a run.
@@ -74,12 +72,7 @@ class Report:
             f"{name}: {tally.undecided['output']} of {tally.ran['output']} cases were "
             "inconclusive; give a domain on which the reference is defined"
             for name, tally in self.tallies.items()
-            if tally.ran["output"] >= 32 and tally.undecided["output"] > tally.ran["output"] / 2
-            if not (
-                name.startswith("jax.")
-                and tally.signatures < _FEW_SIGNATURES
-                and name not in self.users_targets
-            )
+            if tally.mostly_inconclusive
         ]
         return [*self._errors, *vague]
 

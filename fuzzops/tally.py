@@ -72,6 +72,14 @@ class Tally:
     declared_rules: set[str] = field(default_factory=set)
     declared_checks: set[str] = field(default_factory=set)
 
+    telling_signatures: int = 0
+    """How many it takes for the share of inconclusive cases to say something of the target."""
+
+    @property
+    def mostly_inconclusive(self) -> bool:
+        enough = self.ran["output"] >= 32 and self.signatures >= self.telling_signatures
+        return enough and self.undecided["output"] > self.ran["output"] / 2
+
     def declare(self, dtypes: Iterable[str], rules: Iterable[str], checks: Iterable[str]) -> None:
         """Names what the target could cover. Call it before `count`, which it guides."""
         self.declared_dtypes.update(dtypes)
@@ -132,6 +140,7 @@ class Tally:
         for name in ("inapplicable", *_SETS):
             setattr(self, name, getattr(self, name) | getattr(other, name))
         self.nearest = max(self.nearest, other.nearest)
+        self.telling_signatures = max(self.telling_signatures, other.telling_signatures)
         self.digest = (self.digest + other.digest) % 2**48
         for name, values in other.attrs.items():
             self.attrs[name] = set(sorted(self.attrs.get(name, set()) | values)[:_VALUES_LISTED])

@@ -1,6 +1,6 @@
 """What each signature is for. Every check costs a compile, so most run on only a share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fuzzops.dtypes import (
     BFLOAT16,
@@ -37,13 +37,16 @@ class Duty:
     dtypes: tuple[DType, ...] = ()
     """It should have one of these, if the target takes any."""
 
+    op_by_op: bool = True
+    """The `jit` check may run it without `jit`, where it would otherwise bake in a constant."""
+
 
 _NARROW = (BFLOAT16, FLOAT16)
 # Of a library's functions, most faults belong to one kind of dtype. JAX derives reverse mode from
 # forward mode, so the latter seldom adds to the former.
 _FOR_LIBRARIES = (
     Duty(("grad",), dtypes=(FLOAT32,)),
-    Duty(("jit",), dtypes=SIGNED),
+    Duty(("jit",), dtypes=SIGNED, op_by_op=False),
     Duty((), dtypes=(COMPLEX64,)),
     Duty(("vmap",), dtypes=_NARROW),
     Duty((), dtypes=(*UNSIGNED, BOOL)),
@@ -59,7 +62,7 @@ _FOR_LIBRARIES = (
 
 def duty(target: Target, selected: tuple[str, ...], index: int) -> Duty:
     if target.in_library:
-        usual = _FOR_LIBRARIES[index % len(_FOR_LIBRARIES)]
+        usual = _for_library(index)
     else:
         usual = _for_built_in(index) if target.built_in else _for_kernel(index)
     checks = tuple(each for each in ("output", "grad", *COSTLY) if each in selected)
@@ -70,7 +73,14 @@ def duty(target: Target, selected: tuple[str, ...], index: int) -> Duty:
         always += COSTLY  # They were picked by name, so they should not wait for their turn.
     due = tuple(each for each in checks if each in always or each in usual.checks)
     others = tuple(each for each in checks if each in usual.if_own_rule and each not in due)
-    return Duty(due, others, usual.light, usual.dtypes)
+    return replace(usual, checks=due, if_own_rule=others)
+
+
+def _for_library(index: int) -> Duty:
+    """Most of its functions jit themselves, so one cycle in three is enough to run op by op."""
+    cycle, position = divmod(index, len(_FOR_LIBRARIES))
+    usual = _FOR_LIBRARIES[position]
+    return replace(usual, op_by_op=usual.op_by_op and "jit" in usual.checks and cycle % 3 == 0)
 
 
 def _for_built_in(index: int) -> Duty:

@@ -64,6 +64,7 @@ class Search:
     def _declare(self, harvest: Harvest) -> None:
         dtypes = [each.name for each in self.plan.dtypes]
         harvest.tally.declare(dtypes, self._rules, self.settings.checks)
+        harvest.tally.telling_signatures = self.target.telling_signatures
 
     def _is_legal(self, case: Case) -> bool:
         if self.target.built_in or not self.target.reshapeable:

@@ -32,7 +32,6 @@ _DEEP = (4.0, 0.25, 0.7)
 _CALLS_TO_JUDGE = 60  # of the reference, for one doubtful case
 _SLOW_REFERENCE = 0.12
 _FEW_STEPS = 12
-_LIBRARY_EAGER = 36
 _GAUGED_CASES = 6
 _LIBRARY_CASES = (16, 8)  # of outputs alone, and with other checks
 _LIBRARY_FAILURES = 4  # before a check is dropped, since the next may be of another fault
@@ -148,7 +147,7 @@ class _Sweep:
         """Each step would be a compile of its own, which a target's first round cannot afford."""
         target, case = self._plan.target, self.last_passed
         if target.in_library:
-            return self._index % _LIBRARY_EAGER != 9  # Most of its functions jit themselves.
+            return not self._plan.step(self._index).duty.op_by_op
         if not target.built_in or self._index >= len(COSTLY) or case is None or not case.arrays:
             return False
         return target.traceable(case) and len(steps_of(target, case)) > _FEW_STEPS

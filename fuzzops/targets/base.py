@@ -120,6 +120,9 @@ class Target(ABC):
     share: int = 1
     """How many targets' worth of a timed run it gets."""
 
+    telling_signatures: int = 0
+    """With fewer, one unlucky signature may make most of its cases inconclusive."""
+
     choosy: bool = True
     """Its signatures are cheap to draw, so each is the best of several."""
 

@@ -62,10 +62,9 @@ def test_slopes_that_differences_cannot_resolve_raise_no_alarm(name, args):
 
 def test_a_call_in_32_bits_leaves_no_rounded_constant_to_one_in_64():
     target = declared("jax.scipy.special.owens_t")
-    examiner = Examiner(target, Settings())
-    for kind in (f32, f64):
+    for kind in (f32, f64, f32, f64):  # The second time, the target knows both signatures.
         case = target.written(Call(kind([1] * 3), kind([0.25] * 3)))
-        assert examiner.examine(case, ["output"]).failure is None
+        assert Examiner(target, Settings()).examine(case, ["output"]).failure is None
 
 
 def test_a_wrong_imaginary_part_is_named_and_its_script_fails(monkeypatch):

@@ -25,10 +25,20 @@ from fuzzops.trees import Tensor
 _SIGNATURES = 4  # in a default run
 _SIGNATURES_KEPT = 64
 _recent: dict[tuple[Function, object, str], Modelled] = {}
+_was_wide = False
+
+
+def _switch_to(wide: bool) -> None:
+    """JAX would reuse a NumPy constant that it converted under the other setting for 64 bits."""
+    global _was_wide
+    if wide != _was_wide:
+        jax.clear_caches()
+    _was_wide = wide
 
 
 class FunctionTarget(Target):
     built_in = in_library = True
+    telling_signatures = 16
     known: Sequence[JaxFailure]
 
     def __init__(self, function: Function, known: Sequence[JaxFailure] = ()) -> None:
@@ -44,11 +54,8 @@ class FunctionTarget(Target):
         if key not in _recent:
             if len(_recent) == _SIGNATURES_KEPT:
                 del _recent[next(iter(_recent))]
-            previous = next(reversed(_recent.values()), None)
             _recent[key] = Modelled(self.declared, case)
-            if previous is not None and previous.is_wide != _recent[key].is_wide:
-                # JAX would reuse a NumPy constant that it converted under the other setting.
-                jax.clear_caches()
+        _switch_to(_recent[key].is_wide)
         return _recent[key]
 
     def written(self, call: Call) -> Case:
