@@ -26,6 +26,9 @@ class Listing:
     complex: bool = False
     """It takes or gives complex numbers, whose parts are judged as tensors of their own."""
 
+    precise: bool = False
+    """On an accelerator, it runs with full precision as the default of matrix products."""
+
 
 @dataclass(frozen=True)
 class Source:

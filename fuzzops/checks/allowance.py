@@ -198,6 +198,11 @@ class Expectation:
                 undefined |= np.abs(bound[position]) > top
             if self._left_float64(value):
                 undefined |= np.isinf(value)
+        elif model.precision.dtype == FLOAT64 and np.isinf(value).any():
+            top = float(finfo(FLOAT64).max)
+            for beside in self.near.next_door:  # Rounding decides whether it overflows.
+                size = np.abs(beside[position])
+                undefined |= np.isinf(value) & (size > top / 2) & (size <= top)
         if model.authoritative or not is_float(value.dtype):
             return undefined
         if "overflow" in self.troubles:

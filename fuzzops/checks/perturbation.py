@@ -152,6 +152,12 @@ class Neighbourhood:
         return self._each(lambda _, x: -x, lambda _, x: np.abs(x))
 
     @cached_property
+    def next_door(self) -> list[list[Array]]:
+        """Outputs with every input a few roundings smaller, or larger."""
+        reach = self._model.precision.reach
+        return self._each(lambda _, x: x * (1 - reach), lambda _, x: x * (1 + reach))
+
+    @cached_property
     def bounds(self) -> list[list[Array]]:
         """Outputs that bound the partial sums and products behind the real ones."""
         return self._each(lambda _, x: _at_least_one(x))

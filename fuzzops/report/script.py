@@ -52,6 +52,8 @@ def _shipped(source: Source, listing: Listing | None) -> str:
 
 def _whole_program(case: Case, listing: Listing) -> Iterator[str]:
     yield listing.code.strip()
+    if listing.precise:
+        yield snippets.PRECISE
     yield snippets.PROGRAM
     yield "arrays = [\n" + "".join(f"    {literal(each)},\n" for each in case.arrays) + "]"
     if listing.complex:

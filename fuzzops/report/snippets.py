@@ -38,6 +38,11 @@ def function(*arrays):
 
 """
 
+PRECISE = """
+
+if jax.default_backend() != "cpu":
+    program = jax.default_matmul_precision("highest")(program)"""
+
 IN_PARTS = """
 # Real and imaginary parts are judged one by one.
 split = lambda xs: [y for x in xs for y in ((x.real, x.imag) if jnp.iscomplexobj(x) else (x,))]

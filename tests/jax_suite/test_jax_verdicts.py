@@ -60,6 +60,29 @@ def test_slopes_that_differences_cannot_resolve_raise_no_alarm(name, args):
     assert failure_of(declared(name), *args) is None
 
 
+@pytest.mark.parametrize(("other", "fails"), [(2.7e300, False), (1e308, True)])
+def test_float64_need_not_overflow_where_rounding_decides_that(monkeypatch, other, fails):
+    monkeypatch.setattr(jnp, "hypot", jnp.maximum)
+    args = f64(np.finfo(float).max), f64(other)
+    failure = failure_of(declared("jax.numpy.hypot"), *args, checks=["output"])
+    assert (failure is not None) == fails
+
+
+@pytest.mark.parametrize(("backend", "precision"), [("cpu", None), ("gpu", "highest")])
+def test_an_accelerator_multiplies_in_full_precision(monkeypatch, backend, precision):
+    seen = []
+
+    def wrong(x):
+        seen.append(jax.config.jax_default_matmul_precision)
+        return x
+
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    monkeypatch.setattr(jnp, "negative", wrong)
+    target = declared("jax.numpy.negative")
+    assert script_fails(target, failure_of(target, f32(1)))
+    assert set(seen) == {precision}
+
+
 def test_a_call_in_32_bits_leaves_no_rounded_constant_to_one_in_64():
     target = declared("jax.scipy.special.owens_t")
     for kind in (f32, f64, f32, f64):  # The second time, the target knows both signatures.

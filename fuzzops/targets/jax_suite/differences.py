@@ -40,7 +40,11 @@ COMPLEX_INFINITIES = Difference(
     "A complex result that overflows, or has a part that is not finite, is unspecified.",
     "XLA does not promise the complex infinities of C99. No such input is drawn.",
 )
-GENERAL = (FLUSHING, PROMOTION, REWRITING, COMPLEX_INFINITIES)
+TF32 = Difference(
+    "An accelerator multiplies float32 matrices in less precision, unless it is asked for more.",
+    'That is faster. There, every function runs under `default_matmul_precision("highest")`.',
+)
+GENERAL = (FLUSHING, PROMOTION, REWRITING, COMPLEX_INFINITIES, TF32)
 """These hold for every function. A function names the others in its `differs`."""
 
 ZERO_DIVISOR = Difference(

@@ -132,4 +132,4 @@ class FunctionGraphs(GraphsOf):
             lines.append(f"    {', '.join(node.outputs)} = {call}  # {types}")
         lines.append(f"    return {', '.join(graph.results)}")
         blocks = (code.preamble(declared), "\n".join(constants), "\n".join(lines))
-        return Listing("\n\n\n".join(filter(None, blocks)))
+        return Listing("\n\n\n".join(filter(None, blocks)), precise=True)

@@ -106,9 +106,8 @@ class FunctionTarget(Target):
         names = code.tensor_names(self.declared, case)
         call = code.written_call(self.declared, case, names)
         program = f"def program({', '.join(names)}):\n    return {call}"
-        return Listing(
-            f"{code.preamble([self.declared])}\n\n\n{program}", complex=self.is_complex(case)
-        )
+        text = f"{code.preamble([self.declared])}\n\n\n{program}"
+        return Listing(text, complex=self.is_complex(case), precise=True)
 
     def default_signatures(self) -> int:
         return _SIGNATURES

@@ -3,6 +3,7 @@
 import pkgutil
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache, cached_property
 from typing import Any
 
@@ -50,7 +51,10 @@ class Traced:
     def call(self, *args: Any) -> Any:
         positional, keywords = by_keyword(args, self._attrs)
         implementation = self._function.adapter or look_up(self._function.name)
-        return implementation(*positional, **keywords)
+        # The CPU has no TF32, and is tested as it ships.
+        precise = jax.default_backend() != "cpu"
+        with jax.default_matmul_precision("highest") if precise else nullcontext():
+            return implementation(*positional, **keywords)
 
     def of_tensors(self) -> Callable[..., Any]:
         """A new function each time, so that JAX's caches let go of it with its program."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from fuzzops.case import Call, Case
 from fuzzops.dtypes import FLOAT32, Array, is_float
+from fuzzops.harm import Harm
 from fuzzops.strategies.graph import Graph, Node, type_of
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i8
 from fuzzops.trees import Tensor
@@ -21,15 +22,15 @@ Step = tuple[str, str, dict[str, Any], Tensor]
 """A function's path within jax, the names of its operands, its attributes and its result."""
 
 
-def _program(inputs: list[Array], *steps: Step) -> Call:
+def _program(inputs: list[Array], *steps: Step, **constants: Array) -> Call:
     """The values are called x0, x1 and t0, t1, and the last is the result."""
     given = {f"x{at}": each for at, each in enumerate(inputs)}
-    types, nodes = {name: type_of(each) for name, each in given.items()}, []
+    types, nodes = {name: type_of(each) for name, each in (given | constants).items()}, []
     for at, (function, operands, attrs, result) in enumerate(steps):
         call = Case(f"jax.{function}", tuple(types[x] for x in operands.split()), attrs)
         types[f"t{at}"] = result
         nodes.append(Node(call, tuple(operands.split()), {f"t{at}": result}))
-    return Call(*Graph(given, {}, tuple(nodes), tuple(types)[-1:]).to_case("").args)
+    return Call(*Graph(given, constants, tuple(nodes), tuple(types)[-1:]).to_case("").args)
 
 
 def _nodes(record: Any, names: str) -> Iterator[tuple[Graph, Node]]:
@@ -101,6 +102,17 @@ def _divides_by_a_constant(record: Any) -> bool:
     )
 
 
+def _scales_a_huge_value(record: Any) -> bool:
+    """Many functions square their operand inside."""
+    graph = Graph.of(Case("", (record,), {}))
+    return any((np.isfinite(x) & (np.abs(x) > 1e19)).any() for x in graph.inputs.values()) and any(
+        _name(earlier) in ("multiply", "divide", "div")
+        and not graph.constants.keys().isdisjoint(earlier.operands)
+        for node in graph.nodes
+        for earlier in _before(graph, node)
+    )
+
+
 _MANY, _ZERO = f32([np.nan] + [1] * 4095), i8([0])
 SUM_OF_MAXIMA = _program(
     [_MANY, f32(0)],
@@ -121,6 +133,22 @@ FAULTS = [
                 ("numpy.abs", "t0", {}, type_of(i8([0]))),
             ),
             _abs_of_a_square,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "XLA takes a constant factor out of a square, and squares the rest, which overflows",
+        Seen(
+            "jax.graphs",
+            "output",
+            _program(
+                [f32([3e19, 3e19])],
+                ("numpy.multiply", "x0 c0", {}, type_of(f32([0, 0]))),
+                ("numpy.asinh", "t0", {}, type_of(f32([0, 0]))),
+                c0=f32([0.25, 0.125]),
+            ),
+            _scales_a_huge_value,
+            harms=[Harm.NONFINITE],
             jax="<0.12.1",
         ),
     ),
