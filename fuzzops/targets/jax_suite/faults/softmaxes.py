@@ -106,6 +106,7 @@ FAULTS = [
             "output",
             Call(i8(-128), 129),
             lambda x, num_classes: num_classes - 1 > np.iinfo(x.dtype).max,
+            jax="<0.12.2",
         ),
     ),
     Fault(

@@ -177,6 +177,7 @@ FAULTS = [
             jnp("logaddexp logaddexp2"),
             Call(c64(2e38), c64(2e38)),
             lambda z, w, dtype: np.abs(z) + np.abs(w) > top(dtype) / 2,
+            jax="<0.12.2",
         ),
     ),
     Fault(
