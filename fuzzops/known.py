@@ -41,9 +41,9 @@ class KnownFailure:
             message = f"KnownFailure: jax must be a range such as '<0.12', got {self.jax!r}"
             raise SetupError(message) from None
 
-    def _in_range(self, platform: str) -> bool:
+    def _in_range(self, platform: str, release: str = "") -> bool:
         versions = SpecifierSet(self.jax, prereleases=True)
-        return platform in self.devices and version("jax") in versions
+        return platform in self.devices and (release or version("jax")) in versions
 
     def _checks(self) -> list[str]:
         """Those that the pinned case is run with."""

@@ -10,7 +10,7 @@ import numpy as np
 from fuzzops.checks.allowance import Expectation, expect_gradients, one_rounding
 from fuzzops.checks.bounds import Bounds, differs
 from fuzzops.checks.perturbation import largest
-from fuzzops.dtypes import FLOAT64, Array, DType, finfo, is_float
+from fuzzops.dtypes import FLOAT16, FLOAT64, Array, DType, finfo, is_float
 from fuzzops.targets.flow import Stage
 
 # What stands in for an unknown float, to see which outputs it reaches.
@@ -100,7 +100,7 @@ class Propagation:
             return Bounds(dtype, value, moved.low, moved.high, unknown)
         finite, width = np.isfinite(value), np.where(unknown, 0, moved.radius)
         if self._exact:
-            casts = self._casts(dtype, operands)
+            casts = self._casts(dtype, operands) | _underflows(value, dtype)
             margin = np.where(casts, one_rounding(np.abs(value) + width, dtype), 0)
             unknown = unknown | (casts & np.isinf(value))
         else:
@@ -150,6 +150,12 @@ class Propagation:
 
     def _undefined(self, position: int) -> Array:
         return self._alone.undefined(position) | self._alone.may_overflow(position)
+
+
+def _underflows(value: Array, dtype: DType) -> Array:
+    """An exact result, such as that of `ldexp`, may be too small. float16 keeps subnormals."""
+    small = (value != 0) & (np.abs(value) < float(finfo(dtype).tiny))
+    return np.asarray(small & (value.astype(dtype) != value) if dtype == FLOAT16 else small)
 
 
 def _ramp(like: Array) -> Array:

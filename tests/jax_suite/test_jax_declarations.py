@@ -1,6 +1,5 @@
 """Every declaration, without a compile."""
 
-import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -67,15 +66,10 @@ def test_faults_name_targets():
     assert {name for fault in FAULTS for name, _ in fault.failures()} <= LIBRARY.keys()
 
 
-def test_the_page_lists_the_faults():
-    page = (DOCS / "jax-faults.md").read_text().replace("\\*", "*")
-    assert [each.reason for each in FAULTS if f"\n{each.reason}.\n" not in page] == []
-    assert int(re.search(r"these (\d+) faults", page)[1]) == len(FAULTS)
-
-
-def test_the_table_of_functions_is_current(project):
-    printed = project.python(DOCS / "jax_function_table.py").stdout
-    assert printed == (DOCS / "jax-functions.md").read_text()
+@pytest.mark.parametrize("kind", ["fault", "function"])
+def test_the_generated_page_is_current(project, kind):
+    result = project.python(DOCS / f"jax_{kind}_table.py")
+    assert result.stdout == (DOCS / f"jax-{kind}s.md").read_text(), result.stderr
 
 
 def test_a_name_in_a_stored_case_cannot_become_code():

@@ -14,8 +14,7 @@ from fuzzops.engine.search import Search
 from fuzzops.harvest import Harvest
 from fuzzops.settings import Settings
 from fuzzops.targets import registry
-
-TRIAGED = ("0.10.2", "0.12.1")
+from fuzzops.targets.jax_suite.faults import TRIAGED
 
 # Functions that share a pinned case mostly share their code, so the first stands for them.
 PINS = [

@@ -5,6 +5,9 @@ import pkgutil
 
 from fuzzops.targets.jax_suite.fault import Fault, Seen
 
+TRIAGED = ("0.10.2", "0.12.1", "0.12.2")
+"""The releases on which every pinned case has been run."""
+
 
 def _gathered() -> list[Fault]:
     """A cause may show in several families, under one reason."""

@@ -1,0 +1,139 @@
+"""Runs the pinned cases on the installed JAX, and writes what they give to jax-fault-records/.
+
+python docs/jax_fault_records.py
+
+It runs only those that have no record yet: delete a file to measure all of it again. A case counts
+only if its standalone script fails too. On a GPU, or on a release that is not triaged, it runs
+just the faults that the triaged releases lack on the CPU.
+"""
+
+import contextlib
+import io
+import json
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from fuzzops.corpus.identity import case_id
+from fuzzops.engine.search import Search
+from fuzzops.failure import DIED, Failure
+from fuzzops.harm import Harm
+from fuzzops.report.text import element_text
+from fuzzops.settings import Settings
+from fuzzops.strategies.graph import is_graph
+from fuzzops.targets import registry
+from fuzzops.targets.jax_suite.faults import FAULTS, TRIAGED
+
+FOLDER = Path(__file__).with_name("jax-fault-records")
+_LIMIT = "import resource; resource.setrlimit(resource.RLIMIT_CPU, (8, 12))  # seconds\n"
+
+
+def _fatal_row(search, case, seen):
+    symptom = DIED if seen.fatal else ""
+    failure = Failure(seen.check, case, "", symptom=symptom, during=seen.during)
+    command = [sys.executable, "-c", _LIMIT + search.finding(failure, 0).script()]
+    status = subprocess.run(command, capture_output=True).returncode
+    if status >= 0:
+        return None
+    got = "no return" if -status == signal.SIGXCPU else signal.Signals(-status).name
+    return {"got": got, "expected": "a result", "harm": Harm.ENDING}
+
+
+def _script_fails(script):
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            exec(script, {})
+    except Exception as error:
+        if isinstance(error, NameError | SyntaxError):
+            raise
+        return True
+    finally:
+        jax.config.update("jax_enable_x64", False)
+    return False
+
+
+def measure(known, target):
+    """What the pinned case gives here, or None if it is right."""
+    search, case = Search(target, Settings(known=False)), target.written(known.pinned)
+    if known.fatal or known.check == "hang":
+        return _fatal_row(search, case, known.seen)
+
+    def failure_of(case):
+        failure = search.examiner.examine(case, known._checks()[-1:], thorough=True).failure
+        return failure if failure and np.any(known._explains(failure)) else None
+
+    if (failure := failure_of(case)) is None:
+        return None
+    weighted = False
+    if cotangents := failure.case.cotangents:
+        ones = tuple(x if x is None else np.ones_like(x) for x in cotangents)
+        summed = failure_of(replace(case, cotangents=ones))
+        failure, weighted = summed or failure, summed is None
+    if not _script_fails(search.finding(failure, 0).script()):
+        print(f"the script of {target.name} passes: {known.reason}", file=sys.stderr)
+        return None
+    if (evidence := failure.evidence) is None:
+        got, _, expected = failure.message.removeprefix("returned ").partition(", expected ")
+        return {
+            "got": got.split()[0] if failure.check == "crash" else got,
+            "expected": expected or "a result",
+            "harm": failure.harm,
+        }
+    got, expected = element_text(evidence)
+    exact = (
+        not is_graph(case)
+        and failure.check != "grad2"
+        and target.declared.mpmath
+        and np.isfinite(evidence.expected[evidence.worst])
+    )
+    part = " (imaginary part)" if ".imag" in failure.message else ""
+    return {
+        "got": got + part,
+        "expected": expected + " †" * bool(exact) + " ‡" * weighted,
+        "harm": failure.harm,
+    }
+
+
+def sightings():
+    """Each way in which a fault shows: its key, and its first function that is installed."""
+    for fault in FAULTS:
+        listed = list(fault.failures())
+        for seen in fault.seen:
+            own = [(x, registry.library()[name]) for name, x in listed if x.seen is seen]
+            first = own[0][1]
+            key = f"{first.name} {seen.check} {case_id(first.written(seen.pinned), seen.during)}"
+            yield key, *min(own, key=lambda each: each[1].absent)
+
+
+def _is_due(known, platform):
+    if platform == "cpu" and version("jax") in TRIAGED:
+        return "cpu" in known.devices
+    usual = any(known._in_range("cpu", each) for each in TRIAGED)
+    return known._in_range(platform) and not usual
+
+
+def main():
+    platform = jax.default_backend()
+    path = FOLDER / f"{version('jax')}-{platform}.json"
+    old, records = json.loads(path.read_text()) if path.exists() else {}, {}
+    for key, known, target in sightings():
+        if not _is_due(known, platform):
+            continue
+        if key in old:
+            records[key] = old[key]
+        else:
+            records[key] = None if target.absent else measure(known, target)
+        if not target.absent and bool(records[key]) != known._in_range(platform):
+            print(f"the range of versions is wrong for {key}: {known.reason}", file=sys.stderr)
+    lines = (json.dumps({key: records[key]}, ensure_ascii=False)[1:-1] for key in sorted(records))
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()
