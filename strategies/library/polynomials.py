@@ -62,7 +62,10 @@ def polydiv(draw: Draw, x: Tensor) -> Call:
 
 
 def with_leading_term(rng: np.random.Generator, case: Case) -> Sequence[Array]:
+    """Mostly the largest one, since a small one makes the quotient overflow in a few steps."""
     dividend, divisor = case.arrays[0], case.arrays[1].copy()
+    if rng.random() < 0.75:
+        divisor = np.roll(divisor, -np.abs(divisor * 1.0).argmax())
     divisor[0] = divisor[0] or 1
     return [dividend, divisor]
 

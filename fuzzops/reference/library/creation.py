@@ -13,13 +13,16 @@ from fuzzops.reference.masks import masked
 _ROUNDING = 1e-5  # of the largest value that float32 meets on the way
 
 
-def arange(start: Any, stop: Any = None, step: Any = 1, dtype: DType | None = None) -> Array:
+def arange(start: Any, stop: Any = None, step: Any = 1, dtype: DType | None = None) -> list[Array]:
+    """The values, and as integers those that leave nothing to round."""
     start, stop = (0, start) if stop is None else (start, stop)
     if dtype is None:
         dtype = np.result_type(start, stop, step)
     if not is_inexact(dtype):
-        return np.array(range(start, stop, step), dtype)
-    return of_kind(start + step * np.arange(math.ceil((stop - start) / step)), dtype)
+        return [np.array(range(start, stop, step), dtype)] * 2
+    values = start + step * np.arange(math.ceil((stop - start) / step))
+    rounded = (values.astype(dtype) != values) | bool(start % 1 or step % 1)
+    return [of_kind(values, dtype), masked(values.astype(np.int64), rounded)]
 
 
 def _cast(values: Array, dtype: DType | None, slack: Any, rounding: Any = np.trunc) -> Array:
@@ -117,11 +120,6 @@ def tri(rows: int, columns: int | None = None, k: Any = 0, dtype: DType = FLOAT6
 def vander(x: Array, N: int | None = None, increasing: bool = False) -> Array:
     """NumPy's would turn uint64 into floats."""
     return np.vander(x.astype(np.int64) if x.dtype.kind == "u" else x, N, increasing)
-
-
-def blackman(size: int) -> Array:
-    """A window of two is nothing but zeros, which give its rounding errors no scale."""
-    return masked(np.blackman(size), size == 2)
 
 
 def kaiser(size: int, beta: Array) -> Array:

@@ -23,6 +23,8 @@ from fuzzops.reference.library.matrices import (
 )
 from fuzzops.reference.masks import masked
 
+_GROWTH = 256  # of an element in an elimination, for each row
+
 
 def inv(a: Array, *, limits: Any) -> Array:
     a, spoilt = invertible_only(a, limits)
@@ -89,12 +91,19 @@ def det(a: Array) -> Array:
     return masked(np.linalg.det(a), spoilt)
 
 
+def det_is_rough(a: Array) -> bool:
+    """Cofactors are multiples of the determinant, and are lost with it if float32 flushes that."""
+    logarithms = np.linalg.slogdet(finite_only(a)[0]).logabsdet
+    return bool((np.isfinite(logarithms) & (logarithms < math.log(1e-36))).any())
+
+
 def slogdet(a: Array, method: str | None = None, *, limits: Any) -> list[Array]:
     a, spoilt = finite_only(a)
-    s, margin = singular_values(a), max(a.shape[-1], 1) / float(limits.eps)
-    extreme = (s > float(limits.max) / margin) | (s < float(limits.tiny) * margin)
+    s, side = singular_values(a), max(a.shape[-1], 1)
+    huge = s > float(limits.max) / (_GROWTH * side)
+    extreme = huge | (s < float(limits.tiny) * side / float(limits.eps))
     # Every method finds that a column of zeros makes a matrix singular.
-    plainly_singular = (a == 0).all(-2).any(-1) & (s < float(limits.max) / margin).all(-1)
+    plainly_singular = (a == 0).all(-2).any(-1) & ~huge.any(-1)
     spoilt = spoilt | ((extreme.any(-1) | invertible_only(a, limits)[1]) & ~plainly_singular)
     return [masked(each, spoilt) for each in np.linalg.slogdet(a)]
 

@@ -5,10 +5,23 @@ from typing import Any
 import numpy as np
 
 from fuzzops.case import Call
-from fuzzops.dtypes import BFLOAT16, BOOL, FLOAT32, INEXACT, INT32, INTEGER, finfo, is_inexact
+from fuzzops.dtypes import (
+    BFLOAT16,
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    INEXACT,
+    INT32,
+    INTEGER,
+    finfo,
+    is_inexact,
+)
 from fuzzops.harm import Harm
 from fuzzops.reference.library import creation
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f32, i8, i32, u8
+from fuzzops.targets.jax_suite.regions import eps, log_size, tiny
+
+_NARROW = (BFLOAT16, FLOAT16)
 
 
 def _whole_samples(
@@ -24,7 +37,7 @@ def _misplaced_base(start: Any, stop: Any, num: int = 50, base: Any = 10, axis: 
 
 def _logspace(num: int, check: str, saying: str = "") -> Seen:
     pinned = Call(f32([0, 0]), f32([1, 1]), num, {"base": f32([2, 3])}, axis=1)
-    return Seen("jax.numpy.logspace", check, pinned, _misplaced_base, saying=saying)
+    return Seen("jax.numpy.logspace", check, pinned, _misplaced_base, saying=saying, jax="<0.12.2")
 
 
 def _aliased(rows: int, columns: int | None = None, k: Any = 0) -> Any:
@@ -45,7 +58,53 @@ def _bessel_overflows(size: int, beta: Any, dtype: Any) -> Any:
     return np.abs(beta * 1.0) > np.log(float(finfo(dtype if is_inexact(dtype) else FLOAT32).max))
 
 
+def _flushed_power(check: str, beta: float, power: float, jax: str) -> Seen:
+    def vanishes(size: int, beta: Any, dtype: Any) -> Any:
+        """The quotient is taken in float32 at least."""
+        return power * np.abs(beta) > -np.log(min(tiny(dtype), tiny(FLOAT32)))
+
+    return Seen("jax.numpy.kaiser", check, Call(9, f32(beta)), vanishes, jax=jax)
+
+
+def _coarse_logarithms(start: Any, stop: Any, num: int, dtype: Any) -> bool:
+    large = any((np.abs(log_size(each)) > 2).any() for each in (start, stop))
+    return large and dtype in _NARROW
+
+
+def _ends_underflow(start: Any, stop: Any, num: int, dtype: Any) -> bool:
+    return dtype == FLOAT16 and any((np.abs(each) < tiny(dtype)).any() for each in (start, stop))
+
+
+def _counts_coarsely(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
+    if stop is None or step is not None or start == 0 or dtype not in _NARROW:
+        return False
+    return np.arange(np.ceil(stop - start)) > 2 / eps(dtype)
+
+
 FAULTS = [
+    Fault(
+        "Without a step, arange counts in a 16-bit dtype and so skips numbers that the dtype holds",
+        Seen("jax.numpy.arange", "output", Call(-300.0, 2.0, dtype=BFLOAT16), _counts_coarsely),
+    ),
+    Fault(
+        "geomspace keeps logarithms in a 16-bit dtype, so that it misses even its own ends",
+        Seen(
+            "jax.numpy.geomspace",
+            "output",
+            Call(bf16(1.3e-8), bf16(1.7e-8), 5),
+            _coarse_logarithms,
+            harms=[Harm.ACCURACY, Harm.VALUE],
+        ),
+    ),
+    Fault(
+        "geomspace casts its ends to float16 first, and one that underflows spoils every sample",
+        Seen(
+            "jax.numpy.geomspace",
+            "output",
+            Call(f32(1e-8), f32(1), 5, dtype=FLOAT16),
+            _ends_underflow,
+        ),
+    ),
     Fault(
         "linspace weighs its two ends in floats, so an integer sample is floored to the one below",
         Seen("jax.numpy.linspace", "output", Call(i32(7), i32(7), 11, dtype=INT32), _whole_samples),
@@ -121,5 +180,11 @@ FAULTS = [
     Fault(
         "kaiser divides two values of i0 that overflow although their ratio is at most 1",
         Seen("jax.numpy.kaiser", "output", Call(3, f32(100)), _bessel_overflows),
+    ),
+    Fault(
+        "The slope of kaiser has a negative power of i0(beta), which is flushed to zero",
+        _flushed_power("grad", 80, 2, "<0.12.1"),
+        _flushed_power("grad2", 40, 3, "<0.12.1"),
+        _flushed_power("grad", 88, 1.1, ">0.10.2"),  # The excess is for a small cotangent.
     ),
 ]

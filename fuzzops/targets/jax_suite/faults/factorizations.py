@@ -34,7 +34,7 @@ def _norm_never_converges(x: Array, ord: Any = None, axis: Any = (-2, -1)) -> bo
 
 
 def _hang(targets: str, pinned: Call, where: Any, during: str = "output") -> Seen:
-    return Seen(targets, "hang", pinned, where, during=during, devices=_CPU)
+    return Seen(targets, "hang", pinned, where, during=during, jax="<0.12.2", devices=_CPU)
 
 
 def _is_rescaled(a: Array, dtype: DType) -> bool:

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from fuzzops.case import Call
-from fuzzops.dtypes import INTEGER, Array, DType, finfo
+from fuzzops.dtypes import BFLOAT16, FLOAT16, INTEGER, Array, DType, finfo
 from fuzzops.harm import Harm
 from fuzzops.reference.library.matrices import (
     crowded,
     hermitian_part,
     singular_values,
 )
-from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f32, i8, i32, u8
+from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, c64, f32, i8, i32, u8
 from fuzzops.targets.jax_suite.faults.factorizations import working
 
 _L = "jax.numpy.linalg."
@@ -37,6 +37,11 @@ def _fits_a_column(a: Array, b: Array, dtype: DType) -> bool:
     return bool((residuals <= rounding).any())
 
 
+def _tied_values(check: str, jax: str) -> Seen:
+    pinned = Call(f32([[1, 0], [0, 1], [0, 0]]), f32([1, 2, 3]))
+    return Seen(f"{_L}lstsq", check, pinned, lambda a, b: crowded(singular_values(a)), jax=jax)
+
+
 def _moves_several(a: Array, b: Array, axes: tuple[int, ...] = ()) -> bool:
     return len(axes) > 1
 
@@ -53,6 +58,18 @@ def _slopes_leave_range(x: Array, dtype: DType, ord: Any = None, axis: Any = Non
 
 def _vector_slopes_leave_range(x: Array, dtype: DType, ord: Any = None, axis: Any = 0) -> bool:
     return np.size(axis) == 1 and _slopes_leave_range(x, dtype, ord, axis)
+
+
+def _root_is_coarse(x: Array, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Array:
+    """The relative error of an exponent is multiplied by the logarithm of the power."""
+    if ord in (None, 0, "fro", "nuc") or np.isinf(ord) or np.frexp(abs(ord))[0] == 0.5:
+        return np.asarray(False)
+    return np.asarray(np.abs(np.log((np.abs(x) ** ord).sum(axis, keepdims=keepdims))) > 2)
+
+
+def _coarse_root(check: str, pinned: Call, where: Any) -> Seen:
+    inaccurate, narrow = [Harm.ACCURACY, Harm.VALUE], [BFLOAT16, FLOAT16]
+    return Seen(f"{_L}vector_norm {_L}norm", check, pinned, where, harms=inaccurate, dtypes=narrow)
 
 
 def _integer_norm(check: str, pinned: Call, where: Any, saying: str = "") -> Seen:
@@ -80,13 +97,21 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The derivative of pinv takes the singular values below its cutoff to be 0",
+        "The derivative of a pseudo-inverse takes the singular values below its cutoff to be 0",
         Seen(
             f"{_L}pinv",
             "grad",
             Call(f32([[1, 0], [0, 0.25]]), rtol=0.5),
             _drops_a_value,
             harms=[Harm.ACCURACY, Harm.VALUE],
+        ),
+        Seen(
+            f"{_L}lstsq",
+            "grad",
+            Call(f32([[1, 0], [0, 0.25]]), f32([1, 2]), rcond=0.5),
+            lambda a, b, rcond=0: _drops_a_value(a, rcond).any(),
+            harms=[Harm.ACCURACY, Harm.VALUE],
+            jax=">=0.12.2",
         ),
     ),
     Fault(
@@ -101,12 +126,8 @@ FAULTS = [
     ),
     Fault(
         "lstsq is differentiated through its singular vectors, which fails at tied singular values",
-        Seen(
-            f"{_L}lstsq",
-            "grad",
-            Call(f32([[1, 0], [0, 1], [0, 0]]), f32([1, 2, 3])),
-            lambda a, b: crowded(singular_values(a)),
-        ),
+        _tied_values("grad", "<0.12.2"),
+        _tied_values("grad2", ">=0.12.2"),
     ),
     Fault(
         "lstsq gives the singular values of an empty complex matrix a complex dtype",
@@ -138,6 +159,7 @@ FAULTS = [
                 f32(np.diag([1, 2, 3, 4]).reshape(2, 2, 2, 2)), f32([[1, 2], [6, 4]]), axes=(3, 2)
             ),
             _moves_several,
+            jax="<0.12.2",
         ),
         Seen(
             f"{_L}tensorsolve",
@@ -145,6 +167,7 @@ FAULTS = [
             Call(f32([[[1], [0]], [[0], [1]]]), f32([1, 1]), axes=(2, 1)),
             _moves_several,
             saying="expected",
+            jax="<0.12.2",
         ),
         Seen(
             f"{_L}tensorsolve",
@@ -152,12 +175,22 @@ FAULTS = [
             Call(f32([[[1], [0]], [[0], [1]]]), f32([[1], [1]]), axes=(2, 1)),
             _moves_several,
             saying="After moving axes",
+            jax="<0.12.2",
         ),
     ),
     Fault(
         "The gradient of a norm takes one more power of an element than the norm, and overflows",
         Seen(f"{_L}vector_norm", "grad", _STEEP_NORM, _slopes_leave_range),
         Seen(f"{_L}norm", "grad", _STEEP_NORM, _vector_slopes_leave_range),
+    ),
+    Fault(
+        "A norm rounds 1 / ord to 16 bits, and the logarithm of its sum multiplies that error",
+        _coarse_root("output", Call(bf16([1e-8]), ord=3), _root_is_coarse),
+        _coarse_root(
+            "grad",
+            Call(bf16([1000]), ord=7),
+            lambda x, ord=None, axis=None: _root_is_coarse(x, ord, axis).any(),
+        ),
     ),
     Fault(
         "vector_norm does not promote integers, so their powers wrap and its order is truncated",

@@ -26,7 +26,7 @@ def _padded(targets: str, **attrs: Any) -> Seen:
     return Seen(targets, "output", pinned, _kernel_meets_padding, harms=[Harm.NONFINITE])
 
 
-def _divisors_overflow(p: Any, m: int = 1) -> Any:
+def _divisors_overflow(p: Any, m: int = 1, k: Any = None) -> Any:
     return np.pad(np.polyder(np.ones(len(p) + m), m) > _NEARLY_THE_LARGEST_FLOAT16, (0, m))
 
 
@@ -92,6 +92,7 @@ FAULTS = [
             Call(f32([1, 2]), f32([])),
             lambda first, second: not (first.size and second.size),
             saying="ncompatible",
+            jax="<0.12.2",
         ),
     ),
     Fault(
@@ -99,7 +100,7 @@ FAULTS = [
         Seen(
             "jax.numpy.polyint",
             "output",
-            Call(f16(np.full(40, 1000)), m=3),
+            Call(f16(np.full(40, 1000)), 3, None),
             _divisors_overflow,
             dtypes=[FLOAT16],
         ),

@@ -182,6 +182,7 @@ FAULTS = [
                 window_strides is None and padding in ("SAME", "SAME_LOWER")
             ),
             saying="ValueError",
+            jax="<0.12.2",
         ),
     ),
     Fault(

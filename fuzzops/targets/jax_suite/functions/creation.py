@@ -1,5 +1,10 @@
 """Ranges, patterns and windows."""
 
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
 from fuzzops.dtypes import EVERY, FLOAT, FLOAT32, INEXACT, INT8, INT32, NUMBER
 from fuzzops.reference.library import creation as made
 from fuzzops.strategies.domain import MODERATE, Domain
@@ -7,13 +12,25 @@ from fuzzops.strategies.library import creation
 from fuzzops.strategies.library.products import NON_FINITE
 from fuzzops.targets.jax_suite.function import family
 
+
+def arange_and_whole(*ends: Any, **options: Any) -> Any:
+    """As integers, whole numbers are held to be exact."""
+    values = jnp.arange(*ends, **options)
+    return values, values.real.astype(jnp.int32)
+
+
+def blackman_below_peak(size: int) -> Any:
+    """A window of two is nothing but zeros, which give its rounding errors no scale."""
+    return 1 - jnp.blackman(size)
+
+
 pattern = family("jax.numpy", exact=True)
 # The error of a sample is relative to the ends of its range, or to the peak of its window.
 sampled = family("jax.numpy", normwise=True)
 spaced = family("jax.numpy", dtypes=(*INEXACT, INT32, INT8), normwise=True, ranks=range(4))
 
 FUNCTIONS = [
-    *sampled("arange", creation.arange, NUMBER, made.arange),
+    *sampled("arange", creation.arange, NUMBER, made.arange, adapter=arange_and_whole),
     *spaced("linspace", creation.linspace, reference=made.linspace, domain=creation.ends_of_lines),
     *spaced(
         "logspace",
@@ -41,7 +58,13 @@ FUNCTIONS = [
         ranks=range(1, 2),
         domain=Domain(-8, 8, NON_FINITE),
     ),
-    *sampled("blackman", creation.window, [FLOAT32], made.blackman),
+    *sampled(
+        "blackman",
+        creation.window,
+        [FLOAT32],
+        lambda size: 1 - np.blackman(size),
+        adapter=blackman_below_peak,
+    ),
     *sampled("bartlett hamming hanning", creation.window, [FLOAT32]),
     *sampled(
         "kaiser",

@@ -107,6 +107,7 @@ FUNCTIONS = [
         "det",
         squares(),
         reference=solves.det,
+        rough=solves.det_is_rough,
         domain=SCALED_ENTRIES,
         shaping=matrix_values.often_singular,
         limited=False,

@@ -1,10 +1,8 @@
 """Products of tensors and of polynomials."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -15,16 +13,6 @@ from fuzzops.strategies.domain import MODERATE, Domain
 from fuzzops.strategies.library import polynomials, products
 from fuzzops.strategies.library.calls import one
 from fuzzops.targets.jax_suite.function import family
-
-
-def without_tf32(name: str) -> Callable[..., Any]:
-    """For a function that takes no `precision`."""
-
-    def in_full_precision(*operands: Any) -> Any:
-        with jax.default_matmul_precision("highest"):
-            return getattr(jnp, name)(*operands)
-
-    return in_full_precision
 
 
 def polydiv(u: Any, v: Any) -> Any:
@@ -54,7 +42,6 @@ FUNCTIONS = [
         "matvec",
         products.matvec,
         reference=lambda a, v: (a @ v[..., None])[..., 0],
-        adapter=without_tf32("matvec"),
         ranks=MATRICES,
     ),
     *product(
@@ -63,7 +50,6 @@ FUNCTIONS = [
         reference=lambda v, a: ((v.conj() if np.iscomplexobj(v) else v)[..., None, :] @ a)[
             ..., 0, :
         ],
-        adapter=without_tf32("vecmat"),
         ranks=VECTORS,
     ),
     *product("vecdot", products.vecdot, reference=accumulating(np.vecdot), ranks=VECTORS),
@@ -102,7 +88,6 @@ FUNCTIONS = [
         "polymul",
         polynomials.pair(),
         reference=multiplied.polymul,
-        adapter=without_tf32("polymul"),
         domain=polynomials.coefficients,
     ),
     *polynomial("polyder", one(m=polynomials.ORDERS)),
@@ -122,7 +107,6 @@ FUNCTIONS = [
         "poly",
         polynomials.poly,
         reference=multiplied.poly,
-        adapter=without_tf32("poly"),
         ranks=range(3),
         domain=Domain(-16, 16),
         normwise=True,
