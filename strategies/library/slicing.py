@@ -133,6 +133,16 @@ def dynamic_update_slice(draw: Draw, x: Tensor) -> Call:
     return Call(x, Tensor(tuple(_part(draw, each) for each in x.shape), x.dtype), starts, **options)
 
 
+def block_slice(draw: Draw, x: Tensor) -> Call:
+    shape, index = tuple(_part(draw, each) for each in x.shape), [indices_of(draw, ())] * x.ndim
+    return Call(x, shape, index, **chosen(draw, x, revisits_tile=(DEFAULT, False)))
+
+
+def block_update(draw: Draw, x: Tensor) -> Call:
+    shape, index = block_slice(draw, x).args[1:]
+    return Call(x, Tensor(shape, x.dtype), index, **chosen(draw, x, disjoint=(DEFAULT, False)))
+
+
 def _in_dim(draw: Draw, x: Tensor) -> tuple[Any, dict[str, Any]]:
     axis, options = an_axis(draw, x), chosen(draw, x, allow_negative_indices=_NEGATIVES)
     return _start(draw, x.shape[axis], options), {"axis": axis} | options

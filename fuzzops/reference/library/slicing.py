@@ -139,6 +139,14 @@ def dynamic_update_slice(operand: Array, update: Array, starts: Any, **options: 
     return masked(result, unspecified)
 
 
+def block_slice(src: Array, block_shape: Sequence[int], index: Any, **_: bool) -> Array:
+    return dynamic_slice(src, index, block_shape)
+
+
+def block_update(dst: Array, tile: Array, index: Any, **_: bool) -> Array:
+    return dynamic_update_slice(dst, tile, index)
+
+
 def dynamic_slice_in_dim(
     operand: Array, start: Any, size: int, axis: int = 0, **options: Any
 ) -> Array:

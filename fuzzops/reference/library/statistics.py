@@ -1,6 +1,8 @@
 """Means, spreads and quantiles, from their definitions."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from fuzzops.reference.shapes import require
 
 # Of a sum's terms: less than this may be all that rounding has left of a zero.
 _NEGLIGIBLE = 1e-12
+_FLUSHED = 2.0**-126
 
 
 def _axes(x: Array, axis: Any) -> tuple[int, ...]:
@@ -95,7 +98,8 @@ def _at(rows: Array, places: Array) -> Array:
     return np.take_along_axis(rows, indices, -1)
 
 
-def _between(rows: Array, places: Array, method: str) -> Array:
+def _between(rows: Array, method: str, levels: Array) -> Array:
+    places = levels * (np.count_nonzero(~np.isnan(rows), -1, keepdims=True) - 1)
     low, high, share = _at(rows, np.floor(places)), _at(rows, np.ceil(places)), places % 1
     if method in ("linear", "midpoint"):
         share = share if method == "linear" else np.full(share.shape, 0.5)
@@ -112,6 +116,19 @@ def _reaching(rows: Array, weights: Array, levels: Array) -> Array:
     return masked(_at(rows, short.sum(-1)), weightless)
 
 
+def _unless_beside_infinity(at: Callable[[Array], Array], levels: Array, blur: float) -> Array:
+    """Rounding a level may choose a neighbour, and no allowance reaches that from an infinity."""
+    result = at(levels)
+    exact = np.ma.getdata(result)
+    if not blur or np.isfinite(exact).all():
+        return result
+    for factor in (1 - blur, 1 + blur):
+        other = np.ma.getdata(at(np.minimum(levels * factor, 1)))
+        same = np.isclose(other, exact, equal_nan=True)
+        result = masked(result, ~np.isfinite(exact) & ~same)
+    return result
+
+
 def quantile(
     x: Array,
     q: Any = 0.5,
@@ -121,6 +138,7 @@ def quantile(
     weights: Any = None,
     skip_nan: bool = False,
     whole: int = 1,
+    limits: Any = None,
 ) -> Array:
     # The allowance moves a level a little past its ends.
     require(np.ndim(q) <= 1 and np.all((q >= 0) & (q <= 1.1 * whole)), "q is out of range")
@@ -135,10 +153,13 @@ def quantile(
     if method == "inverted_cdf":
         shares = np.ones(x.shape) if weights is None else _spread_weights(weights, x, axis)
         order = np.argsort(rows, -1)
-        result = _reaching(_at(rows, order), _at(_rows(of_kind(shares, None), axes), order), levels)
+        at = partial(_reaching, _at(rows, order), _at(_rows(of_kind(shares, None), axes), order))
     else:
-        count = np.count_nonzero(~np.isnan(rows), -1, keepdims=True)
-        result = _between(np.sort(rows, -1), levels * (count - 1), method)
+        at = partial(_between, np.sort(rows, -1), method)
+    rounds = isinstance(q, np.ndarray) or weights is not None
+    result = _unless_beside_infinity(at, levels, 3 * float(limits.eps) if rounds else 0)
+    if whole > 1:
+        result = masked(result, (levels > 0) & (levels < _FLUSHED))
     kept = [
         1 if at in axes else size for at, size in enumerate(x.shape) if keepdims or at not in axes
     ]
@@ -185,6 +206,17 @@ def corrcoef(x: Array, y: Array | None = None, rowvar: bool = True, dtype: Any =
     constant = lengths <= _NEGLIGIBLE * np.linalg.norm(table, axis=1, keepdims=True)
     directions = centred / lengths
     return masked((directions @ directions.conj().T).squeeze(), (constant | constant.T).squeeze())
+
+
+def doubles_back(y: Array, x: Array | None = None, axis: int = -1, **_: Any) -> Any:
+    """The trapezoids are far larger than the samples' shares of their sum."""
+    if x is None:
+        return False
+    heights = np.moveaxis(of_kind(y, None), axis, -1)
+    points = of_kind(x if x.ndim == 1 else np.moveaxis(x, axis, -1), None)
+    steps = np.pad(np.diff(points), [(0, 0)] * (points.ndim - 1) + [(1, 1)])
+    before, after = heights * steps[..., :-1], heights * steps[..., 1:]
+    return (np.abs(before) + np.abs(after)).sum(-1) > 8 * np.abs(before + after).sum(-1)
 
 
 def gradient(x: Array, *steps: Any, axis: Any = None) -> list[Array]:

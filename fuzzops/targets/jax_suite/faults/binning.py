@@ -1,19 +1,21 @@
 """Faults of counts, histograms and interpolation."""
 
+from collections.abc import Callable
+from functools import reduce
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from fuzzops import trees
 from fuzzops.case import Call
 from fuzzops.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, finfo, is_inexact
 from fuzzops.harm import Harm
-from fuzzops.reference.library.binning import around_circle, segments
+from fuzzops.reference.library.binning import around_circle, histogramdd, segments
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f16, f32, i32
-from fuzzops.targets.jax_suite.regions import tiny
+from fuzzops.targets.jax_suite.regions import eps, leaves_range, log_size, top
 
 
-def _segments(x: Any, xp: Any, fp: Any, period: Any) -> tuple[Any, Any]:
+def spans(x: Any, xp: Any, fp: Any, period: Any) -> tuple[Any, Any]:
     """The width and the rise of the segment that each point uses."""
     x, xp = x.astype(float), xp.astype(float)
     if period is not None:
@@ -23,23 +25,74 @@ def _segments(x: Any, xp: Any, fp: Any, period: Any) -> tuple[Any, Any]:
 
 
 def _is_narrow(x: Any, xp: Any, fp: Any, dtype: DType, period: Any = None) -> Any:
-    eps = float(finfo(dtype if is_inexact(dtype) else FLOAT32).eps)
-    return _segments(x, xp, fp, period)[0] <= 1.01 * eps**2
+    return spans(x, xp, fp, period)[0] <= 1.01 * eps(dtype) ** 2
 
 
 def _is_unbounded(x: Any, xp: Any, fp: Any, period: Any = None) -> Any:
-    return ~np.isfinite(_segments(x, xp, fp, period)[1])
+    return ~np.isfinite(spans(x, xp, fp, period)[1])
+
+
+def _is_far(x: Any, xp: Any, fp: Any, dtype: DType) -> bool:
+    """In widths of the segment at that end."""
+    widths, beyond = spans(x, xp, fp, None)[0], np.maximum(xp[0] - x, x - xp[-1])
+    return bool(np.any(beyond / np.where(widths > 0, widths, 1) > top(dtype) / 2))
 
 
 def _is_empty(sample: Any, *_: Any) -> bool:
     return not sample.size
 
 
-def _is_lost(sample: Any, bins: Any, got: Any, dtype: DType, density: bool = False) -> Any:
-    """Beyond float16, it takes a bin so narrow that its edges lie next to 0."""
-    sizes = (np.abs(each) for each in trees.tensors([sample, bins]))
-    exposed = dtype == FLOAT16 or any(((x > 0) & (x < tiny(dtype) ** (1 / 3))).any() for x in sizes)
-    return (density and exposed) & ((got == 0) | ~np.isfinite(got))
+def _quotient_leaves(sums: Any, divisors: list[Any], dtype: DType) -> Any:
+    """A partial quotient does, or the total."""
+    quotients = list(accumulate(divisors[:-1], np.divide, initial=sums))
+    left = [(each != 0) & leaves_range(log_size(each), dtype, 2) for each in quotients]
+    return reduce(np.logical_or, left) | (np.abs(sums).sum() > top(dtype) / 2)
+
+
+def _product_leaves(sums: Any, divisors: list[Any], dtype: DType) -> Any:
+    """Without `jit` it divides in turn."""
+    runs = (accumulate(divisors[at:], np.multiply) for at in range(len(divisors)))
+    left = (leaves_range(log_size(each), dtype, 4) for run in runs for each in run)
+    return reduce(np.logical_or, left) | _quotient_leaves(sums, divisors, dtype)
+
+
+def _densities(leaves: Callable[..., Any], line: Any, plane: Any, jax: str) -> list[Seen]:
+    def lost(sample: Any, bins: Any, dtype: DType, total_at: int, **options: Any) -> Any:
+        limits = finfo(dtype if is_inexact(dtype) else FLOAT32)
+        sums, *edges = map(np.ma.getdata, histogramdd(sample, bins, limits=limits, **options))
+        divisors = list(np.ix_(*map(np.diff, edges)))
+        divisors.insert(total_at, sums.sum())
+        return leaves(sums, divisors, dtype)
+
+    def on_a_line(
+        a: Any, bins: Any, dtype: DType, range: Any = None, weights: Any = None, density: Any = 0
+    ) -> Any:
+        flat = None if weights is None else weights.ravel()
+        return density and lost(a.reshape(-1, 1), [bins], dtype, 1, range=[range], weights=flat)
+
+    def in_a_space(
+        x: Any, bins: Any, dtype: DType, range: Any = None, weights: Any = None, density: Any = 0
+    ) -> Any:
+        return density and lost(x, bins, dtype, 0, range=range, weights=weights)
+
+    def on_a_plane(
+        x: Any,
+        y: Any,
+        bins: Any,
+        dtype: DType,
+        range: Any = None,
+        weights: Any = None,
+        density: Any = 0,
+    ) -> Any:
+        both = [bins, bins] if isinstance(bins, np.ndarray) else bins
+        return in_a_space(np.stack([x, y], 1), both, dtype, range, weights, density)
+
+    calls = {
+        "histogram": (Call(line, 1, density=True), on_a_line),
+        "histogram2d": (Call(*plane, 1, density=True), on_a_plane),
+        "histogramdd": (Call(np.stack(plane, 1), 1, density=True), in_a_space),
+    }
+    return [Seen(f"jax.numpy.{name}", "output", *each, jax=jax) for name, each in calls.items()]
 
 
 _WIDE = f16([0, 100] * 500)
@@ -69,27 +122,14 @@ FAULTS = [
         ),
     ),
     Fault(
-        "A density is 0 or not finite where a partial product or quotient leaves the range",
-        Seen(
-            "jax.numpy.histogram",
-            "output",
-            Call(_WIDE, 1, density=True),
-            _is_lost,
+        "A density is 0 or not finite where a partial quotient leaves the range",
+        *_densities(
+            _quotient_leaves, f16([0, 0.01] * 500), [f16([0, 1e-5]), f16([0, 100])], ">0.12.1"
         ),
-        Seen(
-            "jax.numpy.histogram2d",
-            "output",
-            Call(_WIDE, _WIDE, 1, density=True),
-            lambda x, y, bins, got, dtype, density=False: _is_lost(
-                [x, y], bins, got, dtype, density
-            ),
-        ),
-        Seen(
-            "jax.numpy.histogramdd",
-            "output",
-            Call(np.stack([_WIDE, _WIDE], 1), 1, density=True),
-            _is_lost,
-        ),
+    ),
+    Fault(
+        "XLA multiplies a density's divisors together, and their product leaves the range",
+        *_densities(_product_leaves, _WIDE, [_WIDE, _WIDE], "<0.12.2"),
     ),
     Fault(
         "A histogram of no samples seeks their minimum for its range, and raises",
@@ -122,6 +162,24 @@ FAULTS = [
             "output",
             Call(f32(0), f32([0, 1]), f32([1, np.inf])),
             _is_unbounded,
+            harms=[Harm.NONFINITE],
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "interp draws a line even beyond an end or at a knot, whose infinity spoils the gradient",
+        Seen(
+            "jax.numpy.interp",
+            "grad",
+            Call(f32(-1), f32([0, 1]), f32([1, np.inf])),
+            lambda x, xp, fp, period=None: _is_unbounded(x, xp, fp, period).any(),
+            harms=[Harm.NONFINITE],
+        ),
+        Seen(
+            "jax.numpy.interp",
+            "grad",
+            Call(f32(np.inf), f32([0, 1]), f32([1, 2])),
+            _is_far,
             harms=[Harm.NONFINITE],
             jax="<0.12.1",
         ),

@@ -1,6 +1,7 @@
 """Faults of indexing and of scatters, but for those of an index's dtype."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -50,12 +51,18 @@ def _bool_changes_adjacency(x: Any, key: Sequence[Any], *_: Any) -> bool:
     return adjacent((list,)) != adjacent((list, bool))
 
 
-def _high_exponents(
+def gathered_product(
     x: Any, key: Any, values: Any, mode: str | None = None, wrap_negative_indices: bool = True
 ) -> Any:
+    """What at.divide divides each element by, and at.power raises it to."""
     options = {"mode": mode, "wrap_negative_indices": wrap_negative_indices}
-    product = combining(np.multiply)(np.ones(x.shape), key, values, **options)
-    return ~(np.ma.getdata(product) < 64)
+    ones = np.ones(x.shape, np.result_type(x, float))
+    return np.ma.getdata(combining(np.multiply)(ones, key, values, **options))
+
+
+@wraps(gathered_product)
+def _high_exponents(*args: Any, **attrs: Any) -> Any:
+    return ~(gathered_product(*args, **attrs) < 64)
 
 
 def _strays(slots: Iterable[Slot]) -> bool:

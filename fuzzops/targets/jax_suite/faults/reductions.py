@@ -8,10 +8,7 @@ from fuzzops.case import Call
 from fuzzops.dtypes import BOOL, COMPLEX, FLOAT32, FLOAT64, INTEGER, UINT8
 from fuzzops.harm import Harm
 from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f16, f32, i8, i32
-
-
-def in_numpy(names: str) -> str:
-    return " ".join(f"jax.numpy.{name}" for name in names.split())
+from fuzzops.targets.jax_suite.regions import jnp, top
 
 
 def _imaginary(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
@@ -33,9 +30,13 @@ def _fusable_in_a_batch(x: Any, dtype: Any, weights: Any = None) -> bool:
     return weights is not None and (_fusable(x, dtype) or _fusable(x, dtype, 6, 2048))
 
 
-def _overflows_outside(x: Any, axis: Any = 0, where: Any = True) -> Any:
+def _overflows_outside(x: Any, dtype: Any, axis: Any = 0, where: Any = True) -> Any:
     peak = np.max(x, axis, keepdims=True, where=where, initial=-np.inf)
-    return ~np.asarray(where) & ~(x - np.where(np.isfinite(peak), peak, 0) < 10)
+    return ~np.asarray(where) & ~(x - np.where(np.isfinite(peak), peak, 0) < np.log(top(dtype) / 2))
+
+
+def _has_only_initial(x: Any, axis: Any = 0, where: Any = True, initial: Any = None) -> bool:
+    return initial is not None and not np.broadcast_to(where, x.shape).any(axis).all()
 
 
 def _too_long(x: Any, starts: Any, axis: int = 0) -> bool:
@@ -43,11 +44,9 @@ def _too_long(x: Any, starts: Any, axis: int = 0) -> bool:
 
 
 _HIGH_RANK = np.ones((2, 1, 3, 2, 8, 8, 8), FLOAT32)
-_LOG_SUMS = in_numpy("logaddexp.reduce logaddexp2.reduce")
-_SEGMENTED = in_numpy("add.reduceat subtract.reduceat maximum.reduceat")
-_RUNNING_EXTREMES = (
-    in_numpy("maximum.accumulate minimum.accumulate") + " jax.lax.cummax jax.lax.cummin"
-)
+_LOG_SUMS = jnp("logaddexp.reduce logaddexp2.reduce")
+_SEGMENTED = jnp("add.reduceat subtract.reduceat maximum.reduceat")
+_RUNNING_EXTREMES = jnp("maximum.accumulate minimum.accumulate", lax="cummax cummin")
 _SEGFAULT: dict[str, Any] = {"fatal": True, "jax": "<0.12.1", "devices": ("cpu",)}
 _UNORDERED: dict[str, Any] = {
     "dtypes": COMPLEX,
@@ -67,7 +66,7 @@ FAULTS = [
             **_SEGFAULT,
         ),
         Seen(
-            f"{in_numpy('var std nanvar nanstd')} {_LOG_SUMS}",
+            f"{jnp('var std nanvar nanstd')} {_LOG_SUMS}",
             "crash",
             Call(_HIGH_RANK, axis=3),
             lambda x, dtype: _fusable(x, dtype),
@@ -78,7 +77,7 @@ FAULTS = [
     Fault(
         "Logical reductions take the truth of a complex number from its real part alone",
         Seen(
-            in_numpy("all any logical_and.reduce logical_or.reduce logical_xor.reduce"),
+            jnp("all any logical_and.reduce logical_or.reduce logical_xor.reduce"),
             "output",
             Call(c64([1j]), axis=0),
             _imaginary,
@@ -88,7 +87,7 @@ FAULTS = [
     Fault(
         "Extremes of complex numbers that are taken in pairs raise a TypeError when differentiated",
         Seen(
-            in_numpy("max min nanmax nanmin maximum.reduce"),
+            jnp("max min nanmax nanmin maximum.reduce"),
             "crash",
             Call(c64([1]), initial=0),
             lambda x, initial=None: initial is not None,
@@ -136,6 +135,16 @@ FAULTS = [
             "grad",
             Call(f32([0, 200]), {"where": np.array([True, False])}),
             _overflows_outside,
+            harms=[Harm.NONFINITE],
+        ),
+    ),
+    Fault(
+        "The reductions of logaddexp take log 0 if only `initial` is left, so the tangent is NaN",
+        Seen(
+            _LOG_SUMS,
+            "jvp",
+            Call(f32([0]), {"where": np.array([False])}, initial=2.0),
+            _has_only_initial,
             harms=[Harm.NONFINITE],
         ),
     ),

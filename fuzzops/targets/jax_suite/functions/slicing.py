@@ -76,4 +76,6 @@ FUNCTIONS = [
     *dynamic("dynamic_update_slice", calls.update_slots),
     *dynamic("dynamic_update_slice_in_dim", calls.update_slots, ranks=_WITH_AXIS),
     *dynamic("dynamic_update_index_in_dim", calls.update_slots, ranks=_WITH_AXIS, empty=False),
+    *dynamic("block_slice", calls.update_slots),
+    *dynamic("block_update", calls.update_slots),
 ]

@@ -43,6 +43,11 @@ HALFWAY = Difference(
     'A quantile by `method="nearest"` may take either neighbour when it lies halfway.',
     "JAX takes the lower one and NumPy the even one, and both are nearest.",
 )
+DOUBLING_BACK = Difference(
+    "An integral whose points go far out and come back is unspecified.",
+    "Its largest trapezoids cancel, in NumPy too, and leave their rounding.",
+    reference.doubles_back,
+)
 
 _REAL = (*FLOAT, INT32, UINT8)
 _NUMERIC = (*INEXACT, INT32, UINT8, BOOL)
@@ -67,7 +72,13 @@ def crowded(x: Any, *_: Any, **__: Any) -> bool:
 def _quantiles(name: str, whole: int) -> list[Function]:
     stated: dict[str, Any] = {"domain": ranking_domains(whole), "differs": [HALFWAY, NO_WEIGHT]}
     declare = family(
-        "jax.numpy", call=ranking(whole), dtypes=_REAL, ranks=range(6), rough=crowded, **stated
+        "jax.numpy",
+        call=ranking(whole),
+        dtypes=_REAL,
+        ranks=range(6),
+        rough=crowded,
+        limited=True,
+        **stated,
     )
     return [
         *declare(name, reference=partial(reference.quantile, whole=whole), share=2),
@@ -122,6 +133,8 @@ FUNCTIONS = [
     *calculus(
         "gradient", sloping, _NUMERIC[:-1], reference.gradient, domain=MODERATE, shaping=on_grids
     ),
-    *calculus("trapezoid", integrating, _NUMERIC, domain=(SAMPLES, MODERATE)),
+    *calculus(
+        "trapezoid", integrating, _NUMERIC, domain=(SAMPLES, MODERATE), differs=[DOUBLING_BACK]
+    ),
     *calculus("unwrap", _unwrapping, (*FLOAT, INT32), np.unwrap, domain=SAMPLES, normwise=True),
 ]

@@ -1,0 +1,28 @@
+"""Sound results of statistics, sorts and indexing that were once taken for faults."""
+
+import numpy as np
+import pytest
+
+from fuzzops import Call
+from fuzzops.engine.examiner import Examiner
+from fuzzops.settings import Settings
+from fuzzops.targets import registry
+from fuzzops.targets.jax_suite.fault import bf16, f32
+
+_SPIKE = f32([1e-3, 900.3, 2e-3, 700.7, 4e-3])
+
+SOUND = {
+    "flushed level": ("percentile", Call(f32([1, 2]), f32(2e-38), method="higher")),
+    "level rounded off an infinity": (
+        "quantile",
+        Call(bf16([0] * 70 + [np.inf] * 30), bf16(0.7), method="higher"),
+    ),
+    "trapezoids that cancel": ("trapezoid", Call(_SPIKE, _SPIKE)),
+}
+
+
+@pytest.mark.parametrize(("name", "call"), SOUND.values(), ids=list(SOUND))
+def test_a_sound_result_raises_no_alarm(name, call):
+    target = registry.one(f"jax.numpy.{name}")
+    examiner = Examiner(target, Settings())
+    assert examiner.examine(target.written(call), ("output",)).failure is None
