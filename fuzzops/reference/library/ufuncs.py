@@ -32,14 +32,15 @@ def log1p(x: Array) -> Array:
     return np.where(np.abs(x) < 0.5, special.log1p(x), np.log(sum_))
 
 
-def logaddexp(x: Any, y: Any, base: float = np.e) -> Array:
-    """Of complex numbers, the principal value."""
+def logaddexp(x: Any, y: Any, limits: Any, base: float = np.e) -> Array:
+    """Of complex numbers, the principal value, unless rounding leaves its phase no digit."""
     if not is_complex(np.result_type(x, y)):
         return np.asarray((np.logaddexp2 if base == 2 else np.logaddexp)(x, y))
     scale, ordered = np.log(base), np.real(x) > np.real(y)
     larger, smaller = np.where(ordered, x, y), np.where(ordered, y, x)
     total = larger + log1p(np.asarray(np.exp((smaller - larger) * scale))) / scale
-    return np.asarray(total.real + 1j * np.angle(np.exp(1j * total.imag * scale)) / scale)
+    wrapped = total.real + 1j * np.angle(np.exp(1j * total.imag * scale)) / scale
+    return masked(np.asarray(wrapped), np.abs(total.imag) * float(limits.eps) > 2.0**-6)
 
 
 def sign(x: Array) -> Array:
@@ -76,11 +77,11 @@ def round_to(x: Array, decimals: int = 0) -> Array:
 def floored(function: Callable[..., Any]) -> Callable[..., Any]:
     """A floored division, masked where flushing may turn its remainder into none."""
 
-    def divide(x: Any, y: Any, limits: Any) -> list[Array]:
+    def divided(x: Any, y: Any, limits: Any) -> list[Array]:
         results, flushed = function(x, y), _subnormal(np.fmod(x, y), limits)
         return [masked(each, flushed) for each in (results if function is np.divmod else [results])]
 
-    return divide
+    return divided
 
 
 def nextafter(x: Array, y: Array) -> Array:
@@ -98,9 +99,16 @@ def _overflowing(x: Array, y: Array) -> Array:
     return np.asarray(x.dtype.kind == "i" and (x == np.iinfo(x.dtype).min) & (y == -1))
 
 
+def divide(x: Any, y: Any) -> Array:
+    """NumPy's complex division overflows and underflows on its way."""
+    if np.result_type(x, y) != np.complex128:
+        return np.asarray(np.divide(x, y))
+    return np.asarray(np.divide(x, y, dtype=np.clongdouble), np.complex128)
+
+
 def div(x: Array, y: Array) -> Array:
     if is_inexact(x.dtype):
-        return np.asarray(x / y)
+        return divide(x, y)
     return masked((x - np.fmod(x, y)) // y, _overflowing(x, y))
 
 

@@ -108,6 +108,14 @@ FAULTS = [
         ),
     ),
     Fault(
+        "Complex division does not scale a tiny dividend, and loses a product that is flushed",
+        _at(
+            jnp("divide true_divide", lax="div"),
+            Call(c64(1.2e-38), c64(1e-10 + 5e-11j)),
+            lambda z, w, dtype: (z != 0) & (np.abs(z) < tiny(dtype) / eps(dtype)),
+        ),
+    ),
+    Fault(
         "sign and log2 go on with the modulus of a complex number after it has overflowed",
         _at(jnp("sign", lax="sign"), Call(_HUGE), _modulus_overflows),
         _at(jnp("log2", lax="log2"), Call(_HUGE), _modulus_overflows, jax=">0.10.2"),

@@ -4,13 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy import inf
 
 from fuzzops.case import Call
-from fuzzops.dtypes import COMPLEX, INEXACT, DType, part_dtype
+from fuzzops.dtypes import COMPLEX, DType
 from fuzzops.harm import Harm
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, c64, f16, f32, i32
-from fuzzops.targets.jax_suite.regions import POWERS, eps, jnp, leaves_range, log_size, tiny, top
+from fuzzops.targets.jax_suite.regions import eps, jnp, leaves_range, log_size, tiny, top
 
 _COTANGENT = 256  # It is a factor of most intermediate results.
 
@@ -27,14 +26,6 @@ def _larger(x: Any, y: Any) -> Any:
     return np.maximum(np.abs(x), np.abs(y))
 
 
-def _lower_power_leaves_range(x: Any, y: Any, dtype: DType) -> Any:
-    """Of a complex power, either factor may."""
-    by_modulus, by_angle = (np.real(y) - 1.0) * log_size(x), np.imag(y) * np.angle(x)
-    logarithm = np.abs(by_modulus) + np.abs(by_angle)
-    margin = 1 / eps(dtype) if dtype in COMPLEX else 1.1
-    return np.isfinite(logarithm) & leaves_range(logarithm, dtype, margin)
-
-
 def _inexact_scale(targets: str, pinned: Call) -> Seen:
     def far_from_one(x: Any, n: Any = None, *, dtype: DType) -> Any:
         return np.abs(np.log2(np.abs(x))) > (2 if dtype.itemsize == 2 else 64)
@@ -47,13 +38,6 @@ def _saturated(targets: str, point: complex, where: Callable[..., Any], jax: str
     return Seen(
         targets, "grad", Call(c64([point] * 4)), where, harms=harms, dtypes=COMPLEX, jax=jax
     )
-
-
-def _decrement_rounds(x: Any, y: Any, dtype: DType) -> Any:
-    exponent = np.asarray(np.real(y), np.longdouble)
-    rounded = np.asarray(exponent - 1, float).astype(part_dtype(dtype)).astype(float)
-    inexact = (rounded != exponent - 1) | (np.abs(exponent) > 2 / eps(dtype))
-    return inexact & ((np.abs(log_size(x)) > 2) | (np.real(x) < 0))
 
 
 FAULTS = [
@@ -140,16 +124,6 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The derivative of a power rounds y - 1, which loses its parity or is magnified by log x",
-        Seen(
-            POWERS,
-            "grad",
-            Call(bf16(2.0**-100), bf16(-(2.0**-8))),
-            _decrement_rounds,
-            dtypes=INEXACT,
-        ),
-    ),
-    Fault(
         "A cotangent is divided by a tiny divisor or radius first, and overflows before it shrinks",
         Seen(
             jnp("divide true_divide", lax="div"),
@@ -232,39 +206,6 @@ FAULTS = [
             Call(c64(1e20 + 1e20j)),
             _square_overflows,
             dtypes=COMPLEX,
-        ),
-    ),
-    Fault(
-        "The derivative of x ** 0 at 0 is 0 * 0⁻¹, which is NaN, if the exponent is a float",
-        Seen(
-            POWERS,
-            "grad",
-            Call(f32(0), f32(0)),
-            lambda x, y: (x == 0) & (y == 0),
-            harms=[Harm.NONFINITE],
-        ),
-    ),
-    Fault(
-        "The derivative of a power that an infinite operand holds at 0 is inf * 0, which is NaN",
-        Seen(
-            POWERS,
-            "grad",
-            Call(f32(0.5), f32(inf)),
-            lambda x, y: np.isinf(x) | np.isinf(y),
-            harms=[Harm.NONFINITE],
-        ),
-    ),
-    Fault(
-        "The derivative of xʸ is formed from xʸ⁻¹, which leaves the range where it does not",
-        Seen(
-            POWERS, "grad", Call(f16(1e-4), f16(-0.22)), _lower_power_leaves_range, dtypes=INEXACT
-        ),
-        Seen("jax.lax.integer_pow", "grad", Call(f32(2.2e-13), -2), _lower_power_leaves_range),
-        Seen(
-            jnp("reciprocal"),
-            "grad",
-            Call(f32(1e-19)),
-            lambda x, dtype: _lower_power_leaves_range(x, -1, dtype),
         ),
     ),
     Fault(

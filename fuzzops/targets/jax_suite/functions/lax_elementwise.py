@@ -11,19 +11,19 @@ import numpy as np
 from fuzzops.dtypes import EVERY, FLOAT, FLOAT32, FLOAT64, INEXACT, INTEGER, NUMBER, REAL
 from fuzzops.parts import complex_of
 from fuzzops.reference.library import ufuncs as reference
+from fuzzops.reference.library.roughness import (
+    all_tied,
+    beside_the_pole,
+    corner_of_float16,
+    extreme_power,
+    far_along_a_period,
+    near_a_jump,
+)
 from fuzzops.strategies.domain import Domain
 from fuzzops.strategies.library import ufuncs as calls
 from fuzzops.strategies.library.calls import DEFAULT, one, unary
 from fuzzops.targets.jax_suite.differences import OWN_RULES, SATURATION, ZERO_DIVISOR
 from fuzzops.targets.jax_suite.function import ALL, Function, family
-from fuzzops.targets.jax_suite.functions.ufuncs import (
-    all_tied,
-    beside_the_pole,
-    corner_of_float16,
-    extreme_exponent,
-    far_along_a_period,
-    near_a_jump,
-)
 
 lax = family("jax.lax", elementwise=True, signed_zeros=True, in_graphs=True)
 exact = partial(lax, exact=True)
@@ -66,7 +66,7 @@ _ARITHMETIC = [
     *lax("div", _TWO, NUMBER, reference.div, differs=_DIVIDING, rough=beside_the_pole),
     *alone("rem", _TWO, REAL, reference.rem, differs=_DIVIDING, rough=near_a_jump),
     *lax("sign", unary, NUMBER, reference.sign),
-    *lax("pow", calls.lax_power, INEXACT, reference.power, rough=extreme_exponent),
+    *lax("pow", calls.lax_power, INEXACT, reference.power, rough=extreme_power),
     *lax("integer_pow", one(calls.an_exponent), NUMBER, reference.power),
     *lax("rsqrt", unary, INEXACT, lambda x: 1 / np.sqrt(x)),
     *with_accuracy("logistic", reference.logistic),

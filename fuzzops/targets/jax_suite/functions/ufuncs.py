@@ -21,6 +21,15 @@ from fuzzops.dtypes import (
     UINT8,
 )
 from fuzzops.reference.library import ufuncs as reference
+from fuzzops.reference.library.roughness import (
+    all_tied,
+    beside_a_branch_point,
+    beside_the_pole,
+    corner_of_float16,
+    extreme_power,
+    far_along_a_period,
+    near_a_jump,
+)
 from fuzzops.strategies.library import ufuncs as calls
 from fuzzops.strategies.library.calls import FLAG, binary, broadcasting, one, unary
 from fuzzops.strategies.library.ufuncs import promoting
@@ -51,46 +60,8 @@ def analytic(names: str, formula: Callable[..., Any], **options: Any) -> list[Fu
     return ufunc(names, unary, _PROMOTED, mpmath=formula, **options)
 
 
-def near_a_jump(x: Any, y: Any) -> Any:
-    """Of a remainder: the quotient may round to a whole number, or steps span many periods."""
-    quotient = np.divide(x, y)
-    return (np.abs(quotient - np.rint(quotient)) < np.abs(quotient) / 128) | (np.abs(y) < 1e-9)
-
-
-def beside_the_pole(x: Any, y: Any) -> Any:
-    """The steps in a part that is nearly 0 dwarf a small complex divisor."""
-    size, least = np.abs(y), np.minimum(np.abs(np.real(y)), np.abs(np.imag(y)))
-    return np.iscomplexobj(x * 1.0 + y) & (size < 1e-9) & (least < 1e-6 * size)
-
-
-def spinning(base: Any, exponent: Any) -> Any:
-    """The phase of a complex power is so large that rounding turns its slope."""
-    phase = np.imag(exponent * np.log(np.asarray(base, complex)))
-    return np.iscomplexobj(base + exponent) & (np.abs(phase) > 1e5)
-
-
-def extreme_exponent(base: Any, exponent: Any) -> Any:
-    """Near a huge one all floats are whole, and under a tiny one the power rounds to 1."""
-    size = np.abs(exponent)
-    unseen = (size > 0) & (size < 1e-9) & (np.abs(base) < 1e-3) & np.iscomplexobj(base + exponent)
-    return unseen | spinning(base, exponent) | ((np.real(base) < 0) & (size > 2.0**40))
-
-
-def all_tied(x: Any, low: Any, high: Any) -> Any:
-    """Each operand has a share there, though moving it alone changes nothing."""
-    if low is None or high is None:
-        return False
-    return np.maximum(np.abs(x - low), np.abs(x - high)) < 1e-280
-
-
-def corner_of_float16(y: Any, x: Any) -> Any:
-    """The radius overflows there, and the slope of the angle is subnormal and may be lost."""
-    return (np.hypot(y * 1.0, x * 1.0) > 65504) & (np.maximum(np.abs(y), np.abs(x)) <= 65504.0)
-
-
-def far_along_a_period(z: Any, *others: Any) -> Any:
-    """Long steps miss a ripple that is small beside the value."""
-    return np.abs(np.imag(z)) + sum(np.abs(np.imag(each)) for each in others) > 100
+def inverse(names: str, branch_point: complex) -> list[Function]:
+    return ufunc(names, unary, _PROMOTED, rough=partial(beside_a_branch_point, point=branch_point))
 
 
 def floored(names: str, twin: np.ufunc, **options: Any) -> list[Function]:
@@ -99,16 +70,20 @@ def floored(names: str, twin: np.ufunc, **options: Any) -> list[Function]:
 
 
 log_sum = partial(
-    ufunc, call=promoting, dtypes=_PROMOTED, rough=far_along_a_period, signed_zeros=False
+    ufunc,
+    call=promoting,
+    dtypes=_PROMOTED,
+    rough=far_along_a_period,
+    signed_zeros=False,
+    limited=True,
 )
 
 _ARITHMETIC = [
     *ufunc("add multiply", promoting, EVERY),
     *ufunc("subtract", promoting, NUMBER),
-    # Named, so that an overflow inside NumPy's complex division excuses none in JAX's.
-    *ufunc("divide true_divide", promoting, NUMBER, np.divide, rough=beside_the_pole),
+    *ufunc("divide true_divide", promoting, NUMBER, reference.divide, rough=beside_the_pole),
     *ufunc("square", unary, NUMBER),
-    *ufunc("reciprocal", unary, _PROMOTED, lambda x: 1 / x, differs=[RECIPROCAL]),
+    *ufunc("reciprocal", unary, _PROMOTED, partial(reference.divide, 1), differs=[RECIPROCAL]),
     *ufunc(
         "power pow",
         calls.power,
@@ -116,10 +91,10 @@ _ARITHMETIC = [
         reference.power,
         domain=calls.power_domains,
         differs=[NEGATIVE_POWER],
-        rough=extreme_exponent,
+        rough=extreme_power,
         share=2,
     ),
-    *ufunc("float_power", promoting, _PROMOTED, reference.power, rough=extreme_exponent),
+    *ufunc("float_power", promoting, _PROMOTED, reference.power, rough=extreme_power),
     *floored("floor_divide", np.floor_divide, differs=[ZERO_DIVISOR], nondiff=ALL),
     *floored("divmod", np.divmod, differs=[ZERO_DIVISOR]),
     *floored("remainder mod", np.remainder, exact=True),
@@ -151,8 +126,8 @@ _TRANSCENDENTAL = [
     *analytic("cosh", mp.cosh),
     *analytic("tanh", mp.tanh, rough=far_along_a_period),
     # mpmath loses the side of a branch cut, and the C library is accurate for these.
-    *ufunc("arcsin asin arccos acos arctan atan", unary, _PROMOTED),
-    *ufunc("arcsinh asinh arccosh acosh arctanh atanh", unary, _PROMOTED),
+    *inverse("arcsin asin arccos acos arccosh acosh arctanh atanh", branch_point=1),
+    *inverse("arctan atan arcsinh asinh", branch_point=1j),
     *ufunc("cbrt", unary, _PROMOTED_REAL),
     *ufunc("arctan2 atan2", promoting, _PROMOTED_REAL, rough=corner_of_float16),
     *ufunc("hypot", promoting, _PROMOTED_REAL),

@@ -1,0 +1,32 @@
+"""Calls of elementwise functions on which JAX is right, and which once raised an alarm."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from fuzzops import Call
+from fuzzops.engine.examiner import Examiner
+from fuzzops.settings import Settings
+from fuzzops.targets import registry
+from fuzzops.targets.jax_suite.fault import c64, c128
+
+TINY = np.finfo(np.float64).tiny
+
+CALLS = [
+    ("float_power", Call(c128(5.815563083346292e-275), c128(1 + 0.01772116669521306j))),
+    ("power", Call(c128(-1.49166815e-154j), c128(1.00186243))),
+    ("true_divide", Call(c128(-TINY * 1j), c128(2.2204460492467324e-16 + 3.6561548513241115e-4j))),
+    ("arcsin", Call(c64(1 + 5.96048437e-8j))),
+    ("arctan", Call(c64(-6.04413515e-8 - 1j))),
+    ("logaddexp", Call(c64(3.4e38j), c64(57 - 4.5e35j))),
+]
+
+
+@pytest.mark.parametrize(("name", "call"), CALLS, ids=[name for name, _ in CALLS])
+def test_it_raises_no_alarm(name, call):
+    target = registry.one(f"jax.numpy.{name}")
+    case = target.written(call)
+    examiner = Examiner(target, Settings())
+    for probe in range(4):
+        assert examiner.examine(replace(case, probe=probe), ("output", "grad")).failure is None
