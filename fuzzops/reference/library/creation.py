@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from fuzzops.dtypes import FLOAT64, Array, DType, is_complex, is_inexact
+from fuzzops.reference.library.matrices import STEEP
 from fuzzops.reference.library.moves import of_kind
 from fuzzops.reference.masks import masked
 
@@ -101,6 +102,12 @@ def geomspace(
     least = float(limits.tiny) / float(limits.eps) if is_complex(turn.dtype) else 0
     vanishing = np.minimum(np.abs(first), np.abs(last)) <= least
     return masked(_cast(values, dtype, _ROUNDING * np.abs(values)), opposite | vanishing)
+
+
+def geomspace_is_rough(start: Array, stop: Array, num: int = 50, **_: Any) -> bool:
+    """A complex start turns every sample and turns it back, and those slopes have to cancel."""
+    steep = np.log(np.abs(stop / start)) > max(num - 1, 1) * math.log(STEEP)
+    return np.iscomplexobj(start) and bool(steep.any())
 
 
 def diagonals(rows: int, columns: int | None) -> Array:

@@ -183,8 +183,11 @@ def cond(x: Array, p: Any = None, *, limits: Any) -> Array:
 
 
 def cond_is_rough(x: Array, p: Any = None) -> bool:
-    spectral = p in (None, 2, -2) and crowded(with_zero(singular_values(x)), 1000)
-    return spectral or bool(conditioned_beyond(x, 1000).any())
+    s = singular_values(x)
+    spectral = p in (None, 2, -2) and crowded(with_zero(s), 1000)
+    # Where a value is divided by itself, two slopes of the size of its reciprocal cancel.
+    cancels = (s.shape[-1] == 1 or (x == 0).any()) and (s < 1 / 4).any()
+    return spectral or bool(cancels) or bool(conditioned_beyond(x, 1000).any())
 
 
 def expm(

@@ -1,4 +1,4 @@
-"""Faults of ranges, patterns and windows."""
+"""Faults of patterns and windows."""
 
 from typing import Any
 
@@ -8,10 +8,8 @@ from fuzzops.case import Call
 from fuzzops.dtypes import (
     BFLOAT16,
     BOOL,
-    FLOAT16,
     FLOAT32,
     INEXACT,
-    INT32,
     INTEGER,
     finfo,
     is_inexact,
@@ -19,25 +17,7 @@ from fuzzops.dtypes import (
 from fuzzops.harm import Harm
 from fuzzops.reference.library import creation
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f32, i8, i32, u8
-from fuzzops.targets.jax_suite.regions import eps, log_size, tiny
-
-_NARROW = (BFLOAT16, FLOAT16)
-
-
-def _whole_samples(
-    start: Any, stop: Any, num: int = 50, endpoint: bool = True, axis: int = 0, dtype: Any = None
-) -> Any:
-    samples = creation.linspace(start, stop, num, endpoint, axis=axis)
-    return dtype in INTEGER and np.isclose(samples, np.rint(samples), 0, 1e-9)
-
-
-def _misplaced_base(start: Any, stop: Any, num: int = 50, base: Any = 10, axis: int = 0) -> bool:
-    return np.size(base) != 1 and axis % (max(start.ndim, stop.ndim) + 1) != 0
-
-
-def _logspace(num: int, check: str, saying: str = "") -> Seen:
-    pinned = Call(f32([0, 0]), f32([1, 1]), num, {"base": f32([2, 3])}, axis=1)
-    return Seen("jax.numpy.logspace", check, pinned, _misplaced_base, saying=saying, jax="<0.12.2")
+from fuzzops.targets.jax_suite.regions import tiny
 
 
 def _aliased(rows: int, columns: int | None = None, k: Any = 0) -> Any:
@@ -66,62 +46,7 @@ def _flushed_power(check: str, beta: float, power: float, jax: str) -> Seen:
     return Seen("jax.numpy.kaiser", check, Call(9, f32(beta)), vanishes, jax=jax)
 
 
-def _coarse_logarithms(start: Any, stop: Any, num: int, dtype: Any) -> bool:
-    large = any((np.abs(log_size(each)) > 2).any() for each in (start, stop))
-    return large and dtype in _NARROW
-
-
-def _ends_underflow(start: Any, stop: Any, num: int, dtype: Any) -> bool:
-    return dtype == FLOAT16 and any((np.abs(each) < tiny(dtype)).any() for each in (start, stop))
-
-
-def _counts_coarsely(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
-    if stop is None or step is not None or start == 0 or dtype not in _NARROW:
-        return False
-    return np.arange(np.ceil(stop - start)) > 2 / eps(dtype)
-
-
 FAULTS = [
-    Fault(
-        "Without a step, arange counts in a 16-bit dtype and so skips numbers that the dtype holds",
-        Seen("jax.numpy.arange", "output", Call(-300.0, 2.0, dtype=BFLOAT16), _counts_coarsely),
-    ),
-    Fault(
-        "geomspace keeps logarithms in a 16-bit dtype, so that it misses even its own ends",
-        Seen(
-            "jax.numpy.geomspace",
-            "output",
-            Call(bf16(1.3e-8), bf16(1.7e-8), 5),
-            _coarse_logarithms,
-            harms=[Harm.ACCURACY, Harm.VALUE],
-        ),
-    ),
-    Fault(
-        "geomspace casts its ends to float16 first, and one that underflows spoils every sample",
-        Seen(
-            "jax.numpy.geomspace",
-            "output",
-            Call(f32(1e-8), f32(1), 5, dtype=FLOAT16),
-            _ends_underflow,
-        ),
-    ),
-    Fault(
-        "linspace weighs its two ends in floats, so an integer sample is floored to the one below",
-        Seen("jax.numpy.linspace", "output", Call(i32(7), i32(7), 11, dtype=INT32), _whole_samples),
-        Seen(
-            "jax.numpy.pad",
-            "output",
-            Call(i32([7]), (10, 0), mode="linear_ramp", end_values=7),
-            lambda x, widths, mode="constant": mode == "linear_ramp",
-            dtypes=INTEGER,
-        ),
-    ),
-    Fault(
-        "logspace broadcasts an array of bases against the result, wherever the samples lie",
-        _logspace(2, "output"),
-        _logspace(1, "output", "expected"),
-        _logspace(3, "crash", "shapes for broadcasting"),
-    ),
     Fault(
         "eye numbers its rows and columns in the dtype of k, where they wrap",
         Seen("jax.numpy.eye", "output", Call(257, 1, u8(0)), _aliased),

@@ -42,6 +42,7 @@ FUNCTIONS = [
         "geomspace",
         creation.geomspace,
         reference=made.geomspace,
+        rough=made.geomspace_is_rough,
         domain=MODERATE,
         shaping=creation.of_one_sign,
         limited=True,
