@@ -45,8 +45,8 @@ def _factors_leave_range(z: Any, w: Any, dtype: DType) -> Any:
     size, angle = log_size(z), np.angle(z)
     factors = np.maximum(np.abs(np.real(w) * size), np.abs(np.imag(w) * angle))
     phase = np.abs(np.imag(w) * size) + np.abs(np.real(w) * angle)
-    beyond = leaves_range(factors, dtype) | (phase > top(dtype) / 2) | _modulus_overflows(z, dtype)
-    return beyond & (z != 0) & (type(w) is not int)
+    beyond = leaves_range(factors, dtype) | (phase > top(dtype) / 2)
+    return (beyond & (z != 0) & (type(w) is not int)) | _modulus_overflows(z, dtype)
 
 
 def _beside(offset: Any, dtype: DType) -> Any:
