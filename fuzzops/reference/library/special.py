@@ -90,9 +90,20 @@ def gamma_quantile(function: Reference) -> Reference:
     return with_limits(unless(function, lambda a, y: (a == 0) | (a > 1e6) | (y < 0) | (y > 1)))
 
 
-def box_cox(function: Reference) -> Reference:
+def betaincinv(a: Array, b: Array, y: Array) -> Array:
+    """SciPy's search goes astray for extreme parameters, and gives up far out in a tail."""
+    extreme = (np.fmax(a, b) > 1e6) | (np.abs(np.fmin(a, b)) < 1e-6)
+    x = special.betaincinv(np.where(extreme, 1, a), np.where(extreme, 1, b), y)
+    return masked(x, extreme | (np.isnan(x) & (a > 0) & (b > 0) & (y > 0) & (y < 1)))
+
+
+def box_cox(function: Reference, edge: float) -> Reference:
     """SciPy takes a tiny power for 0, which does not hold for an infinite logarithm."""
-    return with_limits(unless(function, lambda x, power: np.isinf(x) & (np.abs(power) < 1e-18)))
+
+    def is_mistaken(x: Any, power: Any) -> Any:
+        return (np.isinf(x) | (x == edge)) & (power != 0) & (np.abs(power) < 1e-18)
+
+    return with_limits(unless(function, is_mistaken))
 
 
 def igamma_grad_a(a: Array, x: Array) -> Array:
@@ -137,7 +148,7 @@ def bessel_jn(z: Array, v: int, n_iter: int = 50) -> Array:
     return masked(special.jv(orders, z), ~enough)
 
 
-def _legendre(m: int, n: int, z: Array, normalized: bool, derivatives: int) -> Array:
+def _legendre(m: int, n: int, z: Array, normalized: bool, derivatives: int, limits: Any) -> Array:
     if m != n or z.ndim != 1:
         raise ValueError("JAX takes a vector, and as many orders as degrees")
     table = special.assoc_legendre_p_all(n, m, z, diff_n=derivatives)[:, :, : m + 1].swapaxes(1, 2)
@@ -145,15 +156,17 @@ def _legendre(m: int, n: int, z: Array, normalized: bool, derivatives: int) -> A
         order, degree = np.ogrid[: m + 1, : n + 1]
         squared = (2 * degree + 1) / (4 * np.pi * special.poch(degree - order + 1, 2 * order))
         table = table * np.sqrt(np.where(order <= degree, squared, 0))[..., None]
-    return masked(table, ~(np.abs(z) <= 1))
+    # A product with the tiniest z is flushed, and the large factors that follow magnify the loss.
+    flushes = (z != 0) & (np.abs(z) < float(limits.tiny) / float(limits.eps))
+    return masked(table, ~(np.abs(z) <= 1) | flushes)
 
 
-def lpmn(m: int, n: int, z: Array) -> tuple[Array, ...]:
-    return tuple(_legendre(m, n, z, False, 1))
+def lpmn(m: int, n: int, z: Array, *, limits: Any) -> tuple[Array, ...]:
+    return tuple(_legendre(m, n, z, False, 1, limits))
 
 
-def lpmn_values(m: int, n: int, z: Array, is_normalized: bool) -> Any:
-    return _legendre(m, n, z, is_normalized, 0)[0]
+def lpmn_values(m: int, n: int, z: Array, is_normalized: bool, *, limits: Any) -> Any:
+    return _legendre(m, n, z, is_normalized, 0, limits)[0]
 
 
 def sph_harm_y(n: Array, m: Array, theta: Array, phi: Array, n_max: int) -> Array:

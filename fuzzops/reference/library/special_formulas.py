@@ -1,9 +1,12 @@
 """Special functions in mpmath, for one element. NaN leaves the result to SciPy's conventions."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import mpmath as mp
+import numpy as np
+from scipy import special
 
 Formula = Callable[..., Any]
 
@@ -159,6 +162,16 @@ def gamma_quantile(guess: Formula, upper: bool) -> Formula:
     return cancelling(quantile)
 
 
+@cancelling
+def betaincinv(a: Any, b: Any, y: Any) -> Any:
+    """From the nearer end of the interval."""
+    rounded = (float(a), float(b), float(y))
+    if (near := special.betaincinv(*rounded)) < 0.5:
+        return _inverse(lambda x: betainc(a, b, x), y, near)
+    gap = special.betainccinv(rounded[1], rounded[0], rounded[2])
+    return 1 - _inverse(lambda x: betainc(b, a, x), 1 - y, gap)
+
+
 def erfcx(z: Any) -> Any:
     if abs(z) < 100:
         return mp.exp(z * z) * mp.erfc(z)
@@ -201,18 +214,21 @@ def fresnel(x: Any) -> tuple[Any, Any]:
     return (mp.fresnels(x), mp.fresnelc(x)) if abs(x) < 1e30 else (mp.sign(x) / 2,) * 2
 
 
+@cache
+def _gauss_legendre() -> Any:
+    return special.roots_legendre(96)
+
+
 def owens_t(h: Any, a: Any) -> Any:
     h, size = abs(h), abs(a)
     if size > 1:
         near, far = ndtr(-h), ndtr(-h * size)
         return mp.sign(a) * ((near + far) / 2 - near * far - owens_t(h * size, 1 / size))
     end = min(size, 12 / h) if h else size  # The integrand falls like a bell.
-    with mp.workprec(70):
-        area = mp.quad(
-            lambda t: mp.exp(-((h * end * t) ** 2) / 2) / (1 + (end * t) ** 2),
-            [0, 1],
-            method="gauss-legendre",
-        )
+    # mpmath's own quadrature spends more than a dispute's calls on finding its nodes.
+    nodes, weights = _gauss_legendre()
+    heights = np.exp(-((float(h * end) * nodes) ** 2) / 2) / (1 + (float(end) * nodes) ** 2)
+    area = float(weights @ heights) / 2
     return mp.sign(a) * _saturated_exp(-h * h / 2) * end * area / (2 * mp.pi)
 
 

@@ -12,6 +12,7 @@ from fuzzops.harm import Harm
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, c64, f32, f64, i32
 
 OLD, NEW = "<0.12.1", ">0.10.2"
+EARLIER, LATEST = "<0.12.2", ">0.12.1"
 NARROW = (FLOAT16, BFLOAT16)
 NONFINITE = (Harm.NONFINITE,)
 SLIGHT = (Harm.ACCURACY,)
@@ -128,6 +129,18 @@ FAULTS = [
             lambda a, b, c, x, dtype: (
                 _counts_too_far(np.fmax(a + b, c), dtype) | _counts_too_far(np.fmax(a, b), dtype)
             ),
+            jax=EARLIER,
+        ),
+    ),
+    Fault(
+        "hyp2f1 takes up to 2³¹ steps for a whole c - a, c - b or c - a - b, long after its sum "
+        "has overflowed or settled",
+        seen(
+            "hyp2f1",
+            "hang",
+            Call(f32([2e9] * 64), f32(2e9), f32(1), f32(0.5)),
+            lambda a, b, c, x: (np.abs(a) + np.abs(b) + np.abs(c) > _MANY_STEPS) & (x != 0),
+            jax=LATEST,
         ),
     ),
 ]

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, loggamma
 
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, FLOAT, FLOAT16, FLOAT32, FLOAT64, DType
@@ -42,6 +42,12 @@ def _powers_overflow(s: Any, q: Any, dtype: DType) -> Any:
 
 def _sine_overflows(z: Any, power: int, dtype: DType) -> Any:
     return (z.real < 0.5) & (power * np.pi * np.abs(z.imag) > log_top(dtype) - 3)
+
+
+def _sine_spoils_slope(z: Any, dtype: DType) -> Any:
+    """The backward pass divides gamma by the sine, before it multiplies by the cosine."""
+    flushes = loggamma(z).real - np.pi * np.abs(z.imag) < np.log(tiny(dtype) / eps(dtype))
+    return _sine_overflows(z, 2, dtype) | ((z.real < 0.5) & flushes)
 
 
 def _within_lanczos_error(x: Any, terms: Any = 1, *, dtype: DType, got: Any, expected: Any) -> Any:
@@ -87,16 +93,16 @@ FAULTS = [
             "gamma",
             "grad",
             Call(c64(-0.5 + 63.5j)),
-            lambda z, dtype: _sine_overflows(z, 2, dtype),
+            _sine_spoils_slope,
             dtypes=COMPLEX,
         ),
     ),
     Fault(
-        "The complex gamma is NaN, not 0, where z log z overflows",
+        "The complex gamma is NaN, not 0, where πz or z log z overflows",
         seen(
             "gamma",
             "output",
-            Call(c64(1 + 3e38j)),
+            Call(c64(-2e38 + 1j)),
             lambda z, dtype: np.abs(z) > top(dtype) / log_top(dtype) / 2,
             harms=NONFINITE,
             dtypes=COMPLEX,
@@ -153,6 +159,13 @@ FAULTS = [
             Call(f64(-9.25), f64(3.5)),
             lambda z, m: _unreflected(z, z + m),
         ),
+        seen(
+            "beta betaln",
+            "grad2",
+            Call(f64(-9.25), f64(12.5)),
+            lambda a, b: _unreflected(a, b, a + b),
+            jax=OLD,
+        ),
     ),
     Fault(
         "XLA's zeta, and so polygamma, scales up a power of q that has been flushed to zero",
@@ -190,6 +203,10 @@ FAULTS = [
             _powers_overflow,
             harms=NONFINITE,
         ),
+    ),
+    Fault(
+        "Under differentiation zeta returns the value of another series, which is finite for x < 1",
+        seen("zeta", "grad", Call(f32(0.5), f32(1)), lambda s, q: s <= 1, jax=OLD),
     ),
     Fault(
         "The series that zeta differentiates overflows in 16 bits",

@@ -6,10 +6,11 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import DType
-from fuzzops.reference.library.special import any_infinite
+from fuzzops.reference.library.special import any_infinite, betainc
 from fuzzops.targets.jax_suite.fault import Fault, bf16, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
     FINITE,
+    LATEST,
     NARROW,
     NEW,
     NONFINITE,
@@ -188,6 +189,14 @@ FAULTS = [
             Call(f32(1e37), f32(1), f32(0.5)),
             lambda a, b, x: (logarithms(a, b, a + b) > 60) & ~any_infinite(a, b),
         ),
+        seen(
+            "betaincinv",
+            "output",
+            Call(f32(0.015357), f32(248.63), f32(0.83333)),
+            lambda a, b, y: logarithms(a, b, a + b) > 60,
+            harms=FINITE,
+            jax=LATEST,
+        ),
     ),
     Fault(
         "betainc loses its digits for a small parameter, by taking a small result from 1",
@@ -207,6 +216,16 @@ FAULTS = [
             Call(f32(0), f32(1e38), f32(0.5)),
             lambda a, b, x: (a == 0) | (b == 0) | any_infinite(a, b),
             harms=NONFINITE,
+        ),
+    ),
+    Fault(
+        "betaincinv's slope is taken at its rounded result, whose distance from 1 has few digits",
+        seen(
+            "betaincinv",
+            "grad",
+            Call(f32(510), f32(2.0**-11), f32(0.0025)),
+            lambda a, b, y: y > np.ma.getdata(betainc(a, b, 0.97)),
+            jax=LATEST,
         ),
     ),
 ]

@@ -53,6 +53,14 @@ FAULTS = [
     Fault(
         "i0 and i1 multiply by an exp(|x|) that overflows before they do",
         seen("i0 i1 numpy.i0", "output", Call(f32(90)), _exp_overflows, harms=NONFINITE, jax=OLD),
+        seen(
+            "i0 i1",
+            "grad",
+            Call(f32([88.7] * 32)),  # So many that one of them meets a cotangent above 1.
+            lambda x, dtype: np.abs(x) > log_top(dtype) - 2,
+            harms=NONFINITE,
+            jax=OLD,
+        ),
     ),
     Fault(
         "i0 has a slope of 1 at 0, which is that of |x|",
@@ -176,6 +184,16 @@ FAULTS = [
         seen("spence", "grad", Call(f32(1.25)), lambda x: (x >= 1) & (x <= 2)),
     ),
     Fault(
+        "spence's slope near 0 divides log(1 - x) by x, after 1 - x has been rounded",
+        seen(
+            "spence",
+            "grad",
+            Call(f32([1e-8, 1e-6, 1e-5])),
+            lambda x: (x > 0) & (x < 0.01),
+            harms=FINITE,
+        ),
+    ),
+    Fault(
         "spence goes through 1 / x, and that or its slope is flushed to zero for a huge x",
         seen(
             "spence",
@@ -202,6 +220,17 @@ FAULTS = [
             "output",
             Call(0, f32(-0.0)),
             lambda n, x: (n == 0) & (x == 0) & np.signbit(x),
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "expn is finite for a negative x, since the expansion for n ≥ 5000 overrides that case",
+        seen(
+            "expn",
+            "output",
+            Call(5000, f32(-1)),
+            lambda n, x: (n >= 5000) & (x < 0),
+            harms=NONFINITE,
             jax=OLD,
         ),
     ),

@@ -9,9 +9,9 @@ from fuzzops.case import Call
 from fuzzops.dtypes import FLOAT64, DType
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
+    EARLIER,
     FINITE,
     NARROW,
-    NEW,
     NONFINITE,
     OLD,
     SLIGHT,
@@ -24,14 +24,15 @@ from fuzzops.targets.jax_suite.faults.special import (
 )
 
 _ENTROPIES = "rel_entr kl_div"
+_TINY_Y = Call(f16(2.0**-10), f16(2.0**-22))
 
 
 def _box_cox(
-    check: str, x: float, power: float, where: Callable[..., Any], **options: Any
+    check: str, x: Any, power: float, where: Callable[..., Any], **options: Any
 ) -> list[Seen]:
     """For both transforms. `where` takes the logarithm, the power and the dtype."""
 
-    def through(name: str, logarithm: Callable[..., Any], at: float) -> Seen:
+    def through(name: str, logarithm: Callable[..., Any], at: Any) -> Seen:
         pinned = Call(f32(at), f32(power))
         return seen(
             name, check, pinned, lambda x, y, dtype: where(logarithm(x), y, dtype), **options
@@ -44,6 +45,11 @@ def _reciprocal_flushes(x: Any, y: Any, dtype: DType) -> Any:
     return np.abs(y) > eps(widened(dtype)) / tiny(widened(dtype))
 
 
+def _reciprocal_overflows(x: Any, y: Any, dtype: DType) -> Any:
+    """With a cotangent. Forward mode multiplies the tangent by x first, which may overflow too."""
+    return (np.abs(y) < 8 / top(dtype)) | (np.abs(x) > top(dtype) / 8)
+
+
 def _products_overflow_or_cancel(p: Any, q: Any, dtype: DType) -> Any:
     size = np.abs(np.log(q))
     bearable = np.abs(np.log(p / q)) if dtype in NARROW else 8 * (1 + np.abs(np.log(p / q)))
@@ -54,6 +60,11 @@ def _products_overflow_or_cancel(p: Any, q: Any, dtype: DType) -> Any:
 def _slope_cancels(logarithm: Any, power: Any, dtype: DType) -> Any:
     small = np.abs(power * logarithm) < (1 if dtype in NARROW else 0.1)
     return (power != 0) & (small | (power * power > 1 / tiny(dtype)))
+
+
+def _backward_pass_overflows(logarithm: Any, power: Any, dtype: DType) -> Any:
+    factor = np.fmax(np.abs(logarithm), 1) / np.fmin(np.abs(power), 1)
+    return power * logarithm + np.log(factor) > log_top(dtype) - 2
 
 
 FAULTS = [
@@ -73,16 +84,26 @@ FAULTS = [
     Fault(
         "The slope of x log y in a huge y is lost, since 1 / y is flushed before x multiplies it",
         seen(
-            "xlogy xlog1py", "grad", Call(f32(1e35), f32(2e38)), _reciprocal_flushes, harms=FINITE
+            "xlogy xlog1py",
+            "grad",
+            Call(f32(1e35), f32(2e38)),
+            _reciprocal_flushes,
+            harms=FINITE,
+            jax=EARLIER,
         ),
         seen(
-            "rel_entr",
+            _ENTROPIES,
             "grad",
             Call(f32(1e35), f32(2e38)),
             _reciprocal_flushes,
             harms=FINITE,
             jax=OLD,
         ),
+    ),
+    Fault(
+        "The slope of x log y in a tiny y overflows in 1 / y, before x multiplies it",
+        seen("xlogy", "grad", _TINY_Y, _reciprocal_overflows, harms=NONFINITE, jax=EARLIER),
+        seen(_ENTROPIES, "grad", _TINY_Y, _reciprocal_overflows, harms=NONFINITE, jax=OLD),
     ),
     Fault(
         "rel_entr is infinite, not NaN, if an argument is NaN",
@@ -135,7 +156,7 @@ FAULTS = [
             lambda p, q: np.abs(p / q - 1) < 0.05,
             harms=SLIGHT,
             dtypes=[FLOAT64],
-            jax=NEW,
+            jax="==0.12.1",
         ),
     ),
     Fault(
@@ -147,6 +168,8 @@ FAULTS = [
             lambda log, power, dtype: power * log > log_top(dtype) * (1 - 4 * eps(dtype)),
             harms=NONFINITE,
         ),
+        # So many that one of them meets a cotangent above 1.
+        *_box_cox("grad", np.full(32, 3e38), 1, _backward_pass_overflows, harms=NONFINITE),
     ),
     Fault(
         "The Box-Cox transforms are 0 where the product of the power and the logarithm underflows",

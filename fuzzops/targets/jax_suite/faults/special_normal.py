@@ -51,11 +51,11 @@ FAULTS = [
     ),
     Fault(
         "wofz and the complex erfcx are NaN where z² overflows, although they vanish there",
-        seen("wofz", "output", Call(c64(1e20 - 1e19j)), _square_overflows, harms=NONFINITE),
+        seen("wofz", "output", Call(c64([4e36 - 1e29j] * 16)), _square_overflows, harms=NONFINITE),
         seen(
             "erfcx",
             "output",
-            Call(c64(-1e19 - 1e20j)),
+            Call(c64(-1e23 - 1e33j)),
             _square_overflows,
             harms=NONFINITE,
             dtypes=COMPLEX,
@@ -147,6 +147,16 @@ FAULTS = [
             Call(f32(0), f32(1e20)),
             lambda h, a, dtype: _square_overflows(a, dtype) & (h * h < tiny(dtype)),
             harms=NONFINITE,
+        ),
+    ),
+    Fault(
+        "owens_t's quadrature has 13 points, too few for the narrow bell of a large h",
+        seen(
+            "owens_t",
+            "output",
+            Call(f64(30), f64(0.875)),
+            lambda h, a: (np.abs(h) * np.fmin(np.abs(a), 1) > 5) & ((a * a - 1) * h * h < 80),
+            harms=SLIGHT,
         ),
     ),
 ]

@@ -10,7 +10,9 @@ from fuzzops.dtypes import FLOAT64, DType
 from fuzzops.reference.library.special import is_pole
 from fuzzops.targets.jax_suite.fault import Fault, bf16, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
+    EARLIER,
     FINITE,
+    LATEST,
     NARROW,
     NONFINITE,
     OLD,
@@ -51,6 +53,10 @@ def _comb_cancels(n: Any, k: Any, dtype: DType, repetition: bool = False) -> Any
     n = n + k - 1 if repetition else n
     rounding = 2 * eps(dtype) * k if repetition else 0
     return (k >= 0) & (k <= n + rounding) & is_large(logarithms(n + 1, k + 1, n - k + 1), dtype)
+
+
+def _gammas_leave_range(z: Any, m: Any, dtype: DType) -> Any:
+    return ~is_pole(z) & (np.fmax(logarithms(z), logarithms(z + m)) > log_top(dtype) - 3)
 
 
 def _discarded_branch_fails(a: Any, b: Any, dtype: DType) -> Any:
@@ -183,9 +189,15 @@ FAULTS = [
             "poch",
             "output",
             Call(f32(40), f32(1)),
-            lambda z, m, dtype: (
-                ~is_pole(z) & (np.fmax(logarithms(z), logarithms(z + m)) > log_top(dtype) - 3)
-            ),
+            _gammas_leave_range,
+            jax=EARLIER,
+        ),
+        seen(
+            "poch",
+            "output",
+            Call(f32(-44.5), f32(-2)),
+            lambda z, m, dtype: _gammas_leave_range(z, m, dtype) & (np.fmin(z, z + m) <= 0),
+            jax=LATEST,
         ),
     ),
     Fault(

@@ -109,7 +109,13 @@ _GAMMA = [
     ),
 ]
 
-
+_BETA_TAIL: dict[str, Any] = {
+    "call": broadcasting(3),
+    "dtypes": FLOAT,
+    "shaping": mostly(positive, positive, probability),
+    "nondiff": [0, 1],
+    "most_elements": 300,
+}
 _INCOMPLETE = [
     *special("gammainc", binary, FLOAT, mpmath=exact.gammainc, shaping=POSITIVE),
     *special("gammaincc", binary, FLOAT, mpmath=exact.gammaincc, shaping=POSITIVE),
@@ -124,15 +130,8 @@ _INCOMPLETE = [
     ),
     *_quantile("gammaincinv", upper=False),
     *_quantile("gammainccinv", upper=True),
-    *special(
-        "betainc",
-        broadcasting(3),
-        FLOAT,
-        ref.betainc,
-        mpmath=exact.betainc,
-        shaping=mostly(positive, positive, probability),
-        nondiff=[0, 1],
-    ),
+    *special("betainc", reference=ref.betainc, mpmath=exact.betainc, **_BETA_TAIL),
+    *special("betaincinv", reference=ref.betaincinv, mpmath=exact.betaincinv, **_BETA_TAIL),
 ]
 
 _ERFINV: dict[str, Any] = {
@@ -186,14 +185,14 @@ _LOGARITHMIC = [
     *special(
         "boxcox",
         binary,
-        reference=ref.box_cox(sp.boxcox),
+        reference=ref.box_cox(sp.boxcox, edge=0),
         mpmath=lambda x, power: exact.power_transform(mp.log(x), power),
         shaping=mostly(positive, calls.anywhere),
     ),
     *special(
         "boxcox1p",
         binary,
-        reference=ref.box_cox(sp.boxcox1p),
+        reference=ref.box_cox(sp.boxcox1p, edge=-1),
         mpmath=lambda x, power: exact.power_transform(mp.log1p(x), power),
     ),
 ]
@@ -221,6 +220,7 @@ _INTEGRALS = [
         mpmath=mp.sincpi,
         rough=lambda x: np.abs(x) > 1e6,
     ),
+    *special("cosm1", mpmath=lambda x: -2 * mp.sin(x / 2) ** 2),
     *special("sici", reference=ref.sici, mpmath=lambda x: (mp.si(x), mp.ci(abs(x)))),
     *_limited("expi", mp.ei, unary, FLOAT),
     *_limited("exp1", mp.e1, unary, FLOAT, shaping=POSITIVE),
@@ -240,7 +240,7 @@ _SERIES: dict[str, Any] = {
     "domain": calls.NONNEGATIVE,
     "differs": [ONLY_POSITIVE],
 }
-_TABLE: dict[str, Any] = {"domain": Domain(-1, 1), "ranks": range(1, 2)}
+_TABLE: dict[str, Any] = {"domain": Domain(-1, 1), "ranks": range(1, 2), "limited": True}
 _HYPERGEOMETRIC = [
     *special("hyp1f1", broadcasting(3), FLOAT, ref.hyp1f1, mpmath=mp.hyp1f1, **_SERIES),
     *special(

@@ -1,0 +1,23 @@
+"""False alarms of the special functions' references stay mended."""
+
+import pytest
+
+from fuzzops.case import Call
+from fuzzops.engine.examiner import Examiner
+from fuzzops.settings import Settings
+from fuzzops.targets import registry
+from fuzzops.targets.jax_suite.fault import f32, f64
+
+
+@pytest.mark.parametrize(
+    ("name", "check", "call"),
+    [
+        ("lpmn", "output", Call(12, 12, f32([-(2.0**-126), 0.5]))),
+        ("betaincinv", "output", Call(f64(2.6825806), f64(0.704607758), f64(2.0**-1022))),
+    ],
+)
+def test_a_sound_result_passes(name, check, call):
+    target = registry.one(f"jax.scipy.special.{name}")
+    if target.absent:
+        pytest.skip("this release lacks it")
+    assert Examiner(target, Settings()).examine(target.written(call), [check]).failure is None
