@@ -38,6 +38,10 @@ def _is_far(x: Any, xp: Any, fp: Any, dtype: DType) -> bool:
     return bool(np.any(beyond / np.where(widths > 0, widths, 1) > top(dtype) / 2))
 
 
+def _weighs_by_truth(x: Any, weights: Any = None) -> bool:
+    return weights is not None and weights.dtype == bool
+
+
 def _is_empty(sample: Any, *_: Any) -> bool:
     return not sample.size
 
@@ -100,13 +104,20 @@ _NO_RANGE: dict[str, Any] = {"saying": "zero-size array", "jax": "<0.12.1"}
 
 FAULTS = [
     Fault(
-        "bincount adds boolean weights in their own dtype, which has no addition, and raises",
+        "bincount adds boolean weights in their own dtype, which has no addition or count",
         Seen(
             "jax.numpy.bincount",
             "crash",
             Call(i32([0, 0]), np.array([True, True]), length=1),
-            lambda x, weights=None: weights is not None and weights.dtype == bool,
+            _weighs_by_truth,
             saying="add does not accept",
+        ),
+        Seen(
+            "jax.numpy.bincount",
+            "output",
+            Call(i32([]), np.array([], bool), length=1),
+            _weighs_by_truth,
+            saying="expected",
         ),
     ),
     Fault(

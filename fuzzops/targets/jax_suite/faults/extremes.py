@@ -9,7 +9,7 @@ from fuzzops.case import Call
 from fuzzops.dtypes import EVERY, FLOAT, FLOAT32, FLOAT64, DType
 from fuzzops.harm import Harm
 from fuzzops.reference.library.padding import pairs
-from fuzzops.targets.jax_suite.fault import Fault, Seen, f32
+from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i32
 from fuzzops.targets.jax_suite.faults.graphs import LARGE, SUM_OF_MAXIMA, sums_many_extremes
 from fuzzops.targets.jax_suite.regions import jnp
 
@@ -29,6 +29,11 @@ def _among_padded(x: Any, widths: Any, mode: str = "constant") -> bool:
 
 def _in_norm(x: Any, ord: Any = None) -> bool:
     return ord in (np.inf, -np.inf, 1, -1) and _among_many(x)
+
+
+def _among_buckets(data: Any, ids: Any, count: int, bucket_size: int | None = None) -> bool:
+    buckets = -(-ids.size // bucket_size) if bucket_size else 0
+    return bool(buckets * count * data[:1].size >= LARGE and np.isnan(data).any())
 
 
 def _lost(
@@ -56,6 +61,11 @@ FAULTS = [
             Call(_MANY, np.inf, "min", (2,), window_strides=(2,)),
             lambda x, init, name, sizes: name in ("max", "min") and _among_many(x),
             FLOAT,
+        ),
+        _lost(
+            "jax.ops.segment_max jax.ops.segment_min",
+            Call(_MANY[:2], i32([0, 0]), 2048, bucket_size=1),
+            _among_buckets,
         ),
         _lost("jax.graphs", SUM_OF_MAXIMA, sums_many_extremes, EVERY),
     ),

@@ -118,6 +118,14 @@ FAULTS = [
     Fault(
         "An int64 index is cut to its low 32 bits before its range is checked",
         *_truncated(i64([2**32])),
+        Seen(
+            "jax.lax.scatter_min jax.lax.scatter_max",
+            "grad",
+            Call(_PAIR, i64([[2**32]]), f32([1]), _FIRST_AXIS),
+            lambda x, indices, updates, numbers, mode="drop": (
+                mode in _FILLS and _exceeds_int32("i", indices)
+            ),
+        ),
     ),
     Fault(
         "An unsigned index of 2³¹ or more is cast to int32 before its range is checked",

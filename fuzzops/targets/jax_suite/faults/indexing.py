@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from fuzzops.case import Call
-from fuzzops.dtypes import BOOL, COMPLEX, FLOAT16, INTEGER
+from fuzzops.dtypes import BFLOAT16, BOOL, COMPLEX, FLOAT16, INTEGER, DType
 from fuzzops.harm import Harm
 from fuzzops.reference.library.indexing import combining, strays_unchecked
 from fuzzops.reference.library.selection import WHOLE, is_index
 from fuzzops.strategies.library.indices import Slot
 from fuzzops.strategies.library.slicing import scatter_slots
-from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f16, f32, i32
+from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, c64, f16, f32, i32
+from fuzzops.targets.jax_suite.regions import log_size, top
 
 _AT = "jax.numpy.ndarray.at"
 READERS = f"jax.numpy.ndarray.__getitem__ {_AT}.get"
@@ -63,6 +64,23 @@ def gathered_product(
 @wraps(gathered_product)
 def _high_exponents(*args: Any, **attrs: Any) -> Any:
     return ~(gathered_product(*args, **attrs) < 64)
+
+
+def _of_powers(pinned: Call, wrong: Callable[..., Any], **options: Any) -> Seen:
+    """`wrong` takes each base's logarithm, its exponent less 1, and the dtype."""
+
+    def where(
+        x: Any,
+        key: Any,
+        values: Any,
+        dtype: DType,
+        mode: str | None = None,
+        wrap_negative_indices: bool = True,
+    ) -> bool:
+        lowered = gathered_product(x, key, values, mode, wrap_negative_indices).real - 1
+        return bool(np.any(wrong(log_size(x), lowered, dtype) & (x != 0)))
+
+    return Seen(f"{_AT}.power", "grad", pinned, where, **options)
 
 
 def _strays(slots: Iterable[Slot]) -> bool:
@@ -117,6 +135,20 @@ FAULTS = [
             Call(f32([0]), (0,), 0),
             lambda x, *_: np.any(x == 0 if np.iscomplexobj(x) else x <= 0),
             harms=[Harm.NONFINITE],
+        ),
+    ),
+    Fault(
+        "at.power inherits the xʸ⁻¹ of a power's slope, which overflows, or whose exponent rounds",
+        _of_powers(
+            Call(f16([0.001]), (0,), f16(-0.62)),
+            lambda log, lowered, dtype: log * lowered > np.log(top(dtype) / 2),
+            harms=[Harm.NONFINITE],
+        ),
+        _of_powers(
+            Call(bf16([2.0**-26]), (0,), bf16(-(2.0**-8))),
+            lambda log, lowered, dtype: (np.abs(log) > 2) & (lowered.astype(dtype) != lowered),
+            harms=[Harm.ACCURACY, Harm.VALUE],
+            dtypes=[FLOAT16, BFLOAT16],
         ),
     ),
     Fault(

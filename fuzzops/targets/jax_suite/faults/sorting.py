@@ -89,6 +89,18 @@ FAULTS = [
         ),
     ),
     Fault(
+        "intersect1d looks its padding up among the indices of an empty array, and raises",
+        Seen(
+            "jax.numpy.intersect1d",
+            "crash",
+            Call(i32([]), i32([1]), size=1, fill_value=0, return_indices=True),
+            lambda ar1, ar2, return_indices=False, assume_unique=False: (
+                return_indices and not assume_unique and not ar1.size * ar2.size
+            ),
+            saying="Slice size at index 0",
+        ),
+    ),
+    Fault(
         "With size=0, intersect1d and setxor1d seek the least of no values to pad with, and raise",
         Seen(
             "jax.numpy.intersect1d jax.numpy.setxor1d",

@@ -50,7 +50,7 @@ def _left_out_is_not_finite(
     """Its distance from the mean, which is NaN if all are left out."""
     centre = reference.mean(x, axis, None, True, where, skip_nan) if mean is None else mean
     return bool(
-        np.any(~np.isfinite(x - centre) & reference.counted(x, ~np.asarray(where), skip_nan))
+        np.any(~np.isfinite(1.0 * x - centre) & reference.counted(x, ~np.asarray(where), skip_nan))
     )
 
 
