@@ -69,13 +69,16 @@ def _verdict(trial: Trial) -> Failure | bool:
     steps = [side * step for step in _STEPS for side in (-1, 1)]
     estimates = np.array([_curvature(trial, judge.surface, direction, step) for step in steps])
     # Term by term, since kinks on opposite sides cancel in the sum.
-    expected, spread = estimates[2:].mean(0).sum(), np.ptp(estimates, axis=0).sum()
+    finest, spread = estimates[2:].mean(0), np.ptp(estimates, axis=0).sum()
+    expected = finest.sum()
     terms = _weighted(to_numpy(products), direction)
     slopes = _weighted(list(gradients.values()), direction)
     heights = judge.surface.cotangent * np.fmax(np.abs(judge.surface.height), 1)
     scale = abs(expected) + np.linalg.norm(np.nan_to_num(terms, posinf=0, neginf=0))
     floor = np.linalg.norm(slopes) + np.linalg.norm(heights)
-    if not spread <= 0.02 * scale + 1e-6 * floor or np.isinf(terms).any():
+    # By the reference alone: beside a pole, the kernel's huge terms would excuse any spread.
+    settled = 0.02 * (abs(expected) + np.linalg.norm(finest)) + 1e-6 * np.linalg.norm(heights)
+    if not spread <= settled or np.isinf(terms).any():
         return False
     rounding = max(max(judge.spread(at), precision_of(arrays[at].dtype).reach) for at in gradients)
     got, allowed = terms.sum(), 4 * spread + 4 * rounding * (scale + floor)

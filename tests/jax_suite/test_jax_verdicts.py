@@ -60,6 +60,18 @@ def test_slopes_that_differences_cannot_resolve_raise_no_alarm(name, args):
     assert failure_of(declared(name), *args) is None
 
 
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [
+        ("jax.numpy.reciprocal", (f32([1e-10, 0.7]),)),
+        ("jax.numpy.cbrt", (f32([1e-10, 0.7]),)),
+        ("jax.numpy.hypot", (f32([1e-25, 0.7]), f32([1e-25, 1.3]))),
+    ],
+)
+def test_a_curvature_beside_a_pole_raises_no_alarm(name, args):
+    assert failure_of(declared(name), *args, checks=["grad2"]) is None
+
+
 @pytest.mark.parametrize(("other", "fails"), [(2.7e300, False), (1e308, True)])
 def test_float64_need_not_overflow_where_rounding_decides_that(monkeypatch, other, fails):
     monkeypatch.setattr(jnp, "hypot", jnp.maximum)
