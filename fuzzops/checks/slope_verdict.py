@@ -152,7 +152,7 @@ class Probe:
 
     def _norm(self, slopes: Array) -> Array:
         """The size of a sum of terms whose errors are independent."""
-        norm: Array = np.sqrt(self.total(np.square(self._surface.cotangent * slopes)))
+        norm: Array = np.sqrt(self.total(np.square(self._surface.weights * slopes)))
         return norm
 
     def along(self, arrays: dict[int, Array], absolute: bool = False) -> Array:

@@ -54,6 +54,21 @@ class Surface:
             return np.array(outputs, FLOAT64)
         return np.concatenate([each.ravel() for each in outputs], dtype=FLOAT64, casting="unsafe")
 
+    def with_partners(self, sizes: Array) -> Array:
+        """Both parts of a complex output get the larger of their sizes, since rounding turns it."""
+        trial = self._trial
+        if not (partners := trial.model.partners):
+            return sizes
+        ends = np.cumsum([trial.outputs[at].size for at in trial.float_outputs])
+        parts = dict(zip(trial.float_outputs, np.split(sizes.ravel(), ends[:-1])))
+        larger = [np.fmax(own, parts[partners.get(at, at)]) for at, own in parts.items()]
+        return np.concatenate(larger).reshape(sizes.shape)
+
+    @cached_property
+    def weights(self) -> Array:
+        """What the rounding error of each output's slope is multiplied by."""
+        return self.with_partners(np.abs(self.cotangent))
+
     def at(self, direction: Direction, step: Array | float, point: Sequence[Array] = ()) -> Array:
         moved = [
             x + step * direction[at] if at in direction else x
@@ -102,8 +117,8 @@ class Surface:
             coarse = np.abs(self.at(self._relative(5), 2.0**-16) - self.height) * 2.0**16
             if np.mean(coarse[sensitivity == 0] > 0) > 0.25:
                 resolution, sensitivity = 2.0**-23, np.fmax(coarse, 1)
-        bound: Array = 4 * resolution * (np.abs(self.height) + np.nan_to_num(sensitivity))
-        return bound
+        size = np.abs(self.height) + np.nan_to_num(sensitivity)
+        return 4 * resolution * self.with_partners(size)
 
     @cached_property
     def input_size(self) -> float:

@@ -21,7 +21,7 @@ from fuzzops.ledger import Report
 from fuzzops.reference.library.exact import Exact
 from fuzzops.settings import Settings
 from fuzzops.targets import registry
-from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f32, f64, u64
+from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f32, f64, i8, u64
 from fuzzops.targets.jax_suite.target import FunctionTarget
 
 SIN, NEGATIVE, EXP = jnp.sin, jnp.negative, jnp.exp
@@ -54,6 +54,8 @@ def script_fails(target, failure):
         ("jax.numpy.sin", (f64([-1.48928733e233, 1e-300]),)),
         ("jax.numpy.exp", (c64([-88.7228394 + 1j, -48.6948128 - 8.92992123e24j]),)),
         ("jax.numpy.multiply", (c64([-1.8e-10 + 6.8e-5j]), c64([-2.8e38 - 2.5e38j]))),
+        ("jax.lax.pow", (c64(1.0988154e-37 - 1j), i8(-127))),
+        ("jax.lax.pow", (c64(-1.2488688e-6), i8(-4))),
     ],
 )
 def test_slopes_that_differences_cannot_resolve_raise_no_alarm(name, args):
@@ -70,6 +72,13 @@ def test_slopes_that_differences_cannot_resolve_raise_no_alarm(name, args):
 )
 def test_a_curvature_beside_a_pole_raises_no_alarm(name, args):
     assert failure_of(declared(name), *args, checks=["grad2"]) is None
+
+
+def test_rounding_may_turn_a_complex_slope_towards_the_heavier_cotangent():
+    target = declared("jax.numpy.power")
+    case = target.written(Call(c64(-1.4393244e19 - 15.942385j), 0.5))
+    case = replace(case, cotangents=(f32(1.2158457), f32(0.00152898)))
+    assert Examiner(target, Settings()).examine(case, ["grad"]).failure is None
 
 
 @pytest.mark.parametrize(("other", "fails"), [(2.7e300, False), (1e308, True)])
