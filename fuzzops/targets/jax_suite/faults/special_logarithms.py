@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fuzzops.case import Call
-from fuzzops.dtypes import FLOAT64, DType
-from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32, f64
+from fuzzops.dtypes import COMPLEX, FLOAT64, DType
+from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
     EARLIER,
     FINITE,
@@ -68,6 +68,37 @@ def _backward_pass_overflows(logarithm: Any, power: Any, dtype: DType) -> Any:
 
 
 FAULTS = [
+    Fault(
+        "The derivative rules of xlogy, xlog1py and poch take their operands unpromoted, "
+        "and so raise for an integer",
+        Seen(
+            "jax.scipy.special.xlogy jax.scipy.special.xlog1py jax.scipy.special.poch",
+            "crash",
+            Call(2, f32(3)),
+            lambda x, y: isinstance(x, int) or isinstance(y, int),
+            saying="float0",
+            during="grad",
+        ),
+        Seen(
+            "jax.scipy.special.xlogy jax.scipy.special.xlog1py",
+            "crash",
+            Call(f32(3), 2),
+            lambda x, y: isinstance(y, int),
+            saying="does not accept dtype int",
+            during="grad",
+        ),
+    ),
+    Fault(
+        "For a complex x, xlogy's slope takes the real logarithm of a negative y, which is NaN",
+        seen(
+            "xlogy",
+            "grad",
+            Call(c64(1 + 1j), -0.5),
+            lambda x, y: np.isrealobj(y) & (y.real < 0),
+            harms=NONFINITE,
+            dtypes=COMPLEX,
+        ),
+    ),
     Fault(
         "xlogy and xlog1py have a NaN slope in y where x = 0 makes them constant",
         seen(
