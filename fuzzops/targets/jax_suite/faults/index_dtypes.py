@@ -125,6 +125,7 @@ FAULTS = [
             lambda x, indices, updates, numbers, mode="drop": (
                 mode in _FILLS and _exceeds_int32("i", indices)
             ),
+            jax=">0.10.2",
         ),
     ),
     Fault(
