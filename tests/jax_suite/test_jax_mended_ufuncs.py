@@ -1,4 +1,4 @@
-"""Calls of elementwise functions on which JAX is right, and which once raised an alarm."""
+"""Calls of ufuncs and of jax.nn on which JAX is right, and which once raised an alarm."""
 
 from dataclasses import replace
 
@@ -14,18 +14,22 @@ from fuzzops.targets.jax_suite.fault import c64, c128
 TINY = np.finfo(np.float64).tiny
 
 CALLS = [
-    ("float_power", Call(c128(5.815563083346292e-275), c128(1 + 0.01772116669521306j))),
-    ("power", Call(c128(-1.49166815e-154j), c128(1.00186243))),
-    ("true_divide", Call(c128(-TINY * 1j), c128(2.2204460492467324e-16 + 3.6561548513241115e-4j))),
-    ("arcsin", Call(c64(1 + 5.96048437e-8j))),
-    ("arctan", Call(c64(-6.04413515e-8 - 1j))),
-    ("logaddexp", Call(c64(3.4e38j), c64(57 - 4.5e35j))),
+    ("numpy.float_power", Call(c128(5.815563083346292e-275), c128(1 + 0.01772116669521306j))),
+    ("numpy.power", Call(c128(-1.49166815e-154j), c128(1.00186243))),
+    (
+        "numpy.true_divide",
+        Call(c128(-TINY * 1j), c128(2.2204460492467324e-16 + 3.6561548513241115e-4j)),
+    ),
+    ("numpy.arcsin", Call(c64(1 + 5.96048437e-8j))),
+    ("numpy.arctan", Call(c64(-6.04413515e-8 - 1j))),
+    ("numpy.logaddexp", Call(c64(3.4e38j), c64(57 - 4.5e35j))),
+    ("nn.logsumexp", Call(c64([0, 200 - 51.125576j]), {"b": c64([100, 1.18e-38 + 1.18e-38j])})),
 ]
 
 
 @pytest.mark.parametrize(("name", "call"), CALLS, ids=[name for name, _ in CALLS])
 def test_it_raises_no_alarm(name, call):
-    target = registry.one(f"jax.numpy.{name}")
+    target = registry.one(f"jax.{name}")
     case = target.written(call)
     examiner = Examiner(target, Settings())
     for probe in range(4):

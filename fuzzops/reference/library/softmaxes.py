@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import Array
+from fuzzops.dtypes import FLOAT16, Array
 from fuzzops.reference.masks import masked
 
 
@@ -54,6 +54,10 @@ def logsumexp(
         # Rounding decides the sign of a sum that cancels.
         doubt = 16 * float(limits.eps) * np.abs(terms).sum(axis, keepdims=True)
         unsettled = np.abs(total) < doubt
+        if limits.dtype != FLOAT16:
+            # If the largest exponential has a tiny weight, what flushing drops is felt.
+            flushed = np.max(np.abs(weighting.get("b", 1)), initial=1) * float(limits.tiny)
+            unsettled = unsettled | ((doubt > 0) & (doubt < 16 * flushed))
         if np.iscomplexobj(total) and not return_sign:
             # It also decides on which side of the logarithm's cut a negative sum lies.
             unsettled = unsettled | ((total.real < 0) & (np.abs(total.imag) < doubt))

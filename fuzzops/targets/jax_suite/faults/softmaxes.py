@@ -9,6 +9,7 @@ from fuzzops.dtypes import BFLOAT16, FLOAT, FLOAT16, FLOAT64, INTEGER, DType, fi
 from fuzzops.harm import Harm
 from fuzzops.reference.library.softmaxes import exponentials
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f16, f32, f64, i8, u8
+from fuzzops.targets.jax_suite.regions import top
 
 _LOGSUMEXP = "jax.nn.logsumexp jax.scipy.special.logsumexp"
 _ATTENTION = "jax.nn.dot_product_attention"
@@ -21,6 +22,16 @@ def _shift_wraps(x: Any, where: Any = None) -> bool:
 def _sum_overflows(a: Any, axis: Any = None, b: Any = 1, where: Any = True) -> Any:
     terms, peak = exponentials(a, axis, b, where)
     return (np.isfinite(peak) & (np.abs(terms).sum(axis, keepdims=True) > 65000)).any()
+
+
+def _masked_term_overflows(
+    a: Any, dtype: DType, axis: Any = None, b: Any = None, where: Any = True
+) -> bool:
+    if b is None:
+        return False
+    peak = exponentials(a, axis, b, where)[1]
+    beyond = np.isfinite(peak) & (-peak > np.log(top(dtype)) - 0.1)
+    return bool(np.any(beyond & np.logical_not(where)))
 
 
 def _within_rounding_of_log(x: Any, dtype: DType, got: Any, expected: Any) -> Any:
@@ -50,6 +61,16 @@ FAULTS = [
             "grad",
             Call(f32([0, 0]), {"b": f32([0, 1])}),
             lambda a, b=1: np.any(b == 0),
+        ),
+    ),
+    Fault(
+        "logsumexp puts 0 for a masked term, which overflows, so its weight's gradient is NaN",
+        Seen(
+            _LOGSUMEXP,
+            "grad",
+            Call(f32([-100, 0]), {"b": f32([1, 1]), "where": np.array([True, False])}),
+            _masked_term_overflows,
+            harms=[Harm.NONFINITE],
         ),
     ),
     Fault(
