@@ -31,7 +31,12 @@ from fuzzops.targets import registry
 from fuzzops.targets.jax_suite.faults import FAULTS, TRIAGED
 
 FOLDER = Path(__file__).with_name("jax-fault-records")
-_LIMIT = "import resource; resource.setrlimit(resource.RLIMIT_CPU, (8, 12))  # seconds\n"
+# Seconds of CPU, counted from the end of the imports, which can be slow enough to pass for a hang.
+_LIMIT = """\
+import resource, time, jax, jax.scipy.special, mpmath, scipy.special
+limit = int(time.process_time()) + 8
+resource.setrlimit(resource.RLIMIT_CPU, (limit, limit + 4))
+"""
 
 
 def _fatal_row(search, case, seen):

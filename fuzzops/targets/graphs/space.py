@@ -23,13 +23,13 @@ class GraphSpace(Space):
         self,
         name: str,
         targets: Mapping[str, Target],
-        core: Sequence[str],
+        cores: Sequence[Sequence[str]],
         dtypes: Sequence[DType],
         most_elements: int,
     ) -> None:
         self._name = name
         self._targets = targets
-        self._core = core
+        self._cores = cores
         self._most_elements = most_elements
         self._last: tuple[Case, Sequence[Domain]] | None = None
         self.dtypes = [
@@ -41,11 +41,11 @@ class GraphSpace(Space):
 
     def _signature(self, draw: Draw, dtype: DType | None) -> Case:
         leading = pick(draw, self.dtypes) if dtype is None else dtype
-        every, core = list(self._targets), self._core
-        if core and not one_in(draw, 2):
+        every = list(self._targets)
+        if core := pick(draw, (*self._cores, ())):
             firsts = others = core
         else:
-            firsts, others = every, [*every, *core, *core]
+            firsts, others = every, every + 2 * [x for each in self._cores[:1] for x in each]
         targets = ([self._targets[name] for name in names] for names in (firsts, others))
         return draw_graph(draw, leading, self._most_elements, *targets).to_case(self._name)
 

@@ -28,17 +28,17 @@ class GraphsOf(Target):
         self,
         name: str,
         nodes: Iterable[Target],
-        core: Sequence[str] = (),
+        cores: Sequence[Sequence[str]] = (),
         dtypes: Sequence[DType] = NUM,
         most_elements: int = 5000,
     ) -> None:
-        """`core` names the commonest nodes; repeat a name to give it more weight.
+        """A core names common nodes, the widest core first; repeat a name to give it more weight.
 
-        Half of the graphs are made of those alone, so that their pairs are soon covered.
+        Each core, and the whole set, makes as many graphs, so that a core's pairs are soon covered.
         """
         self.name = name
         self.nodes = {each.name: each for each in nodes}
-        self.space = GraphSpace(name, self.nodes, core, dtypes, most_elements)
+        self.space = GraphSpace(name, self.nodes, cores, dtypes, most_elements)
         self.validates = all(each.validates for each in self.nodes.values())
         self._last: tuple[str, Reference] | None = None
 

@@ -17,25 +17,31 @@ from fuzzops.targets.base import Model
 from fuzzops.targets.graphs import GraphsOf
 from fuzzops.targets.jax_suite import code
 from fuzzops.targets.jax_suite.fault import JaxFailure
+from fuzzops.targets.jax_suite.regions import jnp
 from fuzzops.targets.jax_suite.target import FunctionTarget
 from fuzzops.targets.jax_suite.traced import Traced
 from fuzzops.trees import Tensor
 
-# What the compiler fuses and simplifies. A repeat gives more weight.
-_NUMPY_CORE = """
-    add subtract multiply multiply multiply divide negative abs square maximum minimum power
+
+def _paths(names: str, lax: str = "") -> tuple[str, ...]:
+    return tuple(jnp(names, lax).split())
+
+
+# A repeat gives more weight.
+_ALGEBRA = _paths(
+    """add subtract multiply multiply multiply divide negative abs square maximum minimum power
     exp log sqrt sign floor_divide remainder clip where less equal
-    bitwise_and left_shift right_shift
-    astype astype astype
-    sum sum sum max min mean prod cumsum
-    matmul
-    reshape transpose broadcast_to concatenate flip
-"""
-_LAX_CORE = "div rem dot_general pad slice dynamic_slice dynamic_update_slice"
-CORE = (
-    *(f"jax.numpy.{name}" for name in _NUMPY_CORE.split()),
-    *(f"jax.lax.{name}" for name in _LAX_CORE.split()),
+    bitwise_and left_shift right_shift astype astype astype""",
+    lax="div rem",
 )
+_REDUCTIONS = _paths("sum sum sum max min mean prod cumsum")
+_DOTS_AND_MOVES = _paths(
+    "matmul reshape transpose broadcast_to concatenate flip",
+    lax="dot_general pad slice dynamic_slice dynamic_update_slice",
+)
+CORE = _ALGEBRA + _REDUCTIONS + _DOTS_AND_MOVES
+# What the compiler lays out, what it fuses into loops, and what it rewrites by pairs.
+_CORES = (CORE, _ALGEBRA + _REDUCTIONS, _ALGEBRA)
 # In the place of a result that a fault's region is stated by.
 _WRONG_RESULTS = (np.nan, np.inf, -np.inf, 0.0)
 
@@ -111,9 +117,9 @@ class FunctionGraphs(GraphsOf):
             if each.declared.in_graphs or each.name in CORE
         }
         present = {name: each for name, each in self._functions.items() if not each.absent}
-        core = [name for name in CORE if name in present]
+        cores = [[name for name in each if name in present] for each in _CORES]
         dtypes = [each for each in ORDERED if not is_wide(each)]
-        super().__init__(self.name, present.values(), core, dtypes, most_elements=40_000)
+        super().__init__(self.name, present.values(), cores, dtypes, most_elements=40_000)
         self.known = known
 
     def default_signatures(self) -> int:
