@@ -34,7 +34,7 @@ FOLDER = Path(__file__).with_name("jax-fault-records")
 # Seconds of CPU, counted from the end of the imports, which can be slow enough to pass for a hang.
 _LIMIT = """\
 import resource, time, jax, jax.scipy.special, mpmath, scipy.special
-limit = int(time.process_time()) + 8
+limit = int(time.process_time()) + 6
 resource.setrlimit(resource.RLIMIT_CPU, (limit, limit + 4))
 """
 
@@ -123,6 +123,19 @@ def _is_due(known, platform):
     return known._in_range(platform) and not usual
 
 
+def _attributed(known, target, platform):
+    """Outside its range, a pinned case may fail by the same cause's wider form, or by another."""
+    row = measure(known, target)
+    if bool(row) == known._in_range(platform):
+        return row
+    case = target.written(known.pinned)
+    present = (x for x in target.known if x._in_range(platform) and x.check == known.check)
+    reasons = {each.reason for each in present if row and each.when(case)}
+    if not reasons:
+        print(f"the range of versions is wrong for {target.name}: {known.reason}", file=sys.stderr)
+    return None if reasons and known.reason not in reasons else row
+
+
 def main():
     platform = jax.default_backend()
     path = FOLDER / f"{version('jax')}-{platform}.json"
@@ -133,9 +146,7 @@ def main():
         if key in old:
             records[key] = old[key]
         else:
-            records[key] = None if target.absent else measure(known, target)
-        if not target.absent and bool(records[key]) != known._in_range(platform):
-            print(f"the range of versions is wrong for {key}: {known.reason}", file=sys.stderr)
+            records[key] = None if target.absent else _attributed(known, target, platform)
     lines = (json.dumps({key: records[key]}, ensure_ascii=False)[1:-1] for key in sorted(records))
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 

@@ -16,7 +16,7 @@ class GraphTarget(GraphsOf):
 
     def __init__(self) -> None:
         nodes = map(PrimitiveTarget, sorted(OPERATORS))
-        super().__init__(self.name, nodes, [_CORE])
+        super().__init__(self.name, nodes, _CORE)
 
     def default_signatures(self) -> int:
         return 10

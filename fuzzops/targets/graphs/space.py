@@ -9,7 +9,7 @@ from fuzzops.case import Case
 from fuzzops.dtypes import DType
 from fuzzops.strategies.domain import EVERYTHING, Domain
 from fuzzops.strategies.graph import Graph
-from fuzzops.strategies.sizes import Draw, drawn_by, one_in, pick
+from fuzzops.strategies.sizes import Draw, drawn_by, pick
 from fuzzops.strategies.space import Space
 from fuzzops.strategies.values import Recipe, expand
 from fuzzops.targets.base import Target
@@ -23,13 +23,15 @@ class GraphSpace(Space):
         self,
         name: str,
         targets: Mapping[str, Target],
-        cores: Sequence[Sequence[str]],
+        core: Sequence[str],
         dtypes: Sequence[DType],
         most_elements: int,
+        narrower: Sequence[Sequence[str]] = (),
     ) -> None:
         self._name = name
         self._targets = targets
-        self._cores = cores
+        self._core = core
+        self._subsets = [each for each in (core, *narrower) if each]
         self._most_elements = most_elements
         self._last: tuple[Case, Sequence[Domain]] | None = None
         self.dtypes = [
@@ -41,11 +43,11 @@ class GraphSpace(Space):
 
     def _signature(self, draw: Draw, dtype: DType | None) -> Case:
         leading = pick(draw, self.dtypes) if dtype is None else dtype
-        every = list(self._targets)
-        if core := pick(draw, (*self._cores, ())):
-            firsts = others = core
+        every, core = list(self._targets), self._core
+        if self._subsets and (subset := pick(draw, (*self._subsets, ()))):
+            firsts = others = subset
         else:
-            firsts, others = every, every + 2 * [x for each in self._cores[:1] for x in each]
+            firsts, others = every, [*every, *core, *core]
         targets = ([self._targets[name] for name in names] for names in (firsts, others))
         return draw_graph(draw, leading, self._most_elements, *targets).to_case(self._name)
 

@@ -28,17 +28,19 @@ class GraphsOf(Target):
         self,
         name: str,
         nodes: Iterable[Target],
-        cores: Sequence[Sequence[str]] = (),
+        core: Sequence[str] = (),
         dtypes: Sequence[DType] = NUM,
         most_elements: int = 5000,
+        narrower: Sequence[Sequence[str]] = (),
     ) -> None:
-        """A core names common nodes, the widest core first; repeat a name to give it more weight.
+        """`core` names the commonest nodes; repeat a name to give it more weight.
 
-        Each core, and the whole set, makes as many graphs, so that a core's pairs are soon covered.
+        All nodes, the core, and each `narrower` part of it make equally many graphs, so that
+        the pairs of a few nodes are soon covered.
         """
         self.name = name
         self.nodes = {each.name: each for each in nodes}
-        self.space = GraphSpace(name, self.nodes, cores, dtypes, most_elements)
+        self.space = GraphSpace(name, self.nodes, core, dtypes, most_elements, narrower)
         self.validates = all(each.validates for each in self.nodes.values())
         self._last: tuple[str, Reference] | None = None
 

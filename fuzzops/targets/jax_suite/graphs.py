@@ -42,6 +42,7 @@ _DOTS_AND_MOVES = _paths(
 CORE = _ALGEBRA + _REDUCTIONS + _DOTS_AND_MOVES
 # What the compiler lays out, what it fuses into loops, and what it rewrites by pairs.
 _CORES = (CORE, _ALGEBRA + _REDUCTIONS, _ALGEBRA)
+_MOST_ELEMENTS = 40_000
 # In the place of a result that a fault's region is stated by.
 _WRONG_RESULTS = (np.nan, np.inf, -np.inf, 0.0)
 
@@ -117,9 +118,9 @@ class FunctionGraphs(GraphsOf):
             if each.declared.in_graphs or each.name in CORE
         }
         present = {name: each for name, each in self._functions.items() if not each.absent}
-        cores = [[name for name in each if name in present] for each in _CORES]
+        core, *narrower = [[name for name in each if name in present] for each in _CORES]
         dtypes = [each for each in ORDERED if not is_wide(each)]
-        super().__init__(self.name, present.values(), cores, dtypes, most_elements=40_000)
+        super().__init__(self.name, present.values(), core, dtypes, _MOST_ELEMENTS, narrower)
         self.known = known
 
     def default_signatures(self) -> int:
