@@ -72,8 +72,10 @@ class NetworkMachine(RuleBasedStateMachine):
 
     @initialize(data=st.data())
     def build(self, data: st.DataObject) -> None:
-        self._design = design = _design(data.draw(st.integers(0, self.networks - 1), "network"))
-        recipe = data.draw(recipes(len(design.signature.arrays)), "values")
+        self._design = design = _design(
+            data.draw(st.integers(0, self.networks - 1), label="network")
+        )
+        recipe = data.draw(recipes(len(design.signature.arrays)), label="values")
         names = design.code.network.names.values()
         self._tensors = dict(zip(names, _TARGET.space.fill(design.signature, recipe).arrays))
         self._training = False
@@ -81,7 +83,7 @@ class NetworkMachine(RuleBasedStateMachine):
 
     def _like_input(self, data: st.DataObject, label: str) -> Array:
         x = self._tensors["x"]
-        return data.draw(arrays(x.shape, x.dtype, TAME), label)
+        return data.draw(arrays(x.shape, x.dtype, TAME), label=label)
 
     def _state(self) -> dict[str, Array]:
         """By the names of the tensors that the Parameters began as."""

@@ -149,7 +149,10 @@ class Propagation:
         return error
 
     def _undefined(self, position: int) -> Array:
-        return self._alone.undefined(position) | self._alone.may_overflow(position)
+        alone = self._alone
+        # Such an infinity stands for a number past the range, which a rewrite may keep.
+        overflowed = np.isinf(self._values[position]) & ("overflow" in alone.troubles)
+        return alone.undefined(position) | alone.may_overflow(position) | overflowed
 
 
 def _underflows(value: Array, dtype: DType) -> Array:

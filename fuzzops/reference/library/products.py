@@ -11,6 +11,17 @@ from fuzzops.reference.masks import masked
 _FEW = 1000
 
 
+def _keeping_nan(product: Callable[..., Any], args: Sequence[Any], keywords: Any) -> Any:
+    """NumPy hands a lone factor to BLAS, for which 0 times a NaN is 0. It takes no long double."""
+    floats = [x for x in args if isinstance(x, np.ndarray) and is_inexact(x.dtype)]
+    if not any(x.size == 1 and x.item() == 0 for x in floats):
+        return product(*args, **keywords)
+    dtype = np.result_type(*floats)
+    long = np.clongdouble if dtype.kind == "c" else np.longdouble
+    widened = (x.astype(long) if isinstance(x, np.ndarray) else x for x in args)
+    return product(*widened, **keywords).astype(dtype)
+
+
 def accumulating(product: Callable[..., Any]) -> Callable[..., Any]:
     """Takes JAX's two keywords for accuracy. Integers are summed in the dtype of the result."""
 
@@ -22,7 +33,8 @@ def accumulating(product: Callable[..., Any]) -> Callable[..., Any]:
             dtype = np.result_type(*(each for each in args if isinstance(each, np.ndarray)))
 
         def of(change: Callable[[Array], Array]) -> Any:
-            return product(*(change(x) if isinstance(x, np.ndarray) else x for x in args), **more)
+            changed = [change(x) if isinstance(x, np.ndarray) else x for x in args]
+            return _keeping_nan(product, changed, more)
 
         result = of(lambda x: x.astype(dtype))
         if preferred_element_type is None or not is_float(dtype) or not np.isinf(result).any():

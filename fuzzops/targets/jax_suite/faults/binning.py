@@ -91,7 +91,7 @@ def _densities(leaves: Callable[..., Any], line: Any, plane: Any, jax: str) -> l
         both = [bins, bins] if isinstance(bins, np.ndarray) else bins
         return in_a_space(np.stack([x, y], 1), both, dtype, range, weights, density)
 
-    calls = {
+    calls: dict[str, tuple[Call, Any]] = {
         "histogram": (Call(line, 1, density=True), on_a_line),
         "histogram2d": (Call(*plane, 1, density=True), on_a_plane),
         "histogramdd": (Call(np.stack(plane, 1), 1, density=True), in_a_space),

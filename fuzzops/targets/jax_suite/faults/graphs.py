@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fuzzops.case import Call, Case
-from fuzzops.dtypes import FLOAT32, Array, is_float
+from fuzzops.dtypes import FLOAT16, FLOAT32, Array, is_float
 from fuzzops.harm import Harm
 from fuzzops.strategies.graph import Graph, Node, type_of
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i8
@@ -17,6 +17,8 @@ LARGE = 2048
 
 _EXTREMES = "maximum minimum max min clip relu relu6 cummax cummin"
 _REDUCTIONS = "sum mean cumsum max min reduce_sum reduce_max reduce_min cummax cummin"
+_POWERS = "power pow float_power"
+_QUOTIENTS = "divide true_divide div reciprocal mean"
 
 Step = tuple[str, str, dict[str, Any], Tensor]
 """A function's path within jax, the names of its operands, its attributes and its result."""
@@ -113,6 +115,28 @@ def _scales_a_huge_value(record: Any) -> bool:
     )
 
 
+def _follows(record: Any, later: str, earlier: str) -> bool:
+    return any(
+        _name(each) in earlier.split()
+        for graph, node in _nodes(record, later)
+        for each in _before(graph, node)
+    )
+
+
+def _divides_twice(record: Any) -> bool:
+    """Some value has to be far enough from 1 for the product of a few to leave the range."""
+
+    def is_extreme(x: Array) -> bool:
+        sizes = np.abs(x[np.isfinite(x) & (x != 0)].astype(float))
+        return bool((np.abs(np.log(sizes)) > np.log(limit)).any())
+
+    for graph, node in _nodes(record, _QUOTIENTS):
+        limit = 4 if any(each.dtype == FLOAT16 for each in node.call.arrays) else 1e4
+        if any(_name(each) in _QUOTIENTS.split() for each in _before(graph, node)):
+            return any(map(is_extreme, (graph.inputs | graph.constants).values()))
+    return False
+
+
 _MANY, _ZERO = f32([np.nan] + [1] * 4095), i8([0])
 SUM_OF_MAXIMA = _program(
     [_MANY, f32(0)],
@@ -149,6 +173,49 @@ FAULTS = [
             ),
             _scales_a_huge_value,
             harms=[Harm.NONFINITE],
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "XLA rewrites log(pow(x, y)) as y log |x|, which is a number where that should be NaN",
+        Seen(
+            "jax.graphs",
+            "output",
+            _program(
+                [f32(-2), f32(0.5)],
+                ("numpy.power", "x0 x1", {}, type_of(f32(0))),
+                ("numpy.log", "t0", {}, type_of(f32(0))),
+            ),
+            lambda record: _follows(record, "log log2 log10 xlogy", _POWERS),
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "XLA rewrites pow(exp(x), y) as exp(x y), which is NaN for an infinite x and a y of 0",
+        Seen(
+            "jax.graphs",
+            "output",
+            _program(
+                [f32(np.inf), f32(0)],
+                ("numpy.exp", "x0", {}, type_of(f32(0))),
+                ("numpy.power", "t0 x1", {}, type_of(f32(0))),
+            ),
+            lambda record: _follows(record, _POWERS, "exp exp2"),
+            harms=[Harm.NONFINITE],
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "XLA turns two divisions into one and a product, which leaves the range",
+        Seen(
+            "jax.graphs",
+            "output",
+            _program(
+                [f32(1e30), f32(1e20), f32(1e20)],
+                ("numpy.divide", "x0 x1", {}, type_of(f32(0))),
+                ("numpy.divide", "t0 x2", {}, type_of(f32(0))),
+            ),
+            _divides_twice,
             jax="<0.12.1",
         ),
     ),

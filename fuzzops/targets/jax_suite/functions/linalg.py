@@ -1,15 +1,15 @@
 """Linear algebra, but for the factorizations."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fuzzops.dtypes import EVERY, INEXACT, INT8, INT32, NUMBER, UINT8, Array, is_inexact
+from fuzzops.dtypes import EVERY, INEXACT, INT8, INT32, NUMBER, UINT8
 from fuzzops.reference.library import norms, solves
+from fuzzops.reference.library.products import accumulating
 from fuzzops.strategies.domain import EVERYTHING, MODERATE, Domain
 from fuzzops.strategies.library import matrices, matrix_products, matrix_values
 from fuzzops.strategies.library.calls import DEFAULT, FLAG, one, unary
@@ -45,17 +45,6 @@ def lstsq_properties(a: Any, b: Any, **options: Any) -> Any:
 
 def expm_as_promised(a: Any, **options: Any) -> Any:
     return jax.scipy.linalg.expm(jnp.triu(a) if options.get("upper_triangular") else a, **options)
-
-
-def _accumulating(product: Callable[..., Any]) -> Callable[..., Any]:
-    def twin(
-        x: Array, y: Array, precision: Any = None, preferred_element_type: Any = None, **attrs: Any
-    ) -> Any:
-        if preferred_element_type is not None and not is_inexact(x.dtype):
-            x, y = x.astype(preferred_element_type), y.astype(preferred_element_type)
-        return product(x, y, **attrs)
-
-    return twin
 
 
 _SOLVING = {
@@ -177,9 +166,9 @@ FUNCTIONS = [
         reference=norms.matrix_norm,
         rough=norms.matrix_norm_is_rough,
     ),
-    *plain("matmul", matrix_products.matmul, EVERY, _accumulating(np.matmul)),
-    *plain("vecdot", matrix_products.vecdot, EVERY, _accumulating(np.vecdot)),
-    *plain("tensordot", matrix_products.tensordot, EVERY, _accumulating(np.tensordot)),
+    *plain("matmul", matrix_products.matmul, EVERY, accumulating(np.matmul)),
+    *plain("vecdot", matrix_products.vecdot, EVERY, accumulating(np.vecdot)),
+    *plain("tensordot", matrix_products.tensordot, EVERY, accumulating(np.tensordot)),
     *plain("outer", matrix_products.outer, EVERY, ranks=range(1, 2)),
     *plain("cross", matrix_products.cross, NUMBER, ranks=range(4)),
     # Whether an infinity meets a 0 depends on the order of the products.
