@@ -104,6 +104,8 @@ class Expectation:
         size: Array = np.abs(self.values[position].astype(FLOAT64, copy=False))
         if (partner := self.model.partners.get(position)) is not None:
             size = np.fmax(size, np.nan_to_num(np.abs(self.values[partner]), posinf=0))
+        if self.model.logarithmic and not self.model.precision.narrow:  # Those sum in float32.
+            size = np.fmax(size, 1)
         return np.full(size.shape, largest(size)) if self.model.normwise else size
 
     def _inexact(self, dtype: DType) -> bool:

@@ -78,6 +78,9 @@ class Model:
     Do not set it by hand: describe the program as a `Flow`, and return its `model()`.
     """
 
+    logarithmic: bool = False
+    """It is the logarithm of a sum, whose relative error becomes an absolute one."""
+
 
 class calling_reference:
     """A context in which an exception is the reference's, and so no fault of the kernel."""

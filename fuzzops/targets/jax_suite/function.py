@@ -83,6 +83,7 @@ class Function:
     exact: bool = False
     elementwise: bool = False
     normwise: bool = False
+    logarithmic: bool = False
     signed_zeros: bool = False
     authoritative: bool = True
 

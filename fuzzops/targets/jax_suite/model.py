@@ -74,6 +74,7 @@ class Modelled(Traced):
             elementwise=function.elementwise,
             authoritative=function.authoritative,
             normwise=function.normwise,
+            logarithmic=function.logarithmic,
             signed_zeros=function.signed_zeros and not constants and not self.is_complex,
             same_range=function.reference is None,
             converted=working if converts else None,

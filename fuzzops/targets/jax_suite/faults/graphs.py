@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from fuzzops.case import Call, Case
-from fuzzops.dtypes import FLOAT16, FLOAT32, Array, is_float
+from fuzzops.dtypes import FLOAT16, FLOAT32, INT16, Array, is_float
 from fuzzops.harm import Harm
 from fuzzops.strategies.graph import Graph, Node, type_of
-from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i8
+from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i8, i16, i32
 from fuzzops.trees import Tensor
 
 LARGE = 2048
@@ -123,6 +123,20 @@ def _follows(record: Any, later: str, earlier: str) -> bool:
     )
 
 
+def _masks_narrowed_integers(record: Any) -> bool:
+    def narrows(node: Node) -> bool:
+        return any(
+            {x.dtype.kind, y.dtype.kind} <= set("iu") and y.dtype.itemsize < x.dtype.itemsize
+            for x in node.call.arrays
+            for y in node.outputs.values()
+        )
+
+    return any(
+        len(node.operands) == 2 and any(map(narrows, _before(graph, node)))
+        for graph, node in _nodes(record, "bitwise_and bitwise_or")
+    )
+
+
 def _divides_twice(record: Any) -> bool:
     """Some value has to be far enough from 1 for the product of a few to leave the range."""
 
@@ -216,7 +230,7 @@ FAULTS = [
                 ("numpy.divide", "t0 x2", {}, type_of(f32(0))),
             ),
             _divides_twice,
-            jax="<0.12.1",
+            jax="<0.12.2",
         ),
     ),
     Fault(
@@ -230,6 +244,23 @@ FAULTS = [
                 ("numpy.sum", "t0", {"axis": 3}, type_of(_HIGH_RANK.sum(3))),
             ),
             _reduces_at_high_rank,
+            fatal=True,
+            jax="<0.12.1",
+            devices=("cpu",),
+        ),
+    ),
+    Fault(
+        "XLA's CPU backend segfaults on an `and` or an `or` of two vectors of narrowed integers",
+        Seen(
+            "jax.graphs",
+            "crash",
+            _program(
+                [i32([1, 1]), i32([1, 1])],
+                ("numpy.astype", "x0", {"dtype": INT16}, type_of(i16([0, 0]))),
+                ("numpy.astype", "x1", {"dtype": INT16}, type_of(i16([0, 0]))),
+                ("numpy.bitwise_and", "t0 t1", {}, type_of(i16([0, 0]))),
+            ),
+            _masks_narrowed_integers,
             fatal=True,
             jax="<0.12.1",
             devices=("cpu",),

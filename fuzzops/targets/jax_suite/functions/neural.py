@@ -81,7 +81,7 @@ FUNCTIONS = [
     *special("log_softmax", _ALONG, _PROMOTED, partial(softmaxes.log_softmax, axis=None)),
     *nn("logsumexp", *_LOGSUMEXP, domain=calls.weighted_domains, limited=True),
     *special("logsumexp", *_LOGSUMEXP, domain=calls.weighted_domains, limited=True),
-    *nn("logmeanexp", selecting(keepdims=FLAG), _PROMOTED, softmaxes.logmeanexp),
+    *nn("logmeanexp", selecting(keepdims=FLAG), _PROMOTED, softmaxes.logmeanexp, logarithmic=True),
     *nn(
         "standardize",
         calls.standardizing,
