@@ -82,6 +82,8 @@ class Expectation:
             return
         terms = 1 if model.elementwise else terms_summed(self.arrays, value.size)
         growth = precision.growth(terms)
+        if model.sequential and precision.narrow:
+            growth = max(growth, terms / 3)
         if model.normwise and not precision.narrow:
             growth = max(growth, math.sqrt(terms))  # A norm exceeds the largest element.
         relative = self._scale(position) * (precision.reach * 2 / 3)

@@ -81,6 +81,9 @@ class Model:
     logarithmic: bool = False
     """It is the logarithm of a sum, whose relative error becomes an absolute one."""
 
+    sequential: bool = False
+    """It rounds its sum after each term, in 16 bits too, so the errors of equal terms add up."""
+
 
 class calling_reference:
     """A context in which an exception is the reference's, and so no fault of the kernel."""

@@ -7,7 +7,7 @@ from fuzzops import Call
 from fuzzops.engine.examiner import Examiner
 from fuzzops.settings import Settings
 from fuzzops.targets import registry
-from fuzzops.targets.jax_suite.fault import bf16, f32
+from fuzzops.targets.jax_suite.fault import bf16, f16, f32, i32
 
 _SPIKE = f32([1e-3, 900.3, 2e-3, 700.7, 4e-3])
 
@@ -26,3 +26,19 @@ def test_a_sound_result_raises_no_alarm(name, call):
     target = registry.one(f"jax.numpy.{name}")
     examiner = Examiner(target, Settings())
     assert examiner.examine(target.written(call), ("output",)).failure is None
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("numpy.subtract.reduce", {}),
+        ("numpy.add.reduceat", {}),
+        ("lax.reduce_sum", {"axes": (0,)}),
+        ("lax.reduce", {"operations": ("add", "max"), "axes": (0,)}),
+    ],
+)
+def test_equal_terms_may_round_the_same_way_in_16_bits(name, options):
+    target, terms = registry.one(f"jax.{name}"), f16([1.5] + [0.00346] * 60)
+    call = Call(terms, *[i32([0])] * name.endswith("reduceat"), **options)
+    verdict = Examiner(target, Settings()).examine(target.written(call), ("output",))
+    assert (verdict.failure, verdict.judged) == (None, {"output": True})

@@ -84,6 +84,7 @@ class Function:
     elementwise: bool = False
     normwise: bool = False
     logarithmic: bool = False
+    sequential: bool = False
     signed_zeros: bool = False
     authoritative: bool = True
 

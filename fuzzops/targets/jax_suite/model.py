@@ -75,6 +75,7 @@ class Modelled(Traced):
             authoritative=function.authoritative,
             normwise=function.normwise,
             logarithmic=function.logarithmic,
+            sequential=function.sequential,
             signed_zeros=function.signed_zeros and not constants and not self.is_complex,
             same_range=function.reference is None,
             converted=working if converts else None,

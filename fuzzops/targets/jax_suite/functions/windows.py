@@ -44,6 +44,7 @@ FUNCTIONS = [
         ranks=range(6),
         domain=calls.reduced,
         adapter=reduce_window,
+        sequential=True,
         limited=True,
         share=3,
     ),
