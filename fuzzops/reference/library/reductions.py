@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fuzzops.dtypes import COMPLEX64, FLOAT64, Array, DType, is_complex, is_inexact
+from fuzzops.reference.masks import masked
 from fuzzops.reference.shapes import require
 
 Reference = Callable[..., Any]
@@ -29,6 +30,20 @@ def precisely(function: Reference) -> Reference:
         if dtype is not None and is_inexact(dtype):
             return function(of_kind(x, dtype), *args, **options)
         return function(x, *args, dtype=dtype, **options)
+
+    return reference
+
+
+def multiplier(function: Reference) -> Reference:
+    """`initial` may come last, when the product of the others has already overflowed."""
+    product = precisely(function)
+
+    def reference(x: Array, *args: Any, limits: Any, **options: Any) -> Any:
+        result = product(x, *args, **options)
+        if options.pop("initial", None) is None or not is_inexact(result.dtype):
+            return result
+        sizes = np.where(np.isfinite(x), np.fmax(np.abs(x), 1), 1)
+        return masked(result, np.abs(product(sizes, *args, **options)) > float(limits.max))
 
     return reference
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from fuzzops.case import Call
-from fuzzops.dtypes import FLOAT32, Array, DType, finfo, is_inexact, part_dtype
+from fuzzops.dtypes import COMPLEX64, FLOAT32, Array, DType, finfo, is_inexact, part_dtype
+from fuzzops.harm import Harm
 from fuzzops.reference.library.matrices import hermitian_part, singular_values
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f32
 
@@ -55,6 +56,10 @@ def _has_zero_eigenvalue(a: Array, dtype: DType) -> bool:
     return bool((s <= 64 * float(finfo(working(dtype)).eps) * s[..., :1]).any())
 
 
+def _is_large(a: Array, compute_uv: bool = True, hermitian: bool = False) -> bool:
+    return compute_uv and not hermitian and bool((singular_values(a) > 8).any())
+
+
 def _unsymmetrized(a: Array, symmetrize_input: bool = True) -> bool:
     return not symmetrize_input
 
@@ -94,6 +99,18 @@ FAULTS = [
             Call(_SYMMETRIC * 2**30, hermitian=True),
             lambda a, dtype, hermitian=False: hermitian and _absorbs_one(a, dtype),
             jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "The second derivative of singular vectors, in reverse mode, has terms of size s³ that "
+        "cancel and absorb the others",
+        Seen(
+            f"{_L}svd",
+            "grad2",
+            Call(f32([[50, 0, -40], [-20, -10, 30]]), full_matrices=False),
+            _is_large,
+            harms=[Harm.VALUE, Harm.ACCURACY],
+            dtypes=[FLOAT32, COMPLEX64],
         ),
     ),
     Fault(

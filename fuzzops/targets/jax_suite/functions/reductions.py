@@ -82,8 +82,10 @@ lax = family("jax.lax")
 FUNCTIONS = [
     *summing("sum", _promoting, EVERY, precisely(np.sum), in_graphs=True, share=2),
     *summing("nansum", _totalling, EVERY, precisely(np.nansum)),
-    *summing("prod", _promoting, EVERY, precisely(np.prod), **PRODUCTS),
-    *summing("nanprod", _totalling, EVERY, precisely(np.nanprod), **PRODUCTS),
+    *summing("prod", _promoting, EVERY, reference.multiplier(np.prod), limited=True, **PRODUCTS),
+    *summing(
+        "nanprod", _totalling, EVERY, reference.multiplier(np.nanprod), limited=True, **PRODUCTS
+    ),
     *summing("trace", tracing, EVERY, precisely(np.trace), ranks=range(2, 7)),
     *summing("ptp", _plain, NUMBER, empty=False),
     *choosing("max min", _choosing, EVERY, in_graphs=True),
