@@ -52,14 +52,14 @@ class Examiner:
         self._programs: OrderedDict[str, Program] = OrderedDict()
 
     @cached_property
-    def _faults(self) -> list[KnownFailure]:
+    def faults(self) -> list[KnownFailure]:
         """Even where they count as new, they tell one fault from another."""
         platform = find_device(self.settings.device).platform
         return [each for each in self.target.known if each._in_range(platform)]
 
     @property
     def known_failures(self) -> list[KnownFailure]:
-        return self._faults if self.settings.known else []
+        return self.faults if self.settings.known else []
 
     def known_reason(self, failure: Failure) -> str | None:
         named_first = sorted(self.known_failures, key=lambda each: each.reason != failure.symptom)
@@ -105,7 +105,7 @@ class Examiner:
         self, case: Case, checks: Sequence[str], thorough: bool = False, gauged: bool = False
     ) -> Verdict:
         """Stops at the first failure. A broken reference raises SetupError."""
-        if any(each._is_unsafe(case) for each in self._faults):
+        if any(each._is_unsafe(case) for each in self.faults):
             return Verdict()
         due = ["errors"] if case.raises else [each for each in checks if each != "errors"]
         return self._guard.run(case, due, lambda: self._examine(case, due, thorough, gauged))
@@ -156,7 +156,7 @@ class Examiner:
                 return result
             if trial.case is not case:
                 result = replace(result, case=as_drawn(result.case, case))
-            return sifted(result, self._faults) if self.target.in_library else result
+            return sifted(result, self.faults) if self.target.in_library else result
 
         result = sorted_out(self._run(check, trial))
         if not isinstance(result, Failure) or result.evidence is None or not trial.model.arbiter:

@@ -25,7 +25,7 @@ from fuzzops.isolation.cache import keep_compiles
 from fuzzops.isolation.entry import Assignment
 from fuzzops.isolation.jobs import Job, Profile
 from fuzzops.isolation.journal import Journal
-from fuzzops.isolation.record import key_of
+from fuzzops.isolation.record import key_of, named
 from fuzzops.isolation.recorder import Recorder
 from fuzzops.settings import ENDINGS, Settings
 from fuzzops.targets import registry
@@ -118,12 +118,14 @@ class Executor(Recorder):
         return verdict
 
     def _excuses(self, case: Case) -> dict[str, str]:
-        """Why a crash or a hang of this case would be known: a dead process cannot be asked."""
+        """What would explain a crash or a hang of this case: a dead process cannot be asked."""
+        examiner = self._search.examiner
         reasons: dict[str, str] = {}
-        for known in self._search.examiner.known_failures:
+        for known in examiner.faults if examiner.target.in_library else examiner.known_failures:
             with suppress(SetupError):  # `when` need only make sense of a case that fails.
                 if known.check in ENDINGS and known._covers(known.check, case):
-                    reasons.setdefault(known.check, known.reason)
+                    key = known.check if examiner.settings.known else named(known.check)
+                    reasons.setdefault(key, known.reason)
         return reasons
 
     def _foregone(self, case: Case, checks: Sequence[str], key: str) -> Verdict | None:

@@ -73,6 +73,11 @@ class Records:
         return marshal.dumps(fields, _CANONICAL)
 
 
+def named(check: str) -> str:
+    """The key for the reason of a fault that counts as new, but is told apart from others."""
+    return f"named {check}"
+
+
 def key_of(record: bytes) -> str:
     return hashlib.sha256(record).hexdigest()[:24]
 
@@ -102,6 +107,7 @@ def finding_of(death: Death, source: Source) -> Finding:
     check, symptom = ("crash", f"{DIED} {death.cause}".strip())
     if death.hung_for is not None:
         check, symptom = "hang", ""
+    symptom = "; ".join(filter(None, (symptom, known.get(named(check)))))
     arrays = case.arrays
     return Finding(
         Failure(check, case, message, symptom=symptom, during=death.check),

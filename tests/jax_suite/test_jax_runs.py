@@ -8,9 +8,14 @@ import pytest
 from hypothesis import given, settings
 
 import fuzzops
-from fuzzops.isolation.executor import profile_of
+from fuzzops.engine.search import Search
+from fuzzops.finding import fault_key
+from fuzzops.isolation.executor import Executor, profile_of
+from fuzzops.isolation.journal import Death
+from fuzzops.isolation.record import Records, finding_of
 from fuzzops.runner.slicing import slices
 from fuzzops.settings import Settings
+from fuzzops.source import Source
 from fuzzops.targets import registry
 
 OLD = version("jax") == "0.10.2"
@@ -58,6 +63,22 @@ def test_a_blind_run_finds_a_fault_of_jax_without_its_pinned_case(project):
     assert not any(each["known"] or each["flaky"] for each in report["findings"])
     assert any("got 0.0, expected 0.0" in each["text"] for each in report["findings"]) == OLD
     assert status == bool(report["findings"])
+
+
+@pytest.mark.skipif(not OLD, reason="later releases have no known crash in a graph")
+def test_two_segfaults_of_one_target_stay_apart_when_they_count_as_new():
+    target, counted_as_new = registry.one("jax.graphs"), Settings(known=False)
+    executor = Executor.__new__(Executor)
+    executor._search = Search(target, counted_as_new)
+    keys = set()
+    for known in (each for each in target.known if "segfaults" in each.reason):
+        case = target.written(known.pinned)
+        record = Records().of(case, ["output"], executor._excuses(case))
+        finding = finding_of(Death("compiling", "output", record, "SIGSEGV"), Source())
+        assert finding.failure.fatal
+        assert not finding.known
+        keys.add(fault_key(finding.failure, finding.reason))
+    assert len(keys) == 2
 
 
 def test_words_pick_functions_without_changing_what_older_words_pick():

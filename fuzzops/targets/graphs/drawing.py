@@ -109,7 +109,8 @@ class _Growth:
         draw = self._draw
         if target.space.starts_from_tensors:
             # Every other operator can follow any shape, so ranks and sizes need not be usual ones.
-            budget = pick(draw, (200, 600, 600, 4200, self._most_elements))
+            most = self._most_elements  # Many axes fall well short of their budget.
+            budget = pick(draw, (200, 600, 600, max(4200, most // 3), most))
             tensor = Tensor(sizes(draw, rank(draw), budget), self._dtype)
             return self._calls_on(target, tensor) or [self._call(target, self._dtype)]
         call = self._call(target, self._dtype)

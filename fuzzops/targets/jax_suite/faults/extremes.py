@@ -66,6 +66,7 @@ FAULTS = [
             "jax.ops.segment_max jax.ops.segment_min",
             Call(_MANY[:2], i32([0, 0]), 2048, bucket_size=1),
             _among_buckets,
+            FLOAT,
         ),
         _lost("jax.graphs", SUM_OF_MAXIMA, sums_many_extremes, EVERY),
     ),
