@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fuzzops.case import Call, Case
-from fuzzops.dtypes import FLOAT16, FLOAT32, INT16, Array, is_float
+from fuzzops.dtypes import FLOAT16, FLOAT32, Array, is_float
 from fuzzops.harm import Harm
 from fuzzops.strategies.graph import Graph, Node, type_of
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i8, i16, i32
@@ -21,7 +21,7 @@ _POWERS = "power pow float_power"
 _QUOTIENTS = "divide true_divide div reciprocal mean"
 
 Step = tuple[str, str, dict[str, Any], Tensor]
-"""A function's path within jax, the names of its operands, its attributes and its result."""
+"""A function's path within jax, the names of its operands or dtypes, its attributes and its result."""
 
 
 def _program(inputs: list[Array], *steps: Step, **constants: Array) -> Call:
@@ -29,9 +29,10 @@ def _program(inputs: list[Array], *steps: Step, **constants: Array) -> Call:
     given = {f"x{at}": each for at, each in enumerate(inputs)}
     types, nodes = {name: type_of(each) for name, each in (given | constants).items()}, []
     for at, (function, operands, attrs, result) in enumerate(steps):
-        call = Case(f"jax.{function}", tuple(types[x] for x in operands.split()), attrs)
+        args = tuple(types[x] if x in types else np.dtype(x) for x in operands.split())
+        names = tuple(x for x in operands.split() if x in types)
         types[f"t{at}"] = result
-        nodes.append(Node(call, tuple(operands.split()), {f"t{at}": result}))
+        nodes.append(Node(Case(f"jax.{function}", args, attrs), names, {f"t{at}": result}))
     return Call(*Graph(given, constants, tuple(nodes), tuple(types)[-1:]).to_case("").args)
 
 
@@ -250,14 +251,14 @@ FAULTS = [
         ),
     ),
     Fault(
-        "XLA's CPU backend segfaults on an `and` or an `or` of two vectors of narrowed integers",
+        "XLA's CPU backend segfaults on an `and` or an `or` of a vector of narrowed integers",
         Seen(
             "jax.graphs",
             "crash",
             _program(
                 [i32([1, 1]), i32([1, 1])],
-                ("numpy.astype", "x0", {"dtype": INT16}, type_of(i16([0, 0]))),
-                ("numpy.astype", "x1", {"dtype": INT16}, type_of(i16([0, 0]))),
+                ("numpy.astype", "x0 int16", {}, type_of(i16([0, 0]))),
+                ("numpy.astype", "x1 int16", {}, type_of(i16([0, 0]))),
                 ("numpy.bitwise_and", "t0 t1", {}, type_of(i16([0, 0]))),
             ),
             _masks_narrowed_integers,
