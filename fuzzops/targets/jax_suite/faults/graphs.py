@@ -21,7 +21,7 @@ _POWERS = "power pow float_power"
 _QUOTIENTS = "divide true_divide div reciprocal mean"
 
 Step = tuple[str, str, dict[str, Any], Tensor]
-"""A function's path within jax, the names of its operands or dtypes, its attributes and its result."""
+"""A function's path within jax, its operands or dtypes by name, its attributes and its result."""
 
 
 def _program(inputs: list[Array], *steps: Step, **constants: Array) -> Call:
