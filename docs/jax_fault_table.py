@@ -24,8 +24,8 @@ Runs of the [suite `jax`](jax.md), and their triage, showed these {count} faults
 ships as a known failure. They are grouped by cause, the most serious first. Any of them may have
 been reported by others. Models triaged the findings, and worked out the causes from JAX's source.
 
-Every row was run for its first function, on the CPU with JAX {versions}, unless it
-is a GPU's. *Versions* names those on which both the check and its standalone script fail.
+Every row was run on the CPU with JAX {versions}, for the first of its functions
+that the release has. *Versions* names those on which both the check and its standalone script fail.
 *Got* and *Expected* are of the worst element.
 Expected values marked † are mpmath's; the others are the reference's, in exact integers or float64.
 A derivative is that of the outputs' sum, or with ‡ of a random weighting of them. A second
@@ -60,7 +60,8 @@ def _cell(text):
 
 def page(measured):
     causes = {}
-    for key, known, target in sightings():
+    for key, known, _ in sightings():
+        target = registry.library()[known.seen.targets.split()[0]]  # Installed or not.
         if "cpu" in known.devices and (lacking := [x for x in TRIAGED if key not in measured[x]]):
             sys.exit(f"{key} has no record: run jax_fault_records.py on JAX {lacking[0]}")
         rows = {name: each[key] for name, each in measured.items() if each.get(key)}

@@ -17,7 +17,7 @@ from fuzzops.targets.jax_suite.fault import f32, f64
     ],
 )
 def test_a_sound_result_passes(name, check, call):
-    target = registry.one(f"jax.scipy.special.{name}")
+    target = registry.library()[f"jax.scipy.special.{name}"]
     if target.absent:
         pytest.skip("this release lacks it")
     assert Examiner(target, Settings()).examine(target.written(call), [check]).failure is None
