@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from fuzzops.case import Case
+from fuzzops.dtypes import is_wide
 from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.guard import Guard
 from fuzzops.engine.plan import Plan, Step, any_case
@@ -16,12 +17,20 @@ from fuzzops.engine.sweep import sweep
 from fuzzops.failure import Failure
 from fuzzops.finding import FLAKY, SHRINK_SECONDS, Finding, fault_key
 from fuzzops.harvest import Harvest
+from fuzzops.known import KnownFailure
 from fuzzops.settings import CHECKS, Settings
 from fuzzops.strategies.domain import span_of
 from fuzzops.targets.base import Target
 from fuzzops.targets.in_parts import as_checked
 
 _REPEATS = 4
+
+
+def _cheapest_order(pin: tuple[KnownFailure, Case]) -> tuple[bool, bool, str]:
+    """A death repeats all that came before it, and a change of width or signature compiles."""
+    known, case = pin
+    survived = not known.fatal and known.check != "hang"
+    return survived, any(is_wide(each.dtype) for each in case.arrays), case.signature
 
 
 class Search:
@@ -80,8 +89,8 @@ class Search:
         """The pinned case of each known failure, and the user's examples."""
         self._declare(harvest)
         harvest.notices += self.target.notices()
-        for known in self.examiner.known_failures:
-            case = self.target.written(known.pinned)
+        pins = [(each, self.target.written(each.pinned)) for each in self.examiner.known_failures]
+        for known, case in sorted(pins, key=_cheapest_order):
             if not self._try(case, known._checks(), -1, harvest, thorough=True):
                 harvest.notices.append(
                     f"{self.target.name}: the pinned case of the known failure "

@@ -124,7 +124,7 @@ class FunctionGraphs(GraphsOf):
         self.known = known
 
     def default_signatures(self) -> int:
-        return 240
+        return 120
 
     def listing(self, case: Case) -> Listing:
         graph = self.graph(case)
