@@ -17,6 +17,10 @@ LARGE = 2048
 
 _EXTREMES = "maximum minimum max min clip relu relu6 cummax cummin"
 _REDUCTIONS = "sum mean cumsum max min reduce_sum reduce_max reduce_min cummax cummin"
+_SIGN_TESTS = """
+    abs absolute remainder mod fmod rem floor_divide divmod div
+    less less_equal greater greater_equal
+"""
 _POWERS = "power pow float_power"
 _QUOTIENTS = "divide true_divide div reciprocal mean"
 
@@ -57,11 +61,11 @@ def _squares(node: Node) -> bool:
     return twice or _name(node) in ("square", "power", "pow", "integer_pow")
 
 
-def _abs_of_a_square(record: Any) -> bool:
+def _asks_sign_of_a_square(record: Any) -> bool:
     """The compiler may see two values as one, so any product can be a square."""
     return any(
         node.call.arrays[0].dtype.kind == "i" and any(map(_squares, _before(graph, node)))
-        for graph, node in _nodes(record, "abs absolute")
+        for graph, node in _nodes(record, _SIGN_TESTS)
     )
 
 
@@ -162,7 +166,8 @@ _HIGH_RANK = np.ones((2, 1, 3, 2, 8, 8, 8), FLOAT32)
 
 FAULTS = [
     Fault(
-        "XLA takes an integer's square for non-negative although it may wrap, and drops its abs",
+        "XLA takes an integer's square for non-negative although it may wrap, and drops its abs "
+        "or a test of its sign",
         Seen(
             "jax.graphs",
             "output",
@@ -171,7 +176,7 @@ FAULTS = [
                 ("numpy.multiply", "x0 x0", {}, type_of(i8([0]))),
                 ("numpy.abs", "t0", {}, type_of(i8([0]))),
             ),
-            _abs_of_a_square,
+            _asks_sign_of_a_square,
             jax="<0.12.1",
         ),
     ),

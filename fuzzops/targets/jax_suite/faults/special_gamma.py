@@ -44,6 +44,11 @@ def _sine_overflows(z: Any, power: int, dtype: DType) -> Any:
     return (z.real < 0.5) & (power * np.pi * np.abs(z.imag) > log_top(dtype) - 3)
 
 
+def _shifted_too_little(z: Any, dtype: DType) -> Any:
+    steps = 0.5 - z.real
+    return (steps % 1 > 0) & (steps % 1 < eps(dtype) * steps) & _sine_overflows(z, 1, dtype)
+
+
 def _sine_spoils_slope(z: Any, dtype: DType) -> Any:
     """The backward pass divides gamma by the sine, before it multiplies by the cosine."""
     flushes = loggamma(z).real - np.pi * np.abs(z.imag) < np.log(tiny(dtype) / eps(dtype))
@@ -104,6 +109,18 @@ FAULTS = [
             "output",
             Call(c64(-2e38 + 1j)),
             lambda z, dtype: np.abs(z) > top(dtype) / log_top(dtype) / 2,
+            harms=NONFINITE,
+            dtypes=COMPLEX,
+        ),
+    ),
+    Fault(
+        "The complex loggamma rounds its count of steps down, and then reflects through a sine "
+        "that overflows",
+        seen(
+            "loggamma",
+            "output",
+            Call(c64(-0.50000006 - 100j)),
+            _shifted_too_little,
             harms=NONFINITE,
             dtypes=COMPLEX,
         ),

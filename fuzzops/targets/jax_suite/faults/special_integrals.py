@@ -54,10 +54,10 @@ FAULTS = [
         "i0 and i1 multiply by an exp(|x|) that overflows before they do",
         seen("i0 i1 numpy.i0", "output", Call(f32(90)), _exp_overflows, harms=NONFINITE, jax=OLD),
         seen(
-            "i0 i1",
+            "i0 i1 numpy.i0",
             "grad",
             Call(f32([88.7] * 32)),  # So many that one of them meets a cotangent above 1.
-            lambda x, dtype: np.abs(x) > log_top(dtype) - 2,
+            lambda x, dtype: np.abs(x) > log_top(dtype) - 3,
             harms=NONFINITE,
             jax=OLD,
         ),

@@ -163,7 +163,7 @@ FAULTS = [
             "kl_div",
             "output",
             Call(f32(1), f32(-np.inf)),
-            lambda p, q, dtype: q - p < -top(dtype),
+            lambda p, q, dtype: ~(q - p >= -top(dtype)) & ~np.isnan(p) & ~np.isnan(q),
             harms=NONFINITE,
             jax=OLD,
         ),

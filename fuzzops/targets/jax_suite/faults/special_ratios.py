@@ -136,6 +136,7 @@ FAULTS = [
             Call(f32(2e37), f32(2e37)),
             lambda a, b, dtype: (
                 lgamma_overflows(np.fmin(a, b), dtype)
+                | (a / 2 + b / 2 > top(dtype) / 2)
                 | (
                     is_large(logarithms(a, b, a + b), dtype)
                     & ((np.fmin(a, b) < 0) | (dtype in NARROW))
