@@ -121,7 +121,6 @@ FAULTS = [
             "output",
             Call(c64(-0.50000006 - 100j)),
             _shifted_too_little,
-            harms=NONFINITE,
             dtypes=COMPLEX,
         ),
     ),
