@@ -20,6 +20,7 @@ from fuzzops.targets.jax_suite.faults.special import (
     seen,
     tiny,
     top,
+    widened,
 )
 
 
@@ -168,7 +169,7 @@ FAULTS = [
         seen("expi", "output", Call(f32(0)), lambda x: x == 0, harms=NONFINITE, jax=OLD),
     ),
     Fault(
-        "The complex yn is infinite for the tiniest arguments, although its value is in range",
+        "yn is infinite for the tiniest arguments, although its value is in range",
         seen(
             "yn",
             "output",
@@ -176,6 +177,15 @@ FAULTS = [
             lambda n, z, dtype: np.abs(z) < 16 * tiny(dtype),
             harms=NONFINITE,
             dtypes=COMPLEX,
+            jax=NEW,
+        ),
+        seen(
+            "yn",
+            "output",
+            Call(1, f32(2.0**-126)),
+            lambda n, z, dtype: np.abs(z) < 16 * tiny(widened(dtype)),
+            harms=NONFINITE,
+            dtypes=FLOAT,
             jax=NEW,
         ),
     ),
