@@ -125,10 +125,13 @@ def _is_due(known, platform):
 
 def _attributed(known, target, platform):
     """Outside its range, a pinned case may fail by the same cause's wider form, or by another."""
+    case = target.written(known.pinned)
+    hangs = (x for x in target.known if x.check == "hang" and x._in_range(platform))
+    if not known._in_range(platform) and any(each.when(case) for each in hangs):
+        return None
     row = measure(known, target)
     if bool(row) == known._in_range(platform):
         return row
-    case = target.written(known.pinned)
     present = (x for x in target.known if x._in_range(platform) and x.check == known.check)
     reasons = {each.reason for each in present if row and each.when(case)}
     if not reasons:

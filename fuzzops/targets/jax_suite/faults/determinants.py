@@ -85,5 +85,11 @@ FAULTS = [
             Call(f32([[1e20, 0], [0, 1e20]])),
             _products_leave_range,
         ),
+        Seen(
+            "jax.numpy.linalg.slogdet",
+            "grad",
+            Call(f32([[1e20, 0], [0, 1e20]]), method="qr"),
+            lambda a, dtype, method="lu": method == "qr" and _products_leave_range(a, dtype),
+        ),
     ),
 ]

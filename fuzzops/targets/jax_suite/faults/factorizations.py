@@ -7,7 +7,7 @@ import numpy as np
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX64, FLOAT32, Array, DType, finfo, is_inexact, part_dtype
 from fuzzops.harm import Harm
-from fuzzops.reference.library.matrices import hermitian_part, singular_values
+from fuzzops.reference.library.matrices import crowded, hermitian_part, singular_values, with_zero
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f32
 
 _L = "jax.numpy.linalg."
@@ -58,6 +58,11 @@ def _has_zero_eigenvalue(a: Array, dtype: DType) -> bool:
 
 def _is_large(a: Array, compute_uv: bool = True, hermitian: bool = False) -> bool:
     return compute_uv and not hermitian and bool((singular_values(a) > 8).any())
+
+
+def _has_crowded_values(x: Array, ord: Any = 2, axis: Any = (-2, -1)) -> bool:
+    spectral = ord in (2, -2) and np.size(axis) == 2 and x.ndim > 1
+    return spectral and crowded(with_zero(singular_values(np.moveaxis(x, axis, (-2, -1)))), 1000)
 
 
 def _unsymmetrized(a: Array, symmetrize_input: bool = True) -> bool:
@@ -111,6 +116,22 @@ FAULTS = [
             _is_large,
             harms=[Harm.VALUE, Harm.ACCURACY],
             dtypes=[FLOAT32, COMPLEX64],
+        ),
+    ),
+    Fault(
+        "The second derivative of an extreme singular value goes through all singular vectors, "
+        "which have no slope where the other values tie or vanish",
+        Seen(
+            f"{_L}matrix_norm {_L}norm",
+            "grad2",
+            Call(f32([[0, 0, 0], [0, 0, 1]]), ord=2),
+            lambda x, ord=None, axis=None: _has_crowded_values(x, ord, axis or (-2, -1)),
+        ),
+        Seen(
+            f"{_L}cond",
+            "grad2",
+            Call(f32(np.diag([4, 2, 2, 1]))),
+            lambda x, p=None: _has_crowded_values(x, p or 2),
         ),
     ),
     Fault(

@@ -69,6 +69,14 @@ def _asks_sign_of_a_square(record: Any) -> bool:
     )
 
 
+def _compares_a_magnitude(record: Any) -> bool:
+    return any(
+        is_float(node.call.arrays[0].dtype)
+        and any(_squares(x) or "abs" in _name(x) for x in _before(graph, node))
+        for graph, node in _nodes(record, "greater_equal less_equal ge le")
+    )
+
+
 def _reduces_at_high_rank(record: Any) -> bool:
     """`vmap` adds an axis."""
     graph = Graph.of(Case("", (record,), {}))
@@ -178,6 +186,20 @@ FAULTS = [
             ),
             _asks_sign_of_a_square,
             jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "XLA takes an absolute value or a square for non-negative in a comparison, even a NaN",
+        Seen(
+            "jax.graphs",
+            "output",
+            _program(
+                [f32(np.nan)],
+                ("numpy.abs", "x0", {}, type_of(f32(0))),
+                ("numpy.greater_equal", "t0 c0", {}, type_of(np.array(True))),
+                c0=f32(0),
+            ),
+            _compares_a_magnitude,
         ),
     ),
     Fault(

@@ -207,6 +207,14 @@ FAULTS = [
             lambda a, b, x: np.fmin(a, b) < 0.4,
             harms=FINITE,
         ),
+        seen(
+            "betaincinv",
+            "output",
+            Call(f32(1), f32(0.0066), f32(0.01)),
+            lambda a, b, y: np.fmin(a, b) < 0.4,
+            harms=FINITE,
+            jax=LATEST,
+        ),
     ),
     Fault(
         "betainc has a NaN gradient where a parameter of 0 or infinity makes it constant",

@@ -259,4 +259,15 @@ FAULTS = [
         "expn has a NaN slope for n = 0, since it asks for the order -1",
         seen("expn", "grad", Call(0, f32(1)), lambda n, x: n == 0, harms=NONFINITE, jax=OLD),
     ),
+    Fault(
+        "expn's slope for n = 0 divides by an x² that is flushed, though the quotient is in range",
+        seen(
+            "expn",
+            "grad",
+            Call(0, f32(1e-19)),
+            lambda n, x, dtype: (n == 0) & (x * x < 4 * tiny(dtype)),
+            harms=NONFINITE,
+            jax=NEW,
+        ),
+    ),
 ]

@@ -1,5 +1,6 @@
 """jax.scipy.special, and the special functions of jax.numpy and jax.lax."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -53,10 +54,16 @@ def _limited(name: str, formula: exact.Formula, *fields: Any, **options: Any) ->
     return special(name, *fields, reference=reference, mpmath=formula, **options)
 
 
+def _flushable(quantile: ref.Reference) -> Callable[..., Any]:
+    """A quantile's slope is taken at its result, and is lost if that is flushed to zero."""
+    return lambda *args: np.ma.getdata(quantile(*args)) < float(np.finfo(np.float32).tiny)
+
+
 def _quantile(name: str, upper: bool) -> list[Function]:
     twin, shaping = getattr(sp, name), mostly(positive, probability)
     reference, formula = ref.gamma_quantile(twin), exact.gamma_quantile(twin, upper)
-    return special(name, broadcasting(), FLOAT, reference, mpmath=formula, shaping=shaping)
+    options = {"mpmath": formula, "shaping": shaping, "rough": _flushable(reference)}
+    return special(name, broadcasting(), FLOAT, reference, **options)
 
 
 def _bessel(name: str, reference: ref.Reference, formula: exact.Formula) -> list[Function]:
@@ -131,7 +138,13 @@ _INCOMPLETE = [
     *_quantile("gammaincinv", upper=False),
     *_quantile("gammainccinv", upper=True),
     *special("betainc", reference=ref.betainc, mpmath=exact.betainc, **_BETA_TAIL),
-    *special("betaincinv", reference=ref.betaincinv, mpmath=exact.betaincinv, **_BETA_TAIL),
+    *special(
+        "betaincinv",
+        reference=ref.betaincinv,
+        mpmath=exact.betaincinv,
+        rough=_flushable(ref.betaincinv),
+        **_BETA_TAIL,
+    ),
 ]
 
 _ERFINV: dict[str, Any] = {
