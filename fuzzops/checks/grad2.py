@@ -83,6 +83,10 @@ def _verdict(trial: Trial) -> Failure | bool:
     rounding = max(max(judge.spread(at), precision_of(arrays[at].dtype).reach) for at in gradients)
     got, allowed = terms.sum(), 4 * spread + 4 * rounding * (scale + floor)
     if not abs(got - expected) <= allowed:
+        if not trial.model.elementwise:
+            # The terms of a norm's curvature grow as its input shrinks, and may cancel to 0.
+            size = max(largest(arrays[at].astype(FLOAT64)) for at in gradients)
+            allowed += 4 * rounding * np.linalg.norm(slopes) / (size or 1)
         allowed += 4 * _noise(program.jitted_hvp, inputs, direction)
         allowed += 2 * _movement(trial, judge, direction, float(expected))
     if abs(got - expected) <= allowed or not np.isfinite(allowed):

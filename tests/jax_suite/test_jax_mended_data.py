@@ -12,6 +12,10 @@ from fuzzops.targets.jax_suite.fault import bf16, f16, f32, i32
 _SPIKE = f32([1e-3, 900.3, 2e-3, 700.7, 4e-3])
 
 SOUND = {
+    "length by a rounded quotient": (
+        "arange",
+        Call(0, 2**63 - 1, step=(2**63 - 1) // 5, dtype=np.dtype(np.int64)),
+    ),
     "flushed level": ("percentile", Call(f32([1, 2]), f32(2e-38), method="higher")),
     "level rounded off an infinity": (
         "quantile",

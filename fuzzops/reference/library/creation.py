@@ -19,9 +19,10 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: DType | None = No
     start, stop = (0, start) if stop is None else (start, stop)
     if dtype is None:
         dtype = np.result_type(start, stop, step)
+    count = math.ceil((stop - start) / step)  # As in NumPy, a quotient in float64 sets the length.
     if not is_inexact(dtype):
-        return [np.array(range(start, stop, step), dtype)] * 2
-    values = start + step * np.arange(math.ceil((stop - start) / step))
+        return [np.array(range(start, stop, step)[: max(count, 0)], dtype)] * 2
+    values = start + step * np.arange(count)
     rounded = (values.astype(dtype) != values) | bool(start % 1 or step % 1)
     return [of_kind(values, dtype), masked(values.astype(np.int64), rounded)]
 

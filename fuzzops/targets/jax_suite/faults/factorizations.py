@@ -60,7 +60,8 @@ def _is_large(a: Array, compute_uv: bool = True, hermitian: bool = False) -> boo
     return compute_uv and not hermitian and bool((singular_values(a) > 8).any())
 
 
-def _has_crowded_values(x: Array, ord: Any = 2, axis: Any = (-2, -1)) -> bool:
+def _has_crowded_values(x: Array, ord: Any = None, axis: Any = None) -> bool:
+    axis = axis or (-2, -1)
     spectral = ord in (2, -2) and np.size(axis) == 2 and x.ndim > 1
     return spectral and crowded(with_zero(singular_values(np.moveaxis(x, axis, (-2, -1)))), 1000)
 
@@ -125,13 +126,7 @@ FAULTS = [
             f"{_L}matrix_norm {_L}norm",
             "grad2",
             Call(f32([[0, 0, 0], [0, 0, 1]]), ord=2),
-            lambda x, ord=None, axis=None: _has_crowded_values(x, ord, axis or (-2, -1)),
-        ),
-        Seen(
-            f"{_L}cond",
-            "grad2",
-            Call(f32(np.diag([4, 2, 2, 1]))),
-            lambda x, p=None: _has_crowded_values(x, p or 2),
+            _has_crowded_values,
         ),
     ),
     Fault(
