@@ -101,7 +101,10 @@ class Propagation:
         finite, width = np.isfinite(value), np.where(unknown, 0, moved.radius)
         if self._exact:
             casts = self._casts(dtype, operands) | _underflows(value, dtype)
-            margin = np.where(casts, one_rounding(np.abs(value) + width, dtype), 0)
+            rounding = one_rounding(np.abs(value) + width, dtype)
+            # A remainder that takes its divisor's sign is a sum, which the dtype may not hold.
+            unheld = differs(value.astype(dtype).astype(FLOAT64), value) & (width < rounding / 2)
+            margin = np.where(casts | unheld, rounding, 0)
             unknown = unknown | (casts & np.isinf(value))
         else:
             margin = self._own_error(position, dtype, effort)

@@ -45,6 +45,11 @@ def _exponent_cancels(a: Any, x: Any) -> Any:
     return (a > 30) & (x > a / 4) & (x < 4 * a)
 
 
+def _cancels_against_one(a: Any, b: Any, x: Any, *, dtype: DType, got: Any, expected: Any) -> Any:
+    slight = np.abs(got - expected) < 128 * eps(widened(dtype))
+    return np.fmin(a, b) < np.where(slight, 1, 0.4)
+
+
 FAULTS = [
     Fault(
         "gammainc is NaN, not 1, for a = 0 and x < 1",
@@ -204,7 +209,7 @@ FAULTS = [
             "betainc",
             "output",
             Call(f32(0.5), f32(1e-10), f32(0.875)),
-            lambda a, b, x: np.fmin(a, b) < 0.4,
+            _cancels_against_one,
             harms=FINITE,
         ),
         seen(
