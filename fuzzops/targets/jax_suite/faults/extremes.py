@@ -47,11 +47,12 @@ FAULTS = [
     Fault(
         "XLA's CPU backend loses NaN in a maximum or minimum within a reduction of 4,096 elements",
         _lost(jnp("max min ptp maximum.reduce"), Call(_MANY), _among_many),
-        _lost(jnp("", lax="reduce_max reduce_min"), Call(_MANY, axes=(0,)), _among_many),
+        _lost(jnp("", lax="reduce_max reduce_min"), Call(_MANY, axes=(0,)), _among_many, FLOAT),
         _lost(
             "jax.lax.reduce",
             Call(_MANY, operations=("max",), axes=(0,)),
             lambda x, operations=(): operations in (("max",), ("min",)) and _among_many(x),
+            FLOAT,
         ),
         _lost(jnp("linalg.norm linalg.vector_norm"), Call(_MANY, ord=np.inf), _in_norm),
         _lost("jax.numpy.linalg.matrix_norm", Call(_MANY[:, None], ord=np.inf), _in_norm),
