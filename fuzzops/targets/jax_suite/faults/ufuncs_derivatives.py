@@ -91,7 +91,7 @@ FAULTS = [
         Seen(
             jnp("logaddexp logaddexp2"),
             "grad",
-            Call(c64(2 + 1j * np.arange(60, 100)), c64([-100] * 40)),
+            Call(c64(2 + 1j * np.arange(6000, 6040)), c64([-100] * 40)),
             lambda z, w: (np.imag(z) != 0) | (np.imag(w) != 0),
             harms=[Harm.ACCURACY, Harm.VALUE],
             dtypes=COMPLEX,
