@@ -87,18 +87,6 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The derivative of complex logaddexp subtracts its result, whose wrapped phase is rounded",
-        Seen(
-            jnp("logaddexp logaddexp2"),
-            "grad",
-            Call(c64(2 + 1j * np.arange(6000, 6040)), c64([-100] * 40)),
-            lambda z, w: (np.imag(z) != 0) | (np.imag(w) != 0),
-            harms=[Harm.ACCURACY, Harm.VALUE],
-            dtypes=COMPLEX,
-            jax="<0.12.1",
-        ),
-    ),
-    Fault(
         "Where a complex function levels off, its derivative uses a result that cancels with 1",
         _saturated(jnp("expm1", lax="expm1"), -20, lambda z: z.real < -1, jax="<0.12.1"),
         _saturated(jnp("tan"), 7j, lambda z: np.abs(z.imag) > 1),
