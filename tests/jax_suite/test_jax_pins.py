@@ -38,7 +38,11 @@ def test_the_pinned_case_fails_as_stated(target, known):
     assert np.any(known._explains(failure))
 
 
-STORED = [each for each in store.read([store.SHIPPED]).findings if each.target.startswith("jax.")]
+STORED = [
+    each
+    for each in store.read([store.SHIPPED]).findings
+    if each.target.startswith("jax.") and not registry.library()[each.target].absent
+]
 
 
 @pytest.mark.parametrize("stored", STORED, ids=lambda each: f"{each.target}-{each.id}")
