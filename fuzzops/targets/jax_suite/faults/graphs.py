@@ -153,14 +153,14 @@ def _masks_narrowed_integers(record: Any) -> bool:
 def _divides_twice(record: Any) -> bool:
     """Some value has to be far enough from 1 for the product of a few to leave the range."""
 
-    def is_extreme(x: Array) -> bool:
+    def is_extreme(x: Array, limit: float) -> bool:
         sizes = np.abs(x[np.isfinite(x) & (x != 0)].astype(float))
         return bool((np.abs(np.log(sizes)) > np.log(limit)).any())
 
     for graph, node in _nodes(record, _QUOTIENTS):
-        limit = 4 if any(each.dtype == FLOAT16 for each in node.call.arrays) else 1e4
         if any(_name(each) in _QUOTIENTS.split() for each in _before(graph, node)):
-            return any(map(is_extreme, (graph.inputs | graph.constants).values()))
+            limit = 4 if any(each.dtype == FLOAT16 for each in node.call.arrays) else 1e4
+            return any(is_extreme(x, limit) for x in (graph.inputs | graph.constants).values())
     return False
 
 
