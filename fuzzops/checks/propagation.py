@@ -102,9 +102,7 @@ class Propagation:
         if self._exact:
             casts = self._casts(dtype, operands) | _underflows(value, dtype)
             rounding = one_rounding(np.abs(value) + width, dtype)
-            # A remainder that takes its divisor's sign is a sum, which the dtype may not hold.
-            unheld = differs(value.astype(dtype).astype(FLOAT64), value) & (width < rounding / 2)
-            margin = np.where(casts | unheld, rounding, 0)
+            margin = np.where(casts | self._unheld(moved, operands), rounding, 0)
             unknown = unknown | (casts & np.isinf(value))
         else:
             margin = self._own_error(position, dtype, effort)
@@ -120,6 +118,15 @@ class Propagation:
         unknown = unknown | (finite & ~(np.maximum(-low, high) <= float(finfo(dtype).max)))
         low, high = (np.where(finite & ~unknown, each, value) for each in (low, high))
         return Bounds(dtype, value, low, high, np.asarray(unknown))
+
+    def _unheld(self, moved: Bounds, operands: Sequence[Bounds]) -> Array:
+        """A remainder that takes its divisor's sign is a sum, which the dtype may not hold."""
+        value, dtype = moved.value, moved.dtype
+        unheld = moved.wide | differs(value.astype(dtype).astype(FLOAT64), value)
+        if not self._elementwise:
+            return np.asarray(unheld & ~moved.wide)
+        copies = (np.abs(value) == np.abs(each.value) for each in operands if is_float(each.dtype))
+        return np.asarray(unheld & ~reduce(np.logical_or, copies, np.zeros((), bool)))
 
     def _casts(self, dtype: DType, operands: Sequence[Bounds]) -> Array:
         """Where an exact stage rounds after all, because its dtype cannot hold an operand."""
