@@ -1,15 +1,16 @@
 """Faults that need several functions in one program."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fuzzops.case import Call, Case
-from fuzzops.dtypes import FLOAT16, FLOAT32, Array, is_float
+from fuzzops.dtypes import FLOAT32, Array, DType, finfo, is_float
 from fuzzops.harm import Harm
 from fuzzops.strategies.graph import Graph, Node, type_of
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i8, i16, i32
+from fuzzops.targets.jax_suite.graph_values import GraphValues, name_of
 from fuzzops.trees import Tensor
 
 LARGE = 2048
@@ -21,6 +22,8 @@ _SIGN_TESTS = """
     abs absolute remainder mod fmod rem floor_divide divmod div
     less less_equal greater greater_equal
 """
+_WEAK_ORDERS = "greater_equal less_equal ge le"
+_LOGARITHMS = "log log2 log10 xlogy"
 _POWERS = "power pow float_power"
 _QUOTIENTS = "divide true_divide div reciprocal mean"
 
@@ -40,100 +43,123 @@ def _program(inputs: list[Array], *steps: Step, **constants: Array) -> Call:
     return Call(*Graph(given, constants, tuple(nodes), tuple(types)[-1:]).to_case("").args)
 
 
-def _nodes(record: Any, names: str) -> Iterator[tuple[Graph, Node]]:
-    graph = Graph.of(Case("", (record,), {}))
-    return ((graph, x) for x in graph.nodes if _name(x) in names.split())
+def _is_square(values: GraphValues, node: Node) -> bool:
+    """The compiler may see two values as one."""
+    if name_of(node) in ("multiply", "mul") and len(node.operands) == 2:
+        left, right = np.broadcast_arrays(*values.operands(node))
+        return bool(((left == right) | (np.isnan(left) & np.isnan(right))).all())
+    return name_of(node) in ("square", "power", "pow", "integer_pow")
 
 
-def _name(node: Node) -> str:
-    return node.call.target.rpartition(".")[2]
+def _asks_sign_of_a_square(record: Any) -> Array:
+    values = GraphValues(record)
+    wrapped = [
+        dict.fromkeys(node.outputs, values.result(node) < 0)
+        for node in values.graph.nodes
+        if _is_square(values, node) and values.result(node).dtype.kind == "i"
+    ]
+    return values.region(*(values.reaching(x, *wrapped) for x in values.nodes(_SIGN_TESTS)))
 
 
-def _before(graph: Graph, node: Node) -> Iterator[Node]:
-    for earlier in graph.nodes:
-        if not earlier.outputs.keys().isdisjoint(node.operands):
-            yield earlier
-            yield from _before(graph, earlier)
-
-
-def _squares(node: Node) -> bool:
-    twice = _name(node) == "multiply" and len(node.operands) == 2
-    return twice or _name(node) in ("square", "power", "pow", "integer_pow")
-
-
-def _asks_sign_of_a_square(record: Any) -> bool:
-    """The compiler may see two values as one, so any product can be a square."""
-    return any(
-        node.call.arrays[0].dtype.kind == "i" and any(map(_squares, _before(graph, node)))
-        for graph, node in _nodes(record, _SIGN_TESTS)
-    )
-
-
-def _compares_a_magnitude(record: Any) -> bool:
-    return any(
-        is_float(node.call.arrays[0].dtype)
-        and any(_squares(x) or "abs" in _name(x) for x in _before(graph, node))
-        for graph, node in _nodes(record, "greater_equal less_equal ge le")
-    )
+def _compares_a_magnitude(record: Any) -> Array:
+    values = GraphValues(record)
+    nans = [
+        values.having(node, np.isnan)
+        for node in values.graph.nodes
+        if "abs" in name_of(node) or _is_square(values, node)
+    ]
+    return values.region(*(values.reaching(x, *nans) for x in values.nodes(_WEAK_ORDERS)))
 
 
 def _reduces_at_high_rank(record: Any) -> bool:
     """`vmap` adds an axis."""
-    graph = Graph.of(Case("", (record,), {}))
     return any(
         is_float(result.dtype)
         and result.size < x.size
         and x.ndim >= 6
         and 1 in x.shape
         and x.size >= (4096 if x.ndim > 6 else 2048)
-        for node in graph.nodes
-        if _name(node) not in ("slice", "dynamic_slice", "pad")
+        for node in GraphValues(record).graph.nodes
+        if name_of(node) not in ("slice", "dynamic_slice", "pad")
         for x in node.call.arrays
         for result in node.outputs.values()
     )
 
 
-def sums_many_extremes(record: Any) -> bool:
+def sums_many_extremes(record: Any) -> Array:
     """The operations before a reduction are fused into it, and a slice of a scan becomes one."""
-    return any(
-        _name(earlier) in _EXTREMES.split() and any(is_float(x.dtype) for x in earlier.call.arrays)
-        for graph, node in _nodes(record, _REDUCTIONS)
-        if node.call.arrays[0].size >= LARGE
-        for earlier in (node, *_before(graph, node))
-    )
+    values = GraphValues(record)
+    nans = [values.having(node, np.isnan) for node in values.nodes(_EXTREMES)]
+    large = (x for x in values.nodes(_REDUCTIONS) if x.call.arrays[0].size >= LARGE)
+    return values.region(*(values.reaching(node, *nans) for node in large))
 
 
 def _divides_by_a_constant(record: Any) -> bool:
     """The `jit` check makes a constant of one input."""
+    values = GraphValues(record)
 
-    def inputs_behind(graph: Graph, name: str) -> set[str]:
-        operands = (x for node in graph.nodes if name in node.outputs for x in node.operands)
-        return (graph.inputs.keys() & {name}).union(*(inputs_behind(graph, x) for x in operands))
+    def inputs_behind(name: str) -> set[str]:
+        operands = (x for node in values.graph.nodes if name in node.outputs for x in node.operands)
+        return (values.graph.inputs.keys() & {name}).union(*map(inputs_behind, operands))
 
     return any(
         not any(is_float(each.dtype) for each in node.call.arrays)
-        and len(inputs_behind(graph, node.operands[-1])) <= 1
-        for graph, node in _nodes(record, "div rem floor_divide")
+        and len(inputs_behind(node.operands[-1])) <= 1
+        for node in values.nodes("div rem floor_divide")
     )
 
 
-def _scales_a_huge_value(record: Any) -> bool:
+def _beyond_root(x: Array, degree: int, dtype: DType) -> Array:
+    """Where a product of so many such values would leave the normal range of the dtype."""
+    size, limits = np.abs(x.astype(float)) ** degree, finfo(dtype)
+    return np.asarray(np.isfinite(x) & (x != 0) & ((size > limits.max) | (size < limits.tiny)))
+
+
+def _float_result(node: Node) -> DType:
+    return next((x.dtype for x in node.outputs.values() if is_float(x.dtype)), FLOAT32)
+
+
+def _scales_a_huge_value(record: Any) -> Array:
     """Many functions square their operand inside."""
-    graph = Graph.of(Case("", (record,), {}))
-    return any((np.isfinite(x) & (np.abs(x) > 1e19)).any() for x in graph.inputs.values()) and any(
-        _name(earlier) in ("multiply", "divide", "div")
-        and not graph.constants.keys().isdisjoint(earlier.operands)
-        for node in graph.nodes
-        for earlier in _before(graph, node)
+    values = GraphValues(record)
+    scaled = (
+        values.having(node, partial(_beyond_root, degree=2, dtype=_float_result(node)))
+        for node in values.nodes("multiply divide div")
+        if not values.graph.constants.keys().isdisjoint(node.operands)
+        and not values.graph.used.isdisjoint(node.outputs)
     )
+    return values.region(*scaled)
 
 
-def _follows(record: Any, later: str, earlier: str) -> bool:
-    return any(
-        _name(each) in earlier.split()
-        for graph, node in _nodes(record, later)
-        for each in _before(graph, node)
+def _takes_log_of_a_power(record: Any) -> Array:
+    """Only for a positive base and a finite exponent is the rewrite an identity."""
+    values = GraphValues(record)
+    outside = []
+    for node in values.nodes(_POWERS):
+        base = dict.fromkeys(node.outputs, ~(values.operands(node)[0] > 0))
+        outside += [base, values.having(node, lambda x: ~np.isfinite(x))]
+    return values.region(*(values.reaching(x, *outside) for x in values.nodes(_LOGARITHMS)))
+
+
+def _raises_an_exponential(record: Any) -> Array:
+    values = GraphValues(record)
+    powers = (
+        node
+        for node in values.nodes(_POWERS)
+        if any(name_of(each) in ("exp", "exp2") for each in values.before(node))
     )
+    return values.region(*(values.having(x, lambda x: ~np.isfinite(x) | (x == 0)) for x in powers))
+
+
+def _divides_twice(record: Any) -> Array:
+    """Each further division adds a factor to the product."""
+    values, causes = GraphValues(record), []
+    for node in values.nodes(_QUOTIENTS):
+        if earlier := [x for x in values.before(node) if name_of(x) in _QUOTIENTS.split()]:
+            far = partial(_beyond_root, degree=1 + len(earlier), dtype=_float_result(node))
+            chain = (values.having(each, far) for each in (node, *earlier))
+            causes.append(values.reaching(node, *chain))
+    return values.region(*causes)
 
 
 def _masks_narrowed_integers(record: Any) -> bool:
@@ -144,24 +170,11 @@ def _masks_narrowed_integers(record: Any) -> bool:
             for y in node.outputs.values()
         )
 
+    values = GraphValues(record)
     return any(
-        len(node.operands) == 2 and any(map(narrows, _before(graph, node)))
-        for graph, node in _nodes(record, "bitwise_and bitwise_or")
+        len(node.operands) == 2 and any(map(narrows, values.before(node)))
+        for node in values.nodes("bitwise_and bitwise_or")
     )
-
-
-def _divides_twice(record: Any) -> bool:
-    """Some value has to be far enough from 1 for the product of a few to leave the range."""
-
-    def is_extreme(x: Array, limit: float) -> bool:
-        sizes = np.abs(x[np.isfinite(x) & (x != 0)].astype(float))
-        return bool((np.abs(np.log(sizes)) > np.log(limit)).any())
-
-    for graph, node in _nodes(record, _QUOTIENTS):
-        if any(_name(each) in _QUOTIENTS.split() for each in _before(graph, node)):
-            limit = 4 if any(each.dtype == FLOAT16 for each in node.call.arrays) else 1e4
-            return any(is_extreme(x, limit) for x in (graph.inputs | graph.constants).values())
-    return False
 
 
 _MANY, _ZERO = f32([np.nan] + [1] * 4095), i8([0])
@@ -228,7 +241,7 @@ FAULTS = [
                 ("numpy.power", "x0 x1", {}, type_of(f32(0))),
                 ("numpy.log", "t0", {}, type_of(f32(0))),
             ),
-            lambda record: _follows(record, "log log2 log10 xlogy", _POWERS),
+            _takes_log_of_a_power,
             jax="<0.12.1",
         ),
     ),
@@ -242,7 +255,7 @@ FAULTS = [
                 ("numpy.exp", "x0", {}, type_of(f32(0))),
                 ("numpy.power", "t0 x1", {}, type_of(f32(0))),
             ),
-            lambda record: _follows(record, _POWERS, "exp exp2"),
+            _raises_an_exponential,
             harms=[Harm.NONFINITE],
             jax="<0.12.1",
         ),
