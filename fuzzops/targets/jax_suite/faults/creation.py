@@ -34,6 +34,11 @@ def _high_powers(x: Any, N: int | None = None, increasing: bool = False) -> Any:
     return np.arange(_columns(x, N))[:: 1 if increasing else -1] >= 64
 
 
+def _exponent_out_of_range(x: Any, N: int | None = None) -> bool:
+    """The highest one, which is -1 if there is no column."""
+    return not np.iinfo(x.dtype).min <= _columns(x, N) - 1 <= np.iinfo(x.dtype).max
+
+
 def _bessel_overflows(size: int, beta: Any, dtype: Any) -> Any:
     return np.abs(beta * 1.0) > np.log(float(finfo(dtype if is_inexact(dtype) else FLOAT32).max))
 
@@ -77,7 +82,7 @@ FAULTS = [
             "jax.numpy.vander",
             "crash",
             Call(i8([1]), N=129),
-            lambda x, N=None: _columns(x, N) - 1 > np.iinfo(x.dtype).max,
+            _exponent_out_of_range,
             dtypes=INTEGER,
             saying="out of bounds for",
         ),

@@ -17,6 +17,8 @@ NARROW = (FLOAT16, BFLOAT16)
 NONFINITE = (Harm.NONFINITE,)
 SLIGHT = (Harm.ACCURACY,)
 FINITE = (Harm.VALUE, Harm.ACCURACY)
+COTANGENT = 64
+"""No cotangent of a check is that large."""
 
 _MANY_STEPS = 1000  # of a loop that every element of a tensor has to wait for
 

@@ -10,6 +10,7 @@ from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, FLOAT, FLOAT16, DType
 from fuzzops.targets.jax_suite.fault import Fault, c64, f16, f32
 from fuzzops.targets.jax_suite.faults.special import (
+    COTANGENT,
     FINITE,
     NARROW,
     NEW,
@@ -86,6 +87,16 @@ FAULTS = [
             Call(f32([8]), v=1),
             lambda z, dtype, n_iter=50: _log_of_recurrence(z, n_iter) > log_top(dtype) / 2 - 6,
             jax=OLD,
+        ),
+        seen(
+            "bessel_jn",
+            "grad",
+            Call(f32([4]), v=1),
+            # The cotangent is divided by that end, and its last terms are flushed.
+            lambda z, dtype, n_iter=50: (
+                _log_of_recurrence(z, n_iter) > log_top(dtype) + np.log(eps(dtype) / COTANGENT)
+            ),
+            jax=NEW,
         ),
     ),
     Fault(
@@ -219,7 +230,7 @@ FAULTS = [
             "spence",
             "grad",
             Call(f32(7e37)),
-            lambda x, dtype: x > 0.01 / tiny(dtype),
+            lambda x, dtype: x * np.log(x) > top(dtype) / COTANGENT,
             harms=NONFINITE,
         ),
     ),

@@ -10,6 +10,7 @@ from fuzzops.dtypes import FLOAT64, DType
 from fuzzops.reference.library.special import is_pole
 from fuzzops.targets.jax_suite.fault import Fault, bf16, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
+    COTANGENT,
     EARLIER,
     FINITE,
     LATEST,
@@ -61,6 +62,11 @@ def _gammas_leave_range(z: Any, m: Any, dtype: DType) -> Any:
 
 def _discarded_branch_fails(a: Any, b: Any, dtype: DType) -> Any:
     return (a + b <= 0) | (np.fmax(a, b) < top(dtype) ** (-1 / 14))
+
+
+def _terms_overflow(a: Any, b: Any, dtype: DType) -> Any:
+    factor = sum(np.abs(digamma(each)) for each in (a, b, a + b))
+    return betaln(a, b) + np.log(COTANGENT * factor) > log_top(dtype)
 
 
 FAULTS = [
@@ -123,7 +129,7 @@ FAULTS = [
             # So many that one of them meets a cotangent above 1.
             Call(f32([100] * 32), f32([3.4e38] * 32)),
             lambda a, b, dtype: (
-                (np.abs(np.fmin(a, b)) >= 7) & (np.fmax(a, b) > top(widened(dtype)) / 64)
+                (np.abs(np.fmin(a, b)) >= 7) & (np.fmax(a, b) > top(widened(dtype)) / COTANGENT)
             ),
             harms=NONFINITE,
         ),
@@ -164,6 +170,10 @@ FAULTS = [
             lambda a, b, dtype: is_large(betaln(a, b), dtype) & (np.fmin(np.abs(a), np.abs(b)) < 1),
             harms=FINITE,
         ),
+    ),
+    Fault(
+        "The gradient of beta multiplies its value by each digamma apart, which overflows",
+        seen("beta", "grad", Call(f32(-33.8), f32(174)), _terms_overflow, harms=NONFINITE),
     ),
     Fault(
         "The gradient of a ratio of gammas is a difference of digammas, which cancels",
