@@ -61,7 +61,10 @@ class Function:
     """The positions of the float tensors that JAX does not differentiate."""
 
     rough: Callable[..., Any] | None = None
-    """From the reference's arguments: where it has no derivative, or none that differences find."""
+    """From the reference's arguments: where it has no derivative, or none that differences find.
+
+    It gets `limits`, as below, if it names that keyword.
+    """
 
     ordinary: float = 1000
     """Unless `elementwise`: the largest input at which derivatives are judged."""

@@ -1,5 +1,6 @@
 """What one signature of a function must compute."""
 
+import inspect
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -115,8 +116,12 @@ class Modelled(Traced):
             floats = (np.abs(each) for each in arrays if is_inexact(each.dtype))
             if any(largest(each) > function.ordinary for each in floats):
                 return np.ones((), bool)
+        if function.rough is None:
+            return np.zeros((), bool)
         args, keywords = self._arguments(arrays)
-        return np.asarray(function.rough is not None and function.rough(*args, **keywords))
+        if "limits" in inspect.signature(function.rough).parameters:
+            keywords = keywords | {"limits": finfo(self._working)}
+        return np.asarray(function.rough(*args, **keywords))
 
     def _arbiter(self, heard: Array) -> base.Function:
         assert self._function.mpmath is not None

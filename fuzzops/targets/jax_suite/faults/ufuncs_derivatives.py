@@ -65,6 +65,16 @@ FAULTS = [
         ),
     ),
     Fault(
+        "At a bound, clamp gives neither x nor the bound a slope, so clamp(x, x, 1) has none",
+        Seen(
+            "jax.lax.clamp",
+            "grad",
+            Call(f32(0), f32(0), f32(1)),
+            lambda low, x, high: (x == low) | (x == high) | (low == high),
+            harms=[Harm.VALUE],
+        ),
+    ),
+    Fault(
         "The derivative of complex sign is 0, though z / |z| turns with z",
         Seen(
             jnp("sign", lax="sign"),

@@ -56,7 +56,12 @@ def _limited(name: str, formula: exact.Formula, *fields: Any, **options: Any) ->
 
 def _flushable(quantile: ref.Reference) -> Callable[..., Any]:
     """A quantile's slope is taken at its result, and is lost if that is flushed to zero."""
-    return lambda *args: np.ma.getdata(quantile(*args)) < float(np.finfo(np.float32).tiny)
+
+    def is_flushed(*args: Any, limits: Any) -> Any:
+        least = min(float(limits.tiny), float(np.finfo(np.float32).tiny))
+        return np.ma.getdata(quantile(*args)) < least
+
+    return is_flushed
 
 
 def _quantile(name: str, upper: bool) -> list[Function]:
