@@ -84,6 +84,14 @@ def test_only_a_target_that_nearly_always_dies_is_given_up():
     assert pacing.neediest(["always"]) is None
 
 
+def test_each_of_many_targets_gets_one_signature_before_any_gets_more():
+    targets = [profile(str(x), 1 + x % 30) for x in range(300)]
+    cut = slices(targets, Settings(), workers=2)
+    assert {(x.target.name, *x.indices) for x in cut[:300]} == {(x.name, 0) for x in targets}
+    tried = Counter((x.target.name, index) for x in cut for index in x.indices)
+    assert tried == Counter((x.name, index) for x in targets for index in range(x.signatures))
+
+
 def test_the_dearest_targets_come_first():
     targets = [profile("cheap"), profile("longer", 10), profile("program", primitive=False)]
     order = [each.target.name for each in slices(targets, Settings(), 1)]

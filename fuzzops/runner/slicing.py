@@ -12,6 +12,7 @@ from fuzzops.settings import Settings
 _SLICE_SECONDS = 10  # of a timed run, so that progress shows and workers end together
 _ROUNDS = 4  # if slices of a second allow it, so that time can move to where it is needed
 _MOST_SLICES = 20_000
+_MANY_TARGETS = 200  # from which each gets one signature before any gets more
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,13 @@ def _counted(target: Profile, settings: Settings, workers: int, targets: int) ->
     # Rotated, since a target may have fewer signatures than there are shards.
     turn = (part + zlib.crc32(target.name.encode())) % parts
     indices = _cut(range(settings.max_examples or target.signatures), turn, parts)
-    count = math.ceil(len(indices) / target.block)
+    pieces = [indices[:1]] if indices and targets >= _MANY_TARGETS else []
+    rest = indices[len(pieces) :]
+    count = math.ceil(len(rest) / target.block)
     if workers > 1:
-        count = max(count, min(math.ceil(2 * workers / targets), math.ceil(len(indices) / 3)))
-    return [Slice(target, number, _cut(indices, number, count)) for number in range(count)]
+        count = max(count, min(math.ceil(2 * workers / targets), math.ceil(len(rest) / 3)))
+    pieces += [_cut(rest, number, count) for number in range(count)]
+    return [Slice(target, number, each) for number, each in enumerate(pieces)]
 
 
 def _rounds(seconds: float, workers: int, targets: int) -> int:
