@@ -45,6 +45,8 @@ _CORES = (CORE, _ALGEBRA + _REDUCTIONS, _ALGEBRA)
 _MOST_ELEMENTS = 40_000
 # In the place of a result that a fault's region is stated by.
 _WRONG_RESULTS = (np.nan, np.inf, -np.inf, 0.0)
+# As near as float64 comes. No sample bounds a function whose operand may lie on either side.
+_POLES = {"jax.numpy.tan": lambda x: np.abs(np.cos(x)) < np.abs(x) * 2.0**-50}
 
 
 def _needs_tracing(case: Case) -> bool:
@@ -87,6 +89,10 @@ class _Node(FunctionTarget):
             for each in self.known
             if each.check in ("output", "jit") and set(each.seen.harms) != {Harm.SIGN}
         ]
+
+        if at_a_pole := _POLES.get(self.name):
+            plain = model.forward
+            model = replace(model, forward=lambda x: [masked(plain(x)[0], at_a_pole(x[0]))])
 
         def forward(arrays: Sequence[Array]) -> list[Array]:
             outputs = model.forward(arrays)
