@@ -15,6 +15,7 @@ from fuzzops.dtypes import FLOAT64, Array, DType, finfo, is_float
 from fuzzops.targets.base import Function, Model
 
 _HEADROOM = 2.0**24  # for factors that are no input, such as 1 / sqrt(epsilon)
+_SERIES_TERMS = 16  # that still count in a sum of 16 bits
 
 
 def terms_summed(arrays: Sequence[Array], output_size: int) -> int:
@@ -83,7 +84,7 @@ class Expectation:
         terms = 1 if model.elementwise else terms_summed(self.arrays, value.size)
         growth = precision.growth(terms)
         if model.sequential and precision.narrow:
-            growth = max(growth, terms / 3)
+            growth = max(growth, (_SERIES_TERMS if model.elementwise else terms) / 3)
         if model.normwise and not precision.narrow:
             growth = max(growth, math.sqrt(terms))  # A norm exceeds the largest element.
         relative = self._scale(position) * (precision.reach * 2 / 3)

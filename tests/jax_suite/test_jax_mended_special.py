@@ -6,7 +6,7 @@ from fuzzops.case import Call
 from fuzzops.engine.examiner import Examiner
 from fuzzops.settings import Settings
 from fuzzops.targets import registry
-from fuzzops.targets.jax_suite.fault import f32, f64
+from fuzzops.targets.jax_suite.fault import f16, f32, f64
 
 
 @pytest.mark.parametrize(
@@ -14,6 +14,7 @@ from fuzzops.targets.jax_suite.fault import f32, f64
     [
         ("lpmn", "output", Call(12, 12, f32([-(2.0**-126), 0.5]))),
         ("betaincinv", "output", Call(f64(2.6825806), f64(0.704607758), f64(2.0**-1022))),
+        ("hyp1f1", "output", Call(f16(0.00325), f16(0.353), f16(1))),
     ],
 )
 def test_a_sound_result_passes(name, check, call):

@@ -38,6 +38,11 @@ def _within_rounding_of_log(x: Any, dtype: DType, got: Any, expected: Any) -> An
     return np.abs(got - expected) < 2 * float(finfo(dtype).eps) * np.log(x.size)
 
 
+def _counts_many(x: Any, dtype: DType, where: Any = None) -> Any:
+    count = 0 if where is None else np.count_nonzero(np.broadcast_to(where, x.shape))
+    return count > 2 / float(finfo(dtype).eps)
+
+
 def _squares_integers(x: Any, algorithm: str = "fast") -> bool:
     return algorithm == "fast" and (x.astype(float) ** 2 > np.iinfo(x.dtype).max).any()
 
@@ -102,6 +107,16 @@ FAULTS = [
             "output",
             Call(bf16([-1 / 16, *[0] * 2] * 1000)),
             _within_rounding_of_log,
+            dtypes=[FLOAT16, BFLOAT16],
+        ),
+    ),
+    Fault(
+        "logmeanexp counts the elements under `where` in 16 bits, and the count stalls",
+        Seen(
+            "jax.nn.logmeanexp",
+            "output",
+            Call(bf16(np.zeros((30, 30))), {"where": np.array(True)}),
+            _counts_many,
             dtypes=[FLOAT16, BFLOAT16],
         ),
     ),

@@ -15,6 +15,7 @@ from fuzzops.targets.jax_suite.faults.special import (
     FINITE,
     LATEST,
     NARROW,
+    NEW,
     NONFINITE,
     OLD,
     SLIGHT,
@@ -152,6 +153,17 @@ FAULTS = [
         ),
     ),
     Fault(
+        "betaln rounds a + b, which gamma magnifies beside a pole",
+        seen(
+            _BETA,
+            "output",
+            Call(f32(2e-7), f32(-5.001)),
+            lambda a, b, dtype: (a + b < 0) & is_large((a + b) * digamma(a + b), dtype),
+            harms=FINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
         "beta is NaN, not 0, where a + b is a pole of gamma",
         seen(
             "beta",
@@ -173,7 +185,7 @@ FAULTS = [
     ),
     Fault(
         "The gradient of beta multiplies its value by each digamma apart, which overflows",
-        seen("beta", "grad", Call(f32(-33.8), f32(174)), _terms_overflow, harms=NONFINITE),
+        seen("beta", "grad", Call(f32(-33.8), f32(174)), _terms_overflow, harms=NONFINITE, jax=NEW),
     ),
     Fault(
         "The gradient of a ratio of gammas is a difference of digammas, which cancels",
