@@ -13,7 +13,7 @@ import numpy as np
 
 from fuzzops.checks.perturbation import largest
 from fuzzops.checks.slope_verdict import Probe, SlopeJudge, SlopeVerdict, sum_to
-from fuzzops.checks.surface import Direction
+from fuzzops.checks.surface import Direction, one_hot
 from fuzzops.checks.trial import Trial
 from fuzzops.dtypes import FLOAT64, Array
 from fuzzops.failure import Evidence, Failure
@@ -113,7 +113,7 @@ class ByDifferences:
             return next(filter(None, map(self._judged, tied)), None)
         suspects += self._bisect(position, each_alone, *mismatch) if mismatch else list(broken[:2])
         verdicts = {
-            i: self.judge.judge(self.gradients, _one_hot(x, position, i), False) for i in suspects
+            i: self.judge.judge(self.gradients, one_hot(x, position, i), False) for i in suspects
         }
         failing = [index for index, verdict in verdicts.items() if verdict.bad]
         if not failing:
@@ -127,7 +127,7 @@ class ByDifferences:
             expected.flat[index], allowed.flat[index] = verdict.expected, verdict.allowed
             bad.flat[index] = verdict.bad
         whole = SlopeVerdict(gradient, expected, allowed, bad, bad)
-        return self._failure(position, whole, _one_hot(x, position, failing[0]))
+        return self._failure(position, whole, one_hot(x, position, failing[0]))
 
     def _mismatch(self, position: int, way: Array) -> tuple[float, float]:
         """The error of the claimed slope along a direction, and the error that is plainly fine."""
@@ -185,6 +185,8 @@ class ByDifferences:
         verdict = self.judge.judge(self.gradients, direction, pointwise=False)
         if not verdict.bad or (count > 1 and not np.isfinite(verdict.got.astype(FLOAT64))):
             return None
+        if count > 1 and self.surface.kinked_only_at_zero(direction):
+            return None
         position = next(iter(direction))
         view = f"{self.check}-sum"
         evidence = Evidence(
@@ -207,9 +209,3 @@ class ByDifferences:
         )
         message = f"{self._noun} with respect to {self.trial.name_of(position)} is wrong"
         return Failure(self.check, self.trial.pinned(direction), message, evidence)
-
-
-def _one_hot(like: Array, position: int, index: int) -> Direction:
-    way = np.zeros(like.shape)
-    way.flat[index] = 1
-    return {position: way}

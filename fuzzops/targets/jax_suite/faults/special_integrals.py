@@ -91,7 +91,7 @@ FAULTS = [
         seen(
             "bessel_jn",
             "grad",
-            Call(f32([4]), v=1),
+            Call(f32([3.5]), v=1),
             # The cotangent is divided by that end, and its last terms are flushed.
             lambda z, dtype, n_iter=50: (
                 _log_of_recurrence(z, n_iter) > log_top(dtype) + np.log(eps(dtype) / COTANGENT)

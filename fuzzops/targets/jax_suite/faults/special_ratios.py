@@ -185,7 +185,9 @@ FAULTS = [
     ),
     Fault(
         "The gradient of beta multiplies its value by each digamma apart, which overflows",
-        seen("beta", "grad", Call(f32(-33.8), f32(174)), _terms_overflow, harms=NONFINITE, jax=NEW),
+        seen(
+            "beta", "grad", Call(f32(-32.75), f32(190)), _terms_overflow, harms=NONFINITE, jax=NEW
+        ),
     ),
     Fault(
         "The gradient of a ratio of gammas is a difference of digammas, which cancels",

@@ -260,7 +260,9 @@ _SERIES: dict[str, Any] = {
 }
 _TABLE: dict[str, Any] = {"domain": Domain(-1, 1), "ranks": range(1, 2), "limited": True}
 _HYPERGEOMETRIC = [
-    *special("hyp1f1", broadcasting(3), FLOAT, ref.hyp1f1, mpmath=mp.hyp1f1, sequential=True, **_SERIES),
+    *special(
+        "hyp1f1", broadcasting(3), FLOAT, ref.hyp1f1, mpmath=mp.hyp1f1, sequential=True, **_SERIES
+    ),
     *special(
         "hyp2f1",
         broadcasting(4),
