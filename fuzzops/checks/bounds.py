@@ -63,14 +63,19 @@ class Bounds:
             return self._landmark(number)
         rng = np.random.default_rng((number, position))
         if number % 4 == 3 and is_float(self.dtype):
-            inside = self.low + rng.random(self.value.shape) * (self.high - self.low)
-            return np.where(self.wide, inside, self.value)
+            return self.inside(rng)
         if number % 4 == 2:
             choice = rng.integers(_LANDMARKS + 2)
             if choice < _LANDMARKS:
                 return self._landmark(int(choice))
             return self._corner((self.value > 0) == (choice == _LANDMARKS))
         return self._corner(rng.random(self.value.shape) < 0.5)
+
+    def inside(self, rng: np.random.Generator) -> Array:
+        if not is_float(self.dtype):
+            return self.value
+        point = self.low + rng.random(self.value.shape) * (self.high - self.low)
+        return np.where(self.wide, point, self.value)
 
     def _corner(self, upper: Array) -> Array:
         point = np.where(upper, self.high, self.low)

@@ -16,6 +16,8 @@ from fuzzops.targets.flow import Stage
 # What stands in for an unknown float, to see which outputs it reaches.
 # Each is a level and a slope: unknowns that are all alike would tie in an argmax.
 _PROBES = (*((x, 0) for x in (np.nan, np.inf, -np.inf, 0.0, 1.0, -0.75)), (1.0, 1), (-1.0, -1))
+# Over many periods of a sine or a remainder, each sample is a lot drawn from its whole range.
+_WAVE_SAMPLES = 32
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,13 @@ class Propagation:
         for number in range(effort.samples if places[-1] else 0):
             point = [x.sample(number, place, places[-1]) for x, place in zip(operands, places)]
             yield self._model.forward(point)
+        if self._may_wave(effort) and any(each.wide.any() for each in operands):
+            rng = np.random.default_rng(0)
+            for _ in range(_WAVE_SAMPLES):
+                yield self._model.forward([each.inside(rng) for each in operands])
+
+    def _may_wave(self, effort: Effort) -> bool:
+        return effort.terms is None and self._model.wavy and self._elementwise
 
     def _reached(self, operands: Sequence[Bounds]) -> list[Array]:
         """The outputs' elements that depend on an unknown one."""
@@ -110,7 +119,7 @@ class Propagation:
             if effort.terms is None:
                 unknown = unknown | self._undefined(position)
                 margin = margin + (0 if self._elementwise else width + _chaos(value, width))
-        if effort.terms is None and self._model.wavy and self._elementwise:
+        if self._may_wave(effort):
             size = np.fmax(np.abs(value), width)
             margin = margin + np.where(width > 0, width * np.fmin(1, 4 * width / size), 0)
         low, high = moved.low - margin, moved.high + margin
