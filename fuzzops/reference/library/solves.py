@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 
 from fuzzops.dtypes import Array
 from fuzzops.reference.library.matrices import (
@@ -22,6 +21,8 @@ from fuzzops.reference.library.matrices import (
     with_zero,
 )
 from fuzzops.reference.masks import masked
+
+_TAYLOR_TERMS = 22  # 1 / 22! is below the rounding of a long double.
 
 _GROWTH = 256  # of an element in an elimination, for each row
 
@@ -190,12 +191,26 @@ def cond_is_rough(x: Array, p: Any = None) -> bool:
     return spectral or bool(cancels) or bool(conditioned_beyond(x, 1000).any())
 
 
+def _exponential(a: Array) -> Array:
+    """Taylor's series and squarings. SciPy's `expm` is off by thousands of roundings at times."""
+    norms = np.abs(a).sum(-2, keepdims=True).max(-1, keepdims=True, initial=0)
+    squarings = np.maximum(np.frexp(norms)[1], 0)
+    small = a.astype(np.result_type(a, np.longdouble)) * np.ldexp(1.0, -squarings)
+    result = identity = np.eye(a.shape[-1], dtype=small.dtype)
+    for order in range(_TAYLOR_TERMS, 0, -1):
+        result = identity + small @ result / order
+    with np.errstate(all="ignore"):
+        for done in range(squarings.max(initial=0)):
+            result = np.where(done < squarings, result @ result, result)
+        return result.astype(a.dtype)
+
+
 def expm(
     a: Array, upper_triangular: bool = False, max_squarings: int = 16, *, limits: Any
 ) -> Array:
     a, spoilt = finite_only(np.triu(floating(a)) if upper_triangular else a)
     unsquared = 2 ** (2.42 if limits.bits == 64 else 1.97)
     spoilt = spoilt | (np.abs(a).sum(-2).max(-1, initial=0) > unsquared * 2.0**max_squarings)
-    result = scipy.linalg.expm(replaced(a, spoilt))
+    result = _exponential(replaced(a, spoilt))
     in_range = (np.abs(result) < float(limits.max) * float(limits.eps)).all((-2, -1))
     return mask_matrices(result, spoilt | ~in_range, 2)

@@ -15,7 +15,6 @@ from fuzzops.targets.jax_suite.faults.special import (
     FINITE,
     LATEST,
     NARROW,
-    NEW,
     NONFINITE,
     OLD,
     SLIGHT,
@@ -62,7 +61,9 @@ def _gammas_leave_range(z: Any, m: Any, dtype: DType) -> Any:
 
 
 def _discarded_branch_fails(a: Any, b: Any, dtype: DType) -> Any:
-    return (a + b <= 0) | (np.fmax(a, b) < top(dtype) ** (-1 / 14))
+    """It takes high powers of both of these ratios."""
+    ratios = np.fmax(np.abs(np.fmin(a, b) / (a + b)), 1) * np.fmax(1 / np.fmax(a, b), 1)
+    return (a + b <= 0) | (ratios > top(dtype) ** (1 / 14))
 
 
 def _terms_overflow(a: Any, b: Any, dtype: DType) -> Any:
@@ -185,9 +186,7 @@ FAULTS = [
     ),
     Fault(
         "The gradient of beta multiplies its value by each digamma apart, which overflows",
-        seen(
-            "beta", "grad", Call(f32(-32.75), f32(190)), _terms_overflow, harms=NONFINITE, jax=NEW
-        ),
+        seen("beta", "grad", Call(f32(-32.75), f32(190)), _terms_overflow, harms=NONFINITE),
     ),
     Fault(
         "The gradient of a ratio of gammas is a difference of digammas, which cancels",
