@@ -10,7 +10,7 @@ import numpy as np
 from fuzzops.case import Call, Case
 from fuzzops.dtypes import BFLOAT16, COMPLEX, FLOAT, FLOAT32, FLOAT64, INTEGER, DType, is_inexact
 from fuzzops.reference.library.indexing import identity
-from fuzzops.reference.library.windows import UFUNCS, Sliding, dilated
+from fuzzops.reference.library.windows import UFUNCS, Sliding, channels_last, dilated
 from fuzzops.strategies.domain import EVERYTHING, MODERATE, Domain
 from fuzzops.strategies.library.calls import DEFAULT, chosen
 from fuzzops.strategies.operators.calls import flag
@@ -142,13 +142,8 @@ def _images(draw: Draw, x: Tensor, any_order: bool = True, budget: int = 1200) -
     if any_order and not one_in(draw, 3):
         numbers = tuple("".join(shuffled(draw, each)) for each in numbers)
     elif any_order and flag(draw):
-        numbers = _channels_last(count)
+        numbers = channels_last(count)
     return _Images(shape[0], shape[1], tuple(shape[2:]), numbers, x)
-
-
-def _channels_last(count: int) -> tuple[str, ...]:
-    letters = "HWD"[:count]
-    return (f"N{letters}C", f"{letters}IO", f"N{letters}C")
 
 
 def _outputs(draw: Draw) -> int:
@@ -201,7 +196,7 @@ def conv_transpose(draw: Draw, x: Tensor) -> Call:
             padding = tuple((n - 1 - a, n - 1 - b) for n, (a, b) in zip(sliding.extents, padding))
     options = _options(images, sliding) | _accumulating(draw, x)
     options |= {"transpose_kernel": flag(draw), "use_consistent_padding": consistent}
-    if images.numbers == _channels_last(len(images.spatial)):
+    if images.numbers == channels_last(len(images.spatial)):
         del options["dimension_numbers"]
     features = [_outputs(draw), images.features][:: -1 if options["transpose_kernel"] else 1]
     rhs = images.arranged(1, features[0], features[1], sliding.sizes)

@@ -55,21 +55,21 @@ class Sliding:
     base_dilation: Steps = None
     window_dilation: Steps = None
 
-    def _steps(self, given: Steps) -> Sequence[int]:
+    def steps(self, given: Steps) -> Sequence[int]:
         steps = [1] * len(self.sizes) if given is None else given
         require(len(steps) == len(self.sizes) and all(x > 0 for x in steps), "invalid steps")
         return steps
 
     @property
     def extents(self) -> list[int]:
-        return list(map(dilated, self._steps(self.sizes), self._steps(self.window_dilation)))
+        return list(map(dilated, self.steps(self.sizes), self.steps(self.window_dilation)))
 
     def sides(self, shape: Sequence[int]) -> Sequence[Sequence[int]]:
         if not isinstance(self.padding, str):
             return self.padding
-        require(set(self._steps(self.base_dilation)) <= {1}, "dilation needs explicit padding")
+        require(set(self.steps(self.base_dilation)) <= {1}, "dilation needs explicit padding")
         sides = []
-        for size, extent, stride in zip(shape, self.extents, self._steps(self.strides)):
+        for size, extent, stride in zip(shape, self.extents, self.steps(self.strides)):
             total = max((math.ceil(size / stride) - 1) * stride + extent - size, 0)
             less, more = total // 2, total - total // 2
             ways = {"VALID": (0, 0), "SAME": (less, more), "SAME_LOWER": (more, less)}
@@ -79,12 +79,12 @@ class Sliding:
     def windows(self, x: Array, fill: Any = 0) -> Array:
         """Shaped (other axes, the windows' positions, one axis of each window's elements)."""
         others = x.ndim - len(self.sizes)
-        spatial = zip(self.sides(x.shape[others:]), self._steps(self.base_dilation), strict=True)
+        spatial = zip(self.sides(x.shape[others:]), self.steps(self.base_dilation), strict=True)
         padded = pad(
             x, fill, [(0, 0, 0)] * others + [(*sides, step - 1) for sides, step in spatial]
         )
         starts, offsets = np.zeros((), int), np.zeros((), int)
-        steps = zip(self.extents, self._steps(self.strides), self._steps(self.window_dilation))
+        steps = zip(self.extents, self.steps(self.strides), self.steps(self.window_dilation))
         for size, (extent, stride, dilation) in zip(padded.shape[others:], steps):
             starts = np.add.outer(starts * size, np.arange(0, size - extent + 1, stride))
             offsets = np.add.outer(offsets * size, np.arange(0, extent, dilation))
@@ -118,7 +118,7 @@ def reduce_window(
     return masked(result, reach > -math.log(limits.tiny))
 
 
-def _orders(numbers: Sequence[str] | None, rank: int) -> list[list[int]]:
+def axis_orders(numbers: Sequence[str] | None, rank: int) -> list[list[int]]:
     """The axes of lhs, rhs and the result: N and C or O and I, then the spatial ones as in rhs."""
     if numbers is None:
         return [list(range(rank))] * 3
@@ -157,7 +157,7 @@ def conv(
     precision: str | None = None,
     preferred_element_type: DType | None = None,
 ) -> Array:
-    *orders, result_order = _orders(dimension_numbers, lhs.ndim)
+    *orders, result_order = axis_orders(dimension_numbers, lhs.ndim)
     x, w = (
         _accumulating(a, preferred_element_type).transpose(b) for a, b in zip((lhs, rhs), orders)
     )
@@ -181,6 +181,19 @@ def _undoing(padding: str | Sequence[int], extent: int, stride: int) -> tuple[in
     return extent - 1 - low, extent - 1 - high
 
 
+def transposed_padding(forward: Sliding, consistent: bool) -> Padding:
+    padding = forward.padding
+    if not isinstance(padding, str) and not consistent:
+        return padding
+    each = [padding] * len(forward.sizes) if isinstance(padding, str) else padding
+    return list(map(_undoing, each, forward.extents, forward.steps(forward.strides)))
+
+
+def channels_last(count: int) -> tuple[str, ...]:
+    letters = "HWD"[:count]
+    return (f"N{letters}C", f"{letters}IO", f"N{letters}C")
+
+
 def conv_transpose(
     lhs: Array,
     rhs: Array,
@@ -192,13 +205,10 @@ def conv_transpose(
     use_consistent_padding: bool = False,
     **options: Any,
 ) -> Array:
-    spatial = "HWD"[: lhs.ndim - 2]
-    numbers = dimension_numbers or (f"N{spatial}C", f"{spatial}IO", f"N{spatial}C")
-    outputs, inputs, *axes = _orders(numbers, lhs.ndim)[1]
-    if isinstance(padding, str) or use_consistent_padding:
-        extents = Sliding([rhs.shape[at] for at in axes], None, (), None, rhs_dilation).extents
-        each = [padding] * len(axes) if isinstance(padding, str) else padding
-        padding = list(map(_undoing, each, extents, strides))
+    numbers = dimension_numbers or channels_last(lhs.ndim - 2)
+    outputs, inputs, *axes = axis_orders(numbers, lhs.ndim)[1]
+    forward = Sliding([rhs.shape[at] for at in axes], strides, padding, None, rhs_dilation)
+    padding = transposed_padding(forward, use_consistent_padding)
     if transpose_kernel:
         rhs = np.flip(rhs, tuple(axes)).swapaxes(outputs, inputs)
     return conv(lhs, rhs, None, padding, strides, rhs_dilation, numbers, **options)
@@ -215,7 +225,7 @@ def patches(
     precision: str | None = None,
     preferred_element_type: DType | None = None,
 ) -> Array:
-    order, _, result_order = _orders(dimension_numbers, len(filter_shape) + 2)
+    order, _, result_order = axis_orders(dimension_numbers, len(filter_shape) + 2)
     x = _accumulating(lhs, preferred_element_type).transpose(order)
     windows = Sliding(filter_shape, window_strides, padding, lhs_dilation, rhs_dilation).windows(x)
     shape = (len(x), x.shape[1] * windows.shape[-1], *windows.shape[2:-1])
@@ -225,7 +235,7 @@ def patches(
 def conv_local(
     lhs: Array, rhs: Array, strides: Steps, padding: Padding, filter_shape: Any, **options: Any
 ) -> Array:
-    _, order, result_order = _orders(options.get("dimension_numbers"), lhs.ndim)
+    _, order, result_order = axis_orders(options.get("dimension_numbers"), lhs.ndim)
     x = patches(lhs, filter_shape, strides, padding, **options).transpose(result_order)
     w = rhs.transpose(order)
     require(x.shape[1:] == w.shape[1:], "the kernel does not fit the patches")
