@@ -199,7 +199,7 @@ class Surface:
         def kinked(point: Sequence[Array]) -> bool:
             height = self.at({}, 0, point)
             for at, index in members[:8]:
-                alone = one_hot(point[at], at, index)
+                alone = one_hot(point[at], at, int(index))
                 left, right = (self.at(alone, h, point) - height for h in (-(2.0**-28), 2.0**-28))
                 if (np.abs(left + right) > 1e-3 * np.abs(right - left) + 8 * self.noise).any():
                     return True

@@ -13,7 +13,7 @@ from fuzzops.reference.library.windows import (
     channels_last,
     transposed_padding,
 )
-from fuzzops.targets.jax_suite.fault import Fault, Seen, f32
+from fuzzops.targets.jax_suite.fault import Fault, Seen
 
 
 def _aborts(size: Any, kernel: Any, stride: Any, base: Any, gap: Any, unpadded: Any) -> bool:
@@ -102,7 +102,7 @@ def _seen(names: str, pinned: Call, where: Callable[..., bool]) -> Seen:
 
 
 def _ones(*shape: int) -> Array:
-    return f32(np.ones(shape))
+    return np.ones(shape, np.float32)
 
 
 _IMAGE, _SIZES, _SIDES = _ones(1, 1, 2, 3), (3, 2), ((1, 0), (0, 0))
