@@ -96,6 +96,10 @@ class Expectation:
                 floor = np.fmax(floor, self._rounding_inside(position, value))
             conditioned = growth * (relative + movement) + self._chaos(value, movement)
             yield rounding + np.fmax(conditioned, floor)
+        if growth > 1.25 and not (precision.narrow or model.normwise):
+            # A variance squares the error of its mean, and the growth with it.
+            squared = np.fmin(self.near.far_movement(position, growth), growth**2 * movement)
+            yield rounding + np.fmax(np.fmax(conditioned, floor), squared)
 
     def _movements(self, position: int) -> Iterator[Array]:
         """Rounding turns a complex result as far as it stretches it, so the parts share theirs."""

@@ -126,6 +126,12 @@ class Neighbourhood:
             for move, jump, tied in zip(moved, jumped, kept)
         ]
 
+    def far_movement(self, position: int, times: float) -> Array:
+        """How far one output moves when the inputs scatter by so many times the usual reach."""
+        reach = times * self._model.precision.reach
+        moved = self._distance(lambda at, x: x * (1 + reach * pattern(2, at, x)))[position]
+        return np.asarray(np.nan_to_num(moved, posinf=0))
+
     @cached_property
     def _ties_are_exact(self) -> bool:
         """Small multiples of a half, on which every precision makes the same comparisons."""

@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 from fuzzops import Call
+from fuzzops.checks.allowance import Expectation
+from fuzzops.checks.comparison import compare
 from fuzzops.engine.examiner import Examiner
+from fuzzops.reference.library.reductions import multiplier
 from fuzzops.settings import Settings
 from fuzzops.targets import registry
 from fuzzops.targets.jax_suite.fault import bf16, f16, f32, i32
@@ -46,3 +49,19 @@ def test_equal_terms_may_round_the_same_way_in_16_bits(name, options):
     call = Call(terms, *[i32([0])] * name.endswith("reduceat"), **options)
     verdict = Examiner(target, Settings()).examine(target.written(call), ("output",))
     assert (verdict.failure, verdict.judged) == (None, {"output": True})
+
+
+def test_a_product_is_unspecified_only_where_some_order_of_its_factors_underflows():
+    rows = [[1e-30, 1e-30, 1e30], [1e-30, 1e-30, 0.5], [1e-30, 1e-30, 0], [2.0**-90, 0.5, 2.0**90]]
+    products = multiplier(np.prod)(np.array(rows), axis=1, limits=np.finfo(np.float32))
+    assert np.ma.getmaskarray(products).tolist() == [True, False, False, False]
+    assert products[3] == 0.5
+
+
+@pytest.mark.parametrize(("error_of_mean", "passes"), [(400, True), (1200, False)])
+def test_a_variance_may_hold_the_square_of_its_means_rounding(error_of_mean, passes):
+    """Errors are in roundings. A mean of 1,792 terms is allowed about 1,000."""
+    target, x = registry.one("jax.numpy.var"), f32([1e14] * 1792)
+    expectation = Expectation((model := target.model(target.written(Call(x)))).forward, [x], model)
+    got = f32((error_of_mean * 2.0**-24 * 1e14) ** 2)
+    assert compare(got, expectation, 0).bad.any() != passes

@@ -7,6 +7,7 @@ import pytest
 
 from fuzzops import Call
 from fuzzops.engine.examiner import Examiner
+from fuzzops.reference.library.ufuncs import fmuladd
 from fuzzops.settings import Settings
 from fuzzops.targets import registry
 from fuzzops.targets.jax_suite.fault import c64, c128
@@ -34,3 +35,8 @@ def test_it_raises_no_alarm(name, call):
     examiner = Examiner(target, Settings())
     for probe in range(4):
         assert examiner.examine(replace(case, probe=probe), ("output", "grad")).failure is None
+
+
+def test_only_a_zero_whose_sign_depends_on_fusing_is_unspecified():
+    sums = fmuladd(np.array([1e-17, 1e-17, 0, 2]), np.array(-TINY), np.array([0.0, 1, 0, 0]))
+    assert sums.tolist() == [None, 1, 0, -2 * TINY]

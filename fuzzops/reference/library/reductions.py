@@ -34,16 +34,19 @@ def precisely(function: Reference) -> Reference:
     return reference
 
 
-def multiplier(function: Reference) -> Reference:
-    """`initial` may come last, when the product of the others has already overflowed."""
-    product = precisely(function)
+def multiplier(product: Reference) -> Reference:
+    """Masked where some order of the factors leaves the range before the others bring it back."""
 
     def reference(x: Array, *args: Any, limits: Any, **options: Any) -> Any:
         result = product(x, *args, **options)
-        if options.pop("initial", None) is None or not is_inexact(result.dtype):
+        if not is_inexact(result.dtype):
             return result
-        sizes = np.where(np.isfinite(x), np.fmax(np.abs(x), 1), 1)
-        return masked(result, np.abs(product(sizes, *args, **options)) > float(limits.max))
+        # The allowance sees any other overflow, but cannot move `initial`.
+        has_initial = options.pop("initial", None) is not None
+        sizes = np.where(np.isfinite(x) & (x != 0), np.abs(x), 1)
+        least, most = (np.abs(product(y(sizes, 1), *args, **options)) for y in (np.fmin, np.fmax))
+        flushed = (least < float(limits.tiny)) & (np.abs(result) > least)
+        return masked(result, flushed | (has_initial & (most > float(limits.max))))
 
     return reference
 

@@ -257,6 +257,11 @@ def fma(a: Array, b: Array, c: Array, limits: Any) -> Array:
     return masked(total.astype(FLOAT64), unsettled & (limits.dtype == FLOAT64))
 
 
+def fmuladd(a: Array, b: Array, c: Array) -> Array:
+    """A product that underflows keeps its sign through a fused sum with zero, and no other."""
+    return masked(a * b + c, (a * b == 0) & (a != 0) & (b != 0) & (c == 0))
+
+
 def polynomial(x: Array, coefficients: Sequence[Any], unroll: int | None = None) -> Array:
     require(unroll is None or unroll > 0, "a loop is unrolled at least once")
     *lower, total = coefficients or [0]

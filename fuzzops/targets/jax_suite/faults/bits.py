@@ -1,8 +1,17 @@
-"""Faults of the functions of jax.lax that work on bits."""
+"""Faults of the functions of jax.lax that work on bits, and of casts."""
+
+import numpy as np
 
 from fuzzops.case import Call
-from fuzzops.dtypes import UINT32, Array
-from fuzzops.targets.jax_suite.fault import Fault, Seen, i32, u8, u16
+from fuzzops.dtypes import INT8, UINT32, Array, DType
+from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i32, u8, u16
+
+
+def _saturates(x: Array, new: DType) -> Array:
+    if x.dtype.kind not in "fc" or new.kind not in "iu":
+        return np.zeros((), bool)
+    whole, info = np.trunc(x.real), np.iinfo(new)
+    return np.asarray(~((whole >= info.min) & (whole < float(info.max + 1))))
 
 
 def _batched_bitcast(pieces: Array, saying: str) -> Seen:
@@ -17,6 +26,19 @@ def _batched_bitcast(pieces: Array, saying: str) -> Seen:
 
 
 FAULTS = [
+    Fault(
+        "JAX casts a constant with NumPy, which does not saturate as the same cast of an argument "
+        "does. Its manual leaves such casts to the implementation",
+        Seen(
+            "jax.numpy.astype jax.lax.convert_element_type",
+            "jit",
+            Call(f32(300), INT8),
+            lambda x, new: _saturates(x, new) & (x.ndim == 0),
+        ),
+        Seen(
+            "jax.lax.convert_element_type", "jit", Call(f32([300]), INT8), _saturates, jax=">0.10.2"
+        ),
+    ),
     Fault(
         "XLA folds clz of a negative constant as if it had 64 bits, and counts fewer than none",
         Seen(

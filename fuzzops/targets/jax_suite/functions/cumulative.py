@@ -8,7 +8,7 @@ import numpy as np
 
 from fuzzops.dtypes import BOOL, EVERY, FLOAT, INTEGER, NUMBER, ORDERED
 from fuzzops.reference.library import reductions as reference
-from fuzzops.reference.library.reductions import precisely, scanner
+from fuzzops.reference.library.reductions import multiplier, precisely, scanner
 from fuzzops.strategies.library.calls import FLAG, an_axis, an_axis_or_none, one
 from fuzzops.strategies.library.reductions import (
     accumulator,
@@ -45,12 +45,18 @@ lax = family("jax.lax", ranks=range(1, 9))
 FUNCTIONS = [
     *flat("cumsum", _running, EVERY, precisely(np.cumsum), in_graphs=True),
     *flat("nancumsum", _running, EVERY, precisely(np.nancumsum)),
-    *flat("cumprod", _running, EVERY, precisely(np.cumprod), **PRODUCTS),
-    *flat("nancumprod", _running, EVERY, precisely(np.nancumprod), **PRODUCTS),
+    *flat("cumprod", _running, EVERY, multiplier(precisely(np.cumprod)), **PRODUCTS),
+    *flat("nancumprod", _running, EVERY, multiplier(precisely(np.nancumprod)), **PRODUCTS),
     *flat("ediff1d", flat_differencing, NUMBER),
     *axial("diff", differencing, EVERY),
     *axial("cumulative_sum", _from_identity, EVERY, precisely(np.cumulative_sum)),
-    *axial("cumulative_prod", _from_identity, EVERY, precisely(np.cumulative_prod), **PRODUCTS),
+    *axial(
+        "cumulative_prod",
+        _from_identity,
+        EVERY,
+        multiplier(precisely(np.cumulative_prod)),
+        **PRODUCTS,
+    ),
     *axial("add.accumulate", _converting, EVERY, precisely(np.add.accumulate)),
     *axial(
         "subtract.accumulate",
@@ -64,7 +70,7 @@ FUNCTIONS = [
     *axial("logical_and.accumulate", _accumulating, EVERY, exact=True),
     *axial("bitwise_xor.accumulate", _converting, (*INTEGER, BOOL), exact=True),
     *lax("cumsum", _directed, NUMBER, scanner(np.add), in_graphs=True),
-    *lax("cumprod", _directed, NUMBER, scanner(np.multiply), **PRODUCTS),
+    *lax("cumprod", _directed, NUMBER, multiplier(scanner(np.multiply)), **PRODUCTS),
     *lax("cummax", _directed, NUMBER, scanner(np.maximum), exact=True, in_graphs=True),
     *lax("cummin", _directed, NUMBER, scanner(np.minimum), exact=True, in_graphs=True),
     *lax("cumlogsumexp", _directed, FLOAT, scanner(np.logaddexp)),

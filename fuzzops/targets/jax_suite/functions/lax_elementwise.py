@@ -74,7 +74,7 @@ _ARITHMETIC = [
     *with_accuracy("expm1", np.expm1),
     *lax("one_minus_square", unary, NUMBER, reference.one_minus_square),
     *alone("fma", _THREE, _NATIVE, reference.fma, limited=True),
-    *lax("fmuladd", _THREE, FLOAT, lambda a, b, c: a * b + c, domain=Domain(special=_NOT_FINITE)),
+    *lax("fmuladd", _THREE, FLOAT, reference.fmuladd, domain=Domain(special=_NOT_FINITE)),
     *lax(
         "polynomial",
         calls.polynomial,

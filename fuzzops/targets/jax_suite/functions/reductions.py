@@ -8,7 +8,14 @@ import numpy as np
 
 from fuzzops.dtypes import BOOL, EVERY, FLOAT, INEXACT, INT8, INT32, INTEGER, NUMBER, ORDERED
 from fuzzops.reference.library import reductions as reference
-from fuzzops.reference.library.reductions import locator, nan_locator, precisely, reducer, segmenter
+from fuzzops.reference.library.reductions import (
+    locator,
+    multiplier,
+    nan_locator,
+    precisely,
+    reducer,
+    segmenter,
+)
 from fuzzops.strategies.library.calls import (
     DEFAULT,
     FLAG,
@@ -57,7 +64,7 @@ def reduce(x: Any, operations: tuple[str, ...], axes: tuple[int, ...]) -> Any:
 
 
 BITS = (*INTEGER, BOOL)
-PRODUCTS: dict[str, Any] = {"domain": SAMPLES, "shaping": bounded_products}
+PRODUCTS: dict[str, Any] = {"domain": SAMPLES, "shaping": bounded_products, "limited": True}
 _AXIAL = range(1, 9)
 _MONOIDS = (("add",), ("max",), ("min",), ("max", "add"), ("add", "min", "max"))
 
@@ -82,10 +89,8 @@ lax = family("jax.lax")
 FUNCTIONS = [
     *summing("sum", _promoting, EVERY, precisely(np.sum), in_graphs=True, share=2),
     *summing("nansum", _totalling, EVERY, precisely(np.nansum)),
-    *summing("prod", _promoting, EVERY, reference.multiplier(np.prod), limited=True, **PRODUCTS),
-    *summing(
-        "nanprod", _totalling, EVERY, reference.multiplier(np.nanprod), limited=True, **PRODUCTS
-    ),
+    *summing("prod", _promoting, EVERY, multiplier(precisely(np.prod)), **PRODUCTS),
+    *summing("nanprod", _totalling, EVERY, multiplier(precisely(np.nanprod)), **PRODUCTS),
     *summing("trace", tracing, EVERY, precisely(np.trace), ranks=range(2, 7)),
     *summing("ptp", _plain, NUMBER, empty=False),
     *choosing("max min", _choosing, EVERY, in_graphs=True),
@@ -133,7 +138,7 @@ FUNCTIONS = [
     *outer("subtract.outer", outer_pair, NUMBER),
     *outer("maximum.outer", outer_pair, ORDERED, exact=True),
     *lax("reduce_sum", _over_axes, NUMBER, reducer(np.add), in_graphs=True, sequential=True),
-    *lax("reduce_prod", _over_axes, NUMBER, reducer(np.multiply), **PRODUCTS),
+    *lax("reduce_prod", _over_axes, NUMBER, multiplier(reducer(np.multiply)), **PRODUCTS),
     *lax("reduce_max", _over_axes, EVERY, reducer(np.maximum), exact=True, in_graphs=True),
     *lax("reduce_min", _over_axes, EVERY, reducer(np.minimum), exact=True, in_graphs=True),
     *lax("reduce_and", _over_axes, BITS, reducer(np.bitwise_and), exact=True),
