@@ -10,7 +10,7 @@ from fuzzops.engine.examiner import Examiner
 from fuzzops.reference.library.ufuncs import fmuladd
 from fuzzops.settings import Settings
 from fuzzops.targets import registry
-from fuzzops.targets.jax_suite.fault import c64, c128
+from fuzzops.targets.jax_suite.fault import c64, c128, f16
 
 TINY = np.finfo(np.float64).tiny
 
@@ -25,6 +25,8 @@ CALLS = [
     ("numpy.arctan", Call(c64(-6.04413515e-8 - 1j))),
     ("numpy.logaddexp", Call(c64(3.4e38j), c64(57 - 4.5e35j))),
     ("nn.logsumexp", Call(c64([0, 200 - 51.125576j]), {"b": c64([100, 1.18e-38 + 1.18e-38j])})),
+    ("numpy.fmod", Call(np.full(3, -1.7e308), 0.5)),
+    ("nn.elu", Call(f16([2000, 0, 0, 0, -8]), f16(-7))),
 ]
 
 

@@ -8,7 +8,8 @@ import numpy as np
 def near_a_jump(x: Any, y: Any) -> Any:
     """Of a remainder: the quotient may round to a whole number, or steps span many periods."""
     quotient = np.divide(x, y)
-    return (np.abs(quotient - np.rint(quotient)) < np.abs(quotient) / 128) | (np.abs(y) < 1e-9)
+    nearly_whole = np.abs(quotient - np.rint(quotient)) < np.abs(quotient) / 128
+    return nearly_whole | np.isinf(quotient) | (np.abs(y) < 1e-9)
 
 
 def beside_the_pole(x: Any, y: Any) -> Any:

@@ -22,6 +22,13 @@ def _leading_pivots_fail(a: Array, dtype: DType) -> Array:
     return np.asarray(_is_singular(a[..., :-1], dtype) | overflows)
 
 
+def _squared_pivots_leave_range(a: Array, dtype: DType) -> Array:
+    """The pivots before the last multiply to the volume of their columns, or somewhat less."""
+    info, volume = finfo(working(dtype)), singular_values(a[..., :-1]).prod(-1)
+    outside = (volume > float(info.max) ** 0.5 / 8) | (volume < float(info.tiny) ** 0.5 * 1024)
+    return np.asarray(outside)[..., None, None]
+
+
 def _by_lu(check: str, zero: int, where: Callable[[Array, DType], Array]) -> list[Seen]:
     """The pins are identities but for one `zero`. Sides 2 and 3 once had rules of their own."""
 
@@ -61,6 +68,10 @@ FAULTS = [
     Fault(
         "The second derivative of det divides by the pivots, so it fails at a singular matrix",
         *_by_lu("grad2", -1, _is_singular),
+    ),
+    Fault(
+        "The second derivative of det squares a product of pivots, which leaves the range",
+        Seen(_DET, "grad2", Call(f32(32 * np.eye(14))), _squared_pivots_leave_range),
     ),
     Fault(
         "The derivative of det looks up the last pivots of a matrix that has none",

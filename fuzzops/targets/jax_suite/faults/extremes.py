@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from fuzzops.case import Call
-from fuzzops.dtypes import EVERY, FLOAT, FLOAT32, FLOAT64, DType
+from fuzzops.dtypes import BFLOAT16, EVERY, FLOAT, FLOAT16, FLOAT32, FLOAT64, DType
 from fuzzops.harm import Harm
 from fuzzops.reference.library.padding import pairs
-from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i32
+from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32, i32
 from fuzzops.targets.jax_suite.faults.graphs import LARGE, SUM_OF_MAXIMA, sums_many_extremes
 from fuzzops.targets.jax_suite.regions import jnp
 
 _NATIVE = (FLOAT32, FLOAT64)
+_HALVES = (FLOAT16, BFLOAT16)  # In these, the functions of jax.numpy lose it only in a minimum.
 _MANY = f32([np.nan] + [1] * 4095)
 
 
@@ -47,6 +48,7 @@ FAULTS = [
     Fault(
         "XLA's CPU backend loses NaN in a maximum or minimum within a reduction of 4,096 elements",
         _lost(jnp("max min ptp maximum.reduce"), Call(_MANY), _among_many),
+        _lost("jax.numpy.min", Call(f16(_MANY)), _among_many, _HALVES),
         _lost(jnp("", lax="reduce_max reduce_min"), Call(_MANY, axes=(0,)), _among_many, FLOAT),
         _lost(
             "jax.lax.reduce",
@@ -56,6 +58,12 @@ FAULTS = [
         ),
         _lost(jnp("linalg.norm linalg.vector_norm"), Call(_MANY, ord=np.inf), _in_norm),
         _lost("jax.numpy.linalg.matrix_norm", Call(_MANY[:, None], ord=np.inf), _in_norm),
+        _lost(
+            jnp("linalg.norm linalg.vector_norm linalg.matrix_norm"),
+            Call(f16(_MANY[:, None]), ord=-np.inf),
+            lambda x, ord=None: ord in (-np.inf, -1) and _among_many(x),
+            _HALVES,
+        ),
         _lost("jax.numpy.pad", Call(_MANY, 1, mode="maximum"), _among_padded, EVERY),
         _lost(
             "jax.lax.reduce_window",

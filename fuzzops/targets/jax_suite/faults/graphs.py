@@ -1,5 +1,6 @@
 """Faults that need several functions in one program."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -51,12 +52,16 @@ def _is_square(values: GraphValues, node: Node) -> bool:
     return name_of(node) in ("square", "power", "pow", "integer_pow")
 
 
-def _asks_sign_of_a_square(record: Any) -> Array:
+def _is_abs(values: GraphValues, node: Node) -> bool:
+    return "abs" in name_of(node)
+
+
+def _asks_sign_of(wraps: Callable[[GraphValues, Node], bool], record: Any) -> Array:
     values = GraphValues(record)
     wrapped = [
         dict.fromkeys(node.outputs, values.result(node) < 0)
         for node in values.graph.nodes
-        if _is_square(values, node) and values.result(node).dtype.kind == "i"
+        if wraps(values, node) and values.result(node).dtype.kind == "i"
     ]
     return values.region(*(values.reaching(x, *wrapped) for x in values.nodes(_SIGN_TESTS)))
 
@@ -66,7 +71,7 @@ def _compares_a_magnitude(record: Any) -> Array:
     nans = [
         values.having(node, np.isnan)
         for node in values.graph.nodes
-        if "abs" in name_of(node) or _is_square(values, node)
+        if _is_abs(values, node) or _is_square(values, node)
     ]
     return values.region(*(values.reaching(x, *nans) for x in values.nodes(_WEAK_ORDERS)))
 
@@ -197,7 +202,21 @@ FAULTS = [
                 ("numpy.multiply", "x0 x0", {}, type_of(i8([0]))),
                 ("numpy.abs", "t0", {}, type_of(i8([0]))),
             ),
-            _asks_sign_of_a_square,
+            lambda record: _asks_sign_of(_is_square, record),
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "XLA takes the abs of the least integer for non-negative, and drops a test of its sign",
+        Seen(
+            "jax.graphs",
+            "output",
+            _program(
+                [i8([-128]), i8([1])],
+                ("numpy.abs", "x0", {}, type_of(i8([0]))),
+                ("numpy.remainder", "x1 t0", {}, type_of(i8([0]))),
+            ),
+            lambda record: _asks_sign_of(_is_abs, record),
             jax="<0.12.1",
         ),
     ),
