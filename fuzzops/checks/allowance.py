@@ -170,6 +170,10 @@ class Expectation:
         if (plain := self.near.in_working_precision) is not None:
             error = np.abs(plain[position] - value)
             floor = np.fmax(floor, np.where(np.isfinite(error), 4 * error, 0))
+        if self.model.elementwise and not precision.narrow:
+            # Further out, float64 shows no noise either, but a sound tanh may be an ulp off.
+            terms = 8 * precision.unit * np.fmax(self._per_element(value), 1)
+            floor = np.fmax(floor, np.where(self.near.cancels_to_zero[position], terms, 0))
         if not self.model.elementwise:
             # A result near 0 may be what is left of terms that show with other signs.
             for mirrored in self.near.mirrored:

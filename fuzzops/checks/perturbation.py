@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from fuzzops.dtypes import COMPLEX64, FLOAT64, Array, DType, is_complex, is_float
+from fuzzops.dtypes import COMPLEX64, FLOAT64, Array, DType, finfo, is_complex, is_float
 from fuzzops.errors import SetupError
 from fuzzops.targets.base import Function, Model
 
@@ -149,6 +149,19 @@ class Neighbourhood:
         outputs = attempt(self._function, widened(self._arrays, self._model.precision.dtype))
         fits = outputs and [y.shape for y in outputs] == [y.shape for y in self._values]
         return outputs if fits else None
+
+    @cached_property
+    def cancels_to_zero(self) -> list[Array]:
+        """Where the working precision leaves nothing of an output, here or a little nearer to 0."""
+        dtype = self._model.precision.dtype
+        lost = [np.zeros(value.shape, bool) for value in self._values]
+        for scale in (1, 0.9):
+            point = [x * scale if at in self.floats else x for at, x in enumerate(self.point)]
+            fine, coarse = (attempt(self._function, widened(point, x)) for x in (FLOAT64, dtype))
+            for at, (kept, plain) in enumerate(zip(fine or (), coarse or ())):
+                if kept.shape == plain.shape == lost[at].shape:
+                    lost[at] |= (plain == 0) & (np.abs(kept) > float(finfo(dtype).tiny) ** 0.5)
+        return lost
 
     def _each(self, *changes: Callable[[int, Array], Array]) -> list[list[Array]]:
         return [outputs for outputs in map(self._at, changes) if outputs is not None]

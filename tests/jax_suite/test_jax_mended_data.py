@@ -6,6 +6,7 @@ import pytest
 from fuzzops import Call
 from fuzzops.checks.allowance import Expectation
 from fuzzops.checks.comparison import compare
+from fuzzops.dtypes import FLOAT16
 from fuzzops.engine.examiner import Examiner
 from fuzzops.reference.library.reductions import multiplier
 from fuzzops.settings import Settings
@@ -13,6 +14,7 @@ from fuzzops.targets import registry
 from fuzzops.targets.jax_suite.fault import bf16, f16, f32, i32
 
 _SPIKE = f32([1e-3, 900.3, 2e-3, 700.7, 4e-3])
+_STALLING = f16([-90] * 46 + [-2] * 197).reshape(3, 9, 9)
 
 SOUND = {
     "length by a rounded quotient": (
@@ -25,6 +27,11 @@ SOUND = {
         Call(bf16([0] * 70 + [np.inf] * 30), bf16(0.7), method="higher"),
     ),
     "trapezoids that cancel": ("trapezoid", Call(_SPIKE, _SPIKE)),
+    "a stated dtype accumulates": ("sum", Call(_STALLING, dtype=FLOAT16)),
+    "knot rounded onto the point": (
+        "interp",
+        Call(bf16(660), bf16([-67, -59.25, -32]), bf16([-np.inf, 1.6, 2]), period=360),
+    ),
 }
 
 

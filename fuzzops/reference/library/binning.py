@@ -143,6 +143,12 @@ def interp(
     repeated = np.append(close, False) | np.append(False, close)
     vague = (x == xp[lower]) | (x == xp[upper]) | (blur > 0)
     unspecified = vague & (repeated[lower] | repeated[upper])
+    if blur:  # It may also move a point across a knot, to or from an infinite line.
+        for moved in (x - blur, x + blur):
+            left_end, right_end = segments(moved, xp)
+            unspecified |= (left_end != lower) & ~(
+                finite & np.isfinite(fp[left_end] + fp[right_end])
+            )
     # Differences of coordinates leave the range, or are flushed.
     sizes = np.abs([width, offset, share]).astype(FLOAT64)
     unspecified |= (sizes > float(limits.max)).any(0) | (

@@ -11,8 +11,10 @@ from fuzzops import trees
 from fuzzops.case import Case
 from fuzzops.checks.perturbation import largest, widened
 from fuzzops.dtypes import (
+    BFLOAT16,
     BOOL,
     COMPLEX64,
+    FLOAT16,
     FLOAT32,
     FLOAT64,
     INT32,
@@ -32,6 +34,8 @@ from fuzzops.targets import base
 from fuzzops.targets.base import Model, calling_reference
 from fuzzops.targets.jax_suite.function import Function
 from fuzzops.targets.jax_suite.traced import Traced, by_keyword, stated_dtypes
+
+_HALVES = (FLOAT16, BFLOAT16)
 
 
 class Modelled(Traced):
@@ -57,6 +61,12 @@ class Modelled(Traced):
     def _working(self) -> DType:
         return max(self._floats, key=lambda each: float(finfo(each).eps), default=FLOAT32)
 
+    @property
+    def _states_accumulator(self) -> bool:
+        """A reduction that is given a `dtype` of 16 bits no longer sums in float32."""
+        stated = self._case.attrs.get("dtype")
+        return stated is not None and not self._function.elementwise and stated in _HALVES
+
     @cached_property
     def model(self) -> Model:
         function, inputs = self._function, self._inputs
@@ -76,7 +86,7 @@ class Modelled(Traced):
             authoritative=function.authoritative,
             normwise=function.normwise,
             logarithmic=function.logarithmic,
-            sequential=function.sequential,
+            sequential=function.sequential or self._states_accumulator,
             signed_zeros=function.signed_zeros and not constants and not self.is_complex,
             same_range=function.reference is None,
             converted=working if converts else None,

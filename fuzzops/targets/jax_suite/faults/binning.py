@@ -121,6 +121,17 @@ FAULTS = [
         ),
     ),
     Fault(
+        "The gradient of a scatter into an empty array gathers from that array, and raises",
+        Seen(
+            "jax.numpy.bincount",
+            "crash",
+            Call(i32([0]), f32([1]), length=0),
+            lambda x, length: length == 0,
+            saying="Slice size at index 0",
+            during="grad",
+        ),
+    ),
+    Fault(
         "histogram counts in the dtype of its samples, and stops at 256 or 2048 in 16 bits",
         Seen(
             "jax.numpy.histogram",

@@ -71,7 +71,7 @@ FAULTS = [
     ),
     Fault(
         "The second derivative of det squares a product of pivots, which leaves the range",
-        Seen(_DET, "grad2", Call(f32(32 * np.eye(14))), _squared_pivots_leave_range),
+        Seen(_DET, "grad2", Call(f32(48 * np.eye(13))), _squared_pivots_leave_range),
     ),
     Fault(
         "The derivative of det looks up the last pivots of a matrix that has none",
