@@ -92,3 +92,10 @@ class Bounds:
         turns = (np.floor(value / np.pi) + 0.5) * np.pi, np.rint(value / np.pi) * np.pi
         point = (rounded, np.rint(value), np.zeros_like(value), *turns)[number]
         return np.where((self.low <= point) & (point <= self.high), point, value)
+
+
+def meeting(left: Bounds, right: Bounds) -> list[Array]:
+    """A point within both bounds at which the two are equal wherever they can be."""
+    common = np.maximum(left.low, right.low)
+    overlap = common <= np.minimum(left.high, right.high)
+    return [np.where(overlap, common, each.value) for each in (left, right)]

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from fuzzops.checks.allowance import Expectation, expect_gradients, one_rounding
-from fuzzops.checks.bounds import Bounds, differs
+from fuzzops.checks.bounds import Bounds, differs, meeting
 from fuzzops.checks.perturbation import largest
 from fuzzops.dtypes import FLOAT16, FLOAT64, Array, DType, finfo, is_float
 from fuzzops.targets.flow import Stage
@@ -64,10 +64,16 @@ class Propagation:
         for number in range(effort.samples if places[-1] else 0):
             point = [x.sample(number, place, places[-1]) for x, place in zip(operands, places)]
             yield self._model.forward(point)
+        if places[-1] and self._compares(operands):
+            yield self._model.forward(meeting(*operands))
         if self._may_wave(effort) and any(each.wide.any() for each in operands):
             rng = np.random.default_rng(0)
             for _ in range(_WAVE_SAMPLES):
                 yield self._model.forward([each.inside(rng) for each in operands])
+
+    def _compares(self, operands: Sequence[Bounds]) -> bool:
+        two_floats = [is_float(each.dtype) for each in operands] == [True, True]
+        return two_floats and self._elementwise and self._stage.outputs[0].dtype.kind == "b"
 
     def _may_wave(self, effort: Effort) -> bool:
         return effort.terms is None and self._model.wavy and self._elementwise

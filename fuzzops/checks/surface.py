@@ -177,8 +177,11 @@ class Surface:
         far = 2 * np.fmax(size if size.ndim else self.input_size, 8)
         rise_limit = 2 * np.fmax(np.abs(self.height), np.clip(2 * size, 1, 8))
         steepest = np.zeros(self.height.shape)
-        # A step of `size` ends at 0, where a function that turns there has risen the most.
-        for step in (size, *(near * (far / near) ** share for share in np.linspace(0, 1, 11))):
+        # The ladder may skip a rise that ends at 0. A step all the way there would meet poles.
+        for step in (
+            0.75 * size,
+            *(near * (far / near) ** share for share in np.linspace(0, 1, 11)),
+        ):
             for side in (-1, 1):
                 rise = np.minimum(np.abs(self.at(direction, side * step) - self.height), rise_limit)
                 steepest = np.fmax(steepest, rise / step)

@@ -91,7 +91,7 @@ def _rank(draw: Draw) -> int:
 
 def _batch(draw: Draw, shape: Shape) -> Shape:
     """A shape that broadcasts with this one, and may be the larger."""
-    other = [pick(draw, (length, length, 1 if length > 1 else 3)) for length in shape]
+    other = [pick(draw, (length, length, 3 if length == 1 else 1)) for length in shape]
     return pick(draw, (shape, tuple(other), (2, *other), tuple(other[1:]), ()))
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from fuzzops.corpus.arrays import ArrayReader
 from fuzzops.corpus.values import decode_case, encode_case
-from fuzzops.dtypes import EVERY
+from fuzzops.dtypes import EVERY, FLOAT32
 from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.plan import Plan
 from fuzzops.settings import Settings
@@ -18,6 +18,7 @@ from fuzzops.targets import registry
 from fuzzops.targets.jax_suite.faults import FAULTS
 from fuzzops.targets.jax_suite.functions import FUNCTIONS
 from fuzzops.targets.jax_suite.graphs import CORE
+from fuzzops.trees import Tensor
 
 LIBRARY = registry.library()
 PRESENT = [each.name for each in FUNCTIONS if not LIBRARY[each.name].absent]
@@ -52,6 +53,15 @@ def test_jax_and_the_reference_agree_on_types_and_the_call_can_be_written(name):
         compile(target.listing(case).code, name, "exec")
         for seen in (each.seen for each in target.known if not each.seen.needs_evidence):
             assert seen.stated_region(case).dtype == bool  # It takes any call of its function.
+
+
+@pytest.mark.parametrize("name", ["matmul", "matvec", "vecmat", "vecdot"])
+def test_a_partner_is_drawn_that_broadcasts_with_an_empty_batch(name):
+    target = LIBRARY[f"jax.numpy.{name}"]
+    signatures = target.space.signatures_on(Tensor((0, 0, 2, 2), FLOAT32))
+    for number in range(12):
+        drawn = sample(signatures, name, number)
+        assert target.admit(drawn.with_arrays(np.ones(x.shape, x.dtype) for x in drawn.arrays))
 
 
 def test_a_block_reaches_every_kind_of_dtype_and_empty_arrays():
