@@ -11,7 +11,17 @@ from fuzzops.settings import Settings
 from fuzzops.targets import registry
 from fuzzops.targets.jax_suite.fault import c64, f32, f64
 
+_WITH_A_ROW_OF_ZEROS = f32(
+    [
+        [-0.967, 0.5699258, 1, -1.3426061, 1.1058637, -0.27013424, 0],
+        [0] * 7,
+        [0, 0.8243224, 0.29901305, -1.6079504, 0.54567254, 1.0243317, 1],
+    ]
+)
+
 SOUND = [
+    ("jax.numpy.linalg.matrix_norm", Call(_WITH_A_ROW_OF_ZEROS, ord=-2)),
+    ("jax.numpy.linalg.norm", Call(_WITH_A_ROW_OF_ZEROS, ord=-2)),
     ("jax.numpy.linalg.det", Call(f32(1e-8 * (np.eye(5) + 0.1)))),
     ("jax.numpy.linalg.cond", Call(f32([[[3.3e-8]], [[7.7e-7]]]), p=1)),
     ("jax.numpy.geomspace", Call(c64(1e-6 + 2e-6j), c64(1 + 0.3j), 2)),

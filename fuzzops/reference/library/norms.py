@@ -56,6 +56,11 @@ def matrix_norm(x: Array, keepdims: bool = False, ord: Any = "fro", *, limits: A
     return norm(x, ord, (-2, -1), keepdims, limits=limits)
 
 
+def is_least_singular_value(x: Array, ord: Any = None, axis: Any = None, **_: Any) -> bool:
+    """It is known only to a rounding of the largest, even beside a row of zeros."""
+    return ord == -2 and len(_axes(x, axis)) == 2
+
+
 def vector_norm_is_rough(x: Array, ord: Any = 2, **_: Any) -> bool:
     """Below order 1, the slope at an element of 0 is infinite or has no limit."""
     return bool(ord is not None and ord < 1 and (x == 0).any())

@@ -85,7 +85,9 @@ class Function:
     # These go to the Model.
     exact: bool = False
     elementwise: bool = False
-    normwise: bool = False
+    normwise: bool | Callable[..., bool] = False
+    """Or a function of the call's arguments, of which only shapes and attributes are there."""
+
     logarithmic: bool = False
     sequential: bool = False
     signed_zeros: bool = False

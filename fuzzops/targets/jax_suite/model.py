@@ -76,6 +76,7 @@ class Modelled(Traced):
         )
         converts = floats and inputs and not function.exact and not any(map(is_inexact, inputs))
         constants = not all(map(trees.is_tensor, self._args))
+        normwise, (args, keywords) = function.normwise, by_keyword(self._args, self._attrs)
         return Model(
             self._forward,
             None,
@@ -84,7 +85,7 @@ class Modelled(Traced):
             exact=function.exact,
             elementwise=function.elementwise,
             authoritative=function.authoritative,
-            normwise=function.normwise,
+            normwise=normwise(*args, **keywords) if callable(normwise) else normwise,
             logarithmic=function.logarithmic,
             sequential=function.sequential or self._states_accumulator,
             signed_zeros=function.signed_zeros and not constants and not self.is_complex,

@@ -1,6 +1,7 @@
 """Linear algebra, but for the factorizations."""
 
 import math
+from functools import partial
 from typing import Any
 
 import jax
@@ -153,7 +154,13 @@ FUNCTIONS = [
         shaping=matrix_values.mostly_finite,
         differs=[SQUARINGS],
     ),
-    *norm("norm", matrices.norm, reference=norms.norm, rough=norms.norm_is_rough),
+    *norm(
+        "norm",
+        matrices.norm,
+        reference=norms.norm,
+        rough=norms.norm_is_rough,
+        normwise=norms.is_least_singular_value,
+    ),
     *norm(
         "vector_norm",
         matrices.vector_norm,
@@ -165,6 +172,7 @@ FUNCTIONS = [
         matrices.matrix_norm,
         reference=norms.matrix_norm,
         rough=norms.matrix_norm_is_rough,
+        normwise=partial(norms.is_least_singular_value, axis=(-2, -1)),
     ),
     *plain("matmul", matrix_products.matmul, EVERY, accumulating(np.matmul)),
     *plain("vecdot", matrix_products.vecdot, EVERY, accumulating(np.vecdot)),
