@@ -81,7 +81,7 @@ class Expectation:
             for movement in self.near.movements(position):
                 yield movement
             return
-        terms = 1 if model.elementwise else terms_summed(self.arrays, value.size)
+        terms = 1 if model.elementwise else max(terms_summed(self.arrays, value.size), model.summed)
         growth = precision.growth(terms)
         if model.sequential and precision.narrow:
             growth = max(growth, (_SERIES_TERMS if model.elementwise else terms) / 3)
@@ -89,6 +89,8 @@ class Expectation:
             growth = max(growth, math.sqrt(terms))  # A norm exceeds the largest element.
         relative = self._scale(position) * (precision.reach * 2 / 3)
         rounding = rounding + self._underflow(terms, value)
+        if model.slack is not None and position == 0:
+            rounding = rounding + precision.unit * model.slack(self.values) * np.abs(value)
         yield rounding + growth * relative
         floor = self._tail(value)
         for batch, movement in enumerate(self._movements(position)):

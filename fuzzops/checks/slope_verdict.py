@@ -55,7 +55,7 @@ class SlopeJudge:
         size = trial.case.arrays[position].size
         if trial.model.elementwise:
             return trial.outputs[0].size // max(size, 1)
-        return terms_summed([*trial.case.arrays, *trial.outputs], size)
+        return max(terms_summed([*trial.case.arrays, *trial.outputs], size), trial.model.summed)
 
     def spread(self, position: int) -> float:
         """The relative error of a sound gradient, as a share of the terms that it sums."""

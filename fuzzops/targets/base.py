@@ -54,6 +54,12 @@ class Model:
     same_range: bool = False
     """Where the reference itself overflows in the working precision, the kernel may too."""
 
+    summed: int = 0
+    """The length of a sum that the call states, which the shapes alone may not show."""
+
+    slack: Callable[[Sequence[Array]], Array] | None = None
+    """From the reference's outputs, further roundings of the first, relative to its size."""
+
     converted: DType | None = None
     """The float dtype that the kernel first converts its integer tensors to."""
 

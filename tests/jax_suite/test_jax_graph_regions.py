@@ -29,6 +29,11 @@ def excused(words, inputs, *steps, **constants):
         ),
         ("integer's square", [i8([13, -11])], [("multiply", "x0 x0", BYTES), ("abs", "t0", BYTES)]),
         (
+            "integer's square",
+            [i8([13, -11])],
+            [("square", "x0", BYTES), ("bitwise_count", "t0", type_of(np.zeros(2, np.uint8)))],
+        ),
+        (
             "log(pow",
             [f32([-2, 2]), f32([0.5, -3])],
             [("power", "x0 x1", FLOATS), ("log", "t0", FLOATS)],

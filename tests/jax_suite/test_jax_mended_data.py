@@ -28,6 +28,10 @@ SOUND = {
     ),
     "trapezoids that cancel": ("trapezoid", Call(_SPIKE, _SPIKE)),
     "a stated dtype accumulates": ("sum", Call(_STALLING, dtype=FLOAT16)),
+    "edges that are rounded in two ways": (
+        "histogramdd",
+        Call(f32([[-157.89075, 0], [-156.83409, 0]]), 7, density=True),
+    ),
     "knot rounded onto the point": (
         "interp",
         Call(bf16(660), bf16([-67, -59.25, -32]), bf16([-np.inf, 1.6, 2]), period=360),

@@ -78,6 +78,9 @@ class Function:
     own_dtypes: bool = False
     """The reference takes floats in their own dtypes, since the result depends on the format."""
 
+    slack: Callable[..., Any] | None = None
+    """From the call's attributes, the `slack` of its Model."""
+
     in_graphs: bool = False
     share: int = 1
     """How many functions' worth of a timed run it gets, for a large space of parameters."""

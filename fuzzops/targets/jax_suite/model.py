@@ -1,6 +1,7 @@
 """What one signature of a function must compute."""
 
 import inspect
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -67,6 +68,17 @@ class Modelled(Traced):
         stated = self._case.attrs.get("dtype")
         return stated is not None and not self._function.elementwise and stated in _HALVES
 
+    @property
+    def _summed(self) -> int:
+        """A normalisation or a scan over several axes has a result as large as its operand."""
+        axes, shapes = self._case.attrs.get("axis", ()), [x.shape for x in self._case.arrays]
+        if not shapes or not (axes is None or isinstance(axes, tuple)):
+            return 0
+        rank = len(shapes[0])
+        return math.prod(
+            n for at, n in enumerate(shapes[0]) if axes is None or at in axes or at - rank in axes
+        )
+
     @cached_property
     def model(self) -> Model:
         function, inputs = self._function, self._inputs
@@ -90,6 +102,8 @@ class Modelled(Traced):
             sequential=function.sequential or self._states_accumulator,
             signed_zeros=function.signed_zeros and not constants and not self.is_complex,
             same_range=function.reference is None,
+            summed=self._summed,
+            slack=function.slack and function.slack(self._attrs),
             converted=working if converts else None,
             arbiter=self._arbiter if function.mpmath else None,
             rough=self._rough,

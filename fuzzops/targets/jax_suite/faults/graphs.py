@@ -20,7 +20,7 @@ LARGE = 2048
 _EXTREMES = "maximum minimum max min clip relu relu6 cummax cummin"
 _REDUCTIONS = "sum mean cumsum max min reduce_sum reduce_max reduce_min cummax cummin"
 _SIGN_TESTS = """
-    abs absolute remainder mod fmod rem floor_divide divmod div
+    abs absolute bitwise_count remainder mod fmod rem floor_divide divmod div
     less less_equal greater greater_equal
 """
 _WEAK_ORDERS = "greater_equal less_equal ge le"

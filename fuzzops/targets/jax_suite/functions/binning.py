@@ -62,6 +62,7 @@ counted = family(
     nondiff=ALL,
     limited=True,
     authoritative=False,
+    slack=lambda attrs: ref.roundings_of_volumes if attrs.get("density") else None,
 )
 
 FUNCTIONS = [
