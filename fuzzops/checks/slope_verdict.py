@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -183,10 +184,14 @@ class Probe:
         step = slopes.step
         if self._pointwise:
             step = np.where(step > 0, step, np.inf).min(0)
-            step = step if step.shape == self.size.shape else np.asarray(step.min())
+            steps = [step if step.shape == self.size.shape else np.asarray(step.min())]
+        elif affected.any():
+            steps = [step[affected].min()]
         else:
-            step = np.asarray(step[affected].min() if affected.any() else step.max())
-        for number in range(24):
+            # Beside a tie, a flat function may have a kink at 0, which a long step would straddle.
+            short = np.fmax(self.size / 2, 2.0**-30 * surface.input_size) if self.size else np.inf
+            steps = [step.max(), np.fmin(step.max(), short)]
+        for number, step in zip(range(24), cycle(steps)):
             point = [
                 x * (1 + self._judge.reach * pattern(number, at, x)) if at in surface.floats else x
                 for at, x in enumerate(surface.point)
