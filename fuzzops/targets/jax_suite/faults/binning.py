@@ -126,7 +126,7 @@ FAULTS = [
             "jax.numpy.bincount",
             "crash",
             Call(i32([0]), f32([1]), length=0),
-            lambda x, weights, length: length == 0,
+            lambda x, weights=None, length=None: length == 0,
             saying="Slice size at index 0",
             during="grad",
         ),
