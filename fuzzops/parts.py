@@ -14,6 +14,13 @@ def owners(tensors: Sequence[Any]) -> list[int]:
     return [at for at, x in enumerate(tensors) for _ in range(1 + is_complex(x.dtype))]
 
 
+def partners(tensors: Sequence[Any]) -> dict[int, int]:
+    """By the position of each part of a complex tensor, that of its other part."""
+    sources = owners(tensors)
+    seconds = [at for at in range(1, len(sources)) if sources[at - 1] == sources[at]]
+    return {at - 1: at for at in seconds} | {at: at - 1 for at in seconds}
+
+
 def split(arrays: Iterable[Any]) -> list[Any]:
     """A real array is its own one part."""
     return [part for each in arrays for part in _parts(each)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzops.dtypes import FLOAT64, Array, DType, is_float
 
-_LANDMARKS = 5  # the first samples, which are no corners
+_LANDMARKS = 6  # the first samples, which are no corners
 
 
 def differs(left: Array, right: Array) -> Array:
@@ -89,8 +89,9 @@ class Bounds:
         if not is_float(self.dtype):
             return value
         rounded = value.astype(self.dtype).astype(FLOAT64)
+        half = np.floor(value) + 0.5
         turns = (np.floor(value / np.pi) + 0.5) * np.pi, np.rint(value / np.pi) * np.pi
-        point = (rounded, np.rint(value), np.zeros_like(value), *turns)[number]
+        point = (rounded, np.rint(value), np.zeros_like(value), *turns, half)[number]
         return np.where((self.low <= point) & (point <= self.high), point, value)
 
 

@@ -126,7 +126,7 @@ class Surface:
 
     def slopes(self, direction: Direction, size: Array) -> Slopes:
         """One-sided slopes along a direction of zeros and ones, at elements of this magnitude."""
-        own = np.where(np.isfinite(size), np.fmax(size, 2.0**-1000), 1)
+        scales = self._scales(direction, size) if self._trial.model.elementwise else []
         size = np.where(np.isfinite(size) & (size > 0), size, 2.0**-12)
         longest = 2.0 ** np.floor(np.log2(np.fmax(size, 1)) - 5)
         rungs = int(min(np.max(np.log2(longest / size) + 42) / 3, 28))
@@ -139,8 +139,9 @@ class Surface:
             cautious = _settle(quotients, steps, self.noise + 2.0**-50, size)
             keen = _settle(quotients, steps, self.noise, size)
             keen = _either(np.isfinite(keen[1]), keen, cautious)
-            if self._trial.model.elementwise and (steps[0] > own * 2.0**-30).any():
-                cautious, keen = self._from_close_by(direction, side, own, cautious, keen)
+            for scale in scales:
+                if (steps[0] > scale * 2.0**-30).any():
+                    cautious, keen = self._from_close_by(direction, side, scale, cautious, keen)
             estimates.append((cautious, keen))
         (left, keen_left), (right, keen_right) = estimates
         every = (left, keen_left, right, keen_right)
@@ -153,6 +154,15 @@ class Surface:
         kinked = gap > 4 * error + 1e-4 * np.abs(left[0])
         step = np.minimum(left[2], right[2])
         return Slopes(np.minimum.reduce(values), np.maximum.reduce(values), error, kinked, step)
+
+    def _scales(self, direction: Direction, size: Array) -> list[Array]:
+        """On which a function may bend: the modulus of a complex element, and the part's own."""
+        position, way = next(iter(direction.items()))
+        sizes = [size]
+        if (partner := self._trial.model.operand_partners.get(position)) is not None:
+            other = np.abs(self.point[partner])
+            sizes.insert(0, np.fmax(size, other if size.ndim else other[way != 0].max()))
+        return [np.where(np.isfinite(each), np.fmax(each, 2.0**-1000), 1) for each in sizes]
 
     def _quotients(self, direction: Direction, side: int, steps: Sequence[Array]) -> list[Array]:
         return [(self.at(direction, side * h) - self.height) / (side * h) for h in steps]

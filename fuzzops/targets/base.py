@@ -90,6 +90,9 @@ class Model:
     sequential: bool = False
     """It rounds its sum after each term, in 16 bits too, so the errors of equal terms add up."""
 
+    operand_partners: Mapping[int, int] = field(default_factory=dict)
+    """Like `partners`, for the tensors that it takes."""
+
 
 class calling_reference:
     """A context in which an exception is the reference's, and so no fault of the kernel."""

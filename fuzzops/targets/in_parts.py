@@ -64,8 +64,6 @@ class InParts(Target):
 
         arbiter, rough, outputs = model.arbiter, model.rough, self._target.infer(self._whole)
         whole = ["output"] if len(outputs) == 1 else [f"output {x}" for x in range(len(outputs))]
-        sources = parts.owners(outputs)
-        seconds = [at for at in range(1, len(sources)) if sources[at - 1] == sources[at]]
         return replace(
             model,
             forward=in_parts(model.forward),
@@ -74,7 +72,8 @@ class InParts(Target):
             ),
             arbiter=arbiter and (lambda chosen: in_parts(arbiter(chosen))),
             rough=rough and (lambda given: rough(parts.joined(given, like))),
-            partners={at - 1: at for at in seconds} | {at: at - 1 for at in seconds},
+            partners=parts.partners(outputs),
+            operand_partners=parts.partners(like),
             output_names=parts.names(whole, outputs),
         )
 

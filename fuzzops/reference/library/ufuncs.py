@@ -43,6 +43,12 @@ def logaddexp(x: Any, y: Any, limits: Any, base: float = np.e) -> Array:
     return masked(np.asarray(wrapped), np.abs(total.imag) * float(limits.eps) > 2.0**-6)
 
 
+def roundings_of_a_gap(values: Sequence[Array]) -> Array:
+    """A small logaddexp is the exponential of a rounded difference, of exact operands too."""
+    size = np.abs(values[0])
+    return np.asarray(-2 * np.log(np.where((size > 0) & (size < 1), size, 1)))
+
+
 def sign(x: Array) -> Array:
     """It keeps the sign of a zero, and takes a complex number whose modulus overflows."""
     if not is_complex(x.dtype):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fuzzops.case import Call
-from fuzzops.dtypes import BOOL, FLOAT16
+from fuzzops.dtypes import BOOL, FLOAT16, FLOAT32
 from fuzzops.harm import Harm
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32, i32
 
@@ -40,6 +40,12 @@ def _selected(targets: str, pinned: Call) -> Seen:
     return Seen(targets, "output", pinned, _false_meets_nonfinite, harms=[Harm.NONFINITE])
 
 
+def _sums_over_a_pair(a: Any, b: Any) -> bool:
+    """kron doubles the rank, and XLA hands over float32 sums of 4,096 elements."""
+    small, large = sorted((np.size(a), np.size(b)))
+    return max(np.ndim(a), np.ndim(b)) >= 4 and small == 2 and small * large >= 4096
+
+
 def _in_numpy(names: str) -> str:
     return " ".join(f"jax.numpy.{name}" for name in names.split())
 
@@ -48,6 +54,19 @@ _FALSE, _NAN = np.array([[False]]), f32([[np.nan]])
 _OF_MATRICES = _in_numpy("dot vdot inner outer kron matmul matvec vecmat vecdot tensordot")
 
 FAULTS = [
+    Fault(
+        "XLA's CPU backend fuses the sum in kron's gradient wrongly at rank 8, and returns "
+        "whatever its memory held",
+        Seen(
+            "jax.numpy.kron",
+            "grad",
+            Call(f32([1, 2]), f32(np.ones((16, 2, 32, 4)))),
+            _sums_over_a_pair,
+            dtypes=[FLOAT32],
+            jax="<0.12.1",
+            devices=("cpu",),
+        ),
+    ),
     Fault(
         "XLA compiles a product with booleans to a selection, so False times NaN or infinity is 0",
         _selected(f"{_OF_MATRICES} jax.lax.dot", Call(_FALSE, _NAN)),

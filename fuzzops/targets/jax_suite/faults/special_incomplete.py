@@ -232,6 +232,18 @@ FAULTS = [
         ),
     ),
     Fault(
+        "At the least normal y, betaincinv's search meets a flushed betainc, and goes by the "
+        "first term of its series",
+        seen(
+            "betaincinv",
+            "output",
+            Call(f32(20), f32(2), f32(2.0**-126)),
+            lambda a, b, y, dtype: (y > 0) & (y < 2 * tiny(widened(dtype))),
+            harms=FINITE,
+            jax=LATEST,
+        ),
+    ),
+    Fault(
         "betaincinv's slope is taken at its rounded result, whose distance from 1 has few digits",
         seen(
             "betaincinv",

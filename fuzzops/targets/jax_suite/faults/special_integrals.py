@@ -65,6 +65,17 @@ FAULTS = [
         ),
     ),
     Fault(
+        "i1's slope is i0(x) - i1(x) / x, and i0 overflows before that difference does",
+        seen(
+            "i1",
+            "grad",
+            Call(f16(13.3125)),
+            lambda x, dtype: iv(0, x) > 0.99 * top(dtype),
+            harms=NONFINITE,
+            jax=NEW,
+        ),
+    ),
+    Fault(
         "i0 has a slope of 1 at 0, which is that of |x|",
         seen("i0", "grad", Call(f32(0)), lambda x: x == 0, jax=OLD),
     ),

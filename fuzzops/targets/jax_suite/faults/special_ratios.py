@@ -42,6 +42,10 @@ def _beside_pole(x: Any, distance: Any) -> Any:
     return (x < 0.5) & (np.abs(x - np.rint(x)) <= distance)
 
 
+def _sum_is_pole(a: Any, b: Any, dtype: DType) -> Any:
+    return _beside_pole(a + b, eps(dtype) * np.abs(a + b))
+
+
 def _far_apart(a: Any, b: Any, ratio: float) -> Any:
     return (np.abs(a) < ratio * np.abs(b)) | (np.abs(b) < ratio * np.abs(a))
 
@@ -163,6 +167,14 @@ FAULTS = [
             harms=FINITE,
             jax=OLD,
         ),
+        seen(
+            "betaln",
+            "output",
+            Call(f32(-10.5), f32(0.49999997)),
+            _sum_is_pole,
+            harms=NONFINITE,
+            jax=OLD,
+        ),
     ),
     Fault(
         "beta is NaN, not 0, where a + b is a pole of gamma",
@@ -170,7 +182,7 @@ FAULTS = [
             "beta",
             "output",
             Call(f32(-2.5), f32(0.5)),
-            lambda a, b, dtype: _beside_pole(a + b, eps(dtype) * np.abs(a + b)),
+            _sum_is_pole,
             harms=NONFINITE,
         ),
     ),

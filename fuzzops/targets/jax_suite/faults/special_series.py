@@ -13,6 +13,7 @@ from fuzzops.targets.jax_suite.faults.special import (
     FINITE,
     NARROW,
     NONFINITE,
+    SLIGHT,
     eps,
     log_top,
     seen,
@@ -34,6 +35,11 @@ def _is_expanded_at_one(a: Any, b: Any, c: Any, x: Any, dtype: DType) -> Any:
     excess = c - a - b
     is_whole = np.abs(excess - np.rint(excess)) < eps(dtype) * (50 + a + b + c)
     return (x == 1) | ((x > 0.9) & is_whole)
+
+
+def _slope_has_long_tail(a: Any, b: Any, c: Any, x: Any) -> Any:
+    """The terms that are dropped shrink by x at best, and each is weighted by a harmonic sum."""
+    return (1 / np.fmin(np.fmin(a, b), c) + 5) / (1 - x) > 100
 
 
 def _points(*values: float) -> Call:
@@ -90,8 +96,14 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The series for hyp1f1's slope in a small parameter stops by the value's terms",
-        seen("hyp1f1", "grad", _points(1e-10, 1, 10), lambda a, b, x: np.fmin(a, b) < 0.05),
+        "The series for a slope in a parameter stops by the value's terms, which are far smaller",
+        seen(
+            "hyp1f1",
+            "grad",
+            _points(1e-10, 1, 10),
+            lambda a, b, x, dtype: np.fmin(a, b) < (0.25 if dtype in NARROW else 0.05),
+        ),
+        seen("hyp2f1", "grad", _points(0.0625, 1, 4, 0.999), _slope_has_long_tail, harms=SLIGHT),
     ),
     Fault(
         "hyp2f1 applies Euler's transformation where c - a - b ≤ -1, and the new series cancels",

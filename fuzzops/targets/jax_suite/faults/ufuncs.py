@@ -27,6 +27,11 @@ def _times_false(x: Any, y: Any) -> Any:
     return (np.result_type(factor) == np.bool_) & (factor == 0) & special
 
 
+def _false_times_reciprocal(x: Any, y: Any) -> Any:
+    """XLA multiplies by the reciprocal of a divisor that broadcasts, as one does under `vmap`."""
+    return (np.result_type(x) == np.bool_) & _times_false(x, np.divide(1.0, np.real(y)))
+
+
 def _never_ends(x: Any, y: Any) -> Any:
     """Euclid's loop ends only if the negative number is the first, and the second divides it."""
     dtype = np.result_type(x, y)
@@ -144,6 +149,12 @@ FAULTS = [
         "XLA turns a product with a boolean into a selection, so False times NaN or inf is 0",
         Seen(
             jnp("multiply"), "output", Call(f32(inf), np.array(False)), _times_false, dtypes=FLOAT
+        ),
+        Seen(
+            jnp("divide true_divide"),
+            "output",
+            Call(np.zeros(2, bool), f32(0)),
+            _false_times_reciprocal,
         ),
     ),
     Fault(

@@ -239,7 +239,9 @@ _INTEGRALS = [
         rough=lambda x: np.abs(x) > 1e6,
     ),
     *special("cosm1", mpmath=lambda x: -2 * mp.sin(x / 2) ** 2),
-    *special("sici", reference=ref.sici, mpmath=lambda x: (mp.si(x), mp.ci(abs(x)))),
+    *special(
+        "sici", reference=ref.sici, mpmath=lambda x: (mp.si(x), mp.ci(abs(x))), sequential=True
+    ),
     *_limited("expi", mp.ei, unary, FLOAT),
     *_limited("exp1", mp.e1, unary, FLOAT, shaping=POSITIVE),
     *special(

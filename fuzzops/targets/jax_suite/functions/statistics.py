@@ -136,5 +136,13 @@ FUNCTIONS = [
     *calculus(
         "trapezoid", integrating, _NUMERIC, domain=(SAMPLES, MODERATE), differs=[DOUBLING_BACK]
     ),
-    *calculus("unwrap", _unwrapping, (*FLOAT, INT32), np.unwrap, domain=SAMPLES, normwise=True),
+    *calculus(
+        "unwrap",
+        _unwrapping,
+        (*FLOAT, INT32),
+        np.unwrap,
+        domain=SAMPLES,
+        normwise=True,
+        sequential=True,
+    ),
 ]

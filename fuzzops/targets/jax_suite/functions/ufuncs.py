@@ -76,6 +76,7 @@ log_sum = partial(
     rough=far_along_a_period,
     signed_zeros=False,
     limited=True,
+    slack=lambda attrs: reference.roundings_of_a_gap,
 )
 
 _ARITHMETIC = [
