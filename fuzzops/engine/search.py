@@ -50,6 +50,11 @@ class Search:
 
     def replay(self, stored: Finding, harvest: Harvest) -> None:
         case = stored.case
+        if absent := self.target.absent_from(case):
+            harvest.notices.append(
+                f"{stored.path} was not replayed: the installed JAX lacks {', '.join(absent)}"
+            )
+            return
         if case.raises is None and not self._is_legal(case):
             harvest.notices.append(
                 f"{stored.path} was not replayed: {case.target} no longer declares that call"

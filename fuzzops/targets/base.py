@@ -219,6 +219,10 @@ class Target(ABC):
         """If it `validates`: the names of which the error of an invalid call must hold one."""
         return [self.name]
 
+    def absent_from(self, case: Case) -> Sequence[str]:
+        """The functions that a stored program calls, and that the installed library lacks."""
+        return ()
+
     def notices(self) -> Sequence[str]:
         """What a run should say about the limits of its search on this machine."""
         return ()

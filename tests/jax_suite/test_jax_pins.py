@@ -3,6 +3,7 @@
 The fatal pins take a process each, so only a few run here, in test_jax_runs.py.
 """
 
+from dataclasses import replace
 from importlib.metadata import version
 
 import numpy as np
@@ -13,8 +14,11 @@ from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.search import Search
 from fuzzops.harvest import Harvest
 from fuzzops.settings import Settings
+from fuzzops.strategies.graph import Graph
 from fuzzops.targets import registry
 from fuzzops.targets.jax_suite.faults import TRIAGED
+from fuzzops.targets.jax_suite.graphs import FunctionGraphs
+from fuzzops.targets.jax_suite.target import FunctionTarget
 
 # Functions that share a pinned case mostly share their code, so the first stands for them.
 PINS = [
@@ -42,6 +46,7 @@ STORED = [
     each
     for each in store.read([store.SHIPPED]).findings
     if each.target.startswith("jax.") and not registry.library()[each.target].absent
+    if not registry.library()[each.target].absent_from(each.case)
 ]
 
 
@@ -50,3 +55,19 @@ def test_a_stored_case_passes(stored):
     harvest = Harvest(stored.target)
     Search(registry.one(stored.target), Settings()).replay(stored, harvest)
     assert (harvest.tally.replayed, harvest.findings) == (1, [])
+
+
+def test_a_stored_graph_of_an_absent_function_is_passed_over_with_a_notice():
+    stored = next(each for each in STORED if each.target == "jax.graphs")
+    lacking = Graph.of(stored.case).nodes[0].call.target
+    functions = [each for each in registry.library().values() if isinstance(each, FunctionTarget)]
+    older = [
+        FunctionTarget(replace(x.declared, needs="jax.numpy.no_such_function"))
+        if x.name == lacking
+        else x
+        for x in functions
+    ]
+    harvest = Harvest(stored.target)
+    Search(FunctionGraphs(older, ()), Settings()).replay(stored, harvest)
+    assert (harvest.tally.replayed, harvest.findings) == (0, [])
+    assert harvest.notices == [f"{stored.path} was not replayed: the installed JAX lacks {lacking}"]

@@ -12,6 +12,7 @@ from fuzzops.harm import Harm
 from fuzzops.reference.masks import masked
 from fuzzops.report.literals import literal
 from fuzzops.source import Listing
+from fuzzops.strategies.graph import Graph
 from fuzzops.strategies.library.ufuncs import has_lone_exponent
 from fuzzops.targets.base import Model
 from fuzzops.targets.graphs import GraphsOf
@@ -128,6 +129,10 @@ class FunctionGraphs(GraphsOf):
         dtypes = [each for each in ORDERED if not is_wide(each)]
         super().__init__(self.name, present.values(), core, dtypes, _MOST_ELEMENTS, narrower)
         self.known = known
+
+    def absent_from(self, case: Case) -> list[str]:
+        called = {node.call.target for node in Graph.of(case).nodes}
+        return sorted(name for name in called & set(self._functions) if name not in self.nodes)
 
     def default_signatures(self) -> int:
         return 120

@@ -29,7 +29,7 @@ def _times_false(x: Any, y: Any) -> Any:
 
 def _false_times_reciprocal(x: Any, y: Any) -> Any:
     """XLA multiplies by the reciprocal of a divisor that broadcasts, as one does under `vmap`."""
-    return (np.result_type(x) == np.bool_) & _times_false(x, np.divide(1.0, np.real(y)))
+    return np.result_type(x) == np.bool_ and _times_false(x, np.divide(1.0, np.real(y)))
 
 
 def _never_ends(x: Any, y: Any) -> Any:
