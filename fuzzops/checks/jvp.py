@@ -88,7 +88,7 @@ def _disputed(trial: Trial, position: int, gradient: Array) -> list[int]:
         return np.inf if np.isnan(gap) else float(gap)
 
     start, stop = 0, gradient.size
-    if mismatch(start, stop) <= 0:
+    if not gradient.size or mismatch(start, stop) <= 0:
         return []
     while stop - start > 1:
         middle = (start + stop) // 2

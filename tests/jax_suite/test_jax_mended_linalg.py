@@ -45,3 +45,10 @@ def test_the_reference_of_expm_agrees_with_mpmath(scale, unit):
             exact = np.array(mpmath.expm(mpmath.matrix(matrix.tolist())).tolist(), complex)
         rounding = np.finfo(np.float64).eps + 256 * np.finfo(np.longdouble).eps
         assert np.abs(got - exact).max() <= rounding * np.abs(exact).max()
+
+
+@pytest.mark.parametrize("order", [2, 3])
+def test_an_empty_operand_has_no_element_for_forward_mode_to_dispute(order):
+    target = registry.one("jax.numpy.linalg.vector_norm")
+    case = target.written(Call(np.zeros((0, 2), np.float32), ord=order))
+    assert Examiner(target, Settings()).examine(case, ["output", "jvp"]).failure is None
