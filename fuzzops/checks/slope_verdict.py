@@ -63,11 +63,16 @@ class SlopeJudge:
         return max(self.precision.reach * self.precision.growth(self.terms(position)), self.reach)
 
     @cached_property
+    def term_sizes(self) -> Array:
+        """What may multiply a cotangent. What only moves data has slopes of 1, among zeros too."""
+        return np.asarray(np.maximum(np.abs(self.surface.height), float(self.trial.model.exact)))
+
+    @cached_property
     def cancelled(self) -> float:
         """A few roundings of terms that cancel exactly, as in attention over a single key."""
         surface = self.surface
         size = max(surface.input_size, 1) * float(
-            np.linalg.norm(surface.cotangent * surface.height)
+            np.linalg.norm(surface.cotangent * self.term_sizes)
         )
         return 0.0 if self.precision.narrow else 4 * self.precision.unit * size
 
@@ -229,7 +234,7 @@ class Probe:
 
     def kernel_noise(self, affected: Array) -> Array:
         """The kernel's measured noise, up to what sound rounding of terms this large can cause."""
-        judge, surface = self._judge, self._surface
+        judge = self._judge
         if not judge.noise:
             return np.array(0.0)
         measured = (
@@ -237,8 +242,7 @@ class Probe:
             if self._pointwise
             else self.along(judge.noise, absolute=True)
         )
-        gain = self._gain
-        height = np.abs(surface.height)
+        gain, height = self._gain, judge.term_sizes
         limit = judge.precision.reach * gain**2 * self._norm(height)
         limit = limit + judge.reach * gain * self._norm(np.where(affected, height, 0))
         return np.asarray(np.minimum(2 * measured, 2 * limit))

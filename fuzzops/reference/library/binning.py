@@ -150,7 +150,8 @@ def interp(
     repeated = np.append(close, False) | np.append(False, close)
     vague = (x == xp[lower]) | (x == xp[upper]) | (blur > 0)
     unspecified = vague & (repeated[lower] | repeated[upper])
-    if blur:  # It may also move a point across a knot, to or from an infinite line.
+    if blur:  # It may also move a point onto or across a knot, to or from an infinite line.
+        unspecified |= ~finite & (np.fmin(np.abs(offset), np.abs(width - offset)) <= blur)
         for moved in (x - blur, x + blur):
             left_end, right_end = segments(moved, xp)
             unspecified |= (left_end != lower) & ~(

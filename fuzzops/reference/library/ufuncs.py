@@ -146,7 +146,8 @@ def isclose(
     a, b = (x.astype(np.clongdouble if is_complex(x.dtype) else np.longdouble) for x in (a, b))
     gap, bound = np.abs(a - b), atol + rtol * np.abs(b)
     close = (a == b) | (np.isfinite(b) & (gap <= bound)) | (equal_nan & np.isnan(a) & np.isnan(b))
-    narrow = np.abs(gap - bound) <= 4 * float(info.eps) * bound + 2 * float(info.tiny)
+    flushed = 2 * (1 + rtol) * float(info.tiny)
+    narrow = np.abs(gap - bound) <= 4 * float(info.eps) * bound + flushed
     return masked(close, narrow & (gap > 0) & np.isfinite(gap))
 
 
