@@ -183,6 +183,10 @@ class Probe:
         if not self._pointwise and not steepness.any():
             # Nothing is left of sums that cancel, and a long one may err the same way each time.
             yield summing + self._judge.cancelled * self._judge.terms(self._position) / 8
+            if self._judge.trial.model.exact and self._surface.point[self._position].size == 1:
+                # A fill value's share may be what is left of two totals, each of them rounded.
+                total = np.abs(self._surface.cotangent.sum())
+                yield summing + 2 * one_rounding(total, self._judge.precision.dtype)
         yield summing + self.kernel_noise(affected)
         yield summing + self.saturation(steepness)
         surface, moved = self._surface, np.zeros(slope.shape)

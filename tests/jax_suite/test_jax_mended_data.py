@@ -1,5 +1,7 @@
 """Sound results of statistics, sorts and indexing that were once taken for faults."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -76,3 +78,12 @@ def test_a_variance_may_hold_the_square_of_its_means_rounding(error_of_mean, pas
     expectation = Expectation((model := target.model(target.written(Call(x)))).forward, [x], model)
     got = f32((error_of_mean * 2.0**-24 * 1e14) ** 2)
     assert compare(got, expectation, 0).bad.any() != passes
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_an_unused_fill_value_may_get_what_is_left_of_two_totals(dtype):
+    target, cropping = registry.one("jax.lax.pad"), ((0, 0, 0), (-1, -1, 0), (0, 0, 0))
+    case = target.written(Call(np.zeros((8, 3, 2), dtype), np.zeros((), dtype), cropping))
+    examiner = Examiner(target, Settings())
+    for probe in range(60):
+        assert examiner.examine(replace(case, probe=probe), ("output", "grad")).failure is None
