@@ -211,6 +211,9 @@ class Expectation:
             top = float(finfo(model.precision.dtype).max)
             for bound in self.near.bounds:
                 undefined |= np.abs(bound[position]) > top
+            if model.authoritative and np.isinf(value).any():
+                for bound in self.near.opposed_bounds:
+                    undefined |= np.isinf(value) & (np.abs(bound[position]) > top)
             if self._left_float64(value):
                 undefined |= np.isinf(value)
         elif model.precision.dtype == FLOAT64 and np.isinf(value).any():

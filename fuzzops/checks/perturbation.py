@@ -182,6 +182,11 @@ class Neighbourhood:
         return self._each(lambda _, x: _at_least_one(x))
 
     @cached_property
+    def opposed_bounds(self) -> list[list[Array]]:
+        """Like `bounds`, where the later inputs are subtracted from the first."""
+        return self._each(lambda at, x: _at_least_one(x) * (1 if at == self.floats[0] else -1))
+
+    @cached_property
     def with_unit_factor(self) -> list[list[Array]]:
         """Outputs with the last input raised to 1 where it is less: for a gradient, the slope."""
         return self._each(lambda at, x: _at_least_one(x) if at == self.floats[-1] else x)

@@ -183,6 +183,9 @@ class Probe:
         if not self._pointwise and not steepness.any():
             # Nothing is left of sums that cancel, and a long one may err the same way each time.
             yield summing + self._judge.cancelled * self._judge.terms(self._position) / 8
+            if self._judge.trial.target.in_library and 0 < self.size < 1:
+                # An operand that divides itself out, as a lone weight does, leaves terms of 1 / x.
+                yield summing + self._judge.cancelled / self.size
             if self._judge.trial.model.exact and self._surface.point[self._position].size == 1:
                 # A fill value's share may be what is left of two totals, each of them rounded.
                 total = np.abs(self._surface.cotangent.sum())

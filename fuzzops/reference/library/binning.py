@@ -143,7 +143,8 @@ def interp(
     start, end, width, offset = fp[lower], fp[upper], xp[upper] - xp[lower], x - xp[lower]
     share = offset / width
     finite = np.isfinite(start + end)
-    line = np.where(finite, start + share * (end - start), (1 - share) * start + share * end)
+    rest = (xp[upper] - x) / width  # 1 - share would round to 0 just before a knot.
+    line = np.where(finite, start + share * (end - start), rest * start + share * end)
     result = np.where(x == xp[lower], start, np.where(x == xp[upper], end, line))
     # A knot that is repeated has two values. A period merges those that rounding cannot part.
     close = np.diff(xp) <= blur

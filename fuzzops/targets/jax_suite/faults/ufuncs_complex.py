@@ -106,6 +106,13 @@ FAULTS = [
             Call(_HUGE, c64(2 + 2j)),
             lambda z, w, dtype: _parts_overflow(z, dtype) | _parts_overflow(w, dtype),
         ),
+        Seen(
+            "jax.scipy.special.xlog1py jax.scipy.special.xlogy",
+            "grad",
+            Call(c64(1e10), _HUGE),
+            lambda z, w, dtype: _parts_overflow(z, dtype) | _parts_overflow(w, dtype),
+            dtypes=COMPLEX,
+        ),
     ),
     Fault(
         "Complex division does not scale a tiny dividend, and loses a product that is flushed",

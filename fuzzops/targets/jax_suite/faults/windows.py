@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from fuzzops.case import Call
-from fuzzops.dtypes import FLOAT, FLOAT64
+from fuzzops.dtypes import BFLOAT16, FLOAT, FLOAT16, FLOAT64
 from fuzzops.harm import Harm
-from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, f64
+from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f32, f64
 from fuzzops.targets.jax_suite.regions import jnp
 
 _PATCHES = "jax.lax.conv_general_dilated_patches"
@@ -61,6 +61,17 @@ def _only_crops(
 
 
 FAULTS = [
+    Fault(
+        "pad's gradient for the fill value is a difference of two totals, which stall in 16 bits",
+        Seen(
+            "jax.lax.pad",
+            "grad",
+            Call(bf16(np.zeros((8, 8, 8, 8))), bf16(0), ((0, 0, 0),) * 3 + ((1, 0, 0),)),
+            lambda x, fill, config, expected: expected.ndim == 0 and x.size > 64,
+            dtypes=[FLOAT16, BFLOAT16],
+            devices=("cpu",),
+        ),
+    ),
     Fault(
         "XLA takes a window of one element with negative padding for no window at all, and aborts",
         Seen(
