@@ -10,6 +10,7 @@ from fuzzops.checks.allowance import Expectation
 from fuzzops.checks.comparison import compare
 from fuzzops.dtypes import FLOAT16
 from fuzzops.engine.examiner import Examiner
+from fuzzops.reference.library.binning import interp
 from fuzzops.reference.library.reductions import multiplier
 from fuzzops.settings import Settings
 from fuzzops.targets import registry
@@ -87,3 +88,10 @@ def test_an_unused_fill_value_may_get_what_is_left_of_two_totals(dtype):
     examiner = Examiner(target, Settings())
     for probe in range(60):
         assert examiner.examine(replace(case, probe=probe), ("output", "grad")).failure is None
+
+
+def test_a_line_from_an_infinity_is_infinite_right_up_to_the_next_knot():
+    knots, values = np.array([-1.0, 0.0]), np.array([np.inf, 0.0])
+    with np.errstate(invalid="ignore"):
+        line = interp(np.array([-1.2e-38]), knots, values, limits=np.finfo(np.float32))
+    assert line.tolist() == [np.inf]
