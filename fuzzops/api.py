@@ -1,11 +1,15 @@
 """The functions that run a target inside the caller's process."""
 
+import functools
 import os
 import secrets
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import hypothesis
 
 from fuzzops import settings as options
 from fuzzops.case import Case
@@ -13,21 +17,24 @@ from fuzzops.engine.devices import require_device
 from fuzzops.engine.examiner import Examiner
 from fuzzops.errors import SetupError
 from fuzzops.finding import Finding
+from fuzzops.harvest import Harvest
 from fuzzops.ledger import Report
 from fuzzops.plugin import RUNS
 from fuzzops.runner.in_process import Call
+from fuzzops.runner.stored_for_call import home_of_call, stored_for_call
 from fuzzops.settings import Settings
 from fuzzops.targets import registry
 from fuzzops.targets.base import Target
 from fuzzops.targets.kernel import Kernel, default_name
 
 DEFAULT_SECONDS = 10.0
+_VERIFIED = ("infer", "output", "grad")
 
 
 def _settings(**stated: Any) -> Settings:
     """Arguments win over pytest's options, which win over `[tool.fuzzops]`."""
     given = options.parsed(stated, lambda name: "seconds" if name == "time" else name)
-    around = RUNS[-1].settings if RUNS else options.configured(Path.cwd())
+    around = RUNS[-1].usable_settings() if RUNS else options.configured(Path.cwd())
     merged = options.layered({"seed": secrets.randbelow(2**32)}, around, given)
     if not merged.get("time") and not merged.get("max_examples"):
         merged["time"] = DEFAULT_SECONDS
@@ -37,10 +44,13 @@ def _settings(**stated: Any) -> Settings:
 
 
 def _run(target: Target, settings: Settings, first_only: bool) -> Report:
-    call = Call(target, settings, first_only)
-    call.make()
+    if not target.built_in:
+        target.home = home_of_call()
+    call, corpus = Call(target, settings, first_only), stored_for_call(target, settings)
+    call.make(corpus.findings)
     report = call.report
-    for notice in (*call.problems, *report.notices):
+    report.add(Harvest("", errors=corpus.problems))
+    for notice in (*report.notices, *(report.errors if report.exit_status == 1 else ())):
         warnings.warn(f"fuzzops: {notice}", stacklevel=3)
     if report.exit_status == 2:
         raise SetupError("; ".join(report.errors) or _nothing_ran(target, report))
@@ -67,7 +77,7 @@ def fuzz(
 
     Args:
         target: A Kernel, or the name of a built-in target.
-        seconds: How long to search: 10 by default. Shrinking a late finding may run over.
+        seconds: How long to search: 10 by default. It runs over to shrink, or to earn a pass.
         max_examples: How many signatures to try. With a seed, the run repeats exactly.
         seed: By default a new one, which the report holds.
         shrink: False leaves findings as they were found.
@@ -76,7 +86,7 @@ def fuzz(
         device: "cpu", "gpu" or "tpu". By default, the one that JAX uses.
 
     Raises:
-        SetupError: If the run cannot be made, as with a broken reference.
+        SetupError: If the reference is broken, a check judged nothing, or the like.
     """
     settings = _settings(
         time=seconds,
@@ -104,7 +114,7 @@ def check(
     device: str | None = None,
     **declaration: Any,
 ) -> Report:
-    """Fuzz a function until its first finding, which raises AssertionError.
+    """Fuzz a function until its first serious finding. Any finding raises AssertionError.
 
     Takes the arguments of Kernel, or a Kernel, and the keywords of `fuzz`.
     """
@@ -132,13 +142,19 @@ def check(
         raise AssertionError("\n\n".join([*map(str, new), f"seed {report.seed}"]))
     for name, reason in report.inapplicable.items():
         print(f"fuzzops: {kernel.name}: the {name} check did not apply: {reason}")
+    for caveat in report.caveats:
+        print(f"fuzzops: {caveat}")
     return report
 
 
 def verify(case: Case) -> None:
     """Check one case of `fuzzops.strategies`, and raise AssertionError if it fails.
 
-    A valid case gets the infer, output and grad checks, an invalid one the errors check.
+    A valid case gets the infer, output and grad checks, an invalid one the errors check. A
+    case on which nothing can be judged does not pass: Hypothesis is told to draw another.
+
+    Raises:
+        SetupError: If an output or a gradient cannot be judged on any case.
     """
     __tracebackhide__ = True
     if not isinstance(case, Case):
@@ -148,6 +164,26 @@ def verify(case: Case) -> None:
     endings = (x for x in examiner.known_failures if x.fatal or x.check == "hang")
     if target.in_library and any(each.when(case) for each in endings):
         return  # It is known to end the process, or never to end.
-    failure = examiner.examine(case, ("infer", "output", "grad"), thorough=True).failure
-    if failure is not None and examiner.known_reason(failure) is None:
+    try:
+        verdict = examiner.examine(case, _VERIFIED, thorough=True)
+    finally:
+        target.release()
+    if (failure := verdict.failure) is not None and examiner.known_reason(failure) is None:
         raise AssertionError(str(Finding(failure, target.layout(case), target.source())))
+    outcomes = [verdict.outcomes[each] for each in ("output", "grad") if each in verdict.outcomes]
+    if failure is not None or not any(any(each.parts.values()) for each in outcomes):
+        return
+    if not target.built_in and (errors := _what_cannot_be_judged(target, examiner.settings)):
+        raise SetupError(errors)
+    if not any(each.conclusive for each in outcomes):
+        if hypothesis.currently_in_test_context():
+            hypothesis.reject()
+        raise SetupError(f"nothing could be judged of {target.name} on {case.summary()}")
+
+
+@functools.lru_cache(maxsize=64)
+def _what_cannot_be_judged(target: Target, settings: Settings) -> str:
+    """One case cannot tell bad luck from a part that no case judges. The shortest run can."""
+    call = Call(target, replace(settings, max_examples=1, checks=_VERIFIED, shrink=False), True)
+    call.make(stored=())
+    return "; ".join(call.report.errors)

@@ -5,13 +5,16 @@ import os
 import secrets
 import sys
 import time
+import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
 from fuzzops import settings as options
 from fuzzops.errors import SetupError, unknown_name
+from fuzzops.report.destinations import check_destinations, writable_destinations
 
 # By command: what it does, what its words are, and its options.
 _COMMANDS = {
@@ -37,6 +40,7 @@ _COMMANDS = {
     ),
     "list": ("list targets and stored cases", "as for run", ("corpus",)),
 }
+_REPORTING = (["run"], ["replay"], ["shrink"])
 
 
 class _Parser(argparse.ArgumentParser):
@@ -95,33 +99,9 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     command = _command_parser(name).parse_intermixed_args(arguments[1:])
     command.name = name
     workers = getattr(command, "workers", "0")
-    if workers != "auto" and not (workers.isascii() and workers.isdigit()):
-        raise SetupError(f"-n must be a whole number or auto, got {workers!r}")
-    _check_report_files(command)
+    if workers != "auto" and not (workers.isascii() and workers.isdigit() and len(workers) <= 4):
+        raise SetupError(f"-n must be a whole number below 10000, or auto, got {workers!r:.40}")
     return command
-
-
-def _check_report_files(command: argparse.Namespace) -> None:
-    """Now, and not at the end of a night's run."""
-    taken: dict[Path, str] = {}
-    for flag in ("json", "html", "junitxml"):
-        stated = getattr(command, flag, None)
-        if stated is None or (flag, stated) == ("json", "-"):
-            continue
-        path = Path(stated)
-        if (
-            os.path.isdir(path)
-            or not os.path.isdir(path.parent)
-            or path.suffix == ".py"
-            or stated == "-"
-        ):
-            raise SetupError(
-                f"--{flag} needs a file for the report in a folder that exists, got {stated!r}"
-            )
-        if not os.access(path if os.path.exists(path) else path.parent, os.W_OK):
-            raise SetupError(f"--{flag}: {stated} cannot be written")
-        if taken.setdefault(path.resolve(), flag) != flag:
-            raise SetupError(f"--{taken[path.resolve()]} and --{flag} name the same file")
 
 
 def _settings(command: argparse.Namespace) -> options.Settings:
@@ -133,11 +113,25 @@ def _settings(command: argparse.Namespace) -> options.Settings:
     )
 
 
+def _replace_reports(arguments: Sequence[str], corpus: str | None, error: str, old: bool) -> None:
+    """No earlier green report may outlive a run that fails. With `old`, make no new file."""
+    paths = writable_destinations(arguments, corpus) if arguments[:1] in _REPORTING else {}
+    paths = {flag: x for flag, x in paths.items() if not old or os.path.isfile(x)}
+    if paths:
+        from fuzzops.report.files import write_failure
+
+        with suppress(SetupError):
+            write_failure(paths, error)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    started = time.time()
+    started, arguments = time.time(), list(sys.argv[1:] if arguments is None else arguments)
+    command, corpus = None, None
     try:
-        command = _parse(sys.argv[1:] if arguments is None else arguments)
+        command = _parse(arguments)
         command.started, settings = started, _settings(command)
+        check_destinations(command, corpus := settings.corpus)
+        _replace_reports(arguments, corpus, "the run has not finished", old=True)
         # References are small, and the cores belong to the workers.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         options.share_accelerators()
@@ -146,13 +140,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status: int = getattr(commands, "list_" if command.name == "list" else command.name)(
             command, settings
         )
+        return status
     except SetupError as error:
-        print(f"fuzzops: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
-        return 2
+        message = f"error: {' '.join(str(error).splitlines())}"
     except KeyboardInterrupt:
-        print("fuzzops: interrupted", file=sys.stderr)
-        return 2
+        message = "interrupted"
     except BrokenPipeError:  # As under `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 2
-    return status
+    except Exception as error:  # Python's own status for it would mean new findings.
+        traceback.print_exc()
+        message = f"error: fuzzops itself failed: {error!r}"
+    print(f"fuzzops: {message}", file=sys.stderr)
+    if not getattr(command, "reported", False):
+        _replace_reports(arguments, corpus, message.removeprefix("error: "), old=False)
+    return 2

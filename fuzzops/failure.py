@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzops.case import Case
 from fuzzops.dtypes import FLOAT64, Array
-from fuzzops.harm import Harm, harms
+from fuzzops.harm import Harm, harms, is_slight
 
 ECHOES = {"output": ("grad", "jvp", "grad2", "vmap", "jit"), "grad": ("jvp", "grad2")}
 """By check, those in which its fault usually shows too on the same signature."""
@@ -16,7 +16,10 @@ DIED = "process died:"
 """Starts the symptom of a crash that is no exception."""
 
 SLIGHT = "slight"
-"""The symptom of lost accuracy or a zero's sign, where those are told from worse faults."""
+"""The symptom of a failure in which every wrong element is slightly wrong."""
+
+TREE = "tree"
+"""The symptom of a result whose structure or keys are wrong."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +72,9 @@ class Failure:
     outputs: tuple[tuple[tuple[int, ...], str], ...] = ()
     """For a wrong shape or dtype, the right ones."""
 
+    paths: tuple[str, ...] = ()
+    """For a wrong tree, the right path of each output."""
+
     @property
     def stage(self) -> str:
         """The check that shows this failure again."""
@@ -84,6 +90,14 @@ class Failure:
         if (evidence := self.evidence) is None:
             return Harm.ENDING if self.check in ("crash", "hang") else Harm.VALUE
         return Harm(harms(evidence.got, evidence.expected)[evidence.bad].min())
+
+    @cached_property
+    def slight(self) -> bool:
+        """It neither ends the checks of its case, nor stands for a worse failure."""
+        evidence = self.evidence
+        return evidence is not None and bool(
+            is_slight(evidence.got, evidence.expected)[evidence.bad].all()
+        )
 
     @property
     def severity(self) -> float:

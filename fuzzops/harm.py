@@ -7,6 +7,7 @@ import numpy as np
 from fuzzops.dtypes import FLOAT64, Array, finfo, is_float
 
 _SLIGHT = 0.05  # of the expected value
+_SMALL_ERROR = 1e-3  # It may be all that is left where terms of order 1 cancel.
 
 
 class Harm(IntEnum):
@@ -41,3 +42,10 @@ def harms(got: Array, expected: Array) -> Array:
         slight = np.abs(wide - due) <= np.maximum(max(_SLIGHT, 16 * eps) * np.abs(due), eps)
     conditions = [~finite, (wide == 0) & (due == 0), slight]
     return np.select(conditions, [Harm.NONFINITE, Harm.SIGN, Harm.ACCURACY], Harm.VALUE)
+
+
+def is_slight(got: Array, expected: Array) -> Array:
+    """For each element, whether its error would be a minor one, beside a NaN or a wrong result."""
+    with np.errstate(all="ignore"):
+        small = np.abs(got.astype(FLOAT64) - expected.astype(FLOAT64)) < _SMALL_ERROR
+    return np.asarray((harms(got, expected) >= Harm.ACCURACY) | (small & is_float(got.dtype)))

@@ -1,22 +1,25 @@
 """Adds up a run: one finding for each fault, stored as soon as it arrives."""
 
 import math
-import shlex
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from fuzzops.claim import Claim, Gap, gaps
 from fuzzops.corpus import store
 from fuzzops.corpus.values import Unstorable
 from fuzzops.failure import SLIGHT
 from fuzzops.finding import Finding, fault_key
 from fuzzops.harvest import Harvest
-from fuzzops.settings import DEFAULT_CORPUS, Settings
+from fuzzops.report.replay_command import replay_command
+from fuzzops.settings import Settings
 from fuzzops.tally import Tally
 
 # A finding of the first check is taken to be an echo of one of the second, with its symptom.
 _ECHO_OF = {"infer": "output", "jvp": "grad", "grad2": "grad", "vmap": "output", "jit": "output"}
+_NAMED_IN_A_CAVEAT = 8  # targets
 
 
 class Report:
@@ -29,12 +32,17 @@ class Report:
         self.settings = settings
         self.seed = settings.seed
         self.tallies: dict[str, Tally] = {}
+        self.claims: dict[str, Claim] = {}
+        """By each target that is searched, what a pass would say of it."""
+
+        self.interrupted = False
         self.notices: list[str] = []
         self.absent: set[str] = set()
         self.users_targets: set[str] = set()
         self.started = time.time()
         self._files = files
         self._errors: list[str] = []
+        self._broken: set[str] = set()
         self._faults: dict[tuple[str, ...], Finding] = {}
         self._written: set[str] = set()
 
@@ -63,18 +71,38 @@ class Report:
     def findings(self) -> list[Finding]:
         """The new before the known, and the serious before the slight."""
         return sorted(
-            self._faults.values(), key=lambda x: (x.known, x.failure.harm, x.target, x.check, x.id)
+            self._faults.values(),
+            key=lambda x: (x.known, x.failure.slight, x.failure.harm, x.target, x.check, x.id),
         )
 
     @property
     def errors(self) -> list[str]:
-        vague = [
-            f"{name}: {tally.undecided['output']} of {tally.ran['output']} cases were "
-            "inconclusive; give a domain on which the reference is defined"
-            for name, tally in self.tallies.items()
-            if tally.mostly_inconclusive
+        """Why some of the run could not be made, or what it left unchecked."""
+        grouped = self._targets_by_gap(failing=True)
+        return [*self._errors, *(f"{_listed(names)}: {gap}" for gap, names in grouped.items())]
+
+    @property
+    def caveats(self) -> list[str]:
+        """What the run did not check, and may pass without."""
+        return [
+            f"{_listed(names, _NAMED_IN_A_CAVEAT)}: {gap}"
+            for gap, names in self._targets_by_gap(failing=False).items()
         ]
-        return [*self._errors, *vague]
+
+    def gaps(self, target: str) -> list[Gap]:
+        """None for a target that has failed in another way, which is then what cut it short."""
+        failed = any(x.target == target and not x.known for x in self._faults.values())
+        if failed or target in self._broken or target not in self.claims or self.interrupted:
+            return []
+        return gaps(self.claims[target], self.tallies.get(target) or Tally())
+
+    def _targets_by_gap(self, failing: bool) -> dict[str, list[str]]:
+        grouped = defaultdict(list)
+        for target in sorted(self.claims):
+            for gap in self.gaps(target):
+                if gap.fails_the_run == failing:
+                    grouped[gap.text].append(target)
+        return grouped
 
     @property
     def exit_status(self) -> int:
@@ -84,6 +112,8 @@ class Report:
 
     def add(self, harvest: Harvest) -> list[Finding]:
         """Returns the findings of faults not seen before."""
+        if harvest.errors:
+            self._broken.add(harvest.target)
         if harvest.by_user:
             self.users_targets.add(harvest.target)
         if harvest.target:
@@ -100,18 +130,23 @@ class Report:
         return any(each is finding for each in self._faults.values())
 
     def _revise(self, earlier: str, finding: Finding) -> None:
-        for key, each in self._faults.items():
+        for key, each in list(self._faults.items()):
             if (each.id, each.order) == (earlier, finding.order):
                 self._store(finding, overwrite=each.id == finding.id and each.path in self._written)
                 if finding.path is None and each.path is not None:
                     finding.notes = [*finding.notes, f"stored before shrinking: {each.path}"]
-                self._discard(each, finding)
+                self._supersede(each, finding)
                 finding.found_after = each.found_after
                 self._faults[key] = finding
 
-    def _discard(self, finding: Finding, successor: Finding) -> None:
-        """Removes a file that this run wrote, once another stands for the same fault."""
-        if finding.path in self._written and successor.path not in (None, finding.path):
+    def _supersede(self, finding: Finding, successor: Finding) -> None:
+        """Removes a file once another stands for the same fault."""
+        if successor.path not in (None, finding.path):
+            self.discard(finding)
+
+    def discard(self, finding: Finding) -> None:
+        """Removes the finding's file, if this run wrote it."""
+        if finding.path in self._written:
             with suppress(OSError):
                 Path(finding.path).unlink()
 
@@ -132,7 +167,7 @@ class Report:
             k for k, x in self._faults.items() if x.order >= 0 and _same_or_causes(finding, x)
         ]
         for each in outdone:
-            self._discard(self._faults.pop(each), finding)
+            self._supersede(self._faults.pop(each), finding)
         self._faults[(*key, finding.id) if replayed else key] = finding
         return not outdone
 
@@ -149,25 +184,21 @@ class Report:
             except Unstorable as error:
                 finding.unstorable = str(error)
         if finding.path is not None:
-            finding.replay = replay_command(finding, corpus, self._files)
+            finding.replay = replay_command(finding, self.settings, self._files)
 
     def __repr__(self) -> str:
         return (
             f"<Report: {self.cases} cases, {self.signatures} signatures, {self.inconclusive} "
-            f"inconclusive, findings {self.findings}, not applicable {self.inapplicable}>"
+            f"inconclusive, findings {self.findings}, not applicable {self.inapplicable}"
+            f"{''.join(f'; {each}' for each in self.caveats)}>"
         )
 
 
-def replay_command(finding: Finding, corpus: str | None, files: Sequence[str]) -> str:
-    test, separator, _ = finding.target.rpartition("::")
-    elsewhere = corpus is not None and Path(corpus) != Path(DEFAULT_CORPUS).absolute()
-    if separator and ".py::" in test:
-        return shlex.join(["pytest", test, *[f"--fuzzops-corpus={corpus}"] * elsewhere])
-    if not files and finding.source.file:
-        files = [finding.source.file]
-    return shlex.join(
-        ["fuzzops", "replay", finding.id, *files, *["--corpus", str(corpus)] * elsewhere]
-    )
+def _listed(targets: Sequence[str], most: float = math.inf) -> str:
+    if len(targets) == 1:
+        return targets[0]
+    names = f" ({', '.join(targets)})" if len(targets) <= most else ""
+    return f"{len(targets)} targets{names}"
 
 
 def _same_or_causes(cause: Finding, effect: Finding) -> bool:

@@ -105,9 +105,9 @@ class NetworkMachine(RuleBasedStateMachine):
         trial, state = Trial(_TARGET, case, Program(_TARGET, case)), self._state()
         trial.outputs = to_numpy([result, [*state.values()], [x.value for x in log.summaries]])
         with np.errstate(all="ignore"):
-            verdict = output(trial)
-        if isinstance(verdict, Failure):
-            raise AssertionError(_describe(step, verdict))
+            outcome = output(trial)
+        if outcome.failures:
+            raise AssertionError(_describe(step, outcome.failures[0]))
         self._tensors |= state
 
     @rule(compiled=st.booleans())

@@ -53,17 +53,22 @@ def _from_options(config: pytest.Config) -> Run:
     stated = {name: config.getoption(f"fuzzops_{name}") for name in options.FLAGS}
     stated["known"] = False if config.getoption("fuzzops_no_known") else None
     given = options.parsed(stated, lambda name: f"--fuzzops-{name.replace('_', '-')}")
-    merged = options.layered(
-        {"seed": secrets.randbelow(2**32)}, options.configured(config.rootpath), given
-    )
-    words = config.getoption("fuzzops_words")
+    words, table, problem = config.getoption("fuzzops_words"), {}, ""
+    try:
+        table = options.configured(config.rootpath)
+    except SetupError as error:
+        if words or given:
+            raise
+        problem = str(error)
+    corpus = str(config.rootpath / options.DEFAULT_CORPUS)
+    merged = options.layered({"seed": secrets.randbelow(2**32), "corpus": corpus}, table, given)
     if words or merged.get("device"):
         options.share_accelerators()
     if "device" in given and not words:
         from fuzzops.engine.devices import require_device
 
         require_device(merged["device"])
-    return Run(merged, words)
+    return Run(merged, words, problem=problem)
 
 
 def _run_of(config: pytest.Config) -> Run:
@@ -101,18 +106,30 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> Any:
     if name != "fuzzops_targets":
         return None
-    from fuzzops.runner.collection import of_module
-    from fuzzops.runner.selection import targets_of
+    from fuzzops.runner.collection import of_module, targets_in
 
     options.share_accelerators()
     if ASSIGNMENTS:
-        if ASSIGNMENTS[0].origin.node and not ASSIGNMENTS[0].origin.call:
-            ASSIGNMENTS[0].serve(lambda: {each.name: each for each in targets_of(obj)})
+        if ASSIGNMENTS[0].origin.node:
+            ASSIGNMENTS[0].serve(lambda: {each.name: each for each in targets_in(collector, obj)})
         return []
     try:
         return of_module(collector, obj, collector.config.stash[RUN])
     except SetupError as error:
         raise collector.CollectError(f"fuzzops: {error}") from None
+
+
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    report = yield
+    # --lf has a module without failures report that it is empty.
+    whole = report.passed and not getattr(collector.config.option, "lf", False)
+    if whole and isinstance(collector, pytest.Module | pytest.Class):
+        children = collector.config.stash[RUN].census.children
+        children[collector.nodeid] = [each.nodeid for each in report.result]
+    return report
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -142,7 +159,7 @@ def pytest_runtest_protocol(
     item: pytest.Item, nextitem: pytest.Item | None
 ) -> Generator[None, object, object]:
     run = item.config.stash[RUN]
-    run.test, run.calls = item, []
+    run.test = item
     if _is_ours(item):
         item.following = nextitem  # type: ignore[attr-defined]
     try:
@@ -165,6 +182,8 @@ def pytest_runtest_makereport(
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
     run = session.config.stash[RUN]
+    if session.exitstatus != pytest.ExitCode.INTERRUPTED:
+        run.hand_in_census()
     if "worker" in vars(run):
         run.worker.close()
     if "controller" in vars(run) and run.controller.refusal:

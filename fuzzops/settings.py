@@ -1,8 +1,8 @@
 """Internal: the options of a run, from arguments, flags or `[tool.fuzzops]`."""
 
-import math
 import os
 import re
+import sys
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -18,6 +18,7 @@ ENDINGS = ("crash", "hang")
 DEFAULT_CORPUS = "fuzzops-corpus"
 DEFAULT_TIMEOUT = 30.0
 _LEAST_TIMEOUT = 5.0
+_LONGEST = sys.float_info.max  # A whole number of TOML's may be larger.
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,10 @@ class Settings:
     def timeout(self) -> float:
         return self.case_timeout or DEFAULT_TIMEOUT
 
+    def first_index(self, block: int) -> int:
+        """Where a search begins. Against the clock, the shards take turns at whole blocks."""
+        return 0 if self.max_examples or not self.time else (self.shard[0] - 1) * block
+
     def with_timeout_in_time(self) -> "Settings":
         """A default timeout with which a short run can tell a hang too."""
         if self.case_timeout or not self.time:
@@ -79,7 +84,7 @@ def _whole(least: int) -> Callable[[Any], int]:
 def _duration(value: Any) -> float:
     if isinstance(value, str) and (found := re.fullmatch(r"([0-9]*\.?[0-9]+) ?([smh]?)", value)):
         value = float(found[1]) * {"": 1, "s": 1, "m": 60, "h": 3600}[found[2]]
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+    if isinstance(value, bool) or not isinstance(value, Real) or value <= 0 or not value < _LONGEST:
         raise ValueError("a duration above zero, such as 90s, 10m or 2h")
     return float(value)
 
@@ -113,13 +118,21 @@ def _device(value: Any) -> str:
 
 
 def _corpus(value: Any) -> str | None:
-    if value is False:
+    if value is False or value == "false":
         return None
     if not isinstance(value, str | os.PathLike) or not str(value) or "\0" in str(value):
         raise ValueError("the path of a folder, or false")
-    if Path(value).is_file():
+    folder = _expanded(value)
+    if os.path.isfile(folder):
         raise ValueError("a folder, not a file")
-    return str(Path(value).expanduser().absolute())
+    return str(folder.absolute())
+
+
+def _expanded(path: str | os.PathLike[str]) -> Path:
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise ValueError("a path whose ~ stands for a home folder") from None
 
 
 def _shard(value: Any) -> tuple[int, int]:
@@ -171,14 +184,14 @@ def parsed(stated: Mapping[str, Any], spelling: Callable[[str], str]) -> dict[st
         except SetupError as error:
             raise SetupError(f"{spelling(name)}: {error}") from None
         except ValueError as error:
-            raise SetupError(f"{spelling(name)} must be {error}, got {value!r}") from None
+            raise SetupError(f"{spelling(name)} must be {error}, got {value!r:.100}") from None
     return options
 
 
 def configured(start: Path) -> dict[str, Any]:
     """The `[tool.fuzzops]` table of the nearest pyproject.toml at or above a folder."""
     files = (folder / "pyproject.toml" for folder in (start, *start.parents))
-    file = next(filter(Path.is_file, files), None)
+    file = next(filter(os.path.isfile, files), None)
     if file is None:
         return {}
     try:
@@ -192,8 +205,9 @@ def configured(start: Path) -> dict[str, Any]:
     for name in stated:
         if name not in NAMES:
             raise SetupError(f"{file}: [tool.fuzzops]: {unknown_name('setting', name, NAMES)}")
-    if isinstance(corpus := stated.get("corpus"), str) and corpus:
-        stated["corpus"] = file.parent / Path(corpus).expanduser()
+    corpus = stated.get("corpus")
+    if isinstance(corpus, str) and corpus not in ("", "false") and not corpus.startswith("~"):
+        stated["corpus"] = file.parent / corpus
     return parsed(stated, lambda name: f"{file}: [tool.fuzzops] {name}")
 
 
@@ -219,7 +233,7 @@ FLAGS = {
     "checks": ("NAMES", f"comma-separated, of: {', '.join(CHECKS)}"),
     "dtypes": ("NAMES", "comma-separated; only calls whose leading tensor has one of them"),
     "device": ("DEVICE", "cpu, gpu or tpu, or one of several such as gpu:1"),
-    "corpus": ("DIR", f"the folder of stored cases; ./{DEFAULT_CORPUS} by default"),
+    "corpus": ("DIR", f"the folder of stored cases, or false; ./{DEFAULT_CORPUS} by default"),
     "case_timeout": ("S", f"when a running case counts as hung; {DEFAULT_TIMEOUT:g}s by default"),
     "shard": ("I/N", "run only part I of N, from 1; give every part the same seed"),
 }

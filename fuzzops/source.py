@@ -48,6 +48,9 @@ class Source:
     differentiated: tuple[int, ...] = ()
     """The positions of the tensors that derivatives are taken for."""
 
+    home: str = field(default="", compare=False)
+    """What runs a user's target, in the form that `corpus.homes` describes."""
+
     definition: str = field(default="", compare=False)
     """Python that defines `kernel` in the module's namespace, if it has no name. Not stored."""
 

@@ -12,6 +12,7 @@ import numpy as np
 from fuzzops import trees
 from fuzzops.case import Case
 from fuzzops.dtypes import EVERY, DType
+from fuzzops.outcome import Verdict
 
 _VALUES_LISTED = 200  # per attribute
 _COUNTS = ("cases", "signatures", "inconclusive", "executed", "replayed")
@@ -23,7 +24,18 @@ _COUNTERS = (
     "failed_by_dtype",
     "known_by_dtype",
 )
-_SETS = ("dtypes", "ranks", "rules", "declared_dtypes", "declared_rules", "declared_checks")
+_SETS = (
+    "dtypes",
+    "ranks",
+    "rules",
+    "inputs_tried",
+    "preempted",
+    "declared_dtypes",
+    "declared_rules",
+    "declared_checks",
+)
+
+JUDGED = "judged"
 
 
 @cache
@@ -53,6 +65,15 @@ class Tally:
 
     ran: Counter[str] = field(default_factory=Counter)
     undecided: Counter[str] = field(default_factory=Counter)
+    parts: dict[str, dict[str, Counter[str]]] = field(default_factory=dict)
+    """By check, and by output or argument: the cases `JUDGED`, and the others by their reason."""
+
+    preempted: set[str] = field(default_factory=set)
+    """The checks that a known failure kept from some case."""
+
+    inputs_tried: set[str] = field(default_factory=set)
+    """Of those that a `Claim` lists."""
+
     inapplicable: dict[str, str] = field(default_factory=dict)
     dtypes: set[str] = field(default_factory=set)
     ranks: set[int] = field(default_factory=set)
@@ -72,14 +93,6 @@ class Tally:
     declared_rules: set[str] = field(default_factory=set)
     declared_checks: set[str] = field(default_factory=set)
 
-    telling_signatures: int = 0
-    """How many it takes for the share of inconclusive cases to say something of the target."""
-
-    @property
-    def mostly_inconclusive(self) -> bool:
-        enough = self.ran["output"] >= 32 and self.signatures >= self.telling_signatures
-        return enough and self.undecided["output"] > self.ran["output"] / 2
-
     def declare(self, dtypes: Iterable[str], rules: Iterable[str], checks: Iterable[str]) -> None:
         """Names what the target could cover. Call it before `count`, which it guides."""
         self.declared_dtypes.update(dtypes)
@@ -93,17 +106,20 @@ class Tally:
             return min(self.declared_dtypes) if len(self.declared_dtypes) == 1 else ""
         return min(names, key=lambda name: (name not in self.declared_dtypes, name == "bool"))
 
-    def count(self, case: Case, judged: dict[str, bool], inapplicable: dict[str, str]) -> None:
-        self.inapplicable |= inapplicable
-        if not judged:
+    def count(self, case: Case, verdict: Verdict) -> None:
+        self.inapplicable |= verdict.inapplicable
+        self.preempted.update(verdict.preempted)
+        if not verdict.outcomes:
             return
         self.cases += 1
-        for check, conclusive in judged.items():
+        for check, outcome in verdict.outcomes.items():
             self.ran[check] += 1
-            if not conclusive:
+            if not outcome.conclusive:
                 self.undecided[check] += 1
+            for part, reason in outcome.parts.items():
+                self._counts(check, part)[str(reason or JUDGED)] += 1
         if on_values := [
-            value for check, value in judged.items() if check not in ("infer", "errors")
+            value for check, value in verdict.judged.items() if check not in ("infer", "errors")
         ]:
             self.executed += 1
             self.inconclusive += not any(on_values)
@@ -115,6 +131,9 @@ class Tally:
         for array in case.arrays:
             checksum = zlib.crc32(array.tobytes(), checksum)
         self.digest = (self.digest + checksum) % 2**48
+
+    def _counts(self, check: str, part: str) -> Counter[str]:
+        return self.parts.setdefault(check, {}).setdefault(part, Counter())
 
     def count_failure(self, case: Case, known: bool) -> None:
         """For every failure, repeats too: a fault has one finding, but may show in many dtypes."""
@@ -140,8 +159,10 @@ class Tally:
         for name in ("inapplicable", *_SETS):
             setattr(self, name, getattr(self, name) | getattr(other, name))
         self.nearest = max(self.nearest, other.nearest)
-        self.telling_signatures = max(self.telling_signatures, other.telling_signatures)
         self.digest = (self.digest + other.digest) % 2**48
+        for check, parts in other.parts.items():
+            for part, counts in parts.items():
+                self._counts(check, part).update(counts)
         for name, values in other.attrs.items():
             self.attrs[name] = set(sorted(self.attrs.get(name, set()) | values)[:_VALUES_LISTED])
 
@@ -157,4 +178,8 @@ class Tally:
         sets = {name: set(data[name]) for name in _SETS}
         counters = {name: Counter(data[name]) for name in _COUNTERS}
         attrs = {name: set(values) for name, values in data["attrs"].items()}
-        return cls(**{**data, **sets, **counters, "attrs": attrs})
+        parts = {
+            check: {part: Counter(counts) for part, counts in by_part.items()}
+            for check, by_part in data["parts"].items()
+        }
+        return cls(**{**data, **sets, **counters, "attrs": attrs, "parts": parts})

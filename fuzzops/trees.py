@@ -1,14 +1,18 @@
 """Internal: nested arguments. JAX's pytree functions are out of reach of the strategies."""
 
+import copy
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import numpy as np
 
 from fuzzops.dtypes import Array, DType
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 Path: TypeAlias = tuple[int | str, ...]
 
@@ -40,6 +44,9 @@ class Record:
     fields: dict[str, Any]
 
     def __repr__(self) -> str:
+        if is_stored_object(self):
+            members = zip(self.fields["names"], self.fields["values"])
+            return f"{self.fields['class']}({', '.join(f'{x}={y!r}' for x, y in members)})"
         if not is_baked(self):
             return f"Record(kind={self.kind!r}, fields={self.fields!r})"
         # A signature is a repr, and other values are another program.
@@ -61,6 +68,43 @@ def is_baked(value: object) -> bool:
     )
 
 
+def members_of(value: object) -> dict[str, Any] | None:
+    """The fields of a user's NamedTuple or dataclass. None for any other value."""
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return dict(zip(value._fields, value))
+    return {x.name: getattr(value, x.name) for x in fields(value)} if _is_users(value) else None
+
+
+def stored_object(value: object) -> Record | None:
+    """A user's NamedTuple or dataclass as inert data. None for any other value."""
+    if (members := members_of(value)) is None:
+        return None
+    names = {"class": type(value).__name__, "module": type(value).__module__}
+    return Record("object", names | {"names": [*members], "values": [*members.values()]})
+
+
+def is_stored_object(value: object) -> bool:
+    match value:
+        case Record("object", {"class": str(), "module": str(), "names": list(), "values": list()}):
+            return True
+    return False
+
+
+def _is_users(value: object) -> TypeGuard["DataclassInstance"]:
+    """Whether it is an instance of a dataclass other than ours."""
+    kind = type(value)
+    return hasattr(kind, "__dataclass_fields__") and not kind.__module__.startswith("fuzzops.")
+
+
+def _traced_fields(value: "DataclassInstance") -> list[str]:
+    """JAX, equinox and flax mark the others as static."""
+    return [
+        each.name
+        for each in fields(value)
+        if not each.metadata.get("static") and each.metadata.get("pytree_node", True)
+    ]
+
+
 def is_tensor(value: object) -> bool:
     return isinstance(value, (np.ndarray, Tensor))
 
@@ -75,6 +119,9 @@ def walk(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
             yield from walk(tree[key], (*path, key))
     elif isinstance(tree, Record) and not is_baked(tree):
         yield from walk(tree.fields, path)
+    elif _is_users(tree):
+        for name in _traced_fields(tree):
+            yield from walk(getattr(tree, name), (*path, name))
     else:
         yield path, tree
 
@@ -88,6 +135,11 @@ def map_leaves(change: Callable[[Any], Any], tree: Any) -> Any:
         return {key: map_leaves(change, tree[key]) for key in sorted(tree)}
     if isinstance(tree, Record) and not is_baked(tree):
         return Record(tree.kind, map_leaves(change, tree.fields))
+    if _is_users(tree):
+        changed = copy.copy(tree)  # Its constructor may refuse tracers and blanks.
+        for name in _traced_fields(tree):
+            object.__setattr__(changed, name, map_leaves(change, getattr(tree, name)))
+        return changed
     return change(tree)
 
 

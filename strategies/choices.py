@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 from hypothesis import strategies as st
@@ -62,6 +63,21 @@ class Choices:
                 return awkward
             return options[size(draw, len(options)) - 1]
         return pick(draw, options)
+
+    @property
+    def has_a_largest(self) -> bool:
+        """Whether it may list several sizes."""
+        fixed = self._fixed
+        return fixed is None or (not isinstance(fixed, st.SearchStrategy) and len(fixed) > 1)
+
+    def largest(self, names: Mapping[str, Any], drawn: Any) -> Any:
+        """The largest size that is listed. A strategy lists none, so its draw stands."""
+        options = self._resolved(names)
+        if isinstance(options, range):
+            return max(options[0], options[-1])
+        if isinstance(options, st.SearchStrategy):
+            return drawn
+        return max((each for each in options if isinstance(each, Integral)), default=drawn)
 
     def listed(self, names: Mapping[str, Any]) -> Sequence[Any]:
         """The values, simplest first. Of a strategy's, only some."""

@@ -92,7 +92,7 @@ class Declaration:
         self.parameters = parameters
         self.shapes = shapes
         terms, self.outputs, self.template = _parse(shapes)
-        self.paths = [path for path, _ in trees.walk(self.template)]
+        self.paths = [path for path, leaf in trees.walk(self.template) if leaf is not None]
         self.dimensions = list(
             dict.fromkeys(
                 token.lstrip("#")
@@ -190,10 +190,10 @@ def _parse(shapes: Any) -> tuple[list[Term], list[Term] | None, tuple[Any, ...]]
     if isinstance(shapes, str):
         inputs, outputs = shape_string.parse(shapes)
         return inputs, outputs, (blank,) * len(inputs)
-    leaves = [leaf for _, leaf in trees.walk(shapes)]
+    leaves = [leaf for _, leaf in trees.walk(shapes) if leaf is not None]
     if not isinstance(shapes, tuple | list) or not all(isinstance(leaf, str) for leaf in leaves):
         raise SetupError(
             f"shapes must be a string, or a tuple of pytrees of strings, got {shapes!r}"
         )
     terms = [shape_string.parse_term(leaf, leaf) for leaf in leaves]
-    return terms, None, trees.map_leaves(lambda _: blank, tuple(shapes))
+    return terms, None, trees.map_leaves(lambda x: None if x is None else blank, tuple(shapes))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from numbers import Integral
 from typing import Any
 
@@ -12,7 +13,7 @@ from fuzzops import trees
 from fuzzops.case import Call, Case, Rejection
 from fuzzops.dtypes import DType, is_float
 from fuzzops.errors import SetupError
-from fuzzops.strategies.declaration import Declaration
+from fuzzops.strategies.declaration import Argument, Declaration
 from fuzzops.strategies.domain import EVERYTHING, Domain
 from fuzzops.strategies.shape_string import is_batch
 from fuzzops.strategies.sizes import Draw, drawn_by, large_size, one_in, pick, shuffled, size
@@ -41,6 +42,14 @@ def _free_size(draw: Draw, style: str, most: int, earlier: Sequence[int]) -> int
         return earlier[0] if earlier and earlier[0] <= most else 1 + size(draw, min(most - 1, 33))
     chosen = size(draw, most)
     return size(draw, most) if chosen in earlier else chosen
+
+
+def _largest(dimension: str) -> str:
+    return f"the largest {dimension}"
+
+
+def _in_dtype(argument: Argument, dtype: DType) -> str:
+    return f"{argument.label} in {dtype}"
 
 
 class UserSpace(Space):
@@ -131,12 +140,36 @@ class DeclaredSpace(UserSpace):
     def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
         return drawn_by(self._signature, dtype)
 
-    def _signature(self, draw: Draw, dtype: DType | None) -> Case:
+    def listed_inputs(self) -> Sequence[Sequence[str]]:
+        """One dimension at a time, since all at their largest may not fit into memory."""
         declaration = self.declaration
-        dtype = pick(draw, self.dtypes) if dtype is None else dtype
+        sizes = [_largest(name) for name, x in declaration.dims.items() if x.has_a_largest]
+        dtypes = [
+            [_in_dtype(each, dtype) for dtype in each.dtypes]
+            for at, each in enumerate(declaration.arguments)
+            if each.dtypes and len(each.dtypes) > 1 and at != self._leader
+        ]
+        return [list(filter(None, each)) for each in zip_longest(sizes, *dtypes)]
+
+    def signatures_with(
+        self, dtype: DType | None, inputs: Sequence[str]
+    ) -> st.SearchStrategy[Case]:
+        return drawn_by(self._signature, dtype, tuple(inputs))
+
+    def _signature(self, draw: Draw, dtype: DType | None, inputs: Sequence[str] = ()) -> Case:
+        declaration = self.declaration
+        shared = pick(draw, self.dtypes) if dtype is None else dtype
+
+        def dtype_of(at: int, argument: Argument) -> DType:
+            if not argument.dtypes or at == self._leader:
+                return shared
+            wanted = [each for each in argument.dtypes if _in_dtype(argument, each) in inputs]
+            return pick(draw, wanted or argument.dtypes)
+
+        shapes = self._shapes(draw, inputs)
         tensors = [
-            Tensor(shape, pick(draw, each.dtypes) if each.dtypes and at != self._leader else dtype)
-            for at, (each, shape) in enumerate(zip(declaration.arguments, self._shapes(draw)))
+            Tensor(shape, dtype_of(at, each))
+            for at, (each, shape) in enumerate(zip(declaration.arguments, shapes))
         ]
         args = trees.with_tensors(declaration.template, tensors)
         names = declaration.names(args, declaration.sizes(tensors) or {})
@@ -145,7 +178,7 @@ class DeclaredSpace(UserSpace):
             attrs[name] = names[name] = choices.draw(draw, names)
         return Case(self.name, args, attrs, owner=self.owner)
 
-    def _shapes(self, draw: Draw) -> list[tuple[int, ...]]:
+    def _shapes(self, draw: Draw, inputs: Sequence[str]) -> list[tuple[int, ...]]:
         ranks: dict[str, int] = {}
         terms: list[list[str]] = []
         for at, argument in enumerate(self.declaration.arguments):
@@ -158,14 +191,16 @@ class DeclaredSpace(UserSpace):
                             draw, (0, 1, 1, 1, 2, 2, 3, 5) if alone else (0, 0, 1, 1, 1, 2, 3)
                         )
                     terms[-1] += [f"{token} {index}" for index in range(ranks[token])]
-                elif token.startswith("#") and one_in(draw, 3):
+                elif (
+                    token.startswith("#") and one_in(draw, 3) and _largest(token[1:]) not in inputs
+                ):
                     terms[-1].append("1")
                 else:
                     terms[-1].append(f"_ {at} {axis}" if token == "_" else token.lstrip("#"))
-        sizes = self._sizes(draw, terms)
+        sizes = self._sizes(draw, terms, inputs)
         return [tuple(sizes[token] for token in term) for term in terms]
 
-    def _sizes(self, draw: Draw, terms: list[list[str]]) -> dict[str, int]:
+    def _sizes(self, draw: Draw, terms: list[list[str]], inputs: Sequence[str]) -> dict[str, int]:
         dims = self.declaration.dims
         tokens = list(
             dict.fromkeys(
@@ -198,6 +233,8 @@ class DeclaredSpace(UserSpace):
                 if needed not in sizes:
                     draw_free(needed, 65)  # It is likely to be multiplied.
             chosen = choices.draw(draw, sizes, late=style == "large")
+            if _largest(name) in inputs:
+                chosen = choices.largest(sizes, chosen)
             if isinstance(chosen, bool) or not isinstance(chosen, Integral) or int(chosen) < 0:
                 raise SetupError(f"{choices.what} must hold sizes, got {chosen!r}")
             sizes[name] = int(chosen)

@@ -8,10 +8,11 @@ bytes, which a hash of the key supplies.
 import hashlib
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
 
-from hypothesis import HealthCheck, Verbosity, given, settings
+from hypothesis import HealthCheck, Verbosity, currently_in_test_context, given, settings
 from hypothesis import strategies as st
 
 from fuzzops.errors import SetupError
@@ -36,6 +37,9 @@ def _runner() -> Callable[[bytes], object]:
 
 def sample(strategy: st.SearchStrategy[T], *key: object) -> T:
     """The value for this key. Without a key, the strategy's simplest."""
+    if currently_in_test_context():  # Hypothesis refuses to nest tests within one thread.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(sample, strategy, *key).result()
     for attempt in range(_ATTEMPTS):
         _request.strategy = strategy
         choices = hashlib.shake_128(repr((key, attempt)).encode()).digest(_BYTES)

@@ -31,6 +31,16 @@ class Space(ABC):
         """If it `starts_from_tensors`: calls that take this tensor, or None where none does."""
         return st.none()
 
+    def listed_inputs(self) -> Sequence[Sequence[str]]:
+        """What the user listed besides `dtypes`, in rounds of which one signature can meet each."""
+        return ()
+
+    def signatures_with(
+        self, dtype: DType | None, inputs: Sequence[str]
+    ) -> st.SearchStrategy[Case]:
+        """Valid calls that meet one round of `listed_inputs`."""
+        return self.signatures(dtype)
+
     @abstractmethod
     def domains(self, case: Case) -> Sequence[Domain]:
         """One for each tensor of the call."""

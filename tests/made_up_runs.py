@@ -7,6 +7,7 @@ from fuzzops.failure import Evidence, Failure
 from fuzzops.finding import Finding
 from fuzzops.harvest import Harvest
 from fuzzops.ledger import Report
+from fuzzops.outcome import Unjudged, Verdict, passed, unjudged
 from fuzzops.settings import Settings
 from fuzzops.source import Source
 from fuzzops.tally import Tally
@@ -40,7 +41,8 @@ def harvest(target="f", judged=(), inconclusive=(), declared=(), **fields):
     tally.declare(declared, [], [])
     for conclusive, dtypes in ((True, judged), (False, inconclusive)):
         for dtype in dtypes:
-            tally.count(case(target, dtype), {"output": conclusive}, {})
+            outcome = passed() if conclusive else unjudged(Unjudged.UNDEFINED)
+            tally.count(case(target, dtype), Verdict(outcomes={"output": outcome}))
     return Harvest(target, tally=tally, **fields)
 
 

@@ -1,16 +1,15 @@
 """Internal: one function per check, and the tolerance model that they share.
 
-A check returns a Failure, or whether it judged anything. It raises Inapplicable where it cannot
-run.
+A check returns an Outcome. It raises Inapplicable where it cannot run.
 """
 
 from collections.abc import Callable
 
 from fuzzops.checks import errors, grad, grad2, infer, jit, jvp, output, vmap
 from fuzzops.checks.trial import Trial
-from fuzzops.failure import Failure
+from fuzzops.outcome import Outcome
 
-BY_NAME: dict[str, Callable[[Trial], Failure | bool]] = {
+BY_NAME: dict[str, Callable[[Trial], Outcome]] = {
     "infer": infer.infer,
     "errors": errors.errors,
     "output": output.output,

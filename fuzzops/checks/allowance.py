@@ -183,6 +183,13 @@ class Expectation:
                 floor = np.fmax(floor, precision.reach / 2 * np.fmin(size, 1))
         return np.asarray(floor)
 
+    def within_unbounded(self, got: Array) -> Array:
+        """Where a result passes under an infinite allowance, which admits any number.
+
+        NaN is no number. Only a factorization may give up on an input that is nearly illegal.
+        """
+        return np.asarray((got == got) | self.model.normwise)
+
     def may_overflow(self, position: int) -> Array:
         """Where a product behind the result can leave the working range, and so spoil it."""
         model = self.model

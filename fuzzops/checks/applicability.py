@@ -1,7 +1,10 @@
 """Tells a function that has no rule for a transformation from one whose rule is broken."""
 
+import re
+import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -9,8 +12,20 @@ import jax
 from fuzzops.case import Case
 from fuzzops.targets.base import Target
 
-# Primitives that JAX can run, but not always differentiate or batch.
-_OPAQUE = ("pallas_call", "pure_callback", "io_callback", "ffi_call", "while")
+IN_THE_BACKWARD_PASS = "It was raised in the backward pass."
+"""The note on an exception from a pullback, which a written backward rule is part of."""
+
+# By each primitive that JAX can run but not always transform, the words in which it says so.
+_REFUSALS = {
+    "while": "Reverse-mode differentiation does not work for lax.while_loop",
+    "pure_callback": "do not support JVP|only supported for",
+    "io_callback": "do not support JVP|Cannot `vmap` ordered IO callback",
+    "ffi_call": "cannot be differentiated|only supported for",
+    "custom_vjp": "can't apply forward-mode autodiff",
+}
+# It refuses in many ways, a bare assertion among them.
+_PALLAS = "pallas_call"
+_PACKAGES = (Path(jax.__file__).parent, Path(__file__).parents[1])
 # By check, the primitives through which a function's author decides its result.
 _RULES = {
     "grad": ("custom_vjp", "custom_jvp", "custom_lin", "linear_call", "stop_gradient"),
@@ -46,21 +61,22 @@ def own_rules(target: Target, case: Case) -> set[str]:
 
 
 def missing_rule(
-    error: Exception,
-    function: Callable[..., Any],
-    arguments: Sequence[Any],
-    *,
-    also_opaque: Sequence[str] = (),
-    closed: Sequence[str] = (),
+    error: Exception, function: Callable[..., Any], arguments: Sequence[Any], closed: Sequence[str]
 ) -> str | None:
     """Why transforming the function had to raise this error, or None if it is a fault.
 
     `closed` names primitives that bring their own rule, whatever they hold.
     """
-    opaque = (*also_opaque, *_OPAQUE)
+    backward = IN_THE_BACKWARD_PASS in getattr(error, "__notes__", ())
     for name in _primitives(jax.make_jaxpr(function)(*arguments), closed):
-        if name.startswith(opaque):
+        words = next((x for prefix, x in _REFUSALS.items() if name.startswith(prefix)), None)
+        if (words and re.search(words, str(error))) or (name == _PALLAS and not backward):
             return f"JAX has no rule for its {name}"
-    if isinstance(error, NotImplementedError):
+    if isinstance(error, NotImplementedError) and not (backward and _passed_users_code(error)):
         return str(error).partition("\n")[0] or "a rule is not implemented"
     return None
+
+
+def _passed_users_code(error: Exception) -> bool:
+    files = (Path(frame.f_code.co_filename) for frame, _ in traceback.walk_tb(error.__traceback__))
+    return any(not any(map(file.is_relative_to, _PACKAGES)) for file in files)

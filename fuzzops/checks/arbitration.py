@@ -1,6 +1,6 @@
 """A second opinion on a failure, from a reference that is exact but slow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 
@@ -8,24 +8,29 @@ import numpy as np
 
 from fuzzops.checks.trial import Trial
 from fuzzops.failure import Evidence, Failure
+from fuzzops.outcome import Outcome
 
 _WORST, _OTHERS = 2, 2  # elements that are heard
 
 
 def arbitrated(
-    trial: Trial, failure: Failure, check: Callable[[Trial], Failure | bool]
-) -> Failure | bool:
-    """The check again, on a few of the disputed elements, with the model's arbiter as reference."""
+    trial: Trial, failure: Failure, check: Callable[[Trial], Outcome]
+) -> Sequence[Failure]:
+    """What fails among a few disputed elements, with the model's arbiter as the reference."""
     arbiter, evidence = trial.model.arbiter, failure.evidence
     if arbiter is None or evidence is None or evidence.view.endswith(("grad2", "-sum")):
-        return failure  # Those are sums over many elements.
+        return [failure]  # Those are sums over many elements.
     again = copy(trial)
     vars(again).pop("expectation", None)
     again.model = replace(trial.model, forward=arbiter(_heard(trial, evidence)), arbiter=None)
     again.expectation.unspecified = list(
         map(np.logical_or, again.expectation.unspecified, trial.expectation.unspecified)
     )
-    return check(again) or True  # The other elements had passed.
+    return [x for x in check(again).failures if _array(x) in (_array(failure), None)]
+
+
+def _array(failure: Failure) -> object:
+    return failure.evidence and (failure.evidence.view, failure.evidence.position)
 
 
 def _heard(trial: Trial, evidence: Evidence) -> np.ndarray:

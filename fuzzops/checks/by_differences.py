@@ -17,6 +17,7 @@ from fuzzops.checks.surface import Direction, one_hot
 from fuzzops.checks.trial import Trial
 from fuzzops.dtypes import FLOAT64, Array
 from fuzzops.failure import Evidence, Failure
+from fuzzops.outcome import Outcome, Unjudged, combined, failed, passed, unjudged
 
 _STEP = 2.0**-24
 _AFFORDABLE = 40  # elements of one argument that a thorough trial judges one by one
@@ -31,24 +32,45 @@ class ByDifferences:
         self.surface = self.judge.surface
         self.rng = np.random.default_rng((trial.case.probe, 1))
         outputs = self.surface.join([trial.outputs[at] for at in trial.float_outputs])
-        self.unusable = ~np.isfinite(outputs + self.surface.height)
+        self.unusable = ~np.isfinite(outputs + self.surface.height) & ~self.surface.left_out
         if trial.model.rough is not None:
             self.unusable |= trial.model.rough(self.surface.point)
+        self._judged_positions: set[int] = set()
+        """The tensors of which some slope has been held to a finite allowance."""
 
-    def verdict(self) -> Failure | bool:
-        trial = self.trial
-        if not trial.model.elementwise and (
-            self.unusable.any() or "overflow" in trial.expectation.troubles
-        ):
-            return False
+    def outcome(self) -> Outcome:
+        trial, model, names = self.trial, self.trial.model, self.trial.differentiated_names
+        if model.coarse and model.precision.dtype == FLOAT64:
+            return unjudged(Unjudged.COARSE, names)
+        overflowed = self.unusable.any() or "overflow" in trial.expectation.troubles
+        nothing_left = self.surface.left_out.all() and self.surface.left_out.size
+        if nothing_left or (overflowed and not model.elementwise):
+            return unjudged(Unjudged.NO_SLOPE, names)
         several = sum(map(np.count_nonzero, self.pinned.values())) > 1
         if several and (failure := self._judged(self.pinned)):
-            return failure
-        for position, gradient in self.gradients.items():
-            examine = self._pointwise if trial.model.elementwise else self._by_bisection
-            if gradient.size and (failure := examine(position)):
-                return failure
-        return not (self.unusable.all() and self.unusable.size)
+            return failed(failure, trial.name_of(next(iter(self.pinned))))
+        return combined(self._of_tensor(at) for at, x in self.gradients.items() if x.size)
+
+    def _of_tensor(self, position: int) -> Outcome:
+        model, name = self.trial.model, self.trial.name_of(position)
+        if failure := (self._pointwise if model.elementwise else self._by_bisection)(position):
+            return failed(failure, name)
+        if model.coarse and not model.precision.narrow:
+            return unjudged(Unjudged.COARSE, [name])  # Only a gross error would have shown.
+        if position in self._judged_positions:
+            return passed(name)
+        return unjudged(Unjudged.NO_SLOPE, [name])
+
+    def _note(self, position: int, judged: Array | np.bool_) -> None:
+        if judged.any():
+            self._judged_positions.add(position)
+
+    def _settled(self, position: int) -> Array:
+        """The elements whose gradient is settled. Zero times an infinite slope settles none."""
+        settled: Array = np.isfinite(self.surface.point[position])
+        if self.surface.left_out.any():
+            settled = settled & np.isfinite(self.gradients[position].astype(FLOAT64))
+        return settled
 
     @cached_property
     def pinned(self) -> Direction:
@@ -65,7 +87,7 @@ class ByDifferences:
     def _scales(self, position: int) -> Iterator[Array]:
         """How far to move each element: in proportion, and for tiny ones also absolutely."""
         x = self.surface.point[position]
-        finite = np.isfinite(x)
+        finite = self._settled(position)
         typical = largest(x) / 8 or 1
         yield np.where(finite, np.maximum(np.abs(x), typical), 0)
         if typical < 0.01:
@@ -74,7 +96,11 @@ class ByDifferences:
     def _pointwise(self, position: int) -> Failure | None:
         x, cotangent = self.surface.point[position], self.surface.cotangent
         got = self.gradients[position].astype(FLOAT64)
+        left_out = self.surface.left_out
         ignored = ~np.isfinite(x) | (sum_to(self.unusable, x.shape) > 0)
+        if left_out.any():
+            ignored |= sum_to(~left_out, x.shape) == 0
+            ignored |= (sum_to(left_out, x.shape) > 0) & ~np.isfinite(got)
         ones = {position: np.ones(x.shape)}
         probe, cleared = Probe(self.judge, ones, pointwise=True), ignored
         for step in (np.fmax(np.abs(x), 1), np.abs(x)):
@@ -82,9 +108,11 @@ class ByDifferences:
             error = np.abs(got - probe.total(cotangent * slopes))
             for allowed in probe.plain_roundings(slopes):
                 cleared = cleared | (error <= allowed)
+                self._note(position, (error <= allowed) & np.isfinite(allowed) & ~ignored)
                 if cleared.all():
                     return None
         verdict = self.judge.judge(self.gradients, ones, pointwise=True)
+        self._note(position, np.isfinite(verdict.allowed) & ~ignored)
         bad = np.asarray(verdict.bad & ~cleared)
         if bad.any():
             allowed = np.where(cleared & verdict.bad, np.inf, verdict.allowed)
@@ -96,10 +124,12 @@ class ByDifferences:
 
     def _by_bisection(self, position: int) -> Failure | None:
         x, gradient = self.surface.point[position], self.gradients[position]
-        broken = np.flatnonzero(np.isfinite(x) & ~np.isfinite(gradient.astype(FLOAT64)))
+        settled = self._settled(position)
+        broken = np.flatnonzero(settled & ~np.isfinite(gradient.astype(FLOAT64)))
         suspects = [*np.flatnonzero(self.pinned[position])[:1]] if position in self.pinned else []
         if self.trial.thorough and x.size <= _AFFORDABLE:
-            suspects = list(np.flatnonzero(np.isfinite(x)))
+            suspects = list(range(x.size))
+        suspects = [index for index in suspects if settled.flat[index]]
         each_alone = np.arange(x.size).reshape(x.shape)
         mismatch = None if broken.size else self._screen(position, each_alone)
         if not (suspects or broken.size or mismatch):
@@ -115,6 +145,7 @@ class ByDifferences:
         verdicts = {
             i: self.judge.judge(self.gradients, one_hot(x, position, i), False) for i in suspects
         }
+        self._note(position, np.isfinite([each.allowed for each in verdicts.values()]))
         failing = [index for index, verdict in verdicts.items() if verdict.bad]
         if not failing:
             return None
@@ -137,7 +168,10 @@ class ByDifferences:
         gain = max(self.surface.input_size, 1)
         size = math.sqrt(claimed @ claimed) + math.sqrt(np.vdot(terms, terms))
         allowed = self.judge.spread(position) * min(gain, 4) * size / 3
-        return float(claimed.sum() - terms.sum()), allowed + largest(way) * self.judge.cancelled
+        mismatch = float(claimed.sum() - terms.sum())
+        allowed += largest(way) * self.judge.cancelled
+        self._note(position, (way != 0) & (abs(mismatch) <= allowed < math.inf))
+        return mismatch, allowed
 
     def _screen(self, position: int, groups: Array) -> tuple[Array, float] | None:
         """A dense direction that moves each group as one, and the mismatch along it, if any."""
@@ -183,6 +217,8 @@ class ByDifferences:
     def _judged(self, direction: Direction) -> Failure | None:
         count = sum(np.count_nonzero(way) for way in direction.values())
         verdict = self.judge.judge(self.gradients, direction, pointwise=False)
+        for position in direction:
+            self._note(position, np.isfinite(verdict.allowed))
         if not verdict.bad or (count > 1 and not np.isfinite(verdict.got.astype(FLOAT64))):
             return None
         if count > 1 and self.surface.kinked_only_at_zero(direction):

@@ -11,6 +11,7 @@ from fuzzops.checks.slope_verdict import SlopeJudge
 from fuzzops.checks.trial import Trial
 from fuzzops.dtypes import Array
 from fuzzops.failure import Failure
+from fuzzops.outcome import Outcome, combined, failed
 
 _APPEALS = 3
 
@@ -43,13 +44,13 @@ def expected_gradients(trial: Trial, hold_inputs: bool = False) -> Expectation:
     return expect_gradients(gradients, arrays, cotangents, model, hold_inputs)
 
 
-def by_rule(
-    trial: Trial, gradients: dict[int, Array], check: str, extra: float = 0
-) -> Failure | bool:
+def by_rule(trial: Trial, gradients: dict[int, Array], check: str, extra: float = 0) -> Outcome:
     expectation = expected_gradients(trial)
-    conclusive = False
+    outcomes = []
     for index, (position, got) in enumerate(gradients.items()):
-        comparison = compare(got, expectation, index, extra)
+        if not got.size:
+            continue
+        name, comparison = trial.name_of(position), compare(got, expectation, index, extra)
         if comparison.bad.any() and check == "jvp" and isinstance(expectation, FlowExpectation):
             spare = expectation.tangent_range(got)
             # No allowance admits a NaN, so one that is excused has to be replaced.
@@ -61,10 +62,12 @@ def by_rule(
             comparison = compare(got, expectation, index, extra + np.nan_to_num(summing, posinf=0))
         if comparison.bad.any() and not _is_rounding(trial, position, comparison):
             noun = "the gradient" if check == "grad" else "the forward-mode derivative"
-            message = f"{noun} with respect to {trial.name_of(position)} is wrong"
-            return Failure(check, trial.pinned(), message, comparison.evidence(check, position))
-        conclusive |= comparison.conclusive
-    return conclusive
+            message = f"{noun} with respect to {name} is wrong"
+            evidence = comparison.evidence(check, position)
+            outcomes.append(failed(Failure(check, trial.pinned(), message, evidence), name))
+        else:
+            outcomes.append(Outcome({name: comparison.unjudged}))
+    return combined(outcomes)
 
 
 def _is_rounding(trial: Trial, position: int, comparison: Comparison) -> bool:

@@ -8,6 +8,7 @@ from fuzzops.checks.allowance import Expectation, one_rounding
 from fuzzops.checks.perturbation import largest
 from fuzzops.dtypes import FLOAT64, Array, DType, finfo, is_float
 from fuzzops.failure import Evidence
+from fuzzops.outcome import Unjudged
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,8 @@ class Comparison:
     expected: Array
     allowed: Array
     bad: Array
-    conclusive: bool
-    """Some element passed or failed under an allowance that means something."""
+    unjudged: Unjudged | None
+    """None if some element passed or failed under an allowance that means something."""
 
     def evidence(self, view: str, position: int) -> Evidence:
         allowed = np.broadcast_to(self.allowed, self.bad.shape)
@@ -50,18 +51,17 @@ def compare(
     """`extra` is added to the allowance, for rounding that the caller knows of."""
     expected, unspecified = expectation.values[position], expectation.unspecified[position]
     if (least := expectation.plain_pass(got, position)) is not None:
-        return Comparison(got, expected, least + extra, np.zeros(got.shape, bool), True)
+        return Comparison(got, expected, least + extra, np.zeros(got.shape, bool), None)
     same = identical(got, expected)
     if not expectation.model.authoritative and is_float(expected.dtype):
         unspecified = unspecified | (same & np.isnan(expected))
     if (same | unspecified).all():
-        return Comparison(
-            got, expected, np.zeros(()), np.zeros(got.shape, bool), _any(~unspecified)
-        )
+        reason = Unjudged.UNDEFINED if unspecified.all() else None
+        return Comparison(got, expected, np.zeros(()), np.zeros(got.shape, bool), reason)
     error, finite = distance(got, expected), np.isfinite(expected)
     for allowed in expectation.allowances(position, got.dtype):
         # An infinite allowance: rounding can leave the reference's domain, or reach a pole.
-        unbounded = np.isinf(allowed) & finite
+        unbounded = np.isinf(allowed) & finite & expectation.within_unbounded(got)
         bad = ~(same | unspecified | unbounded | (finite & (error <= allowed + extra)))
         if not bad.any():
             break
@@ -72,9 +72,11 @@ def compare(
             undefined |= spoilt & _has_huge_terms(expectation, expected, allowed, got.dtype)
         unspecified = unspecified | (undefined & ~same)
         bad &= ~unspecified
-    allowed = np.where(unspecified, np.inf, np.where(finite, allowed + extra, 0))
-    judged = ~unspecified & (same | bad | (allowed <= largest(expected.astype(FLOAT64))))
-    return Comparison(got, expected, allowed, np.asarray(bad), _any(judged))
+    allowed = np.where(finite & ~(bad & np.isinf(allowed)), allowed + extra, 0)
+    allowed = np.where(unspecified, np.inf, allowed)
+    judged = np.isfinite(allowed) & (same | bad | (allowed <= largest(expected.astype(FLOAT64))))
+    reason = Unjudged.UNDEFINED if unspecified.all() else Unjudged.ILL_CONDITIONED
+    return Comparison(got, expected, allowed, np.asarray(bad), None if judged.any() else reason)
 
 
 def with_signs(comparison: Comparison, unspecified: Array) -> Comparison:
@@ -96,8 +98,3 @@ def _has_huge_terms(
         return np.zeros(expected.shape, bool)
     least = float(finfo(model.precision.dtype).max) * model.precision.reach
     return np.asarray(allowed - one_rounding(expected, dtype) > least)
-
-
-def _any(judged: Array) -> bool:
-    """An empty output has no element to get wrong, and its shape was checked."""
-    return bool(judged.any()) or not judged.size

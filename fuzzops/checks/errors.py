@@ -5,9 +5,10 @@ from collections.abc import Callable
 from fuzzops.case import Rejection
 from fuzzops.checks.trial import Trial
 from fuzzops.failure import Failure
+from fuzzops.outcome import Outcome, failed, passed
 
 
-def errors(trial: Trial) -> Failure | bool:
+def errors(trial: Trial) -> Outcome:
     target, case = trial.target, trial.case
     rejection = case.raises
     assert rejection is not None
@@ -31,7 +32,7 @@ def errors(trial: Trial) -> Failure | bool:
         else:
             if due:
                 return _failure(trial, rejection, f"{stage} raised nothing", "")
-    return True
+    return passed()
 
 
 def _complaint(trial: Trial, rejection: Rejection, error: Exception) -> str | None:
@@ -45,9 +46,9 @@ def _complaint(trial: Trial, rejection: Rejection, error: Exception) -> str | No
     return None
 
 
-def _failure(trial: Trial, rejection: Rejection, what: str, detail: str) -> Failure:
+def _failure(trial: Trial, rejection: Rejection, what: str, detail: str) -> Outcome:
     message = (
         f"breaking the rule {rejection.rule!r} must raise {rejection.error} "
         f"in the {rejection.stage}, but the {what}{detail}"
     )
-    return Failure("errors", trial.case, message, symptom=what)
+    return failed(Failure("errors", trial.case, message, symptom=what))

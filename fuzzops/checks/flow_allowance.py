@@ -69,6 +69,10 @@ class FlowExpectation(Expectation):
         result = self._flow.results[position]
         return np.asarray(np.any([self._bounds(each)[result].unknown for each in _EFFORTS], 0))
 
+    def within_unbounded(self, got: Array) -> Array:
+        """A later stage has other inputs than the reference's, and may rightly give NaN."""
+        return np.ones(got.shape, bool)
+
     def may_overflow(self, position: int) -> Array:
         return self.undefined(position)
 

@@ -6,9 +6,10 @@ from fuzzops.checks.output import judge_outputs
 from fuzzops.checks.trial import Trial
 from fuzzops.dtypes import Array
 from fuzzops.failure import Failure
+from fuzzops.outcome import Outcome, combined, failed
 
 
-def grad(trial: Trial) -> Failure | bool:
+def grad(trial: Trial) -> Outcome:
     outputs, gradients = trial.reverse
     # A custom_vjp has a second forward pass of its own.
     changed = [
@@ -16,9 +17,7 @@ def grad(trial: Trial) -> Failure | bool:
         for at, got in zip(trial.float_outputs, outputs)
         if got.tobytes() != trial.outputs[at].tobytes()
     ]
-    verdict = judge_outputs(trial, changed, "grad", "primal", " in the forward pass of the VJP")
-    if isinstance(verdict, Failure):
-        return verdict
+    primal = judge_outputs(trial, changed, "grad", "primal", " in the forward pass of the VJP")
     for position, gradient in gradients.items():
         argument = trial.case.arrays[position]
         if gradient.dtype != argument.dtype:
@@ -27,13 +26,14 @@ def grad(trial: Trial) -> Failure | bool:
             types = tuple(
                 (trial.case.arrays[at].shape, trial.case.arrays[at].dtype.name) for at in gradients
             )
-            return Failure("grad", trial.pinned(), message, symptom="gradients", outputs=types)
-    return judge_gradients(trial, gradients, "grad")
+            failure = Failure("grad", trial.pinned(), message, symptom="gradients", outputs=types)
+            return failed(failure, name)
+    return combined([Outcome(failures=primal.failures), judge_gradients(trial, gradients, "grad")])
 
 
 def judge_gradients(
     trial: Trial, gradients: dict[int, Array], check: str, extra: float = 0
-) -> Failure | bool:
+) -> Outcome:
     if trial.model.vjp is not None:
         return by_rule(trial, gradients, check, extra)
-    return ByDifferences(trial, gradients, check).verdict()
+    return ByDifferences(trial, gradients, check).outcome()

@@ -20,16 +20,18 @@ from fuzzops.checks.trial import Trial
 from fuzzops.dtypes import FLOAT64, Array
 from fuzzops.errors import SetupError
 from fuzzops.failure import Evidence, Failure
+from fuzzops.outcome import Outcome, Unjudged, failed, passed, unjudged
 from fuzzops.precision import precision_of
 
 _STEPS = (2.0**-11, 2.0**-14)
 _ORDINARY = (2.0**-10, 64)
+_NO_CURVATURE = unjudged(Unjudged.NO_SLOPE)
 
 
-def grad2(trial: Trial) -> Failure | bool:
-    verdict = _verdict(trial)
-    if not isinstance(verdict, Failure) or verdict.severity == np.inf:
-        return verdict
+def grad2(trial: Trial) -> Outcome:
+    outcome = _outcome(trial)
+    if all(each.severity == np.inf for each in outcome.failures):
+        return outcome
     # Code that branches at 0 or at a tie has no second derivative of its own just there, though
     # the function has one. A wrong number counts only if it is wrong nearby too.
     rng = np.random.default_rng(0)
@@ -42,14 +44,13 @@ def grad2(trial: Trial) -> Failure | bool:
         for at, x in enumerate(trial.case.arrays)
     ]
     with suppress(SetupError):
-        if isinstance(
-            _verdict(Trial(trial.target, verdict.case.with_arrays(nearby), trial.program)), Failure
-        ):
-            return verdict
-    return False
+        moved = outcome.failures[0].case.with_arrays(nearby)
+        if _outcome(Trial(trial.target, moved, trial.program)).failures:
+            return outcome
+    return _NO_CURVATURE
 
 
-def _verdict(trial: Trial) -> Failure | bool:
+def _outcome(trial: Trial) -> Outcome:
     gradients = trial.reverse[1]
     arrays, program, cotangents = trial.case.arrays, trial.program, trial.float_cotangents
     tangents = _tangents(trial)
@@ -61,11 +62,12 @@ def _verdict(trial: Trial) -> Failure | bool:
     if not all(map(_ordinary, (arrays[at] for at in gradients))) or not all(
         np.isfinite(x).all() for x in results
     ):
-        return False
+        return _NO_CURVATURE
     direction = {at: each.astype(FLOAT64) for at, each in tangents.items()}
     judge = SlopeJudge(trial)
-    if trial.model.rough is not None and trial.model.rough(judge.surface.point).any():
-        return False
+    rough = trial.model.rough is not None and trial.model.rough(judge.surface.point).any()
+    if rough or judge.surface.left_out.any():
+        return _NO_CURVATURE
     steps = [side * step for step in _STEPS for side in (-1, 1)]
     estimates = np.array([_curvature(trial, judge.surface, direction, step) for step in steps])
     # Term by term, since kinks on opposite sides cancel in the sum.
@@ -79,7 +81,7 @@ def _verdict(trial: Trial) -> Failure | bool:
     # By the reference alone: beside a pole, the kernel's huge terms would excuse any spread.
     settled = 0.02 * (abs(expected) + np.linalg.norm(finest)) + 1e-6 * np.linalg.norm(heights)
     if not spread <= settled or np.isinf(terms).any():
-        return False
+        return _NO_CURVATURE
     rounding = max(max(judge.spread(at), precision_of(arrays[at].dtype).reach) for at in gradients)
     got, allowed = terms.sum(), 4 * spread + 4 * rounding * (scale + floor)
     if not abs(got - expected) <= allowed:
@@ -90,9 +92,10 @@ def _verdict(trial: Trial) -> Failure | bool:
         allowed += 4 * _noise(program.jitted_hvp, inputs, direction)
         allowed += 2 * _movement(trial, judge, direction, float(expected))
     if abs(got - expected) <= allowed or not np.isfinite(allowed):
-        return bool(allowed <= max(scale, floor))
+        return passed() if allowed <= max(scale, floor) else unjudged(Unjudged.ILL_CONDITIONED)
     evidence = Evidence("grad2", 0, *map(np.asarray, (got, expected, allowed, True)))
-    return Failure("grad2", trial.pinned(tangents), "the second derivative is wrong", evidence)
+    message = "the second derivative is wrong"
+    return failed(Failure("grad2", trial.pinned(tangents), message, evidence))
 
 
 def _noise(

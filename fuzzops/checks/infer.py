@@ -5,11 +5,13 @@ from typing import Any
 
 from fuzzops.checks.trial import Trial
 from fuzzops.failure import Failure
+from fuzzops.outcome import Outcome, failed, passed
 
 
-def infer(trial: Trial) -> Failure | bool:
+def infer(trial: Trial) -> Outcome:
     shapes = trial.target.inferred_shapes([each.shape for each in trial.expectation.values])
-    return wrong_types(trial, "infer", trial.target.infer(trial.case), shapes) or True
+    failure = wrong_types(trial, "infer", trial.target.infer(trial.case), shapes)
+    return failed(failure) if failure else passed()
 
 
 def wrong_types(

@@ -8,32 +8,35 @@ from fuzzops.checks.applicability import Inapplicable
 from fuzzops.checks.output import judge_outputs
 from fuzzops.checks.program import to_numpy
 from fuzzops.checks.trial import Trial
-from fuzzops.failure import Failure
+from fuzzops.outcome import Outcome, combined
 
 
-def jit(trial: Trial) -> Failure | bool:
+def jit(trial: Trial) -> Outcome:
     case = trial.case
     if not trial.target.traceable(case):
         raise Inapplicable("it cannot run under a caller's jit")
     # A case that names its constants asks for that half alone.
-    verdict = bool(case.constants) or op_by_op(trial)
-    if isinstance(verdict, Failure) or not case.arrays:
-        return verdict
+    eager = [] if case.constants else [op_by_op(trial)]
+    return combined([*eager, _with_constants(trial)] if case.arrays else eager)
+
+
+def _with_constants(trial: Trial) -> Outcome:
+    case = trial.case
     baked = case.constants or (case.probe % len(case.arrays),)
     passed = [None if at in baked else each for at, each in enumerate(case.arrays)]
 
     def with_constants(*given: object) -> object:
-        return trial.program.function(*(y if x is None else x for x, y in zip(given, case.arrays)))
+        # A traced index cannot index a NumPy array.
+        arrays = (jax.numpy.asarray(y) if x is None else x for x, y in zip(given, case.arrays))
+        return trial.program.function(*arrays)
 
     outputs = to_numpy(jax.jit(with_constants)(*passed))
     how = f" with {', '.join(map(trial.name_of, baked))} baked in as a constant"
-    verdict = judge_outputs(trial, enumerate(outputs), "jit", "constant", how)
-    if isinstance(verdict, Failure):
-        return replace(verdict, case=replace(case, constants=baked))
-    return verdict
+    outcome = judge_outputs(trial, enumerate(outputs), "jit", "constant", how)
+    return outcome.shown_by(replace(case, constants=baked))
 
 
-def op_by_op(trial: Trial) -> Failure | bool:
+def op_by_op(trial: Trial) -> Outcome:
     arrays = [jax.numpy.asarray(each) for each in trial.case.arrays]
     # A target that jits itself has to be told not to. Others keep their loops compiled.
     with jax.disable_jit(trial.target.source().constructed):

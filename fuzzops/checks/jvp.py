@@ -11,39 +11,40 @@ from fuzzops.checks.grad import judge_gradients
 from fuzzops.checks.program import to_numpy
 from fuzzops.checks.trial import Trial
 from fuzzops.dtypes import FLOAT64, Array
-from fuzzops.failure import Failure
+from fuzzops.outcome import Outcome, Unjudged, combined, passed, unjudged
 from fuzzops.precision import precision_of
 
 _AFFORDABLE = 128  # elements whose derivatives are taken one by one
 
 
-def jvp(trial: Trial) -> Failure | bool:
+def jvp(trial: Trial) -> Outcome:
     trial.require_derivatives()
     varying = {at: trial.case.arrays[at] for at in trial.model.differentiable}
     _terms(trial, {})  # Raises if there is no forward mode.
+    no_slope = unjudged(Unjudged.NO_SLOPE, trial.differentiated_names)
     # Forward mode multiplies an infinite value by a zero tangent, where reverse mode need not.
     if not all(np.isfinite(each).all() for each in (*varying.values(), *trial.outputs)):
-        return False
+        return no_slope
     try:
         gradients = {at: each.copy() for at, each in trial.reverse[1].items()}
     except Inapplicable:
         if sum(each.size for each in varying.values()) > _AFFORDABLE:
-            return False
+            return no_slope.blaming(Unjudged.TOO_LARGE)
         gradients = {at: np.zeros_like(each) for at, each in varying.items()}
         elements = [(at, index) for at, each in varying.items() for index in range(each.size)]
     else:
         if not all(np.isfinite(each).all() for each in gradients.values()):
-            return False
+            return no_slope
         elements = [(at, index) for at in varying for index in _disputed(trial, at, gradients[at])]
         if not elements:
-            return True
+            return combined(map(passed, trial.differentiated_names))
     rounding = 0.0
     for position, index in elements:
         tangent = np.zeros_like(varying[position])
         tangent.flat[index] = 1
         terms = _terms(trial, {position: tangent})
         if np.isinf(terms).any():
-            return False  # A tangent overflowed that a small cotangent would have kept in range.
+            return no_slope  # A tangent overflowed that a small cotangent would keep in range.
         gradients[position].flat[index] = terms.sum()
         rounding = max(rounding, _reach(trial) * float(np.nansum(np.abs(terms))))
     return judge_gradients(trial, gradients, "jvp", rounding)
@@ -65,7 +66,6 @@ def _terms(trial: Trial, tangents: dict[int, Array]) -> Array:
         lambda: program.jitted_jvp(arrays, full),
         program.function,
         arrays,
-        also_opaque=("custom_vjp",),
         closed=("custom_jvp",),
     )
     pairs = zip(to_numpy(outputs), trial.float_cotangents, strict=True)

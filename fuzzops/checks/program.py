@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from fuzzops.case import Case, batch_axes
+from fuzzops.checks.applicability import IN_THE_BACKWARD_PASS
 from fuzzops.dtypes import Array, is_float
 from fuzzops.targets.base import Target
 
@@ -28,6 +29,10 @@ class Program:
     def function(self) -> Callable[..., list[Any]]:
         function = self._target.function(self._case)
         return lambda *arrays: jax.tree.leaves(function(*arrays))
+
+    @cached_property
+    def tensor_names(self) -> list[str]:
+        return self._target.layout(self._case).tensors
 
     @cached_property
     def shipped(self) -> Callable[..., Any]:
@@ -51,7 +56,11 @@ class Program:
         """The float outputs of the forward pass, and the gradients."""
         varying = [arrays[at] for at in self._varying]
         outputs, pullback = jax.vjp(self._of_varying(arrays), *varying)
-        return outputs, pullback(list(cotangents))
+        try:
+            return outputs, pullback(list(cotangents))
+        except Exception as error:
+            error.add_note(IN_THE_BACKWARD_PASS)
+            raise
 
     def jvp(self, arrays: Sequence[Any], tangents: Sequence[Any]) -> Any:
         varying = [arrays[at] for at in self._varying]

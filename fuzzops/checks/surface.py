@@ -41,13 +41,18 @@ class Surface:
         self._shapes = [each.shape for each in trial.outputs]
         self.floats = trial.expectation.near.floats
         expectation = trial.expectation
-        self.height = self.join(
+        height = self.join(
             [
                 np.where(expectation.unspecified[at], np.nan, expectation.values[at])
                 for at in trial.float_outputs
             ]
         )
         self.cotangent = self.join(trial.float_cotangents)
+        self.left_out = ~np.isfinite(height) & (self.cotangent == 0)
+        """The outputs that have no slope, and no part in the gradient. They count as 0."""
+
+        self._leaves_out = bool(self.left_out.any())
+        self.height = np.where(self.left_out, 0, height)
 
     def join(self, outputs: Sequence[Array]) -> Array:
         if self._trial.model.elementwise:
@@ -77,7 +82,8 @@ class Surface:
         outputs = attempt(self._trial.model.forward, moved)
         if outputs is None or [each.shape for each in outputs] != self._shapes:
             return np.full(self.height.shape, np.nan)
-        return self.join([outputs[at] for at in self._trial.float_outputs])
+        joined = self.join([outputs[at] for at in self._trial.float_outputs])
+        return np.where(self.left_out, 0, joined) if self._leaves_out else joined
 
     def central(
         self, direction: Direction, step: Array | float, point: Sequence[Array] = ()

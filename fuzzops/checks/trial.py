@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import jax
 import numpy as np
 
 from fuzzops.case import Case
@@ -39,19 +40,51 @@ class Trial:
         return Expectation(self.model.forward, arrays, self.model)
 
     @cached_property
+    def _result(self) -> Any:
+        return self.program.shipped(*self.case.arrays)
+
+    @cached_property
     def outputs(self) -> list[Array]:
-        return to_numpy(self.program.shipped(*self.case.arrays))
+        return to_numpy(self._result)
+
+    @property
+    def output_paths(self) -> list[tuple[Any, ...]]:
+        """Where each output stands in the kernel's result."""
+        return [path for path, _ in jax.tree.leaves_with_path(self._result)]
 
     @cached_property
     def float_outputs(self) -> list[int]:
         return [at for at, each in enumerate(self.outputs) if is_float(each.dtype)]
 
     def name_of(self, position: int) -> str:
-        return self.target.layout(self.case).tensors[position]
+        return self.program.tensor_names[position]
+
+    def output_name(self, position: int) -> str:
+        if position < len(self.model.output_names):
+            return self.model.output_names[position]
+        return "the output" if len(self.expectation.values) == 1 else f"output {position}"
+
+    @property
+    def differentiated_names(self) -> list[str]:
+        """Those of the differentiated tensors that are not empty."""
+        return [self.name_of(at) for at in self.model.differentiable if self.case.arrays[at].size]
 
     @cached_property
     def cotangents(self) -> tuple[Array | None, ...]:
-        """One for each output, None unless it is a float."""
+        """One for each output, None unless it is a float.
+
+        Differences of an infinite or masked output say nothing. So it gets a zero, and the
+        gradient is that of the other outputs.
+        """
+        drawn, expectation = self._drawn_cotangents(), self.expectation
+        if self.model.vjp is not None:
+            return drawn
+        return tuple(
+            x if x is None else np.where(np.isfinite(value) & ~masked, x, np.zeros_like(x))
+            for x, value, masked in zip(drawn, expectation.values, expectation.unspecified)
+        )
+
+    def _drawn_cotangents(self) -> tuple[Array | None, ...]:
         pinned = self.case.cotangents
         if pinned is not None and _kinds(pinned) == _kinds(self.outputs):
             return pinned
@@ -81,7 +114,7 @@ class Trial:
         run: Callable[[], Any],
         inner: Callable[..., Any],
         arguments: Sequence[Any],
-        **lookup: Sequence[str],
+        closed: Sequence[str] = (),
     ) -> Any:
         """The result of `run`, which transforms `inner`, unless JAX lacks a rule for that."""
         inapplicable = self.program.inapplicable
@@ -89,7 +122,7 @@ class Trial:
             try:
                 return run()
             except Exception as error:
-                reason = missing_rule(error, inner, arguments, **lookup)
+                reason = missing_rule(error, inner, arguments, closed)
                 if reason is None or (self.target.built_in and not self.target.in_library):
                     raise
                 inapplicable[check] = reason

@@ -1,7 +1,5 @@
 """The `vmap` check: a batched call gives what a loop gives."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from fuzzops.checks.applicability import Inapplicable
@@ -9,10 +7,10 @@ from fuzzops.checks.output import judge_outputs, output
 from fuzzops.checks.program import to_numpy
 from fuzzops.checks.trial import Trial
 from fuzzops.errors import SetupError
-from fuzzops.failure import Failure
+from fuzzops.outcome import Outcome, combined, passed
 
 
-def vmap(trial: Trial) -> Failure | bool:
+def vmap(trial: Trial) -> Outcome:
     case, program = trial.case, trial.program
     if not case.arrays or not trial.target.traceable(case):
         raise Inapplicable("it takes no tensor" if not case.arrays else "it cannot be traced")
@@ -31,24 +29,26 @@ def vmap(trial: Trial) -> Failure | bool:
             "vmap", lambda: program.jitted_vmap(*batch), program.function, case.arrays
         )
     )
-    conclusive = False
+    outcomes = []
     second = Trial(trial.target, case.with_arrays(map(np.asarray, others)), program)
     for index, member in enumerate((trial, second)):
         got = [np.asarray(each[index]) for each in outputs]
         if all(_same_bits(x, y) for x, y in zip(got, member.outputs, strict=True)):
-            conclusive = True
-            continue
-        try:
-            if member is second and output(second) is not True:
-                continue  # The loop is no yardstick here.
-        except SetupError:
-            continue
-        how = f" in member {index} of a batch, with in_axes={axes}"
-        verdict = judge_outputs(member, enumerate(got), "vmap", f"vmap:{index}:{axes}", how)
-        if isinstance(verdict, Failure):
-            return replace(verdict, case=case)
-        conclusive |= verdict
-    return conclusive
+            outcomes += [passed(trial.output_name(at)) for at, x in enumerate(got) if x.size]
+        elif member is trial or _is_right(second):
+            how = f" in member {index} of a batch, with in_axes={axes}"
+            view = f"vmap:{index}:{axes}"
+            outcomes.append(judge_outputs(member, enumerate(got), "vmap", view, how))
+    return combined(outcomes).shown_by(case)
+
+
+def _is_right(trial: Trial) -> bool:
+    """Whether the call passes without a batch. Otherwise the loop is no yardstick."""
+    try:
+        outcome = output(trial)
+    except SetupError:
+        return False
+    return outcome.conclusive and not outcome.failures
 
 
 def _same_bits(left: np.ndarray, right: np.ndarray) -> bool:

@@ -36,6 +36,10 @@ def to_document(finding: Finding) -> dict[str, Any]:
         "differentiated": list(finding.source.differentiated),
         "source": {name: getattr(finding.source, name) for name in _SOURCE},
     }
+    if finding.source.home:
+        observed["home"] = finding.source.home
+    if failure.paths:
+        observed["paths"] = list(failure.paths)
     if evidence := failure.evidence:
         arrays = {name: encode_array(np.asarray(getattr(evidence, name))) for name in _EVIDENCE}
         observed["evidence"] = {"view": evidence.view, "position": evidence.position, **arrays}
@@ -130,11 +134,13 @@ def _finding(document: dict[str, Any]) -> Finding:
     differentiated = tuple(
         _typed(at, int, "differentiated") for at in observed.get("differentiated", [])
     )
-    failure = Failure(check, case, message, evidence, symptom, during, outputs)
+    home = _typed(observed.get("home", ""), str, "home")
+    paths = tuple(_texts(observed.get("paths", []), "paths"))
+    failure = Failure(check, case, message, evidence, symptom, during, outputs, paths)
     return Finding(
         failure,
         Layout(tensors, axes),
-        Source(**source, differentiated=differentiated),
+        Source(**source, differentiated=differentiated, home=home),
         _texts(observed.get("notes", []), "notes"),
     )
 

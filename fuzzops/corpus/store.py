@@ -15,6 +15,7 @@ from fuzzops.errors import SetupError
 from fuzzops.finding import Finding
 
 MAX_FILE_BYTES = 32 * 2**20
+_WAY_OUT = "Restore or mend the file, or delete it"
 SHIPPED = Path(__file__).parent / "shipped"
 
 
@@ -76,23 +77,33 @@ class Contents:
             )
         if not matches:
             damaged = [problem for problem in self.problems if f"-{prefix}" in problem]
-            raise SetupError(damaged[0] if damaged else f"no stored case has the id {prefix!r}")
+            raise SetupError(damaged[0] if damaged else f"no stored case has the id {prefix!r:.80}")
         return matches[0]
+
+
+def _files_in(folder: Path, problems: list[str]) -> list[Path]:
+    def note(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError | NotADirectoryError):
+            problems.append(f"{error.filename}: the folder cannot be read: {error.strerror}")
+
+    listed = os.walk(folder, onerror=note)
+    return sorted(
+        Path(x, name) for x, _, names in listed for name in names if name.endswith(".json")
+    )
 
 
 def read(places: Iterable[Path | str | None]) -> Contents:
     """The cases in these files and folders, each once. A missing folder holds none."""
     contents, seen = Contents(), set()
     for place in map(Path, filter(None, places)):
-        files = [place] if place.is_file() else sorted(place.rglob("*.json"))
-        for file in files:
+        for file in [place] if os.path.isfile(place) else _files_in(place, contents.problems):
             if (real := file.resolve()) in seen or file.name.startswith("."):
                 continue
             seen.add(real)
             try:
                 contents.findings.append(load(file))
             except Unreadable as error:
-                contents.problems.append(f"{file}: {error}")
+                contents.problems.append(f"{file}: {error}. {_WAY_OUT}")
     first = {each.id: each for each in reversed(contents.findings)}
     contents.findings = [each for each in contents.findings if first[each.id] is each]
     return contents

@@ -8,7 +8,7 @@ import numpy as np
 from fuzzops.case import Case, Rejection
 from fuzzops.corpus.arrays import ArrayReader, dtype_named, encode_array
 from fuzzops.dtypes import Array
-from fuzzops.trees import Record
+from fuzzops.trees import Record, stored_object
 
 ArrayWriter = Callable[[Array], Any]
 
@@ -34,8 +34,8 @@ def encode(value: Any, write: ArrayWriter = encode_array) -> Any:
         return {"tuple": [encode(each, write) for each in value]}
     if type(value) is dict and all(type(key) is str for key in value):
         return {"dict": {key: encode(each, write) for key, each in value.items()}}
-    if isinstance(value, Record):
-        return {"record": {"kind": value.kind, "fields": encode(value.fields, write)["dict"]}}
+    if record := value if isinstance(value, Record) else stored_object(value):
+        return {"record": {"kind": record.kind, "fields": encode(record.fields, write)["dict"]}}
     raise Unstorable(f"a corpus cannot hold a value of type {type(value).__name__}")
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from fuzzops.claim import RETRIES
 from fuzzops.dtypes import (
     BFLOAT16,
     BOOL,
@@ -14,6 +15,7 @@ from fuzzops.dtypes import (
     UNSIGNED,
     DType,
 )
+from fuzzops.settings import CHECKS
 from fuzzops.targets.base import Target
 
 BLOCK = 24
@@ -60,7 +62,16 @@ _FOR_LIBRARIES = (
 )
 
 
+def owed_checks(selected: tuple[str, ...]) -> tuple[str, ...]:
+    """Those on values that must judge a case. The costly ones must only if they were named."""
+    on_values = ("output", "grad", *(() if selected == CHECKS else COSTLY))
+    return tuple(each for each in on_values if each in selected)
+
+
 def duty(target: Target, selected: tuple[str, ...], index: int) -> Duty:
+    if index in RETRIES:
+        light = None if target.built_in else True
+        return Duty(owed_checks(selected), (), light, (FLOAT32, FLOAT64))
     if target.in_library:
         usual = _for_library(index)
     else:

@@ -22,12 +22,14 @@ from fuzzops.checks.nearness import nearness
 from fuzzops.checks.program import Program
 from fuzzops.checks.trial import Trial
 from fuzzops.engine.devices import find_device, placed_on
-from fuzzops.engine.guard import Guard, GuardedTrial, Verdict
+from fuzzops.engine.guard import Guard, GuardedTrial
+from fuzzops.engine.measured import MeasuredFailure
 from fuzzops.engine.sifting import is_explained, is_named, sifted
 from fuzzops.errors import SetupError
-from fuzzops.failure import Failure
+from fuzzops.failure import ECHOES, SLIGHT, Failure
 from fuzzops.known import KnownFailure
-from fuzzops.settings import Settings
+from fuzzops.outcome import Outcome, Unjudged, Verdict, failed
+from fuzzops.settings import ENDINGS, Settings
 from fuzzops.targets.base import Target
 from fuzzops.targets.in_parts import as_checked, as_drawn
 
@@ -50,10 +52,11 @@ class Examiner:
         self._guard = guard or Guard()
         self._nearest = 0.0
         self._programs: OrderedDict[str, Program] = OrderedDict()
+        self._measured = False
 
     @cached_property
     def faults(self) -> list[KnownFailure]:
-        """Even where they count as new, they tell one fault from another."""
+        """Even where they count as new, they tell one fault of a library from another."""
         platform = find_device(self.settings.device).platform
         return [each for each in self.target.known if each._in_range(platform)]
 
@@ -98,74 +101,94 @@ class Examiner:
             np.errstate(all="ignore"),
             warnings.catch_warnings(action="ignore"),
             placed_on(self.settings.device),
+            jax.transfer_guard("allow"),  # Arguments and results are NumPy arrays.
         ):
             yield
 
     def examine(
         self, case: Case, checks: Sequence[str], thorough: bool = False, gauged: bool = False
     ) -> Verdict:
-        """Stops at the first failure. A broken reference raises SetupError."""
+        """Stops at the first serious failure. A broken reference raises SetupError."""
+        if not self._measured:
+            self._measured = True
+            self.faults = [self._with_extent(each) for each in self.faults]
         if any(each._is_unsafe(case) for each in self.faults):
             return Verdict()
         due = ["errors"] if case.raises else [each for each in checks if each != "errors"]
-        return self._guard.run(case, due, lambda: self._examine(case, due, thorough, gauged))
+        verdict = self._guard.run(case, due, lambda: self._examine(case, due, thorough, gauged))
+        if verdict.failures and all(map(self._is_understood, verdict.failures)):
+            reached = verdict.outcomes.keys() | verdict.inapplicable.keys()
+            verdict.preempted = [each for each in due if each not in reached]
+        return verdict
+
+    def _with_extent(self, known: KnownFailure) -> KnownFailure:
+        """A user states where a fault shows, and its pinned case shows what it does there."""
+        endless = known.fatal or known.check == "hang"
+        if type(known) is not KnownFailure or endless or not self.settings.known:
+            return known
+        case = self.target.written(known.pinned)
+        stages = known._checks() if known.check in ENDINGS else [known.check]
+        verdict = self.examine(case, stages, thorough=True)
+        # The verdict's failures are only the worst elements of each array.
+        raw = [x for outcome in verdict.outcomes.values() for x in outcome.failures]
+        shown = [each for each in raw or verdict.failures if each.check == known.check]
+        elementwise = any(x.evidence for x in shown) and self.target.model(case).elementwise
+        return MeasuredFailure(**vars(known), shown=shown, elementwise=elementwise)
 
     def _examine(self, case: Case, checks: list[str], thorough: bool, gauged: bool) -> Verdict:
-        verdict = Verdict()
+        verdict, masked = Verdict(), False
         with self._quiet_and_placed():
             self._guard.entering(checks[0] if checks and checks[0] in _STATIC else "output")
             trial = self._trial(case, thorough, checks not in (["errors"], ["infer"]))
             for check in checks:
                 try:
-                    result = self._settled(check, trial, case)
+                    outcome = self._run(check, trial)
+                    found = self._settled(outcome.failures, check, trial, case)
                 except Inapplicable as reason:
                     verdict.inapplicable[check] = str(reason)
                     continue
-                verdict.judged[check] = bool(result)
-                if not isinstance(result, Failure):
-                    continue
-                verdict.failure = result
-                if check == "output" and self.is_old(result):
-                    verdict.failure = self._beyond(result, trial, case)
-                if not self.is_old(verdict.failure):
+                verdict.outcomes[check] = outcome.blaming(Unjudged.KNOWN) if masked else outcome
+                verdict.failures[:0] = [x for x in found if not _is_echo(x, verdict.failures)]
+                serious = [each for each in found if not each.slight]
+                if not all(map(self.is_old, serious)):
                     break
-            if gauged and verdict.failure is None and verdict.judged.get("output"):
+                if serious and check == "output":
+                    masked = True
+                    _mask(trial, serious)
+            if gauged and not verdict.failures and verdict.judged.get("output"):
                 verdict.nearness = nearness(trial, self._nearest)
                 self._nearest = max(self._nearest, verdict.nearness)
+        verdict.failures.sort(key=lambda x: (self._is_understood(x), x.symptom == SLIGHT))
         return verdict
 
     def is_old(self, failure: Failure) -> bool:
         """Nearly every case of a function may hold such elements, so the checks go on past them."""
         return self.target.in_library and is_named(failure)
 
-    def _beyond(self, old: Failure, trial: Trial, case: Case) -> Failure:
-        """A new failure of another output, or else the old one, which later checks pass over."""
-        expectation, spoilt = trial.expectation, np.zeros((), bool)
-        result: Failure | bool = old
-        while isinstance(result, Failure) and (evidence := result.evidence) and self.is_old(result):
-            elements, at = evidence.bad | np.isinf(evidence.allowed), evidence.position
-            expectation.unspecified[at] = expectation.unspecified[at] | elements
-            spoilt = np.asarray(spoilt | (elements if trial.model.elementwise else True))
-            result = len(trial.outputs) > at + 1 and self._settled("output", trial, case)
-        expectation.unspecified = [each | spoilt for each in expectation.unspecified]
-        return result if isinstance(result, Failure) else old
+    def _is_understood(self, failure: Failure) -> bool:
+        return is_named(failure) or self.known_reason(failure) is not None
 
-    def _settled(self, check: str, trial: Trial, case: Case) -> Failure | bool:
-        def sorted_out(result: Failure | bool) -> Failure | bool:
-            if not isinstance(result, Failure):
-                return result
+    def _settled(
+        self, failures: Sequence[Failure], check: str, trial: Trial, case: Case
+    ) -> list[Failure]:
+        """The failures by fault, less those that an exact reference overrules."""
+        faults = self.faults if self.target.in_library else self.known_failures
+
+        def sorted_out(failures: Sequence[Failure]) -> list[Failure]:
             if trial.case is not case:
-                result = replace(result, case=as_drawn(result.case, case))
-            return sifted(result, self.faults) if self.target.in_library else result
+                failures = [replace(x, case=as_drawn(x.case, case)) for x in failures]
+            return [each for failure in failures for each in sifted(failure, faults)]
 
-        result = sorted_out(self._run(check, trial))
-        if not isinstance(result, Failure) or result.evidence is None or not trial.model.arbiter:
-            return result
-        if not trial.thorough and self.known_reason(result):
-            return result
-        return sorted_out(arbitrated(trial, result, partial(self._run, check)))
+        settled = []
+        for failure in sorted_out(failures):
+            disputable = failure.evidence is not None and trial.model.arbiter is not None
+            if disputable and (trial.thorough or not self.known_reason(failure)):
+                settled += sorted_out(arbitrated(trial, failure, partial(self._run, check)))
+            else:
+                settled.append(failure)
+        return settled
 
-    def _run(self, check: str, trial: Trial) -> Failure | bool:
+    def _run(self, check: str, trial: Trial) -> Outcome:
         running = "output" if check not in _STATIC else check
         self._guard.entering(running)
         try:
@@ -185,16 +208,20 @@ class Examiner:
                 raise
             if "BdbQuit" in f"{type(error)} {error}":  # From a callback, JAX passes on only text.
                 raise SetupError(_NO_DEBUGGER.format(name=self.target.name)) from error
-            return _crash(trial.case, running, error)
+            if trial.target.recover():
+                return self._run(check, trial)
+            return failed(_crash(trial.case, running, error))
 
     def again(self, failure: Failure, case: Case, thorough: bool = False) -> Failure | None:
-        """The same kind of failure on another case, if it fails in that way."""
+        """The same kind of failure on another case, if it fails in that way or in a worse one."""
         selected = "output" in self.settings.checks and failure.stage not in _STATIC
         checks = ("output", failure.stage) if selected else (failure.stage,)
-        found = self.examine(case, checks, thorough).failure
-        if found is None or (found.check, found.symptom) != (failure.check, failure.symptom):
-            return None
-        return found if self.known_reason(found) == self.known_reason(failure) else None
+        symptoms = (SLIGHT, "") if failure.symptom == SLIGHT else (failure.symptom,)
+        for found in self.examine(case, checks, thorough).failures:
+            alike = found.check == failure.check and found.symptom in symptoms
+            if alike and self.known_reason(found) == self.known_reason(failure):
+                return found
+        return None
 
     def passes_unjitted(self, case: Case) -> bool:
         def unjitted() -> Verdict:
@@ -202,12 +229,27 @@ class Examiner:
             trial = self._trial(case)
             with self._quiet_and_placed(), self.target.scope(case):
                 try:
-                    result = op_by_op(trial)
+                    return Verdict(list(op_by_op(trial).failures))
                 except Exception as error:
-                    result = _crash(case, "jit", error)
-            return Verdict(result if isinstance(result, Failure) else None)
+                    return Verdict([_crash(case, "jit", error)])
 
         return self._guard.run(case, ["unjitted"], unjitted).failure is None
+
+
+def _is_echo(failure: Failure, earlier: Sequence[Failure]) -> bool:
+    """A slight error in the outputs makes slight errors in all that is derived from them."""
+    return failure.symptom == SLIGHT and any(
+        each.slight and failure.check in ECHOES.get(each.check, ()) for each in earlier
+    )
+
+
+def _mask(trial: Trial, failures: Sequence[Failure]) -> None:
+    """Have later checks pass over the outputs that these failures spoil."""
+    expectation, spoilt = trial.expectation, np.zeros((), bool)
+    for evidence in (each.evidence for each in failures if each.evidence):
+        elements = evidence.bad | np.isinf(evidence.allowed)
+        spoilt = np.asarray(spoilt | (elements if trial.model.elementwise else True))
+    expectation.unspecified = [each | spoilt for each in expectation.unspecified]
 
 
 def _raised_by_a_check(error: BaseException) -> bool:

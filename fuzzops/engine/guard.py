@@ -6,19 +6,8 @@ from functools import cached_property
 
 from fuzzops.case import Case
 from fuzzops.checks.trial import Trial
-from fuzzops.failure import Failure
+from fuzzops.outcome import Verdict
 from fuzzops.targets.base import Model
-
-
-@dataclass
-class Verdict:
-    failure: Failure | None = None
-    judged: dict[str, bool] = field(default_factory=dict)
-    """By each check that ran, whether it was conclusive."""
-
-    inapplicable: dict[str, str] = field(default_factory=dict)
-    nearness: float = 0.0
-    """If it was asked for, how much of their allowance the outputs used."""
 
 
 class Guard:

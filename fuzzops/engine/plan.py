@@ -4,13 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import chain, count
 
 from hypothesis import strategies as st
 
 from fuzzops.case import Case
+from fuzzops.claim import RETRIES, Claim
 from fuzzops.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, is_float
-from fuzzops.engine.agenda import BLOCK, Duty, duty
+from fuzzops.engine.agenda import BLOCK, COSTLY, Duty, duty, owed_checks
 from fuzzops.engine.features import features
 from fuzzops.engine.interactions import interactions
 from fuzzops.settings import Settings
@@ -38,6 +39,30 @@ def default_signatures(target: Target) -> int:
     return target.default_signatures() or usual
 
 
+def claim_of(target: Target, settings: Settings) -> Claim | None:
+    """What a pass would say of the target. None if the run selects none of its dtypes."""
+    plan, selected = Plan(target, settings), settings.checks
+    if plan.empty:
+        return None
+    static = [x for x in ("infer", "errors") if x in selected]
+    checks = [
+        *(x for x in static if x == "infer" or target.space.invalid()),
+        *owed_checks(selected),
+    ]
+    # A count of signatures is always made up, so only the clock can leave an input out.
+    counted = settings.max_examples
+    timed = settings.time and (not counted or (counted >= plan.owed and settings.shard[1] == 1))
+    inputs = [*(each.name for each in plan.dtypes), *chain(*target.space.listed_inputs())]
+    return Claim(
+        checks=checks,
+        optional=[each for each in COSTLY if each in selected and each not in checks],
+        inputs=inputs if timed else [],
+        signatures=plan.owed,
+        fixed_parts=not target.built_in,
+        telling_signatures=target.telling_signatures,
+    )
+
+
 @dataclass(frozen=True)
 class Step:
     signature: Case
@@ -45,6 +70,8 @@ class Step:
     """Signatures that were drawn and passed over: inference needs no compile, so it gets them."""
 
     duty: Duty
+    inputs: Sequence[str]
+    """The dtype and the listed sizes that it was drawn for."""
 
 
 @dataclass
@@ -86,6 +113,15 @@ class Plan:
         self.density = 1  # A benchmark of the verdicts wants more of the cheap cases.
         wanted = settings.dtypes
         self.dtypes = [each for each in target.space.dtypes if not wanted or each.name in wanted]
+        self._listed = target.space.listed_inputs()
+        self.first = settings.first_index(BLOCK)
+        spent_on_floats = _ROUND - 1 if target.in_library else 0
+        self.owed = max(len(self.dtypes) + spent_on_floats, 2 * len(self._listed), 1)
+        """How many signatures from `first` on try every dtype and all that the user listed."""
+
+    def is_owed(self, index: int) -> bool:
+        """The signature runs whatever the clock says."""
+        return 0 <= index - self.first < self.owed or index in RETRIES
 
     @property
     def empty(self) -> bool:
@@ -107,6 +143,9 @@ class Plan:
             return None
         if task.dtypes:
             wanted = [each for each in self.dtypes if each in task.dtypes] or self.dtypes
+            if _ROUND <= index - self.first < self.owed:
+                unseen = [each for each in self.dtypes if not seen[each]]
+                wanted = [each for each in wanted if each in unseen] or unseen or wanted
             dtype = min(
                 sample(st.permutations(wanted), *self._key, "dtypes", index), key=seen.__getitem__
             )
@@ -130,11 +169,13 @@ class Plan:
         """Of the draws that suit its duty, the one that adds most to what its block covers."""
         task, seen = duty(self.target, self._settings.checks, index), block.seen
         dtype = self._dtype(index, task, seen)
-        strategy = self.target.space.signatures(dtype)
+        listed = self._listed_at(index)
+        space = self.target.space
+        strategy = space.signatures_with(dtype, listed) if listed else space.signatures(dtype)
         # A kernel gets few signatures, so each is chosen among many, those passed over included.
         wanted = _CANDIDATES if self.target.built_in else _KERNEL_CANDIDATES
         wanted = wanted if self.target.choosy else 1
-        pool = [] if self.target.built_in else block.passed_over.setdefault(dtype, [])
+        pool = [] if self.target.built_in or listed else block.passed_over.setdefault(dtype, [])
         eligible = [each for each in pool if self._suits(each, task)][-(wanted - _CANDIDATES) :]
         drawn: list[Case] = []
         while len(eligible) < wanted and len(drawn) < (_DRAWS // 4 if pool else _DRAWS):
@@ -142,6 +183,8 @@ class Plan:
             eligible += drawn[-1:] * self._suits(drawn[-1], task)
         if not eligible:
             eligible = sorted(drawn, key=self.weight, reverse=task.light is False)[:_CANDIDATES]
+        if listed:  # One size is at its largest, so the others should not be.
+            eligible = sorted(eligible, key=self.weight)[: -(-len(eligible) // 2)]
         chosen, covered = max(
             ((each, self._features(each, task)) for each in eligible),
             key=lambda pair: sum(weight / 8 ** seen[x] for x, weight in pair[1].items()),
@@ -149,7 +192,12 @@ class Plan:
         seen.update(covered.keys())
         pool[:] = [each for each in (*pool, *drawn) if each.signature != chosen.signature]
         spares = [each for each in drawn[:_CANDIDATES] if each.signature != chosen.signature]
-        return Step(chosen, spares, task)
+        return Step(chosen, spares, task, [*listed] if dtype is None else [dtype.name, *listed])
+
+    def _listed_at(self, index: int) -> Sequence[str]:
+        """The first heavy signatures, the odd ones, each meet a round of listed inputs."""
+        turn, heavy = divmod(index - self.first, 2)
+        return self._listed[turn] if heavy and 0 <= turn < len(self._listed) else ()
 
     def _suits(self, signature: Case, task: Duty) -> bool:
         if task.light is not None:

@@ -8,22 +8,25 @@ from dataclasses import replace
 import numpy as np
 
 from fuzzops.case import Case
+from fuzzops.claim import RETRIES
+from fuzzops.corpus import homes
 from fuzzops.dtypes import is_wide
 from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.guard import Guard
 from fuzzops.engine.plan import Plan, Step, any_case
 from fuzzops.engine.shrink import Shrinker
 from fuzzops.engine.sweep import sweep
+from fuzzops.errors import SetupError
 from fuzzops.failure import Failure
 from fuzzops.finding import FLAKY, SHRINK_SECONDS, Finding, fault_key
 from fuzzops.harvest import Harvest
 from fuzzops.known import KnownFailure
 from fuzzops.settings import CHECKS, Settings
-from fuzzops.strategies.domain import span_of
 from fuzzops.targets.base import Target
 from fuzzops.targets.in_parts import as_checked
 
 _REPEATS = 4
+_UNDECLARED = "the Kernel no longer declares this call; if it is illegal now, delete the file"
 
 
 def _cheapest_order(pin: tuple[KnownFailure, Case]) -> tuple[bool, bool, str]:
@@ -49,46 +52,51 @@ class Search:
         self._reported: set[tuple[str, ...]] = set()
 
     def replay(self, stored: Finding, harvest: Harvest) -> None:
-        case = stored.case
-        if absent := self.target.absent_from(case):
+        if absent := self.target.absent_from(stored.case):
             harvest.notices.append(
                 f"{stored.path} was not replayed: the installed JAX lacks {', '.join(absent)}"
             )
             return
-        if case.raises is None and not self._is_legal(case):
-            harvest.notices.append(
-                f"{stored.path} was not replayed: {case.target} no longer declares that call"
-            )
-            return
         self._declare(harvest)
+        case = self.target.restored(stored.case)
         stages = {"infer", "output", "grad", stored.failure.stage}
-        verdict = self.examiner.examine(
-            case, [each for each in CHECKS if each in stages], thorough=True
-        )
+        checks = [each for each in CHECKS if each in stages]
+        declared = case.raises is not None or self.target.declares(case)
+        if declared:
+            failure = self.examiner.examine(case, checks, thorough=True).failure
+        elif homes.is_anonymous(case.target):
+            return  # It is another lambda's.
+        else:
+            try:
+                failure = self._undeclared_failure(case, checks)
+            except SetupError as error:
+                harvest.notices.append(
+                    f"{stored.path} was not replayed: {case.target} no longer declares that call, "
+                    f"and it cannot be run ({error}). Edit the case, or delete the file"
+                )
+                return
         harvest.tally.replayed += 1
-        if failure := verdict.failure:
+        if failure:
             finding = self.finding(failure, -1)
             harvest.tally.count_failure(case, finding.known)
             # It keeps its name, whatever it fails by now.
             finding.id, finding.path = stored.id, stored.path
-            finding.notes = stored.notes if failure.check == stored.check else []
+            finding.notes = [*stored.notes] if failure.check == stored.check else []
+            if not declared:
+                finding.notes.append(_UNDECLARED)
             self._reported.add(fault_key(failure, finding.reason))
             harvest.findings.append(finding)
+
+    def _undeclared_failure(self, case: Case, checks: Sequence[str]) -> Failure | None:
+        """The kernel may refuse such a call, but may not get it wrong."""
+        failure = self.examiner.examine(case, checks, thorough=True).failure
+        if failure is not None and failure.check == "crash" and not failure.fatal:
+            raise SetupError(failure.message.partition("\n")[0])
+        return failure
 
     def _declare(self, harvest: Harvest) -> None:
         dtypes = [each.name for each in self.plan.dtypes]
         harvest.tally.declare(dtypes, self._rules, self.settings.checks)
-        harvest.tally.telling_signatures = self.target.telling_signatures
-
-    def _is_legal(self, case: Case) -> bool:
-        if self.target.built_in or not self.target.reshapeable:
-            return True
-        if any(case.signature == each.signature for each in self.target.examples):
-            return True
-        if self.target.admit(case) is None:
-            return False
-        pairs = zip(case.arrays, self.target.space.domains(case))
-        return all(span_of(domain, x.dtype).holds(x).all() for x, domain in pairs)
 
     def run_written_cases(self, harvest: Harvest) -> None:
         """The pinned case of each known failure, and the user's examples."""
@@ -116,16 +124,30 @@ class Search:
             return
         self._declare(harvest)
         for index in indices:
-            if time.time() >= until or (first_only and not all(x.known for x in harvest.findings)):
+            late = time.time() >= until and not self.plan.is_owed(index)
+            if late or (first_only and not all(x.known for x in harvest.findings)):
                 return
             step = self.plan.step(index)
             if "errors" in self.settings.checks:
                 for case in self.plan.invalid_cases(index):
                     self._try(case, ["errors"], index, harvest)
             # A primitive builds on its inference, so running it would show that fault again.
-            if not self._fails_inference(step, index, harvest):
-                for failure in sweep(self.examiner, self.plan, index, harvest.tally, until):
-                    self._report(failure, index, harvest)
+            if self._fails_inference(step, index, harvest):
+                harvest.tally.preempted.update(step.duty.checks)
+            else:
+                self._sweep(step, index, harvest, until)
+            harvest.tally.inputs_tried.update(step.inputs)
+
+    def _sweep(self, step: Step, index: int, harvest: Harvest, until: float) -> None:
+        failures = sweep(self.examiner, self.plan, index, harvest.tally, until)
+        for failure in failures:
+            self._report(failure, index, harvest)
+        first = index == self.plan.first or index in RETRIES
+        if first and "infer" in self.settings.checks and not harvest.tally.ran["infer"]:
+            if all(each.evidence for each in failures):
+                self._try(any_case(self.target, step.signature), ["infer"], index, harvest)
+            else:  # It would show the same exception or wrong type again.
+                harvest.tally.preempted.add("infer")
 
     def _fails_inference(self, step: Step, index: int, harvest: Harvest) -> bool:
         """Checks the spare signatures too, but answers for the chosen one."""
@@ -152,10 +174,10 @@ class Search:
         thorough: bool = False,
     ) -> bool:
         verdict = self.examiner.examine(case, checks, thorough)
-        harvest.tally.count(case, verdict.judged, verdict.inapplicable)
-        if verdict.failure:
-            self._report(verdict.failure, index, harvest)
-        return verdict.failure is not None
+        harvest.tally.count(case, verdict)
+        for failure in verdict.failures:
+            self._report(failure, index, harvest)
+        return bool(verdict.failures)
 
     def _report(self, failure: Failure, index: int, harvest: Harvest) -> None:
         reason = self.examiner.known_reason(failure)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fuzzops.failure import SLIGHT, Failure
-from fuzzops.harm import Harm, harms
+from fuzzops.harm import harms, is_slight
 from fuzzops.known import KnownFailure
 
 
@@ -20,21 +20,24 @@ def is_named(failure: Failure) -> bool:
     return failure.evidence is not None and failure.symptom not in ("", SLIGHT)
 
 
-def sifted(failure: Failure, faults: Sequence[KnownFailure]) -> Failure:
-    """The failure of the elements that none of the faults explains, or else of one fault's.
+def sifted(failure: Failure, faults: Sequence[KnownFailure]) -> list[Failure]:
+    """The worst of the elements that no fault explains, and then those of each fault.
 
-    Its symptom tells the faults of one function apart.
+    Their symptoms tell the faults of one function apart.
     """
     if (evidence := failure.evidence) is None:
-        return failure
-    explained = ((each.reason, evidence.bad & each._explains(failure)) for each in faults)
-    present = [(reason, elements) for reason, elements in explained if elements.any()]
-    left = evidence.bad & ~np.any([elements for _, elements in present], axis=0)
+        return [failure]
+    explained = [(each.reason, evidence.bad & each._explains(failure)) for each in faults]
+    left, named = evidence.bad, []
+    # An element that two faults explain goes to the rarer: the other has more chances to show.
+    for reason, elements in sorted(explained, key=lambda each: np.count_nonzero(each[1])):
+        if (elements & left).any():
+            named.append(replace(failure, evidence=evidence.only(elements & left), symptom=reason))
+            left = left & ~elements
     if not left.any():
-        # A common fault has many other chances to show.
-        reason, rarest = min(present, key=lambda each: np.count_nonzero(each[1]))
-        return replace(failure, evidence=evidence.only(rarest), symptom=reason)
+        return named
+    serious = left & ~is_slight(evidence.got, evidence.expected)
+    left, symptom = (serious, "") if serious.any() else (left, SLIGHT)
     harm = harms(evidence.got, evidence.expected)
-    worst = harm[left].min()
-    symptom = SLIGHT if worst >= Harm.ACCURACY else ""
-    return replace(failure, evidence=evidence.only(left & (harm == worst)), symptom=symptom)
+    worst = evidence.only(left & (harm == harm[left].min()))
+    return [replace(failure, evidence=worst, symptom=symptom), *named]

@@ -11,11 +11,12 @@ import numpy as np
 from fuzzops.case import Case
 from fuzzops.checks.applicability import own_rules, steps_of
 from fuzzops.checks.perturbation import attempt, widened
+from fuzzops.claim import RETRIES
 from fuzzops.dtypes import is_float
 from fuzzops.engine.agenda import COSTLY
 from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.plan import Plan, any_case, cases_per_signature
-from fuzzops.failure import ECHOES, Failure
+from fuzzops.failure import ECHOES, SLIGHT, Failure
 from fuzzops.tally import Tally
 from fuzzops.targets.base import Target
 
@@ -33,6 +34,8 @@ _CALLS_TO_JUDGE = 60  # of the reference, for one doubtful case
 _SLOW_REFERENCE = 0.12
 _FEW_STEPS = 12
 _GAUGED_CASES = 6
+_OWED_CASES = (8, 3)  # of a signature that runs whatever the clock says: light, and heavy
+_RETRY_CASES = 12
 _LIBRARY_CASES = (16, 8)  # of outputs alone, and with other checks
 _LIBRARY_FAILURES = 4  # before a check is dropped, since the next may be of another fault
 
@@ -40,12 +43,14 @@ _LIBRARY_FAILURES = 4  # before a check is dropped, since the next may be of ano
 def sweep(examiner: Examiner, plan: Plan, index: int, tally: Tally, until: float) -> list[Failure]:
     """Outputs alone come first, so that a wrong one shows before a derivative is compiled."""
     step = plan.step(index)
-    if not step.duty.checks or (step.duty.light is False and _too_slow(plan, index, until)):
+    if not step.duty.checks:
+        return []
+    if step.duty.light is False and not plan.is_owed(index) and _too_slow(plan, index, until):
         return []
     tally.cover(step.signature)
     run = _Sweep(examiner, plan, index, tally, until)
     checks = list(step.duty.checks)
-    if cases_per_signature(step.signature) == 1:
+    if cases_per_signature(step.signature) == 1 or index in RETRIES:
         run.round("all", [*checks, *step.duty.if_own_rule])
         return run.causes()
     if "output" in checks:
@@ -107,6 +112,8 @@ class _Sweep:
         cases = cases_per_signature(signature, weight)
         if cases == 1:
             return 1
+        if self._index in RETRIES:
+            return _RETRY_CASES
         if target.in_library:
             cases = min(cases, _LIBRARY_CASES[checks != ["output"]])
         elif target.built_in:
@@ -120,9 +127,12 @@ class _Sweep:
         cases = self._cases(checks)
         limits = {each: min(cases, _MOST_CASES.get(each, cases)) for each in checks}
         started, until = time.time(), self._until
+        least = 1 if self.last_passed is None else 0
+        if self._plan.is_owed(self._index):
+            least = _OWED_CASES[self._plan.step(self._index).duty.light is False]
         for number, case in enumerate(self._plan.cases(self._signature, self._index, name)):
             due = [x for x in checks if number < limits[x] and x not in self._dropped]
-            late = time.time() >= until and (number or self.last_passed is not None)
+            late = number >= least and time.time() >= until
             if late or not due or (due == ["output"] and len(checks) > 1):
                 return
             if "jit" in due and case.arrays and self._too_long_for_op_by_op():
@@ -156,27 +166,31 @@ class _Sweep:
         case = self._examiner.short_of_hangs(case)
         verdict = self._examiner.examine(case, checks, gauged=gauged)
         self._tally.nearest = max(self._tally.nearest, verdict.nearness)
-        self._tally.count(case, verdict.judged, verdict.inapplicable)
+        self._tally.count(case, verdict)
         self._dropped |= set(verdict.inapplicable)
-        if (failure := verdict.failure) is None:
+        if all(each.slight for each in verdict.failures):
             self.last_passed = case
-            return
-        self._failures.append(failure)
-        if self._examiner.known_reason(failure) is not None or self._examiner.is_old(failure):
-            return
-        self._new += 1
-        if self._new >= (
-            _LIBRARY_FAILURES if self._plan.target.in_library and failure.evidence else 1
-        ):
-            self._dropped |= {failure.stage, *ECHOES.get(failure.stage, ())}
+        self._failures += verdict.failures
+        for failure in verdict.failures:
+            if failure.slight or not self._is_new(failure):
+                continue
+            self._new += 1
+            patient = self._plan.target.in_library and failure.evidence
+            if self._new >= (_LIBRARY_FAILURES if patient else 1):
+                self._dropped |= {failure.stage, *ECHOES.get(failure.stage, ())}
 
-    def _echoes(self, failure: Failure) -> tuple[str, ...]:
-        """A library's slight or named fault is seldom behind another check's failure."""
-        apart = self._plan.target.in_library and failure.evidence and failure.symptom
-        return () if apart else ECHOES.get(failure.stage, ())
+    def _is_new(self, failure: Failure) -> bool:
+        return self._examiner.known_reason(failure) is None and not self._examiner.is_old(failure)
 
     def causes(self) -> list[Failure]:
-        """The failures, less those that follow from another."""
-        new = (x for x in self._failures if self._examiner.known_reason(x) is None)
-        echoes = {echo for failure in new for echo in self._echoes(failure)}
-        return [each for each in self._failures if each.stage not in echoes]
+        """The failures, less those that follow from another, and the slight ones last."""
+        new = {(x.stage, x.symptom == SLIGHT) for x in self._failures if self._is_new(x)}
+
+        def follows(failure: Failure) -> bool:
+            return any(
+                failure.stage in ECHOES.get(stage, ()) and (failure.symptom == SLIGHT or not slight)
+                for stage, slight in new
+            )
+
+        causes = [each for each in self._failures if not follows(each)]
+        return sorted(causes, key=lambda each: each.symptom == SLIGHT)

@@ -28,13 +28,10 @@ class Origin:
     """The words only add files to the built-in targets, and compiles are cached."""
 
     node: str = ""
-    """A test module with `fuzzops_targets`, or a test that calls `check` or `fuzz`. Else words."""
+    """A test module with `fuzzops_targets`. Else words."""
 
-    call: int = 0
-    """Which of the test's calls it is, from 1. 0 for a module."""
-
-    earlier: list[str] = field(default_factory=list)
-    """The outcomes of the test's calls before that one, each a Harvest as JSON."""
+    pickled: str = ""
+    """In place of those, one target as `shipping` packs it."""
 
     arguments: list[str] | None = None
     """Those of pytest, if the process is to start it."""
@@ -43,11 +40,20 @@ class Origin:
 
     def named(self) -> Mapping[str, "Target"]:
         """The targets of the words."""
+        from fuzzops.isolation.shipping import unpacked
         from fuzzops.runner.selection import reachable, targets_of
 
+        if self.pickled:
+            return unpacked(self.pickled)
         if self.replay:
             return reachable(self.words)
         return {each.name: each for each in targets_of(self.words or None)}
+
+    def missing(self, names: list[str]) -> list[str]:
+        """The names that stand for no target, selected or not."""
+        from fuzzops.runner.selection import missing_targets
+
+        return missing_targets(names, self.words)
 
 
 @dataclass

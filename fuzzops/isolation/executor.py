@@ -14,8 +14,7 @@ from typing import Any, NoReturn
 from fuzzops.case import Case
 from fuzzops.engine.agenda import BLOCK
 from fuzzops.engine.devices import find_device
-from fuzzops.engine.guard import Verdict
-from fuzzops.engine.plan import default_signatures
+from fuzzops.engine.plan import claim_of, default_signatures
 from fuzzops.engine.search import Search
 from fuzzops.errors import SetupError
 from fuzzops.failure import DIED, Failure
@@ -27,8 +26,8 @@ from fuzzops.isolation.jobs import Job, Profile
 from fuzzops.isolation.journal import Journal
 from fuzzops.isolation.record import key_of, named
 from fuzzops.isolation.recorder import Recorder
-from fuzzops.settings import ENDINGS, Settings
-from fuzzops.targets import registry
+from fuzzops.outcome import Verdict, failed
+from fuzzops.settings import Settings
 from fuzzops.targets.base import Target
 from fuzzops.targets.primitive import PrimitiveTarget
 
@@ -45,6 +44,7 @@ def profile_of(target: Target, settings: Settings) -> Profile:
         may_hang=settings.known and any(each.check == "hang" for each in target.known),
         absent=target.absent,
         share=target.share,
+        claim=claim_of(target, settings),
     )
 
 
@@ -90,14 +90,16 @@ class Executor(Recorder):
             return search.run([job.index], harvest, job.until)
         (finding,) = Harvest.from_json(job.finding).findings
         if job.kind == "replay":
-            search.replay(finding, harvest)
-        elif job.kind == "autopsy":
+            return search.replay(finding, harvest)
+        as_sent = finding.id
+        finding.failure = replace(finding.failure, case=search.target.restored(finding.case))
+        if job.kind == "autopsy":
             harvest.findings.append(search.finding(finding.failure, finding.order))
         elif job.kind == "repeat":
             search.examiner.again(finding.failure, finding.case)
         else:
             search.shrink_until = job.until
-            harvest.findings.append(search.shrunk(self._found.pop(finding.id, finding)))
+            harvest.findings.append(search.shrunk(self._found.pop(as_sent, finding)))
         return None
 
     def run(self, case: Case, checks: Sequence[str], examine: Callable[[], Verdict]) -> Verdict:
@@ -109,12 +111,11 @@ class Executor(Recorder):
         if time.time() >= self._interim_due:
             self._send_interim()
         verdict = self._recorded(record, examine)
-        if (failure := verdict.failure) is None:
-            if job.note_passes:
-                self._send(passed=key)
-        elif job.kind != "shrink" and (failure.check, failure.symptom) not in self._failures:
-            self._failures[failure.check, failure.symptom] = failure
-            self._interim_due = 0.0
+        if job.note_passes and not verdict.failures:
+            self._send(passed=key)
+        for failure in verdict.failures if job.kind != "shrink" else ():
+            if self._failures.setdefault((failure.check, failure.symptom), failure) is failure:
+                self._interim_due = 0.0
         return verdict
 
     def _excuses(self, case: Case) -> dict[str, str]:
@@ -123,7 +124,7 @@ class Executor(Recorder):
         reasons: dict[str, str] = {}
         for known in examiner.faults if examiner.target.in_library else examiner.known_failures:
             with suppress(SetupError):  # `when` need only make sense of a case that fails.
-                if known.check in ENDINGS and known._covers(known.check, case):
+                if known._may_end_the_process() and known._covers(known.check, case):
                     key = known.check if examiner.settings.known else named(known.check)
                     reasons.setdefault(key, known.reason)
         return reasons
@@ -134,7 +135,8 @@ class Executor(Recorder):
             if (fate := job.fates[key]) is None:
                 return Verdict()
             self._interim_due = 0.0
-            return Verdict(Failure(case=case, evidence=None, **fate), {fate["during"]: True})  # type: ignore[arg-type]
+            failure = Failure(case=case, evidence=None, **fate)  # type: ignore[arg-type]
+            return Verdict([failure], {failure.during: failed(failure)})
         if job.kind == "signature" and any(
             fate and list(checks) == [fate["during"]] and fate["during"] in ("infer", "errors")
             for fate in job.fates.values()
@@ -144,7 +146,7 @@ class Executor(Recorder):
             during = job.avoided.get(known.reason)
             reached = (*checks, "output", "infer") if case.raises is None else checks
             if during and during in reached and known._covers(known.check, case):
-                return Verdict(Failure(known.check, case, "not run", symptom=DIED, during=during))
+                return Verdict([Failure(known.check, case, "not run", symptom=DIED, during=during)])
         return None
 
     def _send_interim(self) -> None:
@@ -181,11 +183,12 @@ def serve(assignment: Assignment, load: Callable[[], Mapping[str, Target]]) -> N
         with executor.listening():
             while True:
                 request = json.loads(connection.recv_bytes())
-                if "describe" in request:
+                if "missing" in request:
+                    send(missing=assignment.origin.missing(request["missing"]))
+                elif "describe" in request:
                     names = targets if request["describe"] is None else request["describe"]
                     found = [vars(profile_of(targets[x], settings)) for x in names if x in targets]
-                    missing = {x: registry.not_found(x) for x in names if x not in targets}
-                    send(profiles=found, missing=missing)
+                    send(profiles=found)
                 else:
                     harvest = executor.do(Job(**request), settings)
                     send(done=harvest.to_json(), compiles=executor.compiles)

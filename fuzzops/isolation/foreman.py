@@ -24,6 +24,7 @@ from fuzzops.source import Source
 _DEATHS_PER_JOB = 6
 _FATAL_SHRINK_SECONDS = 120.0  # Each step that succeeds costs a new process.
 _GRACE = 3.0  # past the deadline, to shrink or to complete a finding
+_NOT_REPLAYED = "time ran out before every stored case was replayed; give the run more time"
 _PASSED_OVER = "after its hang, unusually slow cases were taken for the same fault, and not judged"
 
 Deliver = Callable[[Harvest], list[Finding]]
@@ -74,11 +75,16 @@ class Foreman:
         if self._child is not None:
             self._child.close()
 
-    def describe(self, names: Iterable[str] | None = None) -> tuple[list[Profile], dict[str, str]]:
-        """These targets or all, and by each name that has no target, what to do about it."""
+    def describe(self, names: Iterable[str] | None = None) -> list[Profile]:
+        """Those of these targets that exist, or all."""
         request: dict[str, object] = {"describe": None if names is None else list(names)}
-        reply = self._ask(request, self._patient, math.inf).reply or {"profiles": [], "missing": {}}
-        return [Profile(**each) for each in reply["profiles"]], reply["missing"]
+        reply = self._ask(request, self._patient, math.inf).reply or {"profiles": []}
+        return [Profile(**each) for each in reply["profiles"]]
+
+    def missing(self, names: Iterable[str]) -> set[str]:
+        """The names that stand for no target, whether or not the run selects it."""
+        reply = self._ask({"missing": list(names)}, self._patient, math.inf).reply
+        return set(reply["missing"] if reply else ())
 
     def search(self, target: Profile, index: int | None, deliver: Deliver) -> Outcome:
         """One signature, or with None the written cases.
@@ -119,7 +125,7 @@ class Foreman:
         return Outcome(bool(job.fates), bool(harvest.errors))
 
     def replay(self, target: Profile, stored: Finding, deliver: Deliver) -> None:
-        job = _about("replay", stored)
+        job = replace(_about("replay", stored), target=target.name)
         harvest = Harvest(target.name, target.by_user)
         answer, harvest = self._attempt(job, self._patient, self.deadline + 1, harvest, deliver)
         if death := answer.death:
@@ -129,9 +135,9 @@ class Foreman:
             harvest.findings, harvest.tally.replayed = [finding], 1
             harvest.tally.count_failure(finding.case, finding.known)
             self._histories[target.name].note(death, finding)
-        elif answer.reply is None and not self.stop.is_set():
-            harvest.notices.append("time ran out before every stored case was replayed")
         harvest.errors = [f"{stored.path}: {each}" for each in harvest.errors]
+        if not (answer.reply or death or harvest.errors or self.stop.is_set()):
+            deliver(Harvest("", errors=[_NOT_REPLAYED]))
         deliver(harvest)
 
     def _attempt(
@@ -154,8 +160,11 @@ class Foreman:
                 harvest.errors.append(mishaps[-1])
                 return answer, harvest
         notices = [f"{each}, but not a second time" for each in mishaps]
-        if answer.unanswered and job.kind != "shrink":
-            notices.append(unfinished(answer.unanswered, job.target, self._patient))
+        if (wait := answer.unanswered) and job.kind != "shrink":
+            hung = history.is_suspicious(wait) and not self.stop.is_set()
+            foreseen = wait.in_a_case and finding_of(wait, Source()).known
+            messages = harvest.errors if hung and not foreseen else notices
+            messages.append(unfinished(wait, job.target, self._patient))
         if notices:
             deliver(Harvest("", notices=notices))
         return answer, harvest

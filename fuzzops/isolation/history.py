@@ -7,6 +7,7 @@ from fuzzops.isolation.journal import Death, Limits
 
 _SHORT_LIMITS = {"running": 2.0, "tracing": 4.0}
 _TIMES_THE_SLOWEST = 3
+_LONG_WAIT = 10.0  # seconds in another phase, such as a compile
 
 
 @dataclass
@@ -23,6 +24,11 @@ class History:
         if not finding.known:
             self.causes.add(death.cause)
             self.hung |= finding.check == "hang"
+
+    def is_suspicious(self, wait: Death) -> bool:
+        """Whether work that the end of the run cut short looks like a hang."""
+        usual = _TIMES_THE_SLOWEST * self.slowest.get(wait.phase, 0.0)
+        return (wait.hung_for or 0) > max(_SHORT_LIMITS.get(wait.phase, _LONG_WAIT), usual)
 
     def hasty(self, patient: Limits) -> Limits:
         """For a hang that is expected and will be confirmed, or is only one more of its kind."""

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
+from fuzzops.claim import Claim
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -22,6 +24,8 @@ class Profile:
 
     absent: bool = False
     share: int = 1
+    claim: Claim | None = None
+    """None: the run selects none of its dtypes."""
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import jax
 
 from fuzzops.case import Case
-from fuzzops.engine.guard import Guard, Verdict
+from fuzzops.engine.guard import Guard
 from fuzzops.errors import SetupError
 from fuzzops.isolation.journal import (
     IN_COMPILE,
@@ -19,6 +19,7 @@ from fuzzops.isolation.journal import (
     Journal,
 )
 from fuzzops.isolation.record import Records
+from fuzzops.outcome import Verdict
 from fuzzops.targets.base import Model
 
 T = TypeVar("T")

@@ -18,11 +18,16 @@ from dataclasses import dataclass, replace
 from functools import cache
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
+from fuzzops.errors import SetupError
+from fuzzops.isolation import shipping
 from fuzzops.isolation.child import python_running
 from fuzzops.isolation.journal import TICK, Death, Journal, Limits, Watch, scratch_file
 from fuzzops.settings import Settings
+
+if TYPE_CHECKING:
+    from fuzzops.targets.base import Target
 
 _VARIABLE = "FUZZOPS_SENTINEL"
 _POLL_SECONDS = 0.25
@@ -37,14 +42,28 @@ class Orders:
     end_hangs: bool
 
 
+class _Files(NamedTuple):
+    """What the watched process leaves for its sentinel."""
+
+    journal: IO[bytes]
+    signalled: IO[bytes]
+    """Not empty after a signal that asks a process to stop."""
+
+    traceback: IO[bytes]
+    """Not empty after a signal that only a fault raises, such as SIGSEGV."""
+
+    pickled: IO[bytes]
+
+
 class Sentinel:
     """The side of the process that is watched."""
 
     def __init__(self, stderr: int | None) -> None:
-        self._file, self._signalled = scratch_file(), scratch_file()
-        self.journal = Journal(self._file.fileno())
+        self._files = _Files(*(scratch_file() for _ in _Files._fields))
+        self._stderr = 2 if stderr is None else stderr
+        self.journal = Journal(self._files.journal.fileno())
         theirs, self._connection = Pipe(duplex=False)
-        shared = [theirs.fileno(), self._file.fileno(), self._signalled.fileno()]
+        shared = [theirs.fileno(), *(each.fileno() for each in self._files)]
         with theirs:
             self._process = subprocess.Popen(
                 python_running(__name__),
@@ -61,14 +80,26 @@ class Sentinel:
             self._connection.send_bytes(json.dumps(orders and vars(orders)).encode())
 
     @contextmanager
-    def watching(self, orders: Orders) -> Iterator[Journal]:
+    def watching(self, orders: Orders, target: "Target | None" = None) -> Iterator[Journal]:
+        """With the target, a death that may have come from outside is tried again."""
+        _, signalled, traceback_file, pickled = self._files
         with ExitStack() as cleanup:
-            self._signalled.seek(0)
-            self._signalled.truncate()
+            _empty(signalled, pickled)
+            cleanup.callback(_empty, pickled)
+            try:
+                if target is not None:
+                    shipping.pack(target, pickled)
+            except SetupError:
+                _empty(pickled)
+            if faulthandler.is_enabled():
+                cleanup.callback(faulthandler.enable, self._stderr)
+            else:
+                cleanup.callback(faulthandler.disable)
+            faulthandler.enable(traceback_file)
             for number in (signal.Signals[name] for name in _OUTSIDE_SIGNALS):
                 if signal.getsignal(number) == signal.SIG_DFL:  # A handler's exception unwinds.
                     # This writes to the file without the GIL, and then lets the signal act.
-                    faulthandler.register(number, self._signalled, all_threads=False, chain=True)
+                    faulthandler.register(number, signalled, all_threads=False, chain=True)
                     cleanup.callback(faulthandler.unregister, number)
             ended = threading.Event()
             cleanup.callback(ended.set)
@@ -87,8 +118,14 @@ class Sentinel:
         self._process.kill()
         self._process.wait()
         self._connection.close()
-        self._file.close()
-        self._signalled.close()
+        for each in self._files:
+            each.close()
+
+
+def _empty(*files: IO[bytes]) -> None:
+    for each in files:
+        each.seek(0)
+        each.truncate()
 
 
 def _in_a_debugger() -> bool:
@@ -105,26 +142,19 @@ def sentinel(stderr: int | None, process: int) -> Sentinel:
     return Sentinel(stderr)
 
 
-def _store(death: Death, orders: Orders) -> None:
-    from fuzzops.harvest import Harvest
-    from fuzzops.isolation.record import finding_of, mishap
-    from fuzzops.ledger import Report
-    from fuzzops.source import Source
+def _store(death: Death, orders: Orders, pickled: str = "") -> None:
+    from fuzzops.isolation.last_case import store_last_case
 
-    if not death.in_a_case:
-        print(f"\nfuzzops: error: {mishap(death, 'the target')}", file=sys.stderr, flush=True)
-        return
-    finding = finding_of(death, Source(**orders.source))
-    finding.notes = ["not shrunk, since it stopped the caller's own process"]
-    Report(Settings.from_data(orders.settings)).add(Harvest(finding.target, findings=[finding]))
-    print(f"\nfuzzops: {finding}", file=sys.stderr, flush=True)
+    store_last_case(death, Settings.from_data(orders.settings), orders.source, pickled)
 
 
 def main() -> None:
-    parent, descriptor, journal, signalled = json.loads(os.environ[_VARIABLE])
+    parent, descriptor, *shared = json.loads(os.environ[_VARIABLE])
+    journal, signalled, traceback_file, pickled = _Files(*(os.fdopen(x, "r+b", 0) for x in shared))
     # The caller may well live on after Ctrl-C, but if it is killed next, that is no crash.
-    signal.signal(signal.SIGINT, lambda *_: os.write(signalled, b"SIGINT"))
-    connection, watch, orders = Connection(descriptor, writable=False), Watch(journal), None
+    signal.signal(signal.SIGINT, lambda *_: signalled.write(b"SIGINT"))
+    connection, orders = Connection(descriptor, writable=False), None
+    watch = Watch(journal.fileno())
     with suppress(EOFError):
         while True:
             if connection.poll(_POLL_SECONDS if orders else 5):
@@ -140,5 +170,8 @@ def main() -> None:
                     if orders.end_hangs:
                         os.kill(parent, signal.SIGKILL)
                     orders = None
-    if orders and not os.fstat(signalled).st_size and (death := watch.death()).phase != "between":
-        _store(death, orders)
+    traceback_file.seek(0)
+    sys.stderr.buffer.write(last_words := traceback_file.read())
+    stopped = os.fstat(signalled.fileno()).st_size
+    if orders and not stopped and (death := watch.death()).phase != "between":
+        _store(death, orders, "" if last_words else shipping.as_text(pickled))

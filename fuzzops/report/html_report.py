@@ -32,6 +32,7 @@ def page(report: Report) -> str:
     template = _environment().get_template("page.html")
     html = template.render(
         report=report,
+        notices=[*report.notices, *report.caveats],
         headline=_headline(report),
         started=datetime.fromtimestamp(report.started, UTC),
         duration=timedelta(seconds=round(time.time() - report.started)),

@@ -37,7 +37,11 @@ def _target_data(name: str, tally: Tally) -> dict[str, Any]:
         "nearest": data["nearest"],
         "digest": f"{tally.digest:012x}",
         "checks": {
-            check: {"cases": count, "inconclusive": tally.undecided[check]}
+            check: {
+                "cases": count,
+                "inconclusive": tally.undecided[check],
+                "parts": {part: dict(x) for part, x in tally.parts.get(check, {}).items() if part},
+            }
             for check, count in sorted(tally.ran.items())
         },
         "inapplicable": tally.never_applied(),
@@ -58,6 +62,6 @@ def report_data(report: Report) -> dict[str, Any]:
         "targets": [_target_data(name, report.tallies[name]) for name in sorted(report.tallies)],
         "findings": [finding_data(each) for each in report.findings],
         "absent": sorted(report.absent),
-        "notices": report.notices,
+        "notices": [*report.notices, *report.caveats],
         "errors": report.errors,
     }

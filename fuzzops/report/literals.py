@@ -8,6 +8,7 @@ import numpy as np
 
 from fuzzops.corpus.arrays import number_text, raw_bytes
 from fuzzops.dtypes import BFLOAT16, Array, DType, is_complex, is_float
+from fuzzops.trees import is_stored_object, stored_object
 
 _READABLE = 400  # elements
 
@@ -48,6 +49,10 @@ def literal(value: Any) -> str:
         return f"{array_literal(np.asarray(value))}[()]"
     if isinstance(value, np.dtype) or (isinstance(value, type) and hasattr(value, "dtype")):
         return f"np.dtype({dtype_literal(np.dtype(value))})"
+    if record := value if is_stored_object(value) else stored_object(value):
+        members = dict(zip(record.fields["names"], record.fields["values"]))
+        names = ", ".join(literal(record.fields[key]) for key in ("module", "class"))
+        return f"instance({names}, {literal(members)})"
     if isinstance(value, tuple):
         return "(" + ", ".join(map(literal, value)) + "," * (len(value) == 1) + ")"
     if isinstance(value, list):

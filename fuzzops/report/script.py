@@ -62,8 +62,10 @@ def _whole_program(case: Case, listing: Listing) -> Iterator[str]:
 
 def _one_call(case: Case, source: Source) -> Iterator[str]:
     yield from _reach(source)
-    yield f"attrs = {literal(case.attrs)}"
-    yield f"args = {literal(case.args)}"
+    call = f"attrs = {literal(case.attrs)}\nargs = {literal(case.args)}"
+    if "instance(" in call:
+        yield snippets.INSTANCE
+    yield call
     bound = "kernel(**attrs)" if source.constructed else "functools.partial(kernel, **attrs)"
     yield snippets.FUNCTION.format(bound=bound)
 
@@ -109,6 +111,9 @@ def _rejection(rejection: Rejection, source: Source, listing: Listing | None) ->
 
 def _test(finding: Finding, listing: Listing | None) -> Iterator[str]:
     failure, evidence = finding.failure, finding.failure.evidence
+    if failure.paths:
+        yield f"expected = {list(failure.paths)!r}{snippets.TREE}"
+        return
     view = _view(failure)
     yield from _results(finding, listing, view)
     if evidence is None:

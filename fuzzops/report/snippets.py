@@ -19,15 +19,37 @@ def unpack(text, dtype, shape):
     return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype).reshape(shape)
 """
 
+INSTANCE = """
+import collections
+import dataclasses
+
+
+def instance(home, name, members):
+    kind = getattr(sys.modules.get(home), name, None) or getattr(module, name, None)
+    if not dataclasses.is_dataclass(kind):
+        return (kind or collections.namedtuple(name, members))(**members)
+    made = object.__new__(kind)
+    for field, value in members.items():
+        object.__setattr__(made, field, value)
+    if jax.tree_util.all_leaves([made]):
+        jax.tree_util.register_dataclass(kind)
+    return made
+
+"""
+
 FUNCTION = """
 leaves, structure = jax.tree.flatten(args)
 arrays = [leaf for leaf in leaves if isinstance(leaf, np.ndarray)]
 
 
-def function(*arrays):
+def call(*arrays):
     given = iter(arrays)
     filled = [next(given) if isinstance(leaf, np.ndarray) else leaf for leaf in leaves]
-    outputs = jax.tree.leaves({bound}(*structure.unflatten(filled)))
+    return {bound}(*structure.unflatten(filled))
+
+
+def function(*arrays):
+    outputs = jax.tree.leaves(call(*arrays))
     return [np.array(outputs)] if all(type(each) is int for each in outputs) else outputs
 """
 
@@ -105,7 +127,8 @@ results = [each[{member}] for each in jax.jit(jax.vmap(function, axes))(*batch)]
 
 BAKED = """
 passed = [None if at in {baked} else each for at, each in enumerate(arrays)]
-baked = lambda *given: function(*(y if x is None else x for x, y in zip(given, arrays)))
+operand = lambda given, value: jnp.asarray(value) if given is None else given
+baked = lambda *given: function(*map(operand, given, arrays))
 results = jax.jit(baked)(*passed)
 """
 
@@ -131,6 +154,12 @@ SIGNS = (
 TYPES = """
 got = [(tuple(each.shape), each.dtype.name) for each in results]
 assert got == expected, f"got {got}, expected {expected}"
+"""
+
+TREE = """
+returned = jax.eval_shape(call, *arrays)
+got = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(returned)]
+assert got == expected, f"the outputs are at {got}, expected {expected}"
 """
 
 REJECTED = """

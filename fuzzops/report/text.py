@@ -140,8 +140,9 @@ def summary(report: "Report") -> Iterator[str]:
         if name in report.users_targets:
             for check, reason in tally.never_applied().items():
                 yield printable(f"note: {name}: the {check} check did not apply: {reason}")
-    yield from (printable(f"note: {each}") for each in report.notices)
-    if idle := [name for name, tally in report.tallies.items() if not tally.cases + tally.replayed]:
+    yield from (printable(f"note: {each}") for each in (*report.notices, *report.caveats))
+    unclaimed = {name: x for name, x in report.tallies.items() if not report.gaps(name)}
+    if idle := [name for name, tally in unclaimed.items() if not tally.cases + tally.replayed]:
         yield printable(f"note: no case ran for {counted(len(idle), 'target')}: {', '.join(idle)}")
     yield from (printable(f"error: {each}") for each in report.errors)
     known = sum(each.known for each in report.findings)

@@ -5,15 +5,22 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from fuzzops.corpus import homes, store
 from fuzzops.errors import SetupError
+from fuzzops.finding import Finding
 from fuzzops.isolation.entry import Origin
+from fuzzops.isolation.foreman import Foreman
+from fuzzops.isolation.jobs import Profile
+from fuzzops.report.replay_command import replay_command
 from fuzzops.runner.items import FuzzItem, Items
 from fuzzops.runner.selection import targets_of
+from fuzzops.runner.slicing import in_shard
 from fuzzops.runner.worker import Worker
-from fuzzops.settings import is_file
+from fuzzops.settings import Settings, is_file
 
 if TYPE_CHECKING:
     from fuzzops.runner.run import Run
+    from fuzzops.targets.base import Target
 
 
 def of_words(session: pytest.Session, run: "Run", worker: Worker) -> list[FuzzItem]:
@@ -22,16 +29,28 @@ def of_words(session: pytest.Session, run: "Run", worker: Worker) -> list[FuzzIt
     origin = Origin(replay=run.replay) if run.started else run.origin()
     foreman = worker.hire(replace(origin, words=worker.local_words(run.words)))
     items = Items(session, worker, foreman)
+    files = list(filter(is_file, run.words))
     try:
-        if not run.replay:
-            targets, _ = foreman.describe()
-            worker.link.tell("announce", len(targets))
-            return items.searches(targets)
-        corpus = worker.stored(shipped=all(map(is_file, run.words)))
-        targets, missing = foreman.describe({each.target for each in corpus.findings})
-        replays = list(items.replays(targets, corpus, missing))
-        worker.link.tell("announce", len(corpus.findings))
-        return replays
+        if run.replay:
+            corpus = worker.stored(shipped=not run.words)
+            targets = foreman.describe({each.target for each in corpus.findings})
+        else:
+            targets = foreman.describe()
+            older = run.older_corpora(worker.settings.corpus, session.path)
+            corpus = worker.stored(not all(each.by_user for each in targets), older)
+        if not run.replay or (files and files == run.words):
+            targets = [each for each in targets if each.by_user or not run.replay]
+            corpus.problems += _orphans(corpus, targets, files, foreman)
+        else:
+            found = {each.name for each in targets}
+            corpus.problems += (
+                out_of_reach(each, worker.settings, files)
+                for each in corpus.findings
+                if each.target not in found and in_shard(each.id, worker.settings)
+            )
+        added = [*items.replays(targets, corpus)] if run.replay else items.searches(targets, corpus)
+        worker.link.tell("announce", len(added if run.replay else targets))
+        return added
     except SetupError as error:
         if not (run.started or run.in_worker):
             pytest.exit(f"fuzzops: {error}", returncode=2)
@@ -39,17 +58,57 @@ def of_words(session: pytest.Session, run: "Run", worker: Worker) -> list[FuzzIt
         return []
 
 
+def _orphans(
+    corpus: store.Contents, targets: list[Profile], files: list[str], foreman: Foreman
+) -> list[str]:
+    """An error for each case of these files whose Kernel is gone."""
+    selected = {each.name for each in targets}
+    shipped = str(store.SHIPPED)
+    others = [
+        each
+        for each in corpus.findings
+        if files and each.target not in selected and not str(each.path).startswith(shipped)
+    ]
+    errors = {x: error for x in others if (error := homes.lost_from_files(x, files))}
+    missing = foreman.missing({each.target for each in errors}) if errors else ()
+    return [error for each, error in errors.items() if each.target in missing]
+
+
+def out_of_reach(stored: Finding, settings: Settings, files: list[str]) -> str:
+    """Why a command cannot run a case, and what would."""
+    if homes.of(stored)[1]:
+        command = replay_command(stored, settings, files)
+        way = f"run `{command}`" if command else "make that call again"
+        return f"{stored.path}: this case belongs to a test or a script; {way}"
+    return (files and homes.lost_from_files(stored, files)) or (
+        f"{stored.path}: no target is named {stored.target!r}; add the FILE.py that defines it "
+        "to the command"
+    )
+
+
 def of_module(module: pytest.Collector, stated: object, run: "Run") -> list[FuzzItem]:
     """The spawned process collects the module too, so that conftest.py applies there."""
     from fuzzops.isolation.executor import profile_of
     from fuzzops.targets import registry
 
-    targets = targets_of(stated)
+    run.usable_settings()
+    targets = targets_in(module, stated)
     for target in targets:
         if not target.built_in:
             registry.claim(run.kernels, target)
     worker = run.worker
     foreman = worker.hire(run.origin(module))
-    return Items(module, worker, foreman).searches(
-        [profile_of(x, worker.settings) for x in targets]
-    )
+    older = run.older_corpora(worker.settings.corpus, module.path)
+    corpus = worker.stored(any(each.built_in for each in targets), older)
+    run.census.reach((x.name for x in targets), filter(None, [worker.settings.corpus, *older]))
+    run.census.passed.append(f"{module.nodeid}::{homes.MODULE_TARGETS}")
+    profiles = [profile_of(each, worker.settings) for each in targets]
+    return Items(module, worker, foreman).searches(profiles, corpus)
+
+
+def targets_in(module: pytest.Collector, stated: object) -> list["Target"]:
+    """Those of a module's `fuzzops_targets`."""
+    targets = targets_of(stated)
+    for target in (each for each in targets if not each.built_in):
+        target.home = f"{module.nodeid}::{homes.MODULE_TARGETS}"
+    return targets

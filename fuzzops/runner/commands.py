@@ -1,13 +1,11 @@
 """What each command does, once its options are checked. Each returns its exit status."""
 
-import json
+import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 from fuzzops.corpus import store
 from fuzzops.corpus.document import to_document
@@ -16,11 +14,13 @@ from fuzzops.finding import Finding
 from fuzzops.harvest import Harvest
 from fuzzops.isolation.entry import Origin
 from fuzzops.isolation.foreman import Foreman
-from fuzzops.ledger import Report, replay_command
-from fuzzops.report import junit
-from fuzzops.report.json_report import finding_data, report_data
+from fuzzops.ledger import Report
+from fuzzops.report.files import write_json, write_reports
+from fuzzops.report.json_report import finding_data
+from fuzzops.report.replay_command import replay_command
 from fuzzops.report.terminal import Terminal
 from fuzzops.report.text import counted, printable
+from fuzzops.runner.collection import out_of_reach
 from fuzzops.runner.run import Run
 from fuzzops.runner.selection import stored_cases
 from fuzzops.runner.session import run_session
@@ -32,39 +32,10 @@ def _for_people(command: Namespace) -> TextIO:
     return sys.stderr if command.json == "-" else sys.stdout
 
 
-def _write(path: str, text: str) -> None:
-    if path == "-":
-        sys.stdout.write(text)
-        return
-    try:
-        Path(path).write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise SetupError(f"cannot write {path}: {error.strerror}") from None
-
-
-def _write_json(command: Namespace, data: Any) -> None:
-    if command.json:
-        _write(command.json, json.dumps(data, indent=1) + "\n")
-
-
 def _finish(command: Namespace, report: Report, terminal: Terminal) -> int:
-    """One report that cannot be written does not keep the others back."""
     terminal.finish(report)
-    writers: list[Callable[[], None]] = [lambda: _write_json(command, report_data(report))]
-    if getattr(command, "junitxml", None):
-        writers.append(lambda: _write(command.junitxml, junit.document(report)))
-    if getattr(command, "html", None):
-        from fuzzops.report.html_report import page
-
-        writers.append(lambda: _write(command.html, page(report)))
-    failures = []
-    for write in writers:
-        try:
-            write()
-        except SetupError as error:
-            failures.append(str(error))
-    if failures:
-        raise SetupError("; ".join(failures))
+    command.reported = True
+    write_reports(command, report)
     return report.exit_status
 
 
@@ -91,6 +62,8 @@ def run(command: Namespace, settings: Settings) -> int:
 
 
 def replay(command: Namespace, settings: Settings) -> int:
+    if command.corpus and settings.corpus and not os.path.isdir(settings.corpus):
+        raise SetupError(f"--corpus: there is no folder {command.corpus}")
     return _session(command, settings, replay=True)
 
 
@@ -105,9 +78,8 @@ def _one_case(command: Namespace, settings: Settings) -> Finding:
 
 
 def _shrink(stored: Finding, foreman: Foreman, report: Report) -> None:
-    targets, missing = foreman.describe([stored.target])
-    if missing:
-        raise SetupError(missing[stored.target])
+    if not (targets := foreman.describe([stored.target])):
+        raise SetupError(out_of_reach(stored, report.settings, foreman.origin.words))
     if any(each.absent for each in targets):
         raise SetupError(f"{stored.target} is absent from the installed JAX")
     harvests: list[Harvest] = []
@@ -146,14 +118,14 @@ def show(command: Namespace, settings: Settings) -> int:
     finding = _one_case(command, settings)
     registry.library()  # Its targets write the code of their cases.
     files = list(filter(is_file, command.words))
-    finding.replay = replay_command(finding, settings.corpus, files)
+    finding.replay = replay_command(finding, settings, files)
     if target := registry.kernels_in(files).get(finding.target):
         here = target.source()
         finding.source = replace(
             here, wide=finding.source.wide, differentiated=finding.source.differentiated
         )
     _for_people(command).write(finding.script() if command.script else f"{finding}\n")
-    _write_json(command, finding_data(finding) | {"case": to_document(finding)["case"]})
+    write_json(command, finding_data(finding) | {"case": to_document(finding)["case"]})
     return 0
 
 
@@ -181,7 +153,7 @@ def list_(command: Namespace, settings: Settings) -> int:
         {"name": name, "dtypes": each, "absent": name in absent}
         for name, each in zip(names, dtypes)
     ]
-    _write_json(
+    write_json(
         command,
         {"targets": listed, "cases": list(map(finding_data, cases)), "errors": corpus.problems},
     )

@@ -4,16 +4,20 @@ Workers reach its public methods through a `Link`, so those take and return plai
 """
 
 import base64
-from collections.abc import Callable
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from fuzzops.claim import RETRIES, Claim
 from fuzzops.corpus import store
 from fuzzops.finding import Finding
 from fuzzops.harvest import Harvest
 from fuzzops.ledger import Report
 from fuzzops.report.text import summary
+from fuzzops.runner.census import Census
 from fuzzops.runner.pacing import GIVEN_UP, Pacing
 from fuzzops.runner.selection import stored_cases
 from fuzzops.settings import is_file
@@ -30,6 +34,8 @@ class Controller:
         self._words, self._replay = words, replay
         self._pacing = Pacing(report.settings.shard)
         self._reached: dict[str, int] = {}
+        self._retries: defaultdict[str, Iterator[int]] = defaultdict(lambda: iter(RETRIES))
+        self.census = Census()
         # Read once: every worker must collect the same tests, also one that starts late.
         self.stored = cache(self._stored)
 
@@ -46,11 +52,14 @@ class Controller:
         return {
             word: [str(path), base64.b64encode(path.read_bytes()).decode()]
             for word, path in paths.items()
-            if path.is_file()
+            if os.path.isfile(path)
         }
 
     def announce(self, count: int) -> None:
         self.planned(count)
+
+    def count(self, census: dict[str, Any]) -> None:
+        self.census.add(Census(**census))
 
     def refuse(self, reason: str) -> None:
         """A worker cannot load the targets."""
@@ -78,14 +87,27 @@ class Controller:
     def _tally(self, target: str) -> Tally:
         return self.report.tallies.get(target, Tally())
 
-    def begin(self, item: str, target: str, share: float | None) -> dict[str, Any]:
+    def begin(
+        self, item: str, target: str, claim: Claim | None, share: float | None
+    ) -> dict[str, Any]:
         """A slice's seconds, and how far it came before if its worker was lost."""
+        if claim is not None:
+            self.report.claims[target] = claim
         seconds = None if share is None else self._pacing.grant(target, share)
         live = self._pacing.accounts[target].live
         return {"seconds": seconds, "reached": self._reached.get(item), "live": live}
 
-    def lease(self, target: str, block: int) -> int:
-        return self._pacing.lease(target, block)
+    def lease(self, target: str, block: int, done: int) -> int:
+        return self._pacing.lease(target, block, done)
+
+    def conclude(self, target: str, planned: int) -> dict[str, Any]:
+        """Once so many signatures are done: one more to try, or else the gaps that remain."""
+        account = self._pacing.accounts[target]
+        gaps = self.report.gaps(target) if account.tried >= planned else []
+        retries = self._retries[target] if account.live else iter(())
+        if any(each.retry for each in gaps) and (index := next(retries, None)) is not None:
+            return {"retry": index, "errors": []}
+        return {"retry": None, "errors": [f"{target}: {x.text}" for x in gaps if x.fails_the_run]}
 
     def tried(self, item: str, target: str, index: int, fatal: bool, broken: bool) -> bool:
         """Whether the target should go on."""
@@ -111,5 +133,6 @@ class Controller:
                 else finding.replay or finding.unstorable
             )
             terminal.line(f"{finding!r} {where}")
-        for line in summary(self.report):
+        *lines, total = summary(self.report)
+        for line in [*lines, total] if self.report.tallies else lines:
             terminal.line(line)

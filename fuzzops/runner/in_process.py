@@ -1,23 +1,26 @@
 """A run of one target for `check` and `fuzz`: in the caller's process, unless that would end it."""
 
+import io
 import itertools
 import math
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
-from fuzzops.corpus import store
+from fuzzops.claim import RETRIES
+from fuzzops.corpus import homes, store
 from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.guard import Guard
-from fuzzops.engine.plan import Plan
+from fuzzops.engine.plan import claim_of
 from fuzzops.engine.search import Search
 from fuzzops.errors import SetupError
 from fuzzops.finding import Finding
 from fuzzops.harvest import Harvest
-from fuzzops.isolation.entry import ASSIGNMENTS, SPAWNED, Origin
+from fuzzops.isolation import shipping
+from fuzzops.isolation.entry import SPAWNED, Origin
 from fuzzops.isolation.executor import profile_of
 from fuzzops.isolation.foreman import Foreman
 from fuzzops.isolation.recorder import Recorder
@@ -26,7 +29,6 @@ from fuzzops.ledger import Report
 from fuzzops.plugin import RUNS
 from fuzzops.runner.pacing import GIVEN_UP, Pacing
 from fuzzops.settings import Settings
-from fuzzops.tally import Tally
 from fuzzops.targets.base import Target
 
 _NOT_RUN = (
@@ -37,57 +39,25 @@ _NOT_RUN = (
 
 class Call:
     def __init__(self, target: Target, settings: Settings, first_only: bool) -> None:
-        self.report = Report(settings)
-        self.problems: list[str] = []
-        self._target, self._settings, self._first_only = target, settings, first_only
-        self._errors: list[str] = []
-        self._run = RUNS[-1] if RUNS and RUNS[-1].test else None
-        if self._run:
-            self._run.calls.append(self)
-
-    def make(self) -> None:
-        if ASSIGNMENTS and self._run:
-            self._follow(len(self._run.calls))
-            return
-        try:
-            self._make()
-        except SetupError as error:
-            self._errors.append(str(error))
-            raise
-
-    def _outcome(self) -> Harvest:
-        name, report = self._target.name, self.report
-        return Harvest(
-            name,
-            tally=report.tallies.get(name, Tally()),
-            findings=report.findings,
-            notices=[*self.problems, *report.notices],
-            errors=self._errors,
-        )
-
-    def _follow(self, number: int) -> None:
-        """In a process spawned for one call of a test, those before it end as they first did."""
-        origin = ASSIGNMENTS[0].origin
-        if number == origin.call:
-            ASSIGNMENTS.pop().serve(lambda: {self._target.name: self._target})
-        outcome = Harvest.from_json(origin.earlier[number - 1])
-        if outcome.errors:
-            raise SetupError(outcome.errors[0])
-        self.report = Report(replace(self._settings, corpus=None))
-        self.report.add(outcome)
-
-    def _make(self) -> None:
-        target, settings = self._target, self._settings
-        if Plan(target, settings).empty:
+        """With `first_only`, the search ends at the first serious finding."""
+        settings = replace(settings, shard=(1, 1))  # Shards divide the items of a run, not a call.
+        if (claim := claim_of(target, settings)) is None:
             raise SetupError(f"{target.name} takes none of the dtypes {', '.join(settings.dtypes)}")
-        corpus = store.read([store.SHIPPED if target.built_in else None, settings.corpus])
-        self.problems = corpus.problems
-        stored = [each for each in corpus.findings if each.target == target.name]
+        self.report = Report(settings)
+        self.report.claims[target.name] = self._claim = claim
+        self._target, self._settings, self._first_only = target, settings, first_only
+        self._run = RUNS[-1] if RUNS and RUNS[-1].test else None
+
+    def make(self, stored: Sequence[Finding]) -> None:
+        """Replay these cases of the target, and search it."""
+        target = self._target
         # The package's own cases are mended, or else covered by a known failure.
         fatal = [
             x for x in stored if x.failure.fatal and not str(x.path).startswith(str(store.SHIPPED))
         ]
-        known = Examiner(target, settings).known_failures
+        if homes.is_anonymous(target.name):
+            fatal = [each for each in fatal if target.declares(target.restored(each.case))]
+        known = Examiner(target, self._settings).known_failures
         foreseen = any(each.fatal or each.check == "hang" for each in known)
         obstacle = self._make_elsewhere(stored) if fatal or foreseen else ""
         if obstacle is None:
@@ -99,15 +69,27 @@ class Call:
             return
         if obstacle:  # Now, since the call may never return.
             print(f"fuzzops: {obstacle}", file=sys.stderr)
-        self._make_here(stored)
+        try:
+            self._make_here(stored)
+        finally:
+            target.release()
 
     def _indices(self, until: float) -> Iterator[int]:
-        count = self._settings.max_examples
-        indices: Iterable[int] = range(count) if count else itertools.count()
-        return itertools.takewhile(lambda _: time.time() < until and not self._done(), indices)
+        """Those that there is time for, and past the time those that a pass is owed."""
+        count, name = self._settings.max_examples, self._target.name
+        for index in range(count) if count else itertools.count():
+            owed = index < self._claim["signatures"]
+            if self._done() or (time.time() >= until and not owed):
+                break
+            yield index
+        for index in RETRIES:
+            if not any(each.retry for each in self.report.gaps(name)):
+                break
+            yield index
 
     def _done(self) -> bool:
-        return self._first_only and not all(each.known for each in self.report.findings)
+        findings = self.report.findings
+        return self._first_only and not all(x.known or x.failure.slight for x in findings)
 
     def _until(self) -> float:
         return time.time() + (self._settings.time or math.inf)
@@ -120,62 +102,76 @@ class Call:
         source = replace(self._target.source(), listing=None)
         # A notebook or a script is the user's to interrupt. A test run has nobody watching.
         orders = Orders(vars(self._settings), vars(source), end_hangs=self._run is not None)
-        with sentinel(self._run and self._run.stderr, os.getpid()).watching(orders) as journal:
+        watcher = sentinel(self._run and self._run.stderr, os.getpid())
+        with watcher.watching(orders, None if self._target.built_in else self._target) as journal:
             recorder = Recorder(journal)
             with recorder.listening():
                 yield recorder
 
-    def _make_here(self, stored: list[Finding]) -> None:
-        until = self._until()
+    def _make_here(self, stored: Sequence[Finding]) -> None:
+        until, report = self._until(), self.report
+        unshrunk: list[Finding] = []
+
+        def shrink(slight_too: bool) -> None:
+            for each in [x for x in unshrunk if slight_too or not x.failure.slight]:
+                unshrunk.remove(each)
+                if report.holds(each):
+                    report.add(Harvest("", findings=[search.shrunk(each)], replaces=each.id))
 
         @contextmanager
         def harvested() -> Iterator[Harvest]:
-            """Each step's findings are stored before the next can end the process."""
+            """Findings are stored before shrinking or the next step can end the process."""
             harvest = Harvest(self._target.name)
             try:
                 yield harvest
             finally:
-                self.report.add(harvest)
+                report.add(harvest)
+            if self._settings.shrink:
+                unshrunk.extend(x for x in harvest.findings if x.order >= 0 and not x.known)
+            shrink(slight_too=False)  # The time is better spent looking for a worse fault.
 
         with self._guard() as guard:
-            search = Search(self._target, self._settings, guard)
+            search = Search(self._target, replace(self._settings, shrink=False), guard)
             with harvested() as harvest:
                 for each in stored:
-                    search.replay(each, harvest)
+                    with _naming(each):
+                        search.replay(each, harvest)
                 search.run_written_cases(harvest)
             for index in self._indices(until):
                 with harvested() as harvest:
                     search.run([index], harvest, until)
+            shrink(slight_too=True)
 
-    def _origin(self) -> Origin | None:
-        if self._run and self._run.test:
-            calls = self._run.calls
-            earlier = [each._outcome().to_json() for each in calls[: calls.index(self)]]
-            return replace(self._run.origin(self._run.test), call=len(earlier) + 1, earlier=earlier)
+    def _origin(self) -> Origin:
         if self._target.built_in:
             return Origin([self._target.name])
-        source = self._target.source()
-        # Importing the main script would run this call again.
-        return Origin([source.file]) if source.file and source.module != "__main__" else None
+        try:
+            shipping.pack(self._target, pickled := io.BytesIO())
+        except SetupError:
+            source = self._target.source()
+            if not source.file or source.module == "__main__":
+                raise  # Importing the main script would run this call again.
+            return Origin([source.file])
+        return Origin(pickled=shipping.as_text(pickled))
 
-    def _make_elsewhere(self, stored: list[Finding]) -> str | None:
+    def _make_elsewhere(self, stored: Sequence[Finding]) -> str | None:
         """Returns the obstacle, if no new process can reach the target."""
         name = self._target.name
         obstacle = f"no other process could run {name}"
         if os.name != "posix" or SPAWNED.is_set():
             return obstacle
-        if (origin := self._origin()) is not None:
-            with closing(Foreman(origin, self._settings)) as foreman:
-                try:
-                    reached, _ = foreman.describe([name])
-                except SetupError as error:
-                    return f"{obstacle}: {error}"
-                if reached:
-                    self._make_through(foreman, stored)
-                    return None
-        return f"{obstacle}: that takes a pytest test, or a Kernel at the top of an imported file"
+        with ExitStack() as cleanup:
+            try:
+                foreman = cleanup.enter_context(closing(Foreman(self._origin(), self._settings)))
+                reached = foreman.describe([name])
+            except SetupError as error:
+                return f"{obstacle}: {error}"
+            if not reached:
+                return f"{obstacle}: it cannot be pickled, and is not at the top of a file"
+            self._make_through(foreman, stored)
+        return None
 
-    def _make_through(self, foreman: Foreman, stored: list[Finding]) -> None:
+    def _make_through(self, foreman: Foreman, stored: Sequence[Finding]) -> None:
         profile, pacing = profile_of(self._target, self._settings), Pacing((1, 1))
 
         def deliver(harvest: Harvest) -> list[Finding]:
@@ -196,3 +192,11 @@ class Call:
             if pacing.accounts[profile.name].deadly:
                 deliver(Harvest("", notices=[f"{profile.name} {GIVEN_UP}"]))
                 break
+
+
+@contextmanager
+def _naming(stored: Finding) -> Iterator[None]:
+    try:
+        yield
+    except SetupError as error:
+        raise SetupError(f"{stored.path}: {error}") from error

@@ -2,7 +2,9 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import pytest
@@ -13,7 +15,7 @@ from fuzzops.finding import Finding
 from fuzzops.harvest import Harvest
 from fuzzops.isolation.foreman import Foreman
 from fuzzops.isolation.jobs import Profile
-from fuzzops.runner.slicing import Slice, in_shard, share_of, slices
+from fuzzops.runner.slicing import Slice, in_shard, owed_indices, share_of, slices
 from fuzzops.runner.worker import Worker
 
 _SPARE_SLICE_SECONDS = 2.0
@@ -89,16 +91,39 @@ class ProblemItem(FuzzItem):
 class ReplayItem(FuzzItem):
     def __init__(self, *, target: Profile, stored: Finding, **item: Any) -> None:
         super().__init__(**item)
-        self._target, self._stored = target, stored
+        self.target, self.stored = target, stored
 
     def work(self) -> None:
-        self.foreman.replay(self._target, self._stored, self.deliver)
+        self.foreman.replay(self.target, self.stored, self.deliver)
+
+
+@dataclass
+class _Selected:
+    """What pytest has kept of one target's items."""
+
+    slices: list["SliceItem"] = field(default_factory=list)
+    stored: set[str] = field(default_factory=set)
+
+
+_SELECTED = pytest.StashKey[dict[str, _Selected]]()
 
 
 class SliceItem(FuzzItem):
-    def __init__(self, *, part: Slice, **item: Any) -> None:
+    def __init__(self, *, part: Slice, stored: Sequence[Finding], **item: Any) -> None:
         super().__init__(**item)
-        self.part = part
+        self.part, self._stored = part, stored
+        self._owed = owed_indices(part.target, self.worker.settings)
+
+    @property
+    def _selected(self) -> _Selected:
+        if _SELECTED not in self.session.stash:
+            by_target = self.session.stash[_SELECTED] = defaultdict(_Selected)
+            for each in self.session.items:
+                if isinstance(each, SliceItem):
+                    by_target[each.part.target.name].slices.append(each)
+                elif isinstance(each, ReplayItem):
+                    by_target[each.target.name].stored.add(each.stored.id)
+        return self.session.stash[_SELECTED][self.part.target.name]
 
     def _slices_left(self, item: pytest.Item | None) -> int:
         """From this item on, in all workers together."""
@@ -115,23 +140,48 @@ class SliceItem(FuzzItem):
     def work(self) -> None:
         target, link = self.part.target, self.worker.link
         self.deliver(Harvest(target.name, target.by_user))
+        if self is self._selected.slices[0]:
+            # --lf knows a finding by the slice that found it, and deselects its stored case.
+            for each in (x for x in self._stored if x.id not in self._selected.stored):
+                self.foreman.replay(target, each, self.deliver)
         turns = max(self._slices_left(self) / self.worker.workers, 1)
-        share = max(self._time_left(), 0) / turns if self.worker.settings.time else None
-        granted = link.call("begin", self.nodeid, target.name, share)
+        timed = self.worker.settings.time and (self.part.indices or [-1])[-1] not in self._owed
+        share = max(self._time_left(), 0) / turns if timed else None
+        granted = link.call("begin", self.nodeid, target.name, target.claim, share)
         seconds = math.inf if share is None else granted["seconds"]
-        if self.part.indices is not None:
+        if self.part.indices is None:
+            self._search_for(target, seconds)
+        elif granted["live"]:
             start = (
                 self.part.indices.start if granted["reached"] is None else granted["reached"] + 1
             )
-            for index in range(start, self.part.indices.stop) if granted["live"] else ():
-                if seconds <= 0 or self._time_left() <= 0:
-                    break
-                used, goes_on = self._try(target, index)
-                seconds = seconds - used if goes_on else 0
-            return
-        self._search_for(target, seconds)
-        if not self._slices_left(self.following):
+            self._search_through(range(start, self.part.indices.stop), seconds)
+        self._conclude()
+        if self.part.indices is None and not self._slices_left(self.following):
             self._use_spare_time()
+
+    def _search_through(self, indices: range, seconds: float) -> None:
+        for index in indices:
+            if (seconds <= 0 and index not in self._owed) or self._time_left() <= 0:
+                return
+            used, goes_on = self._try(self.part.target, index)
+            if not goes_on:
+                return
+            seconds -= used
+
+    def _conclude(self) -> None:
+        """The slice that completes a target's plan tries to close its gaps, or fails for them."""
+        target = self.part.target
+        planned = sum(len(each.part.indices or ()) for each in self._selected.slices)
+        if self.worker.settings.time:
+            planned = min(planned, len(self._owed)) or 1
+        while self._time_left() > 0:
+            answer = self.worker.link.call("conclude", target.name, planned)
+            if answer["retry"] is None:
+                if self.part.indices is not None:
+                    self._trouble |= {each: each for each in answer["errors"]}
+                return
+            self._try(target, answer["retry"])
 
     def _try(self, target: Profile, index: int) -> tuple[float, bool]:
         """The seconds that a signature took, less shrinking, and whether the slice goes on."""
@@ -149,7 +199,8 @@ class SliceItem(FuzzItem):
         index, used, goes_on = None, 0.0, True
         while goes_on and used < seconds and self._time_left() > 0:
             if index is None:
-                index = self.worker.link.call("lease", target.name, target.block)
+                owed = len(owed_indices(target, self.worker.settings))
+                index = self.worker.link.call("lease", target.name, target.block, owed)
             took, goes_on = self._try(target, index)
             used += took
             index = index + 1 if (index + 1) % target.block else None
@@ -185,33 +236,33 @@ class Items:
             self._worker.link.tell("note_absent", absent)
         return [each for each in targets if not each.absent]
 
-    def replays(
-        self, targets: Sequence[Profile], corpus: store.Contents, missing: Mapping[str, str]
-    ) -> Iterator[FuzzItem]:
-        """A case of a missing target is a problem. One of any other target is passed over."""
-        by_name = {each.name: each for each in self._present(targets)}
-        problems = list(corpus.problems)
-        for stored in (x for x in corpus.findings if in_shard(x.id, self._worker.settings)):
-            if target := by_name.get(stored.target):
+    def replays(self, targets: Sequence[Profile], corpus: store.Contents) -> Iterator[FuzzItem]:
+        """The cases of these targets, and the problems of the whole corpus."""
+        for target in self._present(targets):
+            for stored in self._cases_of(target, corpus):
                 name = f"{target.name}[case-{stored.id}]"
                 yield self._item(ReplayItem, name, target=target, stored=stored)
-            elif stored.target in missing:
-                problems.append(f"{stored.path}: {missing[stored.target]}")
-        for number, problem in enumerate(problems):
+        for number, problem in enumerate(corpus.problems):
             yield self._item(ProblemItem, f"corpus[unusable-{number}]", problem=problem)
 
-    def searches(self, targets: Sequence[Profile]) -> list[FuzzItem]:
+    def _cases_of(self, target: Profile, corpus: store.Contents) -> list[Finding]:
+        own = (each for each in corpus.findings if each.target == target.name)
+        return [each for each in own if in_shard(each.id, self._worker.settings)]
+
+    def searches(self, targets: Sequence[Profile], corpus: store.Contents) -> list[FuzzItem]:
         """Stored cases first, then the first slice of every target, then the second."""
         worker = self._worker
         targets = self._present(targets)
         worker.link.tell("enrol", {each.name: share_of(each, targets) for each in targets})
         # One finding's shrinking must leave time for the other targets.
         self._foreman.shrink_share = 1.0 if len(targets) == 1 else 0.5
-        corpus = worker.stored(shipped=not all(each.by_user for each in targets))
+        stored = {each.name: self._cases_of(each, corpus) for each in targets}
         return [
-            *self.replays(targets, corpus, {}),
+            *self.replays(targets, corpus),
             *(
-                self._item(SliceItem, f"{each.target.name}[{each.number}]", part=each)
-                for each in slices(targets, worker.settings, worker.workers)
+                self._item(
+                    SliceItem, f"{x.target.name}[{x.number}]", part=x, stored=stored[x.target.name]
+                )
+                for x in slices(targets, worker.settings, worker.workers)
             ),
         ]

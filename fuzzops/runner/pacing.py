@@ -75,13 +75,17 @@ class Pacing:
         live = {name: self.accounts[name] for name in targets if self.accounts[name].live}
         return min(live, key=lambda name: live[name].served, default=None)
 
-    def lease(self, target: str, block: int) -> int:
-        """An index, from which the rest of its block is the caller's."""
+    def lease(self, target: str, block: int, done: int = 0) -> int:
+        """An index, from which the rest of its block is the caller's.
+
+        `done` is how many signatures of the first block have slices of their own.
+        """
         account = self.accounts[target]
         if account.unfinished:
             return heapq.heappop(account.unfinished)
         account.blocks += 1
-        return ((account.blocks - 1) * self._parts + self._part - 1) * block
+        start = ((account.blocks - 1) * self._parts + self._part - 1) * block
+        return start + min(done, block - 1) if account.blocks == 1 else start
 
     def settle(
         self, target: str, tally: Tally, granted: float, used: float, resume: int | None

@@ -6,21 +6,21 @@ import threading
 import time
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from fuzzops.errors import SetupError
 from fuzzops.isolation.entry import Origin
+from fuzzops.runner.census import Census
 from fuzzops.runner.link import Link, WorkerLink
-from fuzzops.settings import Settings, is_file
+from fuzzops.settings import DEFAULT_CORPUS, Settings, is_file
 
 if TYPE_CHECKING:
     from fuzzops.runner.controller import Controller
-    from fuzzops.runner.in_process import Call
     from fuzzops.runner.worker import Worker
     from fuzzops.targets.base import Target
-
-Node: TypeAlias = pytest.Item | pytest.Collector
 
 _SLOWEST_START = 30.0  # seconds; a longer delay is taken for a difference between two clocks
 
@@ -33,12 +33,13 @@ class Run:
     started: float | None = None
     """When the command began. None under plain pytest."""
 
+    problem: str = ""
+    """What is wrong with pyproject.toml. It matters only once the run uses fuzzops."""
+
     stop: threading.Event = field(default_factory=threading.Event)
     kernels: dict[str, "Target"] = field(default_factory=dict)
     test: pytest.Item | None = None
-    calls: list["Call"] = field(default_factory=list)
-    """Of `check` and `fuzz`, in the running test."""
-
+    census: Census = field(default_factory=Census)
     stderr: int | None = None
     """The real one, which pytest does not capture."""
 
@@ -88,9 +89,38 @@ class Run:
     def reported(self) -> bool:
         return "controller" in vars(self) and self.controller.used
 
-    def origin(self, node: Node | None = None) -> Origin:
-        """How another pytest process reaches this node, or the end of the collection."""
-        parts = [str(node.path), *node.nodeid.split("::", 1)[1:]] if node else []
+    def usable_settings(self) -> dict[str, Any]:
+        if self.problem:
+            raise SetupError(self.problem)
+        return self.settings
+
+    def older_corpora(self, corpus: str | None, test_file: Path) -> list[str]:
+        """Default folders below the rootdir, or in the working folder. They are read too."""
+        root = self.config.rootpath
+        if self.started or corpus != str(root / DEFAULT_CORPUS):
+            return []
+        folders = [x for x in test_file.parents if x.is_relative_to(root)]
+        folders.append(self.config.invocation_params.dir)
+        return [str(each / DEFAULT_CORPUS) for each in dict.fromkeys(folders) if each != root]
+
+    def hand_in_census(self) -> None:
+        """At the end of the session. In the controller, this fails the run for each orphan."""
+        if self.in_worker:
+            if self.census.targets:
+                self.worker.link.call("count", vars(self.census))
+            return
+        if "controller" in vars(self):
+            self.census.add(self.controller.census)
+        option = vars(self.config.option)
+        narrowed = any(option.get(each) for each in ("keyword", "markexpr", "deselect", "lf"))
+        narrowed |= any("::" in each for each in self.config.args)
+        if self.census.targets:
+            for error in self.census.orphans(self.config.rootpath, narrowed):
+                self._fail(error)
+
+    def origin(self, module: pytest.Collector | None = None) -> Origin:
+        """How another pytest process reaches this module, or the end of the collection."""
+        parts = [str(module.path), *module.nodeid.split("::", 1)[1:]] if module else []
         invocation = self.config.invocation_params
         return Origin(
             node="::".join(parts),
@@ -104,6 +134,8 @@ class Run:
         self.link.call("add", Harvest("", errors=[error]))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "call" and report.passed:
+            self.census.passed.append(report.nodeid)
         ours = report.nodeid.startswith("fuzzops::") or hasattr(report, "fuzzops_explained")
         explained = getattr(report, "fuzzops_explained", False)
         if ours and report.failed and not (explained or self.in_worker or self.stop.is_set()):
@@ -120,6 +152,7 @@ class Run:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        fields = {name: getattr(self, name) for name in ("settings", "words", "replay", "started")}
+        names = ("settings", "words", "replay", "started", "problem")
+        fields = {name: getattr(self, name) for name in names}
         node.workerinput["fuzzops"] = json.dumps(fields | {"sent": time.time()})
         node.workerinput["fuzzops_channel"] = self.link.open(node.gateway)

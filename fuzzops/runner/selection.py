@@ -1,7 +1,7 @@
 """From the words of a command to stored cases and targets. Only targets need JAX."""
 
+import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fuzzops.corpus import store
@@ -31,10 +31,17 @@ def reachable(words: Sequence[str]) -> dict[str, "Target"]:
     return registry.built_in() | registry.library() | registry.kernels_in(filter(is_file, words))
 
 
+def missing_targets(names: Iterable[str], words: Sequence[str]) -> list[str]:
+    from fuzzops.targets import registry
+
+    usual = registry.built_in() | registry.kernels_in(filter(is_file, words))
+    return [name for name in names if name not in usual and name not in registry.library()]
+
+
 def stored_cases(words: Sequence[str], settings: Settings) -> store.Contents:
     """Each word is an id, a folder, a case's file or a Python file. No case named means all."""
     named = [each for each in words if not is_file(each)]
-    places = [each for each in named if Path(each).exists()]
+    places = [each for each in named if os.path.exists(each)]
     ids = [each for each in named if each not in places]
     if not named:
         return store.read([settings.corpus, store.SHIPPED])
@@ -42,7 +49,7 @@ def stored_cases(words: Sequence[str], settings: Settings) -> store.Contents:
     usual = store.read([settings.corpus, store.SHIPPED] if ids else [])
     for word in ids:
         if not set(word) <= set("0123456789abcdef"):
-            raise SetupError(f"{word!r} is not a file, a folder or the id of a stored case")
+            raise SetupError(f"{word!r:.80} is not a file, a folder or the id of a stored case")
         finding = usual.with_id(word)
         if all(each.id != finding.id for each in chosen.findings):
             chosen.findings.append(finding)

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import re
 import signal
 import threading
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,7 @@ from fuzzops.report.terminal import Terminal
 from fuzzops.runner.run import Run
 
 _SECONDS_TO_STOP = 5.0  # for a worker to hand in what it has
+_RESTARTS_PER_WORKER = 4
 # xdist rejects an argument that names an existing path, so each option is one word.
 _ARGUMENTS = (
     "--quiet",
@@ -38,21 +40,40 @@ class _Watcher:
 
     def __init__(self, run: Run, terminal: Terminal) -> None:
         self._run, self._terminal = run, terminal
-        self._done = self._total = 0
+        self._collected: Sequence[str] = ()
+        self._finished: set[str] = set()
+        self._last_loss = ""
         run.controller.listeners.append(self._advance)
 
     def _advance(self, new: Any) -> None:
-        self._terminal.advance(self._run.controller.report, self._done, self._total, new)
+        self._terminal.advance(
+            self._run.controller.report, len(self._finished), len(self._collected), new
+        )
 
-    def pytest_runtest_logfinish(self) -> None:
-        self._done += 1
+    def unfinished(self) -> str | None:
+        """The error for items that were collected and never ran, or for workers that never came."""
+        left = [each for each in self._collected if each not in self._finished]
+        if not left and (self._collected or not self._last_loss):
+            return None
+        names = dict.fromkeys(x.removeprefix("fuzzops::").rpartition("[")[0] for x in left)
+        what = f"the work on {', '.join(names)} was not finished" if left else "no work began"
+        return f"too many workers were lost, and {what}. The last: {self._last_loss or 'unknown'}"
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        self._finished.add(nodeid)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        if error:
+            cause = str(error).strip().rpartition("\n")[2]
+            self._last_loss = f"{node.gateway.spec}: {cause}"
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self._total = len(session.items)
+        self._collected = [each.nodeid for each in session.items]
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
-        self._total = len(ids)
+        self._collected = ids
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodeready(self) -> None:
@@ -97,7 +118,11 @@ def _distribution(workers: str, gateways: Sequence[str]) -> list[str]:
     if not gateways:
         return [f"--numprocesses={workers}"]
     local = (os.cpu_count() or 1) if workers == "auto" else int(workers)
-    return ["--dist=load", *(f"--tx={each}" for each in (*gateways, *["popen"] * local))]
+    specs = [*gateways, *["popen"] * local]
+    count = sum(int(x[0]) if (x := re.match(r"[0-9]+(?=\*)", each)) else 1 for each in specs)
+    # xdist has that limit for -n, and none for --tx alone.
+    limit = f"--max-worker-restart={_RESTARTS_PER_WORKER * count}"
+    return ["--dist=load", limit, *(f"--tx={each}" for each in specs)]
 
 
 def run_session(run: Run, workers: str, terminal: Terminal) -> Report:
@@ -119,13 +144,14 @@ def run_session(run: Run, workers: str, terminal: Terminal) -> Report:
         raise SetupError(controller.refusal)
     errors = [controller.refusal] if controller.refusal else []
     if run.stop.is_set() or status == pytest.ExitCode.INTERRUPTED:
+        report.interrupted = True
         errors.append("the run was interrupted")
     elif status in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR):
         if not controller.used:
             last = said.rpartition("\n")[2].removeprefix("INTERNALERROR> ")
             raise SetupError(f"the workers could not start: {last}")
         errors.append(f"pytest stopped early:\n{said[-4000:]}")
-    elif "maximum crashed workers reached" in said:
-        errors.append("too many workers were lost")
+    elif unfinished := watcher.unfinished():
+        errors.append(unfinished)
     run.link.call("add", Harvest("", errors=errors))
     return report

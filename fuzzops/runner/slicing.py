@@ -12,7 +12,7 @@ from fuzzops.settings import Settings
 _SLICE_SECONDS = 10  # of a timed run, so that progress shows and workers end together
 _ROUNDS = 4  # if slices of a second allow it, so that time can move to where it is needed
 _MOST_SLICES = 20_000
-_MANY_TARGETS = 200  # from which each gets one signature before any gets more
+_MANY_TARGETS = 200  # from which each gets one signature first, as in any timed run
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,12 @@ def in_shard(case_id: str, settings: Settings) -> bool:
     return int(case_id, 16) % parts == part - 1
 
 
+def owed_indices(target: Profile, settings: Settings) -> range:
+    """The signatures that a target gets before any other gets more, whatever its share of time."""
+    first = settings.first_index(target.block)
+    return range(first, first + (target.claim["signatures"] if target.claim else 1))
+
+
 def _cut(whole: range, number: int, of: int) -> range:
     return whole[len(whole) * number // of : len(whole) * (number + 1) // of]
 
@@ -37,7 +43,7 @@ def _counted(target: Profile, settings: Settings, workers: int, targets: int) ->
     # Rotated, since a target may have fewer signatures than there are shards.
     turn = (part + zlib.crc32(target.name.encode())) % parts
     indices = _cut(range(settings.max_examples or target.signatures), turn, parts)
-    pieces = [indices[:1]] if indices and targets >= _MANY_TARGETS else []
+    pieces = [indices[:1]] if indices and (settings.time or targets >= _MANY_TARGETS) else []
     rest = indices[len(pieces) :]
     count = math.ceil(len(rest) / target.block)
     if workers > 1:
@@ -66,11 +72,15 @@ def slices(targets: Sequence[Profile], settings: Settings, workers: int) -> list
         turns = [(target, turn) for target in targets for turn in range(share_of(target, targets))]
         # If time runs out within a round, it is not the same targets that go without every night.
         shuffled = random.Random(repr((settings.seed, settings.shard))).sample(turns, len(turns))
-        return [
-            Slice(target, number * share_of(target, targets) + turn, None)
+        owed = {x.name: owed_indices(x, settings) for x in targets}
+        first = [Slice(x, 0, owed[x.name][:1]) for x, turn in shuffled if not turn]
+        second = [Slice(x, 1, owed[x.name][1:]) for x, turn in shuffled if not turn]
+        leased = [
+            Slice(target, 2 + number * share_of(target, targets) + turn, None)
             for number in range(_rounds(settings.time, workers, len(turns)))
             for target, turn in shuffled
         ]
+        return [*first, *(each for each in second if each.indices), *leased]
     cut = [x for target in targets for x in _counted(target, settings, workers, len(targets))]
     # The dearest come first, so that the workers end together.
     return sorted(cut, key=lambda x: (x.number, x.target.primitive, -len(x.indices or ())))

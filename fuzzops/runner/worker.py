@@ -6,6 +6,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -62,10 +63,10 @@ class Worker:
         if self._copies is not None:
             self._copies.cleanup()
 
-    def stored(self, shipped: bool) -> store.Contents:
-        """The controller's cases, and with `shipped` the package's."""
+    def stored(self, shipped: bool, folders: Sequence[str] = ()) -> store.Contents:
+        """The controller's cases, those in these folders, and with `shipped` the package's."""
         sent = self._sent
-        corpus = store.read([store.SHIPPED] if shipped else [])
+        corpus = store.read([store.SHIPPED if shipped else None, *folders])
         ids = {each.id for each in sent.findings}
         others = [each for each in corpus.findings if each.id not in ids]
         return store.Contents([*sent.findings, *others], [*sent.errors, *corpus.problems])
@@ -97,5 +98,7 @@ class Worker:
         for each in harvest.findings:
             if home := self._homes.get(Path(each.source.file).resolve()):
                 each.source = replace(each.source, file=home)
+            if home := self._homes.get(Path(each.source.home).resolve()):
+                each.source = replace(each.source, home=home)
         standing = self.link.call("deliver", harvest.to_json())
         return [each for each in harvest.findings if each.id in standing]

@@ -77,6 +77,12 @@ class Model:
 
     output_names: Sequence[str] = ()
 
+    output_paths: Callable[[], list[tuple[Any, ...]]] | None = None
+    """Once `forward` has run: where each output must stand in the result. None: anywhere."""
+
+    coarse: tuple[int, ...] = ()
+    """The outputs that the reference rounds to float32 on the way."""
+
     flow: "Flow | None" = None
     """The reference stage by stage, for a program that rounds its intermediate values.
 
@@ -118,6 +124,9 @@ class Target(ABC):
     known: Sequence[KnownFailure] = ()
 
     examples: Sequence[Case] = ()
+
+    home: str = ""
+    """For a user's target: what runs it, in the form that `corpus.homes` describes."""
 
     reshapeable: bool = True
     """Its calls are described well enough for the shrinker to make new ones."""
@@ -203,6 +212,13 @@ class Target(ABC):
         """The setting in which the case is traced: the user's own, unless it needs 64 bits."""
         return jax.enable_x64(True) if self.is_wide(case) else nullcontext()
 
+    def recover(self) -> bool:
+        """After the kernel has raised: True if the reference may be to blame, and no longer is."""
+        return False
+
+    def release(self) -> None:  # noqa: B027
+        """After a run in the caller's process: leave JAX fit for the caller's own use."""
+
     def traceable(self, case: Case) -> bool:
         """False if an output's shape depends on the data."""
         return True
@@ -214,6 +230,14 @@ class Target(ABC):
     def written(self, call: Call) -> Case:
         """The case of a call that someone wrote out."""
         return Case(self.name, call.args, call.attrs)
+
+    def restored(self, case: Case) -> Case:
+        """A case from a file or from another process, ready to run."""
+        return case
+
+    def declares(self, case: Case) -> bool:
+        """Whether a stored case is still a legal call."""
+        return True
 
     def names_in_errors(self, case: Case) -> Sequence[str]:
         """If it `validates`: the names of which the error of an invalid call must hold one."""

@@ -10,8 +10,9 @@ from fuzzops.errors import SetupError
 from fuzzops.strategies import shape_string
 from fuzzops.strategies.declaration import Parameters
 from fuzzops.strategies.declared import DeclaredSpace
+from fuzzops.strategies.domain import span_of
 from fuzzops.targets.base import Model
-from fuzzops.targets.structure import is_elementwise
+from fuzzops.targets.structure import is_elementwise, ordinary_point
 from fuzzops.targets.user import Promises, UserTarget
 
 
@@ -54,6 +55,9 @@ class DeclaredTarget(UserTarget):
     def _is_elementwise(self, case: Case, model: Model) -> bool:
         return is_elementwise(model, case, self.space)
 
+    def _ordinary_point(self, case: Case) -> list[Array]:
+        return ordinary_point(case, self.space, seed=0)
+
     def legal_sizes(self, case: Case, dimension: str) -> Sequence[int] | None:
         choices = self._declaration.dims.get(dimension)
         return (
@@ -71,6 +75,16 @@ class DeclaredTarget(UserTarget):
                 current[name] = options[0] if name in sizes or not below else below[-1]
                 sizes = sizes | {name: current[name]}
         return sizes
+
+    def declares(self, case: Case) -> bool:
+        if any(case.signature == each.signature for each in self.examples):
+            return True
+        declaration = self._declaration
+        same_call = self._paths(case) == declaration.paths and {*case.attrs} == {*declaration.attrs}
+        if not same_call or self.admit(case) is None:
+            return False
+        pairs = zip(case.arrays, self.space.domains(case))
+        return all(span_of(domain, x.dtype).holds(x).all() for x, domain in pairs)
 
     def admit(self, case: Case) -> Case | None:
         declaration = self._declaration

@@ -110,7 +110,7 @@ class Kernel:
         self._target.known = list(known)
         if not all(isinstance(each, KnownFailure) for each in self._target.known):
             raise SetupError("known must be a list of fuzzops.KnownFailure")
-        self._target.home = _caller_globals()
+        self._target.namespace = _caller_globals()
 
     def __repr__(self) -> str:
         return f"Kernel({self.name!r})"

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from fuzzops.corpus.homes import portable
 from fuzzops.ops.base import Primitive
 from fuzzops.source import Source
 
@@ -47,11 +48,7 @@ def _module(namespace: dict[str, Any]) -> Source:
     )
     if installed or not file.is_file():
         return Source(name if installed else "")
-    # Relative where possible, since a corpus is shared between checkouts.
-    file = file.resolve()
-    return Source(
-        name, str(file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file)
-    )
+    return Source(name, portable(file))
 
 
 def _importable(value: Any) -> tuple[str, str] | None:

@@ -3,7 +3,7 @@
 import fnmatch
 import hashlib
 import importlib.util
-import shlex
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from fuzzops import ops
+from fuzzops.corpus import homes
 from fuzzops.errors import SetupError, unknown_name
 from fuzzops.settings import is_file
 from fuzzops.strategies.operators import OPERATORS
@@ -100,6 +101,7 @@ def kernels_in(files: Iterable[str]) -> dict[str, Target]:
             raise SetupError(f"{file} has no fuzzops.Kernel at module level")
         for kernel in kernels:
             claim(found, kernel._target)
+            kernel._target.home = homes.portable(file)
     return found
 
 
@@ -111,7 +113,7 @@ def claim(taken: dict[str, Target], target: Target) -> None:
 
 @cache
 def _load(path: Path) -> ModuleType:
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise SetupError(f"no such file: {path}")
     name = path.stem
     if not name.isidentifier() or name in sys.modules:
@@ -126,15 +128,7 @@ def _load(path: Path) -> ModuleType:
     ]
     try:
         spec.loader.exec_module(module)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         del sys.modules[name]
         raise SetupError(f"importing {path.name} raised {type(error).__name__}: {error}") from error
     return module
-
-
-def not_found(name: str) -> str:
-    """Why a stored case cannot run, and what would run it."""
-    test = name.rpartition("::")[0]
-    if ".py::" in test:
-        return f"this case belongs to a check() in a test; run `pytest {shlex.quote(test)}`"
-    return f"no target is named {name!r}; add the FILE.py that defines it to the command"

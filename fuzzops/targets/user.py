@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -10,15 +11,21 @@ import numpy as np
 
 from fuzzops import trees
 from fuzzops.case import Case, Layout
+from fuzzops.checks.perturbation import widened
 from fuzzops.dtypes import FLOAT32, Array, DType, finfo, is_float, parse_dtype
 from fuzzops.errors import SetupError
 from fuzzops.precision import TF32, Precision, precision_of
 from fuzzops.source import Source
 from fuzzops.strategies.declaration import Parameters
 from fuzzops.strategies.declared import UserSpace
+from fuzzops.strategies.sampling import sample
 from fuzzops.targets.base import Model, Target, calling_reference
 from fuzzops.targets.defined import is_operator, is_operator_class
 from fuzzops.targets.locate import locate
+from fuzzops.targets.stored_objects import classes_in, revived
+from fuzzops.targets.structure import coarse_outputs
+from fuzzops.targets.user_reference import UserReference, own_copy
+from fuzzops.targets.width import switch_to
 from fuzzops.trees import Tensor
 
 
@@ -48,11 +55,34 @@ class UserTarget(Target):
     ) -> None:
         self.name = space.name
         self.space = space
-        self.home: dict[str, Any] = {}
+        self.namespace: dict[str, Any] = {}
+        """That in which the Kernel was made."""
+
+        self._located: Source | None = None
         self._kernel = kernel
         self._parameters = parameters
         self._promises = promises
+        self._reference = UserReference(kernel.reference)
+        self._vjp = UserReference(promises.vjp)
         self._last_model: tuple[str, Model] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process has no use for the namespace, once the code has been located in it."""
+        return vars(self) | {"namespace": {}, "_located": self.source(), "_last_model": None}
+
+    def restored(self, case: Case) -> Case:
+        known = [*self.examples, sample(self.space.signatures(None))]
+        classes = {x.__name__: x for x in classes_in([(x.args, x.attrs) for x in known])}
+        args, attrs = revived((case.args, case.attrs), classes)
+        return replace(case, target=self.name, args=args, attrs=attrs)
+
+    def declares(self, case: Case) -> bool:
+        try:
+            if self._parameters.signature is not None:
+                self._parameters.signature.bind(*case.args, **case.attrs)
+        except TypeError:
+            return False
+        return True
 
     def written(self, call: Any) -> Case:
         return self.space.example(call)
@@ -60,18 +90,31 @@ class UserTarget(Target):
     def construct(self, case: Case) -> Callable[..., Any]:
         implementation: Callable[..., Any] = self._kernel.implementation
         if not is_operator_class(implementation):
-            return functools.partial(implementation, **case.attrs)
-        constructed: Callable[..., Any] = implementation(**case.attrs)
+            return functools.partial(implementation, **own_copy(case.attrs))
+        constructed: Callable[..., Any] = implementation(**own_copy(case.attrs))
         return constructed
 
     def ship(self, case: Case) -> Callable[..., Any]:
-        jitted, wide = jax.jit(self.function(case)), self.is_wide(case)
+        jitted = jax.jit(self.function(case))
 
         def run(*arrays: Array) -> Any:
             with self.scope(case):
                 return jitted(*arrays)
 
-        return run if wide else jitted
+        return run
+
+    def scope(self, case: Case) -> AbstractContextManager[object]:
+        switch_to(self.is_wide(case))
+        return super().scope(case)
+
+    def recover(self) -> bool:
+        stopped = [each.stop_tracing() for each in (self._reference, self._vjp)]
+        return any(stopped)
+
+    def release(self) -> None:
+        switch_to(False)
+        if self._reference.uses_jax or self._vjp.uses_jax:
+            jax.clear_caches()
 
     def infer(self, case: Case) -> list[Tensor]:
         implementation = self._kernel.implementation
@@ -93,7 +136,8 @@ class UserTarget(Target):
 
     def source(self) -> Source:
         constructed = is_operator_class(self._kernel.implementation)
-        return replace(locate(self._kernel, self.home), constructed=constructed)
+        located = self._located or locate(self._kernel, self.namespace)
+        return replace(located, constructed=constructed, home=self.home)
 
     def _natural_dtypes(self, case: Case) -> list[DType]:
         """The dtypes that a float output may have if none is stated."""
@@ -122,41 +166,42 @@ class UserTarget(Target):
     def _is_elementwise(self, case: Case, model: Model) -> bool:
         return False
 
+    def _ordinary_point(self, case: Case) -> list[Array]:
+        """Legal values of the case's signature, on which to try the reference out."""
+        return widened(case.arrays)
+
     def model(self, case: Case) -> Model:
         if self._last_model is None or self._last_model[0] != case.signature:
             self._last_model = (case.signature, self._model(case))
         return self._last_model[1]
 
     def _model(self, case: Case) -> Model:
-        reference, promises, paths = self._kernel.reference, self._promises, self._paths(case)
+        promises, paths = self._promises, self._paths(case)
         self._parameters.check_keys("nondiff", promises.nondiff, paths)
         floats = [at for at, each in enumerate(case.arrays) if is_float(each.dtype)]
         varying = tuple(
             at for at in floats if not self._parameters.lookup(promises.nondiff, paths[at])
         )
         structures: list[Any] = []
-        flat = all(map(trees.is_tensor, case.args))
-
-        def arguments(arrays: Sequence[Array]) -> Any:
-            # Copies, since `x -= x.max()` is a common way to write a reference.
-            copies = [each.copy() for each in arrays]
-            return copies if flat else trees.with_tensors(case.args, copies)
+        output_paths: list[tuple[Any, ...]] = []
 
         def forward(arrays: Sequence[Array]) -> list[Array]:
             with calling_reference(case):
-                leaves, structure = jax.tree.flatten(reference(*arguments(arrays), **case.attrs))
+                result = self._reference(trees.with_tensors(case.args, arrays), case.attrs)
+                leaves, structure = jax.tree.flatten(result)
                 outputs = [np.asanyarray(each) for each in leaves]
             if not structures:
                 self._check_outputs(case, outputs)
                 structures.append(structure)
+                output_paths.extend(path for path, _ in jax.tree.leaves_with_path(result))
             return outputs
 
         def vjp(arrays: Sequence[Array], cotangents: Sequence[Array | None]) -> list[Array | None]:
             if not structures:
                 forward(arrays)
-            cotangent = structures[0].unflatten(None if x is None else x.copy() for x in cotangents)
+            args = (structures[0].unflatten(cotangents), *trees.with_tensors(case.args, arrays))
             with calling_reference(case):
-                gradients = promises.vjp(cotangent, *arguments(arrays), **case.attrs)
+                gradients = self._vjp(args, case.attrs)
             return self._by_tensor(case, gradients, varying)
 
         narrowest = max(
@@ -164,10 +209,15 @@ class UserTarget(Target):
             key=lambda x: float(finfo(x).eps),
             default=FLOAT32,
         )
+        precision = promises.precision or precision_of(narrowest)
         model = Model(
-            forward, promises.vjp and vjp, varying, promises.precision or precision_of(narrowest)
+            forward, promises.vjp and vjp, varying, precision, output_paths=lambda: output_paths
         )
-        return replace(model, elementwise=self._is_elementwise(case, model))
+        return replace(
+            model,
+            elementwise=self._is_elementwise(case, model),
+            coarse=() if precision.narrow else coarse_outputs(model, self._ordinary_point(case)),
+        )
 
     def _by_tensor(self, case: Case, gradients: Any, varying: Sequence[int]) -> list[Array | None]:
         """A rule's result, which mirrors the arguments, as one gradient for each tensor."""

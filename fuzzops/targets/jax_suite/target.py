@@ -20,20 +20,12 @@ from fuzzops.targets.jax_suite.function import Function
 from fuzzops.targets.jax_suite.model import Modelled
 from fuzzops.targets.jax_suite.traced import look_up
 from fuzzops.targets.primitive import simpler_calls
+from fuzzops.targets.width import switch_to
 from fuzzops.trees import Tensor
 
 _SIGNATURES = 4  # in a default run
 _SIGNATURES_KEPT = 64
 _recent: dict[tuple[Function, object, str], Modelled] = {}
-_was_wide = False
-
-
-def _switch_to(wide: bool) -> None:
-    """JAX would reuse a NumPy constant that it converted under the other setting for 64 bits."""
-    global _was_wide
-    if wide != _was_wide:
-        jax.clear_caches()
-    _was_wide = wide
 
 
 class FunctionTarget(Target):
@@ -55,7 +47,7 @@ class FunctionTarget(Target):
             if len(_recent) == _SIGNATURES_KEPT:
                 del _recent[next(iter(_recent))]
             _recent[key] = Modelled(self.declared, case)
-        _switch_to(_recent[key].is_wide)
+        switch_to(_recent[key].is_wide)
         return _recent[key]
 
     def written(self, call: Call) -> Case:

@@ -1,0 +1,92 @@
+"""Which target a stored case belongs to, and what runs it.
+
+A case of a user's target records its home, one of:
+
+    kernels.py                       a file with Kernels at module level
+    script.py::__main__              a script that calls `check` or `fuzz`
+    tests/test_a.py::test_b          a test that does
+    tests/test_a.py::fuzzops_targets
+"""
+
+import os
+import re
+from pathlib import Path
+
+from fuzzops.finding import Finding
+
+SCRIPT = "__main__"
+MODULE_TARGETS = "fuzzops_targets"
+
+
+def key(target: str) -> str:
+    """Equal for two names of one target. That of a `check` in a test ends with its shapes."""
+    if not test_in(target):
+        return target
+    test, _, call = target.rpartition("::")
+    return test + "::" + " ".join(re.findall(r"\w+|\S", call))
+
+
+def is_anonymous(target: str) -> bool:
+    """Unrelated functions share this name."""
+    return target.rpartition("::")[2].startswith("<lambda>") and not test_in(target)
+
+
+def test_in(target: str) -> str:
+    """The test that the name of a `check` begins with, if any."""
+    test = target.rpartition("::")[0]
+    return test if ".py::" in test else ""
+
+
+def of(finding: Finding) -> tuple[str, str]:
+    """The file of its home, and what runs within that. Either may be empty."""
+    file, _, inside = (test_in(finding.target) or finding.source.home).partition("::")
+    return file, inside
+
+
+def portable(file: str | Path) -> str:
+    """Relative where possible, since a corpus is shared between checkouts."""
+    path = Path(file).resolve()
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def located(file: str, finding: Finding) -> Path | None:
+    """A file that the finding names, from any working folder. None if it is gone."""
+    folders = [Path.cwd(), *Path.cwd().parents, *Path(finding.path or "").absolute().parents]
+    return next((x / file for x in folders if os.path.isfile(x / file)), None)
+
+
+def orphaned(finding: Finding, why: str) -> str:
+    """The error for a stored case that nothing would run."""
+    return (
+        f"{finding.path}: no target is named {finding.target!r} any more: {why}. To adopt the "
+        'case, write the new name as its "target" and delete its "id". To remove it, '
+        "delete the file"
+    )
+
+
+def lost_from_files(finding: Finding, files: list[str]) -> str | None:
+    """The error for a case that has no target in these files of Kernels, unless it is another's."""
+    file, inside = of(finding)
+    file = file or finding.source.file
+    if inside or (not file and finding.source.module):
+        return None
+    place = located(file, finding) if file else None
+    if place is None or any(Path(each).resolve() == place.resolve() for each in files):
+        return orphaned(finding, f"{', '.join(files)} has no such Kernel")
+    return None
+
+
+def lost_from_script(finding: Finding, script: Path) -> str | None:
+    """The error for a case of this script whose function has been renamed.
+
+    A script may yet reach any other name, since it makes its calls one by one.
+    """
+    home = located(of(finding)[0] or finding.source.file, finding)
+    code = located(finding.source.file, finding)
+    ours = home is not None and home.resolve() == script.resolve()
+    if not ours or finding.source.attribute != finding.target:
+        return None
+    name = re.compile(rb"\b%s\b" % re.escape(finding.target.encode()))
+    if any(name.search(each.read_bytes()) for each in (script, code) if each):
+        return None
+    return orphaned(finding, f"{script.name} no longer mentions it")

@@ -1,0 +1,36 @@
+"""The stored cases of one `check` or `fuzz`, and the home that its findings get."""
+
+import sys
+from pathlib import Path
+
+from fuzzops.corpus import homes, store
+from fuzzops.plugin import RUNS
+from fuzzops.settings import Settings
+from fuzzops.targets.base import Target
+
+
+def _script() -> Path | None:
+    file = getattr(sys.modules.get("__main__"), "__file__", None)
+    return Path(file) if file and Path(file).is_file() else None
+
+
+def home_of_call() -> str:
+    if RUNS and (test := RUNS[-1].test):
+        return test.nodeid
+    script = _script()
+    return f"{homes.portable(script) if script else ''}::{homes.SCRIPT}"
+
+
+def stored_for_call(target: Target, settings: Settings) -> store.Contents:
+    """The target's cases. The problems are those of the whole corpus."""
+    run = RUNS[-1] if RUNS else None
+    folders = [settings.corpus] if settings.corpus else []
+    if run and run.test:
+        folders += run.older_corpora(settings.corpus, run.test.path)
+        run.census.reach([target.name], folders)
+    corpus = store.read([store.SHIPPED if target.built_in else None, *folders])
+    own = [x for x in corpus.findings if homes.key(x.target) == homes.key(target.name)]
+    if not run and (script := _script()):
+        lost = (homes.lost_from_script(x, script) for x in corpus.findings if x not in own)
+        corpus.problems += filter(None, lost)
+    return store.Contents(own, corpus.problems)
