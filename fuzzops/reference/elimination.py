@@ -1,4 +1,4 @@
-"""Inverses, determinants and cofactors of a stack of finite matrices, in the stack's own dtype.
+"""Inverses, determinants and cofactors of a stack of finite matrices, in float32 or long double.
 
 `np.linalg` would not do: it widens float32, has no long double, and takes determinants through
 logarithms.
@@ -19,16 +19,65 @@ _DOUBTFUL = 1e4
 _EXACT_MICROSECONDS = 2_000
 _MINOR_OPERATIONS = 100_000
 
+# Stands for the exponent of 0, and is below that of any product of entries.
+_NO_ENTRY = -(2**24)
+# The exponent of a pivot's weight stops here, so that any entry is a better pivot than 0.
+_LEAST_WEIGHT = np.finfo(np.longdouble).minexp // 2
 
-def _gauss_jordan(matrices: Array) -> tuple[Array, Array]:
-    """The inverses, and the pivots, signed so that their product is the determinant."""
+
+def _equilibrated(exponents: Array) -> tuple[Array, Array]:
+    """The powers of two that bring each row's largest entry to 1, and then each column's."""
+    rows = exponents.max(-1, keepdims=True)
+    rows = np.where(rows == _NO_ENTRY, 0, rows)
+    columns = (exponents - rows).max(-2, keepdims=True)
+    return rows, np.where((exponents == _NO_ENTRY).all(-2, keepdims=True), 0, columns)
+
+
+def _scaling(matrices: Array) -> tuple[Array, Array, Array, Array]:
+    """Powers of two for the rows and the columns that bring the determinant's largest term to 1.
+
+    Also gives the exponent of the largest term in each entry of the scaled inverse, and flags the
+    matrices whose determinant has any term without a zero.
+    """
+    # Imported late, since it takes longer than all the references together.
+    from scipy.optimize import linear_sum_assignment
+
+    count, n, _ = matrices.shape
+    exponents = np.where(matrices == 0, _NO_ENTRY, np.frexp(matrices)[1].astype(np.int64))
+    rows, columns = _equilibrated(exponents)
+    weights = np.where(matrices == 0, _NO_ENTRY, exponents - rows - columns)
+    partners = [linear_sum_assignment(each, maximize=True)[1] for each in weights]
+    # With its columns in this order, a matrix has that term on its diagonal.
+    order = np.array(partners, int).reshape(count, 1, n)
+    ordered = np.take_along_axis(weights, order, -1)
+    diagonal = ordered.diagonal(0, -2, -1)[:, :, None]
+    has_term = (diagonal > _NO_ENTRY).all((1, 2), keepdims=True)
+    paths = ordered - diagonal
+    for k in range(n):
+        paths = np.maximum(paths, paths[:, :, k, None] + paths[:, None, k])
+    heaviest = paths.max(-2, keepdims=True)
+    original = order.argsort(-1)
+    rows = rows + (diagonal - heaviest.mT) * has_term
+    columns = columns + np.take_along_axis(heaviest, original, -1) * has_term
+    largest_terms = np.take_along_axis(paths + heaviest.mT - heaviest, original.mT, -2)
+    return rows, columns, largest_terms * has_term, has_term[:, 0, 0]
+
+
+def _gauss_jordan(matrices: Array, largest_terms: Array) -> tuple[Array, Array]:
+    """The inverses, and the pivots, signed so that their product is the determinant.
+
+    Each candidate for a pivot is weighted by the size of its transposed entry in the inverse, so
+    that the small entries of a sparse inverse never come from the cancellation of large terms.
+    """
     count, n, _ = matrices.shape
     identity = np.broadcast_to(np.eye(n, dtype=matrices.dtype), matrices.shape)
     rows = np.concatenate([matrices, identity], -1)
     pivots = np.empty((count, n), matrices.dtype)
     each = np.arange(count)
+    weights = np.ldexp(np.ones_like(matrices), np.maximum(largest_terms.mT, _LEAST_WEIGHT))
     for k in range(n):
-        best = k + np.abs(rows[:, k:, k]).argmax(-1)
+        best = k + np.abs(rows[:, k:, k] * weights[:, k:, k]).argmax(-1)
+        weights[each, best] = weights[:, k]
         chosen = rows[each, best]
         rows[each, best] = rows[:, k]
         pivot = chosen[:, k, None]
@@ -72,13 +121,18 @@ class Elimination:
     def __init__(self, matrices: Array) -> None:
         self._matrices = matrices
         self._precise = is_precise(matrices)
-        # Scaling by powers of two is exact, and keeps bad scales from passing as singularity.
-        self._row_powers = self._powers(matrices, -1)
-        scaled = np.ldexp(matrices, -self._row_powers)
-        self._column_powers = self._powers(scaled, -2)
-        self._scaled = np.ldexp(scaled, -self._column_powers)
+        # A call in float32 sizes the allowance, so it keeps to plain partial pivoting.
+        largest_terms, has_term = np.zeros(matrices.shape, int), np.ones(len(matrices), bool)
+        self._row_powers, self._column_powers = largest_terms[:, :, :1], largest_terms[:, :1]
+        if self._precise:
+            # Scaling by powers of two is exact, and keeps bad scales from passing as singularity.
+            self._row_powers, self._column_powers, largest_terms, has_term = _scaling(matrices)
+            # No scaling keeps all entries of a sparse inverse within the range of float64.
+            matrices = matrices.astype(np.longdouble)
+        self._scaled = np.ldexp(matrices, -self._row_powers - self._column_powers)
         self._power = self._row_powers.sum((1, 2)) + self._column_powers.sum((1, 2))
-        self._inverse, self._pivots = _gauss_jordan(self._scaled)
+        self._inverse, self._pivots = _gauss_jordan(self._scaled, largest_terms)
+        self._pivots[~has_term] = 0
         skeel = (abs(self._inverse) @ abs(self._scaled).sum(-1, keepdims=True)).max((1, 2))
         self._condition = np.where(self._pivots.all(-1) & ~np.isnan(skeel), skeel, np.inf)
 
@@ -86,9 +140,6 @@ class Elimination:
         """Flags the matrices that a few roundings in `working` can leave without an inverse."""
         limit = 2.0**48 if working == FLOAT64 else 2.0**22
         return self._condition >= (limit if self._precise else np.inf)
-
-    def _powers(self, matrices: Array, axis: int) -> Any:
-        return np.frexp(np.abs(matrices).max(axis, keepdims=True))[1] * self._precise
 
     def inverse(self) -> Any:
         inverse = self._inverse

@@ -65,13 +65,14 @@ def _inverse_and_mask(x: Array, working: DType) -> tuple[Array, Array]:
 
 @wide_range
 def _inverse(x: Array, *, working: DType = FLOAT64) -> Array:
-    return masked(*_inverse_and_mask(x, working))
+    inverse, unspecified = _inverse_and_mask(x, working)
+    return masked(inverse.astype(x.dtype), unspecified)
 
 
 @wide_range
 def _inverse_vjp(dout: Array, x: Array, *, working: DType = FLOAT64) -> tuple[Array]:
     inverse, unspecified = _inverse_and_mask(x, working)
-    return (masked(-inverse.mT @ dout @ inverse.mT, unspecified),)
+    return (masked((-inverse.mT @ dout @ inverse.mT).astype(x.dtype), unspecified),)
 
 
 @wide_range

@@ -82,6 +82,27 @@ def test_badly_scaled_matrices(decades):
         np.testing.assert_allclose(cofactors, determinant * inverse.T, rtol=1e-10)
 
 
+@pytest.mark.parametrize("binades", [30, 126, 1022])
+@mp.workprec(30_000)
+def test_sparse_matrices_over_the_whole_range(binades):
+    rng, n = np.random.default_rng(0), 6
+    for _ in range(8):
+        pattern = np.eye(n, dtype=bool) | (rng.random((n, n)) < 0.3)
+        x = np.ldexp(rng.uniform(1, 2, (n, n)), rng.integers(-binades, binades, (n, n))) * pattern
+        x = x[rng.permutation(n)]
+        exact = mp.matrix(x.tolist())
+        inverse, determinant = exact**-1, mp.det(exact)
+        with np.errstate(over="ignore"):
+            results = [
+                (REFERENCES["MatInverse"].forward(x), inverse.tolist()),
+                (REFERENCES["MatDet"].forward(x), determinant),
+                (*REFERENCES["MatDet"].vjp(np.array(1.0), x), (determinant * inverse.T).tolist()),
+            ]
+        for got, expected in results:
+            assert not np.ma.is_masked(got)
+            np.testing.assert_allclose(got, np.array(expected, float), 16 * EPS, 1e-307)
+
+
 @pytest.mark.parametrize("n", [1, 4, 12])
 def test_determinant_gradient_of_a_singular_matrix(n):
     x = np.random.default_rng(0).integers(-3, 4, (n, n)).astype(float)
