@@ -1,4 +1,11 @@
-"""The determinant and the inverse, for badly scaled and singular matrices too."""
+"""The determinant and the inverse, for badly scaled and singular matrices too.
+
+LAPACK factors a scaled matrix, which serves for the determinant. No one scaling keeps all entries
+of a sparse inverse in range, so an inverse whose residual shows a loss is computed again, with an
+exponent for each entry.
+"""
+
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -6,11 +13,24 @@ import numpy as np
 from jax import Array, lax
 
 from fuzzops.dtypes import finfo
+from fuzzops.ops.extended_range import Extended, extended
 from fuzzops.ops.floats import exponent_of, power_of_two, times_power_of_two
+from fuzzops.ops.matching import (
+    ABSENT,
+    Matching,
+    best_matching,
+    inverse_exponents,
+    inverse_permutation,
+)
 
 # Minors give each cofactor its own relative accuracy, but cost n**5.
 _LARGEST_FOR_MINORS = 12
-_DWARFED, _ABSENT = 32, 2**16  # differences of exponents
+_REFINEMENTS = 2
+# What rounding leaves in an entry of a residual, relative to its terms, in units of eps * sqrt(n).
+_RESIDUAL_LIMIT = 2
+
+# The entries, the product of the pivots, and which rows have given one.
+_State = tuple[Extended, Extended, Array]
 
 
 def _matmul(a: Array, b: Array) -> Array:
@@ -22,75 +42,127 @@ def _nan_if_any(matrix: Array, result: Array) -> Array:
     return jnp.where(jnp.any(jnp.isnan(matrix), (-2, -1), keepdims=True), jnp.nan, result)
 
 
-def _rebalancing(exponents: Array, present: Array) -> tuple[Array, Array]:
-    """Changes to the scales of rows and columns, given the exponents of the scaled entries.
+def _eliminate(matrix: Array, matching: Matching) -> tuple[Extended, Extended]:
+    """The inverse and the determinant of one matrix, by Gauss-Jordan elimination in place.
 
-    Where one column dwarfs several rows, all but one of those must take their pivots from entries
-    that could underflow. The column is scaled down until the second such row has another choice.
+    The products of a column's entries with their transposed entries in the inverse sum to 1, and
+    the pivot is the entry with the largest. That choice does not depend on any scaling, and adds
+    no term to an entry of the inverse that is far larger than those it has already.
     """
-    exponents = jnp.where(present, exponents, -_ABSENT)
-    largest = exponents == 0
-    gaps = -jnp.max(jnp.where(largest, -_ABSENT, exponents), -1, keepdims=True)
-    claims = jnp.where(largest & (jnp.sum(largest, -1, keepdims=True) == 1), gaps, 0)
-    strongest = claims == jnp.max(claims, -2, keepdims=True)
-    alone = strongest & (jnp.sum(strongest, -2, keepdims=True) == 1)
-    second = jnp.max(jnp.where(alone, 0, claims), -2, keepdims=True)
-    columns = jnp.where((second > _DWARFED) & (second < _ABSENT), second, 0)
-    rows = jnp.max(exponents - columns, -1, keepdims=True)
-    return jnp.where(rows > -_ABSENT, rows, 0), columns
+    lines = jnp.arange(len(matrix), dtype=jnp.int32)
+    estimates = inverse_exponents(matching)
+    one, zero = extended(jnp.ones_like(matrix[0, 0])), extended(jnp.zeros_like(matrix[0, 0]))
+    # In place of a zero pivot, it cancels from the adjugate: the determinant times the inverse.
+    infinitesimal = extended(one.mantissa, ABSENT)
+
+    def step(state: _State, k: Array) -> tuple[_State, Array]:
+        entries, product, used = state
+        column = entries.take(np.s_[:, k])
+        merits = jnp.where(used, np.iinfo(np.int32).min, column.exponent + estimates[k])
+        is_best = merits == jnp.max(merits)
+        chosen = lax.argmax(jnp.where(is_best, jnp.abs(column.mantissa), -1), 0, jnp.int32)
+        pivot = column.take(chosen)
+        pivot = pivot.replaced(pivot.mantissa == 0, infinitesimal)
+        row = entries.take(chosen).replaced(lines == k, one).over(pivot)
+        others = entries.replaced(lines == k, zero).minus(column.take(np.s_[:, None]).times(row))
+        entries = others.replaced(lines[:, None] == chosen, row)
+        return (entries, product.times(pivot), used | (lines == chosen)), chosen
+
+    start = extended(matrix), one, jnp.zeros_like(matrix[0], bool)
+    (entries, product, _), order = lax.scan(step, start, lines)
+    inversions = jnp.sum(jnp.triu(order[:, None] > order))
+    signed = product._replace(mantissa=jnp.where(inversions % 2, -1, 1) * product.mantissa)
+    return entries.take(order).take(np.s_[:, inverse_permutation(order)]), signed
+
+
+def _extended_inverse(matrix: Array, matching: Matching) -> Array:
+    return _eliminate(matrix, matching)[0].rounded()
+
+
+def _extended_adjugate(matrix: Array, matching: Matching) -> Array:
+    return Extended.times(*_eliminate(matrix, matching)).rounded()
 
 
 class _Factors:
-    """The LU factors of a matrix whose rows and columns were scaled by powers of two to about 1."""
+    """The LU factors of a stack of matrices, scaled by powers of two.
 
-    def __init__(self, matrix: Array) -> None:
-        exponents = exponent_of(matrix)
-        self.row_exponents = jnp.max(exponents, -1, keepdims=True)
-        lowest = 2 * finfo(matrix.dtype).minexp
-        relative = jnp.where(matrix == 0, lowest, exponents - self.row_exponents)
-        self.column_exponents = jnp.max(relative, -2, keepdims=True)
-        scaled, present = relative - self.column_exponents, matrix != 0
-        rows, columns = _rebalancing(scaled, present)
-        more_columns, more_rows = _rebalancing((scaled - rows - columns).mT, present.mT)
-        self.row_exponents += rows + more_rows.mT
-        self.column_exponents += columns + more_columns.mT
+    No scaled entry is much above 1 and those of the determinant's largest term are about 1, so
+    the determinant does not depend on one that underflows.
+    """
+
+    def __init__(self, stack: Array) -> None:
+        self.stack, self.matching = stack, jax.vmap(best_matching)(stack)
+        self.row_exponents = self.matching.row_exponents[:, :, None]
+        self.column_exponents = self.matching.column_exponents[:, None, :]
         self.entry_exponents = self.row_exponents + self.column_exponents
-        self.scaled = times_power_of_two(matrix, -self.entry_exponents)
+        self.scaled = times_power_of_two(stack, -self.entry_exponents)
         self.lu, self.swaps, self.permutation = lax.linalg.lu(self.scaled)
 
-    def lower_inverse(self) -> Array:
-        """The inverse of L, times the permutation."""
+    def determinant(self) -> tuple[Array, Array]:
+        """The mantissa and the exponent of each determinant, shaped (count, 1, 1)."""
+        steps = jnp.arange(self.lu.shape[-1], dtype=jnp.int32)
+        pivots = jnp.sum(jnp.where(steps[:, None] == steps, self.lu, 0), -1, keepdims=True)
+        # Mantissas lie around 1 on both sides, so that their product does not drift out of range.
+        exponents = jnp.where(pivots == 0, 0, exponent_of(pivots * 2**0.5))
+        signed = jnp.where((self.swaps == steps)[..., None], pivots, -pivots)
+        mantissa = jnp.prod(signed * power_of_two(-exponents, pivots), -2, keepdims=True)
+        parts = exponents + self.row_exponents + self.column_exponents.mT
+        return mantissa, jnp.sum(parts, -2, jnp.int32, keepdims=True)
+
+    def scaled_inverse(self) -> Array:
         permuted = jax.nn.one_hot(self.permutation, self.lu.shape[-1], dtype=self.lu.dtype)
-        return lax.linalg.triangular_solve(
+        lower_inverse = lax.linalg.triangular_solve(
             self.lu, permuted, left_side=True, lower=True, unit_diagonal=True
         )
+        return lax.linalg.triangular_solve(self.lu, lower_inverse, left_side=True)
 
+    def residual(self, estimate: Array) -> Array:
+        identity = np.eye(estimate.shape[-1], dtype=estimate.dtype)
+        residual: Array = identity - _matmul(self.scaled, estimate)
+        return residual
 
-class _Pivots(_Factors):
-    """The determinant is sign * prod(mantissas) * 2**exponent."""
+    def is_accurate(self, estimate: Array) -> Array:
+        """Whether each entry of a scaled inverse is as accurate as its condition allows."""
+        info = finfo(estimate.dtype)
+        limit = _RESIDUAL_LIMIT * float(info.eps) * estimate.shape[-1] ** 0.5
+        bound = limit * _matmul(jnp.abs(self.scaled), jnp.abs(estimate))
+        is_small = jnp.isfinite(bound) & (jnp.abs(self.residual(estimate)) <= bound)
+        # The residual proves nothing where underflow, of an entry or a product, could outweigh it.
+        lost = float(info.smallest_normal) * jnp.sum(1 + jnp.abs(estimate), -2, keepdims=True)
+        terms = _matmul(*((x != 0).astype(x.dtype) for x in (self.stack, estimate)))
+        in_range = (bound >= lost) | (terms == 0)
+        return jnp.all(is_small & in_range, (-2, -1), keepdims=True)
 
-    def __init__(self, matrix: Array) -> None:
-        super().__init__(matrix)
-        # Mantissas lie around 1 on both sides, so that their product does not drift out of range.
-        steps = jnp.arange(matrix.shape[-1], dtype=jnp.int32)
-        pivots = jnp.sum(jnp.where(steps[:, None] == steps, self.lu, 0), -1, keepdims=True)
-        self.pivot_exponents = jnp.where(pivots == 0, 0, exponent_of(pivots * 2**0.5))
-        self.mantissas = pivots * power_of_two(-self.pivot_exponents, matrix)
-        signs = jnp.where(self.swaps == steps, 1, -1).astype(matrix.dtype)
-        self.sign = jnp.prod(signs, -1)[..., None, None]
-        parts = self.pivot_exponents + self.row_exponents + self.column_exponents.mT
-        self.exponent = jnp.sum(parts, -2, jnp.int32, keepdims=True)
+    def checked(
+        self, result: Array, estimate: Array, recompute: Callable[[Array, Matching], Array]
+    ) -> Array:
+        """The result of a scaled inverse, recomputed for each finite matrix where that is off."""
+        is_finite = jnp.all(jnp.isfinite(self.stack), (-2, -1), keepdims=True)
+
+        def mend(state: tuple[Array, Array]) -> tuple[Array, Array]:
+            result, is_off = state
+            again = jax.vmap(recompute)(self.stack, self.matching)
+            return jnp.where(is_off, again, result), jnp.zeros_like(is_off)
+
+        # The loop runs once at most. Under vmap, a `cond` would always run its slow branch.
+        start = result, is_finite & ~self.is_accurate(estimate)
+        mended, _ = lax.while_loop(lambda state: jnp.any(state[1]), mend, start)
+        return _nan_if_any(self.stack, mended)
 
 
 @jax.custom_jvp
-def inverse(matrix: Array) -> Array:
-    factors, identity = _Factors(matrix), np.eye(matrix.shape[-1], dtype=matrix.dtype)
-    estimate = lax.linalg.triangular_solve(factors.lu, factors.lower_inverse(), left_side=True)
+def inverse(stack: Array) -> Array:
+    """The inverses of matrices shaped (count, n, n)."""
+    factors = _Factors(stack)
+
+    def refined(_: Array, estimate: Array) -> Array:
+        correction = _matmul(estimate, factors.residual(estimate))
+        return estimate + jnp.where(jnp.isfinite(correction), correction, 0)
+
     # Refinement makes small entries accurate, not only the matrix as a whole.
-    for _ in range(2):
-        correction = _matmul(estimate, identity - _matmul(factors.scaled, estimate))
-        estimate += jnp.where(jnp.isfinite(correction), correction, 0)
-    return _nan_if_any(matrix, times_power_of_two(estimate, -factors.entry_exponents.mT))
+    estimate = lax.fori_loop(0, _REFINEMENTS, refined, factors.scaled_inverse())
+    result = times_power_of_two(estimate, -factors.entry_exponents.mT)
+    return factors.checked(result, estimate, _extended_inverse)
 
 
 inverse.defjvps(lambda tangent, result, _: -_matmul(_matmul(result, tangent), result))
@@ -100,9 +172,9 @@ inverse.defjvps(lambda tangent, result, _: -_matmul(_matmul(result, tangent), re
 def determinant(matrix: Array) -> Array:
     if matrix.shape[-1] == 1:
         return matrix[..., 0, 0]
-    factors = _Pivots(matrix)
-    mantissa = factors.sign * jnp.prod(factors.mantissas, -2, keepdims=True)
-    return _nan_if_any(matrix, times_power_of_two(mantissa, factors.exponent))[..., 0, 0]
+    stack = matrix.reshape(-1, *matrix.shape[-2:])
+    result = times_power_of_two(*_Factors(stack).determinant())
+    return _nan_if_any(stack, result).reshape(matrix.shape[:-2])
 
 
 determinant.defjvps(lambda tangent, _, matrix: jnp.sum(_cofactors(matrix) * tangent, (-2, -1)))
@@ -123,42 +195,13 @@ def _cofactors_by_minors(matrix: Array) -> Array:
     return determinant(minors) * signs.astype(matrix.dtype)
 
 
-def _triangular_adjugate(upper: Array) -> Array:
-    """Grows the adjugate by one row and column at a time. It never divides, so pivots may be 0."""
-    lines = jnp.arange(upper.shape[-1], dtype=jnp.int32)
-
-    def grow(state: tuple[Array, Array], k: Array) -> tuple[tuple[Array, Array], None]:
-        adjugate, leading_minor = state
-        column = lax.dynamic_slice_in_dim(upper, k, 1, -1)
-        pivot = lax.dynamic_slice_in_dim(column, k, 1, -2)
-        border = jnp.where(lines[:, None] == k, leading_minor, -_matmul(adjugate, column))
-        return (jnp.where(lines == k, border, adjugate * pivot), leading_minor * pivot), None
-
-    start = jnp.zeros_like(upper), jnp.ones_like(upper[..., :1, :1])
-    return lax.scan(grow, start, lines)[0][0]
-
-
-def _with_small_entries_refined(adjugate: Array, factors: _Pivots) -> Array:
-    """The inverse's refinement, for entries lost in rounding. It would harm a near-singular one."""
-    identity = np.eye(adjugate.shape[-1], dtype=adjugate.dtype)
-    product = jnp.prod(factors.mantissas, -2, keepdims=True)
-    residual = identity - _matmul(factors.scaled, adjugate) / product
-    limit = 1024 * float(finfo(adjugate.dtype).eps)
-    is_regular = jnp.all(jnp.abs(residual) < limit, (-2, -1), keepdims=True)
-    correction = _matmul(adjugate, residual)
-    is_lost = jnp.abs(correction) > limit * jnp.abs(adjugate)
-    return jnp.where(is_regular & is_lost, adjugate + correction, adjugate)
-
-
 @jax.custom_jvp
 def _cofactors_by_lu(matrix: Array) -> Array:
-    factors = _Pivots(matrix)
-    row_scales = power_of_two(-factors.pivot_exponents, matrix)
-    upper_adjugate = _triangular_adjugate(jnp.triu(factors.lu) * row_scales)
-    adjugate = _matmul(upper_adjugate, row_scales * factors.lower_inverse())
-    adjugate = _with_small_entries_refined(adjugate, factors)
-    exponents = factors.exponent - factors.entry_exponents
-    return _nan_if_any(matrix, times_power_of_two(factors.sign * adjugate.mT, exponents))
+    factors = _Factors(matrix.reshape(-1, *matrix.shape[-2:]))
+    # Unrefined, the inverse shares the error of a tiny pivot with the determinant, and it cancels.
+    estimate, (mantissa, exponent) = factors.scaled_inverse(), factors.determinant()
+    adjugate = times_power_of_two(mantissa * estimate, exponent - factors.entry_exponents.mT)
+    return factors.checked(adjugate, estimate, _extended_adjugate).mT.reshape(matrix.shape)
 
 
 # The LU factors have no derivative at a singular matrix, but the minors do.

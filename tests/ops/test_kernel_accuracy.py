@@ -4,6 +4,7 @@ import math
 from fractions import Fraction
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -127,3 +128,70 @@ def test_a_determinant_keeps_entries_that_a_huge_one_dwarfs(transposed):
     matrix = np.float32([[0, 0, 1e20, 0], [0, 20, -20, 0], [0, -3e38, 1, 1], [1, 0, 0, -1]])
     determinant = ops.MatDet()(matrix.T if transposed else matrix)
     assert float(determinant) == pytest.approx(2e21, rel=1e-6)
+
+
+def exact_inverse_and_determinant(matrix):
+    size = len(matrix)
+    rows = np.vectorize(Fraction, [object])(np.hstack([matrix.astype(float), np.eye(size)]))
+    determinant = Fraction(1)
+    for k in range(size):
+        best = k + np.flatnonzero(rows[k:, k])[0]
+        rows[[k, best]] = rows[[best, k]]
+        determinant *= rows[k, k] if best == k else -rows[k, k]
+        pivot_row = rows[k] / rows[k, k]
+        rows -= np.outer(rows[:, k], pivot_row)
+        rows[k] = pivot_row
+    return rows[:, size:], determinant
+
+
+def sparse_matrices(dtype, size, count):
+    """Shuffled triangular, banded and random patterns, with entries over the whole normal range."""
+    rng, info, shape = np.random.default_rng(0), jnp.finfo(dtype), (size, size)
+    offsets = np.subtract.outer(range(size), range(size))
+    matrices = []
+    for index in range(count):
+        patterns = offsets > 0, offsets == 1, abs(offsets) == 1, rng.random(shape) < 0.3
+        values = rng.uniform(1, 1.9, shape) * rng.choice([-1, 1], shape)
+        values *= patterns[index % len(patterns)] | (offsets == 0)
+        matrix = np.ldexp(values, rng.integers(info.minexp, info.maxexp, shape))
+        matrices.append(matrix[rng.permutation(size)][:, rng.permutation(size)])
+    return np.array(matrices).astype(dtype)
+
+
+def assert_exact_where_representable(got, exact):
+    info, exact = jnp.finfo(got.dtype), np.array(exact)
+    kept = (exact == 0) | ((abs(exact) >= float(info.tiny)) & (abs(exact) <= float(info.max)))
+    assert kept.any()
+    rtol = float(info.eps) * (1 if info.bits == 16 else 32)
+    np.testing.assert_allclose(np.asarray(got, float)[kept], exact[kept].astype(float), rtol)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+def test_inverses_and_determinants_of_sparse_matrices_over_the_whole_range(dtype):
+    matrices = sparse_matrices(jnp.dtype(dtype), size=6, count=48)
+    inverses, determinants = zip(*map(exact_inverse_and_determinant, matrices))
+    assert_exact_where_representable(ops.MatInverse()(matrices), inverses)
+    assert_exact_where_representable(ops.MatDet()(matrices), determinants)
+
+
+@pytest.mark.parametrize("size", [6, 13])
+def test_cofactors_of_sparse_matrices_over_the_whole_range(size):
+    matrices = sparse_matrices(np.float32, size, count=12)
+    exact = [(x * det).T for x, det in map(exact_inverse_and_determinant, matrices)]
+    # Without its first row, a matrix is singular and keeps only that row's cofactors.
+    singular, left = matrices.copy(), np.array(exact)
+    singular[:, 0], left[:, 1:] = 0, 0
+    got = gradient(ops.MatDet(), np.concatenate([matrices, singular]))
+    assert_exact_where_representable(got, [*exact, *left])
+
+
+def test_an_inverse_that_no_scaling_keeps_in_range_leaves_the_rest_of_its_batch_alone():
+    # With the diagonal scaled to 1, the three entries of the inverse near 2**-100 would be 2**-150.
+    sparse = np.float32(np.eye(3) * 2.0**-50 + np.roll(np.eye(3), 1, 1) * 2.0**-125)
+    dense = np.random.default_rng(0).standard_normal((3, 3)).astype(np.float32)
+    with_nan = np.diag(np.float32([1, np.nan, 1]))
+    invert = jax.jit(jax.vmap(ops.MatInverse()))
+    got = invert(np.stack([sparse, dense, with_nan]))
+    assert_exact_where_representable(got[0], exact_inverse_and_determinant(sparse)[0])
+    np.testing.assert_array_equal(got[1], invert(np.stack([dense] * 3))[1])
+    assert np.isnan(got[2]).all()
