@@ -55,6 +55,9 @@ class Claim(TypedDict):
     signatures: int
     """How many it takes to try those."""
 
+    left_open: list[str]
+    """The outputs and arguments that no reference settles, and that a pass says nothing of."""
+
     fixed_parts: bool
     """Every call has the same outputs and arguments. Otherwise only the usual ones are owed."""
 
@@ -110,7 +113,7 @@ def _in_check(check: str, claim: Claim, tally: Tally) -> Iterator[Gap]:
     nothing_judged = tally.ran[check] == tally.undecided[check]
     for part, counts in tally.parts.get(check, {}).items():
         owed = claim["fixed_parts"] or nothing_judged or counts.total() > tally.ran[check] / 2
-        if owed and not counts[JUDGED]:
+        if owed and not counts[JUDGED] and part not in claim["left_open"]:
             yield _never_judged(check, part, counts)
 
 

@@ -100,7 +100,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     command.name = name
     workers = getattr(command, "workers", "0")
     if workers != "auto" and not (workers.isascii() and workers.isdigit() and len(workers) <= 4):
-        raise SetupError(f"-n must be a whole number below 10000, or auto, got {workers!r:.40}")
+        raise SetupError(f"-n must be a whole number or auto, up to 9999, got {workers!r:.40}")
     return command
 
 

@@ -121,6 +121,7 @@ def test_a_case_that_outlasts_the_run_is_named(stage, monkeypatch, word, doing):
         stage.search(Answer(unanswered=watch.waiting(longer_than=2)))
         writer.words[journal.TICK] += 1
         watch.overdue(Limits.of(math.inf))
-    (notice,) = stage.report.notices
-    assert f"k: {CASE.summary()} had been {doing} for 8 s" in notice
+    # A compile or a reference may well take that long.
+    (message,) = stage.report.errors if doing in ("running", "tracing") else stage.report.notices
+    assert f"k: {CASE.summary()} had been {doing} for 8 s" in message
     assert list(watch.slowest.values()) == [8]

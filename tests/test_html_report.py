@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from fuzzops.case import Case, Rejection
+from fuzzops.outcome import Unjudged, Verdict, unjudged
 from fuzzops.report.heat_map import LEVELS, heat_map
 from fuzzops.report.html_report import page
 from fuzzops.source import Source
@@ -175,7 +176,9 @@ def test_what_was_never_covered_is_listed_with_reasons():
     partial = harvest(judged=["float32"], declared=["float32", "int8"])
     partial.tally.declare([], ["kept", "broken"], ["output", "grad", "jvp", "vmap"])
     partial.tally.rules.add("broken")
-    partial.tally.count(case(), {"jvp": False}, {"grad": "no float input"})
+    verdict = Verdict(outcomes={"jvp": unjudged(Unjudged.NO_SLOPE)})
+    verdict.inapplicable["grad"] = "no float input"
+    partial.tally.count(case(), verdict)
     whole = harvest("whole", ["int8"], declared=["int8"])
     report = run(partial, whole, harvest("starved"), checks=("output", "grad", "jvp", "vmap"))
     gaps = section(opened(report), "gaps")

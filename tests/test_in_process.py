@@ -88,7 +88,7 @@ def test_only_a_known_failure_that_is_fatal_spawns(no_process_starts, capsys, kn
     failure = fuzzops.KnownFailure("old", when=bool, pinned=fuzzops.Call(ONES), **known)
     report = fuzzops.fuzz(fuzzops.Kernel(raises, np.negative, "1", known=[failure]), **QUICK)
     assert ("a fixture failed" in capsys.readouterr().err) == spawns
-    assert [each.known for each in report.findings] == [known["check"] == "crash"]
+    assert [each.known for each in report.findings] == [known == {"check": "crash"}]
 
 
 def test_a_wrong_value_cannot_be_fatal():

@@ -44,21 +44,12 @@ def test_targets_findings_and_errors_are_test_cases():
     assert root.find(".//error").get("message") == "the reference raised"
 
 
-def unlucky(signatures):
-    """Of a target whose inconclusive cases count from 16 signatures."""
-    result = harvest(inconclusive=["float32"] * 40)
-    result.tally.signatures, result.tally.telling_signatures = signatures, 16
-    return result
-
-
 @pytest.mark.parametrize(
     ("harvests", "status"),
     [
         ([], 2),
         ([harvest("idle")], 2),
-        ([harvest(inconclusive=["float32"] * 40)], 2),
-        ([unlucky(15)], 0),
-        ([unlucky(8), unlucky(8)], 2),
+        ([harvest(judged=["float32"], errors=["no case had float16"])], 2),
         ([harvest(judged=["float32"])], 0),
         ([harvest(judged=["float32"], findings=[finding(reason="known")])], 0),
         ([harvest(findings=[finding(check="hang")])], 1),

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import jax
+import numpy as np
 
 from fuzzops.checks.applicability import Inapplicable
 from fuzzops.checks.output import judge_outputs
@@ -24,10 +25,11 @@ def _with_constants(trial: Trial) -> Outcome:
     case = trial.case
     baked = case.constants or (case.probe % len(case.arrays),)
     passed = [None if at in baked else each for at, each in enumerate(case.arrays)]
+    # JAX's own functions must take NumPy arrays. A kernel may index its argument with a tracer.
+    constant = jax.numpy.asarray if trial.target.source().listing is None else np.asarray
 
     def with_constants(*given: object) -> object:
-        # A traced index cannot index a NumPy array.
-        arrays = (jax.numpy.asarray(y) if x is None else x for x, y in zip(given, case.arrays))
+        arrays = (constant(y) if x is None else x for x, y in zip(given, case.arrays))
         return trial.program.function(*arrays)
 
     outputs = to_numpy(jax.jit(with_constants)(*passed))

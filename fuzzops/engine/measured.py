@@ -1,5 +1,6 @@
 """A user's known failure, narrowed to what its pinned case shows."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from fuzzops.dtypes import Array
 from fuzzops.extent import Extent
-from fuzzops.failure import Failure
+from fuzzops.failure import Evidence, Failure
+from fuzzops.harm import Harm
 from fuzzops.known import KnownFailure
 
 
@@ -29,11 +31,17 @@ class MeasuredFailure(KnownFailure):
             return self._may_end_the_process()
         if failure.evidence is None:
             return any(_kind(each) == _kind(failure) for each in self.shown if not each.evidence)
-        extents = [Extent.around(x.evidence, self.elementwise) for x in self.shown if x.evidence]
+        extents = [self._extent(each, each.evidence) for each in self.shown if each.evidence]
         if self.up_to is not None:
             extents = [replace(each, up_to=self.up_to) for each in extents or [Extent()]]
         held = [each.holds(failure.evidence, self.elementwise) for each in extents]
         return np.asarray(np.any(held, axis=0))
+
+    def _extent(self, shown: Failure, evidence: Evidence) -> Extent:
+        extent = Extent.around(evidence, self.elementwise)
+        # A wrong value has no size of its own, as lost accuracy has: it follows the inputs.
+        wrong_value = shown.harm == Harm.VALUE and not shown.slight
+        return replace(extent, up_to=math.inf) if wrong_value else extent
 
 
 def _kind(failure: Failure) -> str:

@@ -58,6 +58,7 @@ def claim_of(target: Target, settings: Settings) -> Claim | None:
         optional=[each for each in COSTLY if each in selected and each not in checks],
         inputs=inputs if timed else [],
         signatures=plan.owed,
+        left_open=list(target.left_open),
         fixed_parts=not target.built_in,
         telling_signatures=target.telling_signatures,
     )

@@ -42,6 +42,9 @@ class Reference:
     elementwise: bool = False
     """Each output element depends only on the input elements that broadcast to it."""
 
+    optional_gradients: tuple[str, ...] = ()
+    """The float inputs, by name, for which `vjp` gives None."""
+
     takes_precision: bool = False
     """`forward` and `vjp` accept `working=`, the dtype that the kernel has to compute in."""
 

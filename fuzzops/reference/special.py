@@ -49,6 +49,6 @@ def _lbeta_vjp(dout: Array, x: Array, y: Array) -> tuple[Array, ...]:
 REFERENCES = {
     "LGamma": unary(partial(_evaluate, gamma.lgamma), _lgamma_slope),
     "DiGamma": unary(_digamma, partial(_evaluate, gamma.trigamma)),
-    "IGamma": define(_igamma, _igamma_vjp, elementwise=True),
+    "IGamma": define(_igamma, _igamma_vjp, elementwise=True, optional_gradients=("a",)),
     "LBeta": define(_lbeta, _lbeta_vjp, elementwise=True),
 }

@@ -163,7 +163,10 @@ def _results(finding: Finding, listing: Listing | None, view: str) -> Iterator[s
             yield f"with jax.disable_jit({constructed}):"
             yield "    results = function(*map(jnp.asarray, arrays))"
         if view != "eager":
-            yield snippets.BAKED.format(baked=case.constants or (case.probe % count,))
+            yield snippets.BAKED.format(
+                baked=case.constants or (case.probe % count,),
+                constant="np.asarray" if listing else "jnp.asarray",
+            )
     elif batched := re.fullmatch(r"vmap(?::([01]):([\d, ()Noe]*))?", view):
         yield snippets.BATCHED.format(
             member=batched[1] or 0, axes=batched[2] or batch_axes(split(case.arrays))

@@ -127,7 +127,7 @@ results = [each[{member}] for each in jax.jit(jax.vmap(function, axes))(*batch)]
 
 BAKED = """
 passed = [None if at in {baked} else each for at, each in enumerate(arrays)]
-operand = lambda given, value: jnp.asarray(value) if given is None else given
+operand = lambda given, value: {constant}(value) if given is None else given
 baked = lambda *given: function(*map(operand, given, arrays))
 results = jax.jit(baked)(*passed)
 """

@@ -125,6 +125,9 @@ class Target(ABC):
 
     examples: Sequence[Case] = ()
 
+    left_open: Sequence[str] = ()
+    """The outputs, and the arguments' gradients, for which its contract states no value."""
+
     home: str = ""
     """For a user's target: what runs it, in the form that `corpus.homes` describes."""
 

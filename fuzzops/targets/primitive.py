@@ -27,6 +27,7 @@ class PrimitiveTarget(Target):
         self.name = name
         self.space = space_of(name)
         self._reference = REFERENCES[name]
+        self.left_open = self._reference.optional_gradients
 
     def construct(self, case: Case) -> Any:
         return getattr(ops, self.name)(**case.attrs)

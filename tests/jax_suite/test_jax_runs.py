@@ -101,7 +101,7 @@ def test_graphs_get_many_slices_but_at_most_half():
     def shares(*words):
         timed = Settings(time=600)
         cut = slices([profile_of(x, timed) for x in registry.select(words)], timed, 2)
-        return np.mean([each.target.name == "jax.graphs" for each in cut])
+        return np.mean([each.target.name == "jax.graphs" for each in cut if each.indices is None])
 
     assert 0.1 < shares("jax") < 0.3
     assert shares("jax.graphs", "jax.numpy.sin") == 0.5

@@ -68,6 +68,8 @@ class _RandomTarget(ProgramTarget):
 class MaskTarget(_RandomTarget):
     """DropoutGenMask. The case is (shape, keep_prob, *steps)."""
 
+    left_open = ("output 0",)  # The mask itself. The other outputs are tests of its statistics.
+
     def name_tensors(self, case: Case) -> Layout:
         return Layout(["probability"], [()])
 
