@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from fuzzops.dtypes import FLOAT64, Array, finfo, is_float
+from fuzzops.dtypes import FLOAT64, Array, DType, finfo, is_float
 
 _SLIGHT = 0.05  # of the expected value
 _SMALL_ERROR = 1e-3  # It may be all that is left where terms of order 1 cancel.
@@ -44,8 +44,17 @@ def harms(got: Array, expected: Array) -> Array:
     return np.select(conditions, [Harm.NONFINITE, Harm.SIGN, Harm.ACCURACY], Harm.VALUE)
 
 
+def slight_error(expected: Array, dtype: DType) -> Array:
+    """The largest error of each float that is minor, beside a NaN or a plainly wrong result."""
+    share = max(_SLIGHT, 16 * float(finfo(dtype).eps))
+    size = np.nan_to_num(np.abs(expected.astype(FLOAT64)), posinf=0)
+    return np.asarray(np.maximum(share * size, _SMALL_ERROR))
+
+
 def is_slight(got: Array, expected: Array) -> Array:
-    """For each element, whether its error would be a minor one, beside a NaN or a wrong result."""
+    """For each element, whether its error is a minor one."""
+    if not is_float(got.dtype):
+        return np.zeros(got.shape, bool)
     with np.errstate(all="ignore"):
-        small = np.abs(got.astype(FLOAT64) - expected.astype(FLOAT64)) < _SMALL_ERROR
-    return np.asarray((harms(got, expected) >= Harm.ACCURACY) | (small & is_float(got.dtype)))
+        error = np.abs(got.astype(FLOAT64) - expected.astype(FLOAT64))
+    return np.asarray(error <= slight_error(expected, got.dtype))

@@ -54,7 +54,8 @@ class KnownFailure:
 
     def _checks(self) -> list[str]:
         """Those that the pinned case is run with."""
-        return [each for each in CHECKS if each in ("output", "grad", self.check)]
+        stage = "grad" if self.check in ENDINGS else self.check
+        return [each for each in CHECKS if each in ("output", stage)]
 
     def _explains(self, failure: Failure) -> Array | bool:
         """Which elements of the failure's evidence are this fault's.

@@ -22,6 +22,7 @@ T = TypeVar("T")
 _BYTES = 8192
 _ATTEMPTS = 200
 _request = threading.local()
+_OTHER_THREADS = ThreadPoolExecutor()  # Kept, since Hypothesis is slow to start in a new thread.
 
 
 @cache
@@ -38,8 +39,7 @@ def _runner() -> Callable[[bytes], object]:
 def sample(strategy: st.SearchStrategy[T], *key: object) -> T:
     """The value for this key. Without a key, the strategy's simplest."""
     if currently_in_test_context():  # Hypothesis refuses to nest tests within one thread.
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(sample, strategy, *key).result()
+        return _OTHER_THREADS.submit(sample, strategy, *key).result()
     for attempt in range(_ATTEMPTS):
         _request.strategy = strategy
         choices = hashlib.shake_128(repr((key, attempt)).encode()).digest(_BYTES)

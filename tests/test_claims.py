@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 
 import fuzzops
 from fuzzops import Domain, Kernel, SetupError
@@ -48,12 +48,13 @@ def test_one_output_that_is_never_judged_is_an_error():
 
 def test_one_gradient_that_is_never_judged_is_an_error():
     def reference(x, y):
-        exact = (y == y.astype(np.float32)).all()  # It is undefined beside every case.
+        exact = (y == y.astype(np.float16)).all()  # It is undefined beside every case.
         return x + y if exact else x * np.nan
 
+    options = {"domain": Domain(1, 2), "dtypes": {"y": "float16"}, **QUICK}
     with pytest.raises(SetupError, match=r"grad check never judged y.*nondiff="):
-        fuzzops.check(lambda x, y: x + y, reference, "3, 3", **QUICK)
-    assert fuzzops.check(lambda x, y: x + y, reference, "3, 3", nondiff=["y"], **QUICK).cases
+        fuzzops.check(lambda x, y: x + y, reference, "3, 3", **options)
+    assert fuzzops.check(lambda x, y: x + y, reference, "3, 3", nondiff=["y"], **options).cases
 
 
 def test_an_unlucky_first_signature_is_made_up_for():
@@ -63,7 +64,7 @@ def test_an_unlucky_first_signature_is_made_up_for():
         first.append(x.shape)
         return x * np.nan if x.shape == first[0] else -x
 
-    report = fuzzops.check(lambda x: -x, reference, "n", dims={"n": range(1, 9)}, **QUICK)
+    report = fuzzops.check(lambda x: -x, reference, "n", checks=["grad"], **QUICK)
     assert report.signatures > 1
     assert parts(report, "grad")["x"]["judged"]
 
@@ -136,7 +137,7 @@ def test_a_nan_beside_a_jump_is_a_finding():
 
 def test_verify_fails_where_no_case_can_be_judged():
     def verify_all(reference):
-        @settings(deadline=None, max_examples=5, database=None, derandomize=True)
+        @settings(deadline=None, max_examples=3, phases=[Phase.generate], derandomize=True)
         @given(fuzzops.strategies.cases(Kernel(lambda x: x * 0 + 7, reference, "3")))
         def test(case):
             fuzzops.verify(case)

@@ -1,6 +1,7 @@
 """A command that left work undone has status 2, and says what is missing."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -82,7 +83,7 @@ def test_a_host_that_keeps_dying_is_given_up_with_the_reason(project):
     status, report = project.report("run", "k.py", *QUICK, f"--tx=popen//python={sys.executable}")
     (error,) = (each for each in report["errors"] if "too many workers were lost" in each)
     assert status == 2
-    assert "last was not finished. The last: popen//" in error
+    assert re.search(r"c.* was not finished. The last: .*popen//python=", error)
 
 
 @pytest.mark.parametrize("words", [["--seed", "x"], ["--no-such-flag"], ["no-such-file.py"]])

@@ -1,8 +1,9 @@
 """A stored case is replayed, or the run says why not. None is lost."""
 
 import json
+import re
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -125,7 +126,7 @@ def test_named_tuples_and_dataclasses_are_stored_replayed_and_scripted(tmp_path)
     (found,), (replayed,) = fuzzed(step).findings, fuzzed(step).findings
     assert (replayed.id, replayed.order) == (found.id, -1)
     assert isinstance(replayed.case.args[0].moments, Moments)
-    assert fuzzed(lambda state: step(state) - 1).tallies["s"].replayed == 1
+    assert fuzzed(lambda state: step(replace(state, rule=""))).tallies["s"].replayed == 1
     (loaded,) = store.read([tmp_path]).findings
     assert "State(moments=Moments(nu=float32[2], mu=float32[2])" in str(loaded)
     for each in (found, loaded):
@@ -170,8 +171,8 @@ def lucky(project, run):
 
 
 def replay_as_printed(project, result):
-    lines = (result.stdout + result.stderr).splitlines()
-    program, *words = shlex.split(next(x for x in lines if "replay: " in x).split("replay: ")[1])
+    printed = re.search(r"(?:replay:|<Finding .*>) (.*)", result.stdout + result.stderr)
+    program, *words = shlex.split(printed[1])
     again = project.python(*([] if program == "python" else ["-m", program]), *words)
     assert again.returncode == 1
     assert "got 0.0, expected 6.5" in again.stdout + again.stderr

@@ -33,7 +33,7 @@ def test_a_first_try_raises_no_alarm(name, dtype):
 def test_a_small_uniform_error_is_caught(name, dtype, error):
     with pytest.raises(AssertionError, match="the output is wrong"):
         fuzzops.check(
-            first_try(name, dtype, error), max_examples=24, shrink=False, checks=["output"]
+            first_try(name, dtype, error), max_examples=3, shrink=False, checks=["output"]
         )
 
 

@@ -76,7 +76,8 @@ def test_a_known_exception_excuses_no_other(error, excused):
         raise NotImplementedError("short rows") if len(x) == 1 else error("long rows")
 
     known = KnownFailure("unfinished", "crash", lambda case: True, Call(ONE))
-    report = fuzzops.fuzz(Kernel(kernel, np.negative, "2", known=[known]), max_examples=1, **QUICK)
+    kernel = Kernel(kernel, np.negative, "n", dims={"n": [2]}, known=[known])
+    report = fuzzops.fuzz(kernel, max_examples=1, **QUICK)
     assert all(each.known for each in report.findings) == excused
 
 

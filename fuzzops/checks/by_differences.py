@@ -61,6 +61,9 @@ class ByDifferences:
             return passed(name)
         return unjudged(Unjudged.NO_SLOPE, [name])
 
+    def _leniency(self, position: int, expected: Array | float) -> Array | float:
+        return self.trial.leniency(np.asarray(expected), self.gradients[position].dtype)
+
     def _note(self, position: int, judged: Array | np.bool_) -> None:
         if judged.any():
             self._judged_positions.add(position)
@@ -105,9 +108,10 @@ class ByDifferences:
         probe, cleared = Probe(self.judge, ones, pointwise=True), ignored
         for step in (np.fmax(np.abs(x), 1), np.abs(x)):
             slopes = self.surface.central(ones, step * 2.0**-20)
-            error = np.abs(got - probe.total(cotangent * slopes))
+            expected = probe.total(cotangent * slopes)
+            error, leniency = np.abs(got - expected), self._leniency(position, expected)
             for allowed in probe.plain_roundings(slopes):
-                cleared = cleared | (error <= allowed)
+                cleared = cleared | (error <= allowed + leniency)
                 self._note(position, (error <= allowed) & np.isfinite(allowed) & ~ignored)
                 if cleared.all():
                     return None
@@ -169,7 +173,7 @@ class ByDifferences:
         size = math.sqrt(claimed @ claimed) + math.sqrt(np.vdot(terms, terms))
         allowed = self.judge.spread(position) * min(gain, 4) * size / 3
         mismatch = float(claimed.sum() - terms.sum())
-        allowed += largest(way) * self.judge.cancelled
+        allowed += largest(way) * self.judge.cancelled + float(self._leniency(position, size / 2))
         self._note(position, (way != 0) & (abs(mismatch) <= allowed < math.inf))
         return mismatch, allowed
 

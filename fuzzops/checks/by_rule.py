@@ -50,7 +50,11 @@ def by_rule(trial: Trial, gradients: dict[int, Array], check: str, extra: float 
     for index, (position, got) in enumerate(gradients.items()):
         if not got.size:
             continue
-        name, comparison = trial.name_of(position), compare(got, expectation, index, extra)
+        name, leniency = (
+            trial.name_of(position),
+            trial.leniency(expectation.values[index], got.dtype),
+        )
+        comparison = compare(got, expectation, index, extra + leniency)
         if comparison.bad.any() and check == "jvp" and isinstance(expectation, FlowExpectation):
             spare = expectation.tangent_range(got)
             # No allowance admits a NaN, so one that is excused has to be replaced.

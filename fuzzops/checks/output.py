@@ -41,7 +41,8 @@ def _judge(trial: Trial, position: int, got: Array, check: str, view: str, how: 
         return Outcome()
     if position in trial.model.coarse and trial.model.precision.dtype == got.dtype == FLOAT64:
         return unjudged(Unjudged.COARSE, [name])
-    comparison = compare(got, trial.expectation, position)
+    extra = trial.leniency(trial.expectation.values[position], got.dtype)
+    comparison = compare(got, trial.expectation, position, extra)
     if view == "output" and trial.model.signed_zeros:
         comparison = with_signs(comparison, trial.expectation.unspecified[position])
     if comparison.bad.any():

@@ -13,7 +13,8 @@ from fuzzops.checks.allowance import Expectation
 from fuzzops.checks.applicability import Inapplicable, missing_rule
 from fuzzops.checks.flow_allowance import FlowExpectation
 from fuzzops.checks.program import Program, to_numpy
-from fuzzops.dtypes import Array, is_float
+from fuzzops.dtypes import Array, DType, is_float
+from fuzzops.harm import slight_error
 from fuzzops.targets.base import Model, Target
 
 
@@ -25,6 +26,9 @@ class Trial:
 
     thorough: bool = False
     """Judge every element that can be afforded: the case is being replayed or reported."""
+
+    lenient: bool = False
+    """Spare the work of proving slight errors: this signature has already failed for one."""
 
     @cached_property
     def model(self) -> Model:
@@ -55,6 +59,10 @@ class Trial:
     @cached_property
     def float_outputs(self) -> list[int]:
         return [at for at, each in enumerate(self.outputs) if is_float(each.dtype)]
+
+    def leniency(self, expected: Array, dtype: DType) -> Array | float:
+        """What is added to the allowance of these values."""
+        return slight_error(expected, dtype) if self.lenient and is_float(dtype) else 0.0
 
     def name_of(self, position: int) -> str:
         return self.program.tensor_names[position]

@@ -106,7 +106,12 @@ class Examiner:
             yield
 
     def examine(
-        self, case: Case, checks: Sequence[str], thorough: bool = False, gauged: bool = False
+        self,
+        case: Case,
+        checks: Sequence[str],
+        thorough: bool = False,
+        gauged: bool = False,
+        lenient: bool = False,
     ) -> Verdict:
         """Stops at the first serious failure. A broken reference raises SetupError."""
         if not self._measured:
@@ -115,7 +120,9 @@ class Examiner:
         if any(each._is_unsafe(case) for each in self.faults):
             return Verdict()
         due = ["errors"] if case.raises else [each for each in checks if each != "errors"]
-        verdict = self._guard.run(case, due, lambda: self._examine(case, due, thorough, gauged))
+        verdict = self._guard.run(
+            case, due, lambda: self._examine(case, due, thorough, gauged, lenient)
+        )
         if verdict.failures and all(map(self._is_understood, verdict.failures)):
             reached = verdict.outcomes.keys() | verdict.inapplicable.keys()
             verdict.preempted = [each for each in due if each not in reached]
@@ -135,11 +142,14 @@ class Examiner:
         elementwise = any(x.evidence for x in shown) and self.target.model(case).elementwise
         return MeasuredFailure(**vars(known), shown=shown, elementwise=elementwise)
 
-    def _examine(self, case: Case, checks: list[str], thorough: bool, gauged: bool) -> Verdict:
+    def _examine(
+        self, case: Case, checks: list[str], thorough: bool, gauged: bool, lenient: bool
+    ) -> Verdict:
         verdict, masked = Verdict(), False
         with self._quiet_and_placed():
             self._guard.entering(checks[0] if checks and checks[0] in _STATIC else "output")
             trial = self._trial(case, thorough, checks not in (["errors"], ["infer"]))
+            trial.lenient = lenient
             for check in checks:
                 try:
                     outcome = self._run(check, trial)
@@ -189,6 +199,11 @@ class Examiner:
         return settled
 
     def _run(self, check: str, trial: Trial) -> Outcome:
+        outcome = self._run_once(check, trial)
+        raised = any(each.check == "crash" for each in outcome.failures)
+        return self._run_once(check, trial) if raised and trial.target.recover() else outcome
+
+    def _run_once(self, check: str, trial: Trial) -> Outcome:
         running = "output" if check not in _STATIC else check
         self._guard.entering(running)
         try:
@@ -208,8 +223,6 @@ class Examiner:
                 raise
             if "BdbQuit" in f"{type(error)} {error}":  # From a callback, JAX passes on only text.
                 raise SetupError(_NO_DEBUGGER.format(name=self.target.name)) from error
-            if trial.target.recover():
-                return self._run(check, trial)
             return failed(_crash(trial.case, running, error))
 
     def again(self, failure: Failure, case: Case, thorough: bool = False) -> Failure | None:

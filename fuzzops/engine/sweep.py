@@ -103,6 +103,7 @@ class _Sweep:
         self._failures: list[Failure] = []
         self._dropped: set[str] = set()
         self._new = 0
+        self._lenient = False
         self.last_passed: Case | None = None
 
     def _cases(self, checks: Sequence[str]) -> int:
@@ -164,15 +165,16 @@ class _Sweep:
 
     def _examine(self, case: Case, checks: Sequence[str], gauged: bool) -> None:
         case = self._examiner.short_of_hangs(case)
-        verdict = self._examiner.examine(case, checks, gauged=gauged)
+        verdict = self._examiner.examine(case, checks, gauged=gauged, lenient=self._lenient)
         self._tally.nearest = max(self._tally.nearest, verdict.nearness)
         self._tally.count(case, verdict)
         self._dropped |= set(verdict.inapplicable)
         if all(each.slight for each in verdict.failures):
             self.last_passed = case
         self._failures += verdict.failures
-        for failure in verdict.failures:
-            if failure.slight or not self._is_new(failure):
+        for failure in filter(self._is_new, verdict.failures):
+            if failure.slight:
+                self._lenient = True
                 continue
             self._new += 1
             patient = self._plan.target.in_library and failure.evidence

@@ -12,6 +12,7 @@ from fuzzops.settings import Settings
 _SLICE_SECONDS = 10  # of a timed run, so that progress shows and workers end together
 _ROUNDS = 4  # if slices of a second allow it, so that time can move to where it is needed
 _MOST_SLICES = 20_000
+_OWED_SLICES = 2  # of each target: its first signature, and the others that a pass needs
 _MANY_TARGETS = 200  # from which each gets one signature first, as in any timed run
 
 
@@ -55,7 +56,8 @@ def _counted(target: Profile, settings: Settings, workers: int, targets: int) ->
 def _rounds(seconds: float, workers: int, targets: int) -> int:
     each = seconds * workers / targets
     rounds = min(
-        max(math.ceil(each / _SLICE_SECONDS), min(_ROUNDS, int(each))), _MOST_SLICES // targets
+        max(math.ceil(each / _SLICE_SECONDS), min(_ROUNDS, int(each))),
+        _MOST_SLICES // targets - _OWED_SLICES,
     )
     return max(rounds, math.ceil(2 * workers / targets) if workers > 1 else 1)
 
@@ -76,7 +78,7 @@ def slices(targets: Sequence[Profile], settings: Settings, workers: int) -> list
         first = [Slice(x, 0, owed[x.name][:1]) for x, turn in shuffled if not turn]
         second = [Slice(x, 1, owed[x.name][1:]) for x, turn in shuffled if not turn]
         leased = [
-            Slice(target, 2 + number * share_of(target, targets) + turn, None)
+            Slice(target, _OWED_SLICES + number * share_of(target, targets) + turn, None)
             for number in range(_rounds(settings.time, workers, len(turns)))
             for target, turn in shuffled
         ]
