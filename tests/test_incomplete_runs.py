@@ -39,7 +39,8 @@ def test_a_command_fails_on_a_gradient_that_it_cannot_judge(project):
     k = fuzzops.Kernel(lambda x: x * x, lambda x: np.square(x.astype("f")), "3", name="square")
     """
     project.write("k.py", kernels)
-    status, report = project.report("run", "k.py", "--max-examples", 1)
+    status, report = project.report("run", "k.py", "--max-examples", 1, "--html", "r.html")
+    assert 'class="verdict inconclusive"' in (project.path / "r.html").read_text()
     (error,) = report["errors"]
     assert status == 2
     assert error.startswith("square: the grad check never judged x")

@@ -63,7 +63,10 @@ def is_idle(tally: Tally, findings: Sequence[Finding]) -> bool:
 
 def rows(report: Report) -> list[Row]:
     """The worst first."""
-    made = (_row(*each) for each in targets(report))
+    made = (
+        _row(name, tally, findings, earned=not any(x.fails_the_run for x in report.gaps(name)))
+        for name, tally, findings in targets(report)
+    )
     return sorted(made, key=lambda row: VERDICTS.index(row.verdict))
 
 
@@ -72,7 +75,7 @@ def in_usual_order(dtypes: Iterable[str]) -> list[str]:
     return sorted(set(dtypes), key=lambda name: (usual.get(name, len(usual)), not name, name))
 
 
-def _row(name: str, tally: Tally, findings: Sequence[Finding]) -> Row:
+def _row(name: str, tally: Tally, findings: Sequence[Finding], earned: bool) -> Row:
     # An invalid call may have any dtype, and says nothing about it.
     led_by = {x: tally.leading_dtype(x.case) for x in findings if x.case.raises is None}
     dtypes = in_usual_order(
@@ -92,7 +95,7 @@ def _row(name: str, tally: Tally, findings: Sequence[Finding]) -> Row:
         verdict = "untried"
     else:
         vague = any(cell.verdict == "inconclusive" for cell in cells.values())
-        verdict = "inconclusive" if vague else "passed"
+        verdict = "inconclusive" if vague or not earned else "passed"
     gaps = Gaps(
         [dtype for dtype, cell in cells.items() if cell.verdict == "untried"],
         sorted(tally.declared_rules - tally.rules),

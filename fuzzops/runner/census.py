@@ -34,7 +34,12 @@ class Census:
         reached, passed = set(map(homes.key, self.targets)), set(self.passed)
         for stored in store.read(dict.fromkeys(self.folders)).findings:
             file, inside = homes.of(stored)
-            if inside in ("", homes.SCRIPT) or homes.key(stored.target) in reached:
+            if inside == homes.SCRIPT or homes.key(stored.target) in reached:
+                continue
+            if not inside:
+                # Without a home, only the file of its function can tell.
+                code = None if file or narrowed else homes.located(stored.source.file, stored)
+                yield from filter(None, [code and homes.lost_from_script(stored, code)])
                 continue
             # A Kernel with a name of its own may have moved to a test that was not selected.
             may_have_moved = narrowed and not homes.test_in(stored.target)

@@ -10,7 +10,9 @@ from fuzzops.targets.base import Target
 
 
 def _script() -> Path | None:
-    file = getattr(sys.modules.get("__main__"), "__file__", None)
+    """None in a notebook, under pytest and under `python -m`."""
+    main = vars(sys.modules["__main__"])
+    file = None if RUNS or main.get("__spec__") else main.get("__file__")
     return Path(file) if file and Path(file).is_file() else None
 
 
@@ -30,7 +32,7 @@ def stored_for_call(target: Target, settings: Settings) -> store.Contents:
         run.census.reach([target.name], folders)
     corpus = store.read([store.SHIPPED if target.built_in else None, *folders])
     own = [x for x in corpus.findings if homes.key(x.target) == homes.key(target.name)]
-    if not run and (script := _script()):
+    if script := _script():
         lost = (homes.lost_from_script(x, script) for x in corpus.findings if x not in own)
         corpus.problems += filter(None, lost)
     return store.Contents(own, corpus.problems)
