@@ -63,6 +63,15 @@ def test_a_known_failure_excuses_errors_of_its_own_kind_and_size(wrong, excused)
     assert known_or_not(wrong) == ([True] if excused else [False, True])
 
 
+@pytest.mark.parametrize(("slope", "known"), [(1.00002, [True]), (1.016, [False, True])])
+def test_a_known_rough_output_excuses_only_gradients_that_are_about_as_rough(slope, known):
+    function = jax.custom_vjp(lambda x: 1.00002 * x)
+    function.defvjp(lambda x: (1.00002 * x, None), lambda _, g: (slope * g,))
+    rough = KnownFailure("a rough constant", "output", lambda case: True, Call(ONE))
+    kernel = Kernel(function, lambda x: x, "1", domain=fuzzops.Domain(0.5, 1), known=[rough])
+    assert [x.known for x in fuzzops.fuzz(kernel, max_examples=1, **QUICK).findings] == known
+
+
 def test_up_to_states_the_size_of_a_known_failure():
     assert known_or_not(lambda x: 1.2 * x, up_to=0.25) == [True]
     assert known_or_not(lambda x: x * np.nan, up_to=0.25) == [False, True]

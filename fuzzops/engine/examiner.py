@@ -24,9 +24,9 @@ from fuzzops.checks.trial import Trial
 from fuzzops.engine.devices import find_device, placed_on
 from fuzzops.engine.guard import Guard, GuardedTrial
 from fuzzops.engine.measured import MeasuredFailure
-from fuzzops.engine.sifting import is_explained, is_named, sifted
+from fuzzops.engine.sifting import is_echo, is_explained, is_named, sifted
 from fuzzops.errors import SetupError
-from fuzzops.failure import ECHOES, SLIGHT, Failure
+from fuzzops.failure import SLIGHT, Failure
 from fuzzops.known import KnownFailure
 from fuzzops.outcome import Outcome, Unjudged, Verdict, failed
 from fuzzops.settings import ENDINGS, Settings
@@ -158,7 +158,7 @@ class Examiner:
                     verdict.inapplicable[check] = str(reason)
                     continue
                 verdict.outcomes[check] = outcome.blaming(Unjudged.KNOWN) if masked else outcome
-                verdict.failures[:0] = [x for x in found if not _is_echo(x, verdict.failures)]
+                verdict.failures[:0] = [x for x in found if not is_echo(x, verdict.failures)]
                 serious = [each for each in found if not each.slight]
                 if not all(map(self.is_old, serious)):
                     break
@@ -247,13 +247,6 @@ class Examiner:
                     return Verdict([_crash(case, "jit", error)])
 
         return self._guard.run(case, ["unjitted"], unjitted).failure is None
-
-
-def _is_echo(failure: Failure, earlier: Sequence[Failure]) -> bool:
-    """A slight error in the outputs makes slight errors in all that is derived from them."""
-    return failure.symptom == SLIGHT and any(
-        each.slight and failure.check in ECHOES.get(each.check, ()) for each in earlier
-    )
 
 
 def _mask(trial: Trial, failures: Sequence[Failure]) -> None:

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzops.failure import SLIGHT, Failure
+from fuzzops.failure import ECHOES, SLIGHT, Failure
 from fuzzops.harm import harms, is_slight
 from fuzzops.known import KnownFailure
+
+_ECHO_GAIN = 100  # A derivative magnifies an error that varies quickly.
 
 
 def is_explained(failure: Failure, known: KnownFailure) -> bool:
@@ -18,6 +20,19 @@ def is_explained(failure: Failure, known: KnownFailure) -> bool:
 def is_named(failure: Failure) -> bool:
     """`sifted` has put it down to one of the faults."""
     return failure.evidence is not None and failure.symptom not in ("", SLIGHT)
+
+
+def is_echo(failure: Failure, earlier: Sequence[Failure]) -> bool:
+    """A slight error in the outputs makes slight errors in all that is derived from them.
+
+    The run passes if the first is known, so that one stands only for errors of about its size.
+    """
+    return failure.symptom == SLIGHT and any(
+        each.slight
+        and failure.check in ECHOES.get(each.check, ())
+        and (not is_named(each) or failure.severity <= _ECHO_GAIN * each.severity)
+        for each in earlier
+    )
 
 
 def sifted(failure: Failure, faults: Sequence[KnownFailure]) -> list[Failure]:
