@@ -4,17 +4,19 @@ Every entry point ends by holding its tallies against their claims here.
 """
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import TypedDict
 
 from fuzzops.outcome import WHOLE, Unjudged
 from fuzzops.tally import JUDGED, Tally
 
-RETRIES = range(24 * 10**9, 24 * 10**9 + 8)
+_FIRST_RETRY = 24 * 10**9  # No search comes this far, and it begins a block of the plan.
+_RETRY_BLOCK, _ATTEMPTS = 24, 8
+RETRIES = range(_FIRST_RETRY, 2 * _FIRST_RETRY)
 """The indices of the signatures that a target gets while a check has judged nothing.
 
-No search comes this far, and they begin a block of the plan.
+The first block is for any call, and each later one for one of the claim's dtypes or listed inputs.
 """
 
 _TELLING_CASES = 32  # from which a majority of unjudged cases is no accident
@@ -49,11 +51,15 @@ class Claim(TypedDict):
     optional: list[str]
     """The costly checks, of which a run may say instead that it did not reach them."""
 
-    inputs: list[str]
-    """The dtypes and the listed sizes that must be tried."""
+    dtypes: list[str]
+    listed: list[str]
+    """The largest sizes that the user listed, and the dtypes of single arguments."""
 
     signatures: int
-    """How many it takes to try those."""
+    """How many it takes to try all of those."""
+
+    timed: bool
+    """Only the clock could have left one out. Otherwise the count of signatures decides."""
 
     left_open: list[str]
     """The outputs and arguments that no reference settles, and that a pass says nothing of."""
@@ -74,19 +80,37 @@ class Gap:
 
     fails_the_run: bool = True
 
-    retry: bool = False
-    """Another signature may close it."""
+    retries: range = range(0)
+    """The indices of further signatures that may close it."""
+
+
+def _retries(block: int = 0) -> range:
+    return RETRIES[block * _RETRY_BLOCK :][:_ATTEMPTS]
+
+
+def retried_input(index: int, inputs: Sequence[str]) -> str | None:
+    """The one of a claim's dtypes and listed inputs that this signature must have, if any."""
+    block = (index - _FIRST_RETRY) // _RETRY_BLOCK
+    return inputs[block - 1] if block > 0 else None
+
+
+def next_retry(found: Sequence[Gap], used: set[int]) -> int | None:
+    """An index that may close one of the gaps. It is added to `used`."""
+    index = next((index for gap in found for index in gap.retries if index not in used), None)
+    if index is not None:
+        used.add(index)
+    return index
 
 
 def gaps(claim: Claim, tally: Tally) -> list[Gap]:
     if not tally.cases and not tally.inapplicable and not tally.preempted and claim["checks"]:
-        return [Gap(f"no case ran; {_MORE_TIME}", retry=True)]
+        return [Gap(f"no case ran; {_MORE_TIME}", retries=_retries())]
     found = [gap for check in claim["checks"] for gap in _in_check(check, claim, tally)]
     if tally.ran["output"] and tally.ran["output"] == tally.undecided["output"]:
         found = [*_in_check("output", claim, tally)]  # The other checks build on it.
-    if not found:
-        found += _mostly_unjudged(claim, tally)
-    if untried := [each for each in claim["inputs"] if each not in tally.inputs_tried]:
+    found = found or [*_by_input(claim, tally)] or [*_mostly_unjudged(claim, tally)]
+    untried = [x for x in (*claim["dtypes"], *claim["listed"]) if x not in tally.inputs_tried]
+    if untried and claim["timed"]:
         found.append(Gap(f"no case had {', '.join(untried)}; {_MORE_TIME}"))
     if unreached := unreached_checks(claim, tally):
         text = f"not checked: {', '.join(unreached)}; a longer run or naming them gets there"
@@ -108,7 +132,7 @@ def _in_check(check: str, claim: Claim, tally: Tally) -> Iterator[Gap]:
         if check in tally.preempted:
             yield _never_judged(check, WHOLE, Counter([Unjudged.KNOWN]))
         elif check not in tally.inapplicable:
-            yield Gap(f"the {check} check did not run; {_MORE_TIME}", retry=True)
+            yield Gap(f"the {check} check did not run; {_MORE_TIME}", retries=_retries())
         return
     nothing_judged = tally.ran[check] == tally.undecided[check]
     for part, counts in tally.parts.get(check, {}).items():
@@ -117,11 +141,23 @@ def _in_check(check: str, claim: Claim, tally: Tally) -> Iterator[Gap]:
             yield _never_judged(check, part, counts)
 
 
+def _by_input(claim: Claim, tally: Tally) -> Iterator[Gap]:
+    """A dtype or a size that was tried in vain. Against the clock, each dtype owes a gradient."""
+    for block, name in enumerate((*claim["dtypes"], *claim["listed"]), 1):
+        if (own := tally.by_input.get(name)) is None:
+            continue
+        checks = ("output", "grad") if name in claim["dtypes"] else ("output",)
+        for check in (x for x in checks if tally.ran[x] and (own.ran[x] or claim["timed"])):
+            for gap in _in_check(check, claim, own):
+                retries = _retries(block) if gap.retries else gap.retries
+                yield replace(gap, text=f"with {name}, {gap.text}", retries=retries)
+
+
 def _never_judged(check: str, part: str, counts: Counter[str]) -> Gap:
     subject = f"the {check} check never judged {part or 'a case'}"
     if counts[Unjudged.KNOWN]:
         return Gap(f"{subject}: {_WAYS_OUT[Unjudged.KNOWN]}", fails_the_run=False)
-    return Gap(f"{subject}, and was inconclusive: {_way_out(counts)}", retry=True)
+    return Gap(f"{subject}, and was inconclusive: {_way_out(counts)}", retries=_retries())
 
 
 def _mostly_unjudged(claim: Claim, tally: Tally) -> Iterator[Gap]:

@@ -72,7 +72,10 @@ class Tally:
     """The checks that a known failure kept from some case."""
 
     inputs_tried: set[str] = field(default_factory=set)
-    """Of those that a `Claim` lists."""
+    """Of the dtypes and the listed inputs of a `Claim`."""
+
+    by_input: dict[str, "Tally"] = field(default_factory=dict)
+    """For a Kernel: the checks on the cases that were drawn for each of those."""
 
     inapplicable: dict[str, str] = field(default_factory=dict)
     dtypes: set[str] = field(default_factory=set)
@@ -107,17 +110,10 @@ class Tally:
         return min(names, key=lambda name: (name not in self.declared_dtypes, name == "bool"))
 
     def count(self, case: Case, verdict: Verdict) -> None:
-        self.inapplicable |= verdict.inapplicable
-        self.preempted.update(verdict.preempted)
+        self._count_checks(verdict)
         if not verdict.outcomes:
             return
         self.cases += 1
-        for check, outcome in verdict.outcomes.items():
-            self.ran[check] += 1
-            if not outcome.conclusive:
-                self.undecided[check] += 1
-            for part, reason in outcome.parts.items():
-                self._counts(check, part)[str(reason or JUDGED)] += 1
         if on_values := [
             value for check, value in verdict.judged.items() if check not in ("infer", "errors")
         ]:
@@ -131,6 +127,20 @@ class Tally:
         for array in case.arrays:
             checksum = zlib.crc32(array.tobytes(), checksum)
         self.digest = (self.digest + checksum) % 2**48
+
+    def count_inputs(self, inputs: Iterable[str], verdict: Verdict) -> None:
+        for name in inputs:
+            self.by_input.setdefault(name, Tally())._count_checks(verdict)
+
+    def _count_checks(self, verdict: Verdict) -> None:
+        self.inapplicable |= verdict.inapplicable
+        self.preempted.update(verdict.preempted)
+        for check, outcome in verdict.outcomes.items():
+            self.ran[check] += 1
+            if not outcome.conclusive:
+                self.undecided[check] += 1
+            for part, reason in outcome.parts.items():
+                self._counts(check, part)[str(reason or JUDGED)] += 1
 
     def _counts(self, check: str, part: str) -> Counter[str]:
         return self.parts.setdefault(check, {}).setdefault(part, Counter())
@@ -160,6 +170,8 @@ class Tally:
             setattr(self, name, getattr(self, name) | getattr(other, name))
         self.nearest = max(self.nearest, other.nearest)
         self.digest = (self.digest + other.digest) % 2**48
+        for name, tally in other.by_input.items():
+            self.by_input.setdefault(name, Tally()).add(tally)
         for check, parts in other.parts.items():
             for part, counts in parts.items():
                 self._counts(check, part).update(counts)
@@ -170,6 +182,7 @@ class Tally:
         data = {each.name: getattr(self, each.name) for each in fields(self)}
         data |= {name: sorted(data[name]) for name in _SETS}
         data |= {name: dict(data[name]) for name in _COUNTERS}
+        data["by_input"] = {name: each.to_data() for name, each in self.by_input.items()}
         data["nearest"] = float(self.nearest)  # JSON takes no NumPy scalar.
         return data | {"attrs": {name: sorted(self.attrs[name]) for name in sorted(self.attrs)}}
 
@@ -182,4 +195,6 @@ class Tally:
             check: {part: Counter(counts) for part, counts in by_part.items()}
             for check, by_part in data["parts"].items()
         }
-        return cls(**{**data, **sets, **counters, "attrs": attrs, "parts": parts})
+        by_input = {name: cls.from_data(each) for name, each in data["by_input"].items()}
+        nested = {"attrs": attrs, "parts": parts, "by_input": by_input}
+        return cls(**{**data, **sets, **counters, **nested})

@@ -39,7 +39,7 @@ def _runner() -> Callable[[bytes], object]:
 def sample(strategy: st.SearchStrategy[T], *key: object) -> T:
     """The value for this key. Without a key, the strategy's simplest."""
     if currently_in_test_context():  # Hypothesis refuses to nest tests within one thread.
-        return _OTHER_THREADS.submit(sample, strategy, *key).result()
+        return _OTHER_THREADS.submit(lambda: sample(strategy, *key)).result()
     for attempt in range(_ATTEMPTS):
         _request.strategy = strategy
         choices = hashlib.shake_128(repr((key, attempt)).encode()).digest(_BYTES)

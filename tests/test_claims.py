@@ -119,6 +119,45 @@ def test_an_infinite_output_does_not_excuse_the_other_gradients(elementwise):
         )
 
 
+@pytest.mark.parametrize(
+    ("root", "sound"), [(lambda q: jnp.where(q > 0, q, 1), True), (lambda q: q, False)]
+)
+def test_a_mask_does_not_excuse_a_nan_gradient(root, sound):
+    def scores(xp, root):
+        return lambda q: xp.where(np.tri(3), xp.where(q > 0, xp.sqrt(root(q)), q) @ q.T, -np.inf)
+
+    kernel = Kernel(scores(jnp, root), scores(np, np.abs), "3 2")
+    assert [x.check for x in fuzzops.fuzz(kernel, **QUICK).findings] == ([] if sound else ["grad"])
+
+
+def test_a_pole_does_excuse_a_nan_gradient():
+    def logs(xp):
+        return lambda x: xp.log(xp.cumsum(x))
+
+    options = {"domain": Domain(1, 2), "examples": [(np.float32([0, 1, 2]),)], **QUICK}
+    assert parts(fuzzops.check(logs(jnp), logs(np), "3", **options), "grad")["x"]["judged"]
+
+
+def test_a_dtype_or_a_size_that_was_tried_in_vain_is_an_error():
+    options = QUICK | {"max_examples": 4, "checks": ["output"]}
+    dtypes = ["float32", "float64"]
+    with pytest.raises(SetupError, match="with float64, the output check never judged"):
+        fuzzops.check(jnp.sin, lambda x: np.sin(x).astype("f"), "9", dtypes=dtypes, **options)
+    with pytest.raises(SetupError, match="with the largest n, the output check never judged"):
+        fuzzops.check(
+            abs, lambda x: x * np.nan if len(x) > 9 else abs(x), "n", dims={"n": [2, 30]}, **options
+        )
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_each_dtype_gets_a_gradient_when_the_time_is_up(dtype):
+    def kernel(x):
+        return square(-2 if x.dtype == dtype else 2)(x)
+
+    with pytest.raises(AssertionError, match=f"x: {dtype}"):
+        fuzzops.check(kernel, np.square, "3", dtypes=["float32", "float16", "bfloat16"], **NO_TIME)
+
+
 def test_a_nan_beside_a_jump_is_a_finding():
     def reference(x, a):
         return np.where(a == 1, 0, (a - 1) * np.log(x))
@@ -158,7 +197,8 @@ def test_verify_does_not_pass_one_case_that_it_cannot_judge():
 
 def failing(check, outcomes, signatures=1, **claimed):
     """For each gap of a made-up run, whether it fails the run."""
-    usual = {"optional": [], "inputs": [], "left_open": [], "telling_signatures": 0}
+    usual = {name: [] for name in ("optional", "dtypes", "listed", "left_open")}
+    usual |= {"timed": True, "telling_signatures": 0}
     tally = Tally(signatures=signatures)
     for outcome in outcomes:
         tally.count(case(), Verdict(outcomes={check: outcome}))
@@ -192,4 +232,4 @@ def test_a_part_that_the_contract_leaves_open_is_not_owed(left_open, fails):
 
 def test_only_the_dtypes_that_were_not_tried_are_missing():
     assert failing("output", [passed()], fixed_parts=True) == []
-    assert failing("output", [passed()], fixed_parts=True, inputs=["float16"]) == [True]
+    assert failing("output", [passed()], fixed_parts=True, dtypes=["float16"]) == [True]

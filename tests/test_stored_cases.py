@@ -156,10 +156,47 @@ def test_pytest_tells_an_orphan_from_a_case_that_was_not_selected(
 ):
     for name in ("t.py", "uncollected.py"):
         (tmp_path / name).touch()
-    store.save(finding(target, source=Source(home=home)), tmp_path)
+    store.save(finding(target, source=Source(home=home)), corpus := tmp_path / "corpus")
     children = {"t.py": ["t.py::ran", "t.py::deselected", "t.py::Class"], "t.py::Class": []}
-    census = Census(["t.py::ran::f(n -> n)", "kernel"], [str(tmp_path)], children, ["t.py::ran"])
+    census = Census(["t.py::ran::f(n -> n)", "kernel"], [str(corpus)], children, ["t.py::ran"])
     assert len(list(census.orphans(tmp_path, narrowed))) == orphaned
+
+
+def test_pytest_notices_a_kernel_that_is_gone_from_a_file_that_it_uses(tmp_path):
+    (file := tmp_path / "kernels.py").touch()
+    for name in ("kept", "renamed"):
+        store.save(finding(name, source=Source(home="kernels.py")), tmp_path)
+    census = Census(["new"], [str(tmp_path)], kernels={str(file.resolve()): ["kept", "new"]})
+    (error,) = census.orphans(tmp_path, narrowed=False)
+    assert "no target is named 'renamed'" in error
+
+
+@pytest.mark.parametrize(
+    ("script", "lost"),
+    [
+        ("check(f, name='relu')", False),
+        ("from layers import relu", False),
+        ("check(f, name=f'{prefix}lu')", False),
+        ("check(f, name='rectifier')  # as jax.nn.relu", True),
+    ],
+)
+def test_a_script_has_lost_a_name_that_it_neither_spells_nor_computes(tmp_path, script, lost):
+    (file := tmp_path / "script.py").write_text(script)
+    stored = finding("relu", source=Source(file=str(file), home=f"{file}::__main__"))
+    assert bool(homes.lost_from_script(stored, file)) == lost
+
+
+def test_a_project_without_configuration_finds_its_corpus_from_a_subfolder(project):
+    test = """
+    def test_it():
+        fuzzops.check(double, lambda x: 2 * x, "1", examples=RARE, max_examples=1, shrink=False)
+    """
+    (project.path / "tests").mkdir()
+    project.write("tests/test_k.py", KERNELS + test)
+    lucky(project, project.pytest)
+    output = type(project)(project.path / "tests").pytest().stdout
+    assert "got 0.0, expected 6.5" in output
+    assert "adopt" not in output
 
 
 def lucky(project, run):

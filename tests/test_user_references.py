@@ -80,6 +80,20 @@ def test_a_reference_cannot_change_an_attribute():
     assert weights.tolist() == [1, 2, 5]
 
 
+def test_a_reference_cannot_change_a_configuration_object():
+    class Options:
+        def __init__(self):
+            self.scale = 2
+
+    def reference(x, options):
+        options.scale = 3
+        return 3 * x
+
+    attrs = {"options": [Options()]}
+    with pytest.raises(AssertionError, match="the output is wrong"):
+        fuzzops.check(lambda x, options: x * options.scale, reference, "3", attrs=attrs, **QUICK)
+
+
 @pytest.mark.parametrize(
     ("ours", "theirs", "alike"),
     [

@@ -122,6 +122,13 @@ def test_an_exception_in_a_backward_rule_is_a_finding_whatever_else_the_kernel_h
         fuzzops.check(with_backward_rule(rule, beside), max_examples=1, **QUICK)
 
 
+def test_an_unfinished_forward_rule_is_a_finding():
+    function = jax.custom_jvp(lambda x: x * x)
+    function.defjvp(unfinished)
+    with pytest.raises(AssertionError, match="NotImplementedError during the grad check"):
+        fuzzops.check(function, np.square, "3", max_examples=1, **QUICK)
+
+
 def test_a_loop_that_jax_cannot_differentiate_is_no_finding():
     def doubled(x):
         return jax.lax.while_loop(lambda s: s[0] < 1, lambda s: (s[0] + 1, 2 * s[1]), (0, x))[1]

@@ -25,7 +25,7 @@ _REFUSALS = {
 }
 # It refuses in many ways, a bare assertion among them.
 _PALLAS = "pallas_call"
-_PACKAGES = (Path(jax.__file__).parent, Path(__file__).parents[1])
+_FILTERING = "jax_traceback_filtering"
 # By check, the primitives through which a function's author decides its result.
 _RULES = {
     "grad": ("custom_vjp", "custom_jvp", "custom_lin", "linear_call", "stop_gradient"),
@@ -68,15 +68,25 @@ def missing_rule(
     `closed` names primitives that bring their own rule, whatever they hold.
     """
     backward = IN_THE_BACKWARD_PASS in getattr(error, "__notes__", ())
+    may_be_pallas = not backward and not isinstance(error, TypeError)
     for name in _primitives(jax.make_jaxpr(function)(*arguments), closed):
         words = next((x for prefix, x in _REFUSALS.items() if name.startswith(prefix)), None)
-        if (words and re.search(words, str(error))) or (name == _PALLAS and not backward):
+        if (words and re.search(words, str(error))) or (name == _PALLAS and may_be_pallas):
             return f"JAX has no rule for its {name}"
-    if isinstance(error, NotImplementedError) and not (backward and _passed_users_code(error)):
+    if isinstance(error, NotImplementedError):
         return str(error).partition("\n")[0] or "a rule is not implemented"
     return None
 
 
-def _passed_users_code(error: Exception) -> bool:
-    files = (Path(frame.f_code.co_filename) for frame, _ in traceback.walk_tb(error.__traceback__))
-    return any(not any(map(file.is_relative_to, _PACKAGES)) for file in files)
+def raises_in_jax(run: Callable[[], object]) -> bool:
+    """Whether a call that raises does so in JAX's own code, and not in a rule that a user wrote."""
+    before = jax.config.values[_FILTERING]
+    jax.config.update(_FILTERING, "off")  # JAX hides its own frames.
+    try:
+        run()
+    except Exception as error:
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        return Path(frame.f_code.co_filename).is_relative_to(Path(jax.__file__).parent)
+    finally:
+        jax.config.update(_FILTERING, before)
+    return False

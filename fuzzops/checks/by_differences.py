@@ -40,7 +40,7 @@ class ByDifferences:
 
     def outcome(self) -> Outcome:
         trial, model, names = self.trial, self.trial.model, self.trial.differentiated_names
-        if model.coarse and model.precision.dtype == FLOAT64:
+        if model.coarse:
             return unjudged(Unjudged.COARSE, names)
         overflowed = self.unusable.any() or "overflow" in trial.expectation.troubles
         nothing_left = self.surface.left_out.all() and self.surface.left_out.size
@@ -55,8 +55,6 @@ class ByDifferences:
         model, name = self.trial.model, self.trial.name_of(position)
         if failure := (self._pointwise if model.elementwise else self._by_bisection)(position):
             return failed(failure, name)
-        if model.coarse and not model.precision.narrow:
-            return unjudged(Unjudged.COARSE, [name])  # Only a gross error would have shown.
         if position in self._judged_positions:
             return passed(name)
         return unjudged(Unjudged.NO_SLOPE, [name])
@@ -71,7 +69,7 @@ class ByDifferences:
     def _settled(self, position: int) -> Array:
         """The elements whose gradient is settled. Zero times an infinite slope settles none."""
         settled: Array = np.isfinite(self.surface.point[position])
-        if self.surface.left_out.any():
+        if self.surface.singular:
             settled = settled & np.isfinite(self.gradients[position].astype(FLOAT64))
         return settled
 
@@ -103,6 +101,7 @@ class ByDifferences:
         ignored = ~np.isfinite(x) | (sum_to(self.unusable, x.shape) > 0)
         if left_out.any():
             ignored |= sum_to(~left_out, x.shape) == 0
+        if self.surface.singular:
             ignored |= (sum_to(left_out, x.shape) > 0) & ~np.isfinite(got)
         ones = {position: np.ones(x.shape)}
         probe, cleared = Probe(self.judge, ones, pointwise=True), ignored

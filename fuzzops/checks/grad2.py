@@ -58,6 +58,8 @@ def _outcome(trial: Trial) -> Outcome:
     products = trial.transformed(
         "grad2", lambda: program.jitted_hvp(*inputs), program.vjp, inputs[:2]
     )
+    if trial.model.coarse and trial.model.vjp is None:
+        return unjudged(Unjudged.COARSE)
     results = (*trial.outputs, *gradients.values())
     if not all(map(_ordinary, (arrays[at] for at in gradients))) or not all(
         np.isfinite(x).all() for x in results

@@ -93,6 +93,32 @@ class Surface:
         )
         return slope
 
+    @cached_property
+    def singular(self) -> bool:
+        """Whether an output is left out for a pole or a domain's edge, and not for a mask.
+
+        A mask's infinity stays when the inputs move, and has no infinite slope behind it.
+        """
+        trial, expectation = self._trial, self._trial.expectation
+        if not self._leaves_out:
+            return False
+        if "overflow" in expectation.troubles or not all(
+            np.isfinite(self.point[at]).all() for at in self.floats
+        ):
+            return True
+        moved = [
+            x + 2.0**-12 * pattern(2, at, x) if at in self.floats else x
+            for at, x in enumerate(self.point)
+        ]
+        there = attempt(trial.model.forward, moved)
+        if there is None or [each.shape for each in there] != self._shapes:
+            return True
+        here, nearby = (
+            self.join([each[at] for at in trial.float_outputs])[self.left_out]
+            for each in (expectation.values, there)
+        )
+        return not (np.isinf(here) & (here == nearby)).all()
+
     def _relative(self, number: int) -> Direction:
         return {
             at: np.nan_to_num(x := self.point[at], posinf=0, neginf=0) * pattern(number, at, x)

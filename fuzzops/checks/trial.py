@@ -10,7 +10,7 @@ import numpy as np
 
 from fuzzops.case import Case
 from fuzzops.checks.allowance import Expectation
-from fuzzops.checks.applicability import Inapplicable, missing_rule
+from fuzzops.checks.applicability import Inapplicable, missing_rule, raises_in_jax
 from fuzzops.checks.flow_allowance import FlowExpectation
 from fuzzops.checks.program import Program, to_numpy
 from fuzzops.dtypes import Array, DType, is_float
@@ -132,6 +132,9 @@ class Trial:
             except Exception as error:
                 reason = missing_rule(error, inner, arguments, closed)
                 if reason is None or (self.target.built_in and not self.target.in_library):
+                    raise
+                # A rule may decline a higher transformation, but not the gradient that it is for.
+                if check == "grad" and not raises_in_jax(run):
                     raise
                 inapplicable[check] = reason
         raise Inapplicable(inapplicable[check])

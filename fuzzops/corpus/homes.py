@@ -8,8 +8,11 @@ A case of a user's target records its home, one of:
     tests/test_a.py::fuzzops_targets
 """
 
+import ast
+import copy
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from fuzzops.finding import Finding
@@ -59,7 +62,8 @@ def orphaned(finding: Finding, why: str) -> str:
     """The error for a stored case that nothing would run."""
     return (
         f"{finding.path}: no target is named {finding.target!r} any more: {why}. To adopt the "
-        'case, write the new name as its "target" and delete its "id". To remove it, '
+        'case, write the new name as its "target" and delete its "id". If it has only moved, '
+        'correct its "home". To remove it, '
         "delete the file"
     )
 
@@ -77,16 +81,41 @@ def lost_from_files(finding: Finding, files: list[str]) -> str | None:
 
 
 def lost_from_script(finding: Finding, script: Path) -> str | None:
-    """The error for a case of this script whose function has been renamed.
+    """The error for a case of this script whose name is gone from it, and from the kernel's file.
 
-    A script may yet reach any other name, since it makes its calls one by one.
+    A script makes its calls one by one, and so may yet reach any name that it spells or computes.
     """
     home = located(of(finding)[0] or finding.source.file, finding)
     code = located(finding.source.file, finding)
-    ours = home is not None and home.resolve() == script.resolve()
-    if not ours or finding.source.attribute != finding.target:
+    if not home or not code or home.resolve() != script.resolve() or is_anonymous(finding.target):
         return None
-    name = re.compile(rb"\b%s\b" % re.escape(finding.target.encode()))
-    if any(name.search(each.read_bytes()) for each in (script, code) if each):
+    try:
+        nodes = [x for file in {script, code} for x in ast.walk(ast.parse(file.read_bytes()))]
+    except (SyntaxError, ValueError):
         return None
-    return orphaned(finding, f"{script.name} no longer mentions it")
+    given = (x.value for x in nodes if isinstance(x, ast.keyword) and x.arg == "name")
+    computed = not all(isinstance(each, ast.Constant) for each in given)
+    if computed and finding.source.attribute != finding.target:
+        return None
+    # Definitions, imports, variables and strings.
+    if any(finding.target == getattr(x, at, None) for x in nodes for at in ("name", "id", "value")):
+        return None
+    return orphaned(finding, f"{script.name} no longer has that name")
+
+
+def rebased(finding: Finding, root: Path) -> Finding:
+    """With its test's id relative to this rootdir, if the corpus lies in another.
+
+    Without a configuration file, pytest's rootdir follows the working folder.
+    """
+    file, inside = of(finding)
+    there = Path(finding.path or "").absolute().parent.parent / file
+    if not inside or (root / file).exists() or not os.path.isfile(there):
+        return finding
+    moved, file_here = copy.copy(finding), Path(os.path.relpath(there, root)).as_posix()
+    moved.id = finding.id
+    moved.source = replace(finding.source, home=f"{file_here}::{inside}")
+    if test_in(finding.target):
+        case = replace(finding.case, target=file_here + finding.target.removeprefix(file))
+        moved.failure = replace(finding.failure, case=case)
+    return moved

@@ -78,7 +78,7 @@ class Examiner:
     def _trial(self, case: Case, thorough: bool = False, compiles: bool = True) -> Trial:
         target, checked = as_checked(self.target, case)
         program = self._program(case) if compiles else Program(target, checked)
-        return GuardedTrial(target, checked, program, thorough, self._guard)
+        return GuardedTrial(target, checked, program, thorough, guard=self._guard)
 
     def _program(self, case: Case) -> Program:
         global _programs_made

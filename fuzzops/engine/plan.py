@@ -9,7 +9,7 @@ from itertools import chain, count
 from hypothesis import strategies as st
 
 from fuzzops.case import Case
-from fuzzops.claim import RETRIES, Claim
+from fuzzops.claim import RETRIES, Claim, retried_input
 from fuzzops.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, is_float
 from fuzzops.engine.agenda import BLOCK, COSTLY, Duty, duty, owed_checks
 from fuzzops.engine.features import features
@@ -49,14 +49,14 @@ def claim_of(target: Target, settings: Settings) -> Claim | None:
         *(x for x in static if x == "infer" or target.space.invalid()),
         *owed_checks(selected),
     ]
-    # A count of signatures is always made up, so only the clock can leave an input out.
     counted = settings.max_examples
     timed = settings.time and (not counted or (counted >= plan.owed and settings.shard[1] == 1))
-    inputs = [*(each.name for each in plan.dtypes), *chain(*target.space.listed_inputs())]
     return Claim(
         checks=checks,
         optional=[each for each in COSTLY if each in selected and each not in checks],
-        inputs=inputs if timed else [],
+        dtypes=[each.name for each in plan.dtypes],
+        listed=[*chain(*target.space.listed_inputs())],
+        timed=bool(timed),
         signatures=plan.owed,
         left_open=list(target.left_open),
         fixed_parts=not target.built_in,
@@ -169,8 +169,10 @@ class Plan:
     def _choose(self, index: int, block: _Block) -> Step:
         """Of the draws that suit its duty, the one that adds most to what its block covers."""
         task, seen = duty(self.target, self._settings.checks, index), block.seen
-        dtype = self._dtype(index, task, seen)
-        listed = self._listed_at(index)
+        dtype, listed = self._dtype(index, task, seen), self._listed_at(index)
+        by_name = {each.name: each for each in self.dtypes}
+        if retried := retried_input(index, [*by_name, *chain(*self._listed)]):
+            dtype, listed = (by_name[retried], ()) if retried in by_name else (dtype, [retried])
         space = self.target.space
         strategy = space.signatures_with(dtype, listed) if listed else space.signatures(dtype)
         # A kernel gets few signatures, so each is chosen among many, those passed over included.

@@ -65,7 +65,11 @@ class Search:
         if declared:
             failure = self.examiner.examine(case, checks, thorough=True).failure
         elif homes.is_anonymous(case.target):
-            return  # It is another lambda's.
+            harvest.notices.append(
+                f"{stored.path} was not replayed: it does not fit this lambda, and may be "
+                "another's. Give each a name="
+            )
+            return
         else:
             try:
                 failure = self._undeclared_failure(case, checks)

@@ -168,6 +168,8 @@ class _Sweep:
         verdict = self._examiner.examine(case, checks, gauged=gauged, lenient=self._lenient)
         self._tally.nearest = max(self._tally.nearest, verdict.nearness)
         self._tally.count(case, verdict)
+        if not self._plan.target.built_in:
+            self._tally.count_inputs(self._plan.step(self._index).inputs, verdict)
         self._dropped |= set(verdict.inapplicable)
         if all(each.slight for each in verdict.failures):
             self.last_passed = case

@@ -100,7 +100,7 @@ def of_module(module: pytest.Collector, stated: object, run: "Run") -> list[Fuzz
     foreman = worker.hire(run.origin(module))
     older = run.older_corpora(worker.settings.corpus, module.path)
     corpus = worker.stored(any(each.built_in for each in targets), older)
-    run.census.reach((x.name for x in targets), filter(None, [worker.settings.corpus, *older]))
+    run.census.reach(targets, filter(None, [worker.settings.corpus, *older]))
     run.census.passed.append(f"{module.nodeid}::{homes.MODULE_TARGETS}")
     profiles = [profile_of(each, worker.settings) for each in targets]
     return Items(module, worker, foreman).searches(profiles, corpus)

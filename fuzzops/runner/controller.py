@@ -6,12 +6,12 @@ Workers reach its public methods through a `Link`, so those take and return plai
 import base64
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fuzzops.claim import RETRIES, Claim
+from fuzzops.claim import Claim, next_retry
 from fuzzops.corpus import store
 from fuzzops.finding import Finding
 from fuzzops.harvest import Harvest
@@ -34,7 +34,7 @@ class Controller:
         self._words, self._replay = words, replay
         self._pacing = Pacing(report.settings.shard)
         self._reached: dict[str, int] = {}
-        self._retries: defaultdict[str, Iterator[int]] = defaultdict(lambda: iter(RETRIES))
+        self._retries: defaultdict[str, set[int]] = defaultdict(set)
         self.census = Census()
         # Read once: every worker must collect the same tests, also one that starts late.
         self.stored = cache(self._stored)
@@ -104,8 +104,7 @@ class Controller:
         """Once so many signatures are done: one more to try, or else the gaps that remain."""
         account = self._pacing.accounts[target]
         gaps = self.report.gaps(target) if account.tried >= planned else []
-        retries = self._retries[target] if account.live else iter(())
-        if any(each.retry for each in gaps) and (index := next(retries, None)) is not None:
+        if account.live and (index := next_retry(gaps, self._retries[target])) is not None:
             return {"retry": index, "errors": []}
         return {"retry": None, "errors": [f"{target}: {x.text}" for x in gaps if x.fails_the_run]}
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
-from fuzzops.claim import RETRIES
+from fuzzops.claim import next_retry
 from fuzzops.corpus import homes, store
 from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.guard import Guard
@@ -82,10 +82,9 @@ class Call:
             if self._done() or (time.time() >= until and not owed):
                 break
             yield index
-        for index in RETRIES:
-            if not any(each.retry for each in self.report.gaps(name)):
-                break
-            yield index
+        used: set[int] = set()
+        while (retry := next_retry(self.report.gaps(name), used)) is not None:
+            yield retry
 
     def _done(self) -> bool:
         findings = self.report.findings
@@ -199,4 +198,6 @@ def _naming(stored: Finding) -> Iterator[None]:
     try:
         yield
     except SetupError as error:
-        raise SetupError(f"{stored.path}: {error}") from error
+        raise SetupError(
+            f"{stored.path}: {error}. If that call is illegal now, delete the file"
+        ) from error

@@ -95,12 +95,14 @@ class Run:
         return self.settings
 
     def older_corpora(self, corpus: str | None, test_file: Path) -> list[str]:
-        """Default folders below the rootdir, or in the working folder. They are read too."""
+        """The default folders of runs from other working folders. They are read too."""
         root = self.config.rootpath
         if self.started or corpus != str(root / DEFAULT_CORPUS):
             return []
         folders = [x for x in test_file.parents if x.is_relative_to(root)]
         folders.append(self.config.invocation_params.dir)
+        if self.config.inipath is None and not (root / ".git").exists():
+            folders += [x for x in root.parents if os.path.isdir(x / DEFAULT_CORPUS)][:1]
         return [str(each / DEFAULT_CORPUS) for each in dict.fromkeys(folders) if each != root]
 
     def hand_in_census(self) -> None:

@@ -29,8 +29,10 @@ def stored_for_call(target: Target, settings: Settings) -> store.Contents:
     folders = [settings.corpus] if settings.corpus else []
     if run and run.test:
         folders += run.older_corpora(settings.corpus, run.test.path)
-        run.census.reach([target.name], folders)
+        run.census.reach([target], folders)
     corpus = store.read([store.SHIPPED if target.built_in else None, *folders])
+    if run:
+        corpus.findings = [homes.rebased(x, run.config.rootpath) for x in corpus.findings]
     own = [x for x in corpus.findings if homes.key(x.target) == homes.key(target.name)]
     if script := _script():
         lost = (homes.lost_from_script(x, script) for x in corpus.findings if x not in own)

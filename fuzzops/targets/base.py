@@ -234,6 +234,10 @@ class Target(ABC):
         """The case of a call that someone wrote out."""
         return Case(self.name, call.args, call.attrs)
 
+    def neighbours(self) -> dict[str, list[str]]:
+        """By the file in which a user made it, the names of all the Kernels at that file's top."""
+        return {}
+
     def restored(self, case: Case) -> Case:
         """A case from a file or from another process, ready to run."""
         return case

@@ -2,8 +2,8 @@
 
 import sys
 from collections import namedtuple
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import fields, is_dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from typing import Any
 
@@ -32,23 +32,24 @@ def revived(tree: Any, classes: Mapping[str, type]) -> Any:
     values = revived(tree.fields["values"], classes)
     loaded = getattr(sys.modules.get(tree.fields["module"]), "__dict__", {})
     kind: Any = classes.get(name) or loaded.get(name)
-    if (
-        isinstance(kind, type)
-        and is_dataclass(kind)
-        and _same([x.name for x in fields(kind)], names)
-    ):
-        made = object.__new__(kind)
-        for field, value in zip(names, values):
-            object.__setattr__(made, field, value)
-        return made
-    own = getattr(kind, "_fields", [None])
-    if isinstance(kind, type) and issubclass(kind, tuple) and _same(own, names):
-        return tuple.__new__(kind, [values[names.index(each)] for each in own])
+    if isinstance(kind, type):
+        members = _defaults(kind) | dict(zip(names, values))
+        if is_dataclass(kind) and members.keys() == {each.name for each in fields(kind)}:
+            made = object.__new__(kind)
+            for field, value in members.items():
+                object.__setattr__(made, field, value)
+            return made
+        own = getattr(kind, "_fields", [None])
+        if issubclass(kind, tuple) and members.keys() == set(own):
+            return tuple.__new__(kind, [members[each] for each in own])
     return _stand_in(name, tuple(names))(*values)
 
 
-def _same(first: Iterable[object], second: Iterable[object]) -> bool:
-    return set(first) == set(second)
+def _defaults(kind: type) -> dict[str, Any]:
+    """For the fields that a class has gained since the case was stored."""
+    if is_dataclass(kind):
+        return {each.name: each.default for each in fields(kind) if each.default is not MISSING}
+    return dict(getattr(kind, "_field_defaults", {}))
 
 
 @cache

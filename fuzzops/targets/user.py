@@ -1,6 +1,7 @@
 """A user's kernel as a target."""
 
 import functools
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -69,6 +70,11 @@ class UserTarget(Target):
     def __getstate__(self) -> dict[str, Any]:
         """Another process has no use for the namespace, once the code has been located in it."""
         return vars(self) | {"namespace": {}, "_located": self.source(), "_last_model": None}
+
+    def neighbours(self) -> dict[str, list[str]]:
+        names = [x.name for x in self.namespace.values() if type(x) is type(self._kernel)]
+        file = self.namespace.get("__file__")
+        return {os.path.realpath(file): names} if file else {}
 
     def restored(self, case: Case) -> Case:
         known = [*self.examples, sample(self.space.signatures(None))]
@@ -216,7 +222,7 @@ class UserTarget(Target):
         return replace(
             model,
             elementwise=self._is_elementwise(case, model),
-            coarse=() if precision.narrow else coarse_outputs(model, self._ordinary_point(case)),
+            coarse=coarse_outputs(model, self._ordinary_point(case)),
         )
 
     def _by_tensor(self, case: Case, gradients: Any, varying: Sequence[int]) -> list[Array | None]:

@@ -13,12 +13,18 @@ from fuzzops import trees
 
 def own_copy(attrs: Mapping[str, Any]) -> dict[str, Any]:
     """Attributes that a function may change, without another function or the user seeing it."""
+    return {name: _copied(value) for name, value in attrs.items()}
 
-    def copied(value: Any) -> Any:
-        mutable = isinstance(value, tuple) or not isinstance(value, Hashable)
-        return copy.deepcopy(value) if mutable and not isinstance(value, jax.Array) else value
 
-    return {name: copied(value) for name, value in attrs.items()}
+def _copied(value: Any) -> Any:
+    holds_state = bool(getattr(value, "__dict__", None)) and not callable(value)
+    mutable = holds_state or isinstance(value, tuple) or not isinstance(value, Hashable)
+    if not mutable or type(value).__module__.startswith("jax"):
+        return value
+    try:
+        return copy.deepcopy(value)
+    except TypeError:  # It is a module, or holds a lock or the like.
+        return value
 
 
 class UserReference:
