@@ -6,7 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from fuzzops.dtypes import FLOAT64, Array, is_float
+from fuzzops.dtypes import FLOAT64, Array, finfo, is_float
 from fuzzops.failure import Evidence
 
 GROSS = 0.4
@@ -20,51 +20,67 @@ class Kind(IntEnum):
     """What is wrong with one element."""
 
     NUMBER = 0
-    """A finite number where another is due. Only this kind has a size."""
+    """One finite number where another is due, and neither is zero."""
 
     ZERO = 1
     """Zero where another finite number is due."""
 
-    NONFINITE = 2
+    NONZERO = 2
+    """A finite number where zero is due."""
+
+    NONFINITE = 3
     """The result or the expected value is NaN or infinite."""
 
-    SIGN_OF_ZERO = 3
+    SIGN_OF_ZERO = 4
 
 
 def kinds(evidence: Evidence) -> Array:
     """For each element, its Kind if it is wrong."""
     got, expected = evidence.got.astype(FLOAT64), evidence.expected.astype(FLOAT64)
-    if not is_float(evidence.got.dtype):
-        return np.full(got.shape, Kind.NUMBER)
     with np.errstate(all="ignore"):
-        finite = np.isfinite(got) & np.isfinite(expected.astype(evidence.got.dtype))
-    conditions = [~finite, (got == 0) & (expected == 0), got == 0]
-    return np.select(conditions, [Kind.NONFINITE, Kind.SIGN_OF_ZERO, Kind.ZERO], Kind.NUMBER)
+        due = expected.astype(evidence.got.dtype) if is_float(evidence.got.dtype) else expected
+    is_zero, wants_zero = got == 0, due == 0
+    return np.select(
+        [~(np.isfinite(got) & np.isfinite(due)), is_zero & wants_zero, is_zero, wants_zero],
+        [Kind.NONFINITE, Kind.SIGN_OF_ZERO, Kind.ZERO, Kind.NONZERO],
+        Kind.NUMBER,
+    )
 
 
 def relative_errors(evidence: Evidence, elementwise: bool) -> Array:
     """Each element's error over the larger of its two values.
 
     Unless the function is elementwise, a small element may be what is left of large terms, so
-    the error is also relative to the largest expected element.
+    the error is also relative to the largest element of the array.
     """
     got, expected = evidence.got.astype(FLOAT64), evidence.expected.astype(FLOAT64)
     scale = np.fmax(np.abs(got), np.abs(expected))
     if not elementwise:
-        scale = np.fmax(scale, np.abs(expected).max(where=np.isfinite(expected), initial=0))
+        # Of a gradient, only a few elements have an expected value.
+        right = np.where(evidence.bad, expected, got)
+        scale = np.fmax(scale, np.abs(right).max(where=np.isfinite(right), initial=0))
     with np.errstate(all="ignore"):
         return np.asarray(np.abs(got / scale - expected / scale))
 
 
 @dataclass(frozen=True)
 class Extent:
-    """The errors that one fault makes."""
+    """The errors that one fault makes. The default holds none."""
 
     up_to: float = 0.0
     """The largest relative error of a finite result."""
 
     kinds: frozenset[Kind] = frozenset()
     """Those that it makes besides, whatever their size."""
+
+    allowances: float = 0.0
+    """The largest error in units of the check's allowance, which follows the dtype.
+
+    In 16 bits a few allowances amount to the value itself, so there it holds no gross error.
+    """
+
+    absolute: float = 0.0
+    """The largest error in units of the dtype's epsilon, where terms of order 1 cancel."""
 
     @classmethod
     def around(cls, evidence: Evidence, elementwise: bool) -> "Extent":
@@ -75,9 +91,42 @@ class Extent:
         up_to = math.inf if size >= GROSS else min(_HEADROOM * size, GROSS)
         return cls(up_to, frozenset(map(Kind, np.unique(seen[evidence.bad & ~numbers]))))
 
+    def __or__(self, other: "Extent") -> "Extent":
+        """The errors of both."""
+        return Extent(
+            max(self.up_to, other.up_to),
+            self.kinds | other.kinds,
+            max(self.allowances, other.allowances),
+            max(self.absolute, other.absolute),
+        )
+
     def holds(self, evidence: Evidence, elementwise: bool) -> Array:
         """For each element, whether its error is within this extent."""
-        seen = kinds(evidence)
-        small = relative_errors(evidence, elementwise) <= self.up_to
-        sized = (seen == Kind.NUMBER) | (seen == Kind.ZERO)
+        seen, relative = kinds(evidence), relative_errors(evidence, elementwise)
+        dtype = evidence.got.dtype
+        unit = float(finfo(dtype).eps) if is_float(dtype) else 1.0
+        with np.errstate(all="ignore"):
+            error = np.abs(evidence.got.astype(FLOAT64) - evidence.expected.astype(FLOAT64))
+            # Strictly, since float64 makes 0 of the difference of two large integers.
+            small = (relative < self.up_to) | (error < self.absolute * unit)
+            near = error < self.allowances * evidence.allowed
+            small |= near & ((relative < GROSS) | (dtype.itemsize > 2))
+        sized = (seen != Kind.NONFINITE) & (seen != Kind.SIGN_OF_ZERO)
         return np.asarray(np.isin(seen, list(self.kinds)) | (sized & small))
+
+
+NOTHING = Extent()
+
+SLIGHT = Extent(allowances=100)
+"""Up to two digits are lost beyond those that the check allows."""
+
+NONFINITE = Extent(kinds=frozenset({Kind.NONFINITE}))
+ZERO = Extent(kinds=frozenset({Kind.ZERO}))
+NONZERO = Extent(kinds=frozenset({Kind.NONZERO}))
+SIGN_OF_ZERO = Extent(kinds=frozenset({Kind.SIGN_OF_ZERO}))
+
+OUT_OF_RANGE = NONFINITE | ZERO | SLIGHT
+"""What comes of an intermediate result that overflows or underflows, or nearly does."""
+
+FINITE = Extent(math.inf)
+ANY = FINITE | NONFINITE

@@ -1,7 +1,8 @@
 """The records of faults in JAX. docs/jax.md says how to add one."""
 
 import inspect
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -12,12 +13,15 @@ from fuzzops import trees
 from fuzzops.case import Call, Case
 from fuzzops.checks.perturbation import widened
 from fuzzops.checks.slope_verdict import sum_to
-from fuzzops.dtypes import EVERY, Array, DType, is_complex, is_inexact
+from fuzzops.dtypes import EVERY, FLOAT64, Array, DType, finfo, is_complex, is_inexact
+from fuzzops.errors import SetupError
+from fuzzops.extent import FINITE, GROSS, NONFINITE, NOTHING, SLIGHT, Extent, Kind, relative_errors
 from fuzzops.failure import ECHOES, Evidence, Failure
-from fuzzops.harm import Harm, harms
 from fuzzops.known import KnownFailure
 from fuzzops.settings import CHECKS
+from fuzzops.targets.jax_suite.functions import FUNCTIONS
 from fuzzops.targets.jax_suite.traced import by_keyword
+from fuzzops.targets.jax_suite.wrong_values import is_about, is_misplaced, reference_of
 
 f16, bf16, f32, f64, c64, c128, i8, i16, i32, i64, u8, u16, u32, u64 = (
     partial(np.array, dtype=np.dtype(name))
@@ -27,6 +31,8 @@ f16, bf16, f32, f64, c64, c128, i8, i16, i32, i64, u8, u16, u32, u64 = (
     )
 )
 
+_DECLARED = {each.name: each for each in FUNCTIONS}
+_UNFORESEEN = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, SetupError)
 _ALIGNED = ("output", "eager", "constant", "primal", "grad", "jvp")
 _OF_EVIDENCE = {"got", "expected"}
 
@@ -52,7 +58,24 @@ class Seen:
     """
 
     _: KW_ONLY
-    harms: Collection[Harm] = tuple(Harm)
+    extent: Extent = SLIGHT
+    """The errors that it makes anywhere in the region. The next four fields add to these."""
+
+    error: Callable[..., Any] | None = None
+    """Like `where`: a bound on each element's relative error, if that depends on the values.
+
+    Where it is `GROSS` or more, or True, no digit is left and any error is excused.
+    """
+
+    gives: Callable[..., Any] | None = None
+    """Like `where`: the wrong value, or the Call whose result comes in the place of this one's."""
+
+    misplaces: bool = False
+    """It reads or writes at a wrong index, and so gives another element or a fill value."""
+
+    echo: Extent = NOTHING
+    """Further errors in the numbers that it is not stated for, such as an output's gradient."""
+
     dtypes: Sequence[DType] = EVERY
     saying: str = ""
     """For a crash or a wrong type: words of the failure's message."""
@@ -71,30 +94,76 @@ class Seen:
         """`results` are what was got and what was expected."""
         try:
             return self.stated_region(case, results)
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+        except _UNFORESEEN:
             return np.zeros((), bool)  # A call that `where` did not foresee is not known to fail.
 
     def stated_region(self, case: Case, results: Sequence[Array] = ()) -> Array:
+        leading = self._leading(case)
+        if leading is not None and leading not in self.dtypes:
+            return np.zeros((), bool)
+        return np.asarray(self._asked(self.where, case, results), bool)
+
+    def _leading(self, case: Case) -> DType | None:
         dtypes = [each.dtype for each in case.arrays]
         # A real operand is promoted to a complex one, wherever that stands.
         promoted = (x for x in dtypes if is_complex(x) and x in self.dtypes)
-        leading = next(iter([*promoted, *filter(is_inexact, dtypes), *dtypes]), None)
-        if leading is not None and leading not in self.dtypes:
-            return np.zeros((), bool)
-        args, keywords = by_keyword(trees.with_tensors(case.args, widened(case.arrays)), case.attrs)
-        keywords = {"dtype": leading} | keywords
-        keywords |= dict(zip(("got", "expected"), widened(results)))
-        with np.errstate(all="ignore"):
-            named = {name: keywords[name] for name in self._names[len(args) :] if name in keywords}
-            return np.asarray(self.where(*args, **named), bool)
+        return next(iter([*promoted, *filter(is_inexact, dtypes), *dtypes]), None)
 
-    @property
-    def _names(self) -> list[str]:
-        return _parameters(self.where)
+    def _asked(self, rule: Callable[..., Any], case: Case, results: Sequence[Array] = ()) -> Any:
+        """What `where`, or a function like it, says of the case."""
+        args, keywords = by_keyword(trees.with_tensors(case.args, widened(case.arrays)), case.attrs)
+        keywords = {"dtype": self._leading(case)} | keywords
+        keywords |= dict(zip(("got", "expected"), widened(results)))
+        names = _parameters(rule)[len(args) :]
+        with np.errstate(all="ignore"):
+            return rule(*args, **{name: keywords[name] for name in names if name in keywords})
 
     @property
     def needs_evidence(self) -> bool:
-        return not _OF_EVIDENCE.isdisjoint(self._names)
+        return not _OF_EVIDENCE.isdisjoint(_parameters(self.where))
+
+    def makes(self, case: Case, evidence: Evidence, region: Array, echoed: bool) -> Array:
+        """For each element, whether its error is of this fault's kinds and sizes.
+
+        `echoed`: the evidence is of other numbers than the fault is stated for.
+        """
+        function = _DECLARED.get(case.target)
+        elementwise = function is not None and function.elementwise
+        summed = _is_summed(case, evidence, elementwise)
+        extent = self.extent | self.echo if echoed else self.extent
+        replaces = self.gives is not None or self.misplaces
+        loses_terms = not extent.kinds.isdisjoint({Kind.ZERO, Kind.NONZERO})
+        if (replaces and (echoed or summed)) or (loses_terms and summed):
+            extent |= FINITE  # Another value has another slope, and a sum shows no single term.
+        made = extent.holds(evidence, elementwise)
+        # A call that a rule did not foresee is not known to fail.
+        with suppress(*_UNFORESEEN), np.errstate(all="ignore"):
+            if self.misplaces:
+                made = made | is_misplaced(case, evidence) | NONFINITE.holds(evidence, elementwise)
+            if self.error is not None:
+                stated = np.asarray(self._asked(self.error, case), FLOAT64)
+                bound = _aligned(np.where(region, stated, 0), evidence)
+                made = made | _is_within(bound, evidence, elementwise, summed)
+            if self.gives is not None and function is not None and not echoed:
+                wrong = self._asked(self.gives, case, (evidence.got, evidence.expected))
+                outputs = reference_of(function, case, wrong) if type(wrong) is Call else [wrong]
+                made = made | is_about(outputs, evidence)
+        return made
+
+
+def _is_summed(case: Case, evidence: Evidence, elementwise: bool) -> bool:
+    """Each number of the evidence adds the derivatives of several elements."""
+    if evidence.view.endswith(("grad2", "-sum")):
+        return True
+    return elementwise and evidence.got.size < np.broadcast(0, *case.arrays).size
+
+
+def _is_within(bound: Array, evidence: Evidence, elementwise: bool, summed: bool) -> Array:
+    """Where the relative error is below its bound, or that bound leaves no digit."""
+    within = ~(bound < GROSS) | (relative_errors(evidence, elementwise) < bound)
+    if summed:  # The terms may cancel, and only the allowance still shows their size.
+        within |= evidence.excess * float(finfo(evidence.got.dtype).eps) < bound
+    return np.asarray(within)
 
 
 @cache
@@ -155,24 +224,30 @@ class JaxFailure(KnownFailure):
         if seen.saying or failure.check not in (self.check, *ECHOES.get(self.check, ())):
             return False
         alike = _is_derivative(self.check) == _is_derivative(evidence.view)
-        if not alike or (evidence.view not in _ALIGNED and self.check != failure.check):
-            # The wrong numbers are not those that the fault was stated for.
-            return not seen.needs_evidence and _aligned(seen.region(failure.case), evidence)
-        region = _aligned(seen.region(failure.case, (evidence.got, evidence.expected)), evidence)
-        return np.asarray(region & np.isin(harms(evidence.got, evidence.expected), [*seen.harms]))
+        # The wrong numbers may not be those that the fault was stated for.
+        echoed = not alike or (evidence.view not in _ALIGNED and self.check != failure.check)
+        if echoed and seen.needs_evidence:
+            return False
+        region = seen.region(failure.case, (evidence.got, evidence.expected))
+        if not (inside := _aligned(region, evidence) & evidence.bad).any():
+            return False
+        return np.asarray(inside & seen.makes(failure.case, evidence, region, echoed))
 
 
 def _is_derivative(name: str) -> bool:
     return name.startswith(("grad", "jvp"))
 
 
-def _aligned(region: Array, evidence: Evidence) -> Array:
-    """The region in the shape of the evidence. A gradient sums over the axes that broadcast."""
+def _aligned(stated: Array, evidence: Evidence) -> Array:
+    """A region or a bound in the shape of the evidence.
+
+    A gradient sums over the axes that broadcast, and so gets the largest value along them.
+    """
     shape = evidence.bad.shape
-    if evidence.view in _ALIGNED or region.shape == shape == ():
-        try:
-            whole = np.broadcast_to(region, np.broadcast_shapes(region.shape, shape))
-            return np.asarray(sum_to(whole, shape) > 0)
-        except ValueError:
-            pass
-    return np.asarray(region.any())
+    if evidence.view in _ALIGNED:
+        with suppress(ValueError):
+            whole = np.broadcast_to(stated, np.broadcast_shapes(stated.shape, shape))
+            padded = (1,) * (whole.ndim - len(shape)) + shape
+            summed = tuple(at for at, size in enumerate(padded) if size == 1)
+            return np.asarray(whole.max(summed, initial=0).reshape(shape))
+    return np.asarray(stated.max(initial=0))

@@ -8,7 +8,7 @@ import numpy as np
 
 from fuzzops.case import Case
 from fuzzops.dtypes import ORDERED, Array, DType, is_wide
-from fuzzops.harm import Harm
+from fuzzops.extent import SIGN_OF_ZERO
 from fuzzops.reference.masks import masked
 from fuzzops.report.literals import literal
 from fuzzops.source import Listing
@@ -88,7 +88,7 @@ class _Node(FunctionTarget):
         faults = [
             each.seen
             for each in self.known
-            if each.check in ("output", "jit") and set(each.seen.harms) != {Harm.SIGN}
+            if each.check in ("output", "jit") and each.seen.extent != SIGN_OF_ZERO
         ]
 
         if at_a_pole := _POLES.get(self.name):

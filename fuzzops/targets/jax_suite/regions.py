@@ -14,6 +14,7 @@ def jnp(names: str, lax: str = "") -> str:
 
 
 POWERS = jnp("power pow float_power", lax="pow")
+_ROUNDINGS = 8
 
 
 def _limits(dtype: DType) -> Any:
@@ -30,6 +31,14 @@ def tiny(dtype: DType) -> float:
 
 def eps(dtype: DType) -> float:
     return float(_limits(dtype).eps)
+
+
+def rounding(size: Any, dtype: DType) -> Any:
+    """A bound on the absolute error of a short sum of rounded terms that have this size in all.
+
+    That is also the relative error of the sum's exponential.
+    """
+    return _ROUNDINGS * eps(dtype) * np.abs(size)
 
 
 def log_size(x: Any) -> Any:

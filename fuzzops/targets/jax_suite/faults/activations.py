@@ -16,10 +16,10 @@ from fuzzops.dtypes import (
     finfo,
     is_inexact,
 )
-from fuzzops.harm import Harm
+from fuzzops.extent import FINITE, NONFINITE, OUT_OF_RANGE, ZERO
 from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f16, f32, i32, u8
+from fuzzops.targets.jax_suite.regions import eps
 
-_NONFINITE = [Harm.NONFINITE]
 _HUGE = f32([3.4e38] * 32)  # So many that one of them meets a cotangent above 1 or 2.
 
 
@@ -62,7 +62,7 @@ FAULTS = [
             "output",
             Call(f32(-np.inf)),
             lambda x: x == -np.inf,
-            harms=_NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -72,9 +72,9 @@ FAULTS = [
             "grad",
             Call(_HUGE),
             _is_huge,
-            harms=_NONFINITE,
+            extent=NONFINITE,
         ),
-        Seen("jax.nn.gelu", "grad", Call(_HUGE, approximate=False), _is_huge, harms=_NONFINITE),
+        Seen("jax.nn.gelu", "grad", Call(_HUGE, approximate=False), _is_huge, extent=NONFINITE),
     ),
     Fault(
         "log_sigmoid and log1mexp negate an integer in its own dtype, where it wraps",
@@ -83,12 +83,21 @@ FAULTS = [
             "output",
             Call(u8(1)),
             _negation_wraps,
+            extent=NONFINITE,
+            gives=lambda x: Call(-(np.negative(x) * 1.0)),
             dtypes=INTEGER,
         ),
     ),
     Fault(
         "hard_tanh wraps its bound -1 in an unsigned dtype, and maps 0 and 1 to the largest value",
-        Seen("jax.nn.hard_tanh", "output", Call(u8(0)), lambda x: x <= 1, dtypes=UNSIGNED),
+        Seen(
+            "jax.nn.hard_tanh",
+            "output",
+            Call(u8(0)),
+            lambda x: x <= 1,
+            gives=lambda x: np.iinfo(x.dtype).max,
+            dtypes=UNSIGNED,
+        ),
     ),
     Fault(
         "soft_sign divides infinity by infinity, and gives NaN in place of ±1",
@@ -97,7 +106,7 @@ FAULTS = [
             "output",
             Call(f32(np.inf)),
             lambda x: np.isinf(x),
-            harms=_NONFINITE,
+            extent=NONFINITE,
             jax="<0.12.1",
         ),
     ),
@@ -108,6 +117,7 @@ FAULTS = [
             "output",
             Call(u8(255)),
             lambda x: np.abs(x.astype(float)) >= np.iinfo(x.dtype).max,
+            gives=lambda x: x / (np.abs(x) + x.dtype.type(1)),
             dtypes=INTEGER,
             jax="<0.12.1",
         ),
@@ -119,12 +129,20 @@ FAULTS = [
             "output",
             Call(c64(3e38 + 3e38j)),
             lambda x, dtype: np.abs(x) > _top(dtype),
+            extent=ZERO,
             dtypes=COMPLEX,
         ),
     ),
     Fault(
         "The gradient of soft_sign loses one of two terms that cancel, once 1 / x² underflows",
-        Seen("jax.nn.soft_sign", "grad", Call(f32(1e20)), _square_has_no_reciprocal, jax="<0.12.1"),
+        Seen(
+            "jax.nn.soft_sign",
+            "grad",
+            Call(f32(1e20)),
+            _square_has_no_reciprocal,
+            extent=FINITE,
+            jax="<0.12.1",
+        ),
     ),
     Fault(
         "log1mexp takes the log of an expm1 that is inexact for a subnormal number of float16",
@@ -145,7 +163,7 @@ FAULTS = [
             "grad",
             Call(f32([-3e38, 3e38])),
             lambda x, dtype: np.abs(x) > _top(dtype) / 2,
-            harms=_NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -155,7 +173,7 @@ FAULTS = [
             "grad",
             Call(f32(-np.inf), f32(1)),
             _has_huge_factor,
-            harms=_NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -165,7 +183,7 @@ FAULTS = [
             "grad",
             Call(f32(1e20)),
             lambda x, dtype, approximate=True: approximate & (3 * x * x > _top(dtype)),
-            harms=_NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -175,6 +193,8 @@ FAULTS = [
             "output",
             Call(f32(1e20)),
             _square_leaves_range,
+            extent=OUT_OF_RANGE,
+            gives=lambda x: x / 2,
             dtypes=FLOAT,
             jax="<0.12.1",
         ),
@@ -183,6 +203,8 @@ FAULTS = [
             "output",
             Call(i32(50_000)),
             lambda x, b=4: x.astype(float) ** 2 + b > np.iinfo(x.dtype).max,
+            extent=NONFINITE,
+            gives=lambda x, b=4: (x + np.sqrt(1.0 * (x * x + b))) / 2,
             dtypes=INTEGER,
             jax="<0.12.1",
         ),
@@ -194,7 +216,7 @@ FAULTS = [
             "output",
             Call(f32(-1e4)),
             lambda x, b=4: x < -np.sqrt(b) / 2,
-            harms=[Harm.VALUE, Harm.ACCURACY],
+            error=lambda x, b=4, dtype=None: 16 * eps(dtype) * x * x / b,
             jax="<0.12.1",
         ),
     ),
@@ -205,6 +227,7 @@ FAULTS = [
             "output",
             Call(f32(2e38)),
             lambda x, b=4, dtype=None: np.isfinite(x) & (np.abs(x) > _top(dtype) / 2 - np.sqrt(b)),
+            extent=NONFINITE,
         ),
     ),
 ]

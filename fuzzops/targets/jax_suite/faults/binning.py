@@ -9,7 +9,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, finfo, is_inexact
-from fuzzops.harm import Harm
+from fuzzops.extent import NONFINITE, OUT_OF_RANGE
 from fuzzops.reference.library.binning import around_circle, histogramdd, segments
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f16, f32, i32
 from fuzzops.targets.jax_suite.regions import eps, leaves_range, log_size, top
@@ -96,7 +96,10 @@ def _densities(leaves: Callable[..., Any], line: Any, plane: Any, jax: str) -> l
         "histogram2d": (Call(*plane, 1, density=True), on_a_plane),
         "histogramdd": (Call(np.stack(plane, 1), 1, density=True), in_a_space),
     }
-    return [Seen(f"jax.numpy.{name}", "output", *each, jax=jax) for name, each in calls.items()]
+    return [
+        Seen(f"jax.numpy.{name}", "output", *each, extent=OUT_OF_RANGE, jax=jax)
+        for name, each in calls.items()
+    ]
 
 
 _WIDE = f16([0, 100] * 500)
@@ -140,6 +143,8 @@ FAULTS = [
             lambda a, bins, dtype, weights=None: (
                 weights is None and a.size > 2 / float(finfo(dtype).eps)
             ),
+            gives=lambda a, bins, dtype, expected: np.minimum(expected, 2 / eps(dtype)),
+            error=lambda a, bins, density=False: density,
             dtypes=[FLOAT16, BFLOAT16],
         ),
     ),
@@ -174,6 +179,7 @@ FAULTS = [
             "output",
             Call(f32(1e-15), f32([0, 2e-15]), f32([0, 1])),
             _is_narrow,
+            misplaces=True,
             jax="<0.12.1",
         ),
     ),
@@ -184,7 +190,7 @@ FAULTS = [
             "output",
             Call(f32(0), f32([0, 1]), f32([1, np.inf])),
             _is_unbounded,
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             jax="<0.12.1",
         ),
     ),
@@ -195,14 +201,14 @@ FAULTS = [
             "grad",
             Call(f32(-1), f32([0, 1]), f32([1, np.inf])),
             lambda x, xp, fp, period=None: _is_unbounded(x, xp, fp, period).any(),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
         Seen(
             "jax.numpy.interp",
             "grad",
             Call(f32(np.inf), f32([0, 1]), f32([1, 2])),
             _is_far,
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             jax="<0.12.1",
         ),
     ),

@@ -25,6 +25,10 @@ def _batched_bitcast(pieces: Array, saying: str) -> Seen:
     )
 
 
+def _cast_by_numpy(x: Array, new: DType) -> Array:
+    return np.asarray(x.real.astype(new))
+
+
 FAULTS = [
     Fault(
         "JAX casts a constant with NumPy, which does not saturate as the same cast of an argument "
@@ -34,15 +38,26 @@ FAULTS = [
             "jit",
             Call(f32(300), INT8),
             lambda x, new: _saturates(x, new) & (x.ndim == 0),
+            gives=_cast_by_numpy,
         ),
         Seen(
-            "jax.lax.convert_element_type", "jit", Call(f32([300]), INT8), _saturates, jax=">0.10.2"
+            "jax.lax.convert_element_type",
+            "jit",
+            Call(f32([300]), INT8),
+            _saturates,
+            gives=_cast_by_numpy,
+            jax=">0.10.2",
         ),
     ),
     Fault(
         "XLA folds clz of a negative constant as if it had 64 bits, and counts fewer than none",
         Seen(
-            "jax.lax.clz", "jit", Call(i32(-1)), lambda x: (x < 0) & (x.itemsize < 8), jax="<0.12.1"
+            "jax.lax.clz",
+            "jit",
+            Call(i32(-1)),
+            lambda x: (x < 0) & (x.itemsize < 8),
+            gives=lambda x: 8 * x.itemsize - 64,
+            jax="<0.12.1",
         ),
     ),
     Fault(

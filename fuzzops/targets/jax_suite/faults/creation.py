@@ -14,7 +14,7 @@ from fuzzops.dtypes import (
     finfo,
     is_inexact,
 )
-from fuzzops.harm import Harm
+from fuzzops.extent import FINITE, NONFINITE, OUT_OF_RANGE, ZERO
 from fuzzops.reference.library import creation
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f32, i8, i32, u8
 from fuzzops.targets.jax_suite.regions import tiny
@@ -30,8 +30,12 @@ def _columns(x: Any, stated: int | None) -> int:
     return len(x) if stated is None else stated
 
 
+def _exponents(x: Any, N: int | None, increasing: bool) -> Any:
+    return np.arange(_columns(x, N))[:: 1 if increasing else -1]
+
+
 def _high_powers(x: Any, N: int | None = None, increasing: bool = False) -> Any:
-    return np.arange(_columns(x, N))[:: 1 if increasing else -1] >= 64
+    return _exponents(x, N, increasing) >= 64
 
 
 def _exponent_out_of_range(x: Any, N: int | None = None) -> bool:
@@ -48,13 +52,13 @@ def _flushed_power(check: str, beta: float, power: float, jax: str) -> Seen:
         """The quotient is taken in float32 at least."""
         return power * np.abs(beta) > -np.log(min(tiny(dtype), tiny(FLOAT32)))
 
-    return Seen("jax.numpy.kaiser", check, Call(9, f32(beta)), vanishes, jax=jax)
+    return Seen("jax.numpy.kaiser", check, Call(9, f32(beta)), vanishes, extent=FINITE, jax=jax)
 
 
 FAULTS = [
     Fault(
         "eye numbers its rows and columns in the dtype of k, where they wrap",
-        Seen("jax.numpy.eye", "output", Call(257, 1, u8(0)), _aliased),
+        Seen("jax.numpy.eye", "output", Call(257, 1, u8(0)), _aliased, gives=lambda *_: 1),
     ),
     Fault(
         "tri adds k to the number of a row, which wraps if k is near the largest integer",
@@ -63,11 +67,21 @@ FAULTS = [
             "output",
             Call(2, 2, i32(2**31 - 1)),
             lambda rows, columns=None, k=0: np.arange(rows)[:, None] >= 2**31 - min(int(k), 2**31),
+            extent=ZERO,
         ),
     ),
     Fault(
         "vander of integers drops all but the low six bits of an exponent",
-        Seen("jax.numpy.vander", "output", Call(i32([2]), N=65), _high_powers, dtypes=INTEGER),
+        Seen(
+            "jax.numpy.vander",
+            "output",
+            Call(i32([2]), N=65),
+            _high_powers,
+            gives=lambda x, N=None, increasing=False: (
+                x[:, None] ** (_exponents(x, N, increasing) % 64).astype(x.dtype)
+            ),
+            dtypes=INTEGER,
+        ),
     ),
     Fault(
         "vander keeps its exponents in the dtype of x, which may not hold them",
@@ -76,6 +90,9 @@ FAULTS = [
             "output",
             Call(bf16([0.5]), N=260),
             lambda x, N=None: _columns(x, N) > 257,
+            gives=lambda x, N=None, increasing=False: (
+                x[:, None] ** bf16(_exponents(x, N, increasing)).astype(float)
+            ),
             dtypes=[BFLOAT16],
         ),
         Seen(
@@ -103,13 +120,15 @@ FAULTS = [
             Call(f32([0]), N=2),
             # A second derivative divides twice.
             lambda x, dtype: np.abs(x) ** 2 * float(finfo(dtype).max) < 1,
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             dtypes=INEXACT,
         ),
     ),
     Fault(
         "kaiser divides two values of i0 that overflow although their ratio is at most 1",
-        Seen("jax.numpy.kaiser", "output", Call(3, f32(100)), _bessel_overflows),
+        Seen(
+            "jax.numpy.kaiser", "output", Call(3, f32(100)), _bessel_overflows, extent=OUT_OF_RANGE
+        ),
     ),
     Fault(
         "The slope of kaiser has a negative power of i0(beta), which is flushed to zero",

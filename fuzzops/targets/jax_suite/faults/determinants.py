@@ -6,6 +6,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import Array, DType, finfo
+from fuzzops.extent import ANY, OUT_OF_RANGE, Extent
 from fuzzops.reference.library.matrices import conditioned_beyond, floating, singular_values
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f32
 from fuzzops.targets.jax_suite.faults.factorizations import working
@@ -29,7 +30,9 @@ def _squared_pivots_leave_range(a: Array, dtype: DType) -> Array:
     return np.asarray(outside)[..., None, None]
 
 
-def _by_lu(check: str, zero: int, where: Callable[[Array, DType], Array]) -> list[Seen]:
+def _by_lu(
+    check: str, zero: int, where: Callable[[Array, DType], Array], extent: Extent
+) -> list[Seen]:
     """The pins are identities but for one `zero`. Sides 2 and 3 once had rules of their own."""
 
     def seen(sides: range, jax: str) -> Seen:
@@ -37,7 +40,7 @@ def _by_lu(check: str, zero: int, where: Callable[[Array, DType], Array]) -> lis
             return np.asarray(a.shape[-1] in sides and where(a, dtype)[..., None, None])
 
         pinned = Call(f32(np.diag(np.arange(sides[0]) != zero % sides[0])))
-        return Seen(_DET, check, pinned, region, jax=jax)
+        return Seen(_DET, check, pinned, region, extent=extent, jax=jax)
 
     return [seen(range(4, 2**31), ""), seen(range(2, 4), ">0.10.2")]
 
@@ -63,15 +66,15 @@ def _products_leave_range(a: Array, dtype: DType, method: str = "lu") -> Array:
 FAULTS = [
     Fault(
         "The gradient of det is set to 0 if the pivots before the last multiply to 0 or overflow",
-        *_by_lu("grad", 0, _leading_pivots_fail),
+        *_by_lu("grad", 0, _leading_pivots_fail, OUT_OF_RANGE),
     ),
     Fault(
         "The second derivative of det divides by the pivots, so it fails at a singular matrix",
-        *_by_lu("grad2", -1, _is_singular),
+        *_by_lu("grad2", -1, _is_singular, ANY),
     ),
     Fault(
         "The second derivative of det squares a product of pivots, which leaves the range",
-        Seen(_DET, "grad2", Call(f32(48 * np.eye(13))), _squared_pivots_leave_range),
+        Seen(_DET, "grad2", Call(f32(48 * np.eye(13))), _squared_pivots_leave_range, extent=ANY),
     ),
     Fault(
         "The derivative of det looks up the last pivots of a matrix that has none",
@@ -95,12 +98,14 @@ FAULTS = [
             "output",
             Call(f32([[1e20, 0], [0, 1e20]])),
             _products_leave_range,
+            extent=OUT_OF_RANGE,
         ),
         Seen(
             "jax.numpy.linalg.slogdet",
             "grad",
             Call(f32([[1e20, 0], [0, 1e20]]), method="qr"),
             lambda a, dtype, method="lu": method == "qr" and _products_leave_range(a, dtype),
+            extent=OUT_OF_RANGE,
         ),
     ),
 ]

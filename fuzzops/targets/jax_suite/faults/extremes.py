@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import BFLOAT16, EVERY, FLOAT, FLOAT16, FLOAT32, FLOAT64, DType
-from fuzzops.harm import Harm
+from fuzzops.extent import NONFINITE
 from fuzzops.reference.library.padding import pairs
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32, i32
 from fuzzops.targets.jax_suite.faults.graphs import LARGE, SUM_OF_MAXIMA, sums_many_extremes
@@ -40,7 +40,7 @@ def _among_buckets(data: Any, ids: Any, count: int, bucket_size: int | None = No
 def _lost(
     targets: str, pinned: Call, where: Callable[..., Any], dtypes: Sequence[DType] = _NATIVE
 ) -> Seen:
-    limits: dict[str, Any] = {"harms": [Harm.NONFINITE], "jax": "<0.12.1", "devices": ("cpu",)}
+    limits: dict[str, Any] = {"extent": NONFINITE, "jax": "<0.12.1", "devices": ("cpu",)}
     return Seen(targets, "output", pinned, where, dtypes=dtypes, **limits)
 
 

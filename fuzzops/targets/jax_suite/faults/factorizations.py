@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX64, FLOAT32, Array, DType, finfo, is_inexact, part_dtype
-from fuzzops.harm import Harm
+from fuzzops.extent import ANY, FINITE, ZERO
 from fuzzops.reference.library.matrices import crowded, hermitian_part, singular_values, with_zero
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f32
 
@@ -92,18 +92,22 @@ FAULTS = [
             "output",
             Call(f32([[1e13, 2e13], [3e13, 4e13]])),
             _is_rescaled,
+            extent=ANY,
             jax="<0.12.1",
             devices=_CPU,
         ),
     ),
     Fault(
         "The derivative of eigenvectors takes 1 + w - w for 1, which it is not after rounding",
-        Seen(f"{_L}eigh", "grad", Call(_SYMMETRIC * 2**30), _absorbs_one, jax="<0.12.1"),
+        Seen(
+            f"{_L}eigh", "grad", Call(_SYMMETRIC * 2**30), _absorbs_one, extent=ANY, jax="<0.12.1"
+        ),
         Seen(
             f"{_L}svd",
             "grad",
             Call(_SYMMETRIC * 2**30, hermitian=True),
             lambda a, dtype, hermitian=False: hermitian and _absorbs_one(a, dtype),
+            extent=ANY,
             jax="<0.12.1",
         ),
     ),
@@ -115,7 +119,7 @@ FAULTS = [
             "grad2",
             Call(f32([[50, 0, -40], [-20, -10, 30]]), full_matrices=False),
             _is_large,
-            harms=[Harm.VALUE, Harm.ACCURACY],
+            extent=FINITE,
             dtypes=[FLOAT32, COMPLEX64],
         ),
     ),
@@ -127,6 +131,7 @@ FAULTS = [
             "grad2",
             Call(f32([[0, 0, 0], [0, 0, 1]]), ord=2),
             _has_crowded_values,
+            extent=ANY,
         ),
     ),
     Fault(
@@ -136,6 +141,7 @@ FAULTS = [
             "grad",
             Call(_SYMMETRIC, symmetrize_input=False),
             _unsymmetrized,
+            extent=FINITE,
         ),
     ),
     Fault(
@@ -145,6 +151,7 @@ FAULTS = [
             "grad",
             Call(_SYMMETRIC, symmetrize_input=False),
             _unsymmetrized,
+            extent=FINITE,
             jax="<0.12.1",
         ),
     ),
@@ -157,6 +164,7 @@ FAULTS = [
             lambda a, dtype, got, hermitian=False: (
                 hermitian and _has_zero_eigenvalue(a, dtype) and got == 0
             ),
+            extent=ZERO,
             jax="<0.12.1",
         ),
     ),

@@ -2,6 +2,7 @@
 
 from fuzzops.case import Call
 from fuzzops.dtypes import BFLOAT16, FLOAT16, FLOAT32, finfo
+from fuzzops.extent import ZERO
 from fuzzops.targets.jax_suite.fault import Fault, Seen
 
 FAULTS = [
@@ -21,6 +22,7 @@ FAULTS = [
             "output",
             Call(1000, d=96.0, dtype=FLOAT16),
             lambda n, dtype, d=1: dtype == FLOAT16 and abs(d * n) > float(finfo(FLOAT16).max),
+            extent=ZERO,
         ),
     ),
 ]

@@ -8,7 +8,7 @@ import numpy as np
 
 from fuzzops.case import Call, Case
 from fuzzops.dtypes import FLOAT32, Array, DType, finfo, is_float
-from fuzzops.harm import Harm
+from fuzzops.extent import ANY, NONFINITE
 from fuzzops.strategies.graph import Graph, Node, type_of
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i8, i16, i32
 from fuzzops.targets.jax_suite.graph_values import GraphValues, name_of
@@ -203,6 +203,7 @@ FAULTS = [
                 ("numpy.abs", "t0", {}, type_of(i8([0]))),
             ),
             lambda record: _asks_sign_of(_is_square, record),
+            extent=ANY,
             jax="<0.12.1",
         ),
     ),
@@ -217,6 +218,7 @@ FAULTS = [
                 ("numpy.remainder", "x1 t0", {}, type_of(i8([0]))),
             ),
             lambda record: _asks_sign_of(_is_abs, record),
+            extent=ANY,
             jax="<0.12.1",
         ),
     ),
@@ -232,6 +234,7 @@ FAULTS = [
                 c0=f32(0),
             ),
             _compares_a_magnitude,
+            extent=ANY,
         ),
     ),
     Fault(
@@ -246,7 +249,7 @@ FAULTS = [
                 c0=f32([0.25, 0.125]),
             ),
             _scales_a_huge_value,
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             jax="<0.12.1",
         ),
     ),
@@ -261,6 +264,7 @@ FAULTS = [
                 ("numpy.log", "t0", {}, type_of(f32(0))),
             ),
             _takes_log_of_a_power,
+            extent=ANY,
             jax="<0.12.1",
         ),
     ),
@@ -275,7 +279,7 @@ FAULTS = [
                 ("numpy.power", "t0 x1", {}, type_of(f32(0))),
             ),
             _raises_an_exponential,
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             jax="<0.12.1",
         ),
     ),
@@ -290,6 +294,7 @@ FAULTS = [
                 ("numpy.divide", "t0 x2", {}, type_of(f32(0))),
             ),
             _divides_twice,
+            extent=ANY,
             jax="<0.12.2",
         ),
     ),

@@ -1,12 +1,15 @@
 """Faults of indices whose dtype is wider than int32, or too narrow for their axis."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fuzzops.case import Call
-from fuzzops.dtypes import INT32
+from fuzzops.dtypes import INT32, INT64
+from fuzzops.extent import FINITE, NONFINITE, NONZERO, ZERO
+from fuzzops.reference.library.selection import with_axes
 from fuzzops.reference.shapes import ints
 from fuzzops.strategies.library.indexing import key_slots
 from fuzzops.strategies.library.indices import Slot
@@ -26,17 +29,34 @@ def _exceeds_int32(kind: str, *indices: Any) -> bool:
     return any((each != each.astype(INT32)).any() for each in tensors)
 
 
+def _cut(index: Any, size: int, wraps: bool) -> Any:
+    """The index that takes effect. One that is negative once it is cut stays out of range."""
+    if not isinstance(index, np.ndarray):
+        return index
+    back = size * wraps
+    low = (index.astype(INT64) + back * (index < 0)).astype(INT32).astype(INT64)
+    return np.asarray(low - back * (low < 0))
+
+
+def _with_cut_key(x: Any, key: Any, values: Any, wrap_negative_indices: bool = True) -> Call:
+    sizes = (*x.shape, 0)  # A None may come after the last axis.
+    cut = (_cut(item, sizes[axis], wrap_negative_indices) for item, axis in with_axes(key, x.ndim))
+    return Call(x, tuple(cut), values)
+
+
 def _truncated(far: Any, **options: Any) -> list[Seen]:
     """`far` holds an index that is 0 in its low 32 bits."""
 
     def lost(*indices: Any) -> bool:
         return _exceeds_int32(far.dtype.kind, *indices)
 
-    def seen(targets: str, pinned: Call, where: Callable[..., Any], check: str = "output") -> Seen:
-        return Seen(targets, check, pinned, where, **options)
+    def seen(targets: str, pinned: Call, where: Callable[..., Any]) -> Seen:
+        return Seen(targets, "output", pinned, where, misplaces=True, **options)
 
+    reader, *writers = by_key("output", ROWS, (far,), lambda x, key, *_: lost(*key), **options)
     return [
-        *by_key("output", ROWS, (far,), lambda x, key, *_: lost(*key), **options),
+        replace(reader, misplaces=True),
+        *(replace(each, gives=_with_cut_key) for each in writers),
         seen(
             "jax.numpy.take",
             Call(_PAIR, far),
@@ -54,17 +74,26 @@ def _truncated(far: Any, **options: Any) -> list[Seen]:
             Call(_PAIR, far, 5, 0, inplace=False),
             lambda a, indices, *_: lost(indices),
         ),
-        seen(SEGMENTS, Call(f32([5]), far, 1), lambda data, ids, *_: lost(ids)),
+        Seen(
+            SEGMENTS,
+            "output",
+            Call(f32([5]), far, 1),
+            lambda data, ids, *_: lost(ids),
+            gives=lambda data, ids, count: Call(data, _cut(ids, count, False), count),
+            **options,
+        ),
         seen(
             "jax.lax.gather",
             Call(_PAIR, far[None], _FIRST_AXIS, (1,), mode="fill"),
             lambda x, indices, numbers, sizes, mode=None: mode in _FILLS and lost(indices),
         ),
-        seen(
+        Seen(
             "jax.lax.scatter_add jax.lax.scatter_sub jax.lax.scatter_mul jax.lax.scatter",
+            "grad",
             Call(_PAIR, far[None], f32([5]), _FIRST_AXIS, unique_indices=True),
             lambda x, indices, updates, numbers, mode="drop": mode in _FILLS and lost(indices),
-            "grad",
+            extent=ZERO | NONZERO,
+            **options,
         ),
     ]
 
@@ -109,9 +138,24 @@ def _either_way(
     target: str, wrong: Call, refused: Call, where: Callable[..., Any], **options: Any
 ) -> list[Seen]:
     return [
-        Seen(target, "output", wrong, where, jax=_OLD, **options),
+        Seen(target, "output", wrong, where, misplaces=True, jax=_OLD, **options),
         Seen(target, "crash", refused, where, saying="OverflowError", jax=_OLD),
     ]
+
+
+def _wrapped(number: int, like: Any) -> Any:
+    return np.array(number).astype(like.dtype)
+
+
+def _raveled_by_wrapped_dims(indices: Any, dims: Any, mode: str, order: str = "C") -> Any:
+    bounded = [
+        x % _wrapped(n, x) if mode == "wrap" else np.minimum(np.maximum(x, 0), _wrapped(n - 1, x))
+        for x, n in zip(indices, dims)
+    ]
+    flat, step = 0, 1 if order == "C" else -1
+    for x, n in zip(bounded[::step], dims[::step]):
+        flat = flat * n + x.astype(INT64)
+    return flat
 
 
 FAULTS = [
@@ -125,6 +169,7 @@ FAULTS = [
             lambda x, indices, updates, numbers, mode="drop": (
                 mode in _FILLS and _exceeds_int32("i", indices)
             ),
+            extent=ZERO | NONZERO | NONFINITE,
             jax=">0.10.2",
         ),
     ),
@@ -140,6 +185,7 @@ FAULTS = [
             "output",
             Call(_LONG, (i8(-1),)),
             lambda x, key: _negative(key_slots(x, key)),
+            misplaces=True,
             jax=_OLD,
         ),
         Seen(
@@ -149,6 +195,7 @@ FAULTS = [
             lambda a, indices, axis=None, mode="fill": _negative(
                 take_slots(a, indices, axis, mode)
             ),
+            misplaces=True,
             jax=_OLD,
         ),
         Seen(
@@ -174,6 +221,7 @@ FAULTS = [
             lambda x, starts, sizes, allow_negative_indices=True: _negative_start(
                 x, starts, None, allow_negative_indices
             ),
+            misplaces=True,
             jax=_OLD,
         ),
         _constant_starts("jax.lax.dynamic_slice", BakedCall(_LONG, i8([-1]), (1,)), 1),
@@ -183,6 +231,7 @@ FAULTS = [
             "output",
             Call(_LONG, i8(-1), 1),
             lambda x, start, size, axis=0: _negative_start(x, start, axis, True),
+            misplaces=True,
             jax=_OLD,
         ),
         Seen(
@@ -190,6 +239,7 @@ FAULTS = [
             "output",
             Call(_LONG, i8(-1)),
             lambda x, start, axis=0: _negative_start(x, start, axis, True),
+            misplaces=True,
             jax=_OLD,
         ),
         Seen(
@@ -199,6 +249,7 @@ FAULTS = [
             lambda x, update, starts, allow_negative_indices=True: _negative_start(
                 x, starts, None, allow_negative_indices
             ),
+            misplaces=True,
             jax=_OLD,
         ),
         Seen(
@@ -206,6 +257,7 @@ FAULTS = [
             "output",
             Call(_LONG, f32([5]), i8(-1), axis=0),
             lambda x, update, start, axis=0: _negative_start(x, start, axis, True),
+            misplaces=True,
             jax=_OLD,
         ),
     ),
@@ -243,12 +295,14 @@ FAULTS = [
             "output",
             Call([i8(1)], (200,), mode="clip", dtype=INT32),
             lambda indices, dims, mode: mode != "ignore" and any(map(_outgrown, indices, dims)),
+            gives=_raveled_by_wrapped_dims,
         ),
         Seen(
             "jax.numpy.unravel_index",
             "output",
             Call(i8(1), (200,)),
             lambda indices, shape: _outgrown(indices, max(ints(shape))),
+            extent=FINITE,
         ),
     ),
 ]

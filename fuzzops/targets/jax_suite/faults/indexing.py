@@ -8,7 +8,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import BFLOAT16, BOOL, COMPLEX, FLOAT16, INTEGER, DType
-from fuzzops.harm import Harm
+from fuzzops.extent import ANY, NONFINITE
 from fuzzops.reference.library.indexing import combining, strays_unchecked
 from fuzzops.reference.library.selection import WHOLE, is_index
 from fuzzops.strategies.library.indices import Slot
@@ -61,6 +61,13 @@ def gathered_product(
     return np.ma.getdata(combining(np.multiply)(ones, key, values, **options))
 
 
+def _with_low_exponents(
+    x: Any, key: Any, values: Any, mode: str | None = None, wrap_negative_indices: bool = True
+) -> Any:
+    options = {"mode": mode, "wrap_negative_indices": wrap_negative_indices}
+    return x ** (combining(np.multiply)(np.ones_like(x), key, values, **options) % 64)
+
+
 @wraps(gathered_product)
 def _high_exponents(*args: Any, **attrs: Any) -> Any:
     return ~(gathered_product(*args, **attrs) < 64)
@@ -93,15 +100,17 @@ _TRANSPOSING = (WHOLE, i32([0, 1]), "...", True)
 FAULTS = [
     Fault(
         "A scalar boolean index adds its axis in the wrong place if a None comes before it",
-        *by_key("output", ROWS, (None, True, 1), _bool_after_none),
+        *by_key("output", ROWS, (None, True, 1), _bool_after_none, extent=ANY),
         *by_key("crash", f32([1]), (None, None, True), _bool_after_none, saying="Error"),
         Seen(READERS, "output", Call(ROWS, (None, True)), _bool_after_none, saying="expected"),
     ),
     Fault(
         "A scalar boolean index is overlooked in deciding whether advanced indices are adjacent",
-        Seen(READERS, "output", Call(ROWS, _TRANSPOSING), _bool_changes_adjacency),
+        Seen(READERS, "output", Call(ROWS, _TRANSPOSING), _bool_changes_adjacency, misplaces=True),
         Seen(READERS, "output", Call(ROWS, _APART), _bool_changes_adjacency, saying="expected"),
-        Seen(_UPDATERS, "output", Call(ROWS, _TRANSPOSING, _ROW), _bool_changes_adjacency),
+        Seen(
+            _UPDATERS, "output", Call(ROWS, _TRANSPOSING, _ROW), _bool_changes_adjacency, extent=ANY
+        ),
         Seen(
             _UPDATERS,
             "crash",
@@ -113,7 +122,12 @@ FAULTS = [
     Fault(
         "at.power uses only the low six bits of the product of an integer's exponents",
         Seen(
-            f"{_AT}.power", "output", Call(i32([2]), (0,), i32(64)), _high_exponents, dtypes=INTEGER
+            f"{_AT}.power",
+            "output",
+            Call(i32([2]), (0,), i32(64)),
+            _high_exponents,
+            gives=_with_low_exponents,
+            dtypes=INTEGER,
         ),
     ),
     Fault(
@@ -123,7 +137,7 @@ FAULTS = [
             "output",
             Call(c64([0]), (0,), c64(4 - 3j)),
             lambda x, *_: x == 0,
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             dtypes=COMPLEX,
         ),
     ),
@@ -134,7 +148,7 @@ FAULTS = [
             "grad",
             Call(f32([0]), (0,), 0),
             lambda x, *_: np.any(x == 0 if np.iscomplexobj(x) else x <= 0),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -142,12 +156,11 @@ FAULTS = [
         _of_powers(
             Call(f16([0.001]), (0,), f16(-0.62)),
             lambda log, lowered, dtype: log * lowered > np.log(top(dtype) / 2),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
         _of_powers(
             Call(bf16([2.0**-26]), (0,), bf16(-(2.0**-8))),
             lambda log, lowered, dtype: (np.abs(log) > 2) & (lowered.astype(dtype) != lowered),
-            harms=[Harm.ACCURACY, Harm.VALUE],
             dtypes=[FLOAT16, BFLOAT16],
         ),
     ),
@@ -160,7 +173,7 @@ FAULTS = [
             lambda x, key, values, got: (
                 (got == 0) & ~np.isfinite(x) & (np.result_type(values) == BOOL)
             ),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -170,7 +183,7 @@ FAULTS = [
             "output",
             Call(f16([1e-3, 1e-3]), (), f16(1e-6)),
             lambda x, key, values: np.any((values != 0) & (np.abs(values) < 2.0**-15)),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             dtypes=[FLOAT16],
             jax="<0.12.1",
         ),
@@ -184,6 +197,7 @@ FAULTS = [
             lambda x, key, values, wrap_negative_indices=True: strays_unchecked(
                 x, key, wrap_negative_indices=wrap_negative_indices
             ),
+            extent=NONFINITE,
             jax="<0.12.1",
         ),
         Seen(
@@ -193,6 +207,7 @@ FAULTS = [
             lambda x, indices, updates, numbers: _strays(
                 scatter_slots(x, indices, updates, numbers)
             ),
+            extent=NONFINITE,
             jax="<0.12.1",
         ),
         Seen(
@@ -200,6 +215,7 @@ FAULTS = [
             "grad",
             Call(f32([3]), i32([1]), 1, mode="clip"),
             lambda data, ids, count: _strays([Slot(ids, count)]),
+            extent=NONFINITE,
             jax="<0.12.1",
         ),
     ),

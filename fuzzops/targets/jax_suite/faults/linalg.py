@@ -1,12 +1,13 @@
 """Faults of linear algebra, but for the factorizations."""
 
+from math import factorial
 from typing import Any
 
 import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import BFLOAT16, FLOAT16, INTEGER, Array, DType, finfo
-from fuzzops.harm import Harm
+from fuzzops.extent import ANY, FINITE, NONFINITE, OUT_OF_RANGE
 from fuzzops.reference.library.matrices import (
     crowded,
     hermitian_part,
@@ -14,13 +15,16 @@ from fuzzops.reference.library.matrices import (
 )
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, c64, f32, i8, i32, u8
 from fuzzops.targets.jax_suite.faults.factorizations import working
+from fuzzops.targets.jax_suite.regions import rounding
 
 _L = "jax.numpy.linalg."
+# By bits: the norm that expm scales a matrix to, and the degree of its approximant.
+_PADE = {32: (3.92, 7), 64: (5.37, 13)}
 _STEEP_NORM = Call(f32([1e-15, 1]), ord=-2)
 
 
 def _needs_scaling(a: Array, dtype: DType, upper_triangular: bool = False) -> Array:
-    bound = 5.37 if finfo(working(dtype)).bits == 64 else 3.92
+    bound, _ = _PADE[finfo(working(dtype)).bits]
     columns = np.abs(np.triu(a) if upper_triangular else a).sum(-2, keepdims=True)
     return np.asarray(columns.max(-1, keepdims=True, initial=0) > bound)
 
@@ -39,7 +43,9 @@ def _fits_a_column(a: Array, b: Array, dtype: DType) -> bool:
 
 def _tied_values(check: str, jax: str) -> Seen:
     pinned = Call(f32([[1, 0], [0, 1], [0, 0]]), f32([1, 2, 3]))
-    return Seen(f"{_L}lstsq", check, pinned, lambda a, b: crowded(singular_values(a)), jax=jax)
+    return Seen(
+        f"{_L}lstsq", check, pinned, lambda a, b: crowded(singular_values(a)), extent=ANY, jax=jax
+    )
 
 
 def _moves_several(a: Array, b: Array, axes: tuple[int, ...] = ()) -> bool:
@@ -68,12 +74,42 @@ def _root_is_coarse(x: Array, ord: Any = None, axis: Any = None, keepdims: bool 
 
 
 def _coarse_root(check: str, pinned: Call, where: Any) -> Seen:
-    inaccurate, narrow = [Harm.ACCURACY, Harm.VALUE], [BFLOAT16, FLOAT16]
-    return Seen(f"{_L}vector_norm {_L}norm", check, pinned, where, harms=inaccurate, dtypes=narrow)
+    narrow = [BFLOAT16, FLOAT16]
+    return Seen(f"{_L}vector_norm {_L}norm", check, pinned, where, dtypes=narrow)
 
 
 def _integer_norm(check: str, pinned: Call, where: Any, saying: str = "") -> Seen:
-    return Seen(f"{_L}vector_norm", check, pinned, where, dtypes=INTEGER, saying=saying)
+    return Seen(
+        f"{_L}vector_norm",
+        check,
+        pinned,
+        where,
+        gives=_norm_of_wrapped_squares,
+        dtypes=INTEGER,
+        saying=saying,
+    )
+
+
+def _scrambled(a: Array, b: Array, axes: tuple[int, ...]) -> Call:
+    """The moved axes come in ascending order, whatever order was asked for."""
+    return Call(a, b, axes=tuple(sorted(axes)))
+
+
+def _norm_of_wrapped_squares(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
+    total = np.sum(x * x, axis, x.dtype if x.itemsize >= 4 else None, keepdims=keepdims)
+    return np.asarray(np.sqrt(1.0 * total))
+
+
+def _error_of_pade(a: Array, dtype: DType, upper_triangular: bool = False) -> Array:
+    """The approximant's first neglected term and its rounding, which each squaring doubles."""
+    bound, degree = _PADE[finfo(working(dtype)).bits]
+    a = np.triu(a) if upper_triangular else a
+    norm = np.abs(a).sum(-2).max(-1, initial=0)
+    steps = 2 ** np.floor(np.log2(np.fmax(norm / bound / (1 + 1e-3), 1)))
+    reach = np.fmin(norm, singular_values(a).max(-1, initial=0)) / steps
+    weight = factorial(degree) ** 2 / factorial(2 * degree) / factorial(2 * degree + 1)
+    once = 8 * weight * reach ** (2 * degree + 1) + rounding(np.exp(reach), working(dtype))
+    return np.asarray(steps * once)[..., None, None]
 
 
 FAULTS = [
@@ -84,7 +120,7 @@ FAULTS = [
             "output",
             Call(f32([[7.75]])),
             _needs_scaling,
-            harms=[Harm.ACCURACY, Harm.VALUE],
+            error=_error_of_pade,
         ),
     ),
     Fault(
@@ -94,6 +130,7 @@ FAULTS = [
             "output",
             Call(f32([[0.25]]), rtol=0.5),
             lambda a, rtol=None: rtol is not None,
+            gives=lambda a, rtol: Call(a, rtol=None, tol=rtol),
         ),
     ),
     Fault(
@@ -103,14 +140,14 @@ FAULTS = [
             "grad",
             Call(f32([[1, 0], [0, 0.25]]), rtol=0.5),
             _drops_a_value,
-            harms=[Harm.ACCURACY, Harm.VALUE],
+            extent=FINITE,
         ),
         Seen(
             f"{_L}lstsq",
             "grad",
             Call(f32([[1, 0], [0, 0.25]]), f32([1, 2]), rcond=0.5),
             lambda a, b, rcond=0: _drops_a_value(a, rcond).any(),
-            harms=[Harm.ACCURACY, Harm.VALUE],
+            extent=FINITE,
             jax=">=0.12.2",
         ),
     ),
@@ -121,7 +158,7 @@ FAULTS = [
             "grad",
             Call(f32([[1]]), f32([1])),
             _fits_a_column,
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -146,7 +183,7 @@ FAULTS = [
             "output",
             Call(f32([[0]])),
             lambda x, p=None: (x == 0).all((-2, -1)) & (p in (None, 2)),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             jax="<0.12.1",
         ),
     ),
@@ -159,6 +196,7 @@ FAULTS = [
                 f32(np.diag([1, 2, 3, 4]).reshape(2, 2, 2, 2)), f32([[1, 2], [6, 4]]), axes=(3, 2)
             ),
             _moves_several,
+            gives=_scrambled,
             jax="<0.12.2",
         ),
         Seen(
@@ -180,8 +218,8 @@ FAULTS = [
     ),
     Fault(
         "The gradient of a norm takes one more power of an element than the norm, and overflows",
-        Seen(f"{_L}vector_norm", "grad", _STEEP_NORM, _slopes_leave_range),
-        Seen(f"{_L}norm", "grad", _STEEP_NORM, _vector_slopes_leave_range),
+        Seen(f"{_L}vector_norm", "grad", _STEEP_NORM, _slopes_leave_range, extent=OUT_OF_RANGE),
+        Seen(f"{_L}norm", "grad", _STEEP_NORM, _vector_slopes_leave_range, extent=OUT_OF_RANGE),
     ),
     Fault(
         "A norm rounds 1 / ord to 16 bits, and the logarithm of its sum multiplies that error",

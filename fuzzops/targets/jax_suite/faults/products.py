@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import BOOL, FLOAT16, FLOAT32
-from fuzzops.harm import Harm
+from fuzzops.extent import ANY, NONFINITE, ZERO
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32, i32
 
 _NEARLY_THE_LARGEST_FLOAT16 = 65_000
@@ -23,7 +23,7 @@ def _kernel_meets_padding(first: Any, second: Any, mode: Any = "full") -> Any:
 
 def _padded(targets: str, **attrs: Any) -> Seen:
     pinned = Call(f32([1, 1, 1]), f32([1, 1, np.inf]), **attrs)
-    return Seen(targets, "output", pinned, _kernel_meets_padding, harms=[Harm.NONFINITE])
+    return Seen(targets, "output", pinned, _kernel_meets_padding, extent=NONFINITE)
 
 
 def _divisors_overflow(p: Any, m: int = 1, k: Any = None) -> Any:
@@ -37,7 +37,7 @@ def _false_meets_nonfinite(*args: Any) -> bool:
 
 
 def _selected(targets: str, pinned: Call) -> Seen:
-    return Seen(targets, "output", pinned, _false_meets_nonfinite, harms=[Harm.NONFINITE])
+    return Seen(targets, "output", pinned, _false_meets_nonfinite, extent=NONFINITE)
 
 
 def _sums_over_a_pair(a: Any, b: Any) -> bool:
@@ -62,6 +62,7 @@ FAULTS = [
             "grad",
             Call(f32([1, 2]), f32(np.ones((16, 2, 32, 4)))),
             _sums_over_a_pair,
+            extent=ANY,
             dtypes=[FLOAT32],
             jax="<0.12.1",
             devices=("cpu",),
@@ -88,7 +89,7 @@ FAULTS = [
             "output",
             Call(f32([[1], [1]]), f32([[[1]], [[np.inf]]]), i32([1, 1])),
             lambda rows, matrices, groups: ~np.isfinite(matrices).all((0, 1)),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             devices=("cpu",),
         ),
     ),
@@ -121,6 +122,7 @@ FAULTS = [
             "output",
             Call(f16(np.full(40, 1000)), 3, None),
             _divisors_overflow,
+            extent=ZERO | NONFINITE,
             dtypes=[FLOAT16],
         ),
     ),

@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, finfo
-from fuzzops.harm import Harm
+from fuzzops.extent import ANY, NONFINITE, ZERO
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32
 from fuzzops.targets.jax_suite.regions import eps, jnp, tiny
 
@@ -44,7 +44,7 @@ def _on_an_element(
 
 def _flat_in_q(targets: str, whole: int) -> Seen:
     pinned = Call(f32([0, 1, 2]), f32(whole / 2))
-    return Seen(jnp(targets), "grad", pinned, partial(_on_an_element, whole=whole))
+    return Seen(jnp(targets), "grad", pinned, partial(_on_an_element, whole=whole), extent=ZERO)
 
 
 FAULTS = [
@@ -57,11 +57,12 @@ FAULTS = [
             lambda x, q, got, expected, method="linear": (
                 np.isnan(got) & np.isinf(expected) & (method == "linear")
             ),
+            extent=NONFINITE,
         ),
     ),
     Fault(
         "A median or midpoint adds its two neighbours before halving them, and overflows",
-        Seen(_MEDIANS, "output", Call(f16([33000])), _doubling_overflows, harms=[Harm.NONFINITE]),
+        Seen(_MEDIANS, "output", Call(f16([33000])), _doubling_overflows, extent=NONFINITE),
         Seen(
             _QUANTILES,
             "output",
@@ -69,7 +70,7 @@ FAULTS = [
             lambda x, q, expected, dtype, method="linear": (
                 method == "midpoint" and _doubling_overflows(x, expected, dtype)
             ),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -90,6 +91,7 @@ FAULTS = [
             "output",
             Call(np.zeros(2**16, FLOAT16), f16(0.5)),
             _too_many_to_count,
+            extent=ANY,
             dtypes=[FLOAT16, BFLOAT16],
         ),
     ),
@@ -100,6 +102,7 @@ FAULTS = [
             "output",
             Call(f32([1, 2]), 0.0, {"weights": f32([0, 1])}, method="inverted_cdf"),
             _sought_weight_vanishes,
+            misplaces=True,
             jax="<0.12.1",
         ),
     ),

@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import DType
-from fuzzops.harm import Harm
+from fuzzops.extent import NONFINITE, OUT_OF_RANGE
 from fuzzops.reference.library.statistics import variables
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f16
 from fuzzops.targets.jax_suite.faults.binning import spans
@@ -54,7 +54,7 @@ def _of_update(
 
 
 def _squared(target: str, pinned: Call, where: Any) -> Seen:
-    return Seen(target, "grad", pinned, where, jax="<0.12.1")
+    return Seen(target, "grad", pinned, where, extent=OUT_OF_RANGE, jax="<0.12.1")
 
 
 FAULTS = [
@@ -73,7 +73,7 @@ FAULTS = [
             "grad",
             Call(f16([0]), (0,), f16(1e-6)),
             lambda x, key, values, dtype: np.any(np.abs(values) < 16 * tiny(dtype)),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
     ),
 ]

@@ -12,12 +12,13 @@ from fuzzops.dtypes import (
     INT32,
     INTEGER,
 )
-from fuzzops.harm import Harm
+from fuzzops.extent import NONFINITE, OUT_OF_RANGE, Extent
 from fuzzops.reference.library import creation
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f16, f32, i32
-from fuzzops.targets.jax_suite.regions import eps, log_size, tiny, top
+from fuzzops.targets.jax_suite.regions import eps, log_size, rounding, tiny, top
 
 _NARROW = (BFLOAT16, FLOAT16)
+_ONE_BELOW = Extent(1e-5, absolute=2)  # A large integer is also rounded to float32.
 
 
 def _whole_samples(
@@ -62,13 +63,23 @@ def _summed_slopes(name: str, pinned: Call, peak: Callable[..., Any], jax: str =
         peaks = np.maximum(peak(start * 1.0, base), peak(stop * 1.0, base))
         return dtype == FLOAT16 and bool(4 * num**2 * peaks.sum() > top(dtype))
 
-    return Seen(f"jax.numpy.{name}", "grad", pinned, overflow, harms=[Harm.NONFINITE], jax=jax)
+    return Seen(f"jax.numpy.{name}", "grad", pinned, overflow, extent=NONFINITE, jax=jax)
+
+
+def _error_of_logarithms(start: Any, stop: Any, num: int, dtype: Any) -> Any:
+    return rounding(np.fmax(np.abs(log_size(start)), np.abs(log_size(stop))).max() / 2, dtype)
 
 
 FAULTS = [
     Fault(
         "Without a step, arange counts in a 16-bit dtype and so skips numbers that the dtype holds",
-        Seen("jax.numpy.arange", "output", Call(-300.0, 2.0, dtype=BFLOAT16), _counts_coarsely),
+        Seen(
+            "jax.numpy.arange",
+            "output",
+            Call(-300.0, 2.0, dtype=BFLOAT16),
+            _counts_coarsely,
+            extent=Extent(0.02, absolute=8),
+        ),
     ),
     Fault(
         "geomspace keeps logarithms in a 16-bit dtype, so that it misses even its own ends",
@@ -77,7 +88,7 @@ FAULTS = [
             "output",
             Call(bf16(1.3e-8), bf16(1.7e-8), 5),
             _coarse_logarithms,
-            harms=[Harm.ACCURACY, Harm.VALUE],
+            error=_error_of_logarithms,
         ),
     ),
     Fault(
@@ -87,16 +98,24 @@ FAULTS = [
             "output",
             Call(f32(1e-8), f32(1), 5, dtype=FLOAT16),
             _ends_underflow,
+            extent=OUT_OF_RANGE,
         ),
     ),
     Fault(
         "linspace weighs its two ends in floats, so an integer sample is floored to the one below",
-        Seen("jax.numpy.linspace", "output", Call(i32(7), i32(7), 11, dtype=INT32), _whole_samples),
+        Seen(
+            "jax.numpy.linspace",
+            "output",
+            Call(i32(7), i32(7), 11, dtype=INT32),
+            _whole_samples,
+            extent=_ONE_BELOW,
+        ),
         Seen(
             "jax.numpy.pad",
             "output",
             Call(i32([7]), (10, 0), mode="linear_ramp", end_values=7),
             lambda x, widths, mode="constant": mode == "linear_ramp",
+            extent=_ONE_BELOW,
             dtypes=INTEGER,
         ),
     ),
@@ -113,7 +132,6 @@ FAULTS = [
             "output",
             Call(f16(0), f16(0.00104), 5000),
             _step_underflows,
-            harms=[Harm.ACCURACY, Harm.VALUE],
         ),
         _summed_slopes(
             "linspace", Call(f16(1), f16(2), 3000), lambda end, _: np.ones_like(end), ">=0.12.1"

@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import BOOL, COMPLEX, FLOAT32, FLOAT64, INTEGER, UINT8
-from fuzzops.harm import Harm
+from fuzzops.extent import ANY, NONFINITE, NONZERO
 from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f16, f32, i8, i32
 from fuzzops.targets.jax_suite.regions import jnp, top
 
@@ -55,6 +55,12 @@ _UNORDERED: dict[str, Any] = {
     "jax": ">0.10.2",
 }
 
+
+def _last_segment_cut(x: Any, starts: Any, axis: int = 0) -> Call:
+    end = int(np.array(x.shape[axis]).astype(starts.dtype))
+    return Call(np.take(x, range(max(end, int(starts[-1]) + 1)), axis), starts[-1:])
+
+
 FAULTS = [
     Fault(
         "XLA's CPU backend segfaults on a fused reduction of high rank",
@@ -81,6 +87,7 @@ FAULTS = [
             "output",
             Call(c64([1j]), axis=0),
             _imaginary,
+            gives=lambda x, *rest: Call(x.real, *rest),
             dtypes=COMPLEX,
         ),
     ),
@@ -103,8 +110,20 @@ FAULTS = [
     ),
     Fault(
         "nanargmax and nanargmin put an infinity in the place of a NaN, and may then point at it",
-        Seen("jax.numpy.nanargmax", "output", Call(f32([np.nan, -np.inf])), _only_infinite),
-        Seen("jax.numpy.nanargmin", "output", Call(f32([np.nan, np.inf])), _only_infinite),
+        Seen(
+            "jax.numpy.nanargmax",
+            "output",
+            Call(f32([np.nan, -np.inf])),
+            _only_infinite,
+            gives=lambda x: 0,
+        ),
+        Seen(
+            "jax.numpy.nanargmin",
+            "output",
+            Call(f32([np.nan, np.inf])),
+            _only_infinite,
+            gives=lambda x: 0,
+        ),
     ),
     Fault(
         "allclose rounds integers to float32 before it compares them",
@@ -113,6 +132,7 @@ FAULTS = [
             "output",
             Call(i32(2**24 + 1), i32(2**24), rtol=0),
             lambda a, b: np.any((a != b) & (np.fmax(np.abs(1.0 * a), np.abs(1.0 * b)) > 2**24)),
+            extent=NONZERO,
             dtypes=INTEGER,
         ),
     ),
@@ -135,7 +155,7 @@ FAULTS = [
             "grad",
             Call(f32([0, 200]), {"where": np.array([True, False])}),
             _overflows_outside,
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -145,7 +165,7 @@ FAULTS = [
             "jvp",
             Call(f32([0]), {"where": np.array([False])}, initial=2.0),
             _has_only_initial,
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -155,7 +175,7 @@ FAULTS = [
             "output",
             Call(f32([1e12, 0]), {"where": np.array([True, True])}),
             lambda x, axis=0, keepdims=False: np.any(np.abs(x) > 1e9, axis, keepdims=keepdims),
-            harms=[Harm.VALUE, Harm.NONFINITE],
+            extent=ANY,
             devices=("cpu",),
         ),
     ),
@@ -183,15 +203,22 @@ FAULTS = [
             "output",
             Call(i32([200, 100]), i32([0]), dtype=UINT8),
             lambda x, starts, dtype: dtype != x.dtype,
+            gives=lambda x, starts: Call(x, starts, dtype=x.dtype),
             dtypes=INTEGER,
             jax="<0.12.1",
         ),
     ),
     Fault(
         "reduceat holds the axis's length in the dtype of the indices, and loses the last segment",
-        Seen(_SEGMENTED, "output", Call(i32(range(128)), i8([0])), _too_long),
         Seen(
-            "jax.numpy.logical_or.reduceat", "output", Call(np.arange(128) > 0, i8([0])), _too_long
+            _SEGMENTED, "output", Call(i32(range(128)), i8([0])), _too_long, gives=_last_segment_cut
+        ),
+        Seen(
+            "jax.numpy.logical_or.reduceat",
+            "output",
+            Call(np.arange(128) > 0, i8([0])),
+            _too_long,
+            gives=_last_segment_cut,
         ),
     ),
     Fault(

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fuzzops.case import Call
+from fuzzops.extent import FINITE
 from fuzzops.reference.library import moves
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i8, u8, u32
 
@@ -46,6 +47,7 @@ FAULTS = [
             "output",
             Call(f32([[1, 2], [3, 4]]), (2, 2), (1, 0)),
             lambda x, shape, dimensions: x.shape == shape and _unordered(x, shape, dimensions),
+            misplaces=True,
         ),
     ),
     Fault(
@@ -55,6 +57,7 @@ FAULTS = [
             "grad",
             Call(f32([[1, 2], [3, 4]]), (1, 2, 2), (2, 1)),
             _unordered,
+            extent=FINITE,
         ),
         Seen(
             "jax.lax.broadcast_in_dim",
@@ -72,6 +75,7 @@ FAULTS = [
             "output",
             Call(f32([1, 2, 3]), u32(2**31), axis=0),
             lambda x, shift: np.any(np.asarray(shift).astype(np.int32) != shift),
+            misplaces=True,
         ),
     ),
     Fault(
@@ -81,6 +85,7 @@ FAULTS = [
             "output",
             Call(_counting(255), u8([255, 255]), f32(-1)),
             _too_long_after,
+            misplaces=True,
         ),
         Seen(
             "jax.numpy.insert",
@@ -98,6 +103,7 @@ FAULTS = [
             "output",
             Call(_counting(257), u8([0]), assume_unique_indices=True),
             _too_long,
+            misplaces=True,
         ),
         Seen(
             "jax.numpy.delete",
@@ -115,6 +121,7 @@ FAULTS = [
             "output",
             Call(f32([1, 2, 3]), u8([255, 1, 1]), total_repeat_length=257),
             _too_many,
+            misplaces=True,
         ),
         Seen(
             "jax.numpy.repeat",

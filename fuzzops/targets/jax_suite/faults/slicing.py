@@ -58,7 +58,7 @@ def _seen(targets: str, check: str, pinned: Call, bounds: Callable[..., Any]) ->
 
     dtypes = INEXACT if check == "grad" else EVERY
     limits: dict[str, Any] = {"dtypes": dtypes, "jax": "<0.12.1", "devices": ("cpu",)}
-    return Seen(targets, check, pinned, wrapped, unsafe=negative, **limits)
+    return Seen(targets, check, pinned, wrapped, misplaces=True, unsafe=negative, **limits)
 
 
 FAULTS = [

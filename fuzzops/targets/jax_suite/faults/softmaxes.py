@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import BFLOAT16, FLOAT, FLOAT16, FLOAT64, INTEGER, DType, finfo
-from fuzzops.harm import Harm
+from fuzzops.extent import FINITE, NONFINITE, OUT_OF_RANGE, ZERO, Extent
 from fuzzops.reference.library.softmaxes import exponentials
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f16, f32, f64, i8, u8
 from fuzzops.targets.jax_suite.regions import top
@@ -47,6 +47,17 @@ def _squares_integers(x: Any, algorithm: str = "fast") -> bool:
     return algorithm == "fast" and (x.astype(float) ** 2 > np.iinfo(x.dtype).max).any()
 
 
+def _of_wrapped_shift(x: Any, axis: Any = -1) -> Call:
+    return Call(1.0 * (x - x.max(axis, keepdims=True)))
+
+
+def _with_fast_variance(x: Any, axis: Any = -1, mean: Any = None, where: Any = True) -> Call:
+    """Integers are squared in their own dtype."""
+    squares = np.mean(1.0 * (x * x), axis, keepdims=True, where=where)
+    centre = np.mean(1.0 * x, axis, keepdims=True, where=where) if mean is None else mean
+    return Call(x, variance=np.maximum(squares - centre**2, 0))
+
+
 FAULTS = [
     Fault(
         "softmax and log_softmax subtract the maximum in an integer's own dtype, where it wraps",
@@ -56,6 +67,8 @@ FAULTS = [
             "output",
             Call(u8([0, 1])),
             _shift_wraps,
+            extent=OUT_OF_RANGE,
+            gives=_of_wrapped_shift,
             dtypes=INTEGER,
         ),
     ),
@@ -66,6 +79,7 @@ FAULTS = [
             "grad",
             Call(f32([0, 0]), {"b": f32([0, 1])}),
             lambda a, b=1: np.any(b == 0),
+            extent=ZERO,
         ),
     ),
     Fault(
@@ -75,7 +89,7 @@ FAULTS = [
             "grad",
             Call(f32([-100, 0]), {"b": f32([1, 1]), "where": np.array([True, False])}),
             _masked_term_overflows,
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -85,7 +99,7 @@ FAULTS = [
             "output",
             Call(f32([np.inf, 100]), {"b": f32([1, -1])}),
             lambda a, b=1: (a == np.inf).any() and np.any(b < 0),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             dtypes=FLOAT,
         ),
     ),
@@ -96,7 +110,7 @@ FAULTS = [
             "output",
             Call(f16([0, 0]), {"b": f16([40_000, 40_000])}),
             _sum_overflows,
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             dtypes=[FLOAT16],
         ),
     ),
@@ -107,6 +121,7 @@ FAULTS = [
             "output",
             Call(bf16([-1 / 16, *[0] * 2] * 1000)),
             _within_rounding_of_log,
+            extent=FINITE,
             dtypes=[FLOAT16, BFLOAT16],
         ),
     ),
@@ -117,12 +132,20 @@ FAULTS = [
             "output",
             Call(bf16(np.zeros((30, 30))), {"where": np.array(True)}),
             _counts_many,
+            extent=FINITE,
             dtypes=[FLOAT16, BFLOAT16],
         ),
     ),
     Fault(
         "standardize squares an integer in its own dtype, where it wraps",
-        Seen("jax.nn.standardize", "output", Call(u8([0, 16])), _squares_integers, dtypes=INTEGER),
+        Seen(
+            "jax.nn.standardize",
+            "output",
+            Call(u8([0, 16])),
+            _squares_integers,
+            gives=_with_fast_variance,
+            dtypes=INTEGER,
+        ),
     ),
     Fault(
         "Given a mean, standardize takes mean(x²) minus its square, which is no variance",
@@ -133,6 +156,7 @@ FAULTS = [
             lambda x, mean=None, variance=None, algorithm="fast": (
                 mean is not None and variance is None and algorithm == "fast"
             ),
+            gives=_with_fast_variance,
         ),
     ),
     Fault(
@@ -142,6 +166,7 @@ FAULTS = [
             "output",
             Call(i8(-128), 129),
             lambda x, num_classes: num_classes - 1 > np.iinfo(x.dtype).max,
+            gives=lambda *_: 1,
             jax="<0.12.2",
         ),
     ),
@@ -165,7 +190,7 @@ FAULTS = [
             "output",
             Call(f64([[[1]]]), f64([[[0]], [[1]]]), f64([[[0]], [[1]]])),
             lambda query, key, value: True,
-            harms=[Harm.VALUE, Harm.ACCURACY],
+            extent=Extent(1e-4),
             dtypes=[FLOAT64],
         ),
     ),

@@ -6,7 +6,9 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import BOOL, FLOAT, SIGNED
+from fuzzops.extent import NONFINITE, ZERO
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, i8, i32
+from fuzzops.targets.jax_suite.regions import negative_zero
 
 _PARTITIONS = "jax.numpy.partition jax.numpy.argpartition"
 
@@ -23,6 +25,10 @@ def _padding(
     return (np.arange(size) >= np.setdiff1d(ar1, ar2).size) & (fill_value is None)
 
 
+def _with_zeros_apart(operand: Any, k: int) -> Call:
+    return Call(np.where(negative_zero(operand), np.nextafter(0, -1), operand), k)
+
+
 FAULTS = [
     Fault(
         "partition negates to reverse the order, so the least integer counts as the greatest",
@@ -31,6 +37,7 @@ FAULTS = [
             "output",
             Call(i8([0, -128]), 0),
             lambda a, kth, axis=-1: (a == np.iinfo(a.dtype).min).any(axis, keepdims=True),
+            misplaces=True,
             dtypes=SIGNED,
             jax="<0.12.1",
         ),
@@ -49,7 +56,14 @@ FAULTS = [
     ),
     Fault(
         "top_k puts 0 ahead of an earlier -0, though equal elements are to keep their order",
-        Seen("jax.lax.top_k", "output", Call(f32([-0.0, 0]), 1), _has_both_zeros, dtypes=FLOAT),
+        Seen(
+            "jax.lax.top_k",
+            "output",
+            Call(f32([-0.0, 0]), 1),
+            _has_both_zeros,
+            gives=_with_zeros_apart,
+            dtypes=FLOAT,
+        ),
     ),
     Fault(
         "nonzero pads the result for an empty array with zeros, whatever the fill_value",
@@ -58,6 +72,7 @@ FAULTS = [
             "output",
             Call(f32([]), size=1, fill_value=-1),
             lambda a, fill_value=0: not a.size and fill_value != 0,
+            extent=ZERO,
             jax="<0.12.1",
         ),
     ),
@@ -124,7 +139,9 @@ FAULTS = [
     ),
     Fault(
         "setdiff1d pads with 0, and not with the least value as it is documented to",
-        Seen("jax.numpy.setdiff1d", "output", Call(i32([1]), i32([2]), size=2), _padding),
+        Seen(
+            "jax.numpy.setdiff1d", "output", Call(i32([1]), i32([2]), size=2), _padding, extent=ZERO
+        ),
     ),
     Fault(
         "setdiff1d finds its own padding by ==, so an array of NaNs keeps them all",
@@ -133,6 +150,7 @@ FAULTS = [
             "output",
             Call(f32([np.nan, np.nan]), f32([1]), size=2, fill_value=0),
             lambda ar1, ar2: ar1.size > 1 and np.isnan(ar1).all(),
+            extent=NONFINITE,
         ),
     ),
 ]

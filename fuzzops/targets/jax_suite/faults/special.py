@@ -8,30 +8,31 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, finfo, is_inexact, part_dtype
-from fuzzops.harm import Harm
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, c64, f32, f64, i32
 
 OLD, NEW = "<0.12.1", ">0.10.2"
 EARLIER, LATEST = "<0.12.2", ">0.12.1"
 NARROW = (FLOAT16, BFLOAT16)
-NONFINITE = (Harm.NONFINITE,)
-SLIGHT = (Harm.ACCURACY,)
-FINITE = (Harm.VALUE, Harm.ACCURACY)
 COTANGENT = 64
 """No cotangent of a check is that large."""
 
 _MANY_STEPS = 1000  # of a loop that every element of a tensor has to wait for
 
 
+def _on_floats(rule: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(rule)
+    def converting(*args: Any, **keywords: Any) -> Any:
+        return rule(*(np.asarray(each) * 1.0 for each in args), **keywords)
+
+    return converting
+
+
 def seen(names: str, check: str, pinned: Call, where: Callable[..., Any], **options: Any) -> Seen:
-    """A bare name is of jax.scipy.special. `where` gets integers and scalars as float arrays."""
-
-    @wraps(where)
-    def on_floats(*args: Any, **keywords: Any) -> Any:
-        return where(*(np.asarray(each) * 1.0 for each in args), **keywords)
-
+    """A bare name is of jax.scipy.special. The rules get integers and scalars as float arrays."""
+    if "error" in options:
+        options["error"] = _on_floats(options["error"])
     paths = (f"jax.{x}" if "." in x else f"jax.scipy.special.{x}" for x in names.split())
-    return Seen(" ".join(paths), check, pinned, on_floats, **options)
+    return Seen(" ".join(paths), check, pinned, _on_floats(where), **options)
 
 
 def _limits(dtype: DType) -> Any:

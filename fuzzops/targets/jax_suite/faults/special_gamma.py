@@ -7,14 +7,12 @@ from scipy.special import gammaln, loggamma
 
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, FLOAT, FLOAT16, FLOAT32, FLOAT64, DType
+from fuzzops.extent import ANY, FINITE, GROSS, NONFINITE, OUT_OF_RANGE, Extent
 from fuzzops.reference.library.special import is_pole
 from fuzzops.targets.jax_suite.fault import Fault, bf16, c64, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
-    FINITE,
     NARROW,
-    NONFINITE,
     OLD,
-    SLIGHT,
     eps,
     log_top,
     seen,
@@ -22,6 +20,7 @@ from fuzzops.targets.jax_suite.faults.special import (
     top,
     widened,
 )
+from fuzzops.targets.jax_suite.regions import rounding
 
 _POLYGAMMA = "polygamma lax.polygamma"
 _ZETA = "zeta lax.zeta"
@@ -59,6 +58,11 @@ def _within_lanczos_error(x: Any, terms: Any = 1, *, dtype: DType, got: Any, exp
     return np.abs(got - expected) < 40 * terms * eps(widened(dtype))
 
 
+def _expansion_error(*args: Any) -> Any:
+    """It starts at q + 9, and has no digit left where that is small or negative."""
+    return np.where(np.min(np.broadcast_arrays(*args), axis=0) < -6, GROSS, 1e-3)
+
+
 FAULTS = [
     Fault(
         "XLA's lgamma adds terms far larger than itself, whose rounding shows around its minima",
@@ -67,10 +71,16 @@ FAULTS = [
             "output",
             Call(f32([1.6351093] * 64)),
             _within_lanczos_error,
+            extent=FINITE,
             jax=OLD,
         ),
         seen(
-            "multigammaln", "output", Call(f32([1.8667587] * 64), 2), _within_lanczos_error, jax=OLD
+            "multigammaln",
+            "output",
+            Call(f32([1.8667587] * 64), 2),
+            _within_lanczos_error,
+            extent=FINITE,
+            jax=OLD,
         ),
     ),
     Fault(
@@ -80,7 +90,7 @@ FAULTS = [
             "output",
             Call(bf16(2.0**-110)),
             lambda x, dtype: np.abs(x) < (0.2 if dtype in NARROW else 1e-13),
-            harms=FINITE,
+            error=lambda x, dtype: rounding(np.log(np.abs(x)), dtype),
             dtypes=FLOAT,
             jax=OLD,
         ),
@@ -92,6 +102,7 @@ FAULTS = [
             "output",
             Call(c64(-1 + 36j)),
             lambda z, dtype: _sine_overflows(z, 1, dtype),
+            extent=OUT_OF_RANGE,
             dtypes=COMPLEX,
         ),
         seen(
@@ -99,6 +110,7 @@ FAULTS = [
             "grad",
             Call(c64(-0.5 + 63.5j)),
             _sine_spoils_slope,
+            extent=OUT_OF_RANGE,
             dtypes=COMPLEX,
         ),
     ),
@@ -109,7 +121,7 @@ FAULTS = [
             "output",
             Call(c64(-2e38 + 1j)),
             lambda z, dtype: np.abs(z) > top(dtype) / log_top(dtype) / 2,
-            harms=NONFINITE,
+            extent=NONFINITE,
             dtypes=COMPLEX,
         ),
     ),
@@ -121,6 +133,7 @@ FAULTS = [
             "output",
             Call(c64(-0.50000006 - 100j)),
             _shifted_too_little,
+            extent=OUT_OF_RANGE | Extent(0.1),
             dtypes=COMPLEX,
         ),
     ),
@@ -131,13 +144,13 @@ FAULTS = [
             "output",
             Call(c64(4.06e36)),
             lambda z, dtype: np.abs(z) > top(dtype) / log_top(dtype) / 2,
-            harms=NONFINITE,
+            extent=NONFINITE,
             dtypes=COMPLEX,
         ),
     ),
     Fault(
         "loggamma is NaN at 0, where it is infinite",
-        seen("loggamma", "output", Call(f32(0)), lambda x: x == 0, harms=NONFINITE, jax=OLD),
+        seen("loggamma", "output", Call(f32(0)), lambda x: x == 0, extent=NONFINITE, jax=OLD),
     ),
     Fault(
         "loggamma takes the upper side of its branch cut for an imaginary part of -0 too",
@@ -146,6 +159,7 @@ FAULTS = [
             "output",
             Call(c64(complex(-2.5, -0.0))),
             lambda z: (z.real < 0) & (z.imag == 0) & np.signbit(z.imag),
+            gives=lambda z: Call(z + 0),
             dtypes=COMPLEX,
             jax=OLD,
         ),
@@ -153,52 +167,72 @@ FAULTS = [
     Fault(
         "factorial has a NaN gradient at negative integers, from the branch that it discards",
         seen(
-            "factorial", "grad", Call(f32(-2)), lambda n: is_pole(n + 1), harms=NONFINITE, jax=OLD
+            "factorial", "grad", Call(f32(-2)), lambda n: is_pole(n + 1), extent=NONFINITE, jax=OLD
         ),
     ),
     Fault(
         "digamma is NaN at ±0, where it is ∓∞",
-        seen("digamma", "output", Call(f32(0)), lambda x: x == 0, harms=NONFINITE, jax=OLD),
+        seen("digamma", "output", Call(f32(0)), lambda x: x == 0, extent=NONFINITE, jax=OLD),
     ),
     Fault(
         "XLA's zeta, and so polygamma, takes nine steps and then expands as if q were large, "
         "even if it is still negative",
-        seen(_ZETA, "output", Call(f32(512), f32(-18.84375)), lambda s, q: _unreflected(q)),
-        seen(_POLYGAMMA, "output", Call(1, f32(-20.5)), lambda n, x: (n > 0) & _unreflected(x)),
-        seen(_POLYGAMMA, "grad", Call(0, f32(-20.5)), lambda n, x: _unreflected(x)),
-        seen("digamma", "grad", Call(f32(-20.5)), _unreflected),
-        seen("gammaln", "grad2", Call(f32(-20.5)), _unreflected),
-        seen("gamma", "grad2", Call(f64(-9.25)), _unreflected, dtypes=FLOAT),
+        seen(
+            _ZETA,
+            "output",
+            Call(f32(512), f32(-18.84375)),
+            lambda s, q: _unreflected(q),
+            error=_expansion_error,
+        ),
+        seen(
+            _POLYGAMMA,
+            "output",
+            Call(1, f32(-20.5)),
+            lambda n, x: (n > 0) & _unreflected(x),
+            error=_expansion_error,
+        ),
+        seen(
+            _POLYGAMMA,
+            "grad",
+            Call(0, f32(-20.5)),
+            lambda n, x: _unreflected(x),
+            error=_expansion_error,
+        ),
+        seen("digamma", "grad", Call(f32(-20.5)), _unreflected, error=_expansion_error),
+        seen("gammaln", "grad2", Call(f32(-20.5)), _unreflected, extent=ANY),
+        seen("gamma", "grad2", Call(f64(-9.25)), _unreflected, extent=ANY, dtypes=FLOAT),
         seen(
             "poch",
             "grad2",
             Call(f64(-9.25), f64(3.5)),
             lambda z, m: _unreflected(z, z + m),
+            extent=ANY,
         ),
         seen(
             "beta betaln",
             "grad2",
             Call(f64(-9.25), f64(12.5)),
             lambda a, b: _unreflected(a, b, a + b),
+            extent=ANY,
             jax=OLD,
         ),
     ),
     Fault(
         "XLA's zeta, and so polygamma, scales up a power of q that has been flushed to zero",
-        seen(_ZETA, "output", Call(f32(2), f32(1e20)), _terms_flush, harms=FINITE, jax=OLD),
+        seen(_ZETA, "output", Call(f32(2), f32(1e20)), _terms_flush, extent=FINITE, jax=OLD),
         seen(
             _POLYGAMMA,
             "output",
             Call(12, f32(1500)),
             lambda n, x, dtype: (n > 0) & _terms_flush(n + 1, x, dtype),
-            harms=FINITE,
+            extent=FINITE,
         ),
         seen(
             _POLYGAMMA,
             "grad",
             Call(0, f32(1e20)),
             lambda n, x, dtype: _terms_flush(n + 2, x, dtype),
-            harms=FINITE,
+            extent=FINITE,
             jax=OLD,
         ),
         seen(
@@ -206,7 +240,7 @@ FAULTS = [
             "grad",
             Call(f32(1e20)),
             lambda x, dtype: _terms_flush(2, x, dtype),
-            harms=FINITE,
+            extent=FINITE,
             jax=OLD,
         ),
     ),
@@ -217,12 +251,12 @@ FAULTS = [
             "output",
             Call(f32(1e6), f32(1)),
             _powers_overflow,
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
         "Under differentiation zeta returns the value of another series, which is finite for x < 1",
-        seen("zeta", "grad", Call(f32(0.5), f32(1)), lambda s, q: s <= 1, jax=OLD),
+        seen("zeta", "grad", Call(f32(0.5), f32(1)), lambda s, q: s <= 1, extent=ANY, jax=OLD),
     ),
     Fault(
         "The series that zeta differentiates overflows in 16 bits",
@@ -231,6 +265,7 @@ FAULTS = [
             "grad",
             Call(f16(200), f16(1)),
             lambda s, q, dtype: (s > 100) | (dtype == FLOAT16),
+            extent=OUT_OF_RANGE,
             dtypes=NARROW,
         ),
     ),
@@ -241,14 +276,12 @@ FAULTS = [
             "output",
             Call(40, f32(8)),
             lambda n, x, dtype: gammaln(n + 1) > log_top(widened(dtype)),
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
         "polygamma takes n! from a rounded lgamma, which shows where its slope is small",
-        seen(
-            _POLYGAMMA, "output", Call(9, f32(-0.5)), lambda n, x: (n > 6) & (x < 0), harms=SLIGHT
-        ),
+        seen(_POLYGAMMA, "output", Call(9, f32(-0.5)), lambda n, x: (n > 6) & (x < 0)),
     ),
     Fault(
         "polygamma is NaN at infinity, where it is 0",
@@ -257,7 +290,7 @@ FAULTS = [
             "output",
             Call(1, f32(np.inf)),
             lambda n, x: (n > 0) & (x == np.inf),
-            harms=NONFINITE,
+            extent=NONFINITE,
             jax=OLD,
         ),
     ),
@@ -268,7 +301,7 @@ FAULTS = [
             "output",
             Call(64, dtype=FLOAT32),
             lambda n, dtype, expected: np.abs(expected) > top(dtype) / np.pi**2,
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -278,7 +311,7 @@ FAULTS = [
             "output",
             Call(4, dtype=FLOAT64),
             lambda n, dtype: (dtype == FLOAT64) & np.isin(np.arange(n + 1), (4, 6, 8)),
-            harms=SLIGHT,
+            extent=Extent(1e-4),
         ),
     ),
 ]

@@ -3,29 +3,30 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import betaincinv
 
 from fuzzops.case import Call
 from fuzzops.dtypes import DType
+from fuzzops.extent import FINITE, NONFINITE, Extent
 from fuzzops.reference.library.special import any_infinite, betainc
 from fuzzops.targets.jax_suite.fault import Fault, bf16, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
-    FINITE,
     LATEST,
     NARROW,
     NEW,
-    NONFINITE,
     OLD,
-    SLIGHT,
     eps,
     seen,
     tiny,
     widened,
 )
 from fuzzops.targets.jax_suite.faults.special_ratios import is_large, lgamma_overflows, logarithms
+from fuzzops.targets.jax_suite.regions import rounding
 
 _INCOMPLETE = "gammainc gammaincc"
 _QUANTILES = "gammaincinv gammainccinv"
 _GRAD_A = "lax.igamma_grad_a"
+_LGAMMA = 16  # The size of the terms that lgamma adds where it is small itself.
 _STOPS_EARLY = Call(f32(1.5864515), f32(3.0722647))
 
 
@@ -50,6 +51,24 @@ def _cancels_against_one(a: Any, b: Any, x: Any, *, dtype: DType, got: Any, expe
     return np.fmin(a, b) < np.where(slight, 1, 0.4)
 
 
+def _gamma_exponent(a: Any, x: Any) -> Any:
+    """The size of the terms of the density's logarithm."""
+    return logarithms(a) + np.abs(a * np.log(x) - np.log(x)) + x
+
+
+def _beta_exponent(a: Any, b: Any, x: Any) -> Any:
+    return logarithms(a, b, a + b) - np.log(x * (1 - x)) / 2
+
+
+def _error_of_beta(a: Any, b: Any, x: Any, dtype: DType) -> Any:
+    """A result that is taken from 1 may be as small as the lesser parameter."""
+    return rounding(_LGAMMA + logarithms(a, b, a + b), widened(dtype)) / np.fmin(np.fmin(a, b), 1)
+
+
+def _error_beside_one(a: Any, b: Any, y: Any, dtype: DType) -> Any:
+    return rounding(1 + b, dtype) / (1 - betaincinv(a, b, y))
+
+
 FAULTS = [
     Fault(
         "gammainc is NaN, not 1, for a = 0 and x < 1",
@@ -58,7 +77,7 @@ FAULTS = [
             "output",
             Call(f32(0), f32(0.5)),
             lambda a, x: (a == 0) & (x < 1),
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -68,21 +87,21 @@ FAULTS = [
             "output",
             Call(f32(np.inf), f32(2)),
             lambda a, x: a == np.inf,
-            harms=NONFINITE,
+            extent=NONFINITE,
             jax=OLD,
         ),
     ),
     Fault(
         "The slopes of the incomplete gamma functions are NaN, not 0, at an infinite argument",
         seen(
-            _GRAD_A, "output", Call(f32(2), f32(np.inf)), lambda a, x: x == np.inf, harms=NONFINITE
+            _GRAD_A, "output", Call(f32(2), f32(np.inf)), lambda a, x: x == np.inf, extent=NONFINITE
         ),
         seen(
             _INCOMPLETE,
             "grad",
             Call(f32(2), f32(np.inf)),
             any_infinite,
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -93,9 +112,10 @@ FAULTS = [
             "output",
             Call(f32(3e38), f32(4)),
             lambda a, x, dtype: _exponent_cancels(a, x) | lgamma_overflows(a, widened(dtype)),
+            error=lambda a, x, dtype: rounding(_gamma_exponent(a, x), widened(dtype)),
         ),
         *(
-            seen(name, "output", Call(f64(a), f64(y)), lambda a, y: a > 30, harms=SLIGHT, jax=NEW)
+            seen(name, "output", Call(f64(a), f64(y)), lambda a, y: a > 30, jax=NEW)
             for name, a, y in (("gammaincinv", 2**18, 2 / 3), ("gammainccinv", 70_000, 1.5e-8))
         ),
     ),
@@ -106,7 +126,7 @@ FAULTS = [
             "output",
             Call(f32(1.2e-38), f32(0.5)),
             _factor_flushes,
-            harms=FINITE,
+            extent=FINITE,
         ),
     ),
     Fault(
@@ -116,21 +136,19 @@ FAULTS = [
             "output",
             Call(f32(7.067284e-34), f32(0.0703553)),
             _has_tiny_shape,
-            harms=SLIGHT,
         ),
         seen(
             _GRAD_A,
             "output",
             Call(f32(1.35877725e-33), f32(1.234043e-5)),
             _has_tiny_shape,
-            harms=SLIGHT,
         ),
     ),
     Fault(
         "The continued fraction for the incomplete gamma's slope in a stops at the first step "
         "that happens to change it little",
-        seen(_GRAD_A, "output", _STOPS_EARLY, _takes_fraction, harms=SLIGHT),
-        seen(_INCOMPLETE, "grad", _STOPS_EARLY, _takes_fraction, harms=SLIGHT),
+        seen(_GRAD_A, "output", _STOPS_EARLY, _takes_fraction, extent=Extent(0.05)),
+        seen(_INCOMPLETE, "grad", _STOPS_EARLY, _takes_fraction, extent=Extent(0.05)),
     ),
     Fault(
         "The gamma quantiles refine a residual that is flushed to zero for a tiny probability",
@@ -139,7 +157,7 @@ FAULTS = [
             "output",
             Call(f32(2), f32(2.0**-126)),
             lambda a, y, dtype: y < tiny(widened(dtype)) / eps(widened(dtype)),
-            harms=FINITE,
+            extent=FINITE,
             jax=NEW,
         ),
     ),
@@ -150,7 +168,7 @@ FAULTS = [
             "grad",
             Call(f32(8000), f32(0.125)),
             lambda a, y: a > 20,
-            harms=FINITE,
+            error=lambda a, y, dtype: rounding(4 * a * np.log(a), widened(dtype)),
             jax=NEW,
         ),
     ),
@@ -161,7 +179,7 @@ FAULTS = [
             "output",
             Call(f32(1e-10), f32(0.5)),
             lambda a, x: (a < 0.3) & (x < 1),
-            harms=FINITE,
+            error=lambda a, x, dtype: rounding(4 * (_LGAMMA - np.log(a)) / a, widened(dtype)),
         ),
     ),
     Fault(
@@ -171,18 +189,16 @@ FAULTS = [
             _INCOMPLETE,
             "grad",
             Call(f16(5096), f16(5096)),
-            lambda a, x, dtype: is_large(
-                logarithms(a) + np.abs(a * np.log(x) - np.log(x)) + x, dtype
-            ),
+            lambda a, x, dtype: is_large(_gamma_exponent(a, x), dtype),
+            error=lambda a, x, dtype: rounding(_gamma_exponent(a, x) / 2, dtype),
             dtypes=NARROW,
         ),
         seen(
             "betainc",
             "grad",
             Call(bf16(450), bf16(5.5), bf16(0.98828125)),
-            lambda a, b, x, dtype: is_large(
-                logarithms(a, b, a + b) - np.log(x * (1 - x)) / 2, dtype
-            ),
+            lambda a, b, x, dtype: is_large(_beta_exponent(a, b, x), dtype),
+            error=lambda a, b, x, dtype: rounding(_beta_exponent(a, b, x) / 2, dtype),
             dtypes=NARROW,
         ),
     ),
@@ -193,13 +209,14 @@ FAULTS = [
             "output",
             Call(f32(1e37), f32(1), f32(0.5)),
             lambda a, b, x: (logarithms(a, b, a + b) > 60) & ~any_infinite(a, b),
+            error=_error_of_beta,
         ),
         seen(
             "betaincinv",
             "output",
             Call(f32(0.015357), f32(248.63), f32(0.83333)),
             lambda a, b, y: logarithms(a, b, a + b) > 60,
-            harms=FINITE,
+            error=_error_of_beta,
             jax=LATEST,
         ),
     ),
@@ -210,14 +227,14 @@ FAULTS = [
             "output",
             Call(f32(0.5), f32(1e-10), f32(0.875)),
             _cancels_against_one,
-            harms=FINITE,
+            error=_error_of_beta,
         ),
         seen(
             "betaincinv",
             "output",
             Call(f32(1), f32(0.0066), f32(0.01)),
             lambda a, b, y: np.fmin(a, b) < 0.4,
-            harms=FINITE,
+            error=_error_of_beta,
             jax=LATEST,
         ),
     ),
@@ -228,7 +245,7 @@ FAULTS = [
             "grad",
             Call(f32(0), f32(1e38), f32(0.5)),
             lambda a, b, x: (a == 0) | (b == 0) | any_infinite(a, b),
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -239,7 +256,7 @@ FAULTS = [
             "output",
             Call(f32(20), f32(2), f32(2.0**-126)),
             lambda a, b, y, dtype: (y > 0) & (y < 2 * tiny(widened(dtype))),
-            harms=FINITE,
+            extent=FINITE,
             jax=LATEST,
         ),
     ),
@@ -250,6 +267,7 @@ FAULTS = [
             "grad",
             Call(f32(510), f32(2.0**-11), f32(0.0025)),
             lambda a, b, y: y > np.ma.getdata(betainc(a, b, 0.97)),
+            error=_error_beside_one,
             jax=LATEST,
         ),
     ),

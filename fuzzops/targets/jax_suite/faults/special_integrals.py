@@ -8,13 +8,12 @@ from scipy.special import gammaln, iv, kv, yv
 
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, FLOAT, FLOAT16, DType
+from fuzzops.extent import ANY, NONFINITE, NONZERO, OUT_OF_RANGE, Extent
 from fuzzops.targets.jax_suite.fault import Fault, c64, f16, f32
 from fuzzops.targets.jax_suite.faults.special import (
     COTANGENT,
-    FINITE,
     NARROW,
     NEW,
-    NONFINITE,
     OLD,
     eps,
     log_top,
@@ -23,6 +22,7 @@ from fuzzops.targets.jax_suite.faults.special import (
     top,
     widened,
 )
+from fuzzops.targets.jax_suite.regions import rounding
 
 
 def _exp_overflows(x: Any, dtype: DType) -> Any:
@@ -54,13 +54,13 @@ def _is_near_zero(x: Any, dtype: DType) -> Any:
 FAULTS = [
     Fault(
         "i0 and i1 multiply by an exp(|x|) that overflows before they do",
-        seen("i0 i1 numpy.i0", "output", Call(f32(90)), _exp_overflows, harms=NONFINITE, jax=OLD),
+        seen("i0 i1 numpy.i0", "output", Call(f32(90)), _exp_overflows, extent=NONFINITE, jax=OLD),
         seen(
             "i0 i1 numpy.i0",
             "grad",
             Call(f32([88.7] * 32)),  # So many that one of them meets a cotangent above 1.
             lambda x, dtype: np.abs(x) > log_top(dtype) - 3,
-            harms=NONFINITE,
+            extent=NONFINITE,
             jax=OLD,
         ),
     ),
@@ -71,18 +71,32 @@ FAULTS = [
             "grad",
             Call(f16(13.3125)),
             lambda x, dtype: iv(0, x) > 0.99 * top(dtype),
-            harms=NONFINITE,
+            extent=NONFINITE,
             jax=NEW,
         ),
     ),
     Fault(
         "i0 has a slope of 1 at 0, which is that of |x|",
-        seen("i0", "grad", Call(f32(0)), lambda x: x == 0, jax=OLD),
+        seen("i0", "grad", Call(f32(0)), lambda x: x == 0, extent=NONZERO, jax=OLD),
     ),
     Fault(
         "The slopes of i0e and i1e are differences of the two, which cancel for a large x",
-        seen("i0e i1e", "grad", Call(f32(4e6)), _is_far_out, harms=FINITE, jax=OLD),
-        seen("i0e i1e", "grad", Call(f32(2e9)), _is_far_out, harms=FINITE, jax=NEW),
+        seen(
+            "i0e i1e",
+            "grad",
+            Call(f32(4e6)),
+            _is_far_out,
+            error=lambda x, dtype: rounding(4 * x, dtype),
+            jax=OLD,
+        ),
+        seen(
+            "i0e i1e",
+            "grad",
+            Call(f32(2e9)),
+            _is_far_out,
+            error=lambda x, dtype: rounding(4 * x, dtype),
+            jax=NEW,
+        ),
     ),
     Fault(
         "bessel_jn never rescales its recurrence, which overflows unless z is large",
@@ -91,12 +105,14 @@ FAULTS = [
             "output",
             Call(f32([1]), v=1),
             lambda z, dtype, n_iter=50: _log_of_recurrence(z, n_iter) > log_top(dtype) - 6,
+            extent=OUT_OF_RANGE,
         ),
         seen(
             "bessel_jn",
             "grad",
             Call(f32([8]), v=1),
             lambda z, dtype, n_iter=50: _log_of_recurrence(z, n_iter) > log_top(dtype) / 2 - 6,
+            extent=ANY,
             jax=OLD,
         ),
         seen(
@@ -107,23 +123,40 @@ FAULTS = [
             lambda z, dtype, n_iter=50: (
                 _log_of_recurrence(z, n_iter) > log_top(dtype) + np.log(eps(dtype) / COTANGENT)
             ),
+            extent=ANY,
             jax=NEW,
         ),
     ),
     Fault(
         "The slope of a Bessel function adds its two neighbours before halving, which overflows",
         seen(
-            "kn", "grad", Call(7, f32(7.7e-5)), _neighbours_overflow(kv), harms=NONFINITE, jax=NEW
+            "kn", "grad", Call(7, f32(7.7e-5)), _neighbours_overflow(kv), extent=NONFINITE, jax=NEW
         ),
         seen(
-            "yn", "grad", Call(7, f32(7.4e-5)), _neighbours_overflow(yv), harms=NONFINITE, jax=NEW
+            "yn", "grad", Call(7, f32(7.4e-5)), _neighbours_overflow(yv), extent=NONFINITE, jax=NEW
         ),
-        seen("iv", "grad", Call(2, f32(91.5)), _neighbours_overflow(iv), harms=NONFINITE, jax=NEW),
+        seen("iv", "grad", Call(2, f32(91.5)), _neighbours_overflow(iv), extent=NONFINITE, jax=NEW),
     ),
     Fault(
         "sinc's slope comes from the quotient rule, which cancels or overflows near 0",
-        seen("numpy.sinc", "grad", Call(f32(1e-25)), _is_near_zero, dtypes=FLOAT, jax=OLD),
-        seen("numpy.sinc", "grad", Call(c64(1e-25)), _is_near_zero, dtypes=COMPLEX, jax=OLD),
+        seen(
+            "numpy.sinc",
+            "grad",
+            Call(f32(1e-25)),
+            _is_near_zero,
+            error=lambda x, dtype: rounding(1 / x**2, dtype),
+            dtypes=FLOAT,
+            jax=OLD,
+        ),
+        seen(
+            "numpy.sinc",
+            "grad",
+            Call(c64(1e-25)),
+            _is_near_zero,
+            error=lambda x, dtype: rounding(1 / x**2, dtype),
+            dtypes=COMPLEX,
+            jax=OLD,
+        ),
     ),
     Fault(
         "sinc is NaN or infinite where πx or its sine overflows",
@@ -132,7 +165,7 @@ FAULTS = [
             "output",
             Call(f32(2e38)),
             _sine_overflows,
-            harms=NONFINITE,
+            extent=NONFINITE,
             dtypes=FLOAT,
             jax=OLD,
         ),
@@ -141,23 +174,45 @@ FAULTS = [
             "output",
             Call(c64(2e38)),
             _sine_overflows,
-            harms=NONFINITE,
+            extent=NONFINITE,
             dtypes=COMPLEX,
         ),
     ),
     Fault(
         "sici evaluates its rational approximations in float16, where their terms underflow",
-        seen("sici", "output", Call(f16(9)), lambda x: np.abs(x) > 2, dtypes=[FLOAT16]),
+        seen(
+            "sici",
+            "output",
+            Call(f16(9)),
+            lambda x: np.abs(x) > 2,
+            extent=NONFINITE | Extent(absolute=256),
+            dtypes=[FLOAT16],
+        ),
     ),
     Fault(
         "The exponential integrals work in float16, where their coefficients and terms overflow",
-        seen("expi", "output", Call(f16(0.75)), lambda x: (x >= 0) | (x < -1), dtypes=[FLOAT16]),
-        seen("exp1", "output", Call(f16(1.0625)), lambda x: x > 1, dtypes=[FLOAT16]),
+        seen(
+            "expi",
+            "output",
+            Call(f16(0.75)),
+            lambda x: (x >= 0) | (x < -1),
+            extent=OUT_OF_RANGE,
+            dtypes=[FLOAT16],
+        ),
+        seen(
+            "exp1",
+            "output",
+            Call(f16(1.0625)),
+            lambda x: x > 1,
+            extent=OUT_OF_RANGE,
+            dtypes=[FLOAT16],
+        ),
         seen(
             "expn",
             "output",
             Call(1, f16(1.0625)),
             lambda n, x: (n > 0) & ((x > 1) | (n >= 5000)),
+            extent=OUT_OF_RANGE,
             dtypes=[FLOAT16],
         ),
     ),
@@ -168,27 +223,27 @@ FAULTS = [
             "output",
             Call(f32(90)),
             lambda x, dtype: (x > 0) & _exp_overflows(x, dtype),
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
         "The exponential integrals are NaN, not 0, where x is infinite or its square overflows",
-        seen("exp1", "output", Call(f32(np.inf)), lambda x: x == np.inf, harms=NONFINITE, jax=OLD),
+        seen("exp1", "output", Call(f32(np.inf)), lambda x: x == np.inf, extent=NONFINITE, jax=OLD),
         seen(
-            "expi", "output", Call(f32(-np.inf)), lambda x: x == -np.inf, harms=NONFINITE, jax=OLD
+            "expi", "output", Call(f32(-np.inf)), lambda x: x == -np.inf, extent=NONFINITE, jax=OLD
         ),
         seen(
             "expn",
             "output",
             Call(1, f32(np.inf)),
             lambda n, x, dtype: x > top(dtype) ** 0.5 / 4,
-            harms=NONFINITE,
+            extent=NONFINITE,
             jax=OLD,
         ),
     ),
     Fault(
         "expi is NaN at 0, which none of its intervals holds",
-        seen("expi", "output", Call(f32(0)), lambda x: x == 0, harms=NONFINITE, jax=OLD),
+        seen("expi", "output", Call(f32(0)), lambda x: x == 0, extent=NONFINITE, jax=OLD),
     ),
     Fault(
         "yn is infinite for the tiniest arguments, although its value is in range",
@@ -197,7 +252,7 @@ FAULTS = [
             "output",
             Call(-1, c64(-(2.0**-126))),
             lambda n, z, dtype: np.abs(z) < 16 * tiny(dtype),
-            harms=NONFINITE,
+            extent=NONFINITE,
             dtypes=COMPLEX,
             jax=NEW,
         ),
@@ -206,14 +261,14 @@ FAULTS = [
             "output",
             Call(1, f32(2.0**-126)),
             lambda n, z, dtype: np.abs(z) < 16 * tiny(widened(dtype)),
-            harms=NONFINITE,
+            extent=NONFINITE,
             dtypes=FLOAT,
             jax=NEW,
         ),
     ),
     Fault(
         "spence has a slope of 0 at 1, and of NaN from there to 2, where it discards log(1 - x)",
-        seen("spence", "grad", Call(f32(1.25)), lambda x: (x >= 1) & (x <= 2)),
+        seen("spence", "grad", Call(f32(1.25)), lambda x: (x >= 1) & (x <= 2), extent=OUT_OF_RANGE),
     ),
     Fault(
         "spence's slope near 0 divides log(1 - x) by x, after 1 - x has been rounded",
@@ -222,7 +277,7 @@ FAULTS = [
             "grad",
             Call(f32([1e-8, 1e-6, 1e-5])),
             lambda x: (x > 0) & (x < 0.01),
-            harms=FINITE,
+            error=lambda x, dtype: rounding(1 / x, dtype),
         ),
     ),
     Fault(
@@ -232,17 +287,22 @@ FAULTS = [
             "output",
             Call(f32(2e38)),
             lambda x, dtype: x > 0.99 / tiny(dtype),
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
         seen(
-            "spence", "grad", Call(f32(1e20)), lambda x, dtype: x > tiny(dtype) ** -0.5 / 2, jax=OLD
+            "spence",
+            "grad",
+            Call(f32(1e20)),
+            lambda x, dtype: x > tiny(dtype) ** -0.5 / 2,
+            extent=OUT_OF_RANGE,
+            jax=OLD,
         ),
         seen(
             "spence",
             "grad",
             Call(f32(7e37)),
             lambda x, dtype: x * np.log(x) > top(dtype) / COTANGENT,
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -252,6 +312,7 @@ FAULTS = [
             "output",
             Call(0, f32(-0.0)),
             lambda n, x: (n == 0) & (x == 0) & np.signbit(x),
+            extent=NONFINITE,
             jax=OLD,
         ),
     ),
@@ -262,7 +323,7 @@ FAULTS = [
             "output",
             Call(5000, f32(-1)),
             lambda n, x: (n >= 5000) & (x < 0),
-            harms=NONFINITE,
+            extent=NONFINITE,
             jax=OLD,
         ),
     ),
@@ -273,13 +334,13 @@ FAULTS = [
             "output",
             Call(2, f32(0)),
             lambda n, x: (n >= 2) & (x == 0),
-            harms=FINITE,
+            gives=lambda n, x: np.divide(1, n),
             jax=OLD,
         ),
     ),
     Fault(
         "expn has a NaN slope for n = 0, since it asks for the order -1",
-        seen("expn", "grad", Call(0, f32(1)), lambda n, x: n == 0, harms=NONFINITE, jax=OLD),
+        seen("expn", "grad", Call(0, f32(1)), lambda n, x: n == 0, extent=NONFINITE, jax=OLD),
     ),
     Fault(
         "expn's slope for n = 0 divides by an x² that is flushed, though the quotient is in range",
@@ -288,7 +349,7 @@ FAULTS = [
             "grad",
             Call(0, f32(1e-19)),
             lambda n, x, dtype: (n == 0) & (x * x < 4 * tiny(dtype)),
-            harms=NONFINITE,
+            extent=NONFINITE,
             jax=NEW,
         ),
     ),

@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 
 from fuzzops.case import Call
-from fuzzops.dtypes import COMPLEX, FLOAT64, DType
+from fuzzops.dtypes import COMPLEX, FLOAT16, FLOAT64, DType
+from fuzzops.extent import GROSS, NONFINITE, OUT_OF_RANGE, SLIGHT, ZERO, Extent
 from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
     EARLIER,
-    FINITE,
     NARROW,
-    NONFINITE,
     OLD,
-    SLIGHT,
     eps,
     log_top,
     seen,
@@ -22,21 +20,28 @@ from fuzzops.targets.jax_suite.faults.special import (
     top,
     widened,
 )
+from fuzzops.targets.jax_suite.regions import rounding
 
 _ENTROPIES = "rel_entr kl_div"
 _TINY_Y = Call(f16(2.0**-10), f16(2.0**-22))
 
 
 def _box_cox(
-    check: str, x: Any, power: float, where: Callable[..., Any], **options: Any
+    check: str,
+    x: Any,
+    power: float,
+    where: Callable[..., Any],
+    error: Callable[..., Any] | None = None,
+    **options: Any,
 ) -> list[Seen]:
-    """For both transforms. `where` takes the logarithm, the power and the dtype."""
+    """For both transforms. `where` and `error` take the logarithm, the power and the dtype."""
 
     def through(name: str, logarithm: Callable[..., Any], at: Any) -> Seen:
-        pinned = Call(f32(at), f32(power))
-        return seen(
-            name, check, pinned, lambda x, y, dtype: where(logarithm(x), y, dtype), **options
-        )
+        def of_call(rule: Callable[..., Any]) -> Callable[..., Any]:
+            return lambda x, y, dtype: rule(logarithm(x), y, dtype)
+
+        sized = {} if error is None else {"error": of_call(error)}
+        return seen(name, check, Call(f32(at), f32(power)), of_call(where), **sized, **options)
 
     return [through("boxcox", np.log, x), through("boxcox1p", np.log1p, x - 1)]
 
@@ -67,6 +72,21 @@ def _backward_pass_overflows(logarithm: Any, power: Any, dtype: DType) -> Any:
     return power * logarithm + np.log(factor) > log_top(dtype) - 2
 
 
+def _error_of_products(p: Any, q: Any, dtype: DType) -> Any:
+    """kl_div is of second order in log(p / q)."""
+    return rounding(np.log(q), dtype) / np.fmin(np.log(p / q) ** 2, 1)
+
+
+def _error_of_slope(logarithm: Any, power: Any, dtype: DType) -> Any:
+    cancelled = rounding(4 / (power * logarithm), dtype)
+    return np.where(power * power > 1 / tiny(dtype), GROSS, cancelled)
+
+
+def _error_of_subnormal(logarithm: Any, power: Any, dtype: DType) -> Any:
+    """Only float16 has subnormal products, with fewer digits the smaller they are."""
+    return rounding(tiny(dtype) / (power * logarithm), dtype) * (dtype == FLOAT16)
+
+
 FAULTS = [
     Fault(
         "The derivative rules of xlogy, xlog1py and poch take their operands unpromoted, "
@@ -95,21 +115,25 @@ FAULTS = [
             "grad",
             Call(c64(1 + 1j), -0.5),
             lambda x, y: np.isrealobj(y) & (y.real < 0),
-            harms=NONFINITE,
+            extent=NONFINITE,
             dtypes=COMPLEX,
         ),
     ),
     Fault(
         "xlogy and xlog1py have a NaN slope in y where x = 0 makes them constant",
         seen(
-            "xlogy", "grad", Call(f32(0), f32(0)), lambda x, y: (x == 0) & (y == 0), harms=NONFINITE
+            "xlogy",
+            "grad",
+            Call(f32(0), f32(0)),
+            lambda x, y: (x == 0) & (y == 0),
+            extent=NONFINITE,
         ),
         seen(
             "xlog1py",
             "grad",
             Call(f32(0), f32(-1)),
             lambda x, y: (x == 0) & (y == -1),
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -119,7 +143,7 @@ FAULTS = [
             "grad",
             Call(f32(1e35), f32(2e38)),
             _reciprocal_flushes,
-            harms=FINITE,
+            extent=ZERO | SLIGHT,
             jax=EARLIER,
         ),
         seen(
@@ -127,14 +151,14 @@ FAULTS = [
             "grad",
             Call(f32(1e35), f32(2e38)),
             _reciprocal_flushes,
-            harms=FINITE,
+            extent=ZERO | SLIGHT,
             jax=OLD,
         ),
     ),
     Fault(
         "The slope of x log y in a tiny y overflows in 1 / y, before x multiplies it",
-        seen("xlogy", "grad", _TINY_Y, _reciprocal_overflows, harms=NONFINITE, jax=EARLIER),
-        seen(_ENTROPIES, "grad", _TINY_Y, _reciprocal_overflows, harms=NONFINITE, jax=OLD),
+        seen("xlogy", "grad", _TINY_Y, _reciprocal_overflows, extent=NONFINITE, jax=EARLIER),
+        seen(_ENTROPIES, "grad", _TINY_Y, _reciprocal_overflows, extent=NONFINITE, jax=OLD),
     ),
     Fault(
         "rel_entr is infinite, not NaN, if an argument is NaN",
@@ -143,7 +167,7 @@ FAULTS = [
             "output",
             Call(f32(np.nan), f32(1)),
             lambda p, q: np.isnan(p) | np.isnan(q),
-            harms=NONFINITE,
+            extent=NONFINITE,
             jax=OLD,
         ),
     ),
@@ -154,6 +178,8 @@ FAULTS = [
             "output",
             Call(f32(1e38), f32(1e38)),
             _products_overflow_or_cancel,
+            extent=NONFINITE,
+            error=_error_of_products,
             jax=OLD,
         ),
     ),
@@ -164,7 +190,7 @@ FAULTS = [
             "output",
             Call(f32(1), f32(-np.inf)),
             lambda p, q, dtype: ~(q - p >= -top(dtype)) & ~np.isnan(p) & ~np.isnan(q),
-            harms=NONFINITE,
+            extent=NONFINITE,
             jax=OLD,
         ),
     ),
@@ -175,7 +201,7 @@ FAULTS = [
             "output",
             Call(f16(29856), f16(2254)),
             lambda p, q, dtype: p * (np.log(p) - np.log(q)) > 0.99 * top(dtype),
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -185,7 +211,7 @@ FAULTS = [
             "output",
             Call(f64(1.04), f64(1)),
             lambda p, q: np.abs(p / q - 1) < 0.05,
-            harms=SLIGHT,
+            extent=Extent(1e-6),
             dtypes=[FLOAT64],
             jax="==0.12.1",
         ),
@@ -197,10 +223,10 @@ FAULTS = [
             27.5,
             27.5,
             lambda log, power, dtype: power * log > log_top(dtype) * (1 - 4 * eps(dtype)),
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
         # So many that one of them meets a cotangent above 1.
-        *_box_cox("grad", np.full(32, 3e38), 1, _backward_pass_overflows, harms=NONFINITE),
+        *_box_cox("grad", np.full(32, 3e38), 1, _backward_pass_overflows, extent=NONFINITE),
     ),
     Fault(
         "The Box-Cox transforms are 0 where the product of the power and the logarithm underflows",
@@ -209,22 +235,28 @@ FAULTS = [
             0.75,
             1.2e-38,
             lambda log, power, dtype: (power != 0) & (np.abs(power * log) < tiny(dtype)),
-            harms=FINITE,
+            extent=ZERO | SLIGHT,
+            error=_error_of_subnormal,
         ),
     ),
     Fault(
         "The Box-Cox transforms have a slope of 0 in a power of 0, where it is log²(x) / 2",
-        *_box_cox("grad", 6, 0, lambda log, power, dtype: power == 0),
+        *_box_cox("grad", 6, 0, lambda log, power, dtype: power == 0, extent=ZERO),
     ),
     Fault(
         "The slope of the Box-Cox transforms in the power comes from the quotient rule, "
         "which cancels or overflows",
-        *_box_cox("grad", 6, 1e-25, _slope_cancels),
+        *_box_cox("grad", 6, 1e-25, _slope_cancels, extent=OUT_OF_RANGE, error=_error_of_slope),
     ),
     Fault(
         "The slope of the Box-Cox transforms in x adds 1 to expm1, which cancels for a small x^λ",
         *_box_cox(
-            "grad", 69, -4.75, lambda log, power, dtype: power * log < -1, harms=FINITE, jax=OLD
+            "grad",
+            69,
+            -4.75,
+            lambda log, power, dtype: power * log < -1,
+            error=lambda log, power, dtype: rounding(np.exp(-power * log), dtype),
+            jax=OLD,
         ),
     ),
     Fault(
@@ -234,7 +266,7 @@ FAULTS = [
             8,
             -np.inf,
             lambda log, power, dtype: ~(np.abs(power * log) < top(dtype)),
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
     ),
 ]

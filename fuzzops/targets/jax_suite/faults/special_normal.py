@@ -6,17 +6,16 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, COMPLEX128, FLOAT, FLOAT64, DType
+from fuzzops.extent import NONFINITE, SLIGHT, ZERO, Extent
 from fuzzops.targets.jax_suite.fault import Fault, c64, c128, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
-    FINITE,
     NARROW,
-    NONFINITE,
     OLD,
-    SLIGHT,
     seen,
     tiny,
     top,
 )
+from fuzzops.targets.jax_suite.regions import rounding
 
 
 def _erfc_flushes(x: Any, dtype: DType) -> Any:
@@ -31,10 +30,28 @@ def _square_overflows(x: Any, dtype: DType) -> Any:
     return np.abs(x) > top(dtype) ** 0.5 * 0.99
 
 
+def _error_in_tail(x: Any, dtype: DType) -> Any:
+    """The terms that cancel are x² times their difference."""
+    return rounding(8 * np.abs(x) ** 2, dtype)
+
+
+def _error_of_quadrature(h: Any, a: Any) -> Any:
+    """It grows steeply as the bell narrows, up to a third of the value at h a = 28."""
+    return (h * np.fmin(np.abs(a), 1) / 22) ** 6
+
+
 FAULTS = [
     Fault(
         "erfcx multiplies exp(x²) by an erfc(x) that has been flushed to zero",
-        seen("erfcx", "output", Call(f32(9.3)), _erfc_flushes, harms=FINITE, dtypes=FLOAT, jax=OLD),
+        seen(
+            "erfcx",
+            "output",
+            Call(f32(9.3)),
+            _erfc_flushes,
+            extent=ZERO | SLIGHT,
+            dtypes=FLOAT,
+            jax=OLD,
+        ),
     ),
     Fault(
         "The slopes of erfcx, wofz and dawsn take 2xf(x) from its own limit, which cancels",
@@ -43,21 +60,29 @@ FAULTS = [
             "grad",
             Call(f32(1e38)),
             lambda x, dtype: _in_tail(x, dtype) & (x > 0),
+            error=_error_in_tail,
             dtypes=FLOAT,
             jax=OLD,
         ),
-        seen("erfcx wofz", "grad", Call(c64(1e38 + 1j)), _in_tail, dtypes=COMPLEX),
-        seen("wofz dawsn", "grad", Call(f32(1e38)), _in_tail, dtypes=FLOAT),
+        seen(
+            "erfcx wofz",
+            "grad",
+            Call(c64(1e38 + 1j)),
+            _in_tail,
+            error=_error_in_tail,
+            dtypes=COMPLEX,
+        ),
+        seen("wofz dawsn", "grad", Call(f32(1e38)), _in_tail, error=_error_in_tail, dtypes=FLOAT),
     ),
     Fault(
         "wofz and the complex erfcx are NaN where z² overflows, although they vanish there",
-        seen("wofz", "output", Call(c64([4e36 - 1e29j] * 16)), _square_overflows, harms=NONFINITE),
+        seen("wofz", "output", Call(c64([4e36 - 1e29j] * 16)), _square_overflows, extent=NONFINITE),
         seen(
             "erfcx",
             "output",
             Call(c64(-1e23 - 1e33j)),
             _square_overflows,
-            harms=NONFINITE,
+            extent=NONFINITE,
             dtypes=COMPLEX,
         ),
     ),
@@ -68,7 +93,6 @@ FAULTS = [
             "output",
             Call(c128(5.5)),
             lambda z: np.abs(z) < 200,
-            harms=FINITE,
             dtypes=[FLOAT64, COMPLEX128],
         ),
         seen(
@@ -76,7 +100,6 @@ FAULTS = [
             "output",
             Call(c128(5.5j)),
             lambda z: np.abs(z) < 200,
-            harms=FINITE,
             dtypes=[COMPLEX128],
         ),
     ),
@@ -87,7 +110,7 @@ FAULTS = [
             "output",
             Call(f32(5)),
             lambda x, dtype: (x > 2.5) & (x <= (8 if dtype == FLOAT64 else 5)),
-            harms=FINITE,
+            extent=Extent(absolute=8),
             jax=OLD,
         ),
     ),
@@ -98,7 +121,7 @@ FAULTS = [
             "output",
             Call(f64(-21)),
             lambda x, series_order=3: (x <= -20) & (x > -50) & (series_order < 5),
-            harms=SLIGHT,
+            extent=Extent(1e-8),
             dtypes=[FLOAT64],
             jax=OLD,
         ),
@@ -110,7 +133,7 @@ FAULTS = [
             "output",
             Call(f32(-2e19)),
             lambda x, dtype: (x < 0) & _square_overflows(x, dtype),
-            harms=NONFINITE,
+            extent=NONFINITE,
             jax=OLD,
         ),
     ),
@@ -136,7 +159,7 @@ FAULTS = [
             "output",
             Call(f32(0), f32(np.inf)),
             lambda h, a, dtype: (np.abs(h) < 4 * tiny(dtype)) & np.isinf(a),
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -146,7 +169,7 @@ FAULTS = [
             "grad",
             Call(f32(0), f32(1e20)),
             lambda h, a, dtype: _square_overflows(a, dtype) & (h * h < tiny(dtype)),
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -156,7 +179,8 @@ FAULTS = [
             "output",
             Call(f64(30), f64(0.875)),
             lambda h, a: (np.abs(h) * np.fmin(np.abs(a), 1) > 5) & ((a * a - 1) * h * h < 80),
-            harms=SLIGHT,
+            extent=Extent(0.05),
+            error=_error_of_quadrature,
         ),
     ),
 ]

@@ -3,21 +3,19 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import betaln, digamma, gammaln
+from scipy.special import betaln, digamma, gammaln, polygamma
 
 from fuzzops.case import Call
 from fuzzops.dtypes import FLOAT64, DType
+from fuzzops.extent import ANY, FINITE, NONFINITE, OUT_OF_RANGE, SLIGHT, ZERO, Extent
 from fuzzops.reference.library.special import is_pole
 from fuzzops.targets.jax_suite.fault import Fault, bf16, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
     COTANGENT,
     EARLIER,
-    FINITE,
     LATEST,
     NARROW,
-    NONFINITE,
     OLD,
-    SLIGHT,
     eps,
     log_top,
     seen,
@@ -25,6 +23,7 @@ from fuzzops.targets.jax_suite.faults.special import (
     top,
     widened,
 )
+from fuzzops.targets.jax_suite.regions import rounding
 
 _BETA = "beta betaln"
 
@@ -56,8 +55,8 @@ def lgamma_overflows(a: Any, dtype: DType) -> Any:
 
 def _comb_cancels(n: Any, k: Any, dtype: DType, repetition: bool = False) -> Any:
     n = n + k - 1 if repetition else n
-    rounding = 2 * eps(dtype) * k if repetition else 0
-    return (k >= 0) & (k <= n + rounding) & is_large(logarithms(n + 1, k + 1, n - k + 1), dtype)
+    slack = 2 * eps(dtype) * k if repetition else 0
+    return (k >= 0) & (k <= n + slack) & is_large(logarithms(n + 1, k + 1, n - k + 1), dtype)
 
 
 def _gammas_leave_range(z: Any, m: Any, dtype: DType) -> Any:
@@ -75,6 +74,24 @@ def _terms_overflow(a: Any, b: Any, dtype: DType) -> Any:
     return betaln(a, b) + np.log(COTANGENT * factor) > log_top(dtype)
 
 
+def _error_of_comb(n: Any, k: Any, dtype: DType, repetition: bool = False) -> Any:
+    n = n + k - 1 if repetition else n
+    return rounding(logarithms(n + 1, k + 1, n - k + 1), dtype)
+
+
+def _error_of_betaln(a: Any, b: Any, dtype: DType) -> Any:
+    """It is the relative error of beta, and the absolute one of its logarithm."""
+    size = logarithms(a, b, a + b) + np.abs((a + b) * digamma(a + b))
+    return rounding(size, dtype) / np.fmin(np.abs(betaln(a, b)), 1)
+
+
+def _error_of_digammas(x: Any, step: Any, dtype: DType) -> Any:
+    """That of digamma(x + step) - digamma(x)."""
+    ends = digamma(x), digamma(x + step)
+    size = 4 + np.abs(ends[0]) + np.abs(ends[1]) + np.abs(x * polygamma(1, x))
+    return rounding(size / (ends[1] - ends[0]), dtype)
+
+
 FAULTS = [
     Fault(
         "betaln's expansion for large arguments has h / (1 + h) in the place of 1 / (1 + h)",
@@ -83,7 +100,7 @@ FAULTS = [
             "output",
             Call(f64(10), f64(9)),
             lambda a, b: (np.fmax(a, b) >= 8) & (np.fmax(a, b) < 1e4),
-            harms=SLIGHT,
+            extent=Extent(1e-4),
             dtypes=[FLOAT64],
             jax=OLD,
         ),
@@ -95,6 +112,7 @@ FAULTS = [
             "output",
             Call(f32(-20.5), f32(10.25)),
             lambda a, b: (np.fmax(a, b) >= 8) & (a + b < 8),
+            extent=ANY,
             jax=OLD,
         ),
     ),
@@ -105,7 +123,7 @@ FAULTS = [
             "grad",
             Call(f32(-0.5), f32(0.25)),
             _discarded_branch_fails,
-            harms=NONFINITE,
+            extent=NONFINITE,
             jax=OLD,
         ),
     ),
@@ -116,7 +134,7 @@ FAULTS = [
             "output",
             Call(f32(0.25), f32(3e38)),
             lambda a, b, dtype: _far_apart(a, b, 4 * tiny(dtype)),
-            harms=FINITE,
+            extent=FINITE,
             jax=OLD,
         ),
         seen(
@@ -124,6 +142,7 @@ FAULTS = [
             "grad",
             Call(f32(0.125), f32(1e20)),
             lambda a, b, dtype: np.fmax(a, b) > tiny(dtype) ** -0.5 / 2,
+            extent=ANY,
             jax=OLD,
         ),
     ),
@@ -137,7 +156,7 @@ FAULTS = [
             lambda a, b, dtype: (
                 (np.abs(np.fmin(a, b)) >= 7) & (np.fmax(a, b) > top(widened(dtype)) / COTANGENT)
             ),
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -154,6 +173,7 @@ FAULTS = [
                     & ((np.fmin(a, b) < 0) | (dtype in NARROW))
                 )
             ),
+            error=_error_of_betaln,
             jax=OLD,
         ),
     ),
@@ -164,7 +184,7 @@ FAULTS = [
             "output",
             Call(f32(2e-7), f32(-5.001)),
             lambda a, b, dtype: (a + b < 0) & is_large((a + b) * digamma(a + b), dtype),
-            harms=FINITE,
+            error=_error_of_betaln,
             jax=OLD,
         ),
         seen(
@@ -172,7 +192,7 @@ FAULTS = [
             "output",
             Call(f32(-10.5), f32(0.49999997)),
             _sum_is_pole,
-            harms=NONFINITE,
+            extent=NONFINITE,
             jax=OLD,
         ),
     ),
@@ -183,7 +203,7 @@ FAULTS = [
             "output",
             Call(f32(-2.5), f32(0.5)),
             _sum_is_pole,
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -193,12 +213,12 @@ FAULTS = [
             "output",
             Call(bf16(2.0**-110), bf16(1)),
             lambda a, b, dtype: is_large(betaln(a, b), dtype) & (np.fmin(np.abs(a), np.abs(b)) < 1),
-            harms=FINITE,
+            error=_error_of_betaln,
         ),
     ),
     Fault(
         "The gradient of beta multiplies its value by each digamma apart, which overflows",
-        seen("beta", "grad", Call(f32(-32.75), f32(190)), _terms_overflow, harms=NONFINITE),
+        seen("beta", "grad", Call(f32(-32.75), f32(190)), _terms_overflow, extent=NONFINITE),
     ),
     Fault(
         "The gradient of a ratio of gammas is a difference of digammas, which cancels",
@@ -207,7 +227,9 @@ FAULTS = [
             "grad",
             Call(f32(1.5), f32(2.0**-26)),
             lambda a, b, dtype: _far_apart(a, b, 0.5 if dtype in NARROW else 0.02),
-            harms=FINITE,
+            error=lambda a, b, dtype: np.fmax(
+                _error_of_digammas(a, b, dtype), _error_of_digammas(b, a, dtype)
+            ),
         ),
         seen(
             "poch",
@@ -216,7 +238,8 @@ FAULTS = [
             lambda z, m, dtype: (
                 (np.abs(m / z) < (0.5 if dtype in NARROW else 0.02)) | _beside_pole(z, 0.01)
             ),
-            harms=FINITE,
+            error=_error_of_digammas,
+            extent=ZERO | SLIGHT,
         ),
     ),
     Fault(
@@ -226,6 +249,7 @@ FAULTS = [
             "output",
             Call(f32(40), f32(1)),
             _gammas_leave_range,
+            extent=OUT_OF_RANGE,
             jax=EARLIER,
         ),
         seen(
@@ -233,6 +257,7 @@ FAULTS = [
             "output",
             Call(f32(-44.5), f32(-2)),
             lambda z, m, dtype: _gammas_leave_range(z, m, dtype) & (np.fmin(z, z + m) <= 0),
+            extent=OUT_OF_RANGE,
             jax=LATEST,
         ),
     ),
@@ -243,7 +268,7 @@ FAULTS = [
             "output",
             Call(f32(-3), f32(2)),
             lambda z, m, dtype: is_pole(z) | _beside_pole(z + m, eps(dtype) * np.abs(z + m)),
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -253,7 +278,7 @@ FAULTS = [
             "output",
             Call(bf16(28), bf16(0.5)),
             lambda z, m, dtype: is_large(logarithms(z, z + m), dtype),
-            harms=FINITE,
+            error=lambda z, m, dtype: rounding(logarithms(z, z + m), dtype),
             jax=OLD,
         ),
     ),
@@ -264,11 +289,18 @@ FAULTS = [
             "output",
             Call(f16(-1.0625), f16(0.0004)),
             lambda z, m, dtype: is_large((z + m) * digamma(z + m), dtype),
-            harms=FINITE,
+            error=lambda z, m, dtype: rounding((z + m) * digamma(z + m), dtype),
         ),
     ),
     Fault(
         "comb subtracts logarithms of factorials, which cancel or overflow",
-        seen("comb", "output", Call(f32(2.0**18), f32(2)), _comb_cancels),
+        seen(
+            "comb",
+            "output",
+            Call(f32(2.0**18), f32(2)),
+            _comb_cancels,
+            error=_error_of_comb,
+            extent=OUT_OF_RANGE,
+        ),
     ),
 ]

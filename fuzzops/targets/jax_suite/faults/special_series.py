@@ -1,5 +1,6 @@
 """Faults of the hypergeometric and Legendre functions."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,17 +9,18 @@ from scipy.special import gammaln
 
 from fuzzops.case import Call
 from fuzzops.dtypes import DType
+from fuzzops.extent import ANY, FINITE, NONFINITE, OUT_OF_RANGE
 from fuzzops.targets.jax_suite.fault import Fault, bf16, f32, f64, i32
 from fuzzops.targets.jax_suite.faults.special import (
-    FINITE,
     NARROW,
-    NONFINITE,
-    SLIGHT,
     eps,
     log_top,
     seen,
     top,
 )
+from fuzzops.targets.jax_suite.regions import rounding
+
+_MOST_TERMS = 250
 
 
 def _is_cut_off(above: Sequence[Any], below: Any, x: Any, dtype: DType) -> Any:
@@ -46,6 +48,26 @@ def _points(*values: float) -> Call:
     return Call(*map(f32, values))
 
 
+def _terms(above: Sequence[Any], below: Any, x: Any) -> Any:
+    """Those after the first that are summed at most, along a new last axis."""
+    k = np.arange(_MOST_TERMS)
+    rising = math.prod(each[..., None] + k for each in above)
+    return np.cumprod(rising / (below[..., None] + k) * x[..., None] / (k + 1), -1)
+
+
+def _error_of_cut(above: Sequence[Any], below: Any, x: Any) -> Any:
+    """The tail is at most some geometric series, unless the terms still grow."""
+    terms = _terms(above, below, x)
+    ratio = np.fmax(terms[..., -1] / terms[..., -2], x if len(above) > 1 else 0)
+    return 4 * terms[..., -10] / np.fmax(1 - ratio, 0) / (1 + terms.sum(-1))
+
+
+def _error_after_euler(a: Any, b: Any, c: Any, x: Any, dtype: DType) -> Any:
+    terms = _terms([c - a, c - b], c, x)
+    cancellation = (1 + np.abs(terms).sum(-1)) / (1 + terms.sum(-1))
+    return rounding(cancellation * (4 + a + b), dtype)
+
+
 FAULTS = [
     Fault(
         "From x = 100, hyp1f1 uses an expansion that diverges or overflows for most a and b",
@@ -63,6 +85,7 @@ FAULTS = [
                     | (np.fmin(a, b) < 1e-20)
                 )
             ),
+            extent=ANY,
         ),
     ),
     Fault(
@@ -72,18 +95,21 @@ FAULTS = [
             "output",
             Call(f64(900), f64(1), f64(60)),
             lambda a, b, x, dtype: (x < 100) & _is_cut_off([a], b, x, dtype),
+            error=lambda a, b, x: _error_of_cut([a], b, x),
         ),
         seen(
             "hyp1f1",
             "grad",
             Call(f64(1), f64(2), f64(300)),
             lambda a, b, x, dtype: (x >= 100) | _is_cut_off([a], b, x, dtype),
+            extent=ANY,
         ),
         seen(
             "hyp2f1",
             "output",
             _points(1, 1, 1.5, 0.9921875),
             lambda a, b, c, x, dtype: _is_cut_off([a, b], c, x, dtype),
+            error=lambda a, b, c, x: _error_of_cut([a, b], c, x),
         ),
     ),
     Fault(
@@ -93,6 +119,7 @@ FAULTS = [
             "output",
             _points(1e-10, 1, 50),
             lambda a, b, x, dtype: (a * x / b < 2 * eps(dtype)) & (x > b),
+            extent=ANY,
         ),
     ),
     Fault(
@@ -102,8 +129,9 @@ FAULTS = [
             "grad",
             _points(1e-10, 1, 10),
             lambda a, b, x, dtype: np.fmin(a, b) < (0.25 if dtype in NARROW else 0.05),
+            extent=FINITE,
         ),
-        seen("hyp2f1", "grad", _points(0.0625, 1, 4, 0.999), _slope_has_long_tail, harms=SLIGHT),
+        seen("hyp2f1", "grad", _points(0.0625, 1, 4, 0.999), _slope_has_long_tail),
     ),
     Fault(
         "hyp2f1 applies Euler's transformation where c - a - b ≤ -1, and the new series cancels",
@@ -112,6 +140,7 @@ FAULTS = [
             "output",
             _points(30.5, 1.25, 2, 0.75),
             lambda a, b, c, x: (c - a - b <= -1) & (np.fmax(a, b) > c) & (x > 0),
+            error=_error_after_euler,
         ),
     ),
     Fault(
@@ -121,12 +150,18 @@ FAULTS = [
             "output",
             _points(100, 1e-37, 0.001),
             lambda a, b, x, dtype: a / b > 0.99 * top(dtype),
-            harms=NONFINITE,
+            extent=NONFINITE,
         ),
     ),
     Fault(
         "hyp2f1's formulas for x near 1 multiply gammas of its parameters, which lose their digits",
-        seen("hyp2f1", "output", _points(3.5, 0.5, 104, 0.984375), _is_expanded_at_one),
+        seen(
+            "hyp2f1",
+            "output",
+            _points(3.5, 0.5, 104, 0.984375),
+            _is_expanded_at_one,
+            extent=OUT_OF_RANGE,
+        ),
     ),
     Fault(
         "hyp2f1's first term adds 1 to each parameter and takes it away again",
@@ -137,6 +172,7 @@ FAULTS = [
             lambda a, b, c, x, dtype: (
                 (np.fmin(np.fmin(a, b), c) < (1 if dtype in NARROW else 0.05)) & (a * b * x > 0)
             ),
+            error=lambda a, b, c, x, dtype: rounding(1 / np.fmin(np.fmin(a, b), c), dtype),
         ),
     ),
     Fault(
@@ -146,6 +182,7 @@ FAULTS = [
             "output",
             Call(bf16(0.5), bf16(0.5), bf16(1.25), bf16(0.9375)),
             lambda a, b, c, x: x * np.fmax(a * b / c, 1) > 0.25,
+            extent=OUT_OF_RANGE,
             dtypes=NARROW,
         ),
     ),
@@ -156,13 +193,18 @@ FAULTS = [
             "output",
             Call(i32([1]), i32([1]), f32([1e-4]), f32([0]), n_max=1),
             lambda n, m, theta, phi: (m != 0) & (np.sin(theta) < 0.25),
-            harms=FINITE,
+            error=lambda n, m, theta, phi, dtype: rounding(
+                (1 + np.abs(m)) / np.sin(theta) ** 2, dtype
+            ),
         ),
         seen(
             "sph_harm_y",
             "grad",
             Call(i32([1]), i32([0]), f32([1e-4]), f32([0]), n_max=1),
             lambda n, m, theta, phi: np.sin(theta) < 0.25,
+            error=lambda n, m, theta, phi, dtype: rounding(
+                (1 + np.abs(m)) / np.sin(theta) ** 2, dtype
+            ),
         ),
     ),
     Fault(
@@ -172,6 +214,7 @@ FAULTS = [
             "output",
             Call(i32([1]), i32([0]), f32([1, 2]), f32([0, 0]), n_max=1),
             lambda n, m, theta, phi: (n.size == 1) & (n > 0) & (theta != theta.flat[0]),
+            gives=lambda n, m, theta, phi: Call(n, m, np.full_like(theta, theta.flat[0]), phi),
         ),
     ),
 ]

@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import FLOAT16, FLOAT64, INTEGER
-from fuzzops.harm import Harm
+from fuzzops.extent import NONFINITE, OUT_OF_RANGE
 from fuzzops.reference.library import statistics as reference
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32, i32
 from fuzzops.targets.jax_suite.regions import jnp
@@ -57,7 +57,7 @@ def _left_out_is_not_finite(
 def _squaring_all(targets: str, skip_nan: bool) -> Seen:
     pinned = Call(f32([1, 2, np.inf]), {"where": np.array([True, True, False])})
     where = partial(_left_out_is_not_finite, skip_nan=skip_nan)
-    return Seen(jnp(targets), "grad", pinned, where, harms=[Harm.NONFINITE])
+    return Seen(jnp(targets), "grad", pinned, where, extent=NONFINITE)
 
 
 def _squares_leave(
@@ -90,25 +90,56 @@ def _ends_not_finite(y: Any, x: Any = None, axis: int = -1) -> Any:
     return shortcut and ~np.isfinite(np.take(y, [0, -1], axis)).all(axis)
 
 
+def _unwrapped_by_floor(x: Any, period: int, discont: Any = None, axis: int = -1) -> Any:
+    """A step that is congruent to minus half the period, rounded down, is made positive."""
+    half, steps = period // 2, np.diff(x, axis=axis, prepend=np.take(x, [0], axis))
+    reduced = (steps + half) % period - half
+    reduced = np.where((reduced == -half) & (steps > 0), half, reduced)
+    small = np.abs(steps) < (period / 2 if discont is None else discont)
+    return x + np.cumsum(np.where(small, 0, reduced - steps), axis)
+
+
 FAULTS = [
     Fault(
         "Some statistics keep a sum or a square in float16, whose range only the result fits",
-        Seen("jax.numpy.nanmean", "output", Call(f16([300] * 300)), _sum_overflows, **_HALF),
+        Seen(
+            "jax.numpy.nanmean",
+            "output",
+            Call(f16([300] * 300)),
+            _sum_overflows,
+            extent=OUT_OF_RANGE,
+            **_HALF,
+        ),
         Seen(
             "jax.numpy.average",
             "output",
             Call(f16([10000]), {"weights": f16([10])}),
             _weighted_sum_leaves,
+            extent=OUT_OF_RANGE,
             **_HALF,
         ),
-        Seen(jnp("std nanstd"), "output", Call(f16([-300, 300])), _variance_leaves, **_HALF),
-        Seen(jnp("cov corrcoef"), "output", Call(f16([-90, 90] * 5)), _squares_leave, **_HALF),
+        Seen(
+            jnp("std nanstd"),
+            "output",
+            Call(f16([-300, 300])),
+            _variance_leaves,
+            extent=OUT_OF_RANGE,
+            **_HALF,
+        ),
+        Seen(
+            jnp("cov corrcoef"),
+            "output",
+            Call(f16([-90, 90] * 5)),
+            _squares_leave,
+            extent=OUT_OF_RANGE,
+            **_HALF,
+        ),
         Seen(
             "jax.numpy.trapezoid",
             "output",
             Call(f16([100] * 700), dx=2**-6),
             lambda y, x=None, axis=-1: _sum_overflows(y * (2 if x is None else 400), axis),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             **_HALF,
         ),
     ),
@@ -139,7 +170,13 @@ FAULTS = [
     ),
     Fault(
         "cov divides by negative degrees of freedom, and gives a variance below zero",
-        Seen("jax.numpy.cov", "output", Call(f32([-1, 1]), ddof=3), _without_freedom),
+        Seen(
+            "jax.numpy.cov",
+            "output",
+            Call(f32([-1, 1]), ddof=3),
+            _without_freedom,
+            extent=NONFINITE,
+        ),
     ),
     Fault(
         "With even steps, trapezoid sums every sample and then takes half of each end away again",
@@ -148,7 +185,7 @@ FAULTS = [
             "output",
             Call(f32([np.inf, 1])),
             _ends_not_finite,
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
         Seen(
             "jax.numpy.trapezoid",
@@ -165,6 +202,7 @@ FAULTS = [
             "output",
             Call(i32([0, 3]), period=5),
             lambda x, period=0: isinstance(period, int) and period % 2 == 1,
+            gives=_unwrapped_by_floor,
             dtypes=INTEGER,
         ),
     ),

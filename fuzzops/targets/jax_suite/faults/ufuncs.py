@@ -16,7 +16,7 @@ from fuzzops.dtypes import (
     INTEGER,
     DType,
 )
-from fuzzops.harm import Harm
+from fuzzops.extent import NONFINITE, NONZERO, OUT_OF_RANGE, SIGN_OF_ZERO, ZERO
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f16, f32, i8, i32, u8
 from fuzzops.targets.jax_suite.regions import eps, jnp, leaves_range, log_size, tiny, top
 
@@ -94,6 +94,7 @@ FAULTS = [
             "output",
             Call(i32(2), i32(64)),
             lambda x, y: isinstance(y, np.ndarray) & (y >= 64) & (np.abs(x) != 1) & (x != 0),
+            gives=lambda x, y: Call(x, y % 64),
             dtypes=(*INTEGER, BOOL),
         ),
     ),
@@ -108,6 +109,7 @@ FAULTS = [
             "output",
             Call(f32([3e38, 3e38]), 2.0**127),
             _has_no_reciprocal,
+            extent=OUT_OF_RANGE,
             dtypes=INEXACT,
         ),
         Seen(
@@ -115,6 +117,7 @@ FAULTS = [
             "grad",
             Call(f32([[3e38, 3e38]] * 2), f32([[2e38]] * 2)),
             _has_no_reciprocal,
+            extent=OUT_OF_RANGE,
             jax="<0.12.1",
         ),
         Seen(
@@ -122,6 +125,7 @@ FAULTS = [
             "output",
             Call(f32([1, 1]), decimals=38),
             lambda x, dtype, decimals=0: -np.log10(tiny(dtype)) < decimals < np.log10(top(dtype)),
+            extent=OUT_OF_RANGE,
         ),
     ),
     Fault(
@@ -131,6 +135,7 @@ FAULTS = [
             "output",
             Call(i32(2**24), i32(2**24 + 1), rtol=0.0),
             _beyond_floats,
+            extent=NONZERO,
             dtypes=INTEGER,
         ),
     ),
@@ -148,13 +153,19 @@ FAULTS = [
     Fault(
         "XLA turns a product with a boolean into a selection, so False times NaN or inf is 0",
         Seen(
-            jnp("multiply"), "output", Call(f32(inf), np.array(False)), _times_false, dtypes=FLOAT
+            jnp("multiply"),
+            "output",
+            Call(f32(inf), np.array(False)),
+            _times_false,
+            extent=NONFINITE | SIGN_OF_ZERO,
+            dtypes=FLOAT,
         ),
         Seen(
             jnp("divide true_divide"),
             "output",
             Call(np.zeros(2, bool), f32(0)),
             _false_times_reciprocal,
+            extent=NONFINITE | SIGN_OF_ZERO,
         ),
     ),
     Fault(
@@ -164,6 +175,7 @@ FAULTS = [
             "output",
             Call(f32(1e-19), -2),
             _reciprocal_of_power,
+            extent=OUT_OF_RANGE,
             dtypes=INEXACT,
         ),
     ),
@@ -174,7 +186,7 @@ FAULTS = [
             "output",
             Call(f32(1e38), decimals=1),
             _scaled_past_range,
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -184,6 +196,7 @@ FAULTS = [
             "output",
             Call(f32(1), decimals=-50),
             lambda x, dtype, decimals=0: decimals < min(np.log10(tiny(dtype)), -37),
+            extent=NONFINITE | ZERO,
         ),
     ),
     Fault(
@@ -193,7 +206,7 @@ FAULTS = [
             "output",
             Call(f32(inf)),
             lambda x: np.isinf(x),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             jax="<0.12.1",
         ),
     ),
@@ -204,7 +217,7 @@ FAULTS = [
             "output",
             Call(f32(-1)),
             lambda x: np.signbit(x) & (x == np.floor(x)),
-            harms=[Harm.SIGN],
+            extent=SIGN_OF_ZERO,
         ),
     ),
     Fault(
@@ -214,7 +227,7 @@ FAULTS = [
             "output",
             Call(f32(-2), f32(1)),
             lambda x, y: (np.fmod(x, y) == 0) & (np.signbit(x) != np.signbit(y)),
-            harms=[Harm.SIGN],
+            extent=SIGN_OF_ZERO,
         ),
     ),
     Fault(
@@ -224,7 +237,7 @@ FAULTS = [
             "output",
             Call(f32(-1), f32(-2)),
             lambda x, y: np.signbit(x) & (np.floor_divide(x, y) == 0),
-            harms=[Harm.SIGN],
+            extent=SIGN_OF_ZERO,
         ),
     ),
     Fault(
@@ -234,15 +247,29 @@ FAULTS = [
             "output",
             Call(f32(inf), [1, 1], unroll=1),
             lambda x, coefficients, unroll=8: np.isinf(x) & (len(coefficients) > unroll),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
     ),
     Fault(
         "nan_to_num replaces an infinity that it has just put in",
-        Seen(jnp("nan_to_num"), "output", Call(f32(nan), nan=inf), _replaced_twice, jax="<0.12.1"),
+        Seen(
+            jnp("nan_to_num"),
+            "output",
+            Call(f32(nan), nan=inf),
+            _replaced_twice,
+            extent=NONFINITE,
+            jax="<0.12.1",
+        ),
     ),
     Fault(
         "spacing steps up from -inf in float16, and gives inf where every other dtype has NaN",
-        Seen(jnp("spacing"), "output", Call(f16(-inf)), lambda x: x == -inf, dtypes=[FLOAT16]),
+        Seen(
+            jnp("spacing"),
+            "output",
+            Call(f16(-inf)),
+            lambda x: x == -inf,
+            extent=NONFINITE,
+            dtypes=[FLOAT16],
+        ),
     ),
 ]

@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, DType
-from fuzzops.harm import Harm
+from fuzzops.extent import NONFINITE, NONZERO, OUT_OF_RANGE, Extent
 from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, c128
 from fuzzops.targets.jax_suite.regions import (
     POWERS,
@@ -16,10 +16,12 @@ from fuzzops.targets.jax_suite.regions import (
     leaves_range,
     log_size,
     negative_zero,
+    rounding,
     tiny,
     top,
 )
 
+_BESIDE_ONE = Extent(absolute=64)  # A few roundings of a term of order 1.
 _HUGE = c64(3e38 + 3e38j)
 _BESIDE_A_POLE = c128(-3e-18 - 14.5j * np.pi)
 
@@ -57,6 +59,10 @@ def _near_a_pole_of_tanh(z: Any) -> Any:
     return (z.real != 0) & (np.abs(np.cosh(z)) < 0.05)
 
 
+def _of_other_side(z: Any) -> Call:
+    return Call(z + 0)  # The sum has no negative zero.
+
+
 FAULTS = [
     Fault(
         "Complex roots and inverse functions ignore the sign of a zero on their branch cuts",
@@ -64,31 +70,37 @@ FAULTS = [
             jnp("sqrt"),
             Call(c64(complex(-4, -0.0))),
             lambda z: negative_zero(z.imag) & (z.real < 0),
+            gives=_of_other_side,
         ),
         _at(
             jnp("arcsin asin arccos acos"),
             Call(c64(complex(2, -0.0))),
             lambda z: negative_zero(z.imag) & (np.abs(z.real) > 1),
+            gives=_of_other_side,
         ),
         _at(
             jnp("arcsinh asinh"),
             Call(c64(complex(-0.0, 2))),
             lambda z: negative_zero(z.real) & (np.abs(z.imag) > 1),
+            gives=_of_other_side,
         ),
         _at(
             jnp("arctan atan"),
             Call(c64(complex(-0.0, 1e30))),
             lambda z, dtype: negative_zero(z.real) & (np.abs(z.imag) > 1 / eps(dtype)),
+            gives=_of_other_side,
         ),
         _at(
             jnp("arctanh atanh"),
             Call(c64(complex(1e30, -0.0))),
             lambda z, dtype: negative_zero(z.imag) & (np.abs(z.real) > 1 / eps(dtype)),
+            gives=_of_other_side,
         ),
         _at(
             jnp("arccosh acosh"),
             Call(c64(complex(-2, -0.0))),
             lambda z: negative_zero(z.imag) & (z.real < 1),
+            gives=_of_other_side,
         ),
     ),
     Fault(
@@ -97,6 +109,7 @@ FAULTS = [
             POWERS,
             Call(c64(-100), c64(20 + 20j)),
             _factors_leave_range,
+            extent=OUT_OF_RANGE,
         ),
     ),
     Fault(
@@ -105,12 +118,14 @@ FAULTS = [
             jnp("divide true_divide", lax="div"),
             Call(_HUGE, c64(2 + 2j)),
             lambda z, w, dtype: _parts_overflow(z, dtype) | _parts_overflow(w, dtype),
+            extent=OUT_OF_RANGE,
         ),
         Seen(
             "jax.scipy.special.xlog1py jax.scipy.special.xlogy",
             "grad",
             Call(c64(1e10), _HUGE),
             lambda z, w, dtype: _parts_overflow(z, dtype) | _parts_overflow(w, dtype),
+            extent=OUT_OF_RANGE,
             dtypes=COMPLEX,
         ),
     ),
@@ -120,16 +135,23 @@ FAULTS = [
             jnp("divide true_divide", lax="div"),
             Call(c64(1.2e-38), c64(1e-10 + 5e-11j)),
             lambda z, w, dtype: (z != 0) & (np.abs(z) < tiny(dtype) / eps(dtype)),
+            extent=OUT_OF_RANGE,
         ),
     ),
     Fault(
         "sign and log2 go on with the modulus of a complex number after it has overflowed",
-        _at(jnp("sign", lax="sign"), Call(_HUGE), _modulus_overflows),
-        _at(jnp("log2", lax="log2"), Call(_HUGE), _modulus_overflows, jax=">0.10.2"),
+        _at(jnp("sign", lax="sign"), Call(_HUGE), _modulus_overflows, extent=OUT_OF_RANGE),
+        _at(
+            jnp("log2", lax="log2"),
+            Call(_HUGE),
+            _modulus_overflows,
+            extent=OUT_OF_RANGE,
+            jax=">0.10.2",
+        ),
     ),
     Fault(
         "isclose takes any two numbers for close once its tolerance has overflowed",
-        Seen(jnp("isclose"), "output", Call(c64(0), _HUGE), _tolerance_overflows),
+        Seen(jnp("isclose"), "output", Call(c64(0), _HUGE), _tolerance_overflows, extent=NONZERO),
     ),
     Fault(
         "Zero to a power with a positive real part is NaN unless that power is real",
@@ -137,25 +159,34 @@ FAULTS = [
             POWERS,
             Call(c64(0), c64(1 + 1j)),
             lambda z, w: (z == 0) & (np.real(w) > 0) & (np.imag(w) != 0),
+            extent=NONFINITE,
         ),
     ),
     Fault(
         "Complex log1p, arctan and arctanh square the distance from a pole, which underflows",
-        _at(jnp("log1p"), Call(c64(-1 + 1e-30j)), lambda z, dtype: _beside(z + 1, dtype)),
+        _at(
+            jnp("log1p"),
+            Call(c64(-1 + 1e-30j)),
+            lambda z, dtype: _beside(z + 1, dtype),
+            extent=OUT_OF_RANGE,
+        ),
         _at(
             "jax.scipy.special.xlog1py",
             Call(c64(1), c64(-1 + 1e-30j)),
             lambda x, y, dtype: _beside(y + 1, dtype),
+            extent=OUT_OF_RANGE,
         ),
         _at(
             jnp("arctan atan"),
             Call(c64(1e-30 + 1j)),
             lambda z, dtype: (np.abs(z.imag) == 1) & _beside(z.real, dtype),
+            extent=OUT_OF_RANGE,
         ),
         _at(
             jnp("arctanh atanh"),
             Call(c64(1 + 1e-30j)),
             lambda z, dtype: (np.abs(z.real) == 1) & _beside(z.imag, dtype),
+            extent=OUT_OF_RANGE,
         ),
     ),
     Fault(
@@ -164,16 +195,23 @@ FAULTS = [
             jnp("sin cos"),
             Call(c64(1 + 89j)),
             lambda z, dtype: np.abs(z.imag) > np.log(top(dtype)) - 0.001,
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
     ),
     Fault(
         "The denominator of complex tanh and tan cancels beside a pole",
-        _at(jnp("tanh", lax="tanh"), Call(_BESIDE_A_POLE), _near_a_pole_of_tanh, jax="<0.12.1"),
+        _at(
+            jnp("tanh", lax="tanh"),
+            Call(_BESIDE_A_POLE),
+            _near_a_pole_of_tanh,
+            error=lambda z, dtype: rounding(np.cosh(z) ** -2, dtype),
+            jax="<0.12.1",
+        ),
         _at(
             jnp("tan"),
             Call(c128(1j * _BESIDE_A_POLE)),
             lambda z: _near_a_pole_of_tanh(1j * z),
+            error=lambda z, dtype: rounding(np.cos(z) ** -2, dtype),
             jax="<0.12.1",
         ),
     ),
@@ -183,7 +221,7 @@ FAULTS = [
             jnp("sinh"),
             Call(c64(1e-10)),
             lambda z: np.abs(np.sinh(z)) < 0.1,
-            harms=[Harm.ACCURACY, Harm.VALUE],
+            extent=_BESIDE_ONE,
         ),
     ),
     Fault(
@@ -192,6 +230,7 @@ FAULTS = [
             jnp("logaddexp logaddexp2"),
             Call(c64(2e38), c64(2e38)),
             lambda z, w, dtype: np.abs(z) + np.abs(w) > top(dtype) / 2,
+            extent=OUT_OF_RANGE,
             jax="<0.12.2",
         ),
     ),
@@ -201,7 +240,7 @@ FAULTS = [
             jnp("logaddexp logaddexp2"),
             Call(c64(1e-10j), c64(-100)),
             lambda z, w: np.abs(np.log(np.exp(z) + np.exp(w))) < 0.5,
-            harms=[Harm.ACCURACY, Harm.VALUE],
+            extent=_BESIDE_ONE,
         ),
     ),
 ]

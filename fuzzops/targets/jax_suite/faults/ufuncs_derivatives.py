@@ -7,9 +7,9 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, DType
-from fuzzops.harm import Harm
+from fuzzops.extent import NONFINITE, OUT_OF_RANGE, ZERO, Extent
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, c64, f16, f32, i32
-from fuzzops.targets.jax_suite.regions import eps, jnp, leaves_range, log_size, tiny, top
+from fuzzops.targets.jax_suite.regions import eps, jnp, leaves_range, log_size, rounding, tiny, top
 
 _COTANGENT = 256  # It is a factor of most intermediate results.
 
@@ -30,14 +30,26 @@ def _inexact_scale(targets: str, pinned: Call) -> Seen:
     def far_from_one(x: Any, n: Any = None, *, dtype: DType) -> Any:
         return np.abs(np.log2(np.abs(x))) > (2 if dtype.itemsize == 2 else 64)
 
-    return Seen(targets, "grad", pinned, far_from_one, jax="<0.12.1")
+    def error(x: Any, n: Any = 0, *, dtype: DType) -> Any:
+        return rounding((np.abs(log_size(x)) + np.abs(1.0 * n)) / 2, dtype)
+
+    return Seen(targets, "grad", pinned, far_from_one, error=error, jax="<0.12.1")
 
 
 def _saturated(targets: str, point: complex, where: Callable[..., Any], jax: str = "") -> Seen:
-    harms = [Harm.ACCURACY, Harm.VALUE]
     return Seen(
-        targets, "grad", Call(c64([point] * 4)), where, harms=harms, dtypes=COMPLEX, jax=jax
+        targets,
+        "grad",
+        Call(c64([point] * 4)),
+        where,
+        extent=Extent(absolute=_COTANGENT),
+        dtypes=COMPLEX,
+        jax=jax,
     )
+
+
+def _negated(z: Any, expected: Any) -> Any:
+    return -expected
 
 
 FAULTS = [
@@ -71,7 +83,7 @@ FAULTS = [
             "grad",
             Call(f32(0), f32(0), f32(1)),
             lambda low, x, high: (x == low) | (x == high) | (low == high),
-            harms=[Harm.VALUE],
+            extent=ZERO,
         ),
     ),
     Fault(
@@ -81,6 +93,7 @@ FAULTS = [
             "grad",
             Call(c64(1 + 1j)),
             lambda z, got: got == 0,
+            extent=ZERO,
             dtypes=COMPLEX,
             jax="<0.12.1",
         ),
@@ -92,6 +105,7 @@ FAULTS = [
             "grad",
             Call(c64(-2 + 1j)),
             lambda z: z.real <= 0,
+            gives=_negated,
             dtypes=COMPLEX,
             jax="<0.12.1",
         ),
@@ -110,6 +124,7 @@ FAULTS = [
             "grad",
             Call(c64(2)),
             lambda z: (z.imag == 0) & (np.abs(z.real) > 1),
+            gives=_negated,
             dtypes=COMPLEX,
         ),
         Seen(
@@ -117,6 +132,7 @@ FAULTS = [
             "grad",
             Call(c64(complex(0, -2))),
             lambda z: (z.real == 0) & (np.abs(z.imag) > 1),
+            gives=_negated,
             dtypes=COMPLEX,
             jax="<0.12.1",
         ),
@@ -128,21 +144,21 @@ FAULTS = [
             "grad",
             Call(f16(0), f16(1e-6)),
             lambda x, y, dtype: np.abs(y) < _COTANGENT * tiny(dtype),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
         Seen(
             jnp("arctan2 atan2", lax="atan2pi"),
             "grad",
             Call(f16(0), f16(1e-6)),
             lambda x, y, dtype: _larger(x, y) < _COTANGENT * tiny(dtype),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
         Seen(
             jnp("angle"),
             "grad",
             Call(c64([1e-37 + 1.2e-38j, 3e-38 + 1.2e-38j, 5e-38 + 1.2e-38j] * 4), deg=True),
             lambda z, dtype: np.abs(z) < _COTANGENT * tiny(dtype),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -152,6 +168,7 @@ FAULTS = [
             "grad",
             Call(f32(1.5e-38)),
             lambda x, dtype: np.abs(x) < tiny(dtype) / (eps(dtype) if dtype in COMPLEX else 0.68),
+            extent=OUT_OF_RANGE,
             jax=">0.10.2",
         ),
     ),
@@ -162,6 +179,7 @@ FAULTS = [
             "grad",
             Call(f32(1e20), f32(1e20)),
             lambda x, y, dtype: _square_leaves_range(y, dtype),
+            extent=OUT_OF_RANGE,
             jax="<0.12.1",
         ),
         Seen(
@@ -169,6 +187,7 @@ FAULTS = [
             "grad",
             Call(f32(2e-20), f32(1e-20)),
             lambda x, y, dtype: _square_leaves_range(_larger(x, y), dtype),
+            extent=OUT_OF_RANGE,
             jax="<0.12.1",
         ),
     ),
@@ -179,6 +198,7 @@ FAULTS = [
             "grad",
             Call(f32(1), f32(1e30)),
             lambda x, y, dtype: _square_leaves_range(_larger(x, y), dtype),
+            extent=OUT_OF_RANGE,
             jax="<0.12.1",
         ),
         Seen(
@@ -186,6 +206,7 @@ FAULTS = [
             "grad",
             Call(f32(1e-19)),
             _square_leaves_range,
+            extent=OUT_OF_RANGE,
             jax="<0.12.1",
         ),
     ),
@@ -196,6 +217,7 @@ FAULTS = [
             "grad",
             Call(f32(1e20)),
             _square_overflows,
+            extent=OUT_OF_RANGE,
             jax="<0.12.1",
         ),
         Seen(
@@ -203,6 +225,7 @@ FAULTS = [
             "grad",
             Call(c64(1e20 + 1e20j)),
             _square_overflows,
+            extent=OUT_OF_RANGE,
             dtypes=COMPLEX,
         ),
     ),
@@ -218,6 +241,7 @@ FAULTS = [
             "grad",
             Call(f32(0), i32(3)),
             lambda x, n: (x == 0) & (n != 0),
+            gives=lambda x, n, expected: expected / 2.0**n,
             jax="<0.12.1",
         ),
     ),
@@ -231,6 +255,7 @@ FAULTS = [
                 leaves_range(log_size(x), dtype, _COTANGENT)
                 | leaves_range(log_size(x) + n * np.log(2), dtype, _COTANGENT)
             ),
+            extent=OUT_OF_RANGE,
             jax="<0.12.1",
         ),
     ),

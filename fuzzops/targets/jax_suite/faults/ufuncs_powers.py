@@ -7,9 +7,17 @@ from numpy import inf
 
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, FLOAT16, INEXACT, DType, part_dtype
-from fuzzops.harm import Harm
+from fuzzops.extent import GROSS, NONFINITE, OUT_OF_RANGE
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f16, f32
-from fuzzops.targets.jax_suite.regions import POWERS, eps, jnp, leaves_range, log_size, top
+from fuzzops.targets.jax_suite.regions import (
+    POWERS,
+    eps,
+    jnp,
+    leaves_range,
+    log_size,
+    rounding,
+    top,
+)
 
 
 def _lower_power_leaves_range(x: Any, y: Any, dtype: DType) -> Any:
@@ -31,6 +39,12 @@ def _overflows(x: Any, exponent: Any, dtype: DType) -> Any:
     return (x != 0) & (exponent * log_size(x) > np.log(top(dtype)) - 0.01)
 
 
+def _error_of_decrement(x: Any, y: Any, dtype: DType) -> Any:
+    """The power of a negative base may change its sign."""
+    magnified = rounding((1 + np.abs(y)) * np.abs(np.log(x + 0j)) / 4, dtype)
+    return np.where(np.isrealobj(x) & (np.real(x) < 0), GROSS, magnified)
+
+
 FAULTS = [
     Fault(
         "The derivative of a power rounds y - 1, which loses its parity or is magnified by log x",
@@ -39,6 +53,7 @@ FAULTS = [
             "grad",
             Call(bf16(2.0**-100), bf16(-(2.0**-8))),
             _decrement_rounds,
+            error=_error_of_decrement,
             dtypes=INEXACT,
         ),
     ),
@@ -49,7 +64,7 @@ FAULTS = [
             "grad",
             Call(f32(0), f32(0)),
             lambda x, y: (x == 0) & (y == 0),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -59,20 +74,32 @@ FAULTS = [
             "grad",
             Call(f32(0.5), f32(inf)),
             lambda x, y: np.isinf(x) | np.isinf(y),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
     ),
     Fault(
         "The derivative of xʸ is formed from xʸ⁻¹, which leaves the range where it does not",
         Seen(
-            POWERS, "grad", Call(f16(1e-4), f16(-0.22)), _lower_power_leaves_range, dtypes=INEXACT
+            POWERS,
+            "grad",
+            Call(f16(1e-4), f16(-0.22)),
+            _lower_power_leaves_range,
+            extent=OUT_OF_RANGE,
+            dtypes=INEXACT,
         ),
-        Seen("jax.lax.integer_pow", "grad", Call(f32(2.2e-13), -2), _lower_power_leaves_range),
+        Seen(
+            "jax.lax.integer_pow",
+            "grad",
+            Call(f32(2.2e-13), -2),
+            _lower_power_leaves_range,
+            extent=OUT_OF_RANGE,
+        ),
         Seen(
             jnp("reciprocal"),
             "grad",
             Call(f32(1e-19)),
             lambda x, dtype: _lower_power_leaves_range(x, -1, dtype),
+            extent=OUT_OF_RANGE,
         ),
     ),
     Fault(
@@ -82,7 +109,7 @@ FAULTS = [
             "grad",
             Call(f32(1.8e-26)),
             lambda x, dtype: _overflows(x, -3 / 2, dtype),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             jax="<0.12.2",
         ),
         Seen(
@@ -90,7 +117,7 @@ FAULTS = [
             "grad",
             Call(f16(2.0**-24)),
             lambda x, dtype: _overflows(x, -2 / 3, dtype),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             dtypes=[FLOAT16],
         ),
     ),
@@ -101,7 +128,7 @@ FAULTS = [
             "grad2",
             Call(f32([0, 1]), 1.0),
             lambda x, y, dtype: np.isin(y, (0, 1)) & ((x == 0) | _overflows(x, y - 2.0, dtype)),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
     ),
 ]

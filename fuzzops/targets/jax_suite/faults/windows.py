@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import BFLOAT16, FLOAT, FLOAT16, FLOAT64
-from fuzzops.harm import Harm
+from fuzzops.extent import FINITE, NONFINITE
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f32, f64
 from fuzzops.targets.jax_suite.regions import jnp
 
@@ -42,7 +42,7 @@ def _crosses_own_groups(
 
 def _batched(targets: str, pinned: Call, where: Callable[..., Any]) -> Seen:
     """`vmap` of both operands makes a group of each member."""
-    return Seen(targets, "vmap", pinned, where, harms=[Harm.NONFINITE], devices=("cpu",))
+    return Seen(targets, "vmap", pinned, where, extent=NONFINITE, devices=("cpu",))
 
 
 def _only_crops(
@@ -68,6 +68,7 @@ FAULTS = [
             "grad",
             Call(bf16(np.zeros((8, 8, 8, 8))), bf16(0), ((0, 0, 0),) * 3 + ((1, 0, 0),)),
             lambda x, fill, config, expected: expected.ndim == 0 and x.size > 64,
+            extent=FINITE,
             dtypes=[FLOAT16, BFLOAT16],
             devices=("cpu",),
         ),
@@ -113,7 +114,7 @@ FAULTS = [
             lambda lhs, rhs, strides, padding, got, batch_group_count=1: (
                 batch_group_count > 1 and _spread_nan(rhs, got)
             ),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             devices=("cpu",),
         ),
     ),
@@ -124,7 +125,7 @@ FAULTS = [
             "output",
             Call(f64([[[np.inf], [1]]]), f64([[[1]], [[1]]]), (1,), "VALID", feature_group_count=2),
             _crosses_own_groups,
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             devices=("cpu",),
         ),
         _batched(
@@ -156,14 +157,14 @@ FAULTS = [
             "output",
             Call(_WITH_INFINITY, (2,), (1,), "VALID"),
             lambda lhs, sizes, strides, padding, got: _spread_nan(lhs, got),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
         Seen(
             _LOCAL,
             "output",
             Call(_WITH_INFINITY, f32([[[1], [1]]]), (1,), "VALID", (2,)),
             lambda lhs, rhs, strides, padding, sizes, got: _spread_nan(lhs, got),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
     ),
     Fault(

@@ -1,0 +1,249 @@
+"""Plants gross errors inside the regions of JAX's known faults, and counts those that are reported.
+
+python -m benchmarks.known_faults [GLOB] [--seed N]
+
+For each fault of each function, the result gets a flipped sign, and separately a factor of 2, on
+just the elements of the fault's region. For a fault of a derivative, the derivative does. The cases
+are drawn as in a run, and the pinned ones are not used. An error is reported if a check fails, no
+known fault excuses that, and the same case without the error has no such failure.
+"""
+
+import argparse
+import time
+import warnings
+from collections import Counter
+from fnmatch import fnmatch
+from importlib.metadata import version
+from itertools import islice
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from fuzzops.checks.perturbation import widened
+from fuzzops.checks.slope_verdict import sum_to
+from fuzzops.dtypes import is_inexact
+from fuzzops.engine.examiner import Examiner
+from fuzzops.engine.plan import filled
+from fuzzops.settings import Settings
+from fuzzops.strategies.sampling import sample
+from fuzzops.targets import registry
+from fuzzops.targets.jax_suite.target import FunctionTarget
+
+SOUND, FLIPPED, DOUBLED = range(3)
+ERRORS = {FLIPPED: "flipped sign", DOUBLED: "factor of 2"}
+# What became of an error, the best first. Twice a boolean, a zero or a NaN is no error.
+REPORTED, EXCUSED, UNSEEN, NO_ERROR, NO_CASE = OUTCOMES = (
+    "reported",
+    "excused",
+    "not judged by the check",
+    "changes no result",
+    "no drawn case is in the region",
+)
+DERIVATIVES = ("grad", "jvp", "grad2")
+DRAWS = 150  # signatures, of which most may miss the region
+SIGNATURES = 3  # that are compiled for one fault
+FILLS = 12
+CASES = 6
+LARGEST = 6000  # elements
+
+
+def spoilt(x, errors, xp):
+    """`errors` holds SOUND, FLIPPED or DOUBLED for each element."""
+    flipped = ~x if x.dtype == bool else -x
+    return xp.where(errors == FLIPPED, flipped, xp.where(errors == DOUBLED, x + x, x))
+
+
+@jax.custom_jvp
+def with_spoilt_slope(x, errors):
+    return x
+
+
+@with_spoilt_slope.defjvp
+def _spoilt_slope(primals, tangents):
+    return primals[0], spoilt(tangents[0], primals[1], jnp)
+
+
+class Planted(FunctionTarget):
+    """A function whose error is set for each case, so that one compile serves them all."""
+
+    def __init__(self, target):
+        super().__init__(target.declared, target.known)
+        self.check, self.error, self.region = "output", SOUND, np.zeros((), bool)
+        self.changed = False
+
+    def _errors(self, shape, checks):
+        try:
+            whole = np.broadcast_to(self.region, np.broadcast_shapes(self.region.shape, shape))
+            inside = sum_to(whole, shape) > 0
+        except ValueError:
+            inside = np.full(shape, self.region.any())
+        return np.asarray(inside * self.error * (self.check in checks), np.int32)
+
+    def _traced_errors(self, x, checks):
+        struct = jax.ShapeDtypeStruct(x.shape, np.int32)
+        return jax.pure_callback(lambda: self._errors(x.shape, checks), struct)
+
+    def function(self, case):
+        """What the checks other than `output` transform."""
+        real = super().function(case)
+
+        def planted(*arrays):
+            arrays = [
+                with_spoilt_slope(x, self._traced_errors(x, DERIVATIVES))
+                if is_inexact(x.dtype) and self.check not in ("jit", "vmap")
+                else x
+                for x in arrays
+            ]
+            outputs = jax.tree.leaves(real(*arrays))
+            if self.check in DERIVATIVES:
+                return outputs
+            return [spoilt(x, self._traced_errors(x, ("jit", "vmap")), jnp) for x in outputs]
+
+        return planted
+
+    def ship(self, case):
+        real = super().ship(case)
+
+        def planted(*arrays):
+            outputs = [np.asarray(x) for x in jax.tree.leaves(real(*arrays))]
+            if self.check != "output" or self.error == SOUND:
+                return outputs
+            right = self.model(case).forward(widened(arrays))
+            return [self._spoilt_output(*each) for each in zip(outputs, right)]
+
+        return planted
+
+    def _spoilt_output(self, got, right):
+        """Where the fault leaves nothing to flip or double, the right value gets the error."""
+        errors = self._errors(got.shape, ("output",))
+        lost = (errors != SOUND) & (~np.isfinite(got) | (got == 0)) & (got.dtype != bool)
+        start = np.where(lost, np.ma.getdata(right).astype(got.dtype), got)
+        result = spoilt(start, errors, np)
+        is_new = (result != got) & (result != start) & ~np.isnan(result)
+        self.changed |= bool(is_new.any())
+        return result
+
+
+def excuses_values(known):
+    return not known.seen.saying and known.check not in ("crash", "hang")
+
+
+def region_of(seen, target, case):
+    """Where the fault is stated by its result, the elements that it could claim."""
+    if not seen.needs_evidence:
+        return seen.region(case)
+    right = np.ones(())
+    if seen.check not in DERIVATIVES:
+        right = np.ma.getdata(target.model(case).forward(widened(case.arrays))[0])
+    results = (right, np.zeros(right.shape), np.full(right.shape, np.nan))
+    return np.any(np.broadcast_arrays(*(seen.region(case, (x, right)) for x in results)), axis=0)
+
+
+def cases_inside(examiner, known, seed):
+    """Drawn cases with their regions, from several signatures. The pinned dtype comes first."""
+    target, seen = examiner.target, known.seen
+    pinned = [each.dtype for each in target.written(known.pinned).arrays]
+    dtypes = [each for each in target.space.dtypes if each in seen.dtypes] or [None]
+    dtypes.sort(key=lambda each: (each not in pinned[:1], each is None or not is_inexact(each)))
+    endings = [each for each in examiner.faults if not excuses_values(each)]
+    found = 0
+    for draw in range(DRAWS):
+        dtype = dtypes[(found + draw // 10) % len(dtypes)]
+        signature = sample(target.space.signatures(dtype), seed, target.name, draw)
+        if sum(each.size for each in signature.arrays) > LARGEST:
+            continue
+        drawn = map(examiner.short_of_hangs, islice(filled(target, signature, seed), FILLS))
+        safe = (x for x in drawn if not any(each.fatal and each.when(x) for each in endings))
+        safe = (x for x in safe if not any(each._covers("hang", x) for each in endings))
+        inside = ((x, region) for x in safe if (region := region_of(seen, target, x)).any())
+        taken = 0
+        for case, region in islice(inside, CASES if signature.arrays else 1):
+            failure = examiner.examine(case, ["infer"]).failure if not taken else None
+            if failure is not None:
+                break  # The call is refused, or gives the wrong types.
+            taken += 1
+            yield case, region
+        if (found := found + bool(taken)) == SIGNATURES:
+            return
+
+
+def outcome(examiner, case, error):
+    target = examiner.target
+
+    def failure_with(error):
+        target.error = error
+        return examiner.examine(case, [target.check]).failure
+
+    def is_new(failure):
+        return failure is not None and examiner.known_reason(failure) is None
+
+    target.changed = target.check != "output"
+    failure = failure_with(error)
+    if not target.changed:
+        return NO_ERROR
+    if is_new(failure):
+        return UNSEEN if is_new(failure_with(SOUND)) else REPORTED
+    return UNSEEN if failure is None else EXCUSED
+
+
+def outcomes(examiner, known, seed):
+    """What became of each error in the region of one fault."""
+    target, found = examiner.target, dict.fromkeys(ERRORS, NO_CASE)
+    target.check = known.check
+    for case, target.region in cases_inside(examiner, known, seed):
+        for error in [each for each in ERRORS if found[each] != REPORTED]:
+            found[error] = min(found[error], outcome(examiner, case, error), key=OUTCOMES.index)
+        if set(found.values()) == {REPORTED}:
+            break
+    return found
+
+
+def is_reported(found):
+    """Both errors are, unless one of them changes nothing."""
+    return set(found.values()) - {NO_ERROR} == {REPORTED}
+
+
+def examiners(pattern):
+    for name, target in registry.library().items():
+        if isinstance(target, FunctionTarget) and not target.absent and fnmatch(name, pattern):
+            examiner = Examiner(Planted(target), Settings())
+            if examiner.faults:
+                yield examiner
+
+
+def share(count, total):
+    return f"{count} of {total} ({count / max(total, 1):.1%})"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("pattern", nargs="?", default="*", metavar="GLOB")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--regions", action="store_true", help="list each region that hides one")
+    options = parser.parse_args()
+    counts, missed = Counter(), []
+    for examiner in examiners(options.pattern):
+        name, faults = examiner.target.name, list(filter(excuses_values, examiner.faults))
+        if not faults:
+            counts["valueless"] += 1
+            continue
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            found = [outcomes(examiner, each, options.seed) for each in faults]
+        best = {x: min((each[x] for each in found), key=OUTCOMES.index) for x in ERRORS}
+        counts.update(functions=1, regions=len(found), in_regions=sum(map(is_reported, found)))
+        if not is_reported(best):
+            missed.append(f"  {name}: " + "; ".join(f"{ERRORS[x]}: {best[x]}" for x in ERRORS))
+        for known, each in zip(faults, found):
+            if options.regions and not is_reported(each):
+                print(f"{name} {known.check} {list(each.values())}: {known.reason}", flush=True)
+    total = counts["functions"]
+    print(f"JAX {version('jax')}, seed {options.seed}, {time.process_time():.0f} s of CPU")
+    print(f"Functions with the errors reported: {share(total - len(missed), total)}")
+    print(f"Single regions with the errors reported: {share(counts['in_regions'], counts['regions'])}")
+    print(f"Not counted: {counts['valueless']} functions with only crashes, hangs or wrong types")
+    print("Not reported:", *missed, sep="\n")
+
+
+if __name__ == "__main__":
+    main()
