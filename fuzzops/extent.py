@@ -39,12 +39,14 @@ def kinds(evidence: Evidence) -> Array:
     got, expected = evidence.got.astype(FLOAT64), evidence.expected.astype(FLOAT64)
     with np.errstate(all="ignore"):
         due = expected.astype(evidence.got.dtype) if is_float(evidence.got.dtype) else expected
-    is_zero, wants_zero = got == 0, due == 0
-    return np.select(
-        [~(np.isfinite(got) & np.isfinite(due)), is_zero & wants_zero, is_zero, wants_zero],
-        [Kind.NONFINITE, Kind.SIGN_OF_ZERO, Kind.ZERO, Kind.NONZERO],
-        Kind.NUMBER,
-    )
+    conditions = {
+        Kind.NONFINITE: ~(np.isfinite(got) & np.isfinite(due)),
+        Kind.SIGN_OF_ZERO: (got == 0) & (due == 0),
+        # What is within the allowance of zero may be its rounding, or the noise of a difference.
+        Kind.ZERO: np.abs(got) <= evidence.allowed,
+        Kind.NONZERO: (due == 0) | (np.abs(expected) <= evidence.allowed),
+    }
+    return np.select(list(conditions.values()), list(conditions), Kind.NUMBER)
 
 
 def relative_errors(evidence: Evidence, elementwise: bool) -> Array:
@@ -127,6 +129,9 @@ SIGN_OF_ZERO = Extent(kinds=frozenset({Kind.SIGN_OF_ZERO}))
 
 OUT_OF_RANGE = NONFINITE | ZERO | SLIGHT
 """What comes of an intermediate result that overflows or underflows, or nearly does."""
+
+SAME_SIGN = Extent(1.01)
+"""A finite error of any size that leaves the sign right, as a term lost from a positive sum does."""
 
 FINITE = Extent(math.inf)
 ANY = FINITE | NONFINITE

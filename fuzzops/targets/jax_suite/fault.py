@@ -53,8 +53,8 @@ class Seen:
     where: Callable[..., Any]
     """From the call's arguments, with floats in float64: the elements that may be wrong, or a bool.
 
-    It also gets those keywords that it names: attributes, `dtype` (the leading one), and the
-    arrays `got` and `expected`.
+    It also gets those keywords that it names: attributes, `dtype` (the leading one), `target`,
+    and the arrays `got` and `expected`.
     """
 
     _: KW_ONLY
@@ -112,7 +112,7 @@ class Seen:
     def _asked(self, rule: Callable[..., Any], case: Case, results: Sequence[Array] = ()) -> Any:
         """What `where`, or a function like it, says of the case."""
         args, keywords = by_keyword(trees.with_tensors(case.args, widened(case.arrays)), case.attrs)
-        keywords = {"dtype": self._leading(case)} | keywords
+        keywords = {"dtype": self._leading(case), "target": case.target} | keywords
         keywords |= dict(zip(("got", "expected"), widened(results)))
         names = _parameters(rule)[len(args) :]
         with np.errstate(all="ignore"):
@@ -147,13 +147,15 @@ class Seen:
             if self.gives is not None and function is not None and not echoed:
                 wrong = self._asked(self.gives, case, (evidence.got, evidence.expected))
                 outputs = reference_of(function, case, wrong) if type(wrong) is Call else [wrong]
-                made = made | is_about(outputs, evidence)
+                made = made | is_about(outputs, evidence, elementwise)
         return made
 
 
 def _is_summed(case: Case, evidence: Evidence, elementwise: bool) -> bool:
-    """Each number of the evidence adds the derivatives of several elements."""
+    """Each number of the evidence adds the derivatives of several elements or complex parts."""
     if evidence.view.endswith(("grad2", "-sum")):
+        return True
+    if _is_derivative(evidence.view) and any(is_complex(each.dtype) for each in case.arrays):
         return True
     return elementwise and evidence.got.size < np.broadcast(0, *case.arrays).size
 

@@ -8,7 +8,7 @@ import numpy as np
 from fuzzops import parts, trees
 from fuzzops.case import Call, Case
 from fuzzops.checks.comparison import identical
-from fuzzops.checks.perturbation import widened
+from fuzzops.checks.perturbation import largest, widened
 from fuzzops.dtypes import FLOAT64, Array, finfo, is_float, is_inexact
 from fuzzops.extent import GROSS
 from fuzzops.failure import Evidence
@@ -31,7 +31,7 @@ def reference_of(function: Function, case: Case, instead: Call) -> list[Array]:
     return Modelled(function, other.with_arrays(typed)).plain(other.arrays)
 
 
-def is_about(outputs: list[Any], evidence: Evidence) -> Array:
+def is_about(outputs: list[Any], evidence: Evidence, elementwise: bool) -> Array:
     """Where the result is the stated one, up to rounding. A masked element may be anything.
 
     A lone real array stands for every output.
@@ -42,6 +42,8 @@ def is_about(outputs: list[Any], evidence: Evidence) -> Array:
     if not is_float(got.dtype):
         return np.asarray((got == value.astype(got.dtype)) | np.ma.getmaskarray(stated))
     limits, size = finfo(got.dtype), np.abs(value.astype(FLOAT64))
+    if not elementwise:  # A small element may be what is left of large terms.
+        size = np.asarray(largest(size))
     allowed = evidence.allowed + _ROUNDINGS * float(limits.eps) * size
     near = np.abs(got.astype(FLOAT64) - value) < np.fmin(allowed, GROSS * size) + float(limits.tiny)
     return np.asarray(identical(got, value) | near | np.ma.getmaskarray(stated))

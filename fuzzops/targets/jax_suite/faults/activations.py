@@ -194,7 +194,7 @@ FAULTS = [
             Call(f32(1e20)),
             _square_leaves_range,
             extent=OUT_OF_RANGE,
-            gives=lambda x: x / 2,
+            gives=lambda x, *_: x / 2,
             dtypes=FLOAT,
             jax="<0.12.1",
         ),

@@ -6,10 +6,11 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import Array, DType, finfo
-from fuzzops.extent import ANY, OUT_OF_RANGE, Extent
+from fuzzops.extent import ANY, FINITE, OUT_OF_RANGE, Extent
 from fuzzops.reference.library.matrices import conditioned_beyond, floating, singular_values
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f32
 from fuzzops.targets.jax_suite.faults.factorizations import working
+from fuzzops.targets.jax_suite.regions import rounding
 
 _DET = "jax.numpy.linalg.det"
 
@@ -63,6 +64,11 @@ def _products_leave_range(a: Array, dtype: DType, method: str = "lu") -> Array:
     return np.asarray((largest > float(info.max) / 2) | vanishes)
 
 
+def _error_of_products(a: Array, dtype: DType) -> Array:
+    s = singular_values(a)
+    return np.asarray(rounding(s[..., 0] ** 3 / s.prod(-1), working(dtype)))
+
+
 FAULTS = [
     Fault(
         "The gradient of det is set to 0 if the pivots before the last multiply to 0 or overflow",
@@ -89,7 +95,15 @@ FAULTS = [
     ),
     Fault(
         "det expands a matrix of side 3 into six products, which cancel or overflow",
-        Seen(_DET, "output", Call(f32(100_000 + np.diag([0, 8, 8]))), _outweighed, jax="<0.12.1"),
+        Seen(
+            _DET,
+            "output",
+            Call(f32(100_000 + np.diag([0, 8, 8]))),
+            _outweighed,
+            extent=OUT_OF_RANGE,
+            error=_error_of_products,
+            jax="<0.12.1",
+        ),
     ),
     Fault(
         "slogdet forms the determinant of a matrix of side 2, which may overflow or underflow",
@@ -106,6 +120,7 @@ FAULTS = [
             Call(f32([[1e20, 0], [0, 1e20]]), method="qr"),
             lambda a, dtype, method="lu": method == "qr" and _products_leave_range(a, dtype),
             extent=OUT_OF_RANGE,
+            echo=FINITE,
         ),
     ),
 ]

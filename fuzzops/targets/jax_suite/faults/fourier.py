@@ -1,9 +1,20 @@
 """Faults of jax.numpy.fft."""
 
+from typing import Any
+
+import numpy as np
+
 from fuzzops.case import Call
 from fuzzops.dtypes import BFLOAT16, FLOAT16, FLOAT32, finfo
-from fuzzops.extent import ZERO
+from fuzzops.extent import NONFINITE, ZERO, Extent
 from fuzzops.targets.jax_suite.fault import Fault, Seen
+from fuzzops.targets.jax_suite.regions import eps
+
+
+def _is_near_the_jump(n: int, dtype: Any) -> Any:
+    """A rounded index may land on the other side of the highest frequency."""
+    return np.abs(np.arange(n) - n / 2) <= 1 + 2 * eps(dtype or FLOAT32) * n
+
 
 FAULTS = [
     Fault(
@@ -13,6 +24,8 @@ FAULTS = [
             "output",
             Call(200, dtype=BFLOAT16),
             lambda n, dtype: n + n // 2 > 2 / float(finfo(dtype or FLOAT32).eps),
+            extent=NONFINITE | Extent(0.1),
+            error=_is_near_the_jump,
         ),
     ),
     Fault(

@@ -44,6 +44,11 @@ def _with_cut_key(x: Any, key: Any, values: Any, wrap_negative_indices: bool = T
     return Call(x, tuple(cut), values)
 
 
+def _is_integer_power(x: Any, key: Any, values: Any, target: str) -> bool:
+    """That also cuts the exponents which the wrong index brings together."""
+    return target.endswith(".power") and x.dtype.kind in "iu"
+
+
 def _truncated(far: Any, **options: Any) -> list[Seen]:
     """`far` holds an index that is 0 in its low 32 bits."""
 
@@ -56,7 +61,7 @@ def _truncated(far: Any, **options: Any) -> list[Seen]:
     reader, *writers = by_key("output", ROWS, (far,), lambda x, key, *_: lost(*key), **options)
     return [
         replace(reader, misplaces=True),
-        *(replace(each, gives=_with_cut_key) for each in writers),
+        *(replace(each, gives=_with_cut_key, error=_is_integer_power) for each in writers),
         seen(
             "jax.numpy.take",
             Call(_PAIR, far),

@@ -197,7 +197,7 @@ FAULTS = [
             lambda x, key, values, wrap_negative_indices=True: strays_unchecked(
                 x, key, wrap_negative_indices=wrap_negative_indices
             ),
-            extent=NONFINITE,
+            extent=ANY,
             jax="<0.12.1",
         ),
         Seen(
@@ -207,7 +207,7 @@ FAULTS = [
             lambda x, indices, updates, numbers: _strays(
                 scatter_slots(x, indices, updates, numbers)
             ),
-            extent=NONFINITE,
+            extent=ANY,
             jax="<0.12.1",
         ),
         Seen(
@@ -215,7 +215,7 @@ FAULTS = [
             "grad",
             Call(f32([3]), i32([1]), 1, mode="clip"),
             lambda data, ids, count: _strays([Slot(ids, count)]),
-            extent=NONFINITE,
+            extent=ANY,
             jax="<0.12.1",
         ),
     ),

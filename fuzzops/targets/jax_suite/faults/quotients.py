@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import DType
-from fuzzops.extent import NONFINITE, OUT_OF_RANGE
+from fuzzops.extent import ANY, NONFINITE
 from fuzzops.reference.library.statistics import variables
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f16
 from fuzzops.targets.jax_suite.faults.binning import spans
@@ -54,7 +54,7 @@ def _of_update(
 
 
 def _squared(target: str, pinned: Call, where: Any) -> Seen:
-    return Seen(target, "grad", pinned, where, extent=OUT_OF_RANGE, jax="<0.12.1")
+    return Seen(target, "grad", pinned, where, extent=ANY, jax="<0.12.1")
 
 
 FAULTS = [

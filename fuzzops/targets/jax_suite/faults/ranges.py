@@ -34,7 +34,15 @@ def _misplaced_base(start: Any, stop: Any, num: int = 50, base: Any = 10, axis: 
 
 def _logspace(num: int, check: str, saying: str = "") -> Seen:
     pinned = Call(f32([0, 0]), f32([1, 1]), num, {"base": f32([2, 3])}, axis=1)
-    return Seen("jax.numpy.logspace", check, pinned, _misplaced_base, saying=saying, jax="<0.12.2")
+    return Seen(
+        "jax.numpy.logspace",
+        check,
+        pinned,
+        _misplaced_base,
+        gives=_with_base_last,
+        saying=saying,
+        jax="<0.12.2",
+    )
 
 
 def _coarse_logarithms(start: Any, stop: Any, num: int, dtype: Any) -> bool:
@@ -68,6 +76,12 @@ def _summed_slopes(name: str, pinned: Call, peak: Callable[..., Any], jax: str =
 
 def _error_of_logarithms(start: Any, stop: Any, num: int, dtype: Any) -> Any:
     return rounding(np.fmax(np.abs(log_size(start)), np.abs(log_size(stop))).max() / 2, dtype)
+
+
+def _with_base_last(
+    start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: Any = 10, axis: int = 0
+) -> Any:
+    return base ** creation.linspace(start * 1.0, stop * 1.0, num, endpoint, axis=axis)
 
 
 FAULTS = [

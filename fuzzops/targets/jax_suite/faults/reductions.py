@@ -56,9 +56,15 @@ _UNORDERED: dict[str, Any] = {
 }
 
 
-def _last_segment_cut(x: Any, starts: Any, axis: int = 0) -> Call:
-    end = int(np.array(x.shape[axis]).astype(starts.dtype))
-    return Call(np.take(x, range(max(end, int(starts[-1]) + 1)), axis), starts[-1:])
+def _with_wrapped_segments(x: Any, starts: Any, axis: int = 0) -> Call:
+    """The position of each element wraps, as does the end of the last segment."""
+    *places, end = np.arange(x.shape[axis] + 1).astype(starts.dtype)
+    members = [
+        [start, *np.flatnonzero((places > start) & (places < stop))]
+        for start, stop in zip(starts, [*starts[1:], end])
+    ]
+    firsts = np.cumsum([0, *map(len, members[:-1])])
+    return Call(np.take(x, np.concatenate(members).astype(int), axis), firsts)
 
 
 FAULTS = [
@@ -211,14 +217,18 @@ FAULTS = [
     Fault(
         "reduceat holds the axis's length in the dtype of the indices, and loses the last segment",
         Seen(
-            _SEGMENTED, "output", Call(i32(range(128)), i8([0])), _too_long, gives=_last_segment_cut
+            _SEGMENTED,
+            "output",
+            Call(i32(range(128)), i8([0])),
+            _too_long,
+            gives=_with_wrapped_segments,
         ),
         Seen(
             "jax.numpy.logical_or.reduceat",
             "output",
             Call(np.arange(128) > 0, i8([0])),
             _too_long,
-            gives=_last_segment_cut,
+            gives=_with_wrapped_segments,
         ),
     ),
     Fault(

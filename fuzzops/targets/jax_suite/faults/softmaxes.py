@@ -9,7 +9,7 @@ from fuzzops.dtypes import BFLOAT16, FLOAT, FLOAT16, FLOAT64, INTEGER, DType, fi
 from fuzzops.extent import FINITE, NONFINITE, OUT_OF_RANGE, ZERO, Extent
 from fuzzops.reference.library.softmaxes import exponentials
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f16, f32, f64, i8, u8
-from fuzzops.targets.jax_suite.regions import top
+from fuzzops.targets.jax_suite.regions import eps, top
 
 _LOGSUMEXP = "jax.nn.logsumexp jax.scipy.special.logsumexp"
 _ATTENTION = "jax.nn.dot_product_attention"
@@ -51,11 +51,21 @@ def _of_wrapped_shift(x: Any, axis: Any = -1) -> Call:
     return Call(1.0 * (x - x.max(axis, keepdims=True)))
 
 
-def _with_fast_variance(x: Any, axis: Any = -1, mean: Any = None, where: Any = True) -> Call:
-    """Integers are squared in their own dtype."""
-    squares = np.mean(1.0 * (x * x), axis, keepdims=True, where=where)
+def _moments(x: Any, axis: Any, mean: Any, where: Any) -> tuple[Any, Any]:
+    """The mean square and the squared mean. Integers are squared in their own dtype."""
     centre = np.mean(1.0 * x, axis, keepdims=True, where=where) if mean is None else mean
-    return Call(x, variance=np.maximum(squares - centre**2, 0))
+    return np.mean(1.0 * (x * x), axis, keepdims=True, where=where), centre**2
+
+
+def _with_fast_variance(x: Any, axis: Any = -1, mean: Any = None, where: Any = True) -> Call:
+    return Call(x, variance=np.maximum(np.subtract(*_moments(x, axis, mean, where)), 0))
+
+
+def _fast_variance_cancels(
+    x: Any, dtype: DType, axis: Any = -1, mean: Any = None, where: Any = True
+) -> Any:
+    first, second = _moments(x, axis, mean, where)
+    return np.abs(first - second) < np.sqrt(eps(dtype)) * second
 
 
 FAULTS = [
@@ -144,6 +154,7 @@ FAULTS = [
             Call(u8([0, 16])),
             _squares_integers,
             gives=_with_fast_variance,
+            error=_fast_variance_cancels,
             dtypes=INTEGER,
         ),
     ),
@@ -157,6 +168,7 @@ FAULTS = [
                 mean is not None and variance is None and algorithm == "fast"
             ),
             gives=_with_fast_variance,
+            error=_fast_variance_cancels,
         ),
     ),
     Fault(

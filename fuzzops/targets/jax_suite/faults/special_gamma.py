@@ -7,7 +7,7 @@ from scipy.special import gammaln, loggamma
 
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, FLOAT, FLOAT16, FLOAT32, FLOAT64, DType
-from fuzzops.extent import ANY, FINITE, GROSS, NONFINITE, OUT_OF_RANGE, Extent
+from fuzzops.extent import ANY, FINITE, GROSS, NONFINITE, OUT_OF_RANGE, SAME_SIGN, Extent
 from fuzzops.reference.library.special import is_pole
 from fuzzops.targets.jax_suite.fault import Fault, bf16, c64, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
@@ -44,8 +44,8 @@ def _sine_overflows(z: Any, power: int, dtype: DType) -> Any:
 
 
 def _shifted_too_little(z: Any, dtype: DType) -> Any:
-    steps = 0.5 - z.real
-    return (steps % 1 > 0) & (steps % 1 < eps(dtype) * steps) & _sine_overflows(z, 1, dtype)
+    steps, excess = 0.5 - z.real, (-0.5 - z.real) % 1  # Adding 0.5 may round in float64 too.
+    return (excess > 0) & (excess < eps(dtype) * steps) & _sine_overflows(z, 1, dtype)
 
 
 def _sine_spoils_slope(z: Any, dtype: DType) -> Any:
@@ -219,20 +219,20 @@ FAULTS = [
     ),
     Fault(
         "XLA's zeta, and so polygamma, scales up a power of q that has been flushed to zero",
-        seen(_ZETA, "output", Call(f32(2), f32(1e20)), _terms_flush, extent=FINITE, jax=OLD),
+        seen(_ZETA, "output", Call(f32(2), f32(1e20)), _terms_flush, extent=SAME_SIGN, jax=OLD),
         seen(
             _POLYGAMMA,
             "output",
             Call(12, f32(1500)),
             lambda n, x, dtype: (n > 0) & _terms_flush(n + 1, x, dtype),
-            extent=FINITE,
+            extent=SAME_SIGN,
         ),
         seen(
             _POLYGAMMA,
             "grad",
             Call(0, f32(1e20)),
             lambda n, x, dtype: _terms_flush(n + 2, x, dtype),
-            extent=FINITE,
+            extent=SAME_SIGN,
             jax=OLD,
         ),
         seen(
@@ -240,7 +240,7 @@ FAULTS = [
             "grad",
             Call(f32(1e20)),
             lambda x, dtype: _terms_flush(2, x, dtype),
-            extent=FINITE,
+            extent=SAME_SIGN,
             jax=OLD,
         ),
     ),

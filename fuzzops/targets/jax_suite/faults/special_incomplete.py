@@ -7,7 +7,7 @@ from scipy.special import betaincinv
 
 from fuzzops.case import Call
 from fuzzops.dtypes import DType
-from fuzzops.extent import FINITE, NONFINITE, Extent
+from fuzzops.extent import FINITE, NONFINITE, SAME_SIGN, Extent
 from fuzzops.reference.library.special import any_infinite, betainc
 from fuzzops.targets.jax_suite.fault import Fault, bf16, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
@@ -157,7 +157,7 @@ FAULTS = [
             "output",
             Call(f32(2), f32(2.0**-126)),
             lambda a, y, dtype: y < tiny(widened(dtype)) / eps(widened(dtype)),
-            extent=FINITE,
+            extent=SAME_SIGN,
             jax=NEW,
         ),
     ),
@@ -256,7 +256,7 @@ FAULTS = [
             "output",
             Call(f32(20), f32(2), f32(2.0**-126)),
             lambda a, b, y, dtype: (y > 0) & (y < 2 * tiny(widened(dtype))),
-            extent=FINITE,
+            extent=SAME_SIGN,
             jax=LATEST,
         ),
     ),

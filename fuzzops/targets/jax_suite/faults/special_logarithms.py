@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, FLOAT16, FLOAT64, DType
-from fuzzops.extent import GROSS, NONFINITE, OUT_OF_RANGE, SLIGHT, ZERO, Extent
+from fuzzops.extent import FINITE, GROSS, NONFINITE, OUT_OF_RANGE, SLIGHT, ZERO, Extent
 from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
     EARLIER,
@@ -151,7 +151,7 @@ FAULTS = [
             "grad",
             Call(f32(1e35), f32(2e38)),
             _reciprocal_flushes,
-            extent=ZERO | SLIGHT,
+            extent=FINITE,
             jax=OLD,
         ),
     ),

@@ -139,7 +139,7 @@ FAULTS = [
     ),
     Fault(
         "log_ndtr's slope is the exponential of a difference of two terms near -x²/2",
-        seen("log_ndtr", "grad", Call(f32(-1e5)), lambda x: x < -10, jax=OLD),
+        seen("log_ndtr", "grad", Call(f32(-1e5)), lambda x: x < -10, error=_error_in_tail, jax=OLD),
     ),
     Fault(
         "owens_t returns float32 for 16-bit arguments",

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import betaln, digamma, gammaln, polygamma
+from scipy.special import betaln, digamma, gammaln
 
 from fuzzops.case import Call
 from fuzzops.dtypes import FLOAT64, DType
@@ -88,7 +88,9 @@ def _error_of_betaln(a: Any, b: Any, dtype: DType) -> Any:
 def _error_of_digammas(x: Any, step: Any, dtype: DType) -> Any:
     """That of digamma(x + step) - digamma(x)."""
     ends = digamma(x), digamma(x + step)
-    size = 4 + np.abs(ends[0]) + np.abs(ends[1]) + np.abs(x * polygamma(1, x))
+    # Rounding x + step moves it along a slope that is steep between the poles.
+    steepness = np.maximum(-(x + step), 0) * (np.pi / np.sin(np.pi * (x + step))) ** 2
+    size = 4 + np.abs(ends[0]) + np.abs(ends[1]) + np.nan_to_num(steepness)
     return rounding(size / (ends[1] - ends[0]), dtype)
 
 
@@ -174,6 +176,7 @@ FAULTS = [
                 )
             ),
             error=_error_of_betaln,
+            extent=OUT_OF_RANGE,
             jax=OLD,
         ),
     ),

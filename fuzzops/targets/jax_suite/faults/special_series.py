@@ -9,7 +9,7 @@ from scipy.special import gammaln
 
 from fuzzops.case import Call
 from fuzzops.dtypes import DType
-from fuzzops.extent import ANY, FINITE, NONFINITE, OUT_OF_RANGE
+from fuzzops.extent import ANY, NONFINITE, OUT_OF_RANGE, SAME_SIGN, Extent
 from fuzzops.targets.jax_suite.fault import Fault, bf16, f32, f64, i32
 from fuzzops.targets.jax_suite.faults.special import (
     NARROW,
@@ -68,6 +68,13 @@ def _error_after_euler(a: Any, b: Any, c: Any, x: Any, dtype: DType) -> Any:
     return rounding(cancellation * (4 + a + b), dtype)
 
 
+def _logarithms_at_one(a: Any, b: Any, c: Any) -> Any:
+    """The size of those of the gammas that are multiplied."""
+    return 4 * sum(
+        np.abs(gammaln(each)) for each in (a, b, c, np.abs(c - a) + 1, np.abs(c - b) + 1)
+    )
+
+
 FAULTS = [
     Fault(
         "From x = 100, hyp1f1 uses an expansion that diverges or overflows for most a and b",
@@ -119,7 +126,7 @@ FAULTS = [
             "output",
             _points(1e-10, 1, 50),
             lambda a, b, x, dtype: (a * x / b < 2 * eps(dtype)) & (x > b),
-            extent=ANY,
+            extent=SAME_SIGN | NONFINITE,
         ),
     ),
     Fault(
@@ -129,7 +136,7 @@ FAULTS = [
             "grad",
             _points(1e-10, 1, 10),
             lambda a, b, x, dtype: np.fmin(a, b) < (0.25 if dtype in NARROW else 0.05),
-            extent=FINITE,
+            extent=ANY,
         ),
         seen("hyp2f1", "grad", _points(0.0625, 1, 4, 0.999), _slope_has_long_tail),
     ),
@@ -161,6 +168,7 @@ FAULTS = [
             _points(3.5, 0.5, 104, 0.984375),
             _is_expanded_at_one,
             extent=OUT_OF_RANGE,
+            error=lambda a, b, c, x, dtype: rounding(_logarithms_at_one(a, b, c), dtype),
         ),
     ),
     Fault(
@@ -182,7 +190,7 @@ FAULTS = [
             "output",
             Call(bf16(0.5), bf16(0.5), bf16(1.25), bf16(0.9375)),
             lambda a, b, c, x: x * np.fmax(a * b / c, 1) > 0.25,
-            extent=OUT_OF_RANGE,
+            extent=NONFINITE | Extent(0.35),
             dtypes=NARROW,
         ),
     ),

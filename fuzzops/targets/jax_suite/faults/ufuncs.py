@@ -176,6 +176,7 @@ FAULTS = [
             Call(f32(1e-19), -2),
             _reciprocal_of_power,
             extent=OUT_OF_RANGE,
+            error=lambda x, n, dtype: dtype in COMPLEX,
             dtypes=INEXACT,
         ),
     ),

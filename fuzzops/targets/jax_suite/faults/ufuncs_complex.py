@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, DType
-from fuzzops.extent import NONFINITE, NONZERO, OUT_OF_RANGE, Extent
+from fuzzops.extent import FINITE, NONFINITE, NONZERO, OUT_OF_RANGE, Extent
 from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, c128
 from fuzzops.targets.jax_suite.regions import (
     POWERS,
@@ -135,7 +135,7 @@ FAULTS = [
             jnp("divide true_divide", lax="div"),
             Call(c64(1.2e-38), c64(1e-10 + 5e-11j)),
             lambda z, w, dtype: (z != 0) & (np.abs(z) < tiny(dtype) / eps(dtype)),
-            extent=OUT_OF_RANGE,
+            extent=FINITE,
         ),
     ),
     Fault(

@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, DType
-from fuzzops.extent import NONFINITE, OUT_OF_RANGE, ZERO, Extent
+from fuzzops.extent import NONFINITE, OUT_OF_RANGE, SAME_SIGN, ZERO, Extent
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, c64, f16, f32, i32
 from fuzzops.targets.jax_suite.regions import eps, jnp, leaves_range, log_size, rounding, tiny, top
 
@@ -188,6 +188,7 @@ FAULTS = [
             Call(f32(2e-20), f32(1e-20)),
             lambda x, y, dtype: _square_leaves_range(_larger(x, y), dtype),
             extent=OUT_OF_RANGE,
+            error=lambda x, y: 2 * (np.fmin(np.abs(x), np.abs(y)) / _larger(x, y)) ** 2,
             jax="<0.12.1",
         ),
     ),
@@ -198,7 +199,7 @@ FAULTS = [
             "grad",
             Call(f32(1), f32(1e30)),
             lambda x, y, dtype: _square_leaves_range(_larger(x, y), dtype),
-            extent=OUT_OF_RANGE,
+            extent=OUT_OF_RANGE | SAME_SIGN,
             jax="<0.12.1",
         ),
         Seen(
@@ -206,7 +207,7 @@ FAULTS = [
             "grad",
             Call(f32(1e-19)),
             _square_leaves_range,
-            extent=OUT_OF_RANGE,
+            extent=OUT_OF_RANGE | SAME_SIGN,
             jax="<0.12.1",
         ),
     ),
