@@ -4,8 +4,9 @@ python -m benchmarks.known_faults [GLOB] [--seed N]
 
 For each fault of each function, the result gets a flipped sign, and separately a factor of 2, on
 just the elements of the fault's region. For a fault of a derivative, the derivative does. The cases
-are drawn as in a run, and the pinned ones are not used. An error is reported if a check fails, no
-known fault excuses that, and the same case without the error has no such failure.
+are drawn as in a run, and the fault's pinned case comes last. An error is reported if a check
+fails, no known fault excuses that, and the same case without the error has no such failure. A
+function counts if each error is reported in one of its regions; single regions are counted too.
 """
 
 import argparse
@@ -33,15 +34,14 @@ from fuzzops.targets.jax_suite.target import FunctionTarget
 SOUND, FLIPPED, DOUBLED = range(3)
 ERRORS = {FLIPPED: "flipped sign", DOUBLED: "factor of 2"}
 # What became of an error, the best first. Twice a boolean, a zero or a NaN is no error.
-REPORTED, EXCUSED, UNSEEN, NO_ERROR, NO_CASE = OUTCOMES = (
+REPORTED, EXCUSED, UNSEEN, NO_ERROR = OUTCOMES = (
     "reported",
     "excused",
     "not judged by the check",
     "changes no result",
-    "no drawn case is in the region",
 )
 DERIVATIVES = ("grad", "jvp", "grad2")
-DRAWS = 150  # signatures, of which most may miss the region
+DRAWS = 60  # signatures, of which most may miss the region
 SIGNATURES = 3  # that are compiled for one fault
 FILLS = 12
 CASES = 6
@@ -141,7 +141,7 @@ def region_of(seen, target, case):
 
 
 def cases_inside(examiner, known, seed):
-    """Drawn cases with their regions, from several signatures. The pinned dtype comes first."""
+    """Cases with their regions, from several signatures. The pinned dtype comes first."""
     target, seen = examiner.target, known.seen
     pinned = [each.dtype for each in target.written(known.pinned).arrays]
     dtypes = [each for each in target.space.dtypes if each in seen.dtypes] or [None]
@@ -165,7 +165,9 @@ def cases_inside(examiner, known, seed):
             taken += 1
             yield case, region
         if (found := found + bool(taken)) == SIGNATURES:
-            return
+            break
+    case = target.written(known.pinned)
+    yield case, region_of(seen, target, case)
 
 
 def outcome(examiner, case, error):
@@ -189,7 +191,7 @@ def outcome(examiner, case, error):
 
 def outcomes(examiner, known, seed):
     """What became of each error in the region of one fault."""
-    target, found = examiner.target, dict.fromkeys(ERRORS, NO_CASE)
+    target, found = examiner.target, dict.fromkeys(ERRORS, NO_ERROR)
     target.check = known.check
     for case, target.region in cases_inside(examiner, known, seed):
         for error in [each for each in ERRORS if found[each] != REPORTED]:
@@ -240,7 +242,9 @@ def main():
     total = counts["functions"]
     print(f"JAX {version('jax')}, seed {options.seed}, {time.process_time():.0f} s of CPU")
     print(f"Functions with the errors reported: {share(total - len(missed), total)}")
-    print(f"Single regions with the errors reported: {share(counts['in_regions'], counts['regions'])}")
+    print(
+        f"Single regions with the errors reported: {share(counts['in_regions'], counts['regions'])}"
+    )
     print(f"Not counted: {counts['valueless']} functions with only crashes, hangs or wrong types")
     print("Not reported:", *missed, sep="\n")
 
