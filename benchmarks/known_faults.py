@@ -1,18 +1,19 @@
 """Plants gross errors inside the regions of JAX's known faults, and counts those that are reported.
 
-python -m benchmarks.known_faults [GLOB] [--seed N]
+python -m benchmarks.known_faults [GLOB] [--seed N] [--regions]
 
 For each fault of each function, the result gets a flipped sign, and separately a factor of 2, on
 just the elements of the fault's region. For a fault of a derivative, the derivative does. The cases
 are drawn as in a run, and the fault's pinned case comes last. An error is reported if a check
 fails, no known fault excuses that, and the same case without the error has no such failure. A
-function counts if each error is reported in one of its regions; single regions are counted too.
+function counts if each error is reported in one of its regions, and the others are listed.
 """
 
 import argparse
 import time
 import warnings
 from collections import Counter
+from dataclasses import replace
 from fnmatch import fnmatch
 from importlib.metadata import version
 from itertools import islice
@@ -26,6 +27,7 @@ from fuzzops.checks.slope_verdict import sum_to
 from fuzzops.dtypes import is_inexact
 from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.plan import filled
+from fuzzops.engine.sifting import sifted
 from fuzzops.settings import Settings
 from fuzzops.strategies.sampling import sample
 from fuzzops.targets import registry
@@ -54,6 +56,14 @@ def spoilt(x, errors, xp):
     return xp.where(errors == FLIPPED, flipped, xp.where(errors == DOUBLED, x + x, x))
 
 
+def spread(region, shape):
+    """The elements of an array that the region reaches: all, if their shapes do not broadcast."""
+    try:
+        return sum_to(np.broadcast_to(region, np.broadcast_shapes(region.shape, shape)), shape) > 0
+    except ValueError:
+        return np.full(shape, region.any())
+
+
 @jax.custom_jvp
 def with_spoilt_slope(x, errors):
     return x
@@ -73,11 +83,7 @@ class Planted(FunctionTarget):
         self.changed = False
 
     def _errors(self, shape, checks):
-        try:
-            whole = np.broadcast_to(self.region, np.broadcast_shapes(self.region.shape, shape))
-            inside = sum_to(whole, shape) > 0
-        except ValueError:
-            inside = np.full(shape, self.region.any())
+        inside = spread(self.region, shape)
         return np.asarray(inside * self.error * (self.check in checks), np.int32)
 
     def _traced_errors(self, x, checks):
@@ -140,6 +146,15 @@ def region_of(seen, target, case):
     return np.any(np.broadcast_arrays(*(seen.region(case, (x, right)) for x in results)), axis=0)
 
 
+def can_be_spoilt(seen, target, case, region):
+    """A zero or a NaN has no flipped or doubled value, and an infinity no doubled one."""
+    if not region.any() or seen.check in DERIVATIVES:
+        return region.any()
+    right = np.ma.filled(target.model(case).forward(widened(case.arrays))[0], 0)
+    ordinary = (right.dtype == bool) | (np.isfinite(right) & (right != 0))
+    return (ordinary & spread(region, right.shape)).any()
+
+
 def cases_inside(examiner, known, seed):
     """Cases with their regions, from several signatures. The pinned dtype comes first."""
     target, seen = examiner.target, known.seen
@@ -156,7 +171,8 @@ def cases_inside(examiner, known, seed):
         drawn = map(examiner.short_of_hangs, islice(filled(target, signature, seed), FILLS))
         safe = (x for x in drawn if not any(each.fatal and each.when(x) for each in endings))
         safe = (x for x in safe if not any(each._covers("hang", x) for each in endings))
-        inside = ((x, region) for x in safe if (region := region_of(seen, target, x)).any())
+        regions = ((x, region_of(seen, target, x)) for x in safe)
+        inside = ((x, region) for x, region in regions if can_be_spoilt(seen, target, x, region))
         taken = 0
         for case, region in islice(inside, CASES if signature.arrays else 1):
             failure = examiner.examine(case, ["infer"]).failure if not taken else None
@@ -168,6 +184,20 @@ def cases_inside(examiner, known, seed):
             break
     case = target.written(known.pinned)
     yield case, region_of(seen, target, case)
+
+
+def with_lost_slopes_spoilt(failure, error, faults):
+    """A slope that the fault makes 0 or NaN stays so under any rule that is planted around it.
+
+    So the check's evidence gets the right slope with the error, where that is beyond the allowance.
+    """
+    if (evidence := failure.evidence) is None:
+        return failure
+    wrong = spoilt(evidence.expected, error, np).astype(evidence.got.dtype)
+    visible = np.isfinite(wrong) & (np.abs(wrong - evidence.expected) > evidence.allowed)
+    lost = evidence.bad & visible & (~np.isfinite(evidence.got) | (evidence.got == 0))
+    evidence = replace(evidence, got=np.where(lost, wrong, evidence.got))
+    return sifted(replace(failure, evidence=evidence), faults)
 
 
 def outcome(examiner, case, error):
@@ -184,6 +214,8 @@ def outcome(examiner, case, error):
     failure = failure_with(error)
     if not target.changed:
         return NO_ERROR
+    if failure is not None and target.check in DERIVATIVES and not is_new(failure):
+        failure = with_lost_slopes_spoilt(failure, error, examiner.faults)
     if is_new(failure):
         return UNSEEN if is_new(failure_with(SOUND)) else REPORTED
     return UNSEEN if failure is None else EXCUSED
@@ -218,35 +250,43 @@ def share(count, total):
     return f"{count} of {total} ({count / max(total, 1):.1%})"
 
 
+def best_of(found):
+    return {x: min((each[x] for each in found), key=OUTCOMES.index) for x in ERRORS}
+
+
+def described(found):
+    return "; ".join(f"{ERRORS[error]}: {each}" for error, each in found.items())
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("pattern", nargs="?", default="*", metavar="GLOB")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--regions", action="store_true", help="list each region that hides one")
+    parser.add_argument("--regions", action="store_true", help="try every region, and list misses")
     options = parser.parse_args()
-    counts, missed = Counter(), []
+    counts = Counter()
     for examiner in examiners(options.pattern):
-        name, faults = examiner.target.name, list(filter(excuses_values, examiner.faults))
-        if not faults:
+        name, found = examiner.target.name, []
+        for known in filter(excuses_values, examiner.faults):
+            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+                found.append(outcomes(examiner, known, options.seed))
+            if options.regions and not is_reported(found[-1]):
+                print(f"  a region of {name} ({known.reason}): {described(found[-1])}", flush=True)
+            if not options.regions and set(best_of(found).values()) == {REPORTED}:
+                break
+        if not found:
             counts["valueless"] += 1
             continue
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            found = [outcomes(examiner, each, options.seed) for each in faults]
-        best = {x: min((each[x] for each in found), key=OUTCOMES.index) for x in ERRORS}
         counts.update(functions=1, regions=len(found), in_regions=sum(map(is_reported, found)))
-        if not is_reported(best):
-            missed.append(f"  {name}: " + "; ".join(f"{ERRORS[x]}: {best[x]}" for x in ERRORS))
-        for known, each in zip(faults, found):
-            if options.regions and not is_reported(each):
-                print(f"{name} {known.check} {list(each.values())}: {known.reason}", flush=True)
-    total = counts["functions"]
+        if is_reported(best_of(found)):
+            counts["reported"] += 1
+        else:
+            print(f"{name}: {described(best_of(found))}", flush=True)
     print(f"JAX {version('jax')}, seed {options.seed}, {time.process_time():.0f} s of CPU")
-    print(f"Functions with the errors reported: {share(total - len(missed), total)}")
-    print(
-        f"Single regions with the errors reported: {share(counts['in_regions'], counts['regions'])}"
-    )
+    print(f"Functions with the errors reported: {share(counts['reported'], counts['functions'])}")
+    if options.regions:
+        print(f"Regions with the errors reported: {share(counts['in_regions'], counts['regions'])}")
     print(f"Not counted: {counts['valueless']} functions with only crashes, hangs or wrong types")
-    print("Not reported:", *missed, sep="\n")
 
 
 if __name__ == "__main__":

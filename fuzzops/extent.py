@@ -131,7 +131,7 @@ OUT_OF_RANGE = NONFINITE | ZERO | SLIGHT
 """What comes of an intermediate result that overflows or underflows, or nearly does."""
 
 SAME_SIGN = Extent(1.01)
-"""A finite error of any size that leaves the sign right, as a term lost from a positive sum does."""
+"""Any finite error that leaves the sign right, as the loss of one positive term does."""
 
 FINITE = Extent(math.inf)
 ANY = FINITE | NONFINITE

@@ -14,6 +14,7 @@ from fuzzops.case import batch_axes
 from fuzzops.corpus.document import from_document, to_document
 from fuzzops.engine.examiner import Examiner
 from fuzzops.engine.search import Search
+from fuzzops.extent import ZERO
 from fuzzops.failure import SLIGHT, Failure
 from fuzzops.harm import Harm
 from fuzzops.harvest import Harvest
@@ -167,7 +168,8 @@ def test_findings_are_ranked_and_a_serious_one_replaces_a_slight_one(monkeypatch
 
 
 ABOVE_TEN = Fault(
-    "it is 0 above 10", Seen("jax.numpy.sin", "output", Call(f32(11)), lambda x: x > 10)
+    "it is 0 above 10",
+    Seen("jax.numpy.sin", "output", Call(f32(11)), lambda x: x > 10, extent=ZERO),
 )
 
 
@@ -195,7 +197,8 @@ def test_a_known_real_part_hides_no_imaginary_one(monkeypatch):
         return jax.lax.complex(jnp.where(z.real > 10, 0, SIN(z).real), -SIN(z).imag)
 
     monkeypatch.setattr(jnp, "sin", spoilt)
-    fault = Fault("it is 0", Seen("jax.numpy.sin", "output", Call(c64(11)), lambda z: z.real > 10))
+    seen = Seen("jax.numpy.sin", "output", Call(c64(11)), lambda z: z.real > 10, extent=ZERO)
+    fault = Fault("it is 0", seen)
     failure = failure_of(declared("jax.numpy.sin", fault), c64([11, 1 + 1j]))
     assert (failure.message, failure.symptom) == ("output.imag is wrong", "")
 

@@ -15,7 +15,7 @@ from fuzzops.checks.perturbation import widened
 from fuzzops.checks.slope_verdict import sum_to
 from fuzzops.dtypes import EVERY, FLOAT64, Array, DType, finfo, is_complex, is_inexact
 from fuzzops.errors import SetupError
-from fuzzops.extent import FINITE, GROSS, NONFINITE, NOTHING, SLIGHT, Extent, Kind, relative_errors
+from fuzzops.extent import FINITE, GROSS, NOTHING, SLIGHT, Extent, Kind, relative_errors
 from fuzzops.failure import ECHOES, Evidence, Failure
 from fuzzops.known import KnownFailure
 from fuzzops.settings import CHECKS
@@ -68,7 +68,7 @@ class Seen:
     """
 
     gives: Callable[..., Any] | None = None
-    """Like `where`: the wrong value, or the Call whose result comes in the place of this one's."""
+    """Like `where`: the wrong value, a list of those, or the Call whose result comes instead."""
 
     misplaces: bool = False
     """It reads or writes at a wrong index, and so gives another element or a fill value."""
@@ -130,32 +130,32 @@ class Seen:
         function = _DECLARED.get(case.target)
         elementwise = function is not None and function.elementwise
         summed = _is_summed(case, evidence, elementwise)
+        # Each part of a complex derivative is a sum of two products.
+        mixed = _is_derivative(evidence.view) and any(is_complex(x.dtype) for x in case.arrays)
         extent = self.extent | self.echo if echoed else self.extent
         replaces = self.gives is not None or self.misplaces
         loses_terms = not extent.kinds.isdisjoint({Kind.ZERO, Kind.NONZERO})
-        if (replaces and (echoed or summed)) or (loses_terms and summed):
+        if (replaces and (echoed or summed)) or (loses_terms and (summed or mixed)):
             extent |= FINITE  # Another value has another slope, and a sum shows no single term.
         made = extent.holds(evidence, elementwise)
         # A call that a rule did not foresee is not known to fail.
         with suppress(*_UNFORESEEN), np.errstate(all="ignore"):
             if self.misplaces:
-                made = made | is_misplaced(case, evidence) | NONFINITE.holds(evidence, elementwise)
+                made = made | is_misplaced(case, evidence)
             if self.error is not None:
                 stated = np.asarray(self._asked(self.error, case), FLOAT64)
                 bound = _aligned(np.where(region, stated, 0), evidence)
-                made = made | _is_within(bound, evidence, elementwise, summed)
+                made = made | _is_within(bound, evidence, elementwise, summed or mixed)
             if self.gives is not None and function is not None and not echoed:
                 wrong = self._asked(self.gives, case, (evidence.got, evidence.expected))
-                outputs = reference_of(function, case, wrong) if type(wrong) is Call else [wrong]
-                made = made | is_about(outputs, evidence, elementwise)
+                wrong = reference_of(function, case, wrong) if type(wrong) is Call else wrong
+                made = made | is_about(wrong, evidence, elementwise)
         return made
 
 
 def _is_summed(case: Case, evidence: Evidence, elementwise: bool) -> bool:
-    """Each number of the evidence adds the derivatives of several elements or complex parts."""
+    """Each number of the evidence adds the derivatives of several elements."""
     if evidence.view.endswith(("grad2", "-sum")):
-        return True
-    if _is_derivative(evidence.view) and any(is_complex(each.dtype) for each in case.arrays):
         return True
     return elementwise and evidence.got.size < np.broadcast(0, *case.arrays).size
 

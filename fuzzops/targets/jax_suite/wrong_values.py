@@ -31,12 +31,12 @@ def reference_of(function: Function, case: Case, instead: Call) -> list[Array]:
     return Modelled(function, other.with_arrays(typed)).plain(other.arrays)
 
 
-def is_about(outputs: list[Any], evidence: Evidence, elementwise: bool) -> Array:
+def is_about(outputs: Any, evidence: Evidence, elementwise: bool) -> Array:
     """Where the result is the stated one, up to rounding. A masked element may be anything.
 
     A lone real array stands for every output.
     """
-    split = parts.split(map(np.asanyarray, outputs))
+    split = parts.split(map(np.asanyarray, outputs if isinstance(outputs, list) else [outputs]))
     stated = split[evidence.position if len(split) > 1 else 0]
     got, value = evidence.got, np.broadcast_to(np.ma.getdata(stated), evidence.got.shape)
     if not is_float(got.dtype):
@@ -57,4 +57,5 @@ def is_misplaced(case: Case, evidence: Evidence) -> Array:
     fills = [np.iinfo(got.dtype).min, np.iinfo(got.dtype).max] if got.dtype.kind in "iu" else []
     sources = [*parts.split(numbers), evidence.expected, np.array([0, *fills], got.dtype)]
     values = np.concatenate([each.astype(got.dtype).ravel() for each in sources])
-    return np.asarray(np.isin(got.astype(FLOAT64), values.astype(FLOAT64)))
+    wide = got.astype(FLOAT64)
+    return np.asarray(np.isin(wide, values.astype(FLOAT64)) | np.isnan(wide))

@@ -8,8 +8,9 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import INT32, INT64
-from fuzzops.extent import FINITE, NONFINITE, NONZERO, ZERO
+from fuzzops.extent import NONFINITE, NONZERO, ZERO
 from fuzzops.reference.library.selection import with_axes
+from fuzzops.reference.masks import masked
 from fuzzops.reference.shapes import ints
 from fuzzops.strategies.library.indexing import key_slots
 from fuzzops.strategies.library.indices import Slot
@@ -163,6 +164,17 @@ def _raveled_by_wrapped_dims(indices: Any, dims: Any, mode: str, order: str = "C
     return flat
 
 
+def _unraveled_by_wrapped_dims(indices: Any, shape: Any) -> list[Any]:
+    """A dimension that wraps to 0 divides by zero, after which any result may come."""
+    rest, places = indices, []
+    for size in ints(shape)[::-1]:
+        rest, place = np.divmod(rest, _wrapped(size, indices))
+        places.append((place, _wrapped(size - 1, indices)))
+    by_zero = not all(_wrapped(size, indices) for size in ints(shape))
+    clipped = (np.select([rest > 0, rest < -1], [last, 0 * last], x) for x, last in places[::-1])
+    return [masked(each, by_zero) for each in clipped]
+
+
 FAULTS = [
     Fault(
         "An int64 index is cut to its low 32 bits before its range is checked",
@@ -307,7 +319,7 @@ FAULTS = [
             "output",
             Call(i8(1), (200,)),
             lambda indices, shape: _outgrown(indices, max(ints(shape))),
-            extent=FINITE,
+            gives=_unraveled_by_wrapped_dims,
         ),
     ),
 ]

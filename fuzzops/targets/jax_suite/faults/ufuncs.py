@@ -248,7 +248,8 @@ FAULTS = [
             "output",
             Call(f32(inf), [1, 1], unroll=1),
             lambda x, coefficients, unroll=8: np.isinf(x) & (len(coefficients) > unroll),
-            extent=NONFINITE,
+            gives=lambda *_: nan,
+            echo=NONFINITE,
         ),
     ),
     Fault(

@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, DType
-from fuzzops.extent import FINITE, NONFINITE, NONZERO, OUT_OF_RANGE, Extent
+from fuzzops.extent import FINITE, NONFINITE, NONZERO, OUT_OF_RANGE, ZERO, Extent
 from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, c128
 from fuzzops.targets.jax_suite.regions import (
     POWERS,
@@ -168,25 +168,25 @@ FAULTS = [
             jnp("log1p"),
             Call(c64(-1 + 1e-30j)),
             lambda z, dtype: _beside(z + 1, dtype),
-            extent=OUT_OF_RANGE,
+            extent=NONFINITE | ZERO,
         ),
         _at(
             "jax.scipy.special.xlog1py",
             Call(c64(1), c64(-1 + 1e-30j)),
             lambda x, y, dtype: _beside(y + 1, dtype),
-            extent=OUT_OF_RANGE,
+            extent=NONFINITE | ZERO,
         ),
         _at(
             jnp("arctan atan"),
             Call(c64(1e-30 + 1j)),
             lambda z, dtype: (np.abs(z.imag) == 1) & _beside(z.real, dtype),
-            extent=OUT_OF_RANGE,
+            extent=NONFINITE | ZERO,
         ),
         _at(
             jnp("arctanh atanh"),
             Call(c64(1 + 1e-30j)),
             lambda z, dtype: (np.abs(z.real) == 1) & _beside(z.imag, dtype),
-            extent=OUT_OF_RANGE,
+            extent=NONFINITE | ZERO,
         ),
     ),
     Fault(
