@@ -64,6 +64,12 @@ def spread(region, shape):
         return np.full(shape, region.any())
 
 
+def right_outputs(target, case):
+    model = target.model(case)
+    floats = [each.astype(float) for each in case.arrays] if model.converted else case.arrays
+    return model.forward(widened(floats))
+
+
 @jax.custom_jvp
 def with_spoilt_slope(x, errors):
     return x
@@ -115,7 +121,7 @@ class Planted(FunctionTarget):
             outputs = [np.asarray(x) for x in jax.tree.leaves(real(*arrays))]
             if self.check != "output" or self.error == SOUND:
                 return outputs
-            right = self.model(case).forward(widened(arrays))
+            right = right_outputs(self, case.with_arrays(arrays))
             return [self._spoilt_output(*each) for each in zip(outputs, right)]
 
         return planted
@@ -141,7 +147,7 @@ def region_of(seen, target, case):
         return seen.region(case)
     right = np.ones(())
     if seen.check not in DERIVATIVES:
-        right = np.ma.getdata(target.model(case).forward(widened(case.arrays))[0])
+        right = np.ma.getdata(right_outputs(target, case)[0])
     results = (right, np.zeros(right.shape), np.full(right.shape, np.nan))
     return np.any(np.broadcast_arrays(*(seen.region(case, (x, right)) for x in results)), axis=0)
 
@@ -150,7 +156,7 @@ def can_be_spoilt(seen, target, case, region):
     """A zero or a NaN has no flipped or doubled value, and an infinity no doubled one."""
     if not region.any() or seen.check in DERIVATIVES:
         return region.any()
-    right = np.ma.filled(target.model(case).forward(widened(case.arrays))[0], 0)
+    right = np.ma.filled(right_outputs(target, case)[0], 0)
     ordinary = (right.dtype == bool) | (np.isfinite(right) & (right != 0))
     return (ordinary & spread(region, right.shape)).any()
 

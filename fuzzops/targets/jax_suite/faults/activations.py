@@ -84,7 +84,7 @@ FAULTS = [
             Call(u8(1)),
             _negation_wraps,
             extent=NONFINITE,
-            gives=lambda x: Call(-(np.negative(x) * 1.0)),
+            gives=lambda x: -np.logaddexp(0, 1.0 * np.negative(x)),
             dtypes=INTEGER,
         ),
     ),

@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX64, FLOAT32, Array, DType, finfo, is_inexact, part_dtype
-from fuzzops.extent import ANY, FINITE, ZERO
+from fuzzops.extent import ANY, FINITE, NONZERO, ZERO
 from fuzzops.reference.library.matrices import crowded, hermitian_part, singular_values, with_zero
 from fuzzops.targets.jax_suite.fault import Fault, Seen, f32
 
@@ -141,7 +141,10 @@ FAULTS = [
             "grad",
             Call(_SYMMETRIC, symmetrize_input=False),
             _unsymmetrized,
-            extent=FINITE,
+            extent=NONZERO,
+            # An eigenvalue's slope is shared evenly between the triangles, but not a vector's.
+            gives=lambda a, expected: expected / 2,
+            error=lambda a, target: target.endswith("eigh") & ~np.eye(a.shape[-1], dtype=bool),
         ),
     ),
     Fault(

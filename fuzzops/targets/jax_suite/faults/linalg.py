@@ -95,8 +95,8 @@ def _scrambled(a: Array, b: Array, axes: tuple[int, ...]) -> Call:
     return Call(a, b, axes=tuple(sorted(axes)))
 
 
-def _norm_of_wrapped_squares(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
-    total = np.sum(x * x, axis, x.dtype if x.itemsize >= 4 else None, keepdims=keepdims)
+def _norm_of_wrapped_squares(x: Any, axis: Any = None, keepdims: bool = False) -> Array:
+    total = (x * x).sum(axis, x.dtype if x.itemsize >= 4 else None, keepdims=keepdims)
     return np.asarray(np.sqrt(1.0 * total))
 
 

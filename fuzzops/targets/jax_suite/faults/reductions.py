@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import BOOL, COMPLEX, FLOAT32, FLOAT64, INTEGER, UINT8
-from fuzzops.extent import ANY, NONFINITE, NONZERO
+from fuzzops.extent import ANY, NONFINITE
 from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f16, f32, i8, i32
 from fuzzops.targets.jax_suite.regions import jnp, top
 
@@ -65,6 +65,11 @@ def _with_wrapped_segments(x: Any, starts: Any, axis: int = 0) -> Call:
     ]
     firsts = np.cumsum([0, *map(len, members[:-1])])
     return Call(np.take(x, np.concatenate(members).astype(int), axis), firsts)
+
+
+def _as_floats(a: Any, b: Any) -> Call:
+    floats = FLOAT64 if np.result_type(a, b).itemsize == 8 else FLOAT32
+    return Call(*(np.asarray(each, floats).astype(FLOAT64) for each in (a, b)))
 
 
 FAULTS = [
@@ -138,7 +143,7 @@ FAULTS = [
             "output",
             Call(i32(2**24 + 1), i32(2**24), rtol=0),
             lambda a, b: np.any((a != b) & (np.fmax(np.abs(1.0 * a), np.abs(1.0 * b)) > 2**24)),
-            extent=NONZERO,
+            gives=_as_floats,
             dtypes=INTEGER,
         ),
     ),
