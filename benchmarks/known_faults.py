@@ -43,7 +43,7 @@ REPORTED, EXCUSED, UNSEEN, NO_ERROR = OUTCOMES = (
     "changes no result",
 )
 DERIVATIVES = ("grad", "jvp", "grad2")
-DRAWS = 60  # signatures, of which most may miss the region
+DRAWS = 300  # signatures, of which most may miss the region
 SIGNATURES = 3  # that are compiled for one fault
 FILLS = 12
 CASES = 6
@@ -206,6 +206,14 @@ def with_lost_slopes_spoilt(failure, error, faults):
     return sifted(replace(failure, evidence=evidence), faults)
 
 
+def are_alike(failure, other):
+    """The elements that fail have the same values in both."""
+    if other is None or failure.evidence is None or other.evidence is None:
+        return False
+    wrong = (x.evidence.got[x.evidence.bad].astype(float) for x in (failure, other))
+    return np.array_equal(*wrong, equal_nan=True)
+
+
 def outcome(examiner, case, error):
     target = examiner.target
 
@@ -224,7 +232,9 @@ def outcome(examiner, case, error):
         failure = with_lost_slopes_spoilt(failure, error, examiner.faults)
     if is_new(failure):
         return UNSEEN if is_new(failure_with(SOUND)) else REPORTED
-    return UNSEEN if failure is None else EXCUSED
+    if failure is None:
+        return UNSEEN
+    return NO_ERROR if are_alike(failure, failure_with(SOUND)) else EXCUSED
 
 
 def outcomes(examiner, known, seed):
@@ -287,9 +297,12 @@ def main():
         if is_reported(best_of(found)):
             counts["reported"] += 1
         else:
+            counts["unchanged"] += set(best_of(found).values()) == {NO_ERROR}
             print(f"{name}: {described(best_of(found))}", flush=True)
     print(f"JAX {version('jax')}, seed {options.seed}, {time.process_time():.0f} s of CPU")
     print(f"Functions with the errors reported: {share(counts['reported'], counts['functions'])}")
+    changed = counts["functions"] - counts["unchanged"]
+    print(f"Of those in which an error changes a result: {share(counts['reported'], changed)}")
     if options.regions:
         print(f"Regions with the errors reported: {share(counts['in_regions'], counts['regions'])}")
     print(f"Not counted: {counts['valueless']} functions with only crashes, hangs or wrong types")

@@ -35,6 +35,14 @@ def _drops_a_value(a: Array, rtol: Any = 0, hermitian: bool = False, rcond: Any 
     return np.asarray(dropped.any(-1))[..., None, None]
 
 
+def _error_of_dropping(a: Array, rtol: Any = 0, hermitian: bool = False, rcond: Any = 0) -> Array:
+    """The neglected terms follow the ratio of the first dropped value to the last kept one."""
+    s = singular_values(hermitian_part(a, hermitian))
+    kept = s > np.asarray(rtol + rcond)[..., None] * s[..., :1]
+    ratio = np.where(kept, 0, s).max(-1) / np.where(kept, s, np.inf).min(-1)
+    return np.asarray(32 * ratio / (1 - ratio**2))[..., None, None]
+
+
 def _fits_a_column(a: Array, b: Array, dtype: DType) -> bool:
     residuals = np.abs(b - a @ (np.linalg.pinv(a) @ b)).max(0, initial=0)
     rounding = 1000 * float(finfo(working(dtype)).eps) * np.abs(b).max(0, initial=0)
@@ -140,7 +148,7 @@ FAULTS = [
             "grad",
             Call(f32([[1, 0], [0, 0.25]]), rtol=0.5),
             _drops_a_value,
-            extent=FINITE,
+            error=_error_of_dropping,
         ),
         Seen(
             f"{_L}lstsq",

@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import BOOL, COMPLEX, FLOAT32, FLOAT64, INTEGER, UINT8
-from fuzzops.extent import ANY, NONFINITE
+from fuzzops.extent import NONFINITE, OUT_OF_RANGE
 from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f16, f32, i8, i32
 from fuzzops.targets.jax_suite.regions import jnp, top
 
@@ -186,7 +186,7 @@ FAULTS = [
             "output",
             Call(f32([1e12, 0]), {"where": np.array([True, True])}),
             lambda x, axis=0, keepdims=False: np.any(np.abs(x) > 1e9, axis, keepdims=keepdims),
-            extent=ANY,
+            extent=OUT_OF_RANGE,
             devices=("cpu",),
         ),
     ),
