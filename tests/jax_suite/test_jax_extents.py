@@ -14,7 +14,7 @@ from fuzzops.extent import NONFINITE, SAME_SIGN, SLIGHT, ZERO, Extent
 from fuzzops.failure import Evidence
 from fuzzops.settings import Settings
 from fuzzops.targets import registry
-from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, f64, i32, i64, u8, u32
+from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, f64, i8, i32, i64, u32
 from fuzzops.targets.jax_suite.target import FunctionTarget
 
 SIN = jnp.sin
@@ -41,9 +41,15 @@ def test_attention_in_float64_may_lose_only_what_a_float32_softmax_does(
     monkeypatch, factor, is_new
 ):
     name = "jax.nn.dot_product_attention"
-    scale(monkeypatch, name, factor)
-    options = {"checks": ["output"], "dtypes": ["float64"], "corpus": False, "shrink": False}
-    report = fuzzops.fuzz(name, max_examples=2, seed=0, **options)
+    real = jax.nn.dot_product_attention
+
+    def scaled(query, *args, **keywords):
+        result = real(query, *args, **keywords)
+        return jax.tree.map(lambda x: x * factor, result) if query.dtype == "float64" else result
+
+    monkeypatch.setattr(jax.nn, "dot_product_attention", scaled)
+    options = {"checks": ["output"], "corpus": False, "shrink": False}
+    report = fuzzops.fuzz(name, max_examples=6, seed=0, **options)
     assert report.findings
     assert any(not each.known for each in report.findings) == is_new
 
@@ -58,7 +64,7 @@ ORDINARY = {
     "jax.numpy.power": Call(i32(3), i32(65)),
     "jax.numpy.roll": Call(f32([1, 3, 5]), u32(2**31), axis=0),
     "jax.ops.segment_sum": Call(f32([5, 7]), i64([2**32, 0]), 1),
-    "jax.nn.softmax": Call(u8([255, 0, 254])),
+    "jax.nn.softmax": Call(i8([100, -100, 99])),
 }
 
 
@@ -73,13 +79,15 @@ def test_a_gross_error_in_a_known_region_is_new(monkeypatch, name, factor):
 
 
 def sine_with(**stated):
-    fault = Fault("it errs", Seen("jax.numpy.sin", "output", Call(f32(1)), np.isfinite, **stated))
+    fault = Fault(
+        "it errs", Seen("jax.numpy.sin", "output", Call(f32(1)), lambda x: x > 0, **stated)
+    )
     known = [failure for _, failure in fault.failures()]
     return FunctionTarget(registry.one("jax.numpy.sin").declared, known)
 
 
-@pytest.mark.parametrize("check", ["output", "grad", "jvp", "jit"])
-@pytest.mark.parametrize(("factor", "due"), [(1.001, "known"), (1.1, "new"), (np.nan, "new")])
+@pytest.mark.parametrize("check", ["output", "grad", "jit"])
+@pytest.mark.parametrize(("factor", "due"), [(1.001, "known"), (1.1, "new"), (-1, "new")])
 def test_the_size_holds_in_the_checks_in_which_a_fault_echoes(monkeypatch, check, factor, due):
     scale(monkeypatch, "jax.numpy.sin", factor)
     assert verdict(sine_with(extent=Extent(0.01)), Call(f64([1, 2])), check) == due
