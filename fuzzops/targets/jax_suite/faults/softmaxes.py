@@ -6,10 +6,10 @@ import numpy as np
 
 from fuzzops.case import Call
 from fuzzops.dtypes import BFLOAT16, FLOAT, FLOAT16, FLOAT64, INTEGER, DType, finfo
-from fuzzops.harm import Harm
+from fuzzops.extent import FINITE, NONFINITE, OUT_OF_RANGE, ZERO, Extent
 from fuzzops.reference.library.softmaxes import exponentials
 from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f16, f32, f64, i8, u8
-from fuzzops.targets.jax_suite.regions import top
+from fuzzops.targets.jax_suite.regions import eps, top
 
 _LOGSUMEXP = "jax.nn.logsumexp jax.scipy.special.logsumexp"
 _ATTENTION = "jax.nn.dot_product_attention"
@@ -47,6 +47,27 @@ def _squares_integers(x: Any, algorithm: str = "fast") -> bool:
     return algorithm == "fast" and (x.astype(float) ** 2 > np.iinfo(x.dtype).max).any()
 
 
+def _of_wrapped_shift(x: Any, axis: Any = -1) -> Call:
+    return Call(1.0 * (x - x.max(axis, keepdims=True)))
+
+
+def _moments(x: Any, axis: Any, mean: Any, where: Any) -> tuple[Any, Any]:
+    """The mean square and the squared mean. Integers are squared in their own dtype."""
+    centre = np.mean(1.0 * x, axis, keepdims=True, where=where) if mean is None else mean
+    return np.mean(1.0 * (x * x), axis, keepdims=True, where=where), centre**2
+
+
+def _with_fast_variance(x: Any, axis: Any = -1, mean: Any = None, where: Any = True) -> Call:
+    return Call(x, variance=np.maximum(np.subtract(*_moments(x, axis, mean, where)), 0))
+
+
+def _fast_variance_cancels(
+    x: Any, dtype: DType, axis: Any = -1, mean: Any = None, where: Any = True
+) -> Any:
+    first, second = _moments(x, axis, mean, where)
+    return np.abs(first - second) < np.sqrt(eps(dtype)) * second
+
+
 FAULTS = [
     Fault(
         "softmax and log_softmax subtract the maximum in an integer's own dtype, where it wraps",
@@ -56,6 +77,8 @@ FAULTS = [
             "output",
             Call(u8([0, 1])),
             _shift_wraps,
+            extent=OUT_OF_RANGE,
+            gives=_of_wrapped_shift,
             dtypes=INTEGER,
         ),
     ),
@@ -66,6 +89,7 @@ FAULTS = [
             "grad",
             Call(f32([0, 0]), {"b": f32([0, 1])}),
             lambda a, b=1: np.any(b == 0),
+            extent=ZERO,
         ),
     ),
     Fault(
@@ -75,7 +99,7 @@ FAULTS = [
             "grad",
             Call(f32([-100, 0]), {"b": f32([1, 1]), "where": np.array([True, False])}),
             _masked_term_overflows,
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
         ),
     ),
     Fault(
@@ -85,7 +109,7 @@ FAULTS = [
             "output",
             Call(f32([np.inf, 100]), {"b": f32([1, -1])}),
             lambda a, b=1: (a == np.inf).any() and np.any(b < 0),
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             dtypes=FLOAT,
         ),
     ),
@@ -96,7 +120,7 @@ FAULTS = [
             "output",
             Call(f16([0, 0]), {"b": f16([40_000, 40_000])}),
             _sum_overflows,
-            harms=[Harm.NONFINITE],
+            extent=NONFINITE,
             dtypes=[FLOAT16],
         ),
     ),
@@ -107,6 +131,7 @@ FAULTS = [
             "output",
             Call(bf16([-1 / 16, *[0] * 2] * 1000)),
             _within_rounding_of_log,
+            extent=FINITE,
             dtypes=[FLOAT16, BFLOAT16],
         ),
     ),
@@ -117,12 +142,21 @@ FAULTS = [
             "output",
             Call(bf16(np.zeros((30, 30))), {"where": np.array(True)}),
             _counts_many,
+            extent=FINITE,
             dtypes=[FLOAT16, BFLOAT16],
         ),
     ),
     Fault(
         "standardize squares an integer in its own dtype, where it wraps",
-        Seen("jax.nn.standardize", "output", Call(u8([0, 16])), _squares_integers, dtypes=INTEGER),
+        Seen(
+            "jax.nn.standardize",
+            "output",
+            Call(u8([0, 16])),
+            _squares_integers,
+            gives=_with_fast_variance,
+            error=_fast_variance_cancels,
+            dtypes=INTEGER,
+        ),
     ),
     Fault(
         "Given a mean, standardize takes mean(x²) minus its square, which is no variance",
@@ -133,6 +167,8 @@ FAULTS = [
             lambda x, mean=None, variance=None, algorithm="fast": (
                 mean is not None and variance is None and algorithm == "fast"
             ),
+            gives=_with_fast_variance,
+            error=_fast_variance_cancels,
         ),
     ),
     Fault(
@@ -142,6 +178,7 @@ FAULTS = [
             "output",
             Call(i8(-128), 129),
             lambda x, num_classes: num_classes - 1 > np.iinfo(x.dtype).max,
+            gives=lambda *_: 1,
             jax="<0.12.2",
         ),
     ),
@@ -165,7 +202,7 @@ FAULTS = [
             "output",
             Call(f64([[[1]]]), f64([[[0]], [[1]]]), f64([[[0]], [[1]]])),
             lambda query, key, value: True,
-            harms=[Harm.VALUE, Harm.ACCURACY],
+            extent=Extent(1e-4),
             dtypes=[FLOAT64],
         ),
     ),
