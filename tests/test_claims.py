@@ -8,9 +8,12 @@ from hypothesis import Phase, given, settings
 
 import fuzzops
 from fuzzops import Domain, Kernel, SetupError
+from fuzzops.checks.program import Program
 from fuzzops.claim import Claim, gaps
+from fuzzops.engine.examiner import Examiner
 from fuzzops.outcome import Unjudged, Verdict, combined, passed, unjudged
 from fuzzops.report.json_report import report_data
+from fuzzops.settings import Settings
 from fuzzops.tally import Tally
 from tests.made_up_runs import case
 
@@ -233,3 +236,15 @@ def test_a_part_that_the_contract_leaves_open_is_not_owed(left_open, fails):
 def test_only_the_dtypes_that_were_not_tried_are_missing():
     assert failing("output", [passed()], fixed_parts=True) == []
     assert failing("output", [passed()], fixed_parts=True, dtypes=["float16"]) == [True]
+
+
+def test_an_error_on_the_device_is_found_where_the_result_cannot_be_judged(monkeypatch):
+    class Pending:
+        def block_until_ready(self):
+            raise jax.errors.JaxRuntimeError("the device failed")
+
+    monkeypatch.setattr(Program, "jitted_hvp", lambda *_: [Pending()])
+    target = Kernel(jnp.sin, np.sin, "n")._target
+    too_large_for_a_curvature = target.written(fuzzops.Call(np.float32([1000])))
+    failure = Examiner(target, Settings()).examine(too_large_for_a_curvature, ["grad2"]).failure
+    assert (failure.check, failure.during) == ("crash", "grad2")

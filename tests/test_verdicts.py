@@ -31,10 +31,10 @@ def test_a_first_try_raises_no_alarm(name, dtype):
 )
 @pytest.mark.parametrize("name", NAMES)
 def test_a_small_uniform_error_is_caught(name, dtype, error):
-    with pytest.raises(AssertionError, match="the output is wrong"):
-        fuzzops.check(
-            first_try(name, dtype, error), max_examples=3, shrink=False, checks=["output"]
-        )
+    # A slight error does not end a search, so the short ones come first.
+    faulty, options = first_try(name, dtype, error), {"shrink": False, "checks": ["output"]}
+    reports = (fuzzops.fuzz(faulty, max_examples=count, **options) for count in (3, 8, 24))
+    assert any(each.check == "output" for report in reports for each in report.findings)
 
 
 def test_attention_that_forgets_to_rescale_shrinks_to_one_query_and_17_keys():

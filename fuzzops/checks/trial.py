@@ -128,7 +128,8 @@ class Trial:
         inapplicable = self.program.inapplicable
         if check not in inapplicable:
             try:
-                return run()
+                # JAX runs ahead, and a later check would get the blame for a hang or an error.
+                return jax.block_until_ready(run())
             except Exception as error:
                 reason = missing_rule(error, inner, arguments, closed)
                 if reason is None or (self.target.built_in and not self.target.in_library):

@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array, lax
 
 from fuzzops.dtypes import finfo
+from fuzzops.ops.cofactor_slopes import cofactor_slopes
 from fuzzops.ops.extended_range import Extended, extended
 from fuzzops.ops.floats import exponent_of, power_of_two, times_power_of_two
 from fuzzops.ops.matching import (
@@ -25,6 +26,7 @@ from fuzzops.ops.matching import (
 
 # Minors give each cofactor its own relative accuracy, but cost n**5.
 _LARGEST_FOR_MINORS = 12
+_MOST_ENTRIES_OF_MINORS = 2**22
 _REFINEMENTS = 2
 # What rounding leaves in an entry of a residual, relative to its terms, in units of eps * sqrt(n).
 _RESIDUAL_LIMIT = 2
@@ -184,7 +186,12 @@ def _cofactors(matrix: Array) -> Array:
     size = matrix.shape[-1]
     if size == 1:
         return jnp.ones_like(matrix)
-    return (_cofactors_by_minors if size <= _LARGEST_FOR_MINORS else _cofactors_by_lu)(matrix)
+    by_minors = size <= _LARGEST_FOR_MINORS and _minors_fit(matrix)
+    return (_cofactors_by_minors if by_minors else _cofactors_by_lu)(matrix)
+
+
+def _minors_fit(matrix: Array) -> bool:
+    return matrix.size * (matrix.shape[-1] - 1) ** 2 <= _MOST_ENTRIES_OF_MINORS
 
 
 def _cofactors_by_minors(matrix: Array) -> Array:
@@ -204,7 +211,12 @@ def _cofactors_by_lu(matrix: Array) -> Array:
     return factors.checked(adjugate, estimate, _extended_adjugate).mT.reshape(matrix.shape)
 
 
-# The LU factors have no derivative at a singular matrix, but the minors do.
-_cofactors_by_lu.defjvps(
-    lambda tangent, _, matrix: jax.jvp(_cofactors_by_minors, (matrix,), (tangent,))[1]
-)
+def _slopes_of_cofactors(tangent: Array, _: Array, matrix: Array) -> Array:
+    """The LU factors have no derivative at a singular matrix, but the minors do."""
+    if not _minors_fit(matrix):
+        return cofactor_slopes(matrix, tangent)
+    slopes: Array = jax.jvp(_cofactors_by_minors, (matrix,), (tangent,))[1]
+    return slopes
+
+
+_cofactors_by_lu.defjvps(_slopes_of_cofactors)

@@ -1,5 +1,6 @@
 """Inputs on which JAX's own function, or the obvious formula, is wrong."""
 
+import itertools
 import math
 from fractions import Fraction
 
@@ -121,6 +122,25 @@ def test_determinant_gradient_at_every_rank(size):
         expected[:, row, column] = (-1) ** (row + column) * np.linalg.det(minors)
     with jax.enable_x64(True):
         np.testing.assert_allclose(gradient(ops.MatDet(), matrices), expected, 1e-9, 1e-6)
+
+
+@pytest.mark.parametrize(("count", "size"), [(8, 32), (300, 12)])
+def test_determinant_curvature_of_a_large_stack_at_every_rank(count, size):
+    matrices, one_way, other_way = np.random.default_rng(0).standard_normal((3, count, size, size))
+    matrices[0, 0] *= 1e30
+    matrices[1, :, 1], matrices[2, :2], matrices[3, :3], matrices[4] = 0, 0, 0, np.eye(size)
+    # A determinant is linear in each row, so each derivative replaces one row at a time.
+    expected = np.zeros(count)
+    for first, second in itertools.permutations(range(size), 2):
+        replaced = matrices.copy()
+        replaced[:, first], replaced[:, second] = one_way[:, first], other_way[:, second]
+        expected += np.linalg.det(replaced)
+    with jax.enable_x64(True):
+        slope = jax.grad(lambda x: ops.MatDet()(x).sum())
+        curvature = jax.jit(jax.grad(lambda x: (slope(x) * one_way).sum()))(matrices)
+    got = (np.asarray(curvature) * other_way).sum((1, 2))
+    assert abs(got[3]) < 1e-12 * abs(got[5])  # Of rank n - 3, it has no curvature.
+    np.testing.assert_allclose(np.delete(got, 3), np.delete(expected, 3), rtol=1e-8)
 
 
 @pytest.mark.parametrize("transposed", [False, True])

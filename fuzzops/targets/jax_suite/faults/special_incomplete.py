@@ -26,6 +26,7 @@ from fuzzops.targets.jax_suite.regions import rounding
 _INCOMPLETE = "gammainc gammaincc"
 _QUANTILES = "gammaincinv gammainccinv"
 _GRAD_A = "lax.igamma_grad_a"
+_LARGEST_FRACTION = 1e4
 _LGAMMA = 16  # The size of the terms that lgamma adds where it is small itself.
 _STOPS_EARLY = Call(f32(1.5864515), f32(3.0722647))
 
@@ -67,6 +68,11 @@ def _error_of_beta(a: Any, b: Any, x: Any, dtype: DType) -> Any:
 
 def _error_beside_one(a: Any, b: Any, y: Any, dtype: DType) -> Any:
     return rounding(1 + b, dtype) / (1 - betaincinv(a, b, y))
+
+
+def _meets_flushed_betainc(a: Any, b: Any, y: Any, dtype: DType) -> Any:
+    """betainc is a power times a continued fraction, which can be as large as the parameters."""
+    return (y > 0) & (y < np.clip(a + b, 2, _LARGEST_FRACTION) * tiny(widened(dtype)))
 
 
 FAULTS = [
@@ -249,13 +255,13 @@ FAULTS = [
         ),
     ),
     Fault(
-        "At the least normal y, betaincinv's search meets a flushed betainc, and goes by the "
+        "Near the least normal y, betaincinv's search meets a flushed betainc, and goes by the "
         "first term of its series",
         seen(
             "betaincinv",
             "output",
             Call(f32(20), f32(2), f32(2.0**-126)),
-            lambda a, b, y, dtype: (y > 0) & (y < 2 * tiny(widened(dtype))),
+            _meets_flushed_betainc,
             extent=SAME_SIGN,
             jax=LATEST,
         ),
@@ -265,7 +271,7 @@ FAULTS = [
         seen(
             "betaincinv",
             "grad",
-            Call(f32(510), f32(2.0**-11), f32(0.0025)),
+            Call(f32(4), f32(2.0**-6), f32(0.2)),
             lambda a, b, y: y > np.ma.getdata(betainc(a, b, 0.97)),
             error=_error_beside_one,
             jax=LATEST,

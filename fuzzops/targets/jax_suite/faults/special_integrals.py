@@ -246,7 +246,16 @@ FAULTS = [
         seen("expi", "output", Call(f32(0)), lambda x: x == 0, extent=NONFINITE, jax=OLD),
     ),
     Fault(
-        "yn is infinite for the tiniest arguments, although its value is in range",
+        "yn and kn are infinite for the tiniest arguments, although their values are in range",
+        seen(
+            "kn",
+            "output",
+            Call(1, c64(2.0**-126)),
+            lambda n, z, dtype: np.abs(z) < 2 * tiny(dtype),
+            extent=NONFINITE,
+            dtypes=COMPLEX,
+            jax=NEW,
+        ),
         seen(
             "yn",
             "output",

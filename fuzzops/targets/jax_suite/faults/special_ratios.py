@@ -15,6 +15,7 @@ from fuzzops.targets.jax_suite.faults.special import (
     EARLIER,
     LATEST,
     NARROW,
+    NEW,
     OLD,
     eps,
     log_top,
@@ -208,6 +209,10 @@ FAULTS = [
             _sum_is_pole,
             extent=NONFINITE,
         ),
+    ),
+    Fault(
+        "beta has a slope of 0 where a + b is a pole of gamma, since it selects a constant there",
+        seen("beta", "grad", Call(f32(-2.5), f32(0.5)), _sum_is_pole, extent=ZERO, jax=NEW),
     ),
     Fault(
         "beta is the exponential of a rounded logarithm, which is large for a tiny argument",

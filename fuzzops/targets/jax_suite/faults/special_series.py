@@ -44,6 +44,11 @@ def _slope_has_long_tail(a: Any, b: Any, c: Any, x: Any) -> Any:
     return (1 / np.fmin(np.fmin(a, b), c) + 5) / (1 - x) > 100
 
 
+def _error_of_slope(a: Any, b: Any, c: Any, x: Any, dtype: DType) -> Any:
+    """The series ends at its last term, or where the value's terms fall below a rounding."""
+    return 4 * np.abs(x) ** _MOST_TERMS + rounding(1 / np.fmin(np.fmin(a, b), c) / (1 - x), dtype)
+
+
 def _points(*values: float) -> Call:
     return Call(*map(f32, values))
 
@@ -66,6 +71,12 @@ def _error_after_euler(a: Any, b: Any, c: Any, x: Any, dtype: DType) -> Any:
     terms = _terms([c - a, c - b], c, x)
     cancellation = (1 + np.abs(terms).sum(-1)) / (1 + terms.sum(-1))
     return rounding(cancellation * (4 + a + b), dtype)
+
+
+def _error_of_taking_whole(a: Any, b: Any, c: Any, x: Any) -> Any:
+    """The result holds (1 - x) to the power of c - a - b, and gammas of that."""
+    excess = c - a - b
+    return 4 * np.abs(excess - np.rint(excess)) * (1 - np.log1p(-x))
 
 
 def _logarithms_at_one(a: Any, b: Any, c: Any) -> Any:
@@ -138,7 +149,13 @@ FAULTS = [
             lambda a, b, x, dtype: np.fmin(a, b) < (0.25 if dtype in NARROW else 0.05),
             extent=ANY,
         ),
-        seen("hyp2f1", "grad", _points(0.0625, 1, 4, 0.999), _slope_has_long_tail),
+        seen(
+            "hyp2f1",
+            "grad",
+            _points(0.0625, 1, 4, 0.999),
+            _slope_has_long_tail,
+            error=_error_of_slope,
+        ),
     ),
     Fault(
         "hyp2f1 applies Euler's transformation where c - a - b ≤ -1, and the new series cancels",
@@ -172,6 +189,17 @@ FAULTS = [
         ),
     ),
     Fault(
+        "Near x = 1, hyp2f1 takes c - a - b for a whole number within 50 ulps, which 16 bits feel",
+        seen(
+            "hyp2f1",
+            "output",
+            Call(*map(bf16, (1.3, 0.8, 1.4, 0.95))),
+            _is_expanded_at_one,
+            error=_error_of_taking_whole,
+            dtypes=NARROW,
+        ),
+    ),
+    Fault(
         "hyp2f1's first term adds 1 to each parameter and takes it away again",
         seen(
             "hyp2f1",
@@ -191,6 +219,7 @@ FAULTS = [
             Call(bf16(0.5), bf16(0.5), bf16(1.25), bf16(0.9375)),
             lambda a, b, c, x: x * np.fmax(a * b / c, 1) > 0.25,
             extent=NONFINITE | Extent(0.35),
+            error=lambda a, b, c, x, dtype: rounding(1 / (1 - x), dtype),
             dtypes=NARROW,
         ),
     ),
