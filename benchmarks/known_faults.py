@@ -6,7 +6,8 @@ For each fault of each function, the result gets a flipped sign, and separately 
 just the elements of the fault's region. For a fault of a derivative, the derivative does. The cases
 are drawn as in a run, and the fault's pinned case comes last. An error is reported if a check
 fails, no known fault excuses that, and the same case without the error has no such failure. A
-function counts if each error is reported in one of its regions, and the others are listed.
+function counts if each error is reported in one of its regions, and the others are listed. Where
+its regions hold only zeros and NaNs, which neither error changes, the result becomes 1 instead.
 """
 
 import argparse
@@ -33,8 +34,9 @@ from fuzzops.strategies.sampling import sample
 from fuzzops.targets import registry
 from fuzzops.targets.jax_suite.target import FunctionTarget
 
-SOUND, FLIPPED, DOUBLED = range(3)
+SOUND, FLIPPED, DOUBLED, ONE = range(4)
 ERRORS = {FLIPPED: "flipped sign", DOUBLED: "factor of 2"}
+LAST_RESORT = {ONE: "1 in place of the result"}
 # What became of an error, the best first. Twice a boolean, a zero or a NaN is no error.
 REPORTED, EXCUSED, UNSEEN, NO_ERROR = OUTCOMES = (
     "reported",
@@ -51,7 +53,9 @@ LARGEST = 6000  # elements
 
 
 def spoilt(x, errors, xp):
-    """`errors` holds SOUND, FLIPPED or DOUBLED for each element."""
+    """`errors` holds SOUND, FLIPPED, DOUBLED or ONE for each element."""
+    if xp is np:  # A constant cannot stand in a tangent.
+        x = np.where(errors == ONE, np.ones_like(x), x)
     flipped = ~x if x.dtype == bool else -x
     return xp.where(errors == FLIPPED, flipped, xp.where(errors == DOUBLED, x + x, x))
 
@@ -132,7 +136,7 @@ class Planted(FunctionTarget):
         lost = (errors != SOUND) & (~np.isfinite(got) | (got == 0)) & (got.dtype != bool)
         start = np.where(lost, np.ma.getdata(right).astype(got.dtype), got)
         result = spoilt(start, errors, np)
-        is_new = (result != got) & (result != start) & ~np.isnan(result)
+        is_new = (result != got) & (result != start) & ~np.isnan(result) & (errors != SOUND)
         self.changed |= bool(is_new.any())
         return result
 
@@ -198,7 +202,7 @@ def with_lost_slopes_spoilt(failure, error, faults):
     So the check's evidence gets the right slope with the error, where that is beyond the allowance.
     """
     if (evidence := failure.evidence) is None:
-        return failure
+        return [failure]
     wrong = spoilt(evidence.expected, error, np).astype(evidence.got.dtype)
     visible = np.isfinite(wrong) & (np.abs(wrong - evidence.expected) > evidence.allowed)
     lost = evidence.bad & visible & (~np.isfinite(evidence.got) | (evidence.got == 0))
@@ -208,7 +212,7 @@ def with_lost_slopes_spoilt(failure, error, faults):
 
 def are_alike(failure, other):
     """The elements that fail have the same values in both."""
-    if other is None or failure.evidence is None or other.evidence is None:
+    if failure.evidence is None or other.evidence is None:
         return False
     wrong = (x.evidence.got[x.evidence.bad].astype(float) for x in (failure, other))
     return np.array_equal(*wrong, equal_nan=True)
@@ -217,32 +221,35 @@ def are_alike(failure, other):
 def outcome(examiner, case, error):
     target = examiner.target
 
-    def failure_with(error):
+    def failures_with(error):
         target.error = error
-        return examiner.examine(case, [target.check]).failure
+        return examiner.examine(case, [target.check]).failures
 
-    def is_new(failure):
-        return failure is not None and examiner.known_reason(failure) is None
+    def any_new(failures):
+        return any(examiner.known_reason(each) is None for each in failures)
 
     target.changed = target.check != "output"
-    failure = failure_with(error)
+    failures = failures_with(error)
     if not target.changed:
         return NO_ERROR
-    if failure is not None and target.check in DERIVATIVES and not is_new(failure):
-        failure = with_lost_slopes_spoilt(failure, error, examiner.faults)
-    if is_new(failure):
-        return UNSEEN if is_new(failure_with(SOUND)) else REPORTED
-    if failure is None:
+    if target.check in DERIVATIVES and not any_new(failures):
+        faults = examiner.faults
+        failures = [x for each in failures for x in with_lost_slopes_spoilt(each, error, faults)]
+    if any_new(failures):
+        return UNSEEN if any_new(failures_with(SOUND)) else REPORTED
+    if not failures:
         return UNSEEN
-    return NO_ERROR if are_alike(failure, failure_with(SOUND)) else EXCUSED
+    sound = failures_with(SOUND)
+    unchanged = all(any(are_alike(each, other) for other in sound) for each in failures)
+    return NO_ERROR if unchanged else EXCUSED
 
 
-def outcomes(examiner, known, seed):
+def outcomes(examiner, known, seed, errors=ERRORS):
     """What became of each error in the region of one fault."""
-    target, found = examiner.target, dict.fromkeys(ERRORS, NO_ERROR)
+    target, found = examiner.target, dict.fromkeys(errors, NO_ERROR)
     target.check = known.check
     for case, target.region in cases_inside(examiner, known, seed):
-        for error in [each for each in ERRORS if found[each] != REPORTED]:
+        for error in [each for each in errors if found[each] != REPORTED]:
             found[error] = min(found[error], outcome(examiner, case, error), key=OUTCOMES.index)
         if set(found.values()) == {REPORTED}:
             break
@@ -267,11 +274,24 @@ def share(count, total):
 
 
 def best_of(found):
-    return {x: min((each[x] for each in found), key=OUTCOMES.index) for x in ERRORS}
+    return {x: min((each[x] for each in found), key=OUTCOMES.index) for x in found[0]}
 
 
 def described(found):
-    return "; ".join(f"{ERRORS[error]}: {each}" for error, each in found.items())
+    return "; ".join(f"{(ERRORS | LAST_RESORT)[error]}: {each}" for error, each in found.items())
+
+
+def in_each_region(examiner, errors, options):
+    found = []
+    for known in filter(excuses_values, examiner.faults):
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            found.append(outcomes(examiner, known, options.seed, errors))
+        if options.regions and not is_reported(found[-1]):
+            name = examiner.target.name
+            print(f"  a region of {name} ({known.reason}): {described(found[-1])}", flush=True)
+        if not options.regions and set(best_of(found).values()) == {REPORTED}:
+            break
+    return found
 
 
 def main():
@@ -282,27 +302,20 @@ def main():
     options = parser.parse_args()
     counts = Counter()
     for examiner in examiners(options.pattern):
-        name, found = examiner.target.name, []
-        for known in filter(excuses_values, examiner.faults):
-            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-                found.append(outcomes(examiner, known, options.seed))
-            if options.regions and not is_reported(found[-1]):
-                print(f"  a region of {name} ({known.reason}): {described(found[-1])}", flush=True)
-            if not options.regions and set(best_of(found).values()) == {REPORTED}:
-                break
-        if not found:
+        if not (found := in_each_region(examiner, ERRORS, options)):
             counts["valueless"] += 1
             continue
         counts.update(functions=1, regions=len(found), in_regions=sum(map(is_reported, found)))
+        is_unchanged = set(best_of(found).values()) == {NO_ERROR}
+        if is_unchanged:
+            found = in_each_region(examiner, LAST_RESORT, options)
         if is_reported(best_of(found)):
-            counts["reported"] += 1
+            counts.update(reported=1, by_last_resort=int(is_unchanged))
         else:
-            counts["unchanged"] += set(best_of(found).values()) == {NO_ERROR}
-            print(f"{name}: {described(best_of(found))}", flush=True)
+            print(f"{examiner.target.name}: {described(best_of(found))}", flush=True)
     print(f"JAX {version('jax')}, seed {options.seed}, {time.process_time():.0f} s of CPU")
     print(f"Functions with the errors reported: {share(counts['reported'], counts['functions'])}")
-    changed = counts["functions"] - counts["unchanged"]
-    print(f"Of those in which an error changes a result: {share(counts['reported'], changed)}")
+    print(f"Of those, {counts['by_last_resort']} had nothing to flip or double, and got a 1")
     if options.regions:
         print(f"Regions with the errors reported: {share(counts['in_regions'], counts['regions'])}")
     print(f"Not counted: {counts['valueless']} functions with only crashes, hangs or wrong types")
