@@ -9,7 +9,7 @@ from scipy.special import gammaln, iv, kv, yv
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, FLOAT, FLOAT16, DType
 from fuzzops.extent import ANY, NONFINITE, NONZERO, OUT_OF_RANGE, Extent
-from fuzzops.targets.jax_suite.fault import Fault, c64, f16, f32
+from fuzzops.targets.jax_suite.fault import Fault, c64, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
     COTANGENT,
     NARROW,
@@ -124,6 +124,17 @@ FAULTS = [
                 _log_of_recurrence(z, n_iter) > log_top(dtype) + np.log(eps(dtype) / COTANGENT)
             ),
             extent=ANY,
+            jax=NEW,
+        ),
+    ),
+    Fault(
+        "bessel_jn's slope goes through its recurrence, whose terms in 1 / z cancel near 0",
+        seen(
+            "bessel_jn",
+            "grad",
+            Call(f64([1e-6]), v=1, n_iter=30),
+            lambda z: np.abs(z) < 1e-3,
+            error=lambda z, dtype, n_iter=50: rounding(n_iter / z, dtype),
             jax=NEW,
         ),
     ),

@@ -211,8 +211,8 @@ FAULTS = [
         ),
     ),
     Fault(
-        "beta has a slope of 0 where a + b is a pole of gamma, since it selects a constant there",
-        seen("beta", "grad", Call(f32(-2.5), f32(0.5)), _sum_is_pole, extent=ZERO, jax=NEW),
+        "beta has a slope of 0 where a + b is 0, since it selects a constant there",
+        seen("beta", "grad", Call(f32(0.5), f32(-0.5)), lambda a, b: a == -b, extent=ZERO, jax=NEW),
     ),
     Fault(
         "beta is the exponential of a rounded logarithm, which is large for a tiny argument",

@@ -157,7 +157,7 @@ FAULTS = [
             "output",
             Call(f32(inf), np.array(False)),
             _times_false,
-            extent=NONFINITE | SIGN_OF_ZERO,
+            gives=lambda x, y: 0.0,
             dtypes=FLOAT,
         ),
         Seen(
@@ -270,7 +270,7 @@ FAULTS = [
             "output",
             Call(f16(-inf)),
             lambda x: x == -inf,
-            extent=NONFINITE,
+            gives=lambda x: inf,
             dtypes=[FLOAT16],
         ),
     ),
