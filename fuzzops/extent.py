@@ -114,7 +114,9 @@ class Extent:
             near = error < self.allowances * evidence.allowed
             small |= near & ((relative < GROSS) | (dtype.itemsize > 2))
         sized = (seen != Kind.NONFINITE) & (seen != Kind.SIGN_OF_ZERO)
-        return np.asarray(np.isin(seen, list(self.kinds)) | (sized & small))
+        # A fault that puts 0 in the place of a value does so for an infinity or a NaN too.
+        zeroed = (evidence.got == 0) & (seen == Kind.NONFINITE) & (Kind.ZERO in self.kinds)
+        return np.asarray(np.isin(seen, list(self.kinds)) | (sized & small) | zeroed)
 
 
 NOTHING = Extent()

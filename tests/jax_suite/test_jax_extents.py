@@ -14,7 +14,7 @@ from fuzzops.extent import NONFINITE, SAME_SIGN, SLIGHT, ZERO, Extent
 from fuzzops.failure import Evidence
 from fuzzops.settings import Settings
 from fuzzops.targets import registry
-from fuzzops.targets.jax_suite.fault import Fault, Seen, f32, f64, i8, i32, i64, u32
+from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f32, f64, i8, i32, i64, u32
 from fuzzops.targets.jax_suite.target import FunctionTarget
 
 SIN = jnp.sin
@@ -116,3 +116,21 @@ def test_a_record_excuses_what_it_states_and_nothing_else(monkeypatch, stated, m
 def test_a_wide_allowance_in_16_bits_does_not_make_a_gross_error_slight(got, held):
     arrays = (np.float16([got]), f64([1]), f64([0.05]), np.array([True]))
     assert SLIGHT.holds(Evidence("output", 0, *arrays), elementwise=True).tolist() == [held]
+
+
+def test_a_fault_that_gives_zero_does_so_for_an_infinity_too():
+    call = Call(f32([-np.inf, 1]), f32([2]), size=3)
+    assert verdict(registry.one("jax.numpy.setdiff1d"), call) == "known"
+
+
+@pytest.mark.skipif(jax.__version__ != "0.12.2", reason="these errors are of that release")
+@pytest.mark.parametrize(
+    ("name", "call", "check"),
+    [
+        ("betaincinv", Call(f32(4096), f32(82), f32(8.647926e-38)), "grad"),
+        ("hyp2f1", Call(f32(1), f32(0.07), f32(1.3), f32(0.998)), "grad"),
+        ("hyp2f1", Call(*map(bf16, (0.6, 0.7, 0.25, 0.9))), "output"),
+    ],
+)
+def test_the_large_errors_of_a_fault_are_known_too(name, call, check):
+    assert verdict(registry.one(f"jax.scipy.special.{name}"), call, check) == "known"
