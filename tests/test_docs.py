@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 DOCS = Path(__file__).parent.parent / "docs"
+TOOLS = DOCS.with_name("tools")
 
 
 def test_the_tutorial_runs(project):
@@ -13,4 +14,4 @@ def test_the_tutorial_runs(project):
 
 
 def test_the_operator_table_is_current(project):
-    assert project.python(DOCS / "operator_table.py").stdout == (DOCS / "operators.md").read_text()
+    assert project.python(TOOLS / "operator_table.py").stdout == (DOCS / "operators.md").read_text()

@@ -78,7 +78,7 @@ def test_faults_name_targets():
 
 @pytest.mark.parametrize("kind", ["fault", "function"])
 def test_the_generated_page_is_current(project, kind):
-    result = project.python(DOCS / f"jax_{kind}_table.py")
+    result = project.python(DOCS.with_name("tools") / f"jax_{kind}_table.py")
     assert result.stdout == (DOCS / f"jax-{kind}s.md").read_text(), result.stderr
 
 

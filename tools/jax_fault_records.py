@@ -1,6 +1,6 @@
 """Runs the pinned cases on the installed JAX, and writes what they give to jax-fault-records/.
 
-python docs/jax_fault_records.py
+python tools/jax_fault_records.py
 
 It runs only those that have no record yet: delete a file to measure all of it again. A case counts
 only if its standalone script fails too. On a GPU, or on a release that is not triaged, it runs
