@@ -8,7 +8,7 @@ import numpy as np
 from fuzzops.case import Call
 from fuzzops.dtypes import COMPLEX, FLOAT16, FLOAT64, DType
 from fuzzops.extent import FINITE, GROSS, NONFINITE, OUT_OF_RANGE, SLIGHT, ZERO, Extent
-from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f16, f32, f64
+from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, c64, f16, f32, f64
 from fuzzops.targets.jax_suite.faults.special import (
     EARLIER,
     NARROW,
@@ -24,6 +24,7 @@ from fuzzops.targets.jax_suite.regions import rounding
 
 _ENTROPIES = "rel_entr kl_div"
 _TINY_Y = Call(f16(2.0**-10), f16(2.0**-22))
+_LARGE_EXPONENT = 8
 
 
 def _box_cox(
@@ -237,6 +238,20 @@ FAULTS = [
             lambda log, power, dtype: (power != 0) & (np.abs(power * log) < tiny(dtype)),
             extent=ZERO | SLIGHT,
             error=_error_of_subnormal,
+        ),
+    ),
+    Fault(
+        "The Box-Cox transforms take the exponential of a rounded logarithm, which may be large",
+        *(
+            seen(
+                name,
+                "output",
+                Call(bf16(3e32), 1),
+                lambda x, power, log=log: power * log(x) > _LARGE_EXPONENT,
+                error=lambda x, power, dtype, log=log: rounding(power * log(x) / 4, dtype),
+                dtypes=NARROW,
+            )
+            for name, log in (("boxcox", np.log), ("boxcox1p", np.log1p))
         ),
     ),
     Fault(

@@ -219,7 +219,9 @@ FAULTS = [
             Call(bf16(0.5), bf16(0.5), bf16(1.25), bf16(0.9375)),
             lambda a, b, c, x: x * np.fmax(a * b / c, 1) > 0.25,
             extent=NONFINITE | Extent(0.35),
-            error=lambda a, b, c, x, dtype: rounding(1 / (1 - x), dtype),
+            error=lambda a, b, c, x, dtype: rounding(
+                1 / (1 - x) / np.fmin(np.fmin(a, b), np.fmin(c, 1)), dtype
+            ),
             dtypes=NARROW,
         ),
     ),
