@@ -21,8 +21,8 @@ from jax.test_util import check_grads
 import fuzzops
 from benchmarks.kernels import Subject
 from benchmarks.subjects import kernel as kernel_of
-from fuzzops.case import Case
-from fuzzops.dtypes import is_float
+from fuzzops.core.case import Case
+from fuzzops.core.dtypes import is_float
 from fuzzops.strategies.domain import span_of
 from fuzzops.strategies.sampling import sample
 

@@ -11,10 +11,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.command import fuzzops
+from fuzzops.core.settings import Settings
 from fuzzops.corpus import store
-from fuzzops.engine.examiner import Examiner
-from fuzzops.settings import Settings
-from fuzzops.targets import registry
+from fuzzops.engine.case_runner import Examiner
+from fuzzops.suites import registry
 
 
 def first_sightings(folder: Path, report: dict) -> tuple[dict[str, tuple[float, str]], list[str]]:

@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.command import fuzzops, processes_in
-from fuzzops.isolation.memory import footprint
+from fuzzops.runner.memory import footprint
 
 FAULTS = {
     "segfault": "crash",

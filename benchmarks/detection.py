@@ -16,9 +16,9 @@ import jax
 from benchmarks import baselines
 from benchmarks.kernels import HELD_OUT, SUBJECTS
 from benchmarks.subjects import BY_NAME, kernel, on_cores
+from fuzzops.core.batch import Harvest
+from fuzzops.core.settings import Settings
 from fuzzops.engine.search import Search
-from fuzzops.harvest import Harvest
-from fuzzops.settings import Settings
 
 BASELINES = {"fixed": baselines.fixed_shapes, "hypothesis": baselines.plain_hypothesis}
 _compiles = []

@@ -13,10 +13,10 @@ import jax
 
 from benchmarks.newcomers import FIRST_TRIES, first_try
 from benchmarks.subjects import BY_NAME, kernel, on_cores
+from fuzzops.core.batch import Harvest
+from fuzzops.core.settings import DEFAULT_CORPUS, Settings
 from fuzzops.corpus import store
 from fuzzops.engine.search import Search
-from fuzzops.harvest import Harvest
-from fuzzops.settings import DEFAULT_CORPUS, Settings
 
 
 def run(job: tuple[str, str | None, int, int, int]) -> Harvest:

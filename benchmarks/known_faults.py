@@ -23,16 +23,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fuzzops.checks.perturbation import widened
-from fuzzops.checks.slope_verdict import sum_to
-from fuzzops.dtypes import is_inexact
-from fuzzops.engine.examiner import Examiner
+from fuzzops.core.dtypes import is_inexact
+from fuzzops.core.settings import Settings
+from fuzzops.engine.case_runner import Examiner
 from fuzzops.engine.plan import filled
-from fuzzops.engine.sifting import sifted
-from fuzzops.settings import Settings
+from fuzzops.oracle.perturbation import widened
+from fuzzops.oracle.sifting import sifted
+from fuzzops.oracle.slope_verdict import sum_to
 from fuzzops.strategies.sampling import sample
-from fuzzops.targets import registry
-from fuzzops.targets.jax_suite.target import FunctionTarget
+from fuzzops.suites import registry
+from fuzzops.suites.jax.target import FunctionTarget
 
 SOUND, FLIPPED, DOUBLED, ONE = range(4)
 ERRORS = {FLIPPED: "flipped sign", DOUBLED: "factor of 2"}

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.command import fuzzops, processes_in
-from fuzzops.isolation.memory import footprint
+from fuzzops.runner.memory import footprint
 
 # A new constant for each signature, so that no compile is shared.
 KERNEL = """

@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.command import fuzzops
+from fuzzops.core.failure import Failure
+from fuzzops.core.settings import Settings
 from fuzzops.corpus import store
 from fuzzops.engine.plan import Plan
 from fuzzops.engine.search import Search
-from fuzzops.failure import Failure
-from fuzzops.settings import Settings
-from fuzzops.targets import registry
+from fuzzops.suites import registry
 
 
 def workers(folder: str, options: argparse.Namespace) -> None:

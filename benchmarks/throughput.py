@@ -17,9 +17,9 @@ import jax
 from benchmarks import baselines
 from benchmarks.newcomers import first_try
 from benchmarks.subjects import on_cores
+from fuzzops.core.batch import Harvest
+from fuzzops.core.settings import Settings
 from fuzzops.engine.search import Search
-from fuzzops.harvest import Harvest
-from fuzzops.settings import Settings
 
 OPERATORS = ("softmax", "gelu", "matmul", "cumsum", "var", "logsumexp", "tanh", "max")
 OVERHEAD = "judging, drawing and the rest"

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fuzzops import nn, ops, strategies
     from fuzzops.api import check, fuzz, verify
-    from fuzzops.case import Call
-    from fuzzops.errors import SetupError
-    from fuzzops.known import KnownFailure
+    from fuzzops.core.case import Call
+    from fuzzops.core.errors import SetupError
+    from fuzzops.core.known import KnownFailure
+    from fuzzops.kernel.kernel import Kernel
     from fuzzops.strategies.domain import Domain
-    from fuzzops.targets.kernel import Kernel
 
 __all__ = [
     "Call",
@@ -31,11 +31,11 @@ __all__ = [
 
 # Loaded on first use: pytest imports this package in every run, and JAX takes a second.
 _HOMES = {
-    "Call": "case",
+    "Call": "core.case",
     "Domain": "strategies.domain",
-    "Kernel": "targets.kernel",
-    "KnownFailure": "known",
-    "SetupError": "errors",
+    "Kernel": "kernel.kernel",
+    "KnownFailure": "core.known",
+    "SetupError": "core.errors",
     "check": "api",
     "fuzz": "api",
     "verify": "api",

@@ -11,21 +11,21 @@ from typing import Any
 
 import hypothesis
 
-from fuzzops import settings as options
-from fuzzops.case import Case
-from fuzzops.engine.devices import require_device
-from fuzzops.engine.examiner import Examiner
-from fuzzops.errors import SetupError
-from fuzzops.finding import Finding
-from fuzzops.harvest import Harvest
-from fuzzops.ledger import Report
+from fuzzops.core import settings as options
+from fuzzops.core.batch import Harvest
+from fuzzops.core.case import Case
+from fuzzops.core.errors import SetupError
+from fuzzops.core.finding import Finding
+from fuzzops.core.settings import Settings
+from fuzzops.engine.case_runner import Examiner
+from fuzzops.engine.target import Target
+from fuzzops.execution.devices import require_device
+from fuzzops.kernel.kernel import Kernel, default_name
 from fuzzops.plugin import RUNS
+from fuzzops.report.results import Report
 from fuzzops.runner.in_process import Call
 from fuzzops.runner.stored_for_call import home_of_call, stored_for_call
-from fuzzops.settings import Settings
-from fuzzops.targets import registry
-from fuzzops.targets.base import Target
-from fuzzops.targets.kernel import Kernel, default_name
+from fuzzops.suites import registry
 
 DEFAULT_SECONDS = 10.0
 _VERIFIED = ("infer", "output", "grad")

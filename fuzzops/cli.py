@@ -12,8 +12,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
-from fuzzops import settings as options
-from fuzzops.errors import SetupError, unknown_name
+from fuzzops.core import settings as options
+from fuzzops.core.errors import SetupError, unknown_name
 from fuzzops.report.destinations import check_destinations, writable_destinations
 
 # By command: what it does, what its words are, and its options.

@@ -17,20 +17,20 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from fuzzops import nn, ops
-from fuzzops.blueprint import Blueprint, Slot, Step
-from fuzzops.case import Case
 from fuzzops.checks.output import output
-from fuzzops.checks.program import Program, to_numpy
-from fuzzops.checks.trial import Trial
-from fuzzops.dtypes import FLOAT, Array
-from fuzzops.failure import Failure
+from fuzzops.core.blueprint import Blueprint, Slot, Step
+from fuzzops.core.case import Case
+from fuzzops.core.dtypes import FLOAT, Array
+from fuzzops.core.failure import Failure
+from fuzzops.execution.program import Program, to_numpy
+from fuzzops.oracle.trial import Trial
 from fuzzops.strategies.programs import FAMILIES
-from fuzzops.strategies.programs.space import TAME
+from fuzzops.strategies.programs.family import TAME
 from fuzzops.strategies.programs.state import TRAINED, VELOCITY
 from fuzzops.strategies.sampling import sample
 from fuzzops.strategies.values import arrays, recipes
-from fuzzops.targets.programs.network import NetworkTarget
-from fuzzops.targets.programs.steps_code import StepsCode
+from fuzzops.suites.programs.network import NetworkTarget
+from fuzzops.suites.programs.steps_code import StepsCode
 
 __all__ = ["NetworkMachine"]
 

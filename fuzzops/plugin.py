@@ -9,9 +9,9 @@ from typing import Any
 
 import pytest
 
-from fuzzops import settings as options
-from fuzzops.errors import SetupError
-from fuzzops.isolation.entry import ASSIGNMENTS
+from fuzzops.core import settings as options
+from fuzzops.core.errors import SetupError
+from fuzzops.runner.entry import ASSIGNMENTS
 from fuzzops.runner.run import Run
 from fuzzops.runner.signals import stopping_on_signals
 
@@ -65,7 +65,7 @@ def _from_options(config: pytest.Config) -> Run:
     if words or merged.get("device"):
         options.share_accelerators()
     if "device" in given and not words:
-        from fuzzops.engine.devices import require_device
+        from fuzzops.execution.devices import require_device
 
         require_device(merged["device"])
     return Run(merged, words, problem=problem)

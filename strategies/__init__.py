@@ -5,13 +5,13 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from fuzzops.case import Case
-from fuzzops.errors import SetupError
-from fuzzops.strategies.operators import OPERATORS
-from fuzzops.strategies.primitive import OperatorSpace
+from fuzzops.core.case import Case
+from fuzzops.core.errors import SetupError
+from fuzzops.strategies.base import Space
+from fuzzops.strategies.ops import OPERATORS
+from fuzzops.strategies.ops.operator import OperatorSpace
 from fuzzops.strategies.programs import SPACES
 from fuzzops.strategies.sizes import dtypes, shapes
-from fuzzops.strategies.space import Space
 from fuzzops.strategies.values import arrays
 
 __all__ = ["arrays", "cases", "dtypes", "invalid_cases", "shapes"]
@@ -24,7 +24,7 @@ def _space(target: Any) -> Space:
         if target in OPERATORS:
             return OperatorSpace(target, OPERATORS[target])
         # These are declared together with their targets, and only those import JAX.
-        declared: Space = resolve_name("fuzzops.targets.registry:one")(target).space
+        declared: Space = resolve_name("fuzzops.suites.registry:one")(target).space
         return declared
     space = getattr(target, "_space", None)
     if not isinstance(space, Space):

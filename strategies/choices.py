@@ -7,7 +7,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from fuzzops.errors import SetupError, unknown_name
+from fuzzops.core.errors import SetupError, unknown_name
 from fuzzops.strategies.sampling import sample
 from fuzzops.strategies.sizes import Draw, one_in, pick, size
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops import trees
-from fuzzops.dtypes import FLOAT32, INT32, DType, parse_dtype
-from fuzzops.errors import SetupError, unknown_name
+from fuzzops.core import trees
+from fuzzops.core.dtypes import FLOAT32, INT32, DType, parse_dtype
+from fuzzops.core.errors import SetupError, unknown_name
 from fuzzops.strategies import shape_string
 from fuzzops.strategies.choices import Choices
 from fuzzops.strategies.domain import MODERATE, Domain

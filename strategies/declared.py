@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from fuzzops import trees
-from fuzzops.case import Call, Case, Rejection
-from fuzzops.dtypes import DType, is_float
-from fuzzops.errors import SetupError
+from fuzzops.core import trees
+from fuzzops.core.case import Call, Case, Rejection
+from fuzzops.core.dtypes import DType, is_float
+from fuzzops.core.errors import SetupError
+from fuzzops.core.trees import Tensor
+from fuzzops.strategies.base import Space
 from fuzzops.strategies.declaration import Argument, Declaration
 from fuzzops.strategies.domain import EVERYTHING, Domain
 from fuzzops.strategies.shape_string import is_batch
 from fuzzops.strategies.sizes import Draw, drawn_by, large_size, one_in, pick, shuffled, size
-from fuzzops.strategies.space import Space
-from fuzzops.trees import Tensor
 
 # Elements per argument. Blocks are up to 128 wide, and two axes should both reach past one.
 _BUDGETS = (4200,) * 4 + (20_000,) * 5 + (70_000,) * 2

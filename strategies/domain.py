@@ -8,8 +8,17 @@ from numbers import Real
 
 import numpy as np
 
-from fuzzops.dtypes import FLOAT16, FLOAT64, Array, DType, finfo, is_complex, is_float, part_dtype
-from fuzzops.errors import SetupError
+from fuzzops.core.dtypes import (
+    FLOAT16,
+    FLOAT64,
+    Array,
+    DType,
+    finfo,
+    is_complex,
+    is_float,
+    part_dtype,
+)
+from fuzzops.core.errors import SetupError
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.random import Generator
 
-from fuzzops.dtypes import Array, finfo, is_float
+from fuzzops.core.dtypes import Array, finfo, is_float
 from fuzzops.strategies.domain import Span
 
 Shape: TypeAlias = tuple[int, ...]

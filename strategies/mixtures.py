@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.random import Generator
 
-from fuzzops.dtypes import FLOAT64, Array, finfo
+from fuzzops.core.dtypes import FLOAT64, Array, finfo
 from fuzzops.strategies import kinds
 from fuzzops.strategies.domain import Span
 from fuzzops.strategies.kinds import Shape

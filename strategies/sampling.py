@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from hypothesis import HealthCheck, Verbosity, currently_in_test_context, given, settings
 from hypothesis import strategies as st
 
-from fuzzops.errors import SetupError
+from fuzzops.core.errors import SetupError
 
 T = TypeVar("T")
 

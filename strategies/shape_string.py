@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from fuzzops.errors import SetupError
+from fuzzops.core.errors import SetupError
 
 Term: TypeAlias = tuple[str, ...]
 Sizes: TypeAlias = dict[str, int | tuple[int, ...]]

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from hypothesis import strategies as st
 
-from fuzzops.dtypes import ANY, DType
+from fuzzops.core.dtypes import ANY, DType
 
 T = TypeVar("T")
 Draw = st.DrawFn

@@ -9,7 +9,7 @@ import numpy as np
 from hypothesis import strategies as st
 from numpy.random import Generator
 
-from fuzzops.dtypes import FLOAT16, FLOAT64, Array, finfo, is_float
+from fuzzops.core.dtypes import FLOAT16, FLOAT64, Array, finfo, is_float
 from fuzzops.strategies.domain import MODERATE, Domain, Span, span_of
 from fuzzops.strategies.kinds import KINDS, Shape
 from fuzzops.strategies.mixtures import mixed_floats, mixed_integers, with_special

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from fuzzops.case import Case, Layout
-from fuzzops.failure import Evidence, Failure
-from fuzzops.finding import Finding
-from fuzzops.harvest import Harvest
-from fuzzops.ledger import Report
-from fuzzops.outcome import Unjudged, Verdict, passed, unjudged
-from fuzzops.settings import Settings
-from fuzzops.source import Source
-from fuzzops.tally import Tally
+from fuzzops.core.batch import Harvest
+from fuzzops.core.case import Case, Layout
+from fuzzops.core.failure import Evidence, Failure
+from fuzzops.core.finding import Finding
+from fuzzops.core.outcome import Unjudged, Verdict, passed, unjudged
+from fuzzops.core.settings import Settings
+from fuzzops.core.source import Source
+from fuzzops.core.tally import Tally
+from fuzzops.report.results import Report
 
 HOSTILE = "</pre></title>\"'><script>alert(1)</script>]]>{{7*7}}&amp;\0\x1b[31m\ud800\uffff\u202eé"
 

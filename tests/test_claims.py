@@ -8,13 +8,13 @@ from hypothesis import Phase, given, settings
 
 import fuzzops
 from fuzzops import Domain, Kernel, SetupError
-from fuzzops.checks.program import Program
-from fuzzops.claim import Claim, gaps
-from fuzzops.engine.examiner import Examiner
-from fuzzops.outcome import Unjudged, Verdict, combined, passed, unjudged
+from fuzzops.core.claim import Claim, gaps
+from fuzzops.core.outcome import Unjudged, Verdict, combined, passed, unjudged
+from fuzzops.core.settings import Settings
+from fuzzops.core.tally import Tally
+from fuzzops.engine.case_runner import Examiner
+from fuzzops.execution.program import Program
 from fuzzops.report.json_report import report_data
-from fuzzops.settings import Settings
-from fuzzops.tally import Tally
 from tests.made_up_runs import case
 
 QUICK = {"max_examples": 1, "seed": 0, "corpus": False, "shrink": False}

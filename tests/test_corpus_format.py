@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fuzzops import trees
-from fuzzops.case import Case, Layout, Rejection
+from fuzzops.core import trees
+from fuzzops.core.case import Case, Layout, Rejection
+from fuzzops.core.dtypes import ANY, BFLOAT16
+from fuzzops.core.failure import Failure
+from fuzzops.core.finding import Finding
+from fuzzops.core.source import Source
+from fuzzops.core.trees import Record
 from fuzzops.corpus import store
 from fuzzops.corpus.document import Unreadable
-from fuzzops.dtypes import ANY, BFLOAT16
-from fuzzops.failure import Failure
-from fuzzops.finding import Finding
-from fuzzops.source import Source
-from fuzzops.trees import Record
 
 RELEASED = Path(__file__).parent / "data" / "format_1"
 

@@ -7,23 +7,23 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fuzzops.case import Case
+from fuzzops.core.batch import Harvest
+from fuzzops.core.case import Case
+from fuzzops.core.errors import SetupError
+from fuzzops.core.failure import Failure
+from fuzzops.core.settings import Settings
+from fuzzops.core.source import Source
+from fuzzops.core.tally import Tally
 from fuzzops.corpus import store
-from fuzzops.errors import SetupError
-from fuzzops.failure import Failure
-from fuzzops.harvest import Harvest
-from fuzzops.isolation import foreman as foreman_module
-from fuzzops.isolation import journal
-from fuzzops.isolation.child import Answer
-from fuzzops.isolation.entry import Origin
-from fuzzops.isolation.foreman import Foreman
-from fuzzops.isolation.jobs import Profile
-from fuzzops.isolation.journal import Death, Journal, Limits, Watch, scratch_file
-from fuzzops.isolation.record import Records, finding_of
-from fuzzops.ledger import Report
-from fuzzops.settings import Settings
-from fuzzops.source import Source
-from fuzzops.tally import Tally
+from fuzzops.report.results import Report
+from fuzzops.runner import journal
+from fuzzops.runner import supervised_search as foreman_module
+from fuzzops.runner.child import Answer
+from fuzzops.runner.entry import Origin
+from fuzzops.runner.jobs import Profile
+from fuzzops.runner.journal import Death, Journal, Limits, Watch, scratch_file
+from fuzzops.runner.record import Records, finding_of
+from fuzzops.runner.supervised_search import Foreman
 
 CASE = Case("k", (np.ones(7, np.float32),), {})
 RECORD = Records().of(CASE, ["output"])

@@ -7,12 +7,12 @@ from xml.etree.ElementTree import TreeBuilder
 import numpy as np
 import pytest
 
-from fuzzops.case import Case, Rejection
-from fuzzops.outcome import Unjudged, Verdict, unjudged
+from fuzzops.core.case import Case, Rejection
+from fuzzops.core.outcome import Unjudged, Verdict, unjudged
+from fuzzops.core.source import Source
+from fuzzops.core.tally import Tally
 from fuzzops.report.heat_map import LEVELS, heat_map
 from fuzzops.report.html_report import page
-from fuzzops.source import Source
-from fuzzops.tally import Tally
 from tests.made_up_runs import HOSTILE, case, evidence, finding, harvest, hostile_run, run
 
 

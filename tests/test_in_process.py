@@ -9,22 +9,22 @@ import numpy as np
 import pytest
 
 import fuzzops
-from fuzzops.case import Case
+from fuzzops.core.case import Case
+from fuzzops.core.source import Source
 from fuzzops.corpus import store
-from fuzzops.isolation.journal import Death
-from fuzzops.isolation.record import Records, finding_of
 from fuzzops.runner import in_process
-from fuzzops.source import Source
+from fuzzops.runner.journal import Death
+from fuzzops.runner.record import Records, finding_of
 
 QUICK = {"max_examples": 1, "checks": ["infer"], "shrink": False}
 ONES = np.ones(1, np.float32)
 WATCHED = """
     import io, os, pdb, signal, time
     import numpy as np
-    from fuzzops.case import Case
-    from fuzzops.isolation.journal import STAGE, STAGES
-    from fuzzops.isolation.record import Records
-    from fuzzops.isolation.sentinel import Orders, Sentinel
+    from fuzzops.core.case import Case
+    from fuzzops.runner.journal import STAGE, STAGES
+    from fuzzops.runner.record import Records
+    from fuzzops.runner.watchdog import Orders, Sentinel
 
     class SlowUser(io.StringIO):
         def readline(self):

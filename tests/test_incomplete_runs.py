@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from fuzzops.claim import Claim
 from fuzzops.cli import main
+from fuzzops.core.claim import Claim
+from fuzzops.core.settings import Settings
 from fuzzops.corpus import store
-from fuzzops.isolation.history import History
-from fuzzops.isolation.jobs import Profile
-from fuzzops.isolation.journal import Death
+from fuzzops.runner.history import History
+from fuzzops.runner.jobs import Profile
+from fuzzops.runner.journal import Death
 from fuzzops.runner.slicing import slices
-from fuzzops.settings import Settings
 from tests.made_up_runs import finding
 
 QUICK = ("--max-examples", 1, "--checks", "output", "--seed", 0)

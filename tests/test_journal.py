@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 import fuzzops
-from fuzzops.case import Case
-from fuzzops.corpus.identity import case_id
-from fuzzops.dtypes import BFLOAT16
-from fuzzops.isolation import journal
-from fuzzops.isolation.journal import Journal, Limits, Watch, scratch_file
-from fuzzops.isolation.record import Records, finding_of
-from fuzzops.isolation.recorder import Recorder
-from fuzzops.source import Source
+from fuzzops.core.case import Case
+from fuzzops.core.dtypes import BFLOAT16
+from fuzzops.core.identity import case_id
+from fuzzops.core.source import Source
+from fuzzops.runner import journal
+from fuzzops.runner.journal import Journal, Limits, Watch, scratch_file
+from fuzzops.runner.record import Records, finding_of
+from fuzzops.runner.recorder import Recorder
 
 
 @pytest.fixture

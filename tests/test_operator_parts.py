@@ -1,8 +1,8 @@
 from fuzzops import nn, ops
 from fuzzops.reference import REFERENCES
-from fuzzops.strategies.operators import OPERATORS
+from fuzzops.strategies.ops import OPERATORS
 from fuzzops.strategies.programs import SPACES
-from fuzzops.targets import registry
+from fuzzops.suites import registry
 
 
 def test_every_operator_has_a_kernel_a_reference_and_a_strategy():

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 import fuzzops
-from fuzzops.checks.applicability import own_rules
+from fuzzops.core.batch import Harvest
+from fuzzops.core.settings import Settings
 from fuzzops.engine import sweep
 from fuzzops.engine.plan import Plan, any_case
 from fuzzops.engine.search import Search
-from fuzzops.harvest import Harvest
-from fuzzops.settings import Settings
+from fuzzops.execution.applicability import own_rules
 from fuzzops.strategies.kinds import KINDS
 from fuzzops.strategies.sampling import sample
 from fuzzops.strategies.values import recipe_batches

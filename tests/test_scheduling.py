@@ -6,16 +6,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from fuzzops.isolation.jobs import Profile
-from fuzzops.ledger import Report
+from fuzzops.core.settings import Settings
+from fuzzops.core.tally import Tally
+from fuzzops.report.results import Report
 from fuzzops.runner.controller import Controller
+from fuzzops.runner.jobs import Profile
 from fuzzops.runner.link import Link, WorkerLink
 from fuzzops.runner.pacing import Pacing
 from fuzzops.runner.run import Run
 from fuzzops.runner.slicing import in_shard, slices
 from fuzzops.runner.worker import Worker
-from fuzzops.settings import Settings
-from fuzzops.tally import Tally
 
 
 def profile(name, signatures=4, primitive=True):

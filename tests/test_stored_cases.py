@@ -15,10 +15,10 @@ import pytest
 import fuzzops
 from fuzzops import Kernel, SetupError
 from fuzzops.cli import main
+from fuzzops.core.source import Source
 from fuzzops.corpus import homes, store
+from fuzzops.corpus.census import Census
 from fuzzops.engine.shrink import Shrinker
-from fuzzops.runner.census import Census
-from fuzzops.source import Source
 from tests.made_up_runs import finding
 
 QUICK = {"max_examples": 1, "seed": 0, "shrink": False, "checks": ["output"]}

@@ -9,11 +9,11 @@ import pytest
 import fuzzops
 from benchmarks.newcomers import first_try
 from benchmarks.subjects import BY_NAME, kernel
-from fuzzops.case import Case
+from fuzzops.core.case import Case
+from fuzzops.core.dtypes import BFLOAT16
+from fuzzops.core.settings import Settings
 from fuzzops.corpus import store
-from fuzzops.dtypes import BFLOAT16
-from fuzzops.engine.examiner import Examiner
-from fuzzops.settings import Settings
+from fuzzops.engine.case_runner import Examiner
 
 NAMES = ["softmax", "gelu", "matmul", "cumsum", "var"]
 

@@ -5,7 +5,7 @@ from hypothesis import find, given, settings
 
 import fuzzops
 from fuzzops import strategies
-from fuzzops.case import Case
+from fuzzops.core.case import Case
 
 QUICK = settings(max_examples=6, deadline=None, derandomize=True, database=None)
 

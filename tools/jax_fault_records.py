@@ -20,15 +20,15 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from fuzzops.corpus.identity import case_id
+from fuzzops.core.failure import DIED, Failure
+from fuzzops.core.harm import Harm
+from fuzzops.core.identity import case_id
+from fuzzops.core.settings import Settings
 from fuzzops.engine.search import Search
-from fuzzops.failure import DIED, Failure
-from fuzzops.harm import Harm
 from fuzzops.report.text import element_text
-from fuzzops.settings import Settings
-from fuzzops.strategies.graph import is_graph
-from fuzzops.targets import registry
-from fuzzops.targets.jax_suite.faults import FAULTS, TRIAGED
+from fuzzops.strategies.graphs.graph import is_graph
+from fuzzops.suites import registry
+from fuzzops.suites.jax.known import FAULTS, TRIAGED
 
 FOLDER = Path(__file__).with_name("jax-fault-records")
 # Seconds of CPU, counted from the end of the imports, which can be slow enough to pass for a hang.

@@ -9,11 +9,11 @@ import sys
 import numpy as np
 from jax_fault_records import FOLDER, sightings
 
-from fuzzops.harm import Harm
-from fuzzops.strategies.graph import Graph, is_graph
-from fuzzops.targets import registry
-from fuzzops.targets.jax_suite import code
-from fuzzops.targets.jax_suite.faults import TRIAGED
+from fuzzops.core.harm import Harm
+from fuzzops.strategies.graphs.graph import Graph, is_graph
+from fuzzops.suites import registry
+from fuzzops.suites.jax import code
+from fuzzops.suites.jax.known import TRIAGED
 
 INTRODUCTION = """\
 # Faults found in JAX

@@ -3,8 +3,8 @@
 import textwrap
 from collections import defaultdict
 
-from fuzzops.targets.jax_suite.differences import GENERAL
-from fuzzops.targets.jax_suite.functions import FUNCTIONS
+from fuzzops.suites.jax.catalog import FUNCTIONS
+from fuzzops.suites.jax.differences import GENERAL
 
 INTRODUCTION = f"""\
 # The functions of the suite `jax`

@@ -2,10 +2,11 @@
 
 import inspect
 
-from fuzzops import dtypes, ops
+from fuzzops import ops
+from fuzzops.core import dtypes
 from fuzzops.ops.inputs import REQUIRED
 from fuzzops.reference import REFERENCES
-from fuzzops.strategies.operators import OPERATORS
+from fuzzops.strategies.ops import OPERATORS
 from fuzzops.strategies.programs import SPACES
 
 INTRODUCTION = """\

@@ -6,8 +6,8 @@ A check returns an Outcome. It raises Inapplicable where it cannot run.
 from collections.abc import Callable
 
 from fuzzops.checks import errors, grad, grad2, infer, jit, jvp, output, vmap
-from fuzzops.checks.trial import Trial
-from fuzzops.outcome import Outcome
+from fuzzops.core.outcome import Outcome
+from fuzzops.oracle.trial import Trial
 
 BY_NAME: dict[str, Callable[[Trial], Outcome]] = {
     "infer": infer.infer,

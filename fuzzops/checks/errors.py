@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from fuzzops.case import Rejection
-from fuzzops.checks.trial import Trial
-from fuzzops.failure import Failure
-from fuzzops.outcome import Outcome, failed, passed
+from fuzzops.core.case import Rejection
+from fuzzops.core.failure import Failure
+from fuzzops.core.outcome import Outcome, failed, passed
+from fuzzops.oracle.trial import Trial
 
 
 def errors(trial: Trial) -> Outcome:

@@ -1,12 +1,12 @@
 """The `grad` check: the jitted VJP is the derivative of the reference."""
 
-from fuzzops.checks.by_differences import ByDifferences
-from fuzzops.checks.by_rule import by_rule
 from fuzzops.checks.output import judge_outputs
-from fuzzops.checks.trial import Trial
-from fuzzops.dtypes import Array
-from fuzzops.failure import Failure
-from fuzzops.outcome import Outcome, combined, failed
+from fuzzops.core.dtypes import Array
+from fuzzops.core.failure import Failure
+from fuzzops.core.outcome import Outcome, combined, failed
+from fuzzops.oracle.by_differences import ByDifferences
+from fuzzops.oracle.by_rule import by_rule
+from fuzzops.oracle.trial import Trial
 
 
 def grad(trial: Trial) -> Outcome:

@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.checks.by_rule import rule_gradients
-from fuzzops.checks.jitter import jitter
-from fuzzops.checks.perturbation import largest, widened
-from fuzzops.checks.program import to_numpy
-from fuzzops.checks.slope_verdict import SlopeJudge
-from fuzzops.checks.surface import Direction, Surface
-from fuzzops.checks.trial import Trial
-from fuzzops.dtypes import FLOAT64, Array
-from fuzzops.errors import SetupError
-from fuzzops.failure import Evidence, Failure
-from fuzzops.outcome import Outcome, Unjudged, failed, passed, unjudged
-from fuzzops.precision import precision_of
+from fuzzops.core.dtypes import FLOAT64, Array
+from fuzzops.core.errors import SetupError
+from fuzzops.core.failure import Evidence, Failure
+from fuzzops.core.outcome import Outcome, Unjudged, failed, passed, unjudged
+from fuzzops.execution.program import to_numpy
+from fuzzops.oracle.by_rule import rule_gradients
+from fuzzops.oracle.jitter import jitter
+from fuzzops.oracle.perturbation import largest, widened
+from fuzzops.oracle.precision import precision_of
+from fuzzops.oracle.slope_verdict import SlopeJudge
+from fuzzops.oracle.surface import Direction, Surface
+from fuzzops.oracle.trial import Trial
 
 _STEPS = (2.0**-11, 2.0**-14)
 _ORDINARY = (2.0**-10, 64)

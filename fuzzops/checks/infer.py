@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fuzzops.checks.trial import Trial
-from fuzzops.failure import Failure
-from fuzzops.outcome import Outcome, failed, passed
+from fuzzops.core.failure import Failure
+from fuzzops.core.outcome import Outcome, failed, passed
+from fuzzops.oracle.trial import Trial
 
 
 def infer(trial: Trial) -> Outcome:

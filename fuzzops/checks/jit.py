@@ -5,11 +5,11 @@ from dataclasses import replace
 import jax
 import numpy as np
 
-from fuzzops.checks.applicability import Inapplicable
 from fuzzops.checks.output import judge_outputs
-from fuzzops.checks.program import to_numpy
-from fuzzops.checks.trial import Trial
-from fuzzops.outcome import Outcome, combined
+from fuzzops.core.outcome import Outcome, combined
+from fuzzops.execution.applicability import Inapplicable
+from fuzzops.execution.program import to_numpy
+from fuzzops.oracle.trial import Trial
 
 
 def jit(trial: Trial) -> Outcome:

@@ -6,13 +6,13 @@ value for that element is held against the reference.
 
 import numpy as np
 
-from fuzzops.checks.applicability import Inapplicable
 from fuzzops.checks.grad import judge_gradients
-from fuzzops.checks.program import to_numpy
-from fuzzops.checks.trial import Trial
-from fuzzops.dtypes import FLOAT64, Array
-from fuzzops.outcome import Outcome, Unjudged, combined, passed, unjudged
-from fuzzops.precision import precision_of
+from fuzzops.core.dtypes import FLOAT64, Array
+from fuzzops.core.outcome import Outcome, Unjudged, combined, passed, unjudged
+from fuzzops.execution.applicability import Inapplicable
+from fuzzops.execution.program import to_numpy
+from fuzzops.oracle.precision import precision_of
+from fuzzops.oracle.trial import Trial
 
 _AFFORDABLE = 128  # elements whose derivatives are taken one by one
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from fuzzops.checks.comparison import compare, with_signs
 from fuzzops.checks.infer import wrong_types
 from fuzzops.checks.output_tree import wrong_tree
-from fuzzops.checks.trial import Trial
-from fuzzops.dtypes import FLOAT64, Array
-from fuzzops.failure import Failure
-from fuzzops.outcome import Outcome, Unjudged, combined, failed, unjudged
+from fuzzops.core.dtypes import FLOAT64, Array
+from fuzzops.core.failure import Failure
+from fuzzops.core.outcome import Outcome, Unjudged, combined, failed, unjudged
+from fuzzops.oracle.comparison import compare, with_signs
+from fuzzops.oracle.trial import Trial
 
 
 def output(trial: Trial) -> Outcome:

@@ -4,8 +4,8 @@ from typing import Any
 
 from jax.tree_util import DictKey, SequenceKey, keystr
 
-from fuzzops.checks.trial import Trial
-from fuzzops.failure import TREE, Failure
+from fuzzops.core.failure import TREE, Failure
+from fuzzops.oracle.trial import Trial
 
 
 def wrong_tree(trial: Trial) -> Failure | None:

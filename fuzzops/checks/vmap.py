@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from fuzzops.checks.applicability import Inapplicable
 from fuzzops.checks.output import judge_outputs, output
-from fuzzops.checks.program import to_numpy
-from fuzzops.checks.trial import Trial
-from fuzzops.errors import SetupError
-from fuzzops.outcome import Outcome, combined, passed
+from fuzzops.core.errors import SetupError
+from fuzzops.core.outcome import Outcome, combined, passed
+from fuzzops.execution.applicability import Inapplicable
+from fuzzops.execution.program import to_numpy
+from fuzzops.oracle.trial import Trial
 
 
 def vmap(trial: Trial) -> Outcome:

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.case import Layout
-from fuzzops.corpus.arrays import ArrayReader, dtype_named, encode_array
-from fuzzops.corpus.values import decode_case, encode_case
-from fuzzops.failure import Evidence, Failure
-from fuzzops.finding import Finding
-from fuzzops.parts import owners
-from fuzzops.settings import CHECKS, ENDINGS
-from fuzzops.source import Source
+from fuzzops.core.array_encoding import ArrayReader, dtype_named, encode_array
+from fuzzops.core.case import Layout
+from fuzzops.core.failure import Evidence, Failure
+from fuzzops.core.finding import Finding
+from fuzzops.core.parts import owners
+from fuzzops.core.settings import CHECKS, ENDINGS
+from fuzzops.core.source import Source
+from fuzzops.core.value_encoding import decode_case, encode_case
 
 FORMAT = 1
 _EVIDENCE = ("got", "expected", "allowed", "bad")

@@ -15,7 +15,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from fuzzops.finding import Finding
+from fuzzops.core.finding import Finding
 
 SCRIPT = "__main__"
 MODULE_TARGETS = "fuzzops_targets"

@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fuzzops.core.errors import SetupError
+from fuzzops.core.finding import Finding
+from fuzzops.core.value_encoding import Unstorable
 from fuzzops.corpus.document import Unreadable, from_document, to_document
-from fuzzops.corpus.values import Unstorable
-from fuzzops.errors import SetupError
-from fuzzops.finding import Finding
 
 MAX_FILE_BYTES = 32 * 2**20
 _WAY_OUT = "Restore or mend the file, or delete it"

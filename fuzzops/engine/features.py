@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from fuzzops import trees
-from fuzzops.case import Case
-from fuzzops.strategies.graph import Graph, is_graph
+from fuzzops.core import trees
+from fuzzops.core.case import Case
+from fuzzops.strategies.graphs.graph import Graph, is_graph
 
 _BLOCKS = (16, 64, 256)
 

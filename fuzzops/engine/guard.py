@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from fuzzops.case import Case
-from fuzzops.checks.trial import Trial
-from fuzzops.outcome import Verdict
-from fuzzops.targets.base import Model
+from fuzzops.core.case import Case
+from fuzzops.core.outcome import Verdict
+from fuzzops.engine.target import Model
+from fuzzops.oracle.trial import Trial
 
 
 class Guard:

@@ -2,9 +2,9 @@
 
 from itertools import combinations, product
 
-from fuzzops.case import Case, Layout
-from fuzzops.dtypes import BFLOAT16
-from fuzzops.engine.agenda import Duty
+from fuzzops.core.case import Case, Layout
+from fuzzops.core.dtypes import BFLOAT16
+from fuzzops.engine.schedule import Duty
 
 # How much it counts to be past each size. Most blocks are from 16 to 128 wide.
 _BLOCKS = {16: 3, 32: 1, 64: 1, 128: 2, 256: 2, 512: 1, 2048: 0.5}

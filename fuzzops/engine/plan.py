@@ -8,16 +8,16 @@ from itertools import chain, count
 
 from hypothesis import strategies as st
 
-from fuzzops.case import Case
-from fuzzops.claim import RETRIES, Claim, retried_input
-from fuzzops.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, is_float
-from fuzzops.engine.agenda import BLOCK, COSTLY, Duty, duty, owed_checks
+from fuzzops.core.case import Case
+from fuzzops.core.claim import RETRIES, Claim, retried_input
+from fuzzops.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, is_float
+from fuzzops.core.settings import Settings
 from fuzzops.engine.features import features
 from fuzzops.engine.interactions import interactions
-from fuzzops.settings import Settings
+from fuzzops.engine.schedule import BLOCK, COSTLY, Duty, duty, owed_checks
+from fuzzops.engine.target import Target
 from fuzzops.strategies.sampling import sample
 from fuzzops.strategies.values import Recipe, recipe_batches
-from fuzzops.targets.base import Target
 
 _ROUND = 4  # signatures that reach every check, every rule and every float dtype
 _CANDIDATES = 4

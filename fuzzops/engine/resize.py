@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops import trees
-from fuzzops.case import Case
-from fuzzops.dtypes import Array
-from fuzzops.targets.base import Target
+from fuzzops.core import trees
+from fuzzops.core.case import Case
+from fuzzops.core.dtypes import Array
+from fuzzops.engine.target import Target
 
 Axis = tuple[int, int]
 """A tensor's position, and one of its axes."""

@@ -7,23 +7,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzops.case import Case
-from fuzzops.claim import RETRIES
+from fuzzops.core.batch import Harvest
+from fuzzops.core.case import Case
+from fuzzops.core.claim import RETRIES
+from fuzzops.core.dtypes import is_wide
+from fuzzops.core.errors import SetupError
+from fuzzops.core.failure import Failure
+from fuzzops.core.finding import FLAKY, SHRINK_SECONDS, Finding, fault_key
+from fuzzops.core.known import KnownFailure
+from fuzzops.core.settings import CHECKS, Settings
 from fuzzops.corpus import homes
-from fuzzops.dtypes import is_wide
-from fuzzops.engine.examiner import Examiner
+from fuzzops.engine.case_runner import Examiner
 from fuzzops.engine.guard import Guard
 from fuzzops.engine.plan import Plan, Step, any_case
 from fuzzops.engine.shrink import Shrinker
 from fuzzops.engine.sweep import sweep
-from fuzzops.errors import SetupError
-from fuzzops.failure import Failure
-from fuzzops.finding import FLAKY, SHRINK_SECONDS, Finding, fault_key
-from fuzzops.harvest import Harvest
-from fuzzops.known import KnownFailure
-from fuzzops.settings import CHECKS, Settings
-from fuzzops.targets.base import Target
-from fuzzops.targets.in_parts import as_checked
+from fuzzops.engine.target import Target
+from fuzzops.oracle.in_parts import as_checked
 
 _REPEATS = 4
 _UNDECLARED = "the Kernel no longer declares this call; if it is illegal now, delete the file"

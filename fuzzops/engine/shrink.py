@@ -12,17 +12,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzops import parts, trees
-from fuzzops.case import Case
-from fuzzops.checks.perturbation import widened
-from fuzzops.dtypes import FLOAT64, Array, is_complex, is_float
-from fuzzops.engine.examiner import Examiner
+from fuzzops.core import parts, trees
+from fuzzops.core.case import Case
+from fuzzops.core.dtypes import FLOAT64, Array, is_complex, is_float
+from fuzzops.core.errors import SetupError
+from fuzzops.core.failure import Failure
+from fuzzops.engine.case_runner import Examiner
 from fuzzops.engine.plan import cases_per_signature, filled
 from fuzzops.engine.resize import Cut, Dimension, apply_cut, cuts, dimensions, squeezed
 from fuzzops.engine.simplify import simplify_values
 from fuzzops.engine.whole_calls import smaller_calls
-from fuzzops.errors import SetupError
-from fuzzops.failure import Failure
+from fuzzops.oracle.perturbation import widened
 from fuzzops.strategies.domain import Domain, span_of
 from fuzzops.strategies.sampling import sample
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzops import parts
-from fuzzops.case import Case
-from fuzzops.dtypes import FLOAT16, FLOAT64, Array, finfo, is_float
+from fuzzops.core import parts
+from fuzzops.core.case import Case
+from fuzzops.core.dtypes import FLOAT16, FLOAT64, Array, finfo, is_float
 
 _PIECES = 32  # into which an array is cut at most
 

@@ -8,17 +8,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzops.case import Case
-from fuzzops.checks.applicability import own_rules, steps_of
-from fuzzops.checks.perturbation import attempt, widened
-from fuzzops.claim import RETRIES
-from fuzzops.dtypes import is_float
-from fuzzops.engine.agenda import COSTLY
-from fuzzops.engine.examiner import Examiner
+from fuzzops.core.case import Case
+from fuzzops.core.claim import RETRIES
+from fuzzops.core.dtypes import is_float
+from fuzzops.core.failure import ECHOES, SLIGHT, Failure
+from fuzzops.core.tally import Tally
+from fuzzops.engine.case_runner import Examiner
 from fuzzops.engine.plan import Plan, any_case, cases_per_signature
-from fuzzops.failure import ECHOES, SLIGHT, Failure
-from fuzzops.tally import Tally
-from fuzzops.targets.base import Target
+from fuzzops.engine.schedule import COSTLY
+from fuzzops.engine.target import Target
+from fuzzops.execution.applicability import own_rules, steps_of
+from fuzzops.oracle.perturbation import attempt, widened
 
 _FEW_CASES = 12  # An operator that does no arithmetic depends less on its values.
 # The later checks take many calls of the reference, or a compile, for each case.

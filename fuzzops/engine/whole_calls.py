@@ -7,9 +7,9 @@ from contextlib import suppress
 from hypothesis import Phase, Verbosity, find, settings
 from hypothesis.errors import HypothesisException
 
-from fuzzops.case import Case
-from fuzzops.failure import Failure
-from fuzzops.targets.base import Target
+from fuzzops.core.case import Case
+from fuzzops.core.failure import Failure
+from fuzzops.engine.target import Target
 
 _SETTINGS = {"max_examples": 300, "database": None, "deadline": None, "verbosity": Verbosity.quiet}
 

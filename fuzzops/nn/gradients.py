@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fuzzops.dtypes import is_float
+from fuzzops.core.dtypes import is_float
 from fuzzops.nn import tracing
 from fuzzops.nn.cell import Cell
 from fuzzops.nn.compilation import Compiled

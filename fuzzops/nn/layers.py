@@ -8,7 +8,8 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-from fuzzops import dtypes, ops
+from fuzzops import ops
+from fuzzops.core import dtypes
 from fuzzops.nn.cell import Cell
 from fuzzops.nn.parameter import Parameter
 from fuzzops.nn.tracing import read_parameters

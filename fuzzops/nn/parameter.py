@@ -8,7 +8,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from fuzzops import dtypes, ops
+from fuzzops import ops
+from fuzzops.core import dtypes
 from fuzzops.ops import kinds
 from fuzzops.ops.inputs import Context, Tensor
 from fuzzops.ops.state import Variable, allowing_64_bits, as_array, is_wide

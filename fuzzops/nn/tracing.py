@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from fuzzops import dtypes
+from fuzzops.core import dtypes
 from fuzzops.nn.holders import parts
 from fuzzops.ops.execution import CallSite
 from fuzzops.ops.state import (

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fuzzops.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType
+from fuzzops.core.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType
 from fuzzops.ops import kinds
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.conversion import cast_number, cast_tensor

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from fuzzops.dtypes import NUM
+from fuzzops.core.dtypes import NUM
 from fuzzops.ops import kinds
 from fuzzops.ops.arrays import Rearrangement
 from fuzzops.ops.base import Attribute

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from fuzzops.dtypes import FLOAT, NUM
+from fuzzops.core.dtypes import FLOAT, NUM
 from fuzzops.ops import compaction
 from fuzzops.ops.base import Primitive
 from fuzzops.ops.inputs import tensors

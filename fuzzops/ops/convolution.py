@@ -8,7 +8,7 @@ And GPUs have no int32 convolution.
 import jax.numpy as jnp
 from jax import Array
 
-from fuzzops.dtypes import FLOAT, INT8, INT32
+from fuzzops.core.dtypes import FLOAT, INT8, INT32
 from fuzzops.ops import kinds
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.inputs import Constant, tensors

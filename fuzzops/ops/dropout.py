@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fuzzops.dtypes import FLOAT, FLOAT32, UINT8
+from fuzzops.core.dtypes import FLOAT, FLOAT32, UINT8
 from fuzzops.ops import kinds
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.execution import CallSite

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from fuzzops.dtypes import INT32, INT64, NUM
+from fuzzops.core.dtypes import INT32, INT64, NUM
 from fuzzops.ops.arrays import Rearrangement
 from fuzzops.ops.base import Primitive
 from fuzzops.ops.execution import CallSite

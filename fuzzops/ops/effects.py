@@ -4,7 +4,7 @@ from typing import Any
 
 from jax import Array, lax
 
-from fuzzops.dtypes import FLOAT, NUM
+from fuzzops.core.dtypes import FLOAT, NUM
 from fuzzops.ops import kinds
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.conversion import cast_number, working_dtype

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fuzzops.dtypes import BOOL, FLOAT, NUM, DType, is_float
+from fuzzops.core.dtypes import BOOL, FLOAT, NUM, DType, is_float
 from fuzzops.ops import compaction, kinds
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.floats import unit_scale, with_derivative

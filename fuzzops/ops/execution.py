@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from fuzzops import dtypes
+from fuzzops.core import dtypes
 from fuzzops.ops import sharding
 from fuzzops.ops.conversion import cast_tensor, working_dtype
 from fuzzops.ops.inputs import Input, TensorSequence

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from fuzzops.dtypes import finfo
+from fuzzops.core.dtypes import finfo
 from fuzzops.ops.cofactor_slopes import cofactor_slopes
 from fuzzops.ops.extended_range import Extended, extended
 from fuzzops.ops.floats import exponent_of, power_of_two, times_power_of_two

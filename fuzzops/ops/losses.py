@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fuzzops.dtypes import FLOAT, INT32, INT64
+from fuzzops.core.dtypes import FLOAT, INT32, INT64
 from fuzzops.ops import compaction, kinds
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.floats import with_derivative

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fuzzops.dtypes import FLOAT, INT8, INT32, NUM, DType
+from fuzzops.core.dtypes import FLOAT, INT8, INT32, NUM, DType
 from fuzzops.ops import compaction, kinds
 from fuzzops.ops.arrays import Rearrangement
 from fuzzops.ops.base import Attribute, Primitive

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fuzzops.dtypes import FLOAT, finfo
+from fuzzops.core.dtypes import FLOAT, finfo
 from fuzzops.ops import compaction, floats, kinds
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.channels import along_channels, channel_shape, other_axes

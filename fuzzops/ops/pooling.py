@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fuzzops.dtypes import FLOAT, INT32, NUM
+from fuzzops.core.dtypes import FLOAT, INT32, NUM
 from fuzzops.ops import floats, kinds
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.inputs import tensors

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fuzzops.dtypes import FLOAT, INT32, INT64, NUM, is_float
+from fuzzops.core.dtypes import FLOAT, INT32, INT64, NUM, is_float
 from fuzzops.ops import compaction, kinds
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.inputs import Constant, Tensor, tensors

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array
 
-from fuzzops.dtypes import FLOAT
+from fuzzops.core.dtypes import FLOAT
 from fuzzops.ops.base import Primitive
 from fuzzops.ops.elementwise import Broadcasting
 from fuzzops.ops.gamma import digamma, lbeta, lgamma

@@ -17,7 +17,7 @@ import jax
 import numpy as np
 from jax.extend.core import get_opaque_trace_state
 
-from fuzzops.dtypes import DType
+from fuzzops.core.dtypes import DType
 
 if TYPE_CHECKING:
     from fuzzops.ops.execution import CallSite

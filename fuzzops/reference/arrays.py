@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import BOOL, FLOAT64, INT32, INT64, Array, DType, is_float
+from fuzzops.core.dtypes import BOOL, FLOAT64, INT32, INT64, Array, DType, is_float
 from fuzzops.reference.base import Reference
 from fuzzops.reference.builders import define, movement, zero_gradient
 from fuzzops.reference.masks import masked

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fuzzops.dtypes import Array, is_float
+from fuzzops.core.dtypes import Array, is_float
 from fuzzops.reference.base import Reference
 from fuzzops.reference.masks import masked
 

@@ -12,7 +12,7 @@ from itertools import combinations
 
 import numpy as np
 
-from fuzzops.dtypes import INT32, Array
+from fuzzops.core.dtypes import INT32, Array
 
 FALSE_ALARM = 1e-21
 _LOG = math.log(2 / FALSE_ALARM)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import Array
+from fuzzops.core.dtypes import Array
 from fuzzops.reference.builders import define
 from fuzzops.reference.masks import masked
 from fuzzops.reference.precision import accumulates, sum_to, total

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import (
+from fuzzops.core.dtypes import (
     BFLOAT16,
     BOOL,
     FLOAT16,

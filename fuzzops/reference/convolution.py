@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import Array
+from fuzzops.core.dtypes import Array
 from fuzzops.reference.builders import Function, define
 from fuzzops.reference.conversion import as_factor, product_dtype
 from fuzzops.reference.masks import masked

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import FLOAT32
+from fuzzops.core.dtypes import FLOAT32
 from fuzzops.reference.builders import define
 from fuzzops.reference.conversion import convert
 from fuzzops.reference.shapes import require

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, log_expit
 
-from fuzzops.dtypes import BOOL, Array, is_float
+from fuzzops.core.dtypes import BOOL, Array, is_float
 from fuzzops.reference.base import Reference
 from fuzzops.reference.builders import Function, define, unary, zero_gradient
 from fuzzops.reference.conversion import convert

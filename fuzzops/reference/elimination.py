@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import FLOAT64, Array, DType
+from fuzzops.core.dtypes import FLOAT64, Array, DType
 from fuzzops.reference.precision import is_precise
 
 # The condition number past which float64 elimination is doubtful.

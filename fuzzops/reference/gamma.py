@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from scipy import special
 
-from fuzzops.dtypes import Array
+from fuzzops.core.dtypes import Array
 
 _LOG_SQRT_2PI = math.log(2 * math.pi) / 2
 _TINY = 1e-300

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from fuzzops.dtypes import FLOAT32
+from fuzzops.core.dtypes import FLOAT32
 from fuzzops.reference.shapes import ints, require
 from fuzzops.reference.tape import Tape, Value
 from fuzzops.reference.windows import pair

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import Array
+from fuzzops.core.dtypes import Array
 from fuzzops.reference.builders import define
 from fuzzops.reference.masks import mask_nan, mask_unless_nan, masked
 from fuzzops.reference.precision import total, wide_range

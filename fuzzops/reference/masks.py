@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import FLOAT16, Array
+from fuzzops.core.dtypes import FLOAT16, Array
 
 
 def masked(values: Any, unspecified: Any) -> Array:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import FLOAT64, Array, DType
+from fuzzops.core.dtypes import FLOAT64, Array, DType
 from fuzzops.reference.builders import define, movement
 from fuzzops.reference.conversion import as_factor, product_dtype
 from fuzzops.reference.elimination import Elimination

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.blueprint import SUMMARIES, Blueprint, Node, Step
-from fuzzops.dtypes import BOOL, FLOAT32, INT32, Array, is_float
+from fuzzops.core.blueprint import SUMMARIES, Blueprint, Node, Step
+from fuzzops.core.dtypes import BOOL, FLOAT32, INT32, Array, is_float
+from fuzzops.core.trees import Tensor
 from fuzzops.reference.defined import DEFINED
 from fuzzops.reference.layers import LAYERS, Conv2d, Layer
 from fuzzops.reference.shapes import require, require_shape
 from fuzzops.reference.state import WRITERS
 from fuzzops.reference.tape import Tape, Value
-from fuzzops.trees import Tensor
 
 _FILLS = {"zeros": 0.0, "ones": 1.0}
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fuzzops.dtypes import Array
+from fuzzops.core.dtypes import Array
 from fuzzops.reference.base import Reference
 from fuzzops.reference.builders import Function, define
 from fuzzops.reference.masks import mask_nan, mask_unless_nan, masked

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import INT32, Array
+from fuzzops.core.dtypes import INT32, Array
 from fuzzops.reference.builders import define, movement
 from fuzzops.reference.masks import masked
 from fuzzops.reference.precision import accumulates, total

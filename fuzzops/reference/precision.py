@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import FLOAT32, FLOAT64, Array, finfo
+from fuzzops.core.dtypes import FLOAT32, FLOAT64, Array, finfo
 from fuzzops.reference.builders import Function, map_results
 from fuzzops.reference.masks import masked
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import Array
+from fuzzops.core.dtypes import Array
 
 
 def require(condition: Any, message: str) -> None:

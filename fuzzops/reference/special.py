@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from fuzzops.dtypes import FLOAT64, Array
+from fuzzops.core.dtypes import FLOAT64, Array
 from fuzzops.reference import gamma
 from fuzzops.reference.builders import Function, define, unary
 from fuzzops.reference.masks import mask_nan, masked

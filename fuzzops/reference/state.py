@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import Array
+from fuzzops.core.dtypes import Array
 from fuzzops.reference.builders import define
 from fuzzops.reference.conversion import convert
 from fuzzops.reference.shapes import require, require_shape

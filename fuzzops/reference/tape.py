@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.dtypes import FLOAT16, FLOAT64, Array, DType, finfo, is_float
-from fuzzops.precision import precision_of
+from fuzzops.core.dtypes import FLOAT16, FLOAT64, Array, DType, finfo, is_float
+from fuzzops.oracle.precision import precision_of
 from fuzzops.reference import REFERENCES, Reference
 
 

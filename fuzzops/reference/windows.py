@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fuzzops.dtypes import Array
+from fuzzops.core.dtypes import Array
 from fuzzops.reference.shapes import ints, require
 
 

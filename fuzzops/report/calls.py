@@ -4,8 +4,8 @@ import keyword
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from fuzzops import trees
-from fuzzops.errors import SetupError
+from fuzzops.core import trees
+from fuzzops.core.errors import SetupError
 from fuzzops.report.literals import literal
 
 

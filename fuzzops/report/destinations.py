@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from fuzzops.errors import SetupError
-from fuzzops.settings import DEFAULT_CORPUS
+from fuzzops.core.errors import SetupError
+from fuzzops.core.settings import DEFAULT_CORPUS
 
 _FLAGS = ("json", "html", "junitxml")
 _NAME_OF_A_CASE = re.compile(r".*-[0-9a-f]{12}\.json")

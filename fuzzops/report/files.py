@@ -7,12 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from fuzzops.errors import SetupError
-from fuzzops.harvest import Harvest
-from fuzzops.ledger import Report
+from fuzzops.core.batch import Harvest
+from fuzzops.core.errors import SetupError
+from fuzzops.core.settings import Settings
 from fuzzops.report import junit
 from fuzzops.report.json_report import report_data
-from fuzzops.settings import Settings
+from fuzzops.report.results import Report
 
 
 def _write(path: str, text: str) -> None:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzops.dtypes import FLOAT64, Array
-from fuzzops.failure import Evidence
+from fuzzops.core.dtypes import FLOAT64, Array
+from fuzzops.core.failure import Evidence
 
 _ROWS, _COLUMNS = 32, 48
 _LABELLED = 6  # rows and columns up to which each cell has room for its number

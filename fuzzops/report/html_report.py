@@ -9,12 +9,12 @@ from importlib.metadata import version
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fuzzops.finding import Finding
-from fuzzops.ledger import Report
+from fuzzops.core.finding import Finding
+from fuzzops.core.settings import CHECKS
 from fuzzops.report import overview
 from fuzzops.report.heat_map import LEVELS, HeatMap, heat_map
+from fuzzops.report.results import Report
 from fuzzops.report.text import counted, printable
-from fuzzops.settings import CHECKS
 
 
 @dataclass(frozen=True)

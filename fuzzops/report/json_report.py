@@ -4,9 +4,9 @@ import time
 from importlib.metadata import version
 from typing import Any
 
-from fuzzops.finding import Finding
-from fuzzops.ledger import Report
-from fuzzops.tally import Tally
+from fuzzops.core.finding import Finding
+from fuzzops.core.tally import Tally
+from fuzzops.report.results import Report
 
 
 def finding_data(finding: Finding) -> dict[str, Any]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from fuzzops.finding import Finding
-from fuzzops.ledger import Report
+from fuzzops.core.finding import Finding
 from fuzzops.report.overview import is_idle, shortened, targets
+from fuzzops.report.results import Report
 from fuzzops.report.text import counted, printable, summary
 
 # CI systems show attributes in one line, and their parsers refuse huge texts.

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from fuzzops.case import Case
-from fuzzops.finding import Finding
-from fuzzops.source import Listing
+from fuzzops.core.case import Case
+from fuzzops.core.finding import Finding
+from fuzzops.core.source import Listing
 
 Writer: TypeAlias = Callable[[Case], Listing | None]
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.corpus.arrays import number_text, raw_bytes
-from fuzzops.dtypes import BFLOAT16, Array, DType, is_complex, is_float
-from fuzzops.trees import is_stored_object, stored_object
+from fuzzops.core.array_encoding import number_text, raw_bytes
+from fuzzops.core.dtypes import BFLOAT16, Array, DType, is_complex, is_float
+from fuzzops.core.trees import is_stored_object, stored_object
 
 _READABLE = 400  # elements
 

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from fuzzops.dtypes import ANY, EVERY
-from fuzzops.finding import Finding
-from fuzzops.ledger import Report
-from fuzzops.settings import CHECKS
-from fuzzops.tally import Tally
+from fuzzops.core.dtypes import ANY, EVERY
+from fuzzops.core.finding import Finding
+from fuzzops.core.settings import CHECKS
+from fuzzops.core.tally import Tally
+from fuzzops.report.results import Report
 
 VERDICTS = ("failed", "known", "inconclusive", "untried", "passed")
 """In the order in which they deserve attention."""

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from fuzzops.core.errors import SetupError
+from fuzzops.core.finding import Finding
+from fuzzops.core.settings import DEFAULT_CORPUS, Settings, configured
 from fuzzops.corpus import homes, store
-from fuzzops.errors import SetupError
-from fuzzops.finding import Finding
-from fuzzops.settings import DEFAULT_CORPUS, Settings, configured
 
 
 def replay_command(finding: Finding, settings: Settings, files: Sequence[str]) -> str:

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from textwrap import dedent
 
-from fuzzops.case import Case, Rejection, batch_axes
-from fuzzops.errors import SetupError
-from fuzzops.failure import Failure
-from fuzzops.finding import Finding
-from fuzzops.harm import Harm
-from fuzzops.parts import split
+from fuzzops.core.case import Case, Rejection, batch_axes
+from fuzzops.core.errors import SetupError
+from fuzzops.core.failure import Failure
+from fuzzops.core.finding import Finding
+from fuzzops.core.harm import Harm
+from fuzzops.core.parts import split
+from fuzzops.core.source import Listing, Source
 from fuzzops.report import snippets
 from fuzzops.report.listings import listing_of
 from fuzzops.report.literals import literal
-from fuzzops.source import Listing, Source
 
 
 def script(finding: Finding) -> str:

@@ -7,8 +7,8 @@ from typing import TextIO
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from fuzzops.finding import Finding
-from fuzzops.ledger import Report
+from fuzzops.core.finding import Finding
+from fuzzops.report.results import Report
 from fuzzops.report.text import counted, printable, summary
 
 _SECONDS_BETWEEN_LINES = 5

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fuzzops import parts, trees
-from fuzzops.corpus.arrays import number_text
-from fuzzops.dtypes import Array
-from fuzzops.errors import SetupError
-from fuzzops.failure import Evidence
-from fuzzops.finding import Finding
-from fuzzops.harm import Harm
+from fuzzops.core import parts, trees
+from fuzzops.core.array_encoding import number_text
+from fuzzops.core.dtypes import Array
+from fuzzops.core.errors import SetupError
+from fuzzops.core.failure import Evidence
+from fuzzops.core.finding import Finding
+from fuzzops.core.harm import Harm
 from fuzzops.report.listings import listing_of
 
 if TYPE_CHECKING:
-    from fuzzops.ledger import Report
+    from fuzzops.report.results import Report
 
 _SHOWN = 40  # elements of an array that are printed whole
 

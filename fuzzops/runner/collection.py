@@ -5,22 +5,22 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from fuzzops.core.errors import SetupError
+from fuzzops.core.finding import Finding
+from fuzzops.core.settings import Settings, is_file
 from fuzzops.corpus import homes, store
-from fuzzops.errors import SetupError
-from fuzzops.finding import Finding
-from fuzzops.isolation.entry import Origin
-from fuzzops.isolation.foreman import Foreman
-from fuzzops.isolation.jobs import Profile
 from fuzzops.report.replay_command import replay_command
+from fuzzops.runner.entry import Origin
 from fuzzops.runner.items import FuzzItem, Items
+from fuzzops.runner.jobs import Profile
 from fuzzops.runner.selection import targets_of
 from fuzzops.runner.slicing import in_shard
+from fuzzops.runner.supervised_search import Foreman
 from fuzzops.runner.worker import Worker
-from fuzzops.settings import Settings, is_file
 
 if TYPE_CHECKING:
+    from fuzzops.engine.target import Target
     from fuzzops.runner.run import Run
-    from fuzzops.targets.base import Target
 
 
 def of_words(session: pytest.Session, run: "Run", worker: Worker) -> list[FuzzItem]:
@@ -88,8 +88,8 @@ def out_of_reach(stored: Finding, settings: Settings, files: list[str]) -> str:
 
 def of_module(module: pytest.Collector, stated: object, run: "Run") -> list[FuzzItem]:
     """The spawned process collects the module too, so that conftest.py applies there."""
-    from fuzzops.isolation.executor import profile_of
-    from fuzzops.targets import registry
+    from fuzzops.runner.executor import profile_of
+    from fuzzops.suites import registry
 
     run.usable_settings()
     targets = targets_in(module, stated)

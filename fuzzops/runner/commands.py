@@ -7,25 +7,25 @@ from contextlib import closing
 from dataclasses import replace
 from typing import TextIO
 
+from fuzzops.core.batch import Harvest
+from fuzzops.core.errors import SetupError
+from fuzzops.core.finding import Finding
+from fuzzops.core.settings import Settings, is_file
 from fuzzops.corpus import store
 from fuzzops.corpus.document import to_document
-from fuzzops.errors import SetupError
-from fuzzops.finding import Finding
-from fuzzops.harvest import Harvest
-from fuzzops.isolation.entry import Origin
-from fuzzops.isolation.foreman import Foreman
-from fuzzops.ledger import Report
 from fuzzops.report.files import write_json, write_reports
 from fuzzops.report.json_report import finding_data
 from fuzzops.report.replay_command import replay_command
+from fuzzops.report.results import Report
 from fuzzops.report.terminal import Terminal
 from fuzzops.report.text import counted, printable
 from fuzzops.runner.collection import out_of_reach
+from fuzzops.runner.entry import Origin
 from fuzzops.runner.run import Run
 from fuzzops.runner.selection import stored_cases
 from fuzzops.runner.session import run_session
 from fuzzops.runner.signals import stopping_on_signals
-from fuzzops.settings import Settings, is_file
+from fuzzops.runner.supervised_search import Foreman
 
 
 def _for_people(command: Namespace) -> TextIO:
@@ -113,7 +113,7 @@ def shrink(command: Namespace, settings: Settings) -> int:
 
 
 def show(command: Namespace, settings: Settings) -> int:
-    from fuzzops.targets import registry
+    from fuzzops.suites import registry
 
     finding = _one_case(command, settings)
     registry.library()  # Its targets write the code of their cases.
@@ -130,7 +130,7 @@ def show(command: Namespace, settings: Settings) -> int:
 
 
 def list_(command: Namespace, settings: Settings) -> int:
-    from fuzzops.targets import registry
+    from fuzzops.suites import registry
 
     targets = registry.select(command.words or registry.SUITES)
     corpus = store.read([settings.corpus, store.SHIPPED])

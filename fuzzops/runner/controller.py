@@ -11,17 +11,17 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fuzzops.claim import Claim, next_retry
+from fuzzops.core.batch import Harvest
+from fuzzops.core.claim import Claim, next_retry
+from fuzzops.core.finding import Finding
+from fuzzops.core.settings import is_file
+from fuzzops.core.tally import Tally
 from fuzzops.corpus import store
-from fuzzops.finding import Finding
-from fuzzops.harvest import Harvest
-from fuzzops.ledger import Report
+from fuzzops.corpus.census import Census
+from fuzzops.report.results import Report
 from fuzzops.report.text import summary
-from fuzzops.runner.census import Census
 from fuzzops.runner.pacing import GIVEN_UP, Pacing
 from fuzzops.runner.selection import stored_cases
-from fuzzops.settings import is_file
-from fuzzops.tally import Tally
 
 
 class Controller:

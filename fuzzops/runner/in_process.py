@@ -10,26 +10,26 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
-from fuzzops.claim import next_retry
+from fuzzops.core.batch import Harvest
+from fuzzops.core.claim import next_retry
+from fuzzops.core.errors import SetupError
+from fuzzops.core.finding import Finding
+from fuzzops.core.settings import Settings
 from fuzzops.corpus import homes, store
-from fuzzops.engine.examiner import Examiner
+from fuzzops.engine.case_runner import Examiner
 from fuzzops.engine.guard import Guard
 from fuzzops.engine.plan import claim_of
 from fuzzops.engine.search import Search
-from fuzzops.errors import SetupError
-from fuzzops.finding import Finding
-from fuzzops.harvest import Harvest
-from fuzzops.isolation import shipping
-from fuzzops.isolation.entry import SPAWNED, Origin
-from fuzzops.isolation.executor import profile_of
-from fuzzops.isolation.foreman import Foreman
-from fuzzops.isolation.recorder import Recorder
-from fuzzops.isolation.sentinel import Orders, sentinel
-from fuzzops.ledger import Report
+from fuzzops.engine.target import Target
+from fuzzops.execution import pickling as shipping
 from fuzzops.plugin import RUNS
+from fuzzops.report.results import Report
+from fuzzops.runner.entry import SPAWNED, Origin
+from fuzzops.runner.executor import profile_of
 from fuzzops.runner.pacing import GIVEN_UP, Pacing
-from fuzzops.settings import Settings
-from fuzzops.targets.base import Target
+from fuzzops.runner.recorder import Recorder
+from fuzzops.runner.supervised_search import Foreman
+from fuzzops.runner.watchdog import Orders, sentinel
 
 _NOT_RUN = (
     "not run again, since it could end this process, and nothing was searched. Once the kernel "

@@ -9,13 +9,13 @@ from typing import Any
 
 import pytest
 
+from fuzzops.core.batch import Harvest
+from fuzzops.core.errors import SetupError
+from fuzzops.core.finding import Finding
 from fuzzops.corpus import store
-from fuzzops.errors import SetupError
-from fuzzops.finding import Finding
-from fuzzops.harvest import Harvest
-from fuzzops.isolation.foreman import Foreman
-from fuzzops.isolation.jobs import Profile
+from fuzzops.runner.jobs import Profile
 from fuzzops.runner.slicing import Slice, in_shard, owed_indices, share_of, slices
+from fuzzops.runner.supervised_search import Foreman
 from fuzzops.runner.worker import Worker
 
 _SPARE_SLICE_SECONDS = 2.0

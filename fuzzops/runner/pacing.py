@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 
-from fuzzops.tally import Tally
+from fuzzops.core.tally import Tally
 
 # A target is given up when it breaks this often, since each death costs a new process.
 _MOST_ERRORS = 3

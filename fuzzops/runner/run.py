@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from fuzzops.errors import SetupError
-from fuzzops.isolation.entry import Origin
-from fuzzops.runner.census import Census
+from fuzzops.core.errors import SetupError
+from fuzzops.core.settings import DEFAULT_CORPUS, Settings, is_file
+from fuzzops.corpus.census import Census
+from fuzzops.runner.entry import Origin
 from fuzzops.runner.link import Link, WorkerLink
-from fuzzops.settings import DEFAULT_CORPUS, Settings, is_file
 
 if TYPE_CHECKING:
+    from fuzzops.engine.target import Target
     from fuzzops.runner.controller import Controller
     from fuzzops.runner.worker import Worker
-    from fuzzops.targets.base import Target
 
 _SLOWEST_START = 30.0  # seconds; a longer delay is taken for a difference between two clocks
 
@@ -77,7 +77,7 @@ class Run:
 
     @cached_property
     def controller(self) -> "Controller":
-        from fuzzops.ledger import Report
+        from fuzzops.report.results import Report
         from fuzzops.runner.controller import Controller
 
         files = list(filter(is_file, self.words))
@@ -131,7 +131,7 @@ class Run:
         )
 
     def _fail(self, error: str) -> None:
-        from fuzzops.harvest import Harvest
+        from fuzzops.core.batch import Harvest
 
         self.link.call("add", Harvest("", errors=[error]))
 

@@ -4,17 +4,17 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from fuzzops.core.errors import SetupError
+from fuzzops.core.settings import Settings, is_file
 from fuzzops.corpus import store
-from fuzzops.errors import SetupError
-from fuzzops.settings import Settings, is_file
 
 if TYPE_CHECKING:
-    from fuzzops.targets.base import Target
+    from fuzzops.engine.target import Target
 
 
 def targets_of(stated: object) -> list["Target"]:
     """Words of `fuzzops run` and Kernels, as in `fuzzops_targets`. None: the default suites."""
-    from fuzzops.targets import registry
+    from fuzzops.suites import registry
 
     stated = registry.DEFAULT if stated is None else stated
     listed = (
@@ -26,13 +26,13 @@ def targets_of(stated: object) -> list["Target"]:
 
 def reachable(words: Sequence[str]) -> dict[str, "Target"]:
     """The built-in targets, and those of the files among the words."""
-    from fuzzops.targets import registry
+    from fuzzops.suites import registry
 
     return registry.built_in() | registry.library() | registry.kernels_in(filter(is_file, words))
 
 
 def missing_targets(names: Iterable[str], words: Sequence[str]) -> list[str]:
-    from fuzzops.targets import registry
+    from fuzzops.suites import registry
 
     usual = registry.built_in() | registry.kernels_in(filter(is_file, words))
     return [name for name in names if name not in usual and name not in registry.library()]

@@ -11,9 +11,9 @@ from typing import Any
 
 import pytest
 
-from fuzzops.errors import SetupError
-from fuzzops.harvest import Harvest
-from fuzzops.ledger import Report
+from fuzzops.core.batch import Harvest
+from fuzzops.core.errors import SetupError
+from fuzzops.report.results import Report
 from fuzzops.report.terminal import Terminal
 from fuzzops.runner.run import Run
 

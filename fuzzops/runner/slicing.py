@@ -6,8 +6,8 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fuzzops.isolation.jobs import Profile
-from fuzzops.settings import Settings
+from fuzzops.core.settings import Settings
+from fuzzops.runner.jobs import Profile
 
 _SLICE_SECONDS = 10  # of a timed run, so that progress shows and workers end together
 _ROUNDS = 4  # if slices of a second allow it, so that time can move to where it is needed

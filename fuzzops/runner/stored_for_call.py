@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
+from fuzzops.core.settings import Settings
 from fuzzops.corpus import homes, store
+from fuzzops.engine.target import Target
 from fuzzops.plugin import RUNS
-from fuzzops.settings import Settings
-from fuzzops.targets.base import Target
 
 
 def _script() -> Path | None:

@@ -11,13 +11,13 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from fuzzops.core.batch import Harvest
+from fuzzops.core.finding import Finding
+from fuzzops.core.settings import Settings
 from fuzzops.corpus import store
-from fuzzops.finding import Finding
-from fuzzops.harvest import Harvest
-from fuzzops.isolation.entry import Origin
-from fuzzops.isolation.foreman import Foreman
+from fuzzops.runner.entry import Origin
 from fuzzops.runner.link import Link, WorkerLink
-from fuzzops.settings import Settings
+from fuzzops.runner.supervised_search import Foreman
 
 
 class Worker:

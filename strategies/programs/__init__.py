@@ -1,11 +1,11 @@
 """Networks, layers and the operators with state or chance, each with the steps that use it."""
 
+from fuzzops.strategies.base import Space
 from fuzzops.strategies.domain import EVERYTHING, MODERATE
 from fuzzops.strategies.programs import conversion, effects, gradients, layers, masks, sites, state
+from fuzzops.strategies.programs.family import FamilySpace
 from fuzzops.strategies.programs.sharding import sharded
 from fuzzops.strategies.programs.single import SingleSpace
-from fuzzops.strategies.programs.space import FamilySpace
-from fuzzops.strategies.space import Space
 
 _COMPUTING = ("ApplyMomentum", "nn.Conv2d", "nn.BatchNorm2d", "nn.SoftmaxCrossEntropyWithLogits")
 _FAMILIES = {

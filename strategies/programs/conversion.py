@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.blueprint import Blueprint, Node, Step
-from fuzzops.dtypes import ANY, BOOL, FLOAT, INT, NUM, DType
+from fuzzops.core.blueprint import Blueprint, Node, Step
+from fuzzops.core.dtypes import ANY, BOOL, FLOAT, INT, NUM, DType
+from fuzzops.core.trees import Tensor
 from fuzzops.reference.conversion import convert
 from fuzzops.strategies.domain import EVERYTHING, MODERATE, Domain
-from fuzzops.strategies.operators.calls import flag
-from fuzzops.strategies.operators.conversion import python_int
+from fuzzops.strategies.ops.calls import flag
+from fuzzops.strategies.ops.conversion import python_int
+from fuzzops.strategies.programs.family import Breach, Family
 from fuzzops.strategies.programs.parts import starting_with
 from fuzzops.strategies.programs.sketch import Sketch
-from fuzzops.strategies.programs.space import Breach, Family
 from fuzzops.strategies.sizes import Draw, one_in, pick, rank, shuffled, size, sizes
-from fuzzops.trees import Tensor
 
 _SCALARS = (3, 5.1, True, 0, -0.25, 100, False)  # Every dtype has room for them.
 

@@ -3,14 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
-from fuzzops.case import Call
-from fuzzops.dtypes import ANY, BOOL, FLOAT, FLOAT32, FLOAT64, INT, NUM, DType
-from fuzzops.strategies.operators.calls import flag
-from fuzzops.strategies.operators.constant_rules import is_bool, is_float
-from fuzzops.strategies.operators.conversion import python_float, python_int
-from fuzzops.strategies.operators.define import define
-from fuzzops.strategies.operators.slots import Input, kind_rule, starting_from, value_rule
-from fuzzops.strategies.operators.tensor_rules import (
+from fuzzops.core.case import Call
+from fuzzops.core.dtypes import ANY, BOOL, FLOAT, FLOAT32, FLOAT64, INT, NUM, DType
+from fuzzops.core.trees import Tensor
+from fuzzops.strategies.ops.calls import flag
+from fuzzops.strategies.ops.constant_rules import is_bool, is_float
+from fuzzops.strategies.ops.conversion import python_float, python_int
+from fuzzops.strategies.ops.define import define
+from fuzzops.strategies.ops.operator import Operator, Rule
+from fuzzops.strategies.ops.slots import Input, kind_rule, starting_from, value_rule
+from fuzzops.strategies.ops.tensor_rules import (
     FOREIGN_DTYPES,
     has_rank_from,
     is_tensor,
@@ -19,11 +21,9 @@ from fuzzops.strategies.operators.tensor_rules import (
     same_shape,
     typed,
 )
-from fuzzops.strategies.primitive import Operator, Rule
 from fuzzops.strategies.programs.conversion import common_dtype
 from fuzzops.strategies.programs.single import Writable, parameter
 from fuzzops.strategies.sizes import Draw, one_in, pick, shape
-from fuzzops.trees import Tensor
 
 _VARIABLE, _ACCUMULATION = Writable("variable", 0), Writable("accumulation", 1)
 _VALUE, _GRADIENT = Input("value", 1), Input("gradient", 3)

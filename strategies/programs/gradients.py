@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from fuzzops.blueprint import Blueprint, Node, Step
-from fuzzops.dtypes import NUM, DType
-from fuzzops.strategies.operators import OPERATORS
-from fuzzops.strategies.operators.calls import axis, flag
-from fuzzops.strategies.operators.tensor_rules import other_shapes
+from fuzzops.core.blueprint import Blueprint, Node, Step
+from fuzzops.core.dtypes import NUM, DType
+from fuzzops.core.trees import Tensor
+from fuzzops.strategies.ops import OPERATORS
+from fuzzops.strategies.ops.calls import axis, flag
+from fuzzops.strategies.ops.tensor_rules import other_shapes
 from fuzzops.strategies.programs import parts
+from fuzzops.strategies.programs.family import Breach, Family
 from fuzzops.strategies.programs.parts import image, starting_with
 from fuzzops.strategies.programs.sketch import Sketch
-from fuzzops.strategies.programs.space import Breach, Family
 from fuzzops.strategies.sizes import Draw, one_in, pick, rank, sizes
-from fuzzops.trees import Tensor
 
 
 def _softmax(draw: Draw, dtype: DType) -> Blueprint:

@@ -5,29 +5,23 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from fuzzops.case import Call
-from fuzzops.dtypes import FLOAT, FLOAT32, DType
-from fuzzops.strategies.operators import OPERATORS as PRIMITIVES
-from fuzzops.strategies.operators.calls import flag
-from fuzzops.strategies.operators.constant_rules import (
+from fuzzops.core.case import Call
+from fuzzops.core.dtypes import FLOAT, FLOAT32, DType
+from fuzzops.core.trees import Tensor
+from fuzzops.strategies.ops import OPERATORS as PRIMITIVES
+from fuzzops.strategies.ops.calls import flag
+from fuzzops.strategies.ops.constant_rules import (
     NOT_POSITIVE_FLOATS,
     int_from,
     is_bool,
     is_float,
     required,
 )
-from fuzzops.strategies.operators.define import define
-from fuzzops.strategies.operators.slots import Attribute, X, kind_rule, starting_from, value_rule
-from fuzzops.strategies.operators.tensor_rules import (
-    has_rank,
-    not_empty,
-    other_shapes,
-    size_fits,
-    typed,
-)
-from fuzzops.strategies.primitive import Operator, Rule
+from fuzzops.strategies.ops.define import define
+from fuzzops.strategies.ops.operator import Operator, Rule
+from fuzzops.strategies.ops.slots import Attribute, X, kind_rule, starting_from, value_rule
+from fuzzops.strategies.ops.tensor_rules import has_rank, not_empty, other_shapes, size_fits, typed
 from fuzzops.strategies.sizes import Draw, one_in, pick, sizes
-from fuzzops.trees import Tensor
 
 _NAMED = ("zeros", "ones", "normal")
 _STATISTICS = {

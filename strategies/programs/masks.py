@@ -5,24 +5,24 @@ from collections.abc import Mapping, Sequence
 
 from hypothesis import strategies as st
 
-from fuzzops.blueprint import Step
-from fuzzops.case import Call, Case
-from fuzzops.dtypes import FLOAT, INT32, DType
+from fuzzops.core.blueprint import Step
+from fuzzops.core.case import Call, Case
+from fuzzops.core.dtypes import FLOAT, INT32, DType
+from fuzzops.core.trees import Record, Tensor
 from fuzzops.strategies.domain import EVERYTHING, Domain
-from fuzzops.strategies.operators.calls import Shape, flag
-from fuzzops.strategies.operators.constant_rules import (
+from fuzzops.strategies.ops.calls import Shape, flag
+from fuzzops.strategies.ops.constant_rules import (
     NOT_POSITIVE,
     NOT_POSITIVE_FLOATS,
     holds_ints,
     is_float,
     is_int,
 )
-from fuzzops.strategies.operators.define import define
-from fuzzops.strategies.operators.slots import Attribute, X, inputs, value_rule, with_any_element
-from fuzzops.strategies.operators.tensor_rules import has_rank, not_empty, typed
-from fuzzops.strategies.primitive import OperatorSpace
+from fuzzops.strategies.ops.define import define
+from fuzzops.strategies.ops.operator import OperatorSpace
+from fuzzops.strategies.ops.slots import Attribute, X, inputs, value_rule, with_any_element
+from fuzzops.strategies.ops.tensor_rules import has_rank, not_empty, typed
 from fuzzops.strategies.sizes import Draw, one_in, pick, rank, shuffled, sizes
-from fuzzops.trees import Record, Tensor
 
 _SHAPE, _KEEP_PROB = inputs("shape", "keep_prob")
 _SEEDS = (0, 0, 1, 7, -1, 2**31 - 1, -(2**31))

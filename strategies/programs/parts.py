@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from fuzzops.blueprint import Node
-from fuzzops.dtypes import FLOAT32, DType
-from fuzzops.strategies.operators.calls import flag
-from fuzzops.strategies.operators.windows import int_or_tuple
+from fuzzops.core.blueprint import Node
+from fuzzops.core.dtypes import FLOAT32, DType
+from fuzzops.core.trees import Tensor
+from fuzzops.strategies.ops.calls import flag
+from fuzzops.strategies.ops.windows import int_or_tuple
 from fuzzops.strategies.programs.sketch import Sketch
 from fuzzops.strategies.sizes import Draw, one_in, pick
-from fuzzops.trees import Tensor
 
 _INITIALISERS = ("gamma_init", "beta_init", "moving_mean_init", "moving_var_init")
 

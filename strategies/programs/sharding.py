@@ -5,13 +5,13 @@ from dataclasses import replace
 from itertools import product
 from math import prod
 
-from fuzzops.blueprint import Blueprint, Node, Step
-from fuzzops.dtypes import DType
-from fuzzops.strategies.operators.calls import flag
+from fuzzops.core.blueprint import Blueprint, Node, Step
+from fuzzops.core.dtypes import DType
+from fuzzops.core.trees import Tensor
+from fuzzops.strategies.ops.calls import flag
+from fuzzops.strategies.programs.family import Breach, Family
 from fuzzops.strategies.programs.sketch import Sketch
-from fuzzops.strategies.programs.space import Breach, Family
 from fuzzops.strategies.sizes import Draw, one_in, pick
-from fuzzops.trees import Tensor
 
 Counts = tuple[int, ...]
 Strategy = tuple[Counts, ...]

@@ -7,19 +7,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fuzzops import trees
-from fuzzops.blueprint import STEPS, SUMMARIES, Blueprint, Node, Step, with_slots
-from fuzzops.case import Call, Case
-from fuzzops.dtypes import FLOAT32, DType
+from fuzzops.core import trees
+from fuzzops.core.blueprint import STEPS, SUMMARIES, Blueprint, Node, Step, with_slots
+from fuzzops.core.case import Call, Case
+from fuzzops.core.dtypes import FLOAT32, DType
+from fuzzops.core.trees import Record, Tensor
 from fuzzops.reference.layers import LAYERS
 from fuzzops.reference.tape import Tape
 from fuzzops.strategies.domain import Domain
-from fuzzops.strategies.operators.slots import Input
-from fuzzops.strategies.primitive import Operator, OperatorSpace
+from fuzzops.strategies.ops.operator import Operator, OperatorSpace
+from fuzzops.strategies.ops.slots import Input
+from fuzzops.strategies.programs.family import domains_of
 from fuzzops.strategies.programs.sketch import Sketch
-from fuzzops.strategies.programs.space import domains_of
 from fuzzops.strategies.sizes import Draw, pick
-from fuzzops.trees import Record, Tensor
 
 _OPERATOR = "operator"
 

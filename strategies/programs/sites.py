@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from fuzzops.blueprint import STYLES, Blueprint, Node, Step
-from fuzzops.dtypes import FLOAT32, DType
+from fuzzops.core.blueprint import STYLES, Blueprint, Node, Step
+from fuzzops.core.dtypes import FLOAT32, DType
+from fuzzops.core.trees import Tensor
 from fuzzops.strategies.programs import parts
+from fuzzops.strategies.programs.family import Family
 from fuzzops.strategies.programs.sketch import Sketch
-from fuzzops.strategies.programs.space import Family
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled
-from fuzzops.trees import Tensor
 
 
 def _probes(draw: Draw, net: Sketch, dtype: DType) -> list[str]:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.blueprint import Blueprint, Node, Step
-from fuzzops.dtypes import is_float
+from fuzzops.core.blueprint import Blueprint, Node, Step
+from fuzzops.core.dtypes import is_float
+from fuzzops.core.trees import Tensor
 from fuzzops.reference.network import Network, ones, type_of
 from fuzzops.reference.tape import Tape
-from fuzzops.strategies.operators.calls import flag
+from fuzzops.strategies.ops.calls import flag
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled
-from fuzzops.trees import Tensor
 
 _STEMS = {
     "SoftmaxCrossEntropyWithLogits": "entropy",

@@ -1,13 +1,13 @@
 """Networks that write to their Parameters, and long sequences of steps on them."""
 
-from fuzzops.blueprint import Blueprint, Node, Step
-from fuzzops.dtypes import NUM, DType
-from fuzzops.strategies.operators.calls import flag
+from fuzzops.core.blueprint import Blueprint, Node, Step
+from fuzzops.core.dtypes import NUM, DType
+from fuzzops.core.trees import Tensor
+from fuzzops.strategies.ops.calls import flag
 from fuzzops.strategies.programs import parts
+from fuzzops.strategies.programs.family import Family
 from fuzzops.strategies.programs.sketch import Sketch
-from fuzzops.strategies.programs.space import Family
 from fuzzops.strategies.sizes import Draw, one_in, pick, rank, shuffled, sizes
-from fuzzops.trees import Tensor
 
 TRAINED, VELOCITY = "weight", "velocity"
 

@@ -3,13 +3,14 @@
 import jax
 import numpy as np
 
-from fuzzops import nn, trees
-from fuzzops.case import Case
-from fuzzops.engine.examiner import Examiner
-from fuzzops.settings import Settings
-from fuzzops.strategies.graph import Graph, Node, type_of
-from fuzzops.targets.graphs import GraphTarget
-from fuzzops.targets.graphs.nodes import tried
+from fuzzops import nn
+from fuzzops.core import trees
+from fuzzops.core.case import Case
+from fuzzops.core.settings import Settings
+from fuzzops.engine.case_runner import Examiner
+from fuzzops.strategies.graphs.graph import Graph, Node, type_of
+from fuzzops.suites.graphs import GraphTarget
+from fuzzops.suites.graphs.nodes import tried
 
 TARGET = GraphTarget()
 

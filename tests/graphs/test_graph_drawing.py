@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from graph_tools import TARGET
 
-from fuzzops.checks.flow_allowance import FlowExpectation
-from fuzzops.corpus.arrays import ArrayReader
-from fuzzops.corpus.values import decode_case, encode_case
-from fuzzops.dtypes import FLOAT, INT
+from fuzzops.core.array_encoding import ArrayReader
+from fuzzops.core.dtypes import FLOAT, INT
+from fuzzops.core.value_encoding import decode_case, encode_case
 from fuzzops.engine.plan import any_case, filled
-from fuzzops.strategies.graph import Graph
+from fuzzops.oracle.flow_allowance import FlowExpectation
+from fuzzops.strategies.graphs.graph import Graph
 from fuzzops.strategies.sampling import sample
-from fuzzops.targets.graphs import GraphsOf
+from fuzzops.suites.graphs import GraphsOf
 
 DTYPES = (*FLOAT * 4, *INT)
 

@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 from graph_tools import TARGET, Written, plant
 
+from fuzzops.core.batch import Harvest
+from fuzzops.core.errors import SetupError
+from fuzzops.core.failure import Failure
+from fuzzops.core.finding import Finding
+from fuzzops.core.settings import Settings
+from fuzzops.core.source import Source
 from fuzzops.corpus import store
 from fuzzops.engine.search import Search
-from fuzzops.errors import SetupError
-from fuzzops.failure import Failure
-from fuzzops.finding import Finding
-from fuzzops.harvest import Harvest
-from fuzzops.settings import Settings
-from fuzzops.source import Source
-from fuzzops.strategies.graph import Graph
-from fuzzops.targets.graphs import GraphsOf
+from fuzzops.strategies.graphs.graph import Graph
+from fuzzops.suites.graphs import GraphsOf
 
 
 def replayed(stored):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from graph_tools import TARGET, Written, examine, plant
 
-from fuzzops.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT32
+from fuzzops.core.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT32
 
 
 def normal(seed, *shape):

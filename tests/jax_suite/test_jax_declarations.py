@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fuzzops.corpus.arrays import ArrayReader
-from fuzzops.corpus.values import decode_case, encode_case
-from fuzzops.dtypes import EVERY, FLOAT32
-from fuzzops.engine.examiner import Examiner
+from fuzzops.core.array_encoding import ArrayReader
+from fuzzops.core.dtypes import EVERY, FLOAT32
+from fuzzops.core.settings import Settings
+from fuzzops.core.trees import Tensor
+from fuzzops.core.value_encoding import decode_case, encode_case
+from fuzzops.engine.case_runner import Examiner
 from fuzzops.engine.plan import Plan
-from fuzzops.settings import Settings
 from fuzzops.strategies.sampling import sample
-from fuzzops.targets import registry
-from fuzzops.targets.jax_suite.faults import FAULTS
-from fuzzops.targets.jax_suite.functions import FUNCTIONS
-from fuzzops.targets.jax_suite.graphs import CORE
-from fuzzops.trees import Tensor
+from fuzzops.suites import registry
+from fuzzops.suites.jax.catalog import FUNCTIONS
+from fuzzops.suites.jax.graphs.target import CORE
+from fuzzops.suites.jax.known import FAULTS
 
 LIBRARY = registry.library()
 PRESENT = [each.name for each in FUNCTIONS if not LIBRARY[each.name].absent]

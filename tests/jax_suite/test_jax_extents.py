@@ -9,13 +9,13 @@ import pytest
 
 import fuzzops
 from fuzzops import Call
-from fuzzops.engine.examiner import Examiner
-from fuzzops.extent import NONFINITE, SAME_SIGN, SLIGHT, ZERO, Extent
-from fuzzops.failure import Evidence
-from fuzzops.settings import Settings
-from fuzzops.targets import registry
-from fuzzops.targets.jax_suite.fault import Fault, Seen, bf16, f32, f64, i8, i32, i64, u32
-from fuzzops.targets.jax_suite.target import FunctionTarget
+from fuzzops.core.failure import Evidence
+from fuzzops.core.settings import Settings
+from fuzzops.engine.case_runner import Examiner
+from fuzzops.oracle.extent import NONFINITE, SAME_SIGN, SLIGHT, ZERO, Extent
+from fuzzops.suites import registry
+from fuzzops.suites.jax.fault import Fault, Seen, bf16, f32, f64, i8, i32, i64, u32
+from fuzzops.suites.jax.target import FunctionTarget
 
 SIN = jnp.sin
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from fuzzops.targets import registry
-from fuzzops.targets.jax_suite.fault import f32, i8
-from fuzzops.targets.jax_suite.faults.graphs import _program, type_of
+from fuzzops.suites import registry
+from fuzzops.suites.jax.fault import f32, i8
+from fuzzops.suites.jax.graphs.faults import _program, type_of
 
 GRAPHS = registry.one("jax.graphs")
 NAN, INF = np.nan, np.inf

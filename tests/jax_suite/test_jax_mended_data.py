@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from fuzzops import Call
-from fuzzops.checks.allowance import Expectation
-from fuzzops.checks.comparison import compare
-from fuzzops.dtypes import FLOAT16
-from fuzzops.engine.examiner import Examiner
-from fuzzops.reference.library.binning import interp
-from fuzzops.reference.library.reductions import multiplier
-from fuzzops.settings import Settings
-from fuzzops.targets import registry
-from fuzzops.targets.jax_suite.fault import bf16, f16, f32, i32
+from fuzzops.core.dtypes import FLOAT16
+from fuzzops.core.settings import Settings
+from fuzzops.engine.case_runner import Examiner
+from fuzzops.oracle.allowance import Expectation
+from fuzzops.oracle.comparison import compare
+from fuzzops.suites import registry
+from fuzzops.suites.jax.fault import bf16, f16, f32, i32
+from fuzzops.suites.jax.reductions.references import multiplier
+from fuzzops.suites.jax.statistics.references_binning import interp
 
 _SPIKE = f32([1e-3, 900.3, 2e-3, 700.7, 4e-3])
 _STALLING = f16([-90] * 46 + [-2] * 197).reshape(3, 9, 9)

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from fuzzops import Call
-from fuzzops.engine.examiner import Examiner
-from fuzzops.reference.library.solves import expm
-from fuzzops.settings import Settings
-from fuzzops.targets import registry
-from fuzzops.targets.jax_suite.fault import c64, f32, f64
+from fuzzops.core.settings import Settings
+from fuzzops.engine.case_runner import Examiner
+from fuzzops.suites import registry
+from fuzzops.suites.jax.fault import c64, f32, f64
+from fuzzops.suites.jax.linalg.references_solves import expm
 
 _WITH_A_ROW_OF_ZEROS = f32(
     [

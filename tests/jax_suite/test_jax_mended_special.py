@@ -2,11 +2,11 @@
 
 import pytest
 
-from fuzzops.case import Call
-from fuzzops.engine.examiner import Examiner
-from fuzzops.settings import Settings
-from fuzzops.targets import registry
-from fuzzops.targets.jax_suite.fault import f16, f32, f64
+from fuzzops.core.case import Call
+from fuzzops.core.settings import Settings
+from fuzzops.engine.case_runner import Examiner
+from fuzzops.suites import registry
+from fuzzops.suites.jax.fault import f16, f32, f64
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from fuzzops import Call
-from fuzzops.engine.examiner import Examiner
-from fuzzops.reference.library.ufuncs import fmuladd
-from fuzzops.settings import Settings
-from fuzzops.targets import registry
-from fuzzops.targets.jax_suite.fault import c64, c128, f16
+from fuzzops.core.settings import Settings
+from fuzzops.engine.case_runner import Examiner
+from fuzzops.suites import registry
+from fuzzops.suites.jax.elementwise.references import fmuladd
+from fuzzops.suites.jax.fault import c64, c128, f16
 
 TINY = np.finfo(np.float64).tiny
 

@@ -9,16 +9,16 @@ from importlib.metadata import version
 import numpy as np
 import pytest
 
+from fuzzops.core.batch import Harvest
+from fuzzops.core.settings import Settings
 from fuzzops.corpus import store
-from fuzzops.engine.examiner import Examiner
+from fuzzops.engine.case_runner import Examiner
 from fuzzops.engine.search import Search
-from fuzzops.harvest import Harvest
-from fuzzops.settings import Settings
-from fuzzops.strategies.graph import Graph
-from fuzzops.targets import registry
-from fuzzops.targets.jax_suite.faults import TRIAGED
-from fuzzops.targets.jax_suite.graphs import FunctionGraphs
-from fuzzops.targets.jax_suite.target import FunctionTarget
+from fuzzops.strategies.graphs.graph import Graph
+from fuzzops.suites import registry
+from fuzzops.suites.jax.graphs.target import FunctionGraphs
+from fuzzops.suites.jax.known import TRIAGED
+from fuzzops.suites.jax.target import FunctionTarget
 
 # Functions that share a pinned case mostly share their code, so the first stands for them.
 PINS = [

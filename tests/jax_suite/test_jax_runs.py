@@ -8,15 +8,15 @@ import pytest
 from hypothesis import given, settings
 
 import fuzzops
+from fuzzops.core.finding import fault_key
+from fuzzops.core.settings import Settings
+from fuzzops.core.source import Source
 from fuzzops.engine.search import Search
-from fuzzops.finding import fault_key
-from fuzzops.isolation.executor import Executor, profile_of
-from fuzzops.isolation.journal import Death
-from fuzzops.isolation.record import Records, finding_of
+from fuzzops.runner.executor import Executor, profile_of
+from fuzzops.runner.journal import Death
+from fuzzops.runner.record import Records, finding_of
 from fuzzops.runner.slicing import slices
-from fuzzops.settings import Settings
-from fuzzops.source import Source
-from fuzzops.targets import registry
+from fuzzops.suites import registry
 
 OLD = version("jax") == "0.10.2"
 

@@ -10,20 +10,20 @@ import pytest
 from jax.custom_batching import custom_vmap
 
 from fuzzops import Call
-from fuzzops.case import batch_axes
+from fuzzops.core.batch import Harvest
+from fuzzops.core.case import batch_axes
+from fuzzops.core.failure import SLIGHT, Failure
+from fuzzops.core.harm import Harm
+from fuzzops.core.settings import Settings
 from fuzzops.corpus.document import from_document, to_document
-from fuzzops.engine.examiner import Examiner
+from fuzzops.engine.case_runner import Examiner
 from fuzzops.engine.search import Search
-from fuzzops.extent import ZERO
-from fuzzops.failure import SLIGHT, Failure
-from fuzzops.harm import Harm
-from fuzzops.harvest import Harvest
-from fuzzops.ledger import Report
-from fuzzops.reference.library.exact import Exact
-from fuzzops.settings import Settings
-from fuzzops.targets import registry
-from fuzzops.targets.jax_suite.fault import Fault, Seen, c64, f32, f64, i8, u64
-from fuzzops.targets.jax_suite.target import FunctionTarget
+from fuzzops.oracle.extent import ZERO
+from fuzzops.report.results import Report
+from fuzzops.suites import registry
+from fuzzops.suites.jax.exact import Exact
+from fuzzops.suites.jax.fault import Fault, Seen, c64, f32, f64, i8, u64
+from fuzzops.suites.jax.target import FunctionTarget
 
 SIN, NEGATIVE, EXP = jnp.sin, jnp.negative, jnp.exp
 

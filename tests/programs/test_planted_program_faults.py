@@ -6,11 +6,11 @@ import pytest
 
 import fuzzops
 from fuzzops import nn
-from fuzzops.blueprint import STEPS
+from fuzzops.core.blueprint import STEPS
 from fuzzops.corpus import store
 from fuzzops.nn.gradients import Gradient
 from fuzzops.ops import dropout
-from fuzzops.targets import registry
+from fuzzops.suites import registry
 
 
 def share_derived_attributes(monkeypatch):

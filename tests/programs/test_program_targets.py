@@ -6,17 +6,17 @@ import pytest
 from scipy.stats import binom
 
 import fuzzops
-from fuzzops.blueprint import Blueprint, Node, Step
+from fuzzops.core.blueprint import Blueprint, Node, Step
+from fuzzops.core.errors import SetupError
+from fuzzops.core.trees import Tensor
 from fuzzops.engine.plan import any_case
-from fuzzops.errors import SetupError
 from fuzzops.reference import chance
 from fuzzops.reference.network import evaluate, ones
 from fuzzops.reference.tape import Tape
 from fuzzops.strategies.programs import FAMILIES
 from fuzzops.strategies.sampling import sample
-from fuzzops.targets.programs import TARGETS
-from fuzzops.targets.programs.support import rehearsed
-from fuzzops.trees import Tensor
+from fuzzops.suites.programs import TARGETS
+from fuzzops.suites.programs.support import rehearsed
 
 F32 = np.dtype("float32")
 # Between them they have every kind of node that no other test runs. The rest compile for long.

@@ -5,7 +5,7 @@ import pytest
 from contract_cases import CASES, arguments, attributes, decode
 from scipy.signal import correlate2d
 
-from fuzzops.dtypes import is_float
+from fuzzops.core.dtypes import is_float
 from fuzzops.reference import REFERENCES
 
 INF, NAN, MASKED = np.inf, np.nan, None

@@ -4,11 +4,12 @@ import jax
 import numpy as np
 import pytest
 
-from fuzzops import ops, trees
-from fuzzops.dtypes import FLOAT64, is_float
+from fuzzops import ops
+from fuzzops.core import trees
+from fuzzops.core.dtypes import FLOAT64, is_float
 from fuzzops.reference import REFERENCES
-from fuzzops.strategies.operators import OPERATORS
-from fuzzops.strategies.primitive import OperatorSpace
+from fuzzops.strategies.ops import OPERATORS
+from fuzzops.strategies.ops.operator import OperatorSpace
 from fuzzops.strategies.sampling import sample
 
 SIGNATURES = 15

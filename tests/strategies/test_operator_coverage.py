@@ -7,11 +7,11 @@ from functools import cache
 import numpy as np
 import pytest
 
-from fuzzops.dtypes import ANY, BOOL, FLOAT, FLOAT32, INT8, INT32, INT64, NUM
-from fuzzops.strategies.operators import OPERATORS
-from fuzzops.strategies.primitive import OperatorSpace
+from fuzzops.core.dtypes import ANY, BOOL, FLOAT, FLOAT32, INT8, INT32, INT64, NUM
+from fuzzops.core.trees import Tensor
+from fuzzops.strategies.ops import OPERATORS
+from fuzzops.strategies.ops.operator import OperatorSpace
 from fuzzops.strategies.sampling import sample
-from fuzzops.trees import Tensor
 
 MOST_DRAWS = 1500
 OMITTED = object()

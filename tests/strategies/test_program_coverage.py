@@ -5,8 +5,9 @@ import re
 import pytest
 
 import fuzzops
-from fuzzops import nn, ops, trees
-from fuzzops.blueprint import STEPS, STYLES
+from fuzzops import nn, ops
+from fuzzops.core import trees
+from fuzzops.core.blueprint import STEPS, STYLES
 from fuzzops.strategies.programs import FAMILIES, MASKS, SINGLES, SPACES
 from fuzzops.strategies.sampling import sample
 

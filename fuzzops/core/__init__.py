@@ -1,0 +1,1 @@
+"""The data that every other package shares: cases, findings, settings and totals."""

@@ -1,0 +1,180 @@
+"""Internal: what a pass claims of a target, and where a run has not earned that.
+
+Every entry point ends by holding its tallies against their claims here.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypedDict
+
+from fuzzops.core.outcome import WHOLE, Unjudged
+from fuzzops.core.tally import JUDGED, Tally
+
+_FIRST_RETRY = 24 * 10**9  # No search comes this far, and it begins a block of the plan.
+_RETRY_BLOCK, _ATTEMPTS = 24, 8
+RETRIES = range(_FIRST_RETRY, 2 * _FIRST_RETRY)
+"""The indices of the signatures that a target gets while a check has judged nothing.
+
+The first block is for any call, and each later one for one of the claim's dtypes or listed inputs.
+"""
+
+_TELLING_CASES = 32  # from which a majority of unjudged cases is no accident
+_MORE_TIME = "give the run more time or fewer targets"
+_WAYS_OUT = {
+    Unjudged.UNDEFINED: (
+        "the reference is NaN or masked there; give a domain on which the reference is defined"
+    ),
+    Unjudged.ILL_CONDITIONED: (
+        "rounding could explain any result there; give a domain on which the function is well "
+        "conditioned, or a wider dtype"
+    ),
+    Unjudged.NO_SLOPE: (
+        "differences of the reference find no slope there; give a domain on which it is finite "
+        "and smooth, write its vjp=, or list the argument in nondiff="
+    ),
+    Unjudged.COARSE: (
+        "the reference rounds to float32 on the way, which is too coarse to judge by; keep it in "
+        "the dtype of its arguments, which is float64"
+    ),
+    Unjudged.TOO_LARGE: "without reverse mode, only small tensors can be judged; list small dims",
+    Unjudged.KNOWN: "a known failure covers every case",
+}
+
+
+class Claim(TypedDict):
+    """Plain data, since it travels between processes."""
+
+    checks: list[str]
+    """Those that must judge a case, unless they do not apply."""
+
+    optional: list[str]
+    """The costly checks, of which a run may say instead that it did not reach them."""
+
+    dtypes: list[str]
+    listed: list[str]
+    """The largest sizes that the user listed, and the dtypes of single arguments."""
+
+    signatures: int
+    """How many it takes to try all of those."""
+
+    timed: bool
+    """Only the clock could have left one out. Otherwise the count of signatures decides."""
+
+    left_open: list[str]
+    """The outputs and arguments that no reference settles, and that a pass says nothing of."""
+
+    fixed_parts: bool
+    """Every call has the same outputs and arguments. Otherwise only the usual ones are owed."""
+
+    telling_signatures: int
+    """With fewer, one unlucky signature may leave most cases unjudged."""
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Work that a pass would claim, and that was not done."""
+
+    text: str
+    """It does not name the target, so that targets with the same gap can be listed together."""
+
+    fails_the_run: bool = True
+
+    retries: range = range(0)
+    """The indices of further signatures that may close it."""
+
+
+def _retries(block: int = 0) -> range:
+    return RETRIES[block * _RETRY_BLOCK :][:_ATTEMPTS]
+
+
+def retried_input(index: int, inputs: Sequence[str]) -> str | None:
+    """The one of a claim's dtypes and listed inputs that this signature must have, if any."""
+    block = (index - _FIRST_RETRY) // _RETRY_BLOCK
+    return inputs[block - 1] if block > 0 else None
+
+
+def next_retry(found: Sequence[Gap], used: set[int]) -> int | None:
+    """An index that may close one of the gaps. It is added to `used`."""
+    index = next((index for gap in found for index in gap.retries if index not in used), None)
+    if index is not None:
+        used.add(index)
+    return index
+
+
+def gaps(claim: Claim, tally: Tally) -> list[Gap]:
+    if not tally.cases and not tally.inapplicable and not tally.preempted and claim["checks"]:
+        return [Gap(f"no case ran; {_MORE_TIME}", retries=_retries())]
+    found = [gap for check in claim["checks"] for gap in _in_check(check, claim, tally)]
+    if tally.ran["output"] and tally.ran["output"] == tally.undecided["output"]:
+        found = [*_in_check("output", claim, tally)]  # The other checks build on it.
+    found = found or [*_by_input(claim, tally)] or [*_mostly_unjudged(claim, tally)]
+    untried = [x for x in (*claim["dtypes"], *claim["listed"]) if x not in tally.inputs_tried]
+    if untried and claim["timed"]:
+        found.append(Gap(f"no case had {', '.join(untried)}; {_MORE_TIME}"))
+    if unreached := unreached_checks(claim, tally):
+        text = f"not checked: {', '.join(unreached)}; a longer run or naming them gets there"
+        found.append(Gap(text, fails_the_run=False))
+    return found
+
+
+def unreached_checks(claim: Claim, tally: Tally) -> list[str]:
+    """The optional checks that apply, and judged no case."""
+    return [
+        check
+        for check in claim["optional"]
+        if tally.ran[check] == tally.undecided[check] and check not in tally.never_applied()
+    ]
+
+
+def _in_check(check: str, claim: Claim, tally: Tally) -> Iterator[Gap]:
+    if not tally.ran[check]:
+        if check in tally.preempted:
+            yield _never_judged(check, WHOLE, Counter([Unjudged.KNOWN]))
+        elif check not in tally.inapplicable:
+            yield Gap(f"the {check} check did not run; {_MORE_TIME}", retries=_retries())
+        return
+    nothing_judged = tally.ran[check] == tally.undecided[check]
+    for part, counts in tally.parts.get(check, {}).items():
+        owed = claim["fixed_parts"] or nothing_judged or counts.total() > tally.ran[check] / 2
+        if owed and not counts[JUDGED] and part not in claim["left_open"]:
+            yield _never_judged(check, part, counts)
+
+
+def _by_input(claim: Claim, tally: Tally) -> Iterator[Gap]:
+    """A dtype or a size that was tried in vain. Against the clock, each dtype owes a gradient."""
+    for block, name in enumerate((*claim["dtypes"], *claim["listed"]), 1):
+        if (own := tally.by_input.get(name)) is None:
+            continue
+        checks = ("output", "grad") if name in claim["dtypes"] else ("output",)
+        for check in (x for x in checks if tally.ran[x] and (own.ran[x] or claim["timed"])):
+            for gap in _in_check(check, claim, own):
+                retries = _retries(block) if gap.retries else gap.retries
+                yield replace(gap, text=f"with {name}, {gap.text}", retries=retries)
+
+
+def _never_judged(check: str, part: str, counts: Counter[str]) -> Gap:
+    subject = f"the {check} check never judged {part or 'a case'}"
+    if counts[Unjudged.KNOWN]:
+        return Gap(f"{subject}: {_WAYS_OUT[Unjudged.KNOWN]}", fails_the_run=False)
+    return Gap(f"{subject}, and was inconclusive: {_way_out(counts)}", retries=_retries())
+
+
+def _mostly_unjudged(claim: Claim, tally: Tally) -> Iterator[Gap]:
+    """The declared domain is then mostly untested, though some corner of it was judged."""
+    if tally.signatures < claim["telling_signatures"]:
+        return
+    parts = tally.parts.get("output", {})
+    if not claim["fixed_parts"]:
+        parts = {"the outputs": sum(parts.values(), Counter())}
+        if tally.undecided["output"] <= tally.ran["output"] / 2:
+            return
+    for part, counts in parts.items():
+        total, missed = counts.total(), counts.total() - counts[JUDGED]
+        if tally.ran["output"] >= _TELLING_CASES and missed > total / 2:
+            yield Gap(f"{missed} of {total} cases were inconclusive in {part}: {_way_out(counts)}")
+
+
+def _way_out(counts: Counter[str]) -> str:
+    commonest = next(reason for reason, _ in counts.most_common() if reason != JUDGED)
+    return _WAYS_OUT[Unjudged(commonest)]

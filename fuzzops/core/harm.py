@@ -1,0 +1,60 @@
+"""Internal: how serious a wrong element is."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from fuzzops.core.dtypes import FLOAT64, Array, DType, finfo, is_float
+
+_SLIGHT = 0.05  # of the expected value
+_SMALL_ERROR = 1e-3  # It may be all that is left where terms of order 1 cancel.
+
+
+class Harm(IntEnum):
+    """The most serious first."""
+
+    ENDING = 0
+    VALUE = 1
+    NONFINITE = 2
+    ACCURACY = 3
+    SIGN = 4
+
+    @property
+    def label(self) -> str:
+        return (
+            "crash or hang",
+            "wrong value",
+            "wrong NaN or infinity",
+            "lost accuracy",
+            "sign of zero",
+        )[self]
+
+
+def harms(got: Array, expected: Array) -> Array:
+    """For each element, the harm that it does if it is wrong."""
+    if not is_float(got.dtype):
+        return np.full(got.shape, Harm.VALUE)
+    eps = float(finfo(got.dtype).eps)
+    with np.errstate(all="ignore"):
+        wide, due = got.astype(FLOAT64), expected.astype(FLOAT64)
+        finite = np.isfinite(wide) & np.isfinite(due.astype(got.dtype))
+        # Either the leading digits are right, or the error would vanish beside 1.
+        slight = np.abs(wide - due) <= np.maximum(max(_SLIGHT, 16 * eps) * np.abs(due), eps)
+    conditions = [~finite, (wide == 0) & (due == 0), slight]
+    return np.select(conditions, [Harm.NONFINITE, Harm.SIGN, Harm.ACCURACY], Harm.VALUE)
+
+
+def slight_error(expected: Array, dtype: DType) -> Array:
+    """The largest error of each float that is minor, beside a NaN or a plainly wrong result."""
+    share = max(_SLIGHT, 16 * float(finfo(dtype).eps))
+    size = np.nan_to_num(np.abs(expected.astype(FLOAT64)), posinf=0)
+    return np.asarray(np.maximum(share * size, _SMALL_ERROR))
+
+
+def is_slight(got: Array, expected: Array) -> Array:
+    """For each element, whether its error is a minor one."""
+    if not is_float(got.dtype):
+        return np.zeros(got.shape, bool)
+    with np.errstate(all="ignore"):
+        error = np.abs(got.astype(FLOAT64) - expected.astype(FLOAT64))
+    return np.asarray(error <= slight_error(expected, got.dtype))

@@ -1,0 +1,83 @@
+"""Failures that are understood and cannot be mended here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from numbers import Real
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from fuzzops.core.case import Call, Case
+from fuzzops.core.dtypes import Array
+from fuzzops.core.errors import SetupError
+from fuzzops.core.failure import Failure
+from fuzzops.core.settings import CHECKS, ENDINGS
+
+
+@dataclass(frozen=True)
+class KnownFailure:
+    """The failures of `check` on the cases for which `when` holds.
+
+    `pinned` is one such call. It runs first, and the run says so if it no longer fails.
+    `jax` (such as "<0.12") and `devices` bound where the failure is expected.
+    `fatal` says of a crash that it is no exception, but ends the process.
+
+    It excuses only failures like that of `pinned`: the same exception, or errors of the same kind
+    and about the same size. `up_to` states the largest relative error in place of that size.
+    """
+
+    reason: str
+    check: str
+    when: Callable[[Case], bool]
+    pinned: Call
+    jax: str = ""
+    devices: Sequence[str] = ("cpu", "gpu", "tpu")
+    fatal: bool = False
+    up_to: float | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.pinned, Call):
+            raise SetupError(f"KnownFailure: pinned must be a fuzzops.Call, got {self.pinned!r}")
+        if self.fatal and self.check not in ENDINGS:
+            raise SetupError(f"KnownFailure: only a crash can be fatal, got {self.check!r}")
+        if self.up_to is not None and not (isinstance(self.up_to, Real) and self.up_to > 0):
+            raise SetupError(f"KnownFailure: up_to must be a number above 0, got {self.up_to!r}")
+        try:
+            SpecifierSet(self.jax)
+        except InvalidSpecifier:
+            message = f"KnownFailure: jax must be a range such as '<0.12', got {self.jax!r}"
+            raise SetupError(message) from None
+
+    def _in_range(self, platform: str, release: str = "") -> bool:
+        versions = SpecifierSet(self.jax, prereleases=True)
+        return platform in self.devices and (release or version("jax")) in versions
+
+    def _checks(self) -> list[str]:
+        """Those that the pinned case is run with."""
+        stage = "grad" if self.check in ENDINGS else self.check
+        return [each for each in CHECKS if each in ("output", stage)]
+
+    def _explains(self, failure: Failure) -> Array | bool:
+        """Which elements of the failure's evidence are this fault's.
+
+        Until the pinned case has shown what the fault is like, that is only a death or a hang.
+        """
+        return failure.fatal and self._covers(failure.check, failure.case)
+
+    def _may_end_the_process(self) -> bool:
+        return self.check in ENDINGS
+
+    def _avoided(self, case: Case) -> Case:
+        """An elementwise case with harmless values in the place of those that hang."""
+        return case
+
+    def _is_unsafe(self, case: Case) -> bool:
+        """Running it may corrupt memory, for which some later case would get the blame."""
+        return False
+
+    def _covers(self, check: str, case: Case) -> bool:
+        try:
+            return check == self.check and bool(self.when(case))
+        except Exception as error:
+            message = f"known failure {self.reason!r}: `when` raised {error!r}"
+            raise SetupError(message) from error

@@ -1,0 +1,200 @@
+"""Internal: what ran for one target, as plain data that workers can send and add up."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from fuzzops.core import trees
+from fuzzops.core.case import Case
+from fuzzops.core.dtypes import EVERY, DType
+from fuzzops.core.outcome import Verdict
+
+_VALUES_LISTED = 200  # per attribute
+_COUNTS = ("cases", "signatures", "inconclusive", "executed", "replayed")
+_COUNTERS = (
+    "ran",
+    "undecided",
+    "judged_by_dtype",
+    "inconclusive_by_dtype",
+    "failed_by_dtype",
+    "known_by_dtype",
+)
+_SETS = (
+    "dtypes",
+    "ranks",
+    "rules",
+    "inputs_tried",
+    "preempted",
+    "declared_dtypes",
+    "declared_rules",
+    "declared_checks",
+)
+
+JUDGED = "judged"
+
+
+@cache
+def _name(dtype: DType) -> str:
+    return dtype.name  # NumPy works it out anew each time.
+
+
+def _stated_dtypes(case: Case) -> list[str]:
+    """For a call that makes a tensor from none."""
+    stated = [x for x in (*case.args, *case.attrs.values()) if isinstance(x, np.dtype | type)]
+    return [_name(dtype) for dtype in EVERY if dtype in stated]
+
+
+@dataclass
+class Tally:
+    cases: int = 0
+    signatures: int = 0
+    inconclusive: int = 0
+    """Cases in which no check could judge any element."""
+
+    executed: int = 0
+    """Cases with values, as opposed to those that only test inference or errors."""
+
+    replayed: int = 0
+    digest: int = 0
+    """The sum of the cases' checksums: equal for two runs of the same cases."""
+
+    ran: Counter[str] = field(default_factory=Counter)
+    undecided: Counter[str] = field(default_factory=Counter)
+    parts: dict[str, dict[str, Counter[str]]] = field(default_factory=dict)
+    """By check, and by output or argument: the cases `JUDGED`, and the others by their reason."""
+
+    preempted: set[str] = field(default_factory=set)
+    """The checks that a known failure kept from some case."""
+
+    inputs_tried: set[str] = field(default_factory=set)
+    """Of the dtypes and the listed inputs of a `Claim`."""
+
+    by_input: dict[str, "Tally"] = field(default_factory=dict)
+    """For a Kernel: the checks on the cases that were drawn for each of those."""
+
+    inapplicable: dict[str, str] = field(default_factory=dict)
+    dtypes: set[str] = field(default_factory=set)
+    ranks: set[int] = field(default_factory=set)
+    rules: set[str] = field(default_factory=set)
+    attrs: dict[str, set[str]] = field(default_factory=dict)
+
+    nearest: float = 0.0
+    """The highest error over allowance among passing cases, up to 1. 0: exact, or not measured."""
+
+    # Cases with values, by their leading dtype.
+    judged_by_dtype: Counter[str] = field(default_factory=Counter)
+    inconclusive_by_dtype: Counter[str] = field(default_factory=Counter)
+    failed_by_dtype: Counter[str] = field(default_factory=Counter)
+    known_by_dtype: Counter[str] = field(default_factory=Counter)
+
+    declared_dtypes: set[str] = field(default_factory=set)
+    declared_rules: set[str] = field(default_factory=set)
+    declared_checks: set[str] = field(default_factory=set)
+
+    def declare(self, dtypes: Iterable[str], rules: Iterable[str], checks: Iterable[str]) -> None:
+        """Names what the target could cover. Call it before `count`, which it guides."""
+        self.declared_dtypes.update(dtypes)
+        self.declared_rules.update(rules)
+        self.declared_checks.update(checks)
+
+    def leading_dtype(self, case: Case) -> str:
+        """The dtype that the case was drawn for, passing over indices and masks. May be empty."""
+        names = [_name(each.dtype) for each in case.arrays] or _stated_dtypes(case)
+        if not names:
+            return min(self.declared_dtypes) if len(self.declared_dtypes) == 1 else ""
+        return min(names, key=lambda name: (name not in self.declared_dtypes, name == "bool"))
+
+    def count(self, case: Case, verdict: Verdict) -> None:
+        self._count_checks(verdict)
+        if not verdict.outcomes:
+            return
+        self.cases += 1
+        if on_values := [
+            value for check, value in verdict.judged.items() if check not in ("infer", "errors")
+        ]:
+            self.executed += 1
+            self.inconclusive += not any(on_values)
+            by_dtype = self.judged_by_dtype if any(on_values) else self.inconclusive_by_dtype
+            by_dtype[self.leading_dtype(case)] += 1
+        if case.raises is not None:
+            self.rules.add(case.raises.rule)
+        checksum = zlib.crc32(case.signature.encode())
+        for array in case.arrays:
+            checksum = zlib.crc32(array.tobytes(), checksum)
+        self.digest = (self.digest + checksum) % 2**48
+
+    def count_inputs(self, inputs: Iterable[str], verdict: Verdict) -> None:
+        for name in inputs:
+            self.by_input.setdefault(name, Tally())._count_checks(verdict)
+
+    def _count_checks(self, verdict: Verdict) -> None:
+        self.inapplicable |= verdict.inapplicable
+        self.preempted.update(verdict.preempted)
+        for check, outcome in verdict.outcomes.items():
+            self.ran[check] += 1
+            if not outcome.conclusive:
+                self.undecided[check] += 1
+            for part, reason in outcome.parts.items():
+                self._counts(check, part)[str(reason or JUDGED)] += 1
+
+    def _counts(self, check: str, part: str) -> Counter[str]:
+        return self.parts.setdefault(check, {}).setdefault(part, Counter())
+
+    def count_failure(self, case: Case, known: bool) -> None:
+        """For every failure, repeats too: a fault has one finding, but may show in many dtypes."""
+        if case.raises is None:
+            (self.known_by_dtype if known else self.failed_by_dtype)[self.leading_dtype(case)] += 1
+
+    def cover(self, signature: Case) -> None:
+        self.signatures += 1
+        self.dtypes |= {each.dtype.name for each in signature.arrays}
+        self.ranks |= {each.ndim for each in signature.arrays}
+        constants = {
+            f"input {at}": x for at, x in enumerate(signature.args) if not trees.tensors(x)
+        }
+        for name, value in (signature.attrs | constants).items():
+            self.attrs.setdefault(name, set()).add(repr(value))
+
+    def never_applied(self) -> dict[str, str]:
+        return {check: why for check, why in self.inapplicable.items() if not self.ran[check]}
+
+    def add(self, other: "Tally") -> None:
+        for name in (*_COUNTS, *_COUNTERS):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        for name in ("inapplicable", *_SETS):
+            setattr(self, name, getattr(self, name) | getattr(other, name))
+        self.nearest = max(self.nearest, other.nearest)
+        self.digest = (self.digest + other.digest) % 2**48
+        for name, tally in other.by_input.items():
+            self.by_input.setdefault(name, Tally()).add(tally)
+        for check, parts in other.parts.items():
+            for part, counts in parts.items():
+                self._counts(check, part).update(counts)
+        for name, values in other.attrs.items():
+            self.attrs[name] = set(sorted(self.attrs.get(name, set()) | values)[:_VALUES_LISTED])
+
+    def to_data(self) -> dict[str, Any]:
+        data = {each.name: getattr(self, each.name) for each in fields(self)}
+        data |= {name: sorted(data[name]) for name in _SETS}
+        data |= {name: dict(data[name]) for name in _COUNTERS}
+        data["by_input"] = {name: each.to_data() for name, each in self.by_input.items()}
+        data["nearest"] = float(self.nearest)  # JSON takes no NumPy scalar.
+        return data | {"attrs": {name: sorted(self.attrs[name]) for name in sorted(self.attrs)}}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Tally":
+        sets = {name: set(data[name]) for name in _SETS}
+        counters = {name: Counter(data[name]) for name in _COUNTERS}
+        attrs = {name: set(values) for name, values in data["attrs"].items()}
+        parts = {
+            check: {part: Counter(counts) for part, counts in by_part.items()}
+            for check, by_part in data["parts"].items()
+        }
+        by_input = {name: cls.from_data(each) for name, each in data["by_input"].items()}
+        nested = {"attrs": attrs, "parts": parts, "by_input": by_input}
+        return cls(**{**data, **sets, **counters, **nested})

@@ -1,0 +1,74 @@
+"""Finds the stored cases that a pytest run should have replayed, and did not."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fuzzops.engine.target import Target
+
+
+@dataclass
+class Census:
+    """What one process has seen. The controller adds up those of the workers."""
+
+    targets: list[str] = field(default_factory=list)
+    """Those whose stored cases were looked up."""
+
+    folders: list[str] = field(default_factory=list)
+    children: dict[str, list[str]] = field(default_factory=dict)
+    """By the id of each module or class that was collected, those of all that it holds."""
+
+    passed: list[str] = field(default_factory=list)
+
+    kernels: dict[str, list[str]] = field(default_factory=dict)
+    """By the file in which a target was made, the names of all the Kernels at its top."""
+
+    def reach(self, targets: Sequence["Target"], folders: Iterable[str]) -> None:
+        self.targets += (each.name for each in targets)
+        self.folders += folders
+        for target in targets:
+            self.kernels |= target.neighbours()
+
+    def add(self, other: "Census") -> None:
+        self.targets += other.targets
+        self.folders += other.folders
+        self.children |= other.children
+        self.passed += other.passed
+        self.kernels |= other.kernels
+
+    def orphans(self, root: Path, narrowed: bool) -> Iterator[str]:
+        """An error for each. `narrowed`: the run chose among the tests of its files."""
+        from fuzzops.corpus import homes, store  # NumPy is slow to import.
+
+        reached, passed = set(map(homes.key, self.targets)), set(self.passed)
+        for as_stored in store.read(dict.fromkeys(self.folders)).findings:
+            stored = homes.rebased(as_stored, root)
+            file, inside = homes.of(stored)
+            if inside == homes.SCRIPT or homes.key(stored.target) in reached:
+                continue
+            # A Kernel with a name of its own may have moved to a test that was not selected.
+            may_have_moved = narrowed and not homes.test_in(stored.target)
+            above_the_root = Path(str(stored.path)).parent.parent in root.parents
+            place = homes.located(file or stored.source.file, stored)
+            if (test := f"{file}::{inside}") in passed:
+                yield homes.orphaned(as_stored, f"{test} ran without it")
+            elif may_have_moved or (above_the_root and not place):
+                continue
+            elif inside:
+                if not (root / file).exists() or self._is_gone(test):
+                    yield homes.orphaned(as_stored, f"{test} is gone")
+            elif place and not file:  # Without a home, only the file of its function can tell.
+                yield from filter(None, [homes.lost_from_script(stored, place)])
+            elif place and stored.target not in self.kernels.get(
+                str(place.resolve()), [stored.target]
+            ):
+                yield homes.orphaned(stored, f"{file} has no such Kernel")
+
+    def _is_gone(self, test: str) -> bool:
+        def leads_to_it(node: str) -> bool:
+            return test == node or test.startswith(f"{node}::")
+
+        holders = [node for node in self.children if node != test and leads_to_it(node)]
+        return any(not any(map(leads_to_it, self.children[each])) for each in holders)

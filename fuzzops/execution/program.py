@@ -1,0 +1,95 @@
+"""One signature's executables, each compiled when it is first needed."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from fuzzops.core.case import Case, batch_axes
+from fuzzops.core.dtypes import Array, is_float
+from fuzzops.engine.target import Target
+from fuzzops.execution.applicability import IN_THE_BACKWARD_PASS
+
+
+def to_numpy(outputs: Any) -> list[Array]:
+    return [np.asarray(leaf) for leaf in jax.tree.leaves(outputs)]
+
+
+class Program:
+    def __init__(self, target: Target, case: Case) -> None:
+        self._target = target
+        self._case = case
+        self.inapplicable: dict[str, str] = {}
+        """By check, why it cannot run on this signature."""
+
+    @cached_property
+    def function(self) -> Callable[..., list[Any]]:
+        function = self._target.function(self._case)
+        return lambda *arrays: jax.tree.leaves(function(*arrays))
+
+    @cached_property
+    def tensor_names(self) -> list[str]:
+        return self._target.layout(self._case).tensors
+
+    @cached_property
+    def shipped(self) -> Callable[..., Any]:
+        return self._target.ship(self._case)
+
+    @cached_property
+    def _varying(self) -> tuple[int, ...]:
+        return self._target.model(self._case).differentiable
+
+    def _of_varying(self, arrays: Sequence[Any]) -> Callable[..., list[Any]]:
+        """The float outputs as a function of the differentiated tensors."""
+
+        def floats(*varying: Any) -> list[Any]:
+            given = dict(zip(self._varying, varying))
+            outputs = self.function(*(given.get(at, each) for at, each in enumerate(arrays)))
+            return [each for each in outputs if is_float(jnp.result_type(each))]
+
+        return floats
+
+    def vjp(self, arrays: Sequence[Any], cotangents: Sequence[Any]) -> tuple[Any, Any]:
+        """The float outputs of the forward pass, and the gradients."""
+        varying = [arrays[at] for at in self._varying]
+        outputs, pullback = jax.vjp(self._of_varying(arrays), *varying)
+        try:
+            return outputs, pullback(list(cotangents))
+        except Exception as error:
+            error.add_note(IN_THE_BACKWARD_PASS)
+            raise
+
+    def jvp(self, arrays: Sequence[Any], tangents: Sequence[Any]) -> Any:
+        varying = [arrays[at] for at in self._varying]
+        return jax.jvp(self._of_varying(arrays), varying, list(tangents))[1]
+
+    def hvp(self, arrays: Sequence[Any], cotangents: Sequence[Any], tangents: Sequence[Any]) -> Any:
+        """Reverse over reverse, since a custom_vjp has no forward mode."""
+
+        def gradients(*varying: Any) -> Any:
+            return jax.vjp(self._of_varying(arrays), *varying)[1](list(cotangents))
+
+        return jax.vjp(gradients, *(arrays[at] for at in self._varying))[1](tuple(tangents))
+
+    @cached_property
+    def jitted_vjp(self) -> Callable[..., Any]:
+        return jax.jit(self.vjp)
+
+    @cached_property
+    def jitted_jvp(self) -> Callable[..., Any]:
+        return jax.jit(self.jvp)
+
+    @cached_property
+    def jitted_hvp(self) -> Callable[..., Any]:
+        return jax.jit(self.hvp)
+
+    @cached_property
+    def mapped_axes(self) -> tuple[int | None, ...]:
+        return batch_axes(self._case.arrays)
+
+    @cached_property
+    def jitted_vmap(self) -> Callable[..., Any]:
+        return jax.jit(jax.vmap(self.function, self.mapped_axes))

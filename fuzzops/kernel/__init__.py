@@ -1,0 +1,1 @@
+"""A user's function, reference and declaration as a Target."""

@@ -1,0 +1,130 @@
+"""A user's function with its reference: the public face of a target."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from hypothesis import strategies as st
+
+from fuzzops.core.case import Call
+from fuzzops.core.errors import SetupError
+from fuzzops.core.known import KnownFailure
+from fuzzops.kernel.operators import as_declared
+from fuzzops.kernel.reference import Promises, UserTarget
+from fuzzops.kernel.space import DeclaredTarget
+from fuzzops.strategies.declaration import Declaration, Parameters
+from fuzzops.strategies.declared import DeclaredSpace, UserSpace
+from fuzzops.strategies.domain import Domain
+
+
+class Kernel:
+    """A JAX function to fuzz, its NumPy reference, and the calls that are legal.
+
+    Arguments are addressed by position or by the implementation's parameter names.
+    docs/kernels.md describes every option.
+
+    Args:
+        implementation: The JAX function, which is jitted. Or an `nn.Primitive`, an `nn.Cell` that
+            writes nothing, or the class of either, whose constructor then gets `attrs`.
+        reference: The same function in NumPy or SciPy, called in float64.
+        shapes: A shape string such as "m k, k n -> m n", or a tuple of pytrees of terms.
+        attrs: Keywords for both functions: lists, strategies, or functions that return one.
+        dtypes: The dtypes that the arguments share, or a dict by argument with "*" for the rest.
+        dims: Sizes by dimension: lists, ranges, strategies, or functions that return one.
+        domain: One Domain, or a dict by argument with "*" for the rest.
+        compute: The precision promised inside. By default, the inputs' own.
+        name: By default, the implementation's name.
+        out_dtype: The dtype of the outputs, or a tuple with one for each.
+        indices: By argument, the dimension that its integers stay below.
+        nondiff: Float arguments that are not differentiated.
+        vjp: `vjp(cotangent, *args, **attrs)` gives the reference's gradient for each argument.
+        examples: Calls that run first.
+        invalid: Pairs of a call, or a strategy of calls, and the exception that it must raise.
+        calls: A strategy of whole calls, in place of `shapes`.
+        known: Failures that are listed, but do not fail the run.
+    """
+
+    def __init__(
+        self,
+        implementation: Callable[..., Any],
+        reference: Callable[..., Any],
+        shapes: str | Sequence[Any] | None = None,
+        *,
+        attrs: Mapping[str, Any] | None = None,
+        dtypes: Any = None,
+        dims: Mapping[str, Any] | None = None,
+        domain: Domain | Mapping[Any, Domain] | None = None,
+        compute: Any = None,
+        name: str | None = None,
+        out_dtype: Any = None,
+        indices: Mapping[Any, str] | None = None,
+        nondiff: Iterable[str | int] = (),
+        vjp: Callable[..., Any] | None = None,
+        examples: Iterable[Call | tuple[Any, ...]] = (),
+        invalid: Iterable[tuple[Any, type[Exception]]] = (),
+        calls: st.SearchStrategy[Any] | None = None,
+        known: Iterable[KnownFailure] = (),
+    ) -> None:
+        for role, function in (
+            ("implementation", implementation),
+            ("reference", reference),
+            ("vjp", vjp or id),
+        ):
+            if not callable(function):
+                raise SetupError(f"the {role} must be a function, got {function!r:.80}")
+        if name is not None and not (isinstance(name, str) and name):
+            raise SetupError(f"name must be a string that is not empty, got {name!r}")
+        self.implementation = implementation
+        self.reference = reference
+        self.name = name or default_name(implementation)
+        parameters = Parameters(as_declared(implementation))
+        promises = Promises(compute, out_dtype, nondiff, vjp)
+        described = {
+            "attrs": attrs,
+            "dtypes": dtypes,
+            "dims": dims,
+            "domain": domain,
+            "indices": indices,
+        }
+        self._target: UserTarget
+        if calls is None:
+            if shapes is None:
+                raise SetupError(f"{self.name} needs a shape string, or a strategy in calls=")
+            declaration = Declaration(parameters, shapes, **described)
+            space = DeclaredSpace(self.name, self, declaration, list(invalid))
+            self._target = DeclaredTarget(self, space, parameters, promises)
+        else:
+            if not isinstance(calls, st.SearchStrategy):
+                raise SetupError(f"calls must be a Hypothesis strategy, got {calls!r:.80}")
+            if clash := [
+                key for key, value in {"shapes": shapes, **described}.items() if value is not None
+            ]:
+                raise SetupError(
+                    f"calls= draws whole calls, so {' and '.join(clash)} cannot be given too"
+                )
+            self._target = UserTarget(
+                self, UserSpace(self.name, self, calls, list(invalid)), parameters, promises
+            )
+        self._space = self._target.space
+        self._target.examples = [self._target.written(each) for each in examples]
+        self._target.known = list(known)
+        if not all(isinstance(each, KnownFailure) for each in self._target.known):
+            raise SetupError("known must be a list of fuzzops.KnownFailure")
+        self._target.namespace = _caller_globals()
+
+    def __repr__(self) -> str:
+        return f"Kernel({self.name!r})"
+
+
+def default_name(function: Any) -> str:
+    while not hasattr(function, "__name__") and hasattr(function, "func"):
+        function = function.func  # functools.partial
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def _caller_globals() -> dict[str, Any]:
+    """The namespace of the nearest caller outside fuzzops, where a script looks for the code."""
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "fuzzops":
+        frame = frame.f_back
+    return frame.f_globals if frame else {}

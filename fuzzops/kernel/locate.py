@@ -1,0 +1,120 @@
+"""Finds the way from a module to a user's function, for a reproducer script to follow."""
+
+import ast
+import functools
+import inspect
+import sys
+import sysconfig
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from fuzzops.core.source import Source
+from fuzzops.corpus.homes import portable
+from fuzzops.ops.base import Primitive
+
+
+class _Unreachable(Exception):
+    pass
+
+
+def locate(kernel: Any, home: dict[str, Any]) -> Source:
+    """`home` is the namespace in which the Kernel was made."""
+    function = kernel.implementation
+    if named := _importable(function):
+        return replace(_module(vars(sys.modules[named[0]])), attribute=named[1])
+    loaded = (vars(module) for module in list(sys.modules.values()) if inspect.ismodule(module))
+    for namespace in (home, *loaded):
+        for name, value in list(namespace.items()):
+            if (
+                (value is kernel or value is function)
+                and name.isidentifier()
+                and "__file__" in namespace
+            ):
+                suffix = ".implementation" if value is kernel else ""
+                return replace(_module(namespace), attribute=name + suffix)
+    with suppress(_Unreachable, OSError, TypeError, ValueError, SyntaxError, RecursionError):
+        lines: list[str] = []
+        lines.append(f"kernel = {_expression(function, home, lines)}")
+        return replace(_module(home), definition="\n".join(lines))
+    return _module(home)
+
+
+def _module(namespace: dict[str, Any]) -> Source:
+    name, file = namespace.get("__name__", ""), Path(namespace.get("__file__") or "")
+    installed = any(
+        file.is_relative_to(sysconfig.get_path(key)) for key in ("purelib", "platlib", "stdlib")
+    )
+    if installed or not file.is_file():
+        return Source(name if installed else "")
+    return Source(name, portable(file))
+
+
+def _importable(value: Any) -> tuple[str, str] | None:
+    """The most public module of the value's own package that holds it under its name."""
+    name, package = (
+        getattr(value, "__name__", ""),
+        str(getattr(value, "__module__", "")).partition(".")[0],
+    )
+    holders = [
+        key
+        for key, module in list(sys.modules.items())
+        if key.partition(".")[0] == package and getattr(module, "__dict__", {}).get(name) is value
+    ]
+    return (min(holders, key=lambda key: ("._" in key, len(key))), name) if holders else None
+
+
+def _expression(value: Any, home: dict[str, Any], lines: list[str]) -> str:
+    """Python for the value in the `home` namespace, once `lines` have run there."""
+    with suppress(ValueError, SyntaxError):
+        return repr(ast.literal_eval(repr(value)))
+    if name := next(
+        (key for key, each in home.items() if each is value and key.isidentifier()), None
+    ):
+        return name
+    if inspect.ismodule(value):
+        return f"__import__('importlib').import_module({value.__name__!r})"
+    if named := _importable(value):
+        return f"{_expression(sys.modules[named[0]], home, lines)}.{named[1]}"
+    if isinstance(value, functools.partial):
+        parts = [_expression(each, home, lines) for each in (value.func, *value.args)]
+        parts += [f"{key}={_expression(each, home, lines)}" for key, each in value.keywords.items()]
+        return f"__import__('functools').partial({', '.join(parts)})"
+    if isinstance(value, Primitive) and value.strategy is None:
+        parts = [_expression(each, home, lines) for each in value._attributes.values()]
+        return f"{_expression(type(value), home, lines)}({', '.join(parts)})"
+    if hasattr(value, "lower") and hasattr(
+        value, "__wrapped__"
+    ):  # jax.jit, which the script applies
+        return _expression(value.__wrapped__, home, lines)
+    if inspect.isfunction(value) and value.__globals__ is home:
+        for name, captured in inspect.getclosurevars(value).nonlocals.items():
+            lines.append(f"{name} = {_expression(captured, home, lines)}")
+        return _definition(value, lines)
+    raise _Unreachable
+
+
+def _definition(function: Any, lines: list[str]) -> str:
+    """The source of a lambda or of a nested function."""
+    code = function.__code__
+    nodes = [
+        node
+        for node in ast.walk(ast.parse(Path(code.co_filename).read_bytes()))
+        if isinstance(node, ast.Lambda | ast.FunctionDef) and node.lineno == code.co_firstlineno
+    ]
+    # Lambdas often share a line: the kernel's and the reference's. Tell them apart by column.
+    spots = [
+        (line, column) for line, _, column, end in code.co_positions() if line and column and end
+    ]
+    for node in nodes:
+        if isinstance(node, ast.FunctionDef):
+            lines.append(ast.unparse(node))
+            return node.name
+        start, stop = (
+            (node.lineno, node.col_offset),
+            (node.end_lineno or 0, node.end_col_offset or 0),
+        )
+        if all(start <= spot <= stop for spot in spots):
+            return f"({ast.unparse(node)})"
+    raise _Unreachable

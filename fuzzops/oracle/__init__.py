@@ -1,0 +1,1 @@
+"""Expected values, the error allowed around them, and the verdict on a result."""

@@ -1,1 +1,0 @@
-"""References of JAX's own functions, where NumPy or SciPy has no twin that means the same."""

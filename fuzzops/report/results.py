@@ -1,0 +1,212 @@
+"""Adds up a run: one finding for each fault, stored as soon as it arrives."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from fuzzops.core.batch import Harvest
+from fuzzops.core.claim import Claim, Gap, gaps
+from fuzzops.core.failure import SLIGHT
+from fuzzops.core.finding import Finding, fault_key
+from fuzzops.core.settings import Settings
+from fuzzops.core.tally import Tally
+from fuzzops.core.value_encoding import Unstorable
+from fuzzops.corpus import store
+from fuzzops.report.replay_command import replay_command
+
+# A finding of the first check is taken to be an echo of one of the second, with its symptom.
+_ECHO_OF = {"infer": "output", "jvp": "grad", "grad2": "grad", "vmap": "output", "jit": "output"}
+_NAMED_IN_A_CAVEAT = 8  # targets
+
+
+class Report:
+    """The outcome of a run.
+
+    `seed`, `cases`, `signatures`, `inconclusive`, `inapplicable` and `findings` are public.
+    """
+
+    def __init__(self, settings: Settings, files: Sequence[str] = ()) -> None:
+        self.settings = settings
+        self.seed = settings.seed
+        self.tallies: dict[str, Tally] = {}
+        self.claims: dict[str, Claim] = {}
+        """By each target that is searched, what a pass would say of it."""
+
+        self.interrupted = False
+        self.notices: list[str] = []
+        self.absent: set[str] = set()
+        self.users_targets: set[str] = set()
+        self.started = time.time()
+        self._files = files
+        self._errors: list[str] = []
+        self._broken: set[str] = set()
+        self._faults: dict[tuple[str, ...], Finding] = {}
+        self._written: set[str] = set()
+
+    @property
+    def cases(self) -> int:
+        return sum(each.cases + each.replayed for each in self.tallies.values())
+
+    @property
+    def signatures(self) -> int:
+        return sum(each.signatures for each in self.tallies.values())
+
+    @property
+    def inconclusive(self) -> int:
+        return sum(each.inconclusive for each in self.tallies.values())
+
+    @property
+    def inapplicable(self) -> dict[str, str]:
+        """By each check that could run on no case, the reason."""
+        return {
+            check: reason
+            for tally in self.tallies.values()
+            for check, reason in tally.never_applied().items()
+        }
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The new before the known, and the serious before the slight."""
+        return sorted(
+            self._faults.values(),
+            key=lambda x: (x.known, x.failure.slight, x.failure.harm, x.target, x.check, x.id),
+        )
+
+    @property
+    def errors(self) -> list[str]:
+        """Why some of the run could not be made, or what it left unchecked."""
+        grouped = self._targets_by_gap(failing=True)
+        return [*self._errors, *(f"{_listed(names)}: {gap}" for gap, names in grouped.items())]
+
+    @property
+    def caveats(self) -> list[str]:
+        """What the run did not check, and may pass without."""
+        return [
+            f"{_listed(names, _NAMED_IN_A_CAVEAT)}: {gap}"
+            for gap, names in self._targets_by_gap(failing=False).items()
+        ]
+
+    def gaps(self, target: str) -> list[Gap]:
+        """None for a target that has failed in another way, which is then what cut it short."""
+        failed = any(x.target == target and not x.known for x in self._faults.values())
+        if failed or target in self._broken or target not in self.claims or self.interrupted:
+            return []
+        return gaps(self.claims[target], self.tallies.get(target) or Tally())
+
+    def _targets_by_gap(self, failing: bool) -> dict[str, list[str]]:
+        grouped = defaultdict(list)
+        for target in sorted(self.claims):
+            for gap in self.gaps(target):
+                if gap.fails_the_run == failing:
+                    grouped[gap.text].append(target)
+        return grouped
+
+    @property
+    def exit_status(self) -> int:
+        if not all(each.known for each in self.findings):
+            return 1
+        return 2 if self.errors or not self.cases else 0
+
+    def add(self, harvest: Harvest) -> list[Finding]:
+        """Returns the findings of faults not seen before."""
+        if harvest.errors:
+            self._broken.add(harvest.target)
+        if harvest.by_user:
+            self.users_targets.add(harvest.target)
+        if harvest.target:
+            self.tallies.setdefault(harvest.target, Tally()).add(harvest.tally)
+        self.notices += [each for each in harvest.notices if each not in self.notices]
+        # Every slice of a target meets the same broken reference, each on a case of its own.
+        self._errors += [x for x in harvest.errors if not any(_alike(x, y) for y in self._errors)]
+        if harvest.replaces is not None:
+            self._revise(harvest.replaces, *harvest.findings)
+            return []
+        return [each for each in harvest.findings if self._file(each)]
+
+    def holds(self, finding: Finding) -> bool:
+        return any(each is finding for each in self._faults.values())
+
+    def _revise(self, earlier: str, finding: Finding) -> None:
+        for key, each in list(self._faults.items()):
+            if (each.id, each.order) == (earlier, finding.order):
+                self._store(finding, overwrite=each.id == finding.id and each.path in self._written)
+                if finding.path is None and each.path is not None:
+                    finding.notes = [*finding.notes, f"stored before shrinking: {each.path}"]
+                self._supersede(each, finding)
+                finding.found_after = each.found_after
+                self._faults[key] = finding
+
+    def _supersede(self, finding: Finding, successor: Finding) -> None:
+        """Removes a file once another stands for the same fault."""
+        if successor.path not in (None, finding.path):
+            self.discard(finding)
+
+    def discard(self, finding: Finding) -> None:
+        """Removes the finding's file, if this run wrote it."""
+        if finding.path in self._written:
+            with suppress(OSError):
+                Path(finding.path).unlink()
+
+    def _file(self, finding: Finding) -> bool:
+        key = fault_key(finding.failure, finding.reason)
+        replayed = finding.order < 0
+        rivals = (
+            [] if replayed else [x for x in self._faults.values() if _same_or_causes(x, finding)]
+        )
+        # The earliest case wins, so that the outcome does not depend on which worker was faster.
+        # But a timed run never repeats, and a fatal case is too dear to shrink twice.
+        order = math.inf if self.settings.time or finding.failure.fatal else finding.order
+        if any(fault_key(x.failure, x.reason) != key or x.order <= order for x in rivals):
+            return False
+        self._store(finding)
+        finding.found_after = round(time.time() - self.started, 1)
+        outdone = [
+            k for k, x in self._faults.items() if x.order >= 0 and _same_or_causes(finding, x)
+        ]
+        for each in outdone:
+            self._supersede(self._faults.pop(each), finding)
+        self._faults[(*key, finding.id) if replayed else key] = finding
+        return not outdone
+
+    def _store(self, finding: Finding, overwrite: bool = False) -> None:
+        corpus = self.settings.corpus
+        if finding.path is None and corpus and not finding.known and not finding.unstorable:
+            try:
+                existed = set(Path(corpus).glob(f"*-{finding.id}.json"))
+                finding.path = str(store.save(finding, Path(corpus), overwrite))
+                if not existed:
+                    self._written.add(finding.path)
+            except OSError as error:
+                finding.unstorable = f"cannot write to {corpus}: {error.strerror}"
+            except Unstorable as error:
+                finding.unstorable = str(error)
+        if finding.path is not None:
+            finding.replay = replay_command(finding, self.settings, self._files)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Report: {self.cases} cases, {self.signatures} signatures, {self.inconclusive} "
+            f"inconclusive, findings {self.findings}, not applicable {self.inapplicable}"
+            f"{''.join(f'; {each}' for each in self.caveats)}>"
+        )
+
+
+def _listed(targets: Sequence[str], most: float = math.inf) -> str:
+    if len(targets) == 1:
+        return targets[0]
+    names = f" ({', '.join(targets)})" if len(targets) <= most else ""
+    return f"{len(targets)} targets{names}"
+
+
+def _same_or_causes(cause: Finding, effect: Finding) -> bool:
+    first, second = (fault_key(each.failure, each.reason) for each in (cause, effect))
+    symptoms = (second[2], "") if second[2] == SLIGHT else (second[2],)
+    checks = (second[1], _ECHO_OF.get(second[1]))
+    return first[0] == second[0] and first[1] in checks and first[2] in symptoms
+
+
+def _alike(first: str, second: str) -> bool:
+    return first.partition(" on (")[0] == second.partition(" on (")[0]

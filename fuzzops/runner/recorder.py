@@ -1,0 +1,93 @@
+"""The guard that keeps a journal."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import jax
+
+from fuzzops.core.case import Case
+from fuzzops.core.errors import SetupError
+from fuzzops.core.outcome import Verdict
+from fuzzops.engine.guard import Guard
+from fuzzops.engine.target import Model
+from fuzzops.runner.journal import IN_COMPILE, IN_REFERENCE, IN_TRACE, STAGE, STAGES, TICK, Journal
+from fuzzops.runner.record import Records
+
+T = TypeVar("T")
+
+_COMPILE = "/jax/core/compile/backend_compile_duration"
+_EVENTS = {
+    "/jax/core/compile/jaxpr_trace_duration": IN_TRACE,
+    "/jax/core/compile/jaxpr_to_mlir_module_duration": IN_COMPILE,
+    _COMPILE: IN_COMPILE,
+}
+
+
+class Recorder(Guard):
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._records = Records()
+        self.compiles = 0
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """JAX reports the start of each phase as a scalar, and its end as a duration."""
+
+        def started(event: str, value: float, **details: Any) -> None:
+            if event in _EVENTS:
+                self._journal.words[_EVENTS[event]] += 1
+
+        def ended(event: str, duration_secs: float, **details: Any) -> None:
+            if event in _EVENTS:
+                self._journal.words[_EVENTS[event]] -= 1
+                self.compiles += event == _COMPILE
+
+        jax.monitoring.register_scalar_listener(started)
+        jax.monitoring.register_event_duration_secs_listener(ended)
+        try:
+            yield
+        finally:
+            jax.monitoring.unregister_scalar_listener(started)
+            jax.monitoring.unregister_event_duration_listener(ended)
+
+    def run(self, case: Case, checks: Sequence[str], examine: Callable[[], Verdict]) -> Verdict:
+        return self._recorded(self._records.of(case, checks), examine)
+
+    def _recorded(self, record: bytes, examine: Callable[[], Verdict]) -> Verdict:
+        self._journal.write(record)
+        try:
+            return examine()
+        finally:
+            words = self._journal.words
+            words[STAGE] = 0
+            words[TICK] += 1
+
+    def entering(self, check: str) -> None:
+        words = self._journal.words
+        words[TICK] += 1
+        words[STAGE] = STAGES[check]
+
+    def model(self, make: Callable[[], Model]) -> Model:
+        model = self._as_reference(make)()
+        forward, vjp = self._as_reference(model.forward), model.vjp
+        marked = object.__new__(type(model))  # `replace` would take 1% of a small case.
+        vars(marked).update(vars(model), forward=forward, vjp=vjp and self._as_reference(vjp))
+        if (arbiter := model.arbiter) is not None:
+            vars(marked).update(arbiter=lambda heard: self._as_reference(arbiter(heard)))
+        return marked
+
+    def _as_reference(self, function: Callable[..., T]) -> Callable[..., T]:
+        words = self._journal.words
+
+        def marked(*arguments: Any) -> T:
+            words[IN_REFERENCE] += 1
+            try:
+                return function(*arguments)
+            except SystemExit as error:
+                raise SetupError(f"the reference called sys.exit({error.code!r})") from error
+            finally:
+                words[IN_REFERENCE] -= 1
+                words[TICK] += 1  # A check that still asks the reference has not hung.
+
+        return marked

@@ -1,0 +1,67 @@
+"""A graph as Python. Every name in it is one of ours, and every other value is a literal."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import jax
+
+from fuzzops.core import trees
+from fuzzops.core.source import Listing
+from fuzzops.engine.target import Target
+from fuzzops.report.calls import written_arguments
+from fuzzops.report.literals import literal
+from fuzzops.strategies.graphs.graph import Graph, Node
+
+
+def graph_listing(graph: Graph, targets: Mapping[str, Target]) -> Listing:
+    sources = [targets[node.call.target].source() for node in graph.nodes]
+    lines = sorted({_import(each.module) for each in sources})
+    if graph.constants:
+        lines += ["", *(f"{name} = {literal(each)}" for name, each in graph.constants.items())]
+    lines += ["", "", *_function(graph, targets, inferring=False)]
+    infers = all(each.constructed for each in sources)
+    inference = _function(graph, targets, inferring=True) if infers else ()
+    return Listing("\n".join(lines), inference="\n".join(inference))
+
+
+def _import(module: str) -> str:
+    package, _, name = module.rpartition(".")
+    return f"from {package} import {name}" if package else f"import {name}"
+
+
+def _function(graph: Graph, targets: Mapping[str, Target], inferring: bool) -> Iterator[str]:
+    yield f"def {'inferred' if inferring else 'program'}({', '.join(graph.inputs)}):"
+    for node in graph.nodes:
+        target = targets[node.call.target]
+        names, call = ", ".join(node.outputs), _call(node, target, inferring)
+        result = _traced(node, target)
+        if isinstance(result, tuple) and all(isinstance(each, int) for each in result):
+            call = call if inferring else f"np.array({call}, np.int64)"
+        elif isinstance(result, tuple | list) and len(node.outputs) == 1:
+            names = f"({names},)"
+        types = ", ".join(dict.fromkeys(map(repr, node.outputs.values())))
+        yield f"    {names} = {call}  # {types}"
+    yield f"    return {', '.join(graph.results)}"
+
+
+def _traced(node: Node, target: Target) -> Any:
+    """What the operator returns, which says how to unpack it. None if it raises."""
+    returned: list[Any] = [None]
+
+    def trace(*arrays: Any) -> None:
+        returned[0] = target.construct(node.call)(*trees.with_tensors(node.call.args, arrays))
+
+    with suppress(Exception), jax.enable_x64(True):
+        jax.eval_shape(trace, *(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in node.call.arrays))
+    return returned[0]
+
+
+def _call(node: Node, target: Target, inferring: bool) -> str:
+    source = target.source()
+    written = written_arguments(target.name, node.call.args, node.call.attrs, iter(node.operands))
+    args, attrs = written[: len(node.call.args)], written[len(node.call.args) :]
+    function = f"{source.module.rpartition('.')[2]}.{source.attribute}"
+    if source.constructed:
+        return f"{function}({', '.join(attrs)}){'.infer' * inferring}({', '.join(args)})"
+    return f"{function}({', '.join([*args, *attrs])})"

@@ -1,0 +1,121 @@
+"""Smaller and plainer graphs, for the shrinker to try."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from fuzzops.core.case import Case
+from fuzzops.core.dtypes import FLOAT64, Array
+from fuzzops.core.trees import Tensor
+from fuzzops.engine.target import Target
+from fuzzops.strategies.graphs.graph import Graph, Node, type_of
+from fuzzops.strategies.graphs.refit import refits
+from fuzzops.suites.graphs.nodes import accepts, stand_ins, tried
+
+
+def with_fewer_nodes(graph: Graph, values: Mapping[str, Array]) -> Iterator[Graph]:
+    """The boldest cut first. `values` has what the reference gives for each computed value."""
+    positions = range(len(graph.nodes))
+    if len(graph.results) > 1:
+        alone = (replace(graph, results=(name,)).pruned() for name in graph.results)
+        yield from sorted(alone, key=lambda each: len(each.nodes))
+    if len(positions) > 3:
+        yield from (_part(graph, edge, values) for edge in graph.edges())
+    for dropped in positions if len(positions) > 1 else ():
+        yield _part(graph, [at for at in positions if at != dropped], values)
+    if len(graph.results) > 2:
+        for name in graph.results:
+            yield replace(graph, results=tuple(x for x in graph.results if x != name)).pruned()
+    for node in graph.nodes:
+        if node.operands and graph.used.issuperset(node.outputs):
+            yield _bypassing(graph, node)
+
+
+def _part(graph: Graph, kept: Collection[int], values: Mapping[str, Array]) -> Graph:
+    """What the other nodes gave becomes an input, and what only they took becomes a result."""
+    part = replace(graph, nodes=tuple(graph.nodes[at] for at in sorted(kept)))
+    given = {name: values[name] for name in graph.computed if name not in part.computed}
+    ends = graph.used - part.used
+    results = tuple(name for name in part.computed if name in graph.results or name in ends)
+    return replace(part, inputs=graph.inputs | given, results=results).pruned()
+
+
+def _bypassing(graph: Graph, skipped: Node) -> Graph:
+    """Its first operand stands in for its outputs. The nodes after it may need mending."""
+
+    def rewired(names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(skipped.operands[0] if each in skipped.outputs else each for each in names)
+
+    nodes = tuple(replace(each, operands=rewired(each.operands)) for each in graph.nodes)
+    return replace(graph, nodes=nodes, results=rewired(graph.results)).pruned()
+
+
+def plainer(graph: Graph, targets: Mapping[str, Target]) -> Iterator[Graph]:
+    """With one constant, attribute or axis made plainer."""
+    if len(graph.constants) > 1:
+        yield replace(graph, inputs=graph.inputs | graph.constants, constants={})
+    for name, array in graph.constants.items():
+        others = {key: each for key, each in graph.constants.items() if key != name}
+        yield replace(graph, inputs=graph.inputs | {name: array}, constants=others)
+        if (array != 1).any():
+            for plain in (np.ones_like(array), np.rint(array.astype(FLOAT64))):
+                changed = np.asarray(plain).astype(array.dtype)
+                yield replace(graph, constants=graph.constants | {name: changed})
+    for at, node in enumerate(graph.nodes):
+        target = targets[node.call.target]
+        for call in target.simpler_constants(node.call):
+            if len(call.arrays) == len(node.operands) and accepts(target, call):
+                simpler = replace(node, call=call)
+                yield replace(graph, nodes=(*graph.nodes[:at], simpler, *graph.nodes[at + 1 :]))
+    # Axes of one size shrink together, which is not always needed.
+    for name, array in graph.inputs.items():
+        for axis, size in enumerate(array.shape):
+            if size > 1 and array.shape.count(size) > 1:
+                yield replace(graph, inputs=graph.inputs | {name: array.take([0], axis)})
+
+
+def mended(graph: Graph, targets: Mapping[str, Target]) -> Graph | None:
+    """Each call refitted to the operands that it now gets, or None if one cannot be."""
+    given = graph.inputs | graph.constants
+    settled: dict[str, Tensor] = {}
+    nodes = []
+    for node in graph.nodes:
+        now = [settled.get(name) or type_of(given[name]) for name in node.operands]
+        target = targets[node.call.target]
+        for call in _calls(node, now, settled):
+            outcome = accepts(target, call) and tried(target, call, stand_ins(call.arrays))
+            if outcome and len(outcome[0]) == len(node.outputs):
+                break
+        else:
+            return None
+        nodes.append(Node(call, node.operands, dict(zip(node.outputs, outcome[0]))))
+        settled |= dict(zip(node.operands, call.arrays)) | nodes[-1].outputs
+    given = {name: _resized(each, settled.get(name, type_of(each))) for name, each in given.items()}
+    inputs, constants = ({x: given[x] for x in group} for group in (graph.inputs, graph.constants))
+    return Graph(inputs, constants, tuple(nodes), graph.results)
+
+
+def _calls(node: Node, now: list[Tensor], settled: Collection[str]) -> Iterator[Case]:
+    """An operand follows the others unless it was changed itself, or an earlier node took it."""
+    before = node.call.arrays
+    changed = [at for at in range(len(now)) if now[at] != before[at]]
+    if not changed:
+        yield node.call
+        return
+    first = changed[0]
+    fixed = {name for at, name in enumerate(node.operands) if at in changed or name in settled}
+    recast = {before[first].dtype: now[first].dtype}
+    for call in refits(node.call, first, now[first].shape):
+        types = {
+            name: given if name in fixed else Tensor(x.shape, recast.get(x.dtype, x.dtype))
+            for name, given, x in zip(node.operands, now, call.arrays)
+        }
+        if all(types[name].size <= given.size for name, given in zip(node.operands, now)):
+            yield call.with_arrays(types[name] for name in node.operands)
+
+
+def _resized(array: Array, tensor: Tensor) -> Array:
+    if type_of(array) == tensor:
+        return array
+    return np.resize(array, tensor.shape).astype(tensor.dtype)

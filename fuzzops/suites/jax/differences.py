@@ -1,0 +1,70 @@
+"""Where JAX means to differ from NumPy. None of these is a finding."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fuzzops.core.dtypes import is_inexact
+
+
+@dataclass(frozen=True)
+class Difference:
+    what: str
+    reason: str
+    unspecified: Callable[..., Any] | None = None
+    """From the reference's arguments, the elements that are not judged.
+
+    None: the references or the allowance follow JAX.
+    """
+
+
+def _integer_zero_divisor(dividend: Any, divisor: Any) -> Any:
+    return np.equal(divisor, 0) & (not is_inexact(np.result_type(dividend, divisor)))
+
+
+FLUSHING = Difference(
+    "Subnormal numbers are flushed to zero, in inputs too.",
+    "XLA turns them off for speed. None is drawn, but in float16, and a result may lose them.",
+)
+PROMOTION = Difference(
+    "Result dtypes follow JAX's promotion, and an integer result wraps in its own dtype.",
+    "JAX avoids 64 bits. A result must still be of NumPy's kind, and keep its operands' precision.",
+)
+REWRITING = Difference(
+    "`jit` may fuse a multiply and an add, drop `+ 0.0`, and rewrite `log(exp(x))`.",
+    "XLA simplifies algebra. The sign of a zero is judged only where no constant takes part.",
+)
+COMPLEX_INFINITIES = Difference(
+    "A complex result that overflows, or has a part that is not finite, is unspecified.",
+    "XLA does not promise the complex infinities of C99. No such input is drawn.",
+)
+TF32 = Difference(
+    "An accelerator multiplies float32 matrices in less precision, unless it is asked for more.",
+    'That is faster. There, every function runs under `default_matmul_precision("highest")`.',
+)
+GENERAL = (FLUSHING, PROMOTION, REWRITING, COMPLEX_INFINITIES, TF32)
+"""These hold for every function. A function names the others in its `differs`."""
+
+ZERO_DIVISOR = Difference(
+    "Integer division by zero is undefined.",
+    "XLA leaves the result to the backend.",
+    _integer_zero_divisor,
+)
+OUT_OF_RANGE = Difference(
+    "An index out of range is clamped, filled or dropped, as `mode` says.",
+    "Compiled code cannot raise an IndexError.",
+)
+SATURATION = Difference(
+    "A cast from a float to an integer saturates, and NaN becomes 0.",
+    "NumPy leaves it to C, where it is undefined.",
+)
+SINGULAR = Difference(
+    "A singular matrix raises nothing, and its result is unspecified.",
+    "Compiled code cannot raise a LinAlgError.",
+)
+OWN_RULES = Difference(
+    "`lax.round` takes halves away from zero, and `lax.div` and `lax.rem` truncate.",
+    "They are XLA's operations, which follow C.",
+)

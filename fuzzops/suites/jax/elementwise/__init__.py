@@ -1,0 +1,1 @@
+"""Elementwise functions of jax.numpy and jax.lax."""

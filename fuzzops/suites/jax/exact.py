@@ -1,0 +1,97 @@
+"""Evaluates a formula in mpmath, where SciPy and JAX disagree."""
+
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import mpmath
+import numpy as np
+
+from fuzzops.core.dtypes import Array
+
+_BITS = 160
+# Counted in calls and not in seconds, so that a run repeats.
+_CALLS_PER_VALUE, _CALLS_PER_DISPUTE = 150_000, 3_000_000
+
+
+class _TooSlow(BaseException):
+    """No `except` clause of mpmath takes it."""
+
+
+class Exact:
+    """One dispute's worth of evaluations. An element that would take too long is masked."""
+
+    def __init__(self, formula: Callable[..., Any]) -> None:
+        self._formula = formula
+        self._calls_left = _CALLS_PER_DISPUTE
+        self._settled: dict[str, Any] = {}
+
+    def __call__(
+        self, usual: Sequence[Array], args: Sequence[Any], attrs: dict[str, Any], heard: Array
+    ) -> list[Array]:
+        """The `usual` outputs, exact where they are `heard` and masked elsewhere."""
+        values = [np.array(np.ma.getdata(each)) for each in usual]
+        masks = [np.array(np.ma.getmaskarray(each) | ~heard) for each in usual]
+        for index in map(tuple, np.argwhere(heard)):
+            point = [_element(each, heard.shape, index) for each in args]
+            if (key := repr(point)) not in self._settled:
+                self._settled[key] = self._value(point, attrs)
+            for value, mask, exact in zip(values, masks, self._settled[key] or ()):
+                mask[index] |= exact is None
+                value[index] = _preferred(exact, value[index])
+        return [np.ma.MaskedArray(value, mask) for value, mask in zip(values, masks)]
+
+    def _value(self, point: list[Any], attrs: dict[str, Any]) -> Sequence[Any] | None:
+        """None where a convention decides: at a pole, an infinity or a NaN."""
+        if not np.isfinite([each for each in point if isinstance(each, float | complex)]).all():
+            return None
+        try:
+            with mpmath.workprec(_BITS), self._counting():
+                result = self._formula(*map(_number, point), **attrs)
+                return [complex(x) for x in (result if isinstance(result, tuple) else [result])]
+        except (_TooSlow, mpmath.libmp.NoConvergence, OverflowError, MemoryError, RecursionError):
+            return [None] * 4
+        except ZeroDivisionError:
+            return None
+        except ValueError as error:
+            return None if "pole" in str(error) else [None] * 4
+
+    @contextmanager
+    def _counting(self) -> Iterator[None]:
+        limit = max(self._calls_left - _CALLS_PER_VALUE, 0)
+
+        def count(*event: object) -> None:
+            self._calls_left -= 1
+            if self._calls_left < limit:
+                raise _TooSlow  # Python then removes this function itself.
+
+        previous = sys.getprofile()
+        try:
+            sys.setprofile(count)
+            yield
+        finally:
+            sys.setprofile(previous)
+
+
+def _element(argument: Any, shape: tuple[int, ...], index: tuple[int, ...]) -> Any:
+    is_array = isinstance(argument, np.ndarray)
+    return np.broadcast_to(argument, shape)[index].item() if is_array else argument
+
+
+def _number(value: Any) -> Any:
+    if not isinstance(value, complex):
+        return mpmath.mpf(value) if isinstance(value, float) else value
+    # The sign of a zero chooses the side of a branch cut.
+    sides = (x or mpmath.ldexp(math.copysign(1, x), -3000) for x in (value.real, value.imag))
+    return mpmath.mpc(*sides)
+
+
+def _preferred(exact: complex | None, usual: Any) -> Any:
+    """mpmath has no signed zero, and it goes on into the complex plane where a real result ends."""
+    if exact is None or np.isnan(exact) or exact == usual:
+        return usual
+    if np.iscomplexobj(usual):
+        return exact
+    return usual if abs(exact.imag) > 1e-30 * abs(exact.real) else exact.real

@@ -1,0 +1,1 @@
+"""Random graphs of JAX's functions, and the compiler's known faults."""

@@ -1,0 +1,346 @@
+"""Faults that need several functions in one program."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fuzzops.core.case import Call, Case
+from fuzzops.core.dtypes import FLOAT32, Array, DType, finfo, is_float
+from fuzzops.core.trees import Tensor
+from fuzzops.oracle.extent import ANY, NONFINITE
+from fuzzops.strategies.graphs.graph import Graph, Node, type_of
+from fuzzops.suites.jax.fault import Fault, Seen, f32, i8, i16, i32
+from fuzzops.suites.jax.graphs.values import GraphValues, name_of
+
+LARGE = 2048
+"""XLA has other code for reductions of 4,096 elements, and `vmap` doubles their number."""
+
+_EXTREMES = "maximum minimum max min clip relu relu6 cummax cummin"
+_REDUCTIONS = "sum mean cumsum max min reduce_sum reduce_max reduce_min cummax cummin"
+_SIGN_TESTS = """
+    abs absolute bitwise_count remainder mod fmod rem floor_divide divmod div
+    less less_equal greater greater_equal
+"""
+_WEAK_ORDERS = "greater_equal less_equal ge le"
+_LOGARITHMS = "log log2 log10 xlogy"
+_POWERS = "power pow float_power"
+_QUOTIENTS = "divide true_divide div reciprocal mean"
+
+Step = tuple[str, str, dict[str, Any], Tensor]
+"""A function's path within jax, its operands or dtypes by name, its attributes and its result."""
+
+
+def _program(inputs: list[Array], *steps: Step, **constants: Array) -> Call:
+    """The values are called x0, x1 and t0, t1, and the last is the result."""
+    given = {f"x{at}": each for at, each in enumerate(inputs)}
+    types, nodes = {name: type_of(each) for name, each in (given | constants).items()}, []
+    for at, (function, operands, attrs, result) in enumerate(steps):
+        args = tuple(types[x] if x in types else np.dtype(x) for x in operands.split())
+        names = tuple(x for x in operands.split() if x in types)
+        types[f"t{at}"] = result
+        nodes.append(Node(Case(f"jax.{function}", args, attrs), names, {f"t{at}": result}))
+    return Call(*Graph(given, constants, tuple(nodes), tuple(types)[-1:]).to_case("").args)
+
+
+def _is_square(values: GraphValues, node: Node) -> bool:
+    """The compiler may see two values as one."""
+    if name_of(node) in ("multiply", "mul") and len(node.operands) == 2:
+        left, right = np.broadcast_arrays(*values.operands(node))
+        return bool(((left == right) | (np.isnan(left) & np.isnan(right))).all())
+    return name_of(node) in ("square", "power", "pow", "integer_pow")
+
+
+def _is_abs(values: GraphValues, node: Node) -> bool:
+    return "abs" in name_of(node)
+
+
+def _asks_sign_of(wraps: Callable[[GraphValues, Node], bool], record: Any) -> Array:
+    values = GraphValues(record)
+    wrapped = [
+        dict.fromkeys(node.outputs, values.result(node) < 0)
+        for node in values.graph.nodes
+        if wraps(values, node) and values.result(node).dtype.kind == "i"
+    ]
+    return values.region(*(values.reaching(x, *wrapped) for x in values.nodes(_SIGN_TESTS)))
+
+
+def _compares_a_magnitude(record: Any) -> Array:
+    values = GraphValues(record)
+    nans = [
+        values.having(node, np.isnan)
+        for node in values.graph.nodes
+        if _is_abs(values, node) or _is_square(values, node)
+    ]
+    return values.region(*(values.reaching(x, *nans) for x in values.nodes(_WEAK_ORDERS)))
+
+
+def _reduces_at_high_rank(record: Any) -> bool:
+    """`vmap` adds an axis."""
+    return any(
+        is_float(result.dtype)
+        and result.size < x.size
+        and x.ndim >= 6
+        and 1 in x.shape
+        and x.size >= (4096 if x.ndim > 6 else 2048)
+        for node in GraphValues(record).graph.nodes
+        if name_of(node) not in ("slice", "dynamic_slice", "pad")
+        for x in node.call.arrays
+        for result in node.outputs.values()
+    )
+
+
+def sums_many_extremes(record: Any) -> Array:
+    """The operations before a reduction are fused into it, and a slice of a scan becomes one."""
+    values = GraphValues(record)
+    nans = [values.having(node, np.isnan) for node in values.nodes(_EXTREMES)]
+    large = (x for x in values.nodes(_REDUCTIONS) if x.call.arrays[0].size >= LARGE)
+    return values.region(*(values.reaching(node, *nans) for node in large))
+
+
+def _divides_by_a_constant(record: Any) -> bool:
+    """The `jit` check makes a constant of one input."""
+    values = GraphValues(record)
+
+    def inputs_behind(name: str) -> set[str]:
+        operands = (x for node in values.graph.nodes if name in node.outputs for x in node.operands)
+        return (values.graph.inputs.keys() & {name}).union(*map(inputs_behind, operands))
+
+    return any(
+        not any(is_float(each.dtype) for each in node.call.arrays)
+        and len(inputs_behind(node.operands[-1])) <= 1
+        for node in values.nodes("div rem floor_divide")
+    )
+
+
+def _beyond_root(x: Array, degree: int, dtype: DType) -> Array:
+    """Where a product of so many such values would leave the normal range of the dtype."""
+    size, limits = np.abs(x.astype(float)) ** degree, finfo(dtype)
+    return np.asarray(np.isfinite(x) & (x != 0) & ((size > limits.max) | (size < limits.tiny)))
+
+
+def _float_result(node: Node) -> DType:
+    return next((x.dtype for x in node.outputs.values() if is_float(x.dtype)), FLOAT32)
+
+
+def _scales_a_huge_value(record: Any) -> Array:
+    """Many functions square their operand inside."""
+    values = GraphValues(record)
+    scaled = (
+        values.having(node, partial(_beyond_root, degree=2, dtype=_float_result(node)))
+        for node in values.nodes("multiply divide div")
+        if not values.graph.constants.keys().isdisjoint(node.operands)
+        and not values.graph.used.isdisjoint(node.outputs)
+    )
+    return values.region(*scaled)
+
+
+def _takes_log_of_a_power(record: Any) -> Array:
+    """Only for a positive base and a finite exponent is the rewrite an identity."""
+    values = GraphValues(record)
+    outside = []
+    for node in values.nodes(_POWERS):
+        base = dict.fromkeys(node.outputs, ~(values.operands(node)[0] > 0))
+        outside += [base, values.having(node, lambda x: ~np.isfinite(x))]
+    return values.region(*(values.reaching(x, *outside) for x in values.nodes(_LOGARITHMS)))
+
+
+def _raises_an_exponential(record: Any) -> Array:
+    values = GraphValues(record)
+    powers = (
+        node
+        for node in values.nodes(_POWERS)
+        if any(name_of(each) in ("exp", "exp2") for each in values.before(node))
+    )
+    return values.region(*(values.having(x, lambda x: ~np.isfinite(x) | (x == 0)) for x in powers))
+
+
+def _divides_twice(record: Any) -> Array:
+    """Each further division adds a factor to the product."""
+    values, causes = GraphValues(record), []
+    for node in values.nodes(_QUOTIENTS):
+        if earlier := [x for x in values.before(node) if name_of(x) in _QUOTIENTS.split()]:
+            far = partial(_beyond_root, degree=1 + len(earlier), dtype=_float_result(node))
+            chain = (values.having(each, far) for each in (node, *earlier))
+            causes.append(values.reaching(node, *chain))
+    return values.region(*causes)
+
+
+def _masks_narrowed_integers(record: Any) -> bool:
+    def narrows(node: Node) -> bool:
+        return any(
+            {x.dtype.kind, y.dtype.kind} <= set("iu") and y.dtype.itemsize < x.dtype.itemsize
+            for x in node.call.arrays
+            for y in node.outputs.values()
+        )
+
+    values = GraphValues(record)
+    return any(
+        len(node.operands) == 2 and any(map(narrows, values.before(node)))
+        for node in values.nodes("bitwise_and bitwise_or")
+    )
+
+
+_MANY, _ZERO = f32([np.nan] + [1] * 4095), i8([0])
+SUM_OF_MAXIMA = _program(
+    [_MANY, f32(0)],
+    ("numpy.maximum", "x0 x1", {}, type_of(_MANY)),
+    ("numpy.sum", "t0", {}, type_of(f32(0))),
+)
+_HIGH_RANK = np.ones((2, 1, 3, 2, 8, 8, 8), FLOAT32)
+
+FAULTS = [
+    Fault(
+        "XLA takes an integer's square for non-negative although it may wrap, and drops its abs "
+        "or a test of its sign",
+        Seen(
+            "jax.graphs",
+            "output",
+            _program(
+                [i8([13])],
+                ("numpy.multiply", "x0 x0", {}, type_of(i8([0]))),
+                ("numpy.abs", "t0", {}, type_of(i8([0]))),
+            ),
+            lambda record: _asks_sign_of(_is_square, record),
+            extent=ANY,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "XLA takes the abs of the least integer for non-negative, and drops a test of its sign",
+        Seen(
+            "jax.graphs",
+            "output",
+            _program(
+                [i8([-128]), i8([1])],
+                ("numpy.abs", "x0", {}, type_of(i8([0]))),
+                ("numpy.remainder", "x1 t0", {}, type_of(i8([0]))),
+            ),
+            lambda record: _asks_sign_of(_is_abs, record),
+            extent=ANY,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "XLA takes an absolute value or a square for non-negative in a comparison, even a NaN",
+        Seen(
+            "jax.graphs",
+            "output",
+            _program(
+                [f32(np.nan)],
+                ("numpy.abs", "x0", {}, type_of(f32(0))),
+                ("numpy.greater_equal", "t0 c0", {}, type_of(np.array(True))),
+                c0=f32(0),
+            ),
+            _compares_a_magnitude,
+            extent=ANY,
+        ),
+    ),
+    Fault(
+        "XLA takes a constant factor out of a square, and squares the rest, which overflows",
+        Seen(
+            "jax.graphs",
+            "output",
+            _program(
+                [f32([3e19, 3e19])],
+                ("numpy.multiply", "x0 c0", {}, type_of(f32([0, 0]))),
+                ("numpy.asinh", "t0", {}, type_of(f32([0, 0]))),
+                c0=f32([0.25, 0.125]),
+            ),
+            _scales_a_huge_value,
+            extent=NONFINITE,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "XLA rewrites log(pow(x, y)) as y log |x|, which is a number where that should be NaN",
+        Seen(
+            "jax.graphs",
+            "output",
+            _program(
+                [f32(-2), f32(0.5)],
+                ("numpy.power", "x0 x1", {}, type_of(f32(0))),
+                ("numpy.log", "t0", {}, type_of(f32(0))),
+            ),
+            _takes_log_of_a_power,
+            extent=ANY,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "XLA rewrites pow(exp(x), y) as exp(x y), which is NaN for an infinite x and a y of 0",
+        Seen(
+            "jax.graphs",
+            "output",
+            _program(
+                [f32(np.inf), f32(0)],
+                ("numpy.exp", "x0", {}, type_of(f32(0))),
+                ("numpy.power", "t0 x1", {}, type_of(f32(0))),
+            ),
+            _raises_an_exponential,
+            extent=NONFINITE,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "XLA turns two divisions into one and a product, which leaves the range",
+        Seen(
+            "jax.graphs",
+            "output",
+            _program(
+                [f32(1e30), f32(1e20), f32(1e20)],
+                ("numpy.divide", "x0 x1", {}, type_of(f32(0))),
+                ("numpy.divide", "t0 x2", {}, type_of(f32(0))),
+            ),
+            _divides_twice,
+            extent=ANY,
+            jax="<0.12.2",
+        ),
+    ),
+    Fault(
+        "XLA's CPU backend segfaults on a fused reduction of high rank",
+        Seen(
+            "jax.graphs",
+            "crash",
+            _program(
+                [_HIGH_RANK, _HIGH_RANK],
+                ("numpy.multiply", "x0 x1", {}, type_of(_HIGH_RANK)),
+                ("numpy.sum", "t0", {"axis": 3}, type_of(_HIGH_RANK.sum(3))),
+            ),
+            _reduces_at_high_rank,
+            fatal=True,
+            jax="<0.12.1",
+            devices=("cpu",),
+        ),
+    ),
+    Fault(
+        "XLA's CPU backend segfaults on an `and` or an `or` of a vector of narrowed integers",
+        Seen(
+            "jax.graphs",
+            "crash",
+            _program(
+                [i32([1, 1]), i32([1, 1])],
+                ("numpy.astype", "x0 int16", {}, type_of(i16([0, 0]))),
+                ("numpy.astype", "x1 int16", {}, type_of(i16([0, 0]))),
+                ("numpy.bitwise_and", "t0 t1", {}, type_of(i16([0, 0]))),
+            ),
+            _masks_narrowed_integers,
+            fatal=True,
+            jax="<0.12.1",
+            devices=("cpu",),
+        ),
+    ),
+    Fault(
+        "XLA dies of SIGFPE when it folds an integer constant's division by zero",
+        Seen(
+            "jax.graphs",
+            "crash",
+            _program([_ZERO], ("lax.div", "x0 x0", {}, type_of(_ZERO))),
+            _divides_by_a_constant,
+            during="jit",
+            fatal=True,
+            jax="<0.12.1",
+        ),
+    ),
+]

@@ -1,0 +1,83 @@
+"""What a graph computes on its way, by which the faults of graphs state their regions."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from fuzzops.core.case import Case
+from fuzzops.core.dtypes import Array
+from fuzzops.strategies.graphs.graph import Graph, Node
+from fuzzops.suites.graphs.reference import Reference
+from fuzzops.suites.jax.catalog import FUNCTIONS
+from fuzzops.suites.jax.target import FunctionTarget
+
+Marks = Mapping[str, Array]
+"""Some elements of some values, by the values' names."""
+
+_NOWHERE = np.zeros((), bool)
+
+
+@cache
+def _functions() -> dict[str, FunctionTarget]:
+    return {each.name: FunctionTarget(each) for each in FUNCTIONS}
+
+
+def name_of(node: Node) -> str:
+    return node.call.target.rpartition(".")[2]
+
+
+class GraphValues:
+    def __init__(self, record: Any) -> None:
+        self.graph = Graph.of(Case("", (record,), {}))
+
+    @cached_property
+    def _values(self) -> dict[str, Array]:
+        return Reference(self.graph, _functions()).computed(list(self.graph.inputs.values()))
+
+    def nodes(self, names: str) -> Iterator[Node]:
+        return (each for each in self.graph.nodes if name_of(each) in names.split())
+
+    def before(self, node: Node) -> Iterator[Node]:
+        for earlier in self.graph.nodes:
+            if not earlier.outputs.keys().isdisjoint(node.operands):
+                yield earlier
+                yield from self.before(earlier)
+
+    def operands(self, node: Node) -> list[Array]:
+        return [self._values[name] for name in node.operands]
+
+    def result(self, node: Node) -> Array:
+        return self._values[next(iter(node.outputs))]
+
+    def having(self, node: Node, test: Callable[[Array], Array]) -> Marks:
+        """The node's output elements that take an operand's element for which the test holds."""
+        return _passed_on(node, [test(each) for each in self.operands(node)])
+
+    def reaching(self, node: Node, *causes: Marks) -> Marks:
+        """The node's output elements that depend on a marked one."""
+        marks = self._spread(causes)
+        return {name: marks[name] for name in node.outputs}
+
+    def region(self, *causes: Marks) -> Array:
+        """The results' elements that depend on a marked one. Unless they align, any counts."""
+        marks = self._spread(causes)
+        reached = [marks[name] for name in self.graph.results]
+        if len({each.shape for each in reached}) > 1:
+            reached = [np.asarray(each.any()) for each in reached]
+        return np.asarray(reduce(np.logical_or, reached))
+
+    def _spread(self, causes: tuple[Marks, ...]) -> dict[str, Array]:
+        marks = dict.fromkeys((*self.graph.inputs, *self.graph.constants), _NOWHERE)
+        for node in self.graph.nodes:
+            for name, passed in _passed_on(node, [marks[x] for x in node.operands]).items():
+                marks[name] = reduce(np.logical_or, (x.get(name, _NOWHERE) for x in causes), passed)
+        return marks
+
+
+def _passed_on(node: Node, operands: list[Array]) -> Marks:
+    if not _functions()[node.call.target].declared.elementwise:
+        operands = [np.asarray(each.any()) for each in operands]
+    marked = reduce(np.logical_or, operands, _NOWHERE)
+    return {name: np.broadcast_to(marked, each.shape) for name, each in node.outputs.items()}

@@ -1,0 +1,1 @@
+"""Factorizations, solves, determinants and norms."""

@@ -1,0 +1,1 @@
+"""jax.nn: activations, softmaxes and attention."""

@@ -1,0 +1,203 @@
+"""What one signature of a function must compute."""
+
+import inspect
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fuzzops.core import trees
+from fuzzops.core.case import Case
+from fuzzops.core.dtypes import (
+    BFLOAT16,
+    BOOL,
+    COMPLEX64,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    Array,
+    DType,
+    finfo,
+    is_complex,
+    is_float,
+    is_inexact,
+    part_dtype,
+)
+from fuzzops.engine import target as base
+from fuzzops.engine.target import Model, calling_reference
+from fuzzops.oracle.perturbation import largest, widened
+from fuzzops.oracle.precision import precision_of
+from fuzzops.reference.masks import masked
+from fuzzops.suites.jax.exact import Exact
+from fuzzops.suites.jax.function import Function
+from fuzzops.suites.jax.traced import Traced, by_keyword, stated_dtypes
+
+_HALVES = (FLOAT16, BFLOAT16)
+
+
+class Modelled(Traced):
+    def __init__(self, function: Function, case: Case) -> None:
+        super().__init__(function, case)
+        self._case = case
+        self._twin = function.twin()
+        self._inputs: list[DType] = [each.dtype for each in case.arrays]
+
+    @cached_property
+    def _outputs(self) -> list[DType]:
+        return [each.dtype for each in self.results or ()]
+
+    @cached_property
+    def is_complex(self) -> bool:
+        return self.results is not None and any(map(is_complex, (*self._inputs, *self._outputs)))
+
+    @cached_property
+    def _floats(self) -> list[DType]:
+        return [part_dtype(x) for x in (*self._inputs, *self._outputs) if is_inexact(x)]
+
+    @cached_property
+    def _working(self) -> DType:
+        return max(self._floats, key=lambda each: float(finfo(each).eps), default=FLOAT32)
+
+    @property
+    def _states_accumulator(self) -> bool:
+        """A reduction that is given a `dtype` of 16 bits no longer sums in float32."""
+        stated = self._case.attrs.get("dtype")
+        return stated is not None and not self._function.elementwise and stated in _HALVES
+
+    @property
+    def _summed(self) -> int:
+        """A normalisation or a scan over several axes has a result as large as its operand."""
+        axes, shapes = self._case.attrs.get("axis", ()), [x.shape for x in self._case.arrays]
+        if not shapes or not (axes is None or isinstance(axes, tuple)):
+            return 0
+        rank = len(shapes[0])
+        return math.prod(
+            n for at, n in enumerate(shapes[0]) if axes is None or at in axes or at - rank in axes
+        )
+
+    @cached_property
+    def model(self) -> Model:
+        function, inputs = self._function, self._inputs
+        floats, working = self._floats, self._working
+        varying = (
+            at for at, x in enumerate(inputs) if is_inexact(x) and at not in function.nondiff
+        )
+        converts = floats and inputs and not function.exact and not any(map(is_inexact, inputs))
+        constants = not all(map(trees.is_tensor, self._args))
+        normwise, (args, keywords) = function.normwise, by_keyword(self._args, self._attrs)
+        return Model(
+            self._forward,
+            None,
+            tuple(varying) if any(map(is_inexact, self._outputs)) else (),
+            precision_of(working),
+            exact=function.exact,
+            elementwise=function.elementwise,
+            authoritative=function.authoritative,
+            normwise=normwise(*args, **keywords) if callable(normwise) else normwise,
+            logarithmic=function.logarithmic,
+            sequential=function.sequential or self._states_accumulator,
+            signed_zeros=function.signed_zeros and not constants and not self.is_complex,
+            same_range=function.reference is None,
+            summed=self._summed,
+            slack=function.slack and function.slack(self._attrs),
+            converted=working if converts else None,
+            arbiter=self._arbiter if function.mpmath else None,
+            rough=self._rough,
+        )
+
+    def _arguments(self, arrays: Sequence[Array]) -> tuple[Any, dict[str, Any]]:
+        return by_keyword(trees.with_tensors(self._args, arrays), self._attrs)
+
+    def plain(self, arrays: Sequence[Array]) -> list[Array]:
+        if self._function.own_dtypes:
+            arrays = [x.astype(dtype) for x, dtype in zip(arrays, self._inputs)]
+        args, keywords = self._arguments(arrays)
+        limits = {"limits": finfo(self._working)} if self._function.limited else {}
+        with calling_reference(self._case):
+            result = self._twin(*args, **keywords, **limits)
+            outputs = [np.asanyarray(x) for _, x in trees.walk(result) if x is not None]
+            for difference in self._function.differs:
+                if difference.unspecified is not None:
+                    unspecified = difference.unspecified(*args, **keywords)
+                    outputs = [masked(each, unspecified) for each in outputs]
+        return outputs
+
+    def _forward(self, arrays: Sequence[Array]) -> list[Array]:
+        return self._conformed(self.plain(arrays))
+
+    def _conformed(self, outputs: list[Array]) -> list[Array]:
+        if len(outputs) != len(self._outputs):
+            return outputs
+        return list(map(_conform, outputs, self._outputs))
+
+    def _rough(self, arrays: Sequence[Array]) -> Array:
+        function = self._function
+        if not function.elementwise:
+            # One large term absorbs the others' shares of a sum.
+            floats = (np.abs(each) for each in arrays if is_inexact(each.dtype))
+            if any(largest(each) > function.ordinary for each in floats):
+                return np.ones((), bool)
+        if function.rough is None:
+            return np.zeros((), bool)
+        args, keywords = self._arguments(arrays)
+        if "limits" in inspect.signature(function.rough).parameters:
+            keywords = keywords | {"limits": finfo(self._working)}
+        return np.asarray(function.rough(*args, **keywords))
+
+    def _arbiter(self, heard: Array) -> base.Function:
+        assert self._function.mpmath is not None
+        exact = Exact(self._function.mpmath)
+
+        def forward(arrays: Sequence[Array]) -> list[Array]:
+            usual = [
+                x.astype(np.result_type(x.dtype, FLOAT64)) for x in widened(self.plain(arrays))
+            ]
+            with calling_reference(self._case):
+                return self._conformed(exact(usual, *self._arguments(arrays), heard))
+
+        return forward
+
+    @cached_property
+    def due_dtypes(self) -> list[DType] | None:
+        """JAX's own, unless they are of another kind or precision than the reference implies."""
+        arrays = [
+            x if isinstance(x, np.ndarray) else np.ones(x.shape, x.dtype) for x in self._case.arrays
+        ]
+        given = (
+            widened(arrays, FLOAT64)
+            if self.model.converted is None
+            else [x.astype(FLOAT64) for x in arrays]
+        )
+        with np.errstate(all="ignore"):
+            plain = [each.dtype for each in self.plain(given)]
+        return (
+            list(map(self._due, self._outputs, plain)) if len(plain) == len(self._outputs) else None
+        )
+
+    def _due(self, own: DType, plain: DType) -> DType:
+        keeps = not self._function.widens and not stated_dtypes(self._case)
+        if not is_inexact(plain):
+            if plain == BOOL or (keeps and plain != INT64 and set(self._inputs) == {plain}):
+                return plain
+            return own if own.kind in "iu" else INT32
+        floats = {part_dtype(each) for each in self._inputs if is_inexact(each)}
+        precision = part_dtype(own) if is_inexact(own) else FLOAT32
+        if keeps and len(floats) == 1:
+            (precision,) = floats
+        if is_complex(plain):
+            return np.result_type(precision if precision == FLOAT64 else FLOAT32, COMPLEX64)
+        return precision
+
+
+def _conform(value: Array, dtype: DType) -> Array:
+    """With the differences that hold for every function."""
+    if value.dtype.kind in "iu" and dtype.kind in "iu":
+        return value.astype(dtype, copy=False)
+    if is_complex(value.dtype) and is_complex(dtype):
+        top = float(finfo(part_dtype(dtype)).max)
+        return masked(value, ~(np.abs(np.ma.getdata(value)) <= top))
+    return value.astype(FLOAT64, copy=False) if is_float(value.dtype) else value

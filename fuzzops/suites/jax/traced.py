@@ -1,0 +1,77 @@
+"""One signature of a function as JAX traces it: the program, and the types of its results."""
+
+import pkgutil
+import warnings
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import cache, cached_property
+from typing import Any
+
+import jax
+import numpy as np
+
+from fuzzops.core import trees
+from fuzzops.core.case import Case
+from fuzzops.core.dtypes import DType, is_wide
+from fuzzops.core.trees import Tensor
+from fuzzops.suites.jax.function import Function
+
+
+def look_up(path: str) -> Any:
+    """None if the installed JAX lacks it."""
+    owner, _, name = path.rpartition(".")
+    with warnings.catch_warnings(action="ignore"):  # It may be deprecated.
+        return getattr(_owner(owner), name, None)
+
+
+@cache
+def _owner(path: str) -> Any:
+    try:
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError):
+        return None
+
+
+def by_keyword(args: tuple[Any, ...], attrs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """A dict at the end of the arguments joins the attributes."""
+    return (args[:-1], args[-1] | attrs) if args and type(args[-1]) is dict else (args, attrs)
+
+
+def stated_dtypes(case: Case) -> list[DType]:
+    return [x for _, x in trees.walk((case.args, case.attrs)) if isinstance(x, np.dtype)]
+
+
+class Traced:
+    def __init__(self, function: Function, case: Case) -> None:
+        self._function = function
+        self._args, self._attrs = trees.without_values(case.args), case.attrs
+        dtypes = [*(each.dtype for each in case.arrays), *stated_dtypes(case)]
+        self.is_wide = any(map(is_wide, dtypes))
+
+    def call(self, *args: Any) -> Any:
+        positional, keywords = by_keyword(args, self._attrs)
+        implementation = self._function.adapter or look_up(self._function.name)
+        # The CPU has no TF32, and is tested as it ships.
+        precise = jax.default_backend() != "cpu"
+        with jax.default_matmul_precision("highest") if precise else nullcontext():
+            return implementation(*positional, **keywords)
+
+    def of_tensors(self) -> Callable[..., Any]:
+        """A new function each time, so that JAX's caches let go of it with its program."""
+        return lambda *arrays: self.call(*trees.with_tensors(self._args, arrays))
+
+    def shapes(self) -> Any:
+        structs = (jax.ShapeDtypeStruct(x.shape, x.dtype) for x in trees.tensors(self._args))
+        with jax.enable_x64(self.is_wide), warnings.catch_warnings(action="ignore"):
+            return jax.eval_shape(self.of_tensors(), *structs)
+
+    def infer(self) -> list[Tensor]:
+        return [Tensor(each.shape, each.dtype) for each in jax.tree.leaves(self.shapes())]
+
+    @cached_property
+    def results(self) -> list[Tensor] | None:
+        """None if JAX refuses the call, which the checks will report."""
+        try:
+            return self.infer()
+        except Exception:
+            return None

@@ -1,0 +1,242 @@
+"""XLA's padding, convolutions and windowed reductions, over any number of axes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fuzzops.core.dtypes import Array, DType, is_inexact
+from fuzzops.reference.masks import masked
+from fuzzops.reference.shapes import require
+from fuzzops.suites.jax.indexing.references import identity
+
+Padding: TypeAlias = str | Sequence[Sequence[int]]
+Steps: TypeAlias = Sequence[int] | None
+
+UFUNCS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "max": np.maximum,
+    "min": np.minimum,
+    "mul": np.multiply,
+    "bitwise_and": np.bitwise_and,
+    "bitwise_or": np.bitwise_or,
+    "bitwise_xor": np.bitwise_xor,
+}
+"""By their names in `jax.lax`."""
+
+
+def dilated(size: int, step: int) -> int:
+    return max((size - 1) * step + 1, 0)
+
+
+def pad(operand: Array, padding_value: Any, padding_config: Sequence[Sequence[int]]) -> Array:
+    require(not np.ndim(padding_value), "the value must be a scalar")
+    shape, sources, targets = [], [], []
+    for size, (low, high, interior) in zip(operand.shape, padding_config, strict=True):
+        require(interior >= 0, "interior padding is negative")
+        shape.append(low + dilated(size, interior + 1) + high)
+        places = low + np.arange(size) * (interior + 1)
+        sources.append(np.flatnonzero((places >= 0) & (places < shape[-1])))
+        targets.append(places[sources[-1]])
+    result = np.full(shape, padding_value, operand.dtype)
+    result[np.ix_(*targets)] = operand[np.ix_(*sources)]
+    return result
+
+
+@dataclass(frozen=True)
+class Sliding:
+    """How windows move over the last axes of an array."""
+
+    sizes: Sequence[int]
+    strides: Steps
+    padding: Padding
+    base_dilation: Steps = None
+    window_dilation: Steps = None
+
+    def steps(self, given: Steps) -> Sequence[int]:
+        steps = [1] * len(self.sizes) if given is None else given
+        require(len(steps) == len(self.sizes) and all(x > 0 for x in steps), "invalid steps")
+        return steps
+
+    @property
+    def extents(self) -> list[int]:
+        return list(map(dilated, self.steps(self.sizes), self.steps(self.window_dilation)))
+
+    def sides(self, shape: Sequence[int]) -> Sequence[Sequence[int]]:
+        if not isinstance(self.padding, str):
+            return self.padding
+        require(set(self.steps(self.base_dilation)) <= {1}, "dilation needs explicit padding")
+        sides = []
+        for size, extent, stride in zip(shape, self.extents, self.steps(self.strides)):
+            total = max((math.ceil(size / stride) - 1) * stride + extent - size, 0)
+            less, more = total // 2, total - total // 2
+            ways = {"VALID": (0, 0), "SAME": (less, more), "SAME_LOWER": (more, less)}
+            sides.append(ways[self.padding])
+        return sides
+
+    def windows(self, x: Array, fill: Any = 0) -> Array:
+        """Shaped (other axes, the windows' positions, one axis of each window's elements)."""
+        others = x.ndim - len(self.sizes)
+        spatial = zip(self.sides(x.shape[others:]), self.steps(self.base_dilation), strict=True)
+        padded = pad(
+            x, fill, [(0, 0, 0)] * others + [(*sides, step - 1) for sides, step in spatial]
+        )
+        starts, offsets = np.zeros((), int), np.zeros((), int)
+        steps = zip(self.extents, self.steps(self.strides), self.steps(self.window_dilation))
+        for size, (extent, stride, dilation) in zip(padded.shape[others:], steps):
+            starts = np.add.outer(starts * size, np.arange(0, size - extent + 1, stride))
+            offsets = np.add.outer(offsets * size, np.arange(0, extent, dilation))
+        flat = padded.reshape(*x.shape[:others], math.prod(padded.shape[others:]))
+        return flat[..., np.add.outer(starts, offsets.ravel())]
+
+
+def reduce_window(
+    operand: Array,
+    init_value: Any,
+    computation: str,
+    window_dimensions: Sequence[int],
+    window_strides: Steps = None,
+    padding: Padding = "VALID",
+    opaque: bool = False,
+    *,
+    limits: Any,
+    **dilations: Steps,
+) -> Array:
+    ufunc = UFUNCS[computation]
+    require(init_value == identity(ufunc, operand.dtype), "the initial value is no identity")
+    require(len(window_dimensions) == operand.ndim, "the ranks differ")
+    sliding = Sliding(window_dimensions, window_strides, padding, **dilations)
+    windows = sliding.windows(operand, init_value)
+    result = ufunc.reduce(windows, -1, operand.dtype)
+    if ufunc is not np.multiply or not is_inexact(operand.dtype):
+        return np.asarray(result)
+    # Whether a partial product overflows or vanishes depends on the order of its factors.
+    logs = np.nan_to_num(np.log(abs(windows)), posinf=0, neginf=0)
+    reach = np.maximum(logs.clip(0).sum(-1), (-logs).clip(0).sum(-1))
+    return masked(result, reach > -math.log(limits.tiny))
+
+
+def axis_orders(numbers: Sequence[str] | None, rank: int) -> list[list[int]]:
+    """The axes of lhs, rhs and the result: N and C or O and I, then the spatial ones as in rhs."""
+    if numbers is None:
+        return [list(range(rank))] * 3
+    spatial = numbers[1].replace("O", "").replace("I", "")
+    require(all(len(each) == rank for each in numbers), "the ranks differ")
+    return [[x.index(c) for c in two + spatial] for x, two in zip(numbers, ("NC", "OI", "NC"))]
+
+
+def _accumulating(x: Array, dtype: DType | None) -> Array:
+    """Floats come in a precision of the caller's choice."""
+    return x if dtype is None or is_inexact(x.dtype) else x.astype(dtype)
+
+
+def _correlate(windows: Array, kernel: Array, feature_groups: int, batch_groups: int) -> Array:
+    """From (N, C, positions, elements) and (O, I, elements)."""
+    groups, positions = feature_groups * batch_groups, windows.shape[2:-1]
+    require(1 in (feature_groups, batch_groups), "both kinds of group at once")
+    parts = np.split(windows, groups, 1 if feature_groups > 1 else 0)
+    require(parts[0].shape[1] == kernel.shape[1] and len(kernel) % groups == 0, "features disagree")
+    depth, count = math.prod(kernel.shape[1:]), math.prod(positions)
+    columns = np.moveaxis(np.stack(parts), -1, 3).reshape(groups, len(parts[0]), depth, count)
+    products = kernel.reshape(groups, 1, len(kernel) // groups, depth) @ columns
+    return np.asarray(products.swapaxes(0, 1).reshape(len(parts[0]), len(kernel), *positions))
+
+
+def conv(
+    lhs: Array,
+    rhs: Array,
+    window_strides: Steps,
+    padding: Padding,
+    lhs_dilation: Steps = None,
+    rhs_dilation: Steps = None,
+    dimension_numbers: Sequence[str] | None = None,
+    feature_group_count: int = 1,
+    batch_group_count: int = 1,
+    precision: str | None = None,
+    preferred_element_type: DType | None = None,
+) -> Array:
+    *orders, result_order = axis_orders(dimension_numbers, lhs.ndim)
+    x, w = (
+        _accumulating(a, preferred_element_type).transpose(b) for a, b in zip((lhs, rhs), orders)
+    )
+    sliding = Sliding(w.shape[2:], window_strides, padding, lhs_dilation, rhs_dilation)
+    kernel = w.reshape(*w.shape[:2], math.prod(w.shape[2:]))
+    groups = (feature_group_count, batch_group_count)
+    result = _correlate(sliding.windows(x), kernel, *groups)
+    if not np.isfinite(kernel).all():
+        # Padding may be skipped, or be a zero that an infinite weight turns into NaN.
+        holes = sliding.windows(np.zeros(x.shape), 1)
+        result = masked(result, _correlate(holes, ~np.isfinite(kernel), *groups) > 0)
+    return result.transpose(np.argsort(result_order))
+
+
+def _undoing(padding: str | Sequence[int], extent: int, stride: int) -> tuple[int, int]:
+    """The padding of a transposed convolution along one axis, from that of the forward one."""
+    excess = extent - stride
+    if padding == "SAME":
+        padding = (max(excess, 0) // 2, excess - max(excess, 0) // 2)
+    low, high = (0, min(excess, 0)) if isinstance(padding, str) else padding
+    return extent - 1 - low, extent - 1 - high
+
+
+def transposed_padding(forward: Sliding, consistent: bool) -> Padding:
+    padding = forward.padding
+    if not isinstance(padding, str) and not consistent:
+        return padding
+    each = [padding] * len(forward.sizes) if isinstance(padding, str) else padding
+    return list(map(_undoing, each, forward.extents, forward.steps(forward.strides)))
+
+
+def channels_last(count: int) -> tuple[str, ...]:
+    letters = "HWD"[:count]
+    return (f"N{letters}C", f"{letters}IO", f"N{letters}C")
+
+
+def conv_transpose(
+    lhs: Array,
+    rhs: Array,
+    strides: Sequence[int],
+    padding: Padding,
+    rhs_dilation: Steps = None,
+    dimension_numbers: Sequence[str] | None = None,
+    transpose_kernel: bool = False,
+    use_consistent_padding: bool = False,
+    **options: Any,
+) -> Array:
+    numbers = dimension_numbers or channels_last(lhs.ndim - 2)
+    outputs, inputs, *axes = axis_orders(numbers, lhs.ndim)[1]
+    forward = Sliding([rhs.shape[at] for at in axes], strides, padding, None, rhs_dilation)
+    padding = transposed_padding(forward, use_consistent_padding)
+    if transpose_kernel:
+        rhs = np.flip(rhs, tuple(axes)).swapaxes(outputs, inputs)
+    return conv(lhs, rhs, None, padding, strides, rhs_dilation, numbers, **options)
+
+
+def patches(
+    lhs: Array,
+    filter_shape: Sequence[int],
+    window_strides: Steps,
+    padding: Padding,
+    lhs_dilation: Steps = None,
+    rhs_dilation: Steps = None,
+    dimension_numbers: Sequence[str] | None = None,
+    precision: str | None = None,
+    preferred_element_type: DType | None = None,
+) -> Array:
+    order, _, result_order = axis_orders(dimension_numbers, len(filter_shape) + 2)
+    x = _accumulating(lhs, preferred_element_type).transpose(order)
+    windows = Sliding(filter_shape, window_strides, padding, lhs_dilation, rhs_dilation).windows(x)
+    shape = (len(x), x.shape[1] * windows.shape[-1], *windows.shape[2:-1])
+    return np.moveaxis(windows, -1, 2).reshape(shape).transpose(np.argsort(result_order))
+
+
+def conv_local(
+    lhs: Array, rhs: Array, strides: Steps, padding: Padding, filter_shape: Any, **options: Any
+) -> Array:
+    _, order, result_order = axis_orders(options.get("dimension_numbers"), lhs.ndim)
+    x = patches(lhs, filter_shape, strides, padding, **options).transpose(result_order)
+    w = rhs.transpose(order)
+    require(x.shape[1:] == w.shape[1:], "the kernel does not fit the patches")
+    return np.asarray(np.einsum("ni...,oi...->no...", x, w)).transpose(np.argsort(result_order))

@@ -1,0 +1,1 @@
+"""The suite `ops`: the built-in primitives as targets."""

@@ -1,0 +1,134 @@
+"""From the words on a command line to targets."""
+
+import fnmatch
+import hashlib
+import importlib.util
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+from fuzzops import ops
+from fuzzops.core.errors import SetupError, unknown_name
+from fuzzops.core.settings import is_file
+from fuzzops.corpus import homes
+from fuzzops.engine.target import Target
+from fuzzops.kernel.kernel import Kernel
+from fuzzops.strategies.ops import OPERATORS
+from fuzzops.suites import programs
+from fuzzops.suites.graphs import GraphTarget
+from fuzzops.suites.ops.target import PrimitiveTarget
+
+DEFAULT = ("ops", "programs")
+SUITES = (*DEFAULT, "jax")
+
+
+@cache
+def built_in() -> dict[str, Target]:
+    operators = {name: PrimitiveTarget(name) for name in OPERATORS}
+    graphs = GraphTarget()
+    return dict(sorted((operators | programs.TARGETS | {graphs.name: graphs}).items()))
+
+
+@cache
+def library() -> dict[str, Target]:
+    """JAX's own functions. A user's Kernel of the same name hides one."""
+    from fuzzops.suites import jax as jax_suite
+
+    return dict(sorted(jax_suite.targets().items()))
+
+
+def suites() -> dict[str, list[str]]:
+    """Those of the package's own code."""
+    return {
+        "ops": [name for name in built_in() if name in ops.__all__],
+        "programs": [name for name in built_in() if name not in ops.__all__],
+    }
+
+
+def one(target: object) -> Target:
+    """The target that a Kernel or an exact name stands for."""
+    if isinstance(target, Kernel):
+        return target._target
+    if not isinstance(target, str):
+        raise SetupError(f"a target is a name or a fuzzops.Kernel, got {target!r:.80}")
+    if target in built_in():
+        return built_in()[target]
+    if target not in library():
+        raise unknown_name("target", target, built_in() | library())
+    if library()[target].absent:
+        raise SetupError(f"{target} is absent from the installed JAX")
+    return library()[target]
+
+
+def select(words: Sequence[str]) -> list[Target]:
+    """Each word is a name, a glob, a suite or a file.
+
+    A file brings all its Kernels, unless another word picks some of them.
+    """
+    own = kernels_in(filter(is_file, words))
+    usual = built_in() | own
+    chosen: dict[str, Target] = {}
+    for word in (each for each in words if not is_file(each)):
+        chosen |= _meant(word, usual)
+    return list((chosen if chosen.keys() & own.keys() else chosen | own).values())
+
+
+def _meant(word: str, usual: dict[str, Target]) -> dict[str, Target]:
+    """A glob such as *norm* means JAX's functions only if it can mean nothing else."""
+    if word in usual:
+        return {word: usual[word]}
+    if word == "jax":
+        return library()
+    names = suites().get(word) or fnmatch.filter(usual, word)
+    if names and not word.startswith("jax"):
+        return {name: usual[name] for name in names}
+    known = library() | usual
+    if not (names := fnmatch.filter(known, word)):
+        raise unknown_name("target", word, [*known, *SUITES])
+    return {name: known[name] for name in names}
+
+
+def kernels_in(files: Iterable[str]) -> dict[str, Target]:
+    found: dict[str, Target] = {}
+    for file in files:
+        kernels = [
+            each for each in vars(_load(Path(file).resolve())).values() if isinstance(each, Kernel)
+        ]
+        if not kernels:
+            raise SetupError(f"{file} has no fuzzops.Kernel at module level")
+        for kernel in kernels:
+            claim(found, kernel._target)
+            kernel._target.home = homes.portable(file)
+    return found
+
+
+def claim(taken: dict[str, Target], target: Target) -> None:
+    """Record a user's target under its name, which stored cases are filed by."""
+    if target.name in built_in() or taken.setdefault(target.name, target) is not target:
+        raise SetupError(f"two targets are named {target.name!r}; give the Kernel another name=")
+
+
+@cache
+def _load(path: Path) -> ModuleType:
+    if not os.path.isfile(path):
+        raise SetupError(f"no such file: {path}")
+    name = path.stem
+    if not name.isidentifier() or name in sys.modules:
+        name = f"fuzzops_user_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    assert spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    # As for `python FILE.py` and `python -m`, its neighbours and its project can be imported.
+    sys.path[:0] = [
+        folder for folder in (str(path.parent), str(Path.cwd())) if folder not in sys.path
+    ]
+    try:
+        spec.loader.exec_module(module)
+    except (Exception, SystemExit) as error:
+        del sys.modules[name]
+        raise SetupError(f"importing {path.name} raised {type(error).__name__}: {error}") from error
+    return module

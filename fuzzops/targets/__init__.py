@@ -1,1 +1,0 @@
-"""Internal: binds an implementation, a reference and a strategy into a Target."""

@@ -1,0 +1,166 @@
+"""Internal: a graph of operators, and the records that a case holds it in."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any
+
+from fuzzops.core import trees
+from fuzzops.core.case import Case
+from fuzzops.core.dtypes import Array, parse_dtype
+from fuzzops.core.errors import SetupError
+from fuzzops.core.trees import Record, Tensor
+
+
+def type_of(tensor: Any) -> Tensor:
+    return Tensor(tuple(tensor.shape), tensor.dtype)
+
+
+@dataclass(frozen=True)
+class Node:
+    call: Case
+    """A signature of the operator's own target."""
+
+    operands: tuple[str, ...]
+    """The value in the place of each tensor of the call."""
+
+    outputs: dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Values go by name. `to_case` renames them to x0, c0, t0 and so on, by their order."""
+
+    inputs: dict[str, Any] = field(default_factory=dict)
+    constants: dict[str, Array] = field(default_factory=dict)
+    nodes: tuple[Node, ...] = ()
+    results: tuple[str, ...] = ()
+
+    @property
+    def used(self) -> set[str]:
+        return {name for node in self.nodes for name in node.operands}
+
+    @property
+    def computed(self) -> dict[str, Tensor]:
+        return {name: tensor for node in self.nodes for name, tensor in node.outputs.items()}
+
+    def edges(self) -> list[tuple[int, int]]:
+        """The positions of each two nodes of which the second takes an output of the first."""
+        makers = {name: at for at, node in enumerate(self.nodes) for name in node.outputs}
+        taken = ((name, at) for at, node in enumerate(self.nodes) for name in node.operands)
+        return list(dict.fromkeys((makers[name], at) for name, at in taken if name in makers))
+
+    def adjacent_pairs(self) -> list[tuple[str, str]]:
+        return [(self.nodes[a].call.target, self.nodes[b].call.target) for a, b in self.edges()]
+
+    def pruned(self) -> "Graph":
+        """Without whatever no result depends on."""
+        needed, nodes = set(self.results), []
+        for node in reversed(self.nodes):
+            if needed.intersection(node.outputs):
+                needed.update(node.operands)
+                nodes.append(node)
+        return Graph(
+            {name: each for name, each in self.inputs.items() if name in needed},
+            {name: each for name, each in self.constants.items() if name in needed},
+            tuple(nodes[::-1]),
+            self.results,
+        )
+
+    def to_case(self, target: str) -> Case:
+        groups = {"x": self.inputs, "c": self.constants, "t": self.computed}
+        names = {old: new for x, group in groups.items() for old, new in zip(group, _names(x))}
+
+        def record(node: Node) -> Record:
+            operands = (
+                Record("value", {"name": names[name], "type": repr(tensor)})
+                for name, tensor in zip(node.operands, node.call.arrays)
+            )
+            fields = {
+                "operator": node.call.target,
+                "attrs": node.call.attrs,
+                "args": trees.with_tensors(node.call.args, operands),
+                "outputs": list(map(repr, node.outputs.values())),
+            }
+            return Record("node", fields)
+
+        fields = {
+            "inputs": list(self.inputs.values()),
+            "constants": list(map(trees.baked, self.constants.values())),
+            "nodes": list(map(record, self.nodes)),
+            "results": [names[each] for each in self.results],
+        }
+        return Case(target, (Record("graph", fields),), {})
+
+    @classmethod
+    def of(cls, case: Case) -> "Graph":
+        """Raises SetupError unless the case is a graph. The names of its values are then ours."""
+        try:
+            return _read(case)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise SetupError(f"the case is no graph of operators: {cause}") from None
+
+
+def is_graph(case: Case) -> bool:
+    return len(case.args) == 1 and _is_record(case.args[0], "graph")
+
+
+def _is_record(value: Any, kind: str) -> bool:
+    return isinstance(value, Record) and value.kind == kind
+
+
+def _names(prefix: str) -> Iterator[str]:
+    return (f"{prefix}{number}" for number in count())
+
+
+def _read(case: Case) -> Graph:
+    if not is_graph(case):
+        raise ValueError("its one argument must be a record of kind 'graph'")
+    fields = case.args[0].fields
+    inputs = list(fields["inputs"])
+    if not all(map(trees.is_tensor, inputs)) or len(inputs) != len(case.arrays):
+        raise ValueError("its inputs, and nothing else, must be tensors")
+    if not all(map(trees.is_baked, fields["constants"])):
+        raise ValueError("its constants must be baked arrays")
+    constants = (each.fields["array"] for each in fields["constants"])
+    graph = Graph(dict(zip(_names("x"), inputs)), dict(zip(_names("c"), constants)))
+    defined, fresh, nodes = {*graph.inputs, *graph.constants}, _names("t"), []
+    for record in fields["nodes"]:
+        nodes.append(_read_node(record.fields, fresh))
+        _require_defined(nodes[-1].operands, defined)
+        defined.update(nodes[-1].outputs)
+    _require_defined(fields["results"], defined)
+    if not fields["results"]:
+        raise ValueError("it has no result")
+    return replace(graph, nodes=tuple(nodes), results=tuple(fields["results"]))
+
+
+def _read_node(fields: dict[str, Any], fresh: Iterator[str]) -> Node:
+    operands: list[str] = []
+
+    def placed(tree: Any) -> Any:
+        if type(tree) in (tuple, list):
+            return type(tree)(map(placed, tree))
+        if type(tree) is dict:
+            return {key: placed(tree[key]) for key in sorted(tree)}
+        if not _is_record(tree, "value"):
+            return tree
+        operands.append(tree.fields["name"])
+        return _read_type(tree.fields["type"])
+
+    call = Case(str(fields["operator"]), placed(tuple(fields["args"])), dict(fields["attrs"]))
+    return Node(call, tuple(operands), {next(fresh): _read_type(x) for x in fields["outputs"]})
+
+
+def _read_type(text: str) -> Tensor:
+    if not (found := re.fullmatch(r"(\w+)\[([0-9, ]*)\]", text)):
+        raise ValueError(f"{text!r:.40} is no type such as 'float32[2, 3]'")
+    return Tensor(tuple(map(int, found[2].replace(",", " ").split())), parse_dtype(found[1]))
+
+
+def _require_defined(names: Iterable[str], defined: set[str]) -> None:
+    for name in names:
+        if name not in defined:
+            raise ValueError(f"the value {name!r:.40} is used before it is defined")

@@ -1,0 +1,110 @@
+"""The calls of one library function: a leading tensor, and whatever its builder adds to that."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from hypothesis import strategies as st
+
+from fuzzops.core import parts
+from fuzzops.core.case import Call, Case
+from fuzzops.core.dtypes import Array, DType, is_complex
+from fuzzops.core.trees import Tensor
+from fuzzops.strategies.base import Space
+from fuzzops.strategies.domain import Domain
+from fuzzops.strategies.sizes import Draw, drawn_by, one_in, pick, rank, sizes
+from fuzzops.strategies.values import Recipe, expand, mixture
+
+Builder: TypeAlias = Callable[[Draw, Tensor], Call]
+"""Makes a valid call around a tensor, whose shape it changes only if it has to.
+
+A dict at the end of the arguments holds tensors that are passed by keyword.
+"""
+
+Domains: TypeAlias = Domain | Sequence[Domain] | Callable[[Case], Sequence[Domain]]
+"""One for all tensors, or one for each. The last one listed stands for the rest."""
+
+Shaping: TypeAlias = Callable[[np.random.Generator, Case], Sequence[Array]]
+"""From a filled case, arrays with the structure that the function needs, such as sorted ones."""
+
+_EMPTY_ONE_IN = 24
+_DENSE = 300  # elements
+
+
+@dataclass
+class FunctionSpace(Space):
+    name: str
+    build: Builder
+    dtypes: Sequence[DType]
+    ranks: range
+    empty: bool
+    domain: Domains
+    shaping: Shaping | None
+    elementwise: bool
+    most_elements: int | None
+    starts_from_tensors = True
+
+    def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
+        return drawn_by(self._signature, dtype)
+
+    def signatures_on(self, tensor: Tensor) -> st.SearchStrategy[Case | None]:
+        return drawn_by(self._around, tensor) if tensor.ndim in self.ranks else st.none()
+
+    def _signature(self, draw: Draw, dtype: DType | None) -> Case:
+        leading = pick(draw, self.dtypes) if dtype is None else dtype
+        return self._around(draw, Tensor(self._shape(draw), leading))
+
+    def _around(self, draw: Draw, tensor: Tensor) -> Case:
+        call = self.build(draw, tensor)
+        return Case(self.name, call.args, call.attrs)
+
+    def _shape(self, draw: Draw) -> tuple[int, ...]:
+        if self.elementwise and not one_in(draw, 8):
+            # Its faults lie in values, and an element costs next to nothing.
+            *others, last = sizes(
+                draw, pick(draw, (1, 1, 2, 3)), min(self.most_elements or 2000, 2000)
+            )
+            return (*others, last + _DENSE // int(np.prod(others)))
+        shape = list(sizes(draw, rank(draw, self.ranks[0], self.ranks[-1]), self.most_elements))
+        if shape and self.empty and one_in(draw, 3 if self.elementwise else _EMPTY_ONE_IN):
+            shape[pick(draw, range(len(shape)))] = 0
+        return tuple(shape)
+
+    def domains(self, case: Case) -> Sequence[Domain]:
+        stated = self.domain(case) if callable(self.domain) else self.domain
+        listed = [stated] if isinstance(stated, Domain) else list(stated)
+        every = (listed + listed[-1:] * len(case.arrays))[: len(case.arrays)]
+        # No standard that JAX follows settles complex infinities.
+        return [
+            replace(domain, special=()) if is_complex(tensor.dtype) else domain
+            for domain, tensor in zip(every, case.arrays)
+        ]
+
+    def fill(self, signature: Case, recipe: Recipe) -> Case:
+        rng = np.random.default_rng((recipe.seed, 1))
+        tensors, domains = signature.arrays, self.domains(signature)
+        owners, blanks = parts.owners(tensors), parts.split(tensors)
+        spread = [domains[at] for at in owners]
+        if rng.random() < (0.5 if self.elementwise else 0.12):
+            drawn = [mixture(rng, blank, domain) for blank, domain in zip(blanks, spread)]
+        else:
+            drawn = expand(
+                replace(recipe, parts=tuple(recipe.parts[at] for at in owners)), blanks, spread
+            )
+        arrays: Sequence[Any] = [
+            old if isinstance(old, np.ndarray) else new
+            for old, new in zip(tensors, parts.joined(drawn, tensors))
+        ]
+        case = self._holding(signature, arrays, recipe.seed)
+        if self.shaping is None:
+            return case
+        with np.errstate(all="ignore"):
+            shaped = [
+                np.array(x).astype(y.dtype)
+                for x, y in zip(self.shaping(rng, case), tensors, strict=True)
+            ]
+        return self._holding(signature, shaped, recipe.seed)
+
+    def invalid(self) -> Mapping[str, st.SearchStrategy[Case]]:
+        return {}

@@ -1,0 +1,128 @@
+"""Shapings that give the leading matrices of a call the structure that it needs."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from fuzzops.core.case import Case
+from fuzzops.core.dtypes import FLOAT64, Array, finfo, is_inexact
+from fuzzops.strategies.jax.function import Shaping
+
+_LEFT_AS_DRAWN = 0.12
+
+
+def _of_leading(change: Callable[[Generator, Array, Case], Array]) -> Shaping:
+    """The change gets the matrices in 64 bits."""
+
+    def shaping(rng: Generator, case: Case) -> list[Array]:
+        a, *others = case.arrays
+        if not a.size or a.ndim < 2:
+            return [a, *others]
+        return [change(rng, a.astype(np.result_type(a.dtype, FLOAT64)), case), *others]
+
+    return shaping
+
+
+def _finite(a: Array) -> Array:
+    return np.where(np.isfinite(a), a, 1)
+
+
+def _is_sound(a: Array, case: Case) -> Array:
+    """For each matrix, whether it is finite and leaves a result some digits."""
+    dtype = case.arrays[0].dtype
+    eps = float(finfo(dtype).eps) if is_inexact(dtype) else 2.0**-23
+    s = np.linalg.svd(_finite(a) / np.abs(_finite(a)).max(initial=1), compute_uv=False)
+    return np.asarray((s[..., -1] > 1e3 * eps * s[..., 0]) & np.isfinite(a).all((-2, -1)))
+
+
+def _strengthened(rng: Generator, a: Array, case: Case, pattern: Array, read: Any = True) -> Array:
+    """Adds enough of an orthogonal `pattern` to those matrices whose part `read` needs it."""
+    if rng.random() < _LEFT_AS_DRAWN:
+        return a
+    finite = _finite(a)
+    weight = np.abs(finite * read).sum(-1, keepdims=True).max(-2, keepdims=True)
+    added = np.where(weight > 0, weight, 1) * rng.choice([-2, 2], a.shape[-1]) * pattern
+    return np.where(_is_sound(np.where(read, a, 0), case)[..., None, None], a, finite + added)
+
+
+def _of_full_rank(rng: Generator, a: Array, case: Case) -> Array:
+    if "hermitian" in case.attrs:
+        return _strengthened(rng, _mirrored(a), case, np.eye(a.shape[-1]))
+    return _strengthened(rng, a, case, rng.permutation(np.eye(*a.shape[-2:])))
+
+
+def _mirrored(a: Array) -> Array:
+    below = np.tril(a, -1)
+    return np.where(np.eye(a.shape[-1], dtype=bool), a.real, below + below.mT.conj())
+
+
+def _of_any_rank(rng: Generator, a: Array, case: Case) -> Array:
+    if rng.random() < 0.6:
+        return _of_full_rank(rng, a, case)
+    return _mirrored(a) if "hermitian" in case.attrs else a
+
+
+def _as_tensor(rng: Generator, a: Array, case: Case) -> Array:
+    moved = case.attrs.get("axes", ())
+    last = range(-len(moved), 0)
+    ordered = np.moveaxis(a, moved, last)
+    matrix = _of_full_rank(rng, ordered.reshape(math.isqrt(a.size), -1), case)
+    return np.moveaxis(matrix.reshape(ordered.shape), last, moved)
+
+
+def _triangular(rng: Generator, a: Array, case: Case) -> Array:
+    """The other triangle stays as drawn, since nothing may read it."""
+    side, first = a.shape[-1], case.args[0]
+    lower = first[1] if isinstance(first, tuple) else case.attrs.get("lower")
+    read = np.tri(side, dtype=bool) if lower else np.tri(side, dtype=bool).T
+    if "unit_diagonal" not in case.attrs:
+        return np.where(read, _strengthened(rng, a, case, np.eye(side), read), a)
+    if _is_sound(np.where(np.eye(side), 1, np.where(read, a, 0)), case).all():
+        return a
+    return np.asarray(a / np.abs(_finite(a)).sum(-1, keepdims=True).clip(1))
+
+
+def _hermitian(rng: Generator, a: Array, case: Case) -> Array:
+    """Some stay as drawn, since one triangle or the mean of both stands for the matrix."""
+    return a if rng.random() < 0.3 else _mirrored(a)
+
+
+def _positive_definite(rng: Generator, a: Array, case: Case) -> Array:
+    if rng.random() < _LEFT_AS_DRAWN / 3:
+        return _mirrored(a)
+    finite = _finite(a)
+    gram = finite @ finite.mT.conj() / (np.abs(finite).max() or 1)
+    trace = np.linalg.trace(gram).real[..., None, None]
+    shifted = gram + np.where(trace > 0, trace, 1) * rng.choice([1, 0.1, 0.01]) * np.eye(
+        a.shape[-1]
+    )
+    mended = np.where(_is_sound(gram, case)[..., None, None], gram, shifted)
+    unread = "symmetrize_input" in case.attrs and rng.random() < 0.5
+    return np.asarray(np.tril(mended) + np.triu(finite, 1) if unread else mended)
+
+
+def _mostly_finite(rng: Generator, a: Array, case: Case) -> Array:
+    return a if rng.random() < 0.3 else _finite(a)
+
+
+def _often_singular(rng: Generator, a: Array, case: Case) -> Array:
+    """Any row or column may become a multiple of another."""
+    a = _mostly_finite(rng, a, case)
+    if rng.random() < 0.35:
+        lines = a if rng.random() < 0.5 else a.mT
+        changed, source = rng.integers(lines.shape[-1], size=2)
+        lines[..., changed] = rng.choice([0, 1, -0.5]) * lines[..., source]
+    return a
+
+
+full_rank = _of_leading(_of_full_rank)
+any_rank = _of_leading(_of_any_rank)
+invertible_tensor = _of_leading(_as_tensor)
+triangular = _of_leading(_triangular)
+hermitian = _of_leading(_hermitian)
+positive_definite = _of_leading(_positive_definite)
+often_singular = _of_leading(_often_singular)
+mostly_finite = _of_leading(_mostly_finite)

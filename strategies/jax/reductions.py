@@ -1,0 +1,195 @@
+"""Calls of reductions, scans, and the methods of ufuncs."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fuzzops.core.case import Call, Case
+from fuzzops.core.dtypes import (
+    BOOL,
+    COMPLEX,
+    COMPLEX64,
+    FLOAT32,
+    FLOAT64,
+    INTEGER,
+    Array,
+    DType,
+    finfo,
+    is_complex,
+    is_float,
+    is_inexact,
+    part_dtype,
+)
+from fuzzops.core.trees import Tensor
+from fuzzops.strategies.calls import (
+    DEFAULT,
+    FLAG,
+    Option,
+    an_axis,
+    axes_or_none,
+    chosen,
+    index_dtype,
+    one,
+    stretched,
+)
+from fuzzops.strategies.domain import EVERYTHING, Domain
+from fuzzops.strategies.jax.function import Builder, Domains
+from fuzzops.strategies.ops.calls import flag, some_axes
+from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled, sizes
+
+NONFINITE = (math.inf, -math.inf, math.nan)
+
+
+def with_tensors(call: Call, **tensors: Tensor | None) -> Call:
+    """Passes by keyword those that are not None."""
+    given = {name: each for name, each in tensors.items() if each is not None}
+    return Call(*call.args, given, **call.attrs) if given else call
+
+
+def any_axes(draw: Draw, x: Tensor) -> Any:
+    return () if one_in(draw, 20) else axes_or_none(draw, x)
+
+
+def plain_axis(draw: Draw, x: Tensor) -> int:
+    return pick(draw, range(x.ndim))
+
+
+def plain_axes(draw: Draw, x: Tensor) -> tuple[int, ...]:
+    if not x.ndim or one_in(draw, 12):
+        return ()
+    return tuple(each % x.ndim for each in some_axes(draw, range(x.ndim), x.ndim))
+
+
+def reduced_axes(x: Any, axis: Any) -> list[int]:
+    stated = range(x.ndim) if axis is None else np.ravel(axis)
+    return [int(each) % x.ndim for each in stated]
+
+
+def mask_or_none(draw: Draw, x: Tensor) -> Tensor | None:
+    return stretched(draw, x, BOOL) if one_in(draw, 3) else None
+
+
+def accumulator(draw: Draw, x: Tensor) -> Any:
+    """A `dtype` in which the elements keep their kind, or gain from it, or become truth values."""
+    if not one_in(draw, 3):
+        return DEFAULT
+    if is_complex(x.dtype):
+        return pick(draw, COMPLEX)
+    if is_float(x.dtype):
+        return pick(draw, (FLOAT32, x.dtype, x.dtype, FLOAT64, COMPLEX64, BOOL))
+    return pick(draw, (*INTEGER, FLOAT32, BOOL))
+
+
+def same_kind(draw: Draw, x: Tensor) -> Any:
+    """A `dtype` for operations that are not defined on every kind."""
+    if x.dtype == BOOL or not one_in(draw, 4):
+        return DEFAULT
+    if is_inexact(x.dtype):
+        return pick(draw, COMPLEX if is_complex(x.dtype) else (FLOAT32, FLOAT64))
+    return pick(draw, INTEGER)
+
+
+def start(draw: Draw, x: Tensor) -> Any:
+    if x.dtype == BOOL:
+        return flag(draw)
+    return pick(draw, (2, 0, 1, 7, *((-1, 0.5, -1.5, 2.0) if is_inexact(x.dtype) else ())))
+
+
+def two_starts(draw: Draw, x: Tensor) -> Any:
+    return (start(draw, x), start(draw, x)) if flag(draw) else start(draw, x)
+
+
+def reducing(
+    initial: Callable[[Draw, Tensor], Any] | None = start, identity: bool = True, **options: Option
+) -> Builder:
+    """With `where`, and with `initial` now and then, or whenever no `identity` can stand in."""
+    usual: dict[str, Option] = {"axis": any_axes, "keepdims": FLAG}
+    plain = one(**(usual | options))
+
+    def build(draw: Draw, x: Tensor) -> Call:
+        call, where = plain(draw, x), mask_or_none(draw, x)
+        needed = not identity and (where is not None or not x.size)
+        if initial is not None and (needed or one_in(draw, 3)):
+            call = Call(x, **call.attrs, initial=initial(draw, x))
+        return with_tensors(call, where=where)
+
+    return build
+
+
+def locating(draw: Draw, x: Tensor) -> Call:
+    axis = plain_axis(draw, x)
+    roomy = [each for each in INTEGER if np.iinfo(each).max >= x.shape[axis] - 1]
+    return Call(x, axis=axis, index_dtype=pick(draw, roomy))
+
+
+def segments(**options: Option) -> Builder:
+    def build(draw: Draw, x: Tensor) -> Call:
+        starts = Tensor((pick(draw, range(1, 9)),), index_dtype(draw))
+        return Call(x, starts, **chosen(draw, x, axis=an_axis, **options))
+
+    return build
+
+
+def segment_domains(values: Domain = EVERYTHING) -> Domains:
+    return lambda case: (values, Domain(0, case.arrays[0].shape[case.attrs.get("axis", 0)] - 1))
+
+
+def rising_starts(rng: np.random.Generator, case: Case) -> Sequence[Array]:
+    return case.arrays[0], np.sort(case.arrays[1])
+
+
+def outer_pair(draw: Draw, x: Tensor) -> Call:
+    other = Tensor(sizes(draw, pick(draw, (1, 0, 2)), max(5000 // max(x.size, 1), 2)), x.dtype)
+    return Call(*shuffled(draw, (x, other)))
+
+
+def bounded_products(rng: np.random.Generator, case: Case) -> Sequence[Array]:
+    """Magnitudes so near to 1 that no order of multiplying leaves the range of the dtype."""
+    x, *others = case.arrays
+    if not is_inexact(x.dtype):
+        return case.arrays
+    dtypes: list[DType] = [x.dtype, case.attrs.get("dtype", x.dtype)]
+    room = min(-np.log(float(finfo(part_dtype(y)).tiny)) for y in dtypes if is_inexact(y)) / 2
+    wide = x.astype(np.result_type(x.dtype, FLOAT64))
+    logs = np.nan_to_num(np.log(np.abs(wide)), posinf=0, neginf=0)
+    axes = tuple(reduced_axes(x, case.attrs.get("axis", case.attrs.get("axes"))))
+    power = np.minimum(room / np.abs(logs).sum(axes, keepdims=True), 1)
+    return wide * np.exp(logs * (power - 1)), *others
+
+
+def differencing(draw: Draw, x: Tensor) -> Call:
+    axis = an_axis(draw, x)
+
+    def edge() -> Tensor | None:
+        shape = list(x.shape)
+        shape[axis] = pick(draw, (1, 2, 3, 0))
+        return pick(draw, (None, Tensor((), x.dtype), Tensor(tuple(shape), x.dtype)))
+
+    call = Call(x, n=pick(draw, (1, 1, 2, 2, 3, 5, 0)), axis=axis)
+    return with_tensors(call, prepend=edge(), append=edge())
+
+
+def flat_differencing(draw: Draw, x: Tensor) -> Call:
+    edges = (None, *(Tensor(shape, x.dtype) for shape in ((), (3,), (2, 2), (0,))))
+    return with_tensors(Call(x), to_end=pick(draw, edges), to_begin=pick(draw, edges))
+
+
+def tracing(draw: Draw, x: Tensor) -> Call:
+    first, second = (each - x.ndim * flag(draw) for each in shuffled(draw, range(x.ndim))[:2])
+    offset = pick(draw, (0, 1, -1, 2, -3, x.shape[second] - 1, -x.shape[first], 300))
+    return Call(x, offset=offset, axis1=first, axis2=second, **chosen(draw, x, dtype=accumulator))
+
+
+def nearly_equal(rng: np.random.Generator, case: Case) -> Sequence[Array]:
+    """Operands that differ in few elements, since a single one decides the answer."""
+    x, y = case.arrays
+    if x.size < y.size or not y.size or rng.random() < 0.1:
+        return x, y
+    twin = np.resize(x, y.shape)
+    if x.size > y.size:
+        x = np.broadcast_to(twin, x.shape)
+    nudged = twin * (1 + 2.0 ** -rng.uniform(0, 20) * rng.choice([-1, 1]))
+    changed = rng.random(y.shape) < rng.choice([0, 1, 1, 2]) / y.size
+    return x, np.where(changed, y if rng.random() < 0.4 else nudged.astype(y.dtype), twin)
