@@ -37,7 +37,7 @@ class TimeIsUp(BaseException):
 def _jitted(target) -> Callable[[Case], Callable]:
     """One jitted function for each choice of attributes, which caches a compile for each shape."""
     made = {}
-    return lambda case: made.setdefault(repr(case.attrs), jax.jit(target.construct(case)))
+    return lambda case: made.setdefault(repr(case.attrs), jax.jit(target.subject.construct(case)))
 
 
 def _reference(kernel: fuzzops.Kernel, args, attrs) -> list[np.ndarray]:
@@ -60,7 +60,7 @@ def with_check_grads(kernel: fuzzops.Kernel) -> Callable[[Case], None]:
     def test(case: Case) -> None:
         function = jitted(case)
         _assert_outputs(kernel, case, function(*case.args))
-        varying = kernel._target.model(case).differentiable
+        varying = kernel._target.reference.bind(case).differentiable
         if any(is_float(x.dtype) and x.itemsize == 2 for x in case.args):
             return  # Authors leave check_grads out in 16 bits, where it rejects everything.
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.command import fuzzops
 from fuzzops.core.settings import Settings
 from fuzzops.corpus import store
-from fuzzops.engine.case_runner import Examiner
+from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.suites import registry
 
 
@@ -23,8 +23,8 @@ def first_sightings(folder: Path, report: dict) -> tuple[dict[str, tuple[float, 
     sightings, others = {}, []
     stored = [x for x in store.read([folder / "fuzzops-corpus"]).findings if x.id in times]
     for finding in sorted(stored, key=lambda each: times[each.id]):
-        examiner = Examiner(registry.one(finding.target), Settings())
-        if (reason := examiner.known_reason(finding.failure)) is None:
+        runner = CaseRunner(registry.one(finding.target), Settings())
+        if (reason := runner.triage.reason(finding.failure)) is None:
             others.append(f"{finding.target}: {finding.check} [{finding.id}]")
         else:
             sightings.setdefault(reason, (times[finding.id], finding.target))
@@ -46,8 +46,8 @@ def main() -> None:
     present = {
         known.reason
         for target in registry.select(options.words)
-        for known in Examiner(target, Settings()).known_failures
-        if not target.absent
+        for known in CaseRunner(target, Settings()).known_failures
+        if not target.subject.is_absent()
     }
     for reason, (seconds, target) in sightings.items():
         print(f"{seconds:7.0f} s  {target}: {reason}")

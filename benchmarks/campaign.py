@@ -10,8 +10,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.command import fuzzops, processes_in
-from fuzzops.runner.memory import footprint
+from benchmarks.command import footprint, fuzzops, processes_in
 
 FAULTS = {
     "segfault": "crash",

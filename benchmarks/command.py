@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 
 @dataclass
 class Outcome:
@@ -53,3 +55,12 @@ def processes_in(folder) -> list[int]:
             if os.readlink(f"/proc/{name}/cwd") == os.path.realpath(folder):
                 found.append(int(name))
     return found
+
+
+def footprint(process: int | str) -> tuple[int, int]:
+    """Return a process's resident bytes and its number of memory maps, or zeros if it is gone."""
+    try:
+        maps = Path(f"/proc/{process}/maps").read_bytes().count(b"\n")
+        return psutil.Process(int(process)).memory_info().rss, maps
+    except (OSError, psutil.Error):
+        return 0, 0

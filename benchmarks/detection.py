@@ -15,10 +15,11 @@ import jax
 
 from benchmarks import baselines
 from benchmarks.kernels import HELD_OUT, SUBJECTS
+from benchmarks.searching import searched
 from benchmarks.subjects import BY_NAME, kernel, on_cores
-from fuzzops.core.batch import Harvest
 from fuzzops.core.settings import Settings
 from fuzzops.engine.search import Search
+from fuzzops.report.text import describe
 
 BASELINES = {"fixed": baselines.fixed_shapes, "hypothesis": baselines.plain_hypothesis}
 _compiles = []
@@ -51,17 +52,17 @@ def run(job: Job) -> Job:
             job.found_after, job.detail = time.time() - start, type(error).__name__
         return job
     target = kernel(subject, job.fault)._target
-    search, harvest = Search(target, Settings(job.seed, shrink=False)), Harvest(target.name)
-    search.run(itertools.count(), harvest, start + job.seconds, first_only=True)
-    job.detail = f"{harvest.tally.signatures} signatures, {harvest.tally.cases} cases"
-    if harvest.findings:
-        job.found_after, finding = time.time() - start, harvest.findings[0]
+    search = Search(target, Settings(job.seed))
+    report = searched(search, itertools.count(), start + job.seconds, lambda x: x.findings)
+    job.detail = f"{report.signatures} signatures, {report.cases} cases"
+    if report.findings:
+        job.found_after, finding = time.time() - start, report.findings[0]
         if job.shrink:
             before = len(_compiles)
             finding = search.shrunk(finding)
             job.compiles = len(_compiles) - before
             job.minimal = job.fault is not None and _is_minimal(job, target, finding)
-        job.detail += f"\n{finding}"
+        job.detail += f"\n{describe(finding)}"
     return job
 
 

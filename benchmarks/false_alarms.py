@@ -7,31 +7,26 @@ python -m benchmarks.false_alarms --first-tries --cases 100000
 import argparse
 import itertools
 import time
-from pathlib import Path
 
 import jax
 
 from benchmarks.newcomers import FIRST_TRIES, first_try
+from benchmarks.searching import searched
 from benchmarks.subjects import BY_NAME, kernel, on_cores
-from fuzzops.core.batch import Harvest
+from fuzzops.core.batch import ResultBatch
 from fuzzops.core.settings import DEFAULT_CORPUS, Settings
-from fuzzops.corpus import store
 from fuzzops.engine.search import Search
 
 
-def run(job: tuple[str, str | None, int, int, int]) -> Harvest:
+def run(job: tuple[str, str | None, int, int, int]) -> ResultBatch:
     name, dtype, seed, cases, density = job
     jax.clear_caches()
     target = (first_try(name, dtype) if dtype else kernel(BY_NAME[name]))._target
-    search, harvest = Search(target, Settings(seed, shrink=False)), Harvest(f"{name} {dtype or ''}")
+    search = Search(target, Settings(seed, corpus=DEFAULT_CORPUS))
     search.plan.density = density
-    search.run(
-        itertools.takewhile(lambda _: harvest.tally.cases < cases, itertools.count()), harvest
-    )
-    for finding in harvest.findings:
-        finding.path = str(store.save(finding, Path(DEFAULT_CORPUS)))
-    harvest.notices, harvest.findings = list(map(str, harvest.findings)), []
-    return harvest
+    report = searched(search, itertools.count(), enough=lambda report: report.cases >= cases)
+    (tally,) = report.tallies.values()
+    return ResultBatch(f"{name} {dtype or ''}", tally, notices=list(map(str, report.findings)))
 
 
 def main() -> None:
@@ -52,13 +47,13 @@ def main() -> None:
     share = -(-options.cases // len(subjects))
     jobs = [(*each, options.seed, share, options.density) for each in subjects]
     start, done = time.time(), []
-    for harvest in on_cores(run, jobs, options.n):
-        done.append(harvest)
-        tally = harvest.tally
+    for batch in on_cores(run, jobs, options.n):
+        done.append(batch)
+        tally = batch.tally
         print(
-            f"{time.time() - start:5.0f} s  {harvest.target:24} {tally.cases:7} cases, "
+            f"{time.time() - start:5.0f} s  {batch.target:24} {tally.cases:7} cases, "
             f"{tally.signatures:4} signatures, {tally.inconclusive:5} inconclusive",
-            *harvest.notices,
+            *batch.notices,
             sep="\n",
             flush=True,
         )

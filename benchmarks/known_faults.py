@@ -25,14 +25,14 @@ import numpy as np
 
 from fuzzops.core.dtypes import is_inexact
 from fuzzops.core.settings import Settings
-from fuzzops.engine.case_runner import Examiner
+from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.engine.plan import filled
 from fuzzops.oracle.perturbation import widened
 from fuzzops.oracle.sifting import sifted
 from fuzzops.oracle.slope_verdict import sum_to
 from fuzzops.strategies.sampling import sample
 from fuzzops.suites import registry
-from fuzzops.suites.jax.target import FunctionTarget
+from fuzzops.suites.jax.target import FunctionSubject
 
 SOUND, FLIPPED, DOUBLED, ONE = range(4)
 ERRORS = {FLIPPED: "flipped sign", DOUBLED: "factor of 2"}
@@ -69,7 +69,7 @@ def spread(region, shape):
 
 
 def right_outputs(target, case):
-    model = target.model(case)
+    model = target.reference.bind(case)
     floats = [each.astype(float) for each in case.arrays] if model.converted else case.arrays
     return model.forward(widened(floats))
 
@@ -84,11 +84,12 @@ def _spoilt_slope(primals, tangents):
     return primals[0], spoilt(tangents[0], primals[1], jnp)
 
 
-class Planted(FunctionTarget):
+class Planted(FunctionSubject):
     """A function whose error is set for each case, so that one compile serves them all."""
 
     def __init__(self, target):
-        super().__init__(target.declared, target.known)
+        super().__init__(target.subject.declared)
+        self._target = target
         self.check, self.error, self.region = "output", SOUND, np.zeros((), bool)
         self.changed = False
 
@@ -125,7 +126,7 @@ class Planted(FunctionTarget):
             outputs = [np.asarray(x) for x in jax.tree.leaves(real(*arrays))]
             if self.check != "output" or self.error == SOUND:
                 return outputs
-            right = right_outputs(self, case.with_arrays(arrays))
+            right = right_outputs(self._target, case.with_arrays(arrays))
             return [self._spoilt_output(*each) for each in zip(outputs, right)]
 
         return planted
@@ -165,34 +166,34 @@ def can_be_spoilt(seen, target, case, region):
     return (ordinary & spread(region, right.shape)).any()
 
 
-def cases_inside(examiner, known, seed):
+def cases_inside(runner, known, seed):
     """Cases with their regions, from several signatures. The pinned dtype comes first."""
-    target, seen = examiner.target, known.seen
-    pinned = [each.dtype for each in target.written(known.pinned).arrays]
-    dtypes = [each for each in target.space.dtypes if each in seen.dtypes] or [None]
+    target, seen = runner.target, known.seen
+    pinned = [each.dtype for each in target.space.written(known.pinned).arrays]
+    dtypes = [each for each in target.space.strategy.dtypes if each in seen.dtypes] or [None]
     dtypes.sort(key=lambda each: (each not in pinned[:1], each is None or not is_inexact(each)))
-    endings = [each for each in examiner.faults if not excuses_values(each)]
+    endings = [each for each in runner.triage.faults if not excuses_values(each)]
     found = 0
     for draw in range(DRAWS):
         dtype = dtypes[(found + draw // 10) % len(dtypes)]
-        signature = sample(target.space.signatures(dtype), seed, target.name, draw)
+        signature = sample(target.space.strategy.signatures(dtype), seed, target.name, draw)
         if sum(each.size for each in signature.arrays) > LARGEST:
             continue
-        drawn = map(examiner.short_of_hangs, islice(filled(target, signature, seed), FILLS))
+        drawn = map(runner.short_of_hangs, islice(filled(target, signature, seed), FILLS))
         safe = (x for x in drawn if not any(each.fatal and each.when(x) for each in endings))
         safe = (x for x in safe if not any(each._covers("hang", x) for each in endings))
         regions = ((x, region_of(seen, target, x)) for x in safe)
         inside = ((x, region) for x, region in regions if can_be_spoilt(seen, target, x, region))
         taken = 0
         for case, region in islice(inside, CASES if signature.arrays else 1):
-            failure = examiner.examine(case, ["infer"]).failure if not taken else None
+            failure = runner.examine(case, ["infer"]).failure if not taken else None
             if failure is not None:
                 break  # The call is refused, or gives the wrong types.
             taken += 1
             yield case, region
         if (found := found + bool(taken)) == SIGNATURES:
             break
-    case = target.written(known.pinned)
+    case = target.space.written(known.pinned)
     yield case, region_of(seen, target, case)
 
 
@@ -218,22 +219,22 @@ def are_alike(failure, other):
     return np.array_equal(*wrong, equal_nan=True)
 
 
-def outcome(examiner, case, error):
-    target = examiner.target
+def outcome(runner, case, error):
+    planted = runner.target.subject
 
     def failures_with(error):
-        target.error = error
-        return examiner.examine(case, [target.check]).failures
+        planted.error = error
+        return runner.examine(case, [planted.check]).failures
 
     def any_new(failures):
-        return any(examiner.known_reason(each) is None for each in failures)
+        return any(runner.triage.reason(each) is None for each in failures)
 
-    target.changed = target.check != "output"
+    planted.changed = planted.check != "output"
     failures = failures_with(error)
-    if not target.changed:
+    if not planted.changed:
         return NO_ERROR
-    if target.check in DERIVATIVES and not any_new(failures):
-        faults = examiner.faults
+    if planted.check in DERIVATIVES and not any_new(failures):
+        faults = runner.triage.faults
         failures = [x for each in failures for x in with_lost_slopes_spoilt(each, error, faults)]
     if any_new(failures):
         return UNSEEN if any_new(failures_with(SOUND)) else REPORTED
@@ -244,13 +245,13 @@ def outcome(examiner, case, error):
     return NO_ERROR if unchanged else EXCUSED
 
 
-def outcomes(examiner, known, seed, errors=ERRORS):
+def outcomes(runner, known, seed, errors=ERRORS):
     """What became of each error in the region of one fault."""
-    target, found = examiner.target, dict.fromkeys(errors, NO_ERROR)
-    target.check = known.check
-    for case, target.region in cases_inside(examiner, known, seed):
+    planted, found = runner.target.subject, dict.fromkeys(errors, NO_ERROR)
+    planted.check = known.check
+    for case, planted.region in cases_inside(runner, known, seed):
         for error in [each for each in errors if found[each] != REPORTED]:
-            found[error] = min(found[error], outcome(examiner, case, error), key=OUTCOMES.index)
+            found[error] = min(found[error], outcome(runner, case, error), key=OUTCOMES.index)
         if set(found.values()) == {REPORTED}:
             break
     return found
@@ -261,12 +262,16 @@ def is_reported(found):
     return set(found.values()) - {NO_ERROR} == {REPORTED}
 
 
-def examiners(pattern):
+def case_runners(pattern):
     for name, target in registry.library().items():
-        if isinstance(target, FunctionTarget) and not target.absent and fnmatch(name, pattern):
-            examiner = Examiner(Planted(target), Settings())
-            if examiner.faults:
-                yield examiner
+        if (
+            isinstance(target.subject, FunctionSubject)
+            and not target.subject.is_absent()
+            and fnmatch(name, pattern)
+        ):
+            runner = CaseRunner(replace(target, subject=Planted(target)), Settings())
+            if runner.triage.faults:
+                yield runner
 
 
 def share(count, total):
@@ -281,13 +286,13 @@ def described(found):
     return "; ".join(f"{(ERRORS | LAST_RESORT)[error]}: {each}" for error, each in found.items())
 
 
-def in_each_region(examiner, errors, options):
+def in_each_region(runner, errors, options):
     found = []
-    for known in filter(excuses_values, examiner.faults):
+    for known in filter(excuses_values, runner.triage.faults):
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            found.append(outcomes(examiner, known, options.seed, errors))
+            found.append(outcomes(runner, known, options.seed, errors))
         if options.regions and not is_reported(found[-1]):
-            name = examiner.target.name
+            name = runner.target.name
             print(f"  a region of {name} ({known.reason}): {described(found[-1])}", flush=True)
         if not options.regions and set(best_of(found).values()) == {REPORTED}:
             break
@@ -301,18 +306,18 @@ def main():
     parser.add_argument("--regions", action="store_true", help="try every region, and list misses")
     options = parser.parse_args()
     counts = Counter()
-    for examiner in examiners(options.pattern):
-        if not (found := in_each_region(examiner, ERRORS, options)):
+    for runner in case_runners(options.pattern):
+        if not (found := in_each_region(runner, ERRORS, options)):
             counts["valueless"] += 1
             continue
         counts.update(functions=1, regions=len(found), in_regions=sum(map(is_reported, found)))
         is_unchanged = set(best_of(found).values()) == {NO_ERROR}
         if is_unchanged:
-            found = in_each_region(examiner, LAST_RESORT, options)
+            found = in_each_region(runner, LAST_RESORT, options)
         if is_reported(best_of(found)):
             counts.update(reported=1, by_last_resort=int(is_unchanged))
         else:
-            print(f"{examiner.target.name}: {described(best_of(found))}", flush=True)
+            print(f"{runner.target.name}: {described(best_of(found))}", flush=True)
     print(f"JAX {version('jax')}, seed {options.seed}, {time.process_time():.0f} s of CPU")
     print(f"Functions with the errors reported: {share(counts['reported'], counts['functions'])}")
     print(f"Of those, {counts['by_last_resort']} had nothing to flip or double, and got a 1")

@@ -10,8 +10,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.command import fuzzops, processes_in
-from fuzzops.runner.memory import footprint
+from benchmarks.command import footprint, fuzzops, processes_in
 
 # A new constant for each signature, so that no compile is shared.
 KERNEL = """

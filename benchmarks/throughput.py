@@ -16,8 +16,8 @@ import jax
 
 from benchmarks import baselines
 from benchmarks.newcomers import first_try
+from benchmarks.searching import searched
 from benchmarks.subjects import on_cores
-from fuzzops.core.batch import Harvest
 from fuzzops.core.settings import Settings
 from fuzzops.engine.search import Search
 
@@ -29,8 +29,8 @@ _ACTIVITIES = {
     "Trial.transformed": "tracing, compiling and kernels",
     "to_numpy": "tracing, compiling and kernels",
     "own_rules": "tracing, compiling and kernels",
-    "UserTarget._model.<locals>.forward": "references",
-    "Space.fill": "filling arrays",
+    "KernelReference._bind.<locals>.forward": "references",
+    "CaseStrategy.fill": "filling arrays",
 }
 
 
@@ -55,11 +55,11 @@ def _sampled(split: Counter[str]) -> Iterator[None]:
 
 
 def _fuzzops(name: str, seed: int, seconds: float) -> Counter[str]:
-    counts, harvest = Counter(), Harvest(name)
+    counts = Counter()
     search = Search(first_try(name, "float32")._target, Settings(seed, checks=("output", "grad")))
     with _sampled(counts):
-        search.run(itertools.count(), harvest, time.time() + seconds)
-    tally = harvest.tally
+        report = searched(search, itertools.count(), time.time() + seconds)
+    (tally,) = report.tallies.values()
     counts.update(cases=tally.ran["grad"] - tally.undecided["grad"], signatures=tally.signatures)
     return counts
 

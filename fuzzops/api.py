@@ -10,21 +10,24 @@ from pathlib import Path
 from typing import Any
 
 import hypothesis
+from hypothesis import strategies as st
 
 from fuzzops.core import settings as options
-from fuzzops.core.batch import Harvest
+from fuzzops.core.batch import ResultBatch
 from fuzzops.core.case import Case
 from fuzzops.core.errors import SetupError
 from fuzzops.core.finding import Finding
 from fuzzops.core.settings import Settings
-from fuzzops.engine.case_runner import Examiner
+from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.engine.target import Target
 from fuzzops.execution.devices import require_device
 from fuzzops.kernel.kernel import Kernel, default_name
-from fuzzops.plugin import RUNS
 from fuzzops.report.results import Report
-from fuzzops.runner.in_process import Call
+from fuzzops.report.text import describe
+from fuzzops.runner.in_process import DirectRun
+from fuzzops.runner.run import RUNS
 from fuzzops.runner.stored_for_call import home_of_call, stored_for_call
+from fuzzops.strategies.base import CaseStrategy
 from fuzzops.suites import registry
 
 DEFAULT_SECONDS = 10.0
@@ -44,12 +47,11 @@ def _settings(**stated: Any) -> Settings:
 
 
 def _run(target: Target, settings: Settings, first_only: bool) -> Report:
-    if not target.built_in:
-        target.home = home_of_call()
-    call, corpus = Call(target, settings, first_only), stored_for_call(target, settings)
+    registry.set_home(target, home_of_call())
+    call, corpus = DirectRun(target, settings, first_only), stored_for_call(target, settings)
     call.make(corpus.findings)
     report = call.report
-    report.add(Harvest("", errors=corpus.problems))
+    report.add(ResultBatch("", errors=corpus.problems))
     for notice in (*report.notices, *(report.errors if report.exit_status == 1 else ())):
         warnings.warn(f"fuzzops: {notice}", stacklevel=3)
     if report.exit_status == 2:
@@ -160,20 +162,21 @@ def verify(case: Case) -> None:
     if not isinstance(case, Case):
         raise SetupError(f"verify() takes a case of fuzzops.strategies, got {case!r:.80}")
     target = registry.one(case.owner or case.target)
-    examiner = Examiner(target, Settings(device=RUNS[-1].settings.get("device") if RUNS else None))
-    endings = (x for x in examiner.known_failures if x.fatal or x.check == "hang")
-    if target.in_library and any(each.when(case) for each in endings):
+    runner = CaseRunner(target, Settings(device=RUNS[-1].settings.get("device") if RUNS else None))
+    endings = (x for x in runner.triage.known if x.fatal or x.check == "hang")
+    if any(each._catalogued and each.when(case) for each in endings):
         return  # It is known to end the process, or never to end.
     try:
-        verdict = examiner.examine(case, _VERIFIED, thorough=True)
+        verdict = runner.examine(case, _VERIFIED, thorough=True)
     finally:
-        target.release()
-    if (failure := verdict.failure) is not None and examiner.known_reason(failure) is None:
-        raise AssertionError(str(Finding(failure, target.layout(case), target.source())))
+        target.reference.release()
+    if (failure := verdict.failure) is not None and runner.triage.reason(failure) is None:
+        finding = Finding(failure, target.space.layout(case), target.subject.source())
+        raise AssertionError(describe(finding))
     outcomes = [verdict.outcomes[each] for each in ("output", "grad") if each in verdict.outcomes]
     if failure is not None or not any(any(each.parts.values()) for each in outcomes):
         return
-    if not target.built_in and (errors := _what_cannot_be_judged(target, examiner.settings)):
+    if registry.is_users(target) and (errors := _what_cannot_be_judged(target, runner.settings)):
         raise SetupError(errors)
     if not any(each.conclusive for each in outcomes):
         if hypothesis.currently_in_test_context():
@@ -184,6 +187,25 @@ def verify(case: Case) -> None:
 @functools.lru_cache(maxsize=64)
 def _what_cannot_be_judged(target: Target, settings: Settings) -> str:
     """One case cannot tell bad luck from a part that no case judges. The shortest run can."""
-    call = Call(target, replace(settings, max_examples=1, checks=_VERIFIED, shrink=False), True)
+    call = DirectRun(
+        target, replace(settings, max_examples=1, checks=_VERIFIED, shrink=False), True
+    )
     call.make(stored=())
     return "; ".join(call.report.errors)
+
+
+def _strategy_of(target: str | Kernel) -> CaseStrategy:
+    return registry.one(target).space.strategy
+
+
+def cases(target: str | Kernel) -> st.SearchStrategy[Case]:
+    """Draw valid calls of a target, given by name or as a Kernel, for `fuzzops.verify`."""
+    return _strategy_of(target).cases()
+
+
+def invalid_cases(target: str | Kernel) -> st.SearchStrategy[Case]:
+    """Draw calls that break exactly one rule, each carrying the exception that it must raise."""
+    rules = _strategy_of(target).invalid()
+    if not rules:
+        raise SetupError(f"{target!r} declares no invalid calls")
+    return st.one_of(list(rules.values()))

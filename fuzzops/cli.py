@@ -1,4 +1,4 @@
-"""Internal: the `fuzzops` command. It checks its options before it imports JAX."""
+"""The `fuzzops` command. It checks its options before it imports JAX."""
 
 import argparse
 import os
@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import NoReturn
 
 from fuzzops.core import settings as options
@@ -39,6 +40,14 @@ _COMMANDS = {
         ("corpus",),
     ),
     "list": ("list targets and stored cases", "as for run", ("corpus",)),
+}
+# Named, and not imported, so that --help and bad usage answer at once.
+_HANDLERS = {
+    "run": "fuzzops.runner.commands:run",
+    "replay": "fuzzops.runner.commands:replay",
+    "shrink": "fuzzops.runner.commands:shrink",
+    "show": "fuzzops.runner.corpus_commands:show",
+    "list": "fuzzops.runner.corpus_commands:list_targets",
 }
 _REPORTING = (["run"], ["replay"], ["shrink"])
 
@@ -135,11 +144,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # References are small, and the cores belong to the workers.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         options.share_accelerators()
-        from fuzzops.runner import commands
-
-        status: int = getattr(commands, "list_" if command.name == "list" else command.name)(
-            command, settings
-        )
+        status: int = resolve_name(_HANDLERS[command.name])(command, settings)
         return status
     except SetupError as error:
         message = f"error: {' '.join(str(error).splitlines())}"

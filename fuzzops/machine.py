@@ -29,12 +29,15 @@ from fuzzops.strategies.programs.family import TAME
 from fuzzops.strategies.programs.state import TRAINED, VELOCITY
 from fuzzops.strategies.sampling import sample
 from fuzzops.strategies.values import arrays, recipes
-from fuzzops.suites.programs.network import NetworkTarget
+from fuzzops.suites.programs.base import ProgramSubject
+from fuzzops.suites.programs.network import NetworkSpace
+from fuzzops.suites.programs.network_reference import NetworkReference
 from fuzzops.suites.programs.steps_code import StepsCode
 
 __all__ = ["NetworkMachine"]
 
-_TARGET = NetworkTarget(FAMILIES["programs.steps"])
+_SPACE = NetworkSpace(FAMILIES["programs.steps"])
+_SUBJECT, _REFERENCE = ProgramSubject(_SPACE), NetworkReference(_SPACE.blueprint)
 _RATE, _MOMENTUM = 0.125, 0.9
 
 
@@ -51,10 +54,10 @@ class _Design:
 
 @cache
 def _design(number: int) -> _Design:
-    drawn = sample(_TARGET.space.signatures(FLOAT[number % len(FLOAT)]), "machine", number)
+    drawn = sample(_SPACE.strategy.signatures(FLOAT[number % len(FLOAT)]), "machine", number)
     signature = replace(drawn, args=drawn.args[:1])
-    blueprint, compiled = _TARGET.blueprint(signature), nn.jit(lambda f, *inputs: f(*inputs))
-    build = _TARGET.load(signature)["Net"]
+    blueprint, compiled = _SPACE.blueprint(signature), nn.jit(lambda f, *inputs: f(*inputs))
+    build = _SUBJECT.load(signature)["Net"]
     return _Design(signature, blueprint, StepsCode(blueprint), build, compiled)
 
 
@@ -77,7 +80,7 @@ class NetworkMachine(RuleBasedStateMachine):
         )
         recipe = data.draw(recipes(len(design.signature.arrays)), label="values")
         names = design.code.network.names.values()
-        self._tensors = dict(zip(names, _TARGET.space.fill(design.signature, recipe).arrays))
+        self._tensors = dict(zip(names, _SPACE.strategy.fill(design.signature, recipe).arrays))
         self._training = False
         self._net = design.build(*(self._tensors[name] for name in design.code.network.initial))
 
@@ -100,9 +103,10 @@ class NetworkMachine(RuleBasedStateMachine):
             result = design.compiled(function, *inputs) if step.compiled else function(*inputs)
         slots = tuple(Slot(x.shape, x.dtype, len(self._tensors)) for x in given)
         steps = (Step("set_train", mode=self._training), replace(step, tensors=slots))
-        source = Case(_TARGET.name, (*self._tensors.values(), *given), {})
-        case = _TARGET.case_of(replace(design.blueprint, steps=steps), source)
-        trial, state = Trial(_TARGET, case, Program(_TARGET, case)), self._state()
+        source = Case(_SPACE.name, (*self._tensors.values(), *given), {})
+        case = _SPACE.case_of(replace(design.blueprint, steps=steps), source)
+        program = Program(_SUBJECT, case, lambda: _SPACE.layout(case).tensors, tuple)
+        trial, state = Trial(program, _REFERENCE, case), self._state()
         trial.outputs = to_numpy([result, [*state.values()], [x.value for x in log.summaries]])
         with np.errstate(all="ignore"):
             outcome = output(trial)

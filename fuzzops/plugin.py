@@ -1,4 +1,4 @@
-"""Internal: the pytest plugin. pytest loads it in every run, so it imports JAX only on demand."""
+"""The pytest plugin. pytest loads it in every run, so it imports JAX only on demand."""
 
 import os
 import secrets
@@ -11,12 +11,9 @@ import pytest
 
 from fuzzops.core import settings as options
 from fuzzops.core.errors import SetupError
-from fuzzops.runner.entry import ASSIGNMENTS
-from fuzzops.runner.run import Run
+from fuzzops.runner.origin import ASSIGNMENTS
+from fuzzops.runner.run import RUNS, Run
 from fuzzops.runner.signals import stopping_on_signals
-
-RUNS: list[Run] = []
-"""Each pytest run in progress, for `fuzzops.check` to follow."""
 
 RUN = pytest.StashKey[Run]()
 
@@ -106,12 +103,14 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> Any:
     if name != "fuzzops_targets":
         return None
-    from fuzzops.runner.collection import of_module, targets_in
+    from fuzzops.runner.module_items import of_module, targets_in
 
     options.share_accelerators()
     if ASSIGNMENTS:
         if ASSIGNMENTS[0].origin.node:
-            ASSIGNMENTS[0].serve(lambda: {each.name: each for each in targets_in(collector, obj)})
+            from fuzzops.runner.serving import serve
+
+            serve(ASSIGNMENTS[0], lambda: targets_in(collector, obj))
         return []
     try:
         return of_module(collector, obj, collector.config.stash[RUN])
@@ -138,9 +137,11 @@ def pytest_collection_modifyitems(
 ) -> Generator[None, None, None]:
     run = session.config.stash[RUN]
     if ASSIGNMENTS and not ASSIGNMENTS[0].origin.node:
-        ASSIGNMENTS[0].serve(ASSIGNMENTS[0].origin.named)
+        from fuzzops.runner.serving import serve
+
+        serve(ASSIGNMENTS[0])
     if run.words or run.started:
-        from fuzzops.runner.collection import of_words
+        from fuzzops.runner.command_items import of_words
 
         added = of_words(session, run, run.worker)
         for item in added:
@@ -197,4 +198,8 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
     if "controller" in vars(run) and run.controller.refusal:
         terminalreporter.line(f"fuzzops: {run.controller.refusal}", red=True)
     if run.reported and not run.started:
-        run.controller.summarize(terminalreporter)
+        from fuzzops.report.summary import for_pytest
+
+        terminalreporter.section("fuzzops")
+        for line in for_pytest(run.controller.report):
+            terminalreporter.line(line)

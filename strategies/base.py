@@ -15,7 +15,7 @@ from fuzzops.strategies.domain import Domain
 from fuzzops.strategies.values import Recipe, expand, recipes
 
 
-class Space(ABC):
+class CaseStrategy(ABC):
     """The calls of one target."""
 
     dtypes: Sequence[DType]

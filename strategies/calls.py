@@ -1,6 +1,6 @@
-"""Builders that many functions share, and the pieces that others are made of."""
+"""The builders of valid calls, for the built-in operators and for JAX's functions alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,10 +9,18 @@ from fuzzops.core.case import Call
 from fuzzops.core.dtypes import INTEGER, DType, is_inexact
 from fuzzops.core.trees import Tensor
 from fuzzops.strategies.domain import Domain
-from fuzzops.strategies.jax.function import Builder
-from fuzzops.strategies.ops.calls import axis, flag, some_axes
-from fuzzops.strategies.sizes import Draw, one_in, pick
+from fuzzops.strategies.sizes import MAX_RANK, Draw, one_in, pick, shape, shuffled
 
+Builder: TypeAlias = Callable[[Draw, Tensor], Call]
+"""Makes a valid call around a tensor, whose shape it changes only if it has to.
+
+A dict at the end of the arguments holds tensors that are passed by keyword.
+"""
+
+CallDrawer: TypeAlias = Callable[[Draw, DType], Call]
+"""Draws a valid call in a dtype, shapes and all. `on_any_shape` makes one of a Builder."""
+
+Shape: TypeAlias = tuple[int, ...]
 Option: TypeAlias = Sequence[Any] | Callable[[Draw, Tensor], Any]
 """The values of an attribute, the simplest first, or a function that draws one for a tensor."""
 
@@ -22,6 +30,36 @@ DEFAULT: Any = object()
 # Every dtype holds these exactly, and a compiler has rewrites for them.
 _WHOLE_SCALARS = (1, 0, 2, 3, 4, 7)
 _FLOAT_SCALARS = (*_WHOLE_SCALARS, -1, -2, 1.0, 2.0, -1.0, 0.5, -0.5, 1.5)
+
+
+def flag(draw: Draw) -> bool:
+    return one_in(draw, 2)
+
+
+def list_or_tuple(draw: Draw, items: Iterable[Any]) -> Sequence[Any]:
+    return list(items) if flag(draw) else tuple(items)
+
+
+def any_case(draw: Draw, word: str) -> str:
+    return pick(draw, [word, word, word, word.upper(), word.capitalize()])
+
+
+def either_sign(draw: Draw, index: int, rank: int) -> int:
+    return index - rank if flag(draw) else index
+
+
+def axis(draw: Draw, rank: int) -> int:
+    return either_sign(draw, pick(draw, range(rank)), rank)
+
+
+def some_axes(draw: Draw, among: Sequence[int], rank: int) -> tuple[int, ...]:
+    """One or more of the axes, in any order."""
+    count = pick(draw, range(1, len(among) + 1))
+    return tuple(either_sign(draw, each, rank) for each in shuffled(draw, among)[:count])
+
+
+def on_any_shape(build: Builder, min_rank: int = 0, max_rank: int = MAX_RANK) -> CallDrawer:
+    return lambda draw, dtype: build(draw, Tensor(shape(draw, min_rank, max_rank), dtype))
 
 
 def chosen(draw: Draw, x: Tensor, **options: Option) -> dict[str, Any]:
@@ -49,11 +87,11 @@ def alike(count: int, **options: Option) -> Builder:
 
 def stretched(draw: Draw, x: Tensor, dtype: DType | None = None) -> Tensor:
     """A tensor that broadcasts to the shape of `x`, and mostly has it."""
-    shape = x.shape
+    sizes = x.shape
     if one_in(draw, 4):
-        shape = tuple(1 if one_in(draw, 3) else size for size in shape)
-        shape = shape[pick(draw, (0, 0, *range(len(shape) + 1))) :]
-    return Tensor(shape, x.dtype if dtype is None else dtype)
+        sizes = tuple(1 if one_in(draw, 3) else size for size in sizes)
+        sizes = sizes[pick(draw, (0, 0, *range(len(sizes) + 1))) :]
+    return Tensor(sizes, x.dtype if dtype is None else dtype)
 
 
 def broadcasting(count: int = 2, scalars: bool = False, **options: Option) -> Builder:
@@ -67,6 +105,20 @@ def broadcasting(count: int = 2, scalars: bool = False, **options: Option) -> Bu
         return Call(*operands, **chosen(draw, x, **options))
 
     return build
+
+
+def stretching_both(draw: Draw, x: Tensor) -> Call:
+    """Draw two tensors that broadcast to about `x`, each stretching along axes of its own."""
+    result, dtype = x.shape, x.dtype
+    sides = [list(result), list(result)]
+    if not one_in(draw, 4):
+        for index in range(len(result)):
+            side = pick(draw, [None, None, 0, 1])
+            if side is not None:
+                sides[side][index] = 1
+        if flag(draw):
+            del pick(draw, sides)[: pick(draw, range(1, max(len(result), 1) + 1))]
+    return Call(*(Tensor(tuple(each), dtype) for each in sides))
 
 
 def an_axis(draw: Draw, x: Tensor) -> int:
@@ -95,4 +147,5 @@ def around(size: int, dtype: DType) -> Domain:
 
 FLAG = (DEFAULT, True)
 unary = one()
+any_pair = on_any_shape(stretching_both)
 binary = broadcasting(2, scalars=True)

@@ -14,7 +14,7 @@ from fuzzops.core.case import Call, Case, Rejection
 from fuzzops.core.dtypes import DType, is_float
 from fuzzops.core.errors import SetupError
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.base import Space
+from fuzzops.strategies.base import CaseStrategy
 from fuzzops.strategies.declaration import Argument, Declaration
 from fuzzops.strategies.domain import EVERYTHING, Domain
 from fuzzops.strategies.shape_string import is_batch
@@ -52,7 +52,7 @@ def _in_dtype(argument: Argument, dtype: DType) -> str:
     return f"{argument.label} in {dtype}"
 
 
-class UserSpace(Space):
+class UserStrategy(CaseStrategy):
     """Whole calls from a strategy. Nothing is known of them but that they are legal."""
 
     def __init__(self, name: str, owner: Any, calls: Any, invalid: Sequence[Any]) -> None:
@@ -102,7 +102,7 @@ class UserSpace(Space):
         return dict(self._invalid)
 
 
-class DeclaredSpace(UserSpace):
+class DeclaredStrategy(UserStrategy):
     free_size = staticmethod(_free_size)
 
     def __init__(

@@ -6,7 +6,7 @@ from textwrap import dedent
 
 import pytest
 
-from fuzzops.plugin import RUNS
+from fuzzops.runner.run import RUNS
 
 
 class Project:

@@ -25,6 +25,7 @@ from fuzzops.core.harm import Harm
 from fuzzops.core.identity import case_id
 from fuzzops.core.settings import Settings
 from fuzzops.engine.search import Search
+from fuzzops.report.script import script
 from fuzzops.report.text import element_text
 from fuzzops.strategies.graphs.graph import is_graph
 from fuzzops.suites import registry
@@ -42,7 +43,7 @@ resource.setrlimit(resource.RLIMIT_CPU, (limit, limit + 4))
 def _fatal_row(search, case, seen):
     symptom = DIED if seen.fatal else ""
     failure = Failure(seen.check, case, "", symptom=symptom, during=seen.during)
-    command = [sys.executable, "-c", _LIMIT + search.finding(failure, 0).script()]
+    command = [sys.executable, "-c", _LIMIT + script(search.finding(failure, 0))]
     status = subprocess.run(command, capture_output=True).returncode
     if status >= 0:
         return None
@@ -65,12 +66,12 @@ def _script_fails(script):
 
 def measure(known, target):
     """What the pinned case gives here, or None if it is right."""
-    search, case = Search(target, Settings(known=False)), target.written(known.pinned)
+    search, case = Search(target, Settings(known=False)), target.space.written(known.pinned)
     if known.fatal or known.check == "hang":
         return _fatal_row(search, case, known.seen)
 
     def failure_of(case):
-        failure = search.examiner.examine(case, known._checks()[-1:], thorough=True).failure
+        failure = search.runner.examine(case, known._checks()[-1:], thorough=True).failure
         return failure if failure and np.any(known._explains(failure)) else None
 
     if (failure := failure_of(case)) is None:
@@ -80,7 +81,7 @@ def measure(known, target):
         ones = tuple(x if x is None else np.ones_like(x) for x in cotangents)
         summed = failure_of(replace(case, cotangents=ones))
         failure, weighted = summed or failure, summed is None
-    if not _script_fails(search.finding(failure, 0).script()):
+    if not _script_fails(script(search.finding(failure, 0))):
         print(f"the script of {target.name} passes: {known.reason}", file=sys.stderr)
         return None
     if (evidence := failure.evidence) is None:
@@ -94,7 +95,7 @@ def measure(known, target):
     exact = (
         not is_graph(case)
         and failure.check != "grad2"
-        and target.declared.mpmath
+        and target.subject.declared.mpmath
         and np.isfinite(evidence.expected[evidence.worst])
     )
     part = " (imaginary part)" if ".imag" in failure.message else ""
@@ -112,8 +113,8 @@ def sightings():
         for seen in fault.seen:
             own = [(x, registry.library()[name]) for name, x in listed if x.seen is seen]
             first = own[0][1]
-            key = f"{first.name} {seen.check} {case_id(first.written(seen.pinned), seen.during)}"
-            yield key, *min(own, key=lambda each: each[1].absent)
+            key = f"{first.name} {seen.check} {case_id(first.space.written(seen.pinned), seen.during)}"
+            yield key, *min(own, key=lambda each: each[1].subject.is_absent())
 
 
 def _is_due(known, platform):
@@ -125,7 +126,7 @@ def _is_due(known, platform):
 
 def _attributed(known, target, platform):
     """Outside its range, a pinned case may fail by the same cause's wider form, or by another."""
-    case = target.written(known.pinned)
+    case = target.space.written(known.pinned)
     hangs = (x for x in target.known if x.check == "hang" and x._in_range(platform))
     if not known._in_range(platform) and any(each.when(case) for each in hangs):
         return None
@@ -149,7 +150,9 @@ def main():
         if key in old:
             records[key] = old[key]
         else:
-            records[key] = None if target.absent else _attributed(known, target, platform)
+            records[key] = (
+                None if target.subject.is_absent() else _attributed(known, target, platform)
+            )
     lines = (json.dumps({key: records[key]}, ensure_ascii=False)[1:-1] for key in sorted(records))
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 

@@ -41,13 +41,13 @@ def _array(array):
 
 
 def _call(known, target):
-    case = target.written(known.pinned)
+    case = target.space.written(known.pinned)
     if not is_graph(case):
-        return code.written_call(target.declared, case, list(map(_array, case.arrays)))
+        return code.written_call(target.subject.declared, case, list(map(_array, case.arrays)))
     graph = Graph.of(case)
     steps = [f"{name} = {_array(x)}" for name, x in (graph.inputs | graph.constants).items()]
     for node in graph.nodes:
-        function = registry.library()[node.call.target].declared
+        function = registry.library()[node.call.target].subject.declared
         steps.append(
             f"{', '.join(node.outputs)} = {code.written_call(function, node.call, node.operands)}"
         )

@@ -7,7 +7,7 @@ from fuzzops.core import dtypes
 from fuzzops.ops.inputs import REQUIRED
 from fuzzops.reference import REFERENCES
 from fuzzops.strategies.ops import OPERATORS
-from fuzzops.strategies.programs import SPACES
+from fuzzops.strategies.programs import STRATEGIES
 
 INTRODUCTION = """\
 # Operators
@@ -59,7 +59,7 @@ def dtype_names(legal):
 
 
 def row(name):
-    operator, strategy = getattr(ops, name), OPERATORS.get(name) or SPACES[name].operator
+    operator, strategy = getattr(ops, name), OPERATORS.get(name) or STRATEGIES[name].operator
     attributes = ", ".join(
         key if each.default is REQUIRED else f"{key}={each.default!r}"
         for key, each in operator._declared.items()

@@ -1,6 +1,6 @@
-"""Internal: one function per check, and the tolerance model that they share.
+"""One function for each check. It takes a Trial and returns an Outcome.
 
-A check returns an Outcome. It raises Inapplicable where it cannot run.
+A check raises Inapplicable where it cannot run. docs/architecture.md says how to add one.
 """
 
 from collections.abc import Callable

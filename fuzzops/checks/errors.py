@@ -9,15 +9,15 @@ from fuzzops.oracle.trial import Trial
 
 
 def errors(trial: Trial) -> Outcome:
-    target, case = trial.target, trial.case
+    subject, case = trial.subject, trial.case
     rejection = case.raises
     assert rejection is not None
     steps: dict[str, Callable[[], object]] = {"call": lambda: trial.outputs}
-    if target.validates:
+    if subject.validates:
         steps = {
-            "constructor": lambda: target.construct(case),
-            "call": lambda: target.construct(case)(*case.args),
-            "infer": lambda: target.infer(case),
+            "constructor": lambda: subject.construct(case),
+            "call": lambda: subject.construct(case)(*case.args),
+            "infer": lambda: subject.infer(case),
         }
     for stage, step in steps.items():
         due = stage != "constructor" or rejection.stage == "constructor"
@@ -37,11 +37,11 @@ def errors(trial: Trial) -> Outcome:
 
 def _complaint(trial: Trial, rejection: Rejection, error: Exception) -> str | None:
     # A built-in error has exactly its class. A user's may be of any subclass.
-    classes = type(error).__mro__[: 1 if trial.target.validates else None]
+    classes = type(error).__mro__[: 1 if trial.subject.validates else None]
     if rejection.error not in (each.__name__ for each in classes):
         return f"raised {type(error).__name__}"
-    target = trial.target
-    if target.validates and not any(x in str(error) for x in target.names_in_errors(trial.case)):
+    subject = trial.subject
+    if subject.validates and not any(x in str(error) for x in subject.names_in_errors(trial.case)):
         return "raised an error that does not name the operator"
     return None
 

@@ -34,6 +34,6 @@ def grad(trial: Trial) -> Outcome:
 def judge_gradients(
     trial: Trial, gradients: dict[int, Array], check: str, extra: float = 0
 ) -> Outcome:
-    if trial.model.vjp is not None:
+    if trial.reference.vjp is not None:
         return by_rule(trial, gradients, check, extra)
     return ByDifferences(trial, gradients, check).outcome()

@@ -14,11 +14,11 @@ from fuzzops.core.dtypes import FLOAT64, Array
 from fuzzops.core.errors import SetupError
 from fuzzops.core.failure import Evidence, Failure
 from fuzzops.core.outcome import Outcome, Unjudged, failed, passed, unjudged
+from fuzzops.core.precision import precision_of
 from fuzzops.execution.program import to_numpy
 from fuzzops.oracle.by_rule import rule_gradients
 from fuzzops.oracle.jitter import jitter
 from fuzzops.oracle.perturbation import largest, widened
-from fuzzops.oracle.precision import precision_of
 from fuzzops.oracle.slope_verdict import SlopeJudge
 from fuzzops.oracle.surface import Direction, Surface
 from fuzzops.oracle.trial import Trial
@@ -39,13 +39,13 @@ def grad2(trial: Trial) -> Outcome:
         np.asarray(
             x * rng.uniform(0.96, 0.99, x.shape) + (x == 0) * rng.uniform(0.01, 0.04, x.shape)
         ).astype(x.dtype)
-        if at in trial.model.differentiable
+        if at in trial.reference.differentiable
         else x
         for at, x in enumerate(trial.case.arrays)
     ]
     with suppress(SetupError):
         moved = outcome.failures[0].case.with_arrays(nearby)
-        if _outcome(Trial(trial.target, moved, trial.program)).failures:
+        if _outcome(trial.with_case(moved)).failures:
             return outcome
     return _NO_CURVATURE
 
@@ -58,7 +58,7 @@ def _outcome(trial: Trial) -> Outcome:
     products = trial.transformed(
         "grad2", lambda: program.jitted_hvp(*inputs), program.vjp, inputs[:2]
     )
-    if trial.model.coarse and trial.model.vjp is None:
+    if trial.reference.coarse and trial.reference.vjp is None:
         return unjudged(Unjudged.COARSE)
     results = (*trial.outputs, *gradients.values())
     if not all(map(_ordinary, (arrays[at] for at in gradients))) or not all(
@@ -67,7 +67,7 @@ def _outcome(trial: Trial) -> Outcome:
         return _NO_CURVATURE
     direction = {at: each.astype(FLOAT64) for at, each in tangents.items()}
     judge = SlopeJudge(trial)
-    rough = trial.model.rough is not None and trial.model.rough(judge.surface.point).any()
+    rough = trial.reference.rough is not None and trial.reference.rough(judge.surface.point).any()
     if rough or judge.surface.left_out.any():
         return _NO_CURVATURE
     steps = [side * step for step in _STEPS for side in (-1, 1)]
@@ -87,7 +87,7 @@ def _outcome(trial: Trial) -> Outcome:
     rounding = max(max(judge.spread(at), precision_of(arrays[at].dtype).reach) for at in gradients)
     got, allowed = terms.sum(), 4 * spread + 4 * rounding * (scale + floor)
     if not abs(got - expected) <= allowed:
-        if not trial.model.elementwise:
+        if not trial.reference.elementwise:
             # The terms of a norm's curvature grow as its input shrinks, and may cancel to 0.
             size = max(largest(arrays[at].astype(FLOAT64)) for at in gradients)
             allowed += 4 * rounding * np.linalg.norm(slopes) / (size or 1)
@@ -121,7 +121,7 @@ def _tangents(trial: Trial) -> dict[int, Array]:
     rng = np.random.default_rng((trial.case.probe, 2))
     pinned = dict(enumerate(trial.case.tangents or ()))
     tangents = {}
-    for at in trial.model.differentiable:
+    for at in trial.reference.differentiable:
         x, given = trial.case.arrays[at], pinned.get(at)
         wide = x.astype(FLOAT64)
         # Kinks lie at round numbers. Those all move outwards, so that no two kinks cancel.
@@ -142,7 +142,7 @@ def _curvature(
 ) -> Array:
     """The terms of an estimate that leans to the side of the step."""
     point = point or surface.point
-    if trial.model.vjp is None:
+    if trial.reference.vjp is None:
         behind, here, ahead, beyond = (surface.at(direction, n * step, point) for n in range(-1, 3))
         return np.ravel(surface.cotangent * (beyond - ahead - here + behind) / (2 * step**2))
     slopes = []

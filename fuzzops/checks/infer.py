@@ -9,8 +9,8 @@ from fuzzops.oracle.trial import Trial
 
 
 def infer(trial: Trial) -> Outcome:
-    shapes = trial.target.inferred_shapes([each.shape for each in trial.expectation.values])
-    failure = wrong_types(trial, "infer", trial.target.infer(trial.case), shapes)
+    shapes = trial.unbound.inferred_shapes([each.shape for each in trial.expectation.values])
+    failure = wrong_types(trial, "infer", trial.subject.infer(trial.case), shapes)
     return failed(failure) if failure else passed()
 
 
@@ -24,7 +24,7 @@ def wrong_types(
         *observed,
         *(each.dtype for each in trial.expectation.values[len(observed) :]),
     ]
-    dtypes = trial.target.output_dtypes(trial.case, observed_or_due[: len(shapes)])
+    dtypes = trial.unbound.output_dtypes(trial.case, observed_or_due[: len(shapes)])
     if dtypes == observed and [tuple(each.shape) for each in outputs] == list(shapes):
         return None
     expected = tuple((shape, dtype.name) for shape, dtype in zip(shapes, dtypes))

@@ -14,7 +14,7 @@ from fuzzops.oracle.trial import Trial
 
 def jit(trial: Trial) -> Outcome:
     case = trial.case
-    if not trial.target.traceable(case):
+    if not trial.subject.traceable(case):
         raise Inapplicable("it cannot run under a caller's jit")
     # A case that names its constants asks for that half alone.
     eager = [] if case.constants else [op_by_op(trial)]
@@ -26,7 +26,7 @@ def _with_constants(trial: Trial) -> Outcome:
     baked = case.constants or (case.probe % len(case.arrays),)
     passed = [None if at in baked else each for at, each in enumerate(case.arrays)]
     # JAX's own functions must take NumPy arrays. A kernel may index its argument with a tracer.
-    constant = jax.numpy.asarray if trial.target.source().listing is None else np.asarray
+    constant = jax.numpy.asarray if trial.subject.source().listing is None else np.asarray
 
     def with_constants(*given: object) -> object:
         arrays = (constant(y) if x is None else x for x, y in zip(given, case.arrays))
@@ -41,6 +41,6 @@ def _with_constants(trial: Trial) -> Outcome:
 def op_by_op(trial: Trial) -> Outcome:
     arrays = [jax.numpy.asarray(each) for each in trial.case.arrays]
     # A target that jits itself has to be told not to. Others keep their loops compiled.
-    with jax.disable_jit(trial.target.source().constructed):
+    with jax.disable_jit(trial.subject.source().constructed):
         outputs = to_numpy(trial.program.function(*arrays))
     return judge_outputs(trial, enumerate(outputs), "jit", "eager", " without jit")

@@ -9,9 +9,9 @@ import numpy as np
 from fuzzops.checks.grad import judge_gradients
 from fuzzops.core.dtypes import FLOAT64, Array
 from fuzzops.core.outcome import Outcome, Unjudged, combined, passed, unjudged
+from fuzzops.core.precision import precision_of
 from fuzzops.execution.applicability import Inapplicable
 from fuzzops.execution.program import to_numpy
-from fuzzops.oracle.precision import precision_of
 from fuzzops.oracle.trial import Trial
 
 _AFFORDABLE = 128  # elements whose derivatives are taken one by one
@@ -19,7 +19,7 @@ _AFFORDABLE = 128  # elements whose derivatives are taken one by one
 
 def jvp(trial: Trial) -> Outcome:
     trial.require_derivatives()
-    varying = {at: trial.case.arrays[at] for at in trial.model.differentiable}
+    varying = {at: trial.case.arrays[at] for at in trial.reference.differentiable}
     _terms(trial, {})  # Raises if there is no forward mode.
     no_slope = unjudged(Unjudged.NO_SLOPE, trial.differentiated_names)
     # Forward mode multiplies an infinite value by a zero tangent, where reverse mode need not.
@@ -59,7 +59,7 @@ def _terms(trial: Trial, tangents: dict[int, Array]) -> Array:
     arrays, program = trial.case.arrays, trial.program
     full = [
         tangents[at] if at in tangents else np.zeros_like(arrays[at])
-        for at in trial.model.differentiable
+        for at in trial.reference.differentiable
     ]
     outputs = trial.transformed(
         "jvp",

@@ -14,7 +14,7 @@ from fuzzops.oracle.trial import Trial
 def output(trial: Trial) -> Outcome:
     expectation = trial.expectation
     shapes = [each.shape for each in expectation.values]
-    if not trial.target.traceable(trial.case) and all(x.all() for x in expectation.unspecified):
+    if not trial.subject.traceable(trial.case) and all(x.all() for x in expectation.unspecified):
         # Unspecified values leave a data-dependent length unspecified too.
         return unjudged(Unjudged.UNDEFINED, map(trial.output_name, range(len(shapes))))
     if failure := wrong_tree(trial) or wrong_types(trial, "output", trial.outputs, shapes):
@@ -39,11 +39,14 @@ def _judge(trial: Trial, position: int, got: Array, check: str, view: str, how: 
         return failed(Failure(check, trial.case, message, symptom=view, outputs=types), name)
     if not got.size:
         return Outcome()
-    if position in trial.model.coarse and trial.model.precision.dtype == got.dtype == FLOAT64:
+    if (
+        position in trial.reference.coarse
+        and trial.reference.precision.dtype == got.dtype == FLOAT64
+    ):
         return unjudged(Unjudged.COARSE, [name])
     extra = trial.leniency(trial.expectation.values[position], got.dtype)
     comparison = compare(got, trial.expectation, position, extra)
-    if view == "output" and trial.model.signed_zeros:
+    if view == "output" and trial.reference.signed_zeros:
         comparison = with_signs(comparison, trial.expectation.unspecified[position])
     if comparison.bad.any():
         evidence = comparison.evidence(view, position)

@@ -10,9 +10,9 @@ from fuzzops.oracle.trial import Trial
 
 def wrong_tree(trial: Trial) -> Failure | None:
     """A failure if a leaf stands elsewhere than in the reference, and so would be misjudged."""
-    if trial.model.output_paths is None:
+    if trial.reference.output_paths is None:
         return None
-    expected, got = trial.model.output_paths(), trial.output_paths
+    expected, got = trial.reference.output_paths(), trial.output_paths
     # Other counts of leaves are reported with their shapes.
     if len(got) != len(expected) or all(map(_same_path, got, expected)):
         return None

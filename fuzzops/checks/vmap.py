@@ -12,13 +12,12 @@ from fuzzops.oracle.trial import Trial
 
 def vmap(trial: Trial) -> Outcome:
     case, program = trial.case, trial.program
-    if not case.arrays or not trial.target.traceable(case):
+    if not case.arrays or not trial.subject.traceable(case):
         raise Inapplicable("it takes no tensor" if not case.arrays else "it cannot be traced")
     axes = program.mapped_axes
     # The second member holds the same values in reverse, so it stays inside every domain.
     others = [x if axis is None else np.flip(x).copy() for x, axis in zip(case.arrays, axes)]
-    known = trial.target.known if trial.target.in_library else ()
-    if any(each._covers("hang", case.with_arrays(others)) for each in known):
+    if any(each._covers("hang", case.with_arrays(others)) for each in trial.known):
         others = list(case.arrays)  # Its elements pair up anew.
     batch = [
         x if axis is None else np.stack([x, y], axis)
@@ -30,7 +29,7 @@ def vmap(trial: Trial) -> Outcome:
         )
     )
     outcomes = []
-    second = Trial(trial.target, case.with_arrays(map(np.asarray, others)), program)
+    second = trial.with_case(case.with_arrays(map(np.asarray, others)))
     for index, member in enumerate((trial, second)):
         got = [np.asarray(each[index]) for each in outputs]
         if all(_same_bits(x, y) for x, y in zip(got, member.outputs, strict=True)):

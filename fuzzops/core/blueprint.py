@@ -1,4 +1,4 @@
-"""Internal: a network and the steps that drive it, as data. A case holds it as `Record`s."""
+"""A network and the steps that drive it, as data. A case holds it as `Record`s."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields

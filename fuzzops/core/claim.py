@@ -1,4 +1,4 @@
-"""Internal: what a pass claims of a target, and where a run has not earned that.
+"""What a pass claims of a target, and where a run has not earned that.
 
 Every entry point ends by holding its tallies against their claims here.
 """
@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from typing import TypedDict
 
 from fuzzops.core.outcome import WHOLE, Unjudged
+from fuzzops.core.settings import BLOCK
 from fuzzops.core.tally import JUDGED, Tally
 
-_FIRST_RETRY = 24 * 10**9  # No search comes this far, and it begins a block of the plan.
-_RETRY_BLOCK, _ATTEMPTS = 24, 8
+_FIRST_RETRY = BLOCK * 10**9  # No search comes this far.
+_ATTEMPTS = 8  # signatures, to close one gap
 RETRIES = range(_FIRST_RETRY, 2 * _FIRST_RETRY)
 """The indices of the signatures that a target gets while a check has judged nothing.
 
@@ -85,12 +86,12 @@ class Gap:
 
 
 def _retries(block: int = 0) -> range:
-    return RETRIES[block * _RETRY_BLOCK :][:_ATTEMPTS]
+    return RETRIES[block * BLOCK :][:_ATTEMPTS]
 
 
 def retried_input(index: int, inputs: Sequence[str]) -> str | None:
     """The one of a claim's dtypes and listed inputs that this signature must have, if any."""
-    block = (index - _FIRST_RETRY) // _RETRY_BLOCK
+    block = (index - _FIRST_RETRY) // BLOCK
     return inputs[block - 1] if block > 0 else None
 
 

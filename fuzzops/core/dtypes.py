@@ -1,4 +1,4 @@
-"""Internal: the dtypes that are drawn, and facts about them."""
+"""The dtypes that are drawn, and facts about them."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -65,7 +65,7 @@ def part_dtype(dtype: DType) -> DType:
     return np.dtype(f"f{dtype.itemsize // 2}") if is_complex(dtype) else dtype
 
 
-def is_wide(dtype: DType) -> bool:
+def needs_x64(dtype: DType) -> bool:
     """JAX has it only with 64 bits turned on."""
     return part_dtype(dtype).itemsize == 8
 

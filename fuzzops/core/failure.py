@@ -1,4 +1,4 @@
-"""Internal: what a check reports."""
+"""What a check reports."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,20 +1,22 @@
 """A fault that a run found, with all that a report says about it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from fuzzops.core.case import Case, Layout
-from fuzzops.core.failure import Failure
+from fuzzops.core.failure import SLIGHT, Failure
 from fuzzops.core.identity import case_id
-from fuzzops.core.source import Source
+from fuzzops.core.source import Listing, Source
 
 SHRINK_SECONDS = 60.0
 OUT_OF_TIME = "shrinking ran out of time; `fuzzops shrink` takes it further"
 FLAKY = "flaky: the same case did not fail every time that it was run again"
+# A finding of the first check is taken to be an echo of one of the second, with its symptom.
+_ECHO_OF = {"infer": "output", "jvp": "grad", "grad2": "grad", "vmap": "output", "jit": "output"}
 
 
 def fault_key(failure: Failure, reason: str | None) -> tuple[str, ...]:
-    """Internal: equal for failures that are taken to be one fault."""
+    """Return a key that is equal for failures which are taken to be one fault."""
     if reason is not None:
         return (failure.case.target, "known", reason)
     return (failure.case.target, failure.check, failure.symptom)
@@ -22,7 +24,7 @@ def fault_key(failure: Failure, reason: str | None) -> tuple[str, ...]:
 
 @dataclass(eq=False, repr=False)
 class Finding:
-    """`id`, `target`, `check`, `known`, `flaky`, `case`, `message` and `script()` are public."""
+    """A failure with the names, the source and the notes that a report shows."""
 
     failure: Failure
     layout: Layout
@@ -72,16 +74,24 @@ class Finding:
     def flaky(self) -> bool:
         return FLAKY in self.notes
 
-    def script(self) -> str:
-        """A program that fails while the fault is there, and needs only the code under test."""
-        from fuzzops.report.script import script
+    def listing(self) -> Listing | None:
+        """Write out a case that is a whole program. Raises SetupError if the case is malformed."""
+        return self.source.listing(self.case) if self.source.listing else None
 
-        return script(self)
-
-    def __str__(self) -> str:
-        from fuzzops.report.text import describe
-
-        return describe(self)
+    def as_replay_of(self, stored: "Finding") -> "Finding":
+        """Return this finding under a stored case's id and path, whichever check it fails now."""
+        notes = [*stored.notes] if self.check == stored.check else []
+        replayed = replace(self, order=-1, path=stored.path, notes=notes)
+        replayed.id = stored.id
+        return replayed
 
     def __repr__(self) -> str:
         return f"<Finding {self.id}: {self.target}, {self.check}>"
+
+
+def stands_for(cause: Finding, effect: Finding) -> bool:
+    """Whether `effect` is the same fault as `cause`, a slighter form of it, or its echo."""
+    first, second = (fault_key(each.failure, each.reason) for each in (cause, effect))
+    symptoms = (second[2], "") if second[2] == SLIGHT else (second[2],)
+    checks = (second[1], _ECHO_OF.get(second[1]))
+    return first[0] == second[0] and first[1] in checks and first[2] in symptoms

@@ -1,4 +1,4 @@
-"""Internal: how serious a wrong element is."""
+"""How serious a wrong element is."""
 
 from enum import IntEnum
 

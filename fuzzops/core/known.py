@@ -1,9 +1,10 @@
-"""Failures that are understood and cannot be mended here."""
+"""Failures that are understood and cannot be fixed here."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from numbers import Real
+from typing import ClassVar
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
@@ -34,6 +35,9 @@ class KnownFailure:
     devices: Sequence[str] = ("cpu", "gpu", "tpu")
     fatal: bool = False
     up_to: float | None = None
+
+    _catalogued: ClassVar[bool] = False
+    """The record marks single elements, and names its fault even in a run that counts it as new."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.pinned, Call):

@@ -1,4 +1,4 @@
-"""Internal: what checks made of one case, for each output and differentiated argument."""
+"""What checks made of one case, for each output and differentiated argument."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace

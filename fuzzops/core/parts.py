@@ -1,4 +1,4 @@
-"""Internal: complex arrays as their real and imaginary parts, which is how the checks see them."""
+"""Complex arrays as their real and imaginary parts, which is how the checks see them."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

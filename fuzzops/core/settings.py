@@ -1,4 +1,4 @@
-"""Internal: the options of a run, from arguments, flags or `[tool.fuzzops]`."""
+"""The options of a run, from arguments, flags or `[tool.fuzzops]`."""
 
 import os
 import re
@@ -15,6 +15,9 @@ from fuzzops.core.errors import SetupError, unknown_name
 # In the order in which they run on a case. A crash or a hang can happen in any of them.
 CHECKS = ("infer", "errors", "output", "grad", "jvp", "grad2", "vmap", "jit")
 ENDINGS = ("crash", "hang")
+BLOCK = 24
+"""So many signatures in a row are chosen to differ from one another, and run best in order."""
+
 DEFAULT_CORPUS = "fuzzops-corpus"
 DEFAULT_TIMEOUT = 30.0
 _LEAST_TIMEOUT = 5.0
@@ -54,9 +57,10 @@ class Settings:
     def timeout(self) -> float:
         return self.case_timeout or DEFAULT_TIMEOUT
 
-    def first_index(self, block: int) -> int:
-        """Where a search begins. Against the clock, the shards take turns at whole blocks."""
-        return 0 if self.max_examples or not self.time else (self.shard[0] - 1) * block
+    @property
+    def first_index(self) -> int:
+        """The signature at which a search begins. Timed shards take turns at whole blocks."""
+        return 0 if self.max_examples or not self.time else (self.shard[0] - 1) * BLOCK
 
     def with_timeout_in_time(self) -> "Settings":
         """A default timeout with which a short run can tell a hang too."""

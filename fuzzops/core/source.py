@@ -1,4 +1,4 @@
-"""Internal: where the code under test lives and how it is called, for a script to follow."""
+"""Where the code under test lives and how it is called, for a script to follow."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -42,8 +42,7 @@ class Source:
     constructed: bool = False
     """The attributes go to a constructor, not to the call."""
 
-    wide: bool = False
-    """The case needs 64-bit types."""
+    needs_x64: bool = False
 
     differentiated: tuple[int, ...] = ()
     """The positions of the tensors that derivatives are taken for."""
@@ -54,5 +53,9 @@ class Source:
     definition: str = field(default="", compare=False)
     """Python that defines `kernel` in the module's namespace, if it has no name. Not stored."""
 
-    listing: Callable[[Case], Listing | None] | None = field(default=None, compare=False)
-    """Writes out a case that is a whole program, in place of `attribute`. Not stored."""
+    listing: Callable[[Case], Listing] | None = field(default=None, compare=False)
+    """Writes out a case that is a whole program, in place of `attribute`. Not stored.
+
+    The case may come from a file. So the function checks every name in it, writes every other
+    value with `report.literals.literal`, and raises SetupError if the case is malformed.
+    """

@@ -1,11 +1,10 @@
-"""Internal: what ran for one target, as plain data that workers can send and add up."""
+"""What ran for one target, as plain data that workers can send and add up."""
 
 import zlib
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -74,7 +73,7 @@ class Tally:
     inputs_tried: set[str] = field(default_factory=set)
     """Of the dtypes and the listed inputs of a `Claim`."""
 
-    by_input: dict[str, "Tally"] = field(default_factory=dict)
+    by_input: "dict[str, Tally]" = field(default_factory=dict)
     """For a Kernel: the checks on the cases that were drawn for each of those."""
 
     inapplicable: dict[str, str] = field(default_factory=dict)
@@ -118,7 +117,8 @@ class Tally:
             value for check, value in verdict.judged.items() if check not in ("infer", "errors")
         ]:
             self.executed += 1
-            self.inconclusive += not any(on_values)
+            if not any(on_values):
+                self.inconclusive += 1
             by_dtype = self.judged_by_dtype if any(on_values) else self.inconclusive_by_dtype
             by_dtype[self.leading_dtype(case)] += 1
         if case.raises is not None:
@@ -177,24 +177,3 @@ class Tally:
                 self._counts(check, part).update(counts)
         for name, values in other.attrs.items():
             self.attrs[name] = set(sorted(self.attrs.get(name, set()) | values)[:_VALUES_LISTED])
-
-    def to_data(self) -> dict[str, Any]:
-        data = {each.name: getattr(self, each.name) for each in fields(self)}
-        data |= {name: sorted(data[name]) for name in _SETS}
-        data |= {name: dict(data[name]) for name in _COUNTERS}
-        data["by_input"] = {name: each.to_data() for name, each in self.by_input.items()}
-        data["nearest"] = float(self.nearest)  # JSON takes no NumPy scalar.
-        return data | {"attrs": {name: sorted(self.attrs[name]) for name in sorted(self.attrs)}}
-
-    @classmethod
-    def from_data(cls, data: dict[str, Any]) -> "Tally":
-        sets = {name: set(data[name]) for name in _SETS}
-        counters = {name: Counter(data[name]) for name in _COUNTERS}
-        attrs = {name: set(values) for name, values in data["attrs"].items()}
-        parts = {
-            check: {part: Counter(counts) for part, counts in by_part.items()}
-            for check, by_part in data["parts"].items()
-        }
-        by_input = {name: cls.from_data(each) for name, each in data["by_input"].items()}
-        nested = {"attrs": attrs, "parts": parts, "by_input": by_input}
-        return cls(**{**data, **sets, **counters, **nested})

@@ -1,4 +1,4 @@
-"""Internal: nested arguments. JAX's pytree functions are out of reach of the strategies."""
+"""Nested arguments. JAX's pytree functions are out of reach of the strategies."""
 
 import copy
 import hashlib

@@ -1,6 +1,8 @@
 """Arguments and attributes as JSON that keeps their Python types apart."""
 
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -89,3 +91,10 @@ def decode_case(target: str, encoded: dict[str, Any], read: ArrayReader) -> Case
         tangents=listed("tangents") or None,
         constants=listed("constants"),
     )
+
+
+def printable_form(case: Case) -> Case:
+    """Return a case that cannot be stored with text in place of its attributes, for reports."""
+    # Without addresses, so that another process makes the same of it.
+    attrs = {name: re.sub(r" at 0x\w+", "", repr(x)) for name, x in case.attrs.items()}
+    return replace(case, args=tuple(case.arrays), attrs=attrs)

@@ -1,1 +1,1 @@
-"""Internal: the file format of stored cases, and the folders that hold them."""
+"""The file format of stored cases, and the folders that hold them."""

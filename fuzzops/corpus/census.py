@@ -1,12 +1,8 @@
 """Finds the stored cases that a pytest run should have replayed, and did not."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from fuzzops.engine.target import Target
 
 
 @dataclass
@@ -25,11 +21,9 @@ class Census:
     kernels: dict[str, list[str]] = field(default_factory=dict)
     """By the file in which a target was made, the names of all the Kernels at its top."""
 
-    def reach(self, targets: Sequence["Target"], folders: Iterable[str]) -> None:
-        self.targets += (each.name for each in targets)
-        self.folders += folders
-        for target in targets:
-            self.kernels |= target.neighbours()
+    def reach(self, target: str, folders: Iterable[str], kernels: dict[str, list[str]]) -> None:
+        """Note that a target's stored cases were looked up in these folders."""
+        self.add(Census([target], list(folders), kernels=kernels))
 
     def add(self, other: "Census") -> None:
         self.targets += other.targets

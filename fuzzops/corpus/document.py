@@ -16,7 +16,8 @@ from fuzzops.core.value_encoding import decode_case, encode_case
 
 FORMAT = 1
 _EVIDENCE = ("got", "expected", "allowed", "bad")
-_SOURCE = {"module": str, "file": str, "attribute": str, "constructed": bool, "wide": bool}
+_SOURCE = {"module": str, "file": str, "attribute": str, "constructed": bool}
+_X64 = "wide"  # the stored name of `Source.needs_x64`
 
 
 class Unreadable(ValueError):
@@ -34,7 +35,8 @@ def to_document(finding: Finding) -> dict[str, Any]:
         "tensors": finding.layout.tensors,
         "axes": [list(names) for names in finding.layout.axes],
         "differentiated": list(finding.source.differentiated),
-        "source": {name: getattr(finding.source, name) for name in _SOURCE},
+        "source": {name: getattr(finding.source, name) for name in _SOURCE}
+        | {_X64: finding.source.needs_x64},
     }
     if finding.source.home:
         observed["home"] = finding.source.home
@@ -128,9 +130,9 @@ def _finding(document: dict[str, Any]) -> Finding:
     ]
     if len(tensors) != count or len(axes) != count:
         raise ValueError("tensors and axes must name each tensor of the case")
-    source = {
-        key: _typed(value, _SOURCE[key], key) for key, value in observed.get("source", {}).items()
-    }
+    stated = dict(observed.get("source", {}))
+    x64 = _typed(stated.pop(_X64, False), bool, _X64)
+    source = {key: _typed(value, _SOURCE[key], key) for key, value in stated.items()}
     differentiated = tuple(
         _typed(at, int, "differentiated") for at in observed.get("differentiated", [])
     )
@@ -140,7 +142,7 @@ def _finding(document: dict[str, Any]) -> Finding:
     return Finding(
         failure,
         Layout(tensors, axes),
-        Source(**source, differentiated=differentiated, home=home),
+        Source(**source, needs_x64=x64, differentiated=differentiated, home=home),
         _texts(observed.get("notes", []), "notes"),
     )
 

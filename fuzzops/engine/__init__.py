@@ -1,1 +1,1 @@
-"""Internal: search and shrinking. It knows `Target`, and no operator."""
+"""Search and shrinking. It knows `Target`, and no operator."""

@@ -4,25 +4,25 @@ from itertools import combinations, product
 
 from fuzzops.core.case import Case, Layout
 from fuzzops.core.dtypes import BFLOAT16
-from fuzzops.engine.schedule import Duty
+from fuzzops.engine.budget import CheckSet
 
 # How much it counts to be past each size. Most blocks are from 16 to 128 wide.
 _BLOCKS = {16: 3, 32: 1, 64: 1, 128: 2, 256: 2, 512: 1, 2048: 0.5}
 
 
-def interactions(signature: Case, layout: Layout, duty: Duty) -> dict[object, float]:
-    """Each with its weight."""
+def interactions(signature: Case, layout: Layout, check_set: CheckSet) -> dict[object, float]:
+    """Map each condition and pair of conditions that the signature meets to its weight."""
     sizes = layout.sizes(signature)
     named = {name: size for name, size in sizes.items() if name.isidentifier()} or sizes
     conditions, modes = _conditions(named), _modes(signature, layout, sizes)
-    if "grad" in (*duty.checks, *duty.if_own_rule):
+    if "grad" in (*check_set.checks, *check_set.if_own_rule):
         modes.append("grad")
     twins = list(combinations([each for each in named.items() if each[1] > 1][:5], 2))
     # Equal sizes show an axis that was taken for another. They hide much else, so once will do.
     equal = [(first, second, "equal") for (first, m), (second, n) in twins if m == n]
     if twins and len(equal) == len(twins):
         conditions = {each: weight / 4 for each, weight in conditions.items()}
-    mix_ups = equal if duty.light and "grad" in duty.checks else []
+    mix_ups = equal if check_set.light and "grad" in check_set.checks else []
     pairs = {(each, mode): weight for each, weight in conditions.items() for mode in modes}
     dtypes = tuple(each.dtype for each in signature.arrays)
     if BFLOAT16 in dtypes:  # It counts up to 256, in an index or in a sum.
@@ -32,7 +32,7 @@ def interactions(signature: Case, layout: Layout, duty: Duty) -> dict[object, fl
         | pairs
         | {each: 120 / len(twins) for each in mix_ups}
         | dict.fromkeys(combinations(modes, 2), 2)
-        | {(mode, duty.light): 12 for mode in modes}
+        | {(mode, check_set.light): 12 for mode in modes}
     )
 
 
@@ -66,5 +66,5 @@ def _modes(signature: Case, layout: Layout, sizes: dict[str, int]) -> list[objec
     return [
         *((name, repr(value)) for name, value in signature.attrs.items()),
         tuple(each.dtype for each in signature.arrays),
-        *[broadcast] * bool(broadcast),
+        *([broadcast] if broadcast else []),
     ]

@@ -11,42 +11,35 @@ from hypothesis import strategies as st
 from fuzzops.core.case import Case
 from fuzzops.core.claim import RETRIES, Claim, retried_input
 from fuzzops.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, is_float
-from fuzzops.core.settings import Settings
+from fuzzops.core.settings import BLOCK, Settings
+from fuzzops.engine.budget import COSTLY, CheckSet, owed_checks
 from fuzzops.engine.features import features
 from fuzzops.engine.interactions import interactions
-from fuzzops.engine.schedule import BLOCK, COSTLY, Duty, duty, owed_checks
 from fuzzops.engine.target import Target
 from fuzzops.strategies.sampling import sample
 from fuzzops.strategies.values import Recipe, recipe_batches
 
 _ROUND = 4  # signatures that reach every check, every rule and every float dtype
-_CANDIDATES = 4
-_KERNEL_CANDIDATES = 24
-_DRAWS = 40
+_FRESH_DRAWS = 4  # the least number of new candidates for each signature
+_MOST_DRAWS = 40
 _LIGHT = 1500  # elements, up to which a case costs little more than an empty one
 # Light signatures lean to the sharpest allowance, and heavy ones to where long sums go wrong.
 _SHARES: dict[bool | None, dict[DType, float]] = {
     True: {FLOAT32: 1.4, FLOAT16: 1.1},
     False: {BFLOAT16: 2.1, FLOAT16: 1.2},
 }
-_CASES = 64
+_CASES = 64  # of a light signature
 _ELEMENTS = 400_000  # in all the cases of one signature
 
 
-def default_signatures(target: Target) -> int:
-    """For a built-in target, the fewest that reach every dtype and every check."""
-    usual = max(_ROUND, len(target.space.dtypes)) if target.built_in else 2 * BLOCK
-    return target.default_signatures() or usual
-
-
 def claim_of(target: Target, settings: Settings) -> Claim | None:
-    """What a pass would say of the target. None if the run selects none of its dtypes."""
+    """Return what a pass would say of the target, or None if none of its dtypes is selected."""
     plan, selected = Plan(target, settings), settings.checks
     if plan.empty:
         return None
     static = [x for x in ("infer", "errors") if x in selected]
     checks = [
-        *(x for x in static if x == "infer" or target.space.invalid()),
+        *(x for x in static if x == "infer" or target.space.strategy.invalid()),
         *owed_checks(selected),
     ]
     counted = settings.max_examples
@@ -55,28 +48,32 @@ def claim_of(target: Target, settings: Settings) -> Claim | None:
         checks=checks,
         optional=[each for each in COSTLY if each in selected and each not in checks],
         dtypes=[each.name for each in plan.dtypes],
-        listed=[*chain(*target.space.listed_inputs())],
+        listed=[*chain(*target.space.strategy.listed_inputs())],
         timed=bool(timed),
         signatures=plan.owed,
-        left_open=list(target.left_open),
-        fixed_parts=not target.built_in,
-        telling_signatures=target.telling_signatures,
+        left_open=list(target.reference.left_open),
+        fixed_parts=target.reference.fixed_parts,
+        telling_signatures=target.budget.telling_signatures,
     )
 
 
 @dataclass(frozen=True)
 class Step:
+    """One signature of the plan, with its checks."""
+
     signature: Case
     spares: Sequence[Case]
     """Signatures that were drawn and passed over: inference needs no compile, so it gets them."""
 
-    duty: Duty
+    check_set: CheckSet
     inputs: Sequence[str]
-    """The dtype and the listed sizes that it was drawn for."""
+    """The dtype and the user's listed sizes that the signature was drawn to cover."""
 
 
 @dataclass
 class _Block:
+    """The steps of one block so far, and how often they cover each feature."""
+
     number: int
     steps: list[Step] = field(default_factory=list)
     seen: Counter[object] = field(default_factory=Counter)
@@ -84,16 +81,16 @@ class _Block:
 
 
 def filled(target: Target, signature: Case, *key: object) -> Iterator[Case]:
-    """Cases of one signature, without end."""
+    """Yield cases of one signature without end. `key` seeds their values."""
     for batch in count():
         for recipe in sample(recipe_batches(len(signature.arrays)), *key, batch):
-            yield target.space.fill(signature, recipe)
+            yield target.space.strategy.fill(signature, recipe)
 
 
 def any_case(target: Target, signature: Case) -> Case:
     """A case of the signature, for a purpose that its values do not matter to."""
     plain = Recipe("free", (("normal", "none"),) * len(signature.arrays), seed=0)
-    return target.space.fill(signature, plain)
+    return target.space.strategy.fill(signature, plain)
 
 
 def cases_per_signature(signature: Case, weight: int | None = None) -> int:
@@ -109,25 +106,27 @@ class Plan:
         self.target = target
         self._settings = settings
         self._key = (settings.seed, target.name.rpartition("::")[2])
-        self._rules = target.space.invalid()
+        self._rules = target.space.strategy.invalid()
         self._block = _Block(-1)
         self.density = 1  # A benchmark of the verdicts wants more of the cheap cases.
         wanted = settings.dtypes
-        self.dtypes = [each for each in target.space.dtypes if not wanted or each.name in wanted]
-        self._listed = target.space.listed_inputs()
-        self.first = settings.first_index(BLOCK)
-        spent_on_floats = _ROUND - 1 if target.in_library else 0
+        self.dtypes = [
+            each for each in target.space.strategy.dtypes if not wanted or each.name in wanted
+        ]
+        self._listed = target.space.strategy.listed_inputs()
+        self.first = settings.first_index
+        spent_on_floats = _ROUND - 1 if target.budget.schedules_dtypes else 0
         self.owed = max(len(self.dtypes) + spent_on_floats, 2 * len(self._listed), 1)
         """How many signatures from `first` on try every dtype and all that the user listed."""
 
     def is_owed(self, index: int) -> bool:
-        """The signature runs whatever the clock says."""
+        """Whether a pass needs this signature, which then runs whatever the clock says."""
         return 0 <= index - self.first < self.owed or index in RETRIES
 
     @property
     def empty(self) -> bool:
-        """None of the target's dtypes was asked for."""
-        return bool(self.target.space.dtypes) and not self.dtypes
+        """Whether the run selects none of the target's dtypes."""
+        return bool(self.target.space.strategy.dtypes) and not self.dtypes
 
     def step(self, index: int) -> Step:
         number, position = divmod(index, BLOCK)
@@ -138,12 +137,12 @@ class Plan:
             steps.append(self._choose(number * BLOCK + len(steps), self._block))
         return steps[position]
 
-    def _dtype(self, index: int, task: Duty, seen: Counter[object]) -> DType | None:
+    def _dtype(self, index: int, check_set: CheckSet, seen: Counter[object]) -> DType | None:
         """A block begins with each float, then each other dtype, and goes on mostly with floats."""
         if not self.dtypes:
             return None
-        if task.dtypes:
-            wanted = [each for each in self.dtypes if each in task.dtypes] or self.dtypes
+        if check_set.dtypes:
+            wanted = [each for each in self.dtypes if each in check_set.dtypes] or self.dtypes
             if _ROUND <= index - self.first < self.owed:
                 unseen = [each for each in self.dtypes if not seen[each]]
                 wanted = [each for each in wanted if each in unseen] or unseen or wanted
@@ -160,79 +159,85 @@ class Plan:
             return sample(st.sampled_from(others), *self._key, "dtypes", index)
         if position < len(self.dtypes):
             group = [each for each in group if not seen[each]]
-        shares = _SHARES.get(task.light, {})
+        shares = _SHARES.get(check_set.light, {})
         shuffled = sample(st.permutations(group), *self._key, "dtypes", index)
-        dtype = min(shuffled, key=lambda each: (1 + seen[each, task.light]) / shares.get(each, 1))
-        seen.update([dtype, (dtype, task.light)])
+        dtype = min(
+            shuffled, key=lambda each: (1 + seen[each, check_set.light]) / shares.get(each, 1)
+        )
+        seen.update([dtype, (dtype, check_set.light)])
         return dtype
 
     def _choose(self, index: int, block: _Block) -> Step:
-        """Of the draws that suit its duty, the one that adds most to what its block covers."""
-        task, seen = duty(self.target, self._settings.checks, index), block.seen
-        dtype, listed = self._dtype(index, task, seen), self._listed_at(index)
+        """Choose, of the draws that suit the schedule, the one that covers most that is new."""
+        check_set, seen = self.target.budget.check_set(self._settings.checks, index), block.seen
+        dtype, listed = self._dtype(index, check_set, seen), self._listed_at(index)
         by_name = {each.name: each for each in self.dtypes}
         if retried := retried_input(index, [*by_name, *chain(*self._listed)]):
             dtype, listed = (by_name[retried], ()) if retried in by_name else (dtype, [retried])
-        space = self.target.space
-        strategy = space.signatures_with(dtype, listed) if listed else space.signatures(dtype)
-        # A kernel gets few signatures, so each is chosen among many, those passed over included.
-        wanted = _CANDIDATES if self.target.built_in else _KERNEL_CANDIDATES
-        wanted = wanted if self.target.choosy else 1
-        pool = [] if self.target.built_in or listed else block.passed_over.setdefault(dtype, [])
-        eligible = [each for each in pool if self._suits(each, task)][-(wanted - _CANDIDATES) :]
+        calls, wanted = self.target.space.strategy, self.target.budget.candidates
+        strategy = calls.signatures_with(dtype, listed) if listed else calls.signatures(dtype)
+        # Where many candidates are wanted, most are those that earlier choices passed over.
+        reused = wanted - _FRESH_DRAWS
+        pool = block.passed_over.setdefault(dtype, []) if reused > 0 and not listed else []
+        eligible = [each for each in pool if self._suits(each, check_set)][-reused:]
         drawn: list[Case] = []
-        while len(eligible) < wanted and len(drawn) < (_DRAWS // 4 if pool else _DRAWS):
+        while len(eligible) < wanted and len(drawn) < (_MOST_DRAWS // 4 if pool else _MOST_DRAWS):
             drawn.append(sample(strategy, *self._key, index, len(drawn)))
-            eligible += drawn[-1:] * self._suits(drawn[-1], task)
+            if self._suits(drawn[-1], check_set):
+                eligible.append(drawn[-1])
         if not eligible:
-            eligible = sorted(drawn, key=self.weight, reverse=task.light is False)[:_CANDIDATES]
+            eligible = sorted(drawn, key=self.weight, reverse=check_set.light is False)[
+                :_FRESH_DRAWS
+            ]
         if listed:  # One size is at its largest, so the others should not be.
             eligible = sorted(eligible, key=self.weight)[: -(-len(eligible) // 2)]
         chosen, covered = max(
-            ((each, self._features(each, task)) for each in eligible),
+            ((each, self._features(each, check_set)) for each in eligible),
             key=lambda pair: sum(weight / 8 ** seen[x] for x, weight in pair[1].items()),
         )
         seen.update(covered.keys())
         pool[:] = [each for each in (*pool, *drawn) if each.signature != chosen.signature]
-        spares = [each for each in drawn[:_CANDIDATES] if each.signature != chosen.signature]
-        return Step(chosen, spares, task, [*listed] if dtype is None else [dtype.name, *listed])
+        spares = [each for each in drawn[:_FRESH_DRAWS] if each.signature != chosen.signature]
+        return Step(
+            chosen, spares, check_set, [*listed] if dtype is None else [dtype.name, *listed]
+        )
 
     def _listed_at(self, index: int) -> Sequence[str]:
         """The first heavy signatures, the odd ones, each meet a round of listed inputs."""
         turn, heavy = divmod(index - self.first, 2)
         return self._listed[turn] if heavy and 0 <= turn < len(self._listed) else ()
 
-    def _suits(self, signature: Case, task: Duty) -> bool:
-        if task.light is not None:
-            return (self.weight(signature) <= _LIGHT) == task.light
+    def _suits(self, signature: Case, check_set: CheckSet) -> bool:
+        if check_set.light is not None:
+            return (self.weight(signature) <= _LIGHT) == check_set.light
         # Some calls have no derivative, such as a cast to an integer.
-        if self.target.in_library or {"jvp", "grad2"}.isdisjoint(task.checks):
+        if self.target.budget.schedules_dtypes or {"jvp", "grad2"}.isdisjoint(check_set.checks):
             return True
-        if not self.target.traceable(signature):
+        if not self.target.subject.traceable(signature):
             return True
-        return bool(self.target.model(any_case(self.target, signature)).differentiable)
+        return bool(self.target.reference.bind(any_case(self.target, signature)).differentiable)
 
-    def _features(self, signature: Case, task: Duty) -> dict[object, float]:
+    def _features(self, signature: Case, check_set: CheckSet) -> dict[object, float]:
         """What the signature exercises, each with its weight."""
         found = dict.fromkeys(features(signature), 1.0)
-        if self.target.built_in:
+        if not self.target.budget.pairwise:
             return found
-        return found | interactions(signature, self.target.layout(signature), task)
+        return found | interactions(signature, self.target.space.layout(signature), check_set)
 
     def weight(self, signature: Case) -> int:
         """What a case costs, in elements. A contraction costs more than its operands show."""
         elements = sum(each.size for each in signature.arrays)
-        if self.target.built_in:
+        if not self.target.budget.pairwise:
             return elements
         return max(
-            elements, math.prod(self.target.layout(signature).sizes(signature).values()) // 8
+            elements, math.prod(self.target.space.layout(signature).sizes(signature).values()) // 8
         )
 
     def cases(self, signature: Case, *key: object) -> Iterator[Case]:
         return filled(self.target, signature, *self._key, "values", *key)
 
     def invalid_cases(self, index: int) -> Iterator[Case]:
-        """Every rule is broken in a round."""
+        """Yield this signature's share of invalid calls: `_ROUND` shares break every rule."""
         names = list(self._rules)
         share = -(-len(names) // _ROUND)
         for number in range(index * share, (index + 1) * share):

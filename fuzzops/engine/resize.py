@@ -34,7 +34,7 @@ class Cut:
 
 
 def dimensions(target: Target, case: Case) -> list[Dimension]:
-    layout = target.layout(case)
+    layout = target.space.layout(case)
     groups: dict[tuple[str, int], set[Axis]] = {}
     for at, array in enumerate(case.arrays):
         for axis, size in enumerate(array.shape):
@@ -46,7 +46,7 @@ def dimensions(target: Target, case: Case) -> list[Dimension]:
 def cuts(target: Target, case: Case, wanted: dict[Dimension, int]) -> Iterator[Cut]:
     """Ways to give dimensions new sizes. What else must follow is a guess for `admit` to settle."""
     every = dimensions(target, case)
-    sizes = target.dependent_sizes(case, {each.name: size for each, size in wanted.items()})
+    sizes = target.space.dependent_sizes(case, {each.name: size for each, size in wanted.items()})
     base = {
         axis: sizes[each.name]
         for each in every
@@ -55,7 +55,7 @@ def cuts(target: Target, case: Case, wanted: dict[Dimension, int]) -> Iterator[C
         if each.size > 1
     }
     yield Cut(base, {})
-    if len(wanted) > 1 or not (target.validates or target.in_library):
+    if len(wanted) > 1 or target.space.knows_related_sizes:
         return
     ((dimension, size),) = wanted.items()
     # Whatever is a multiple of the old size may have to shrink in proportion.

@@ -17,7 +17,8 @@ from fuzzops.core.case import Case
 from fuzzops.core.dtypes import FLOAT64, Array, is_complex, is_float
 from fuzzops.core.errors import SetupError
 from fuzzops.core.failure import Failure
-from fuzzops.engine.case_runner import Examiner
+from fuzzops.core.finding import OUT_OF_TIME
+from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.engine.plan import cases_per_signature, filled
 from fuzzops.engine.resize import Cut, Dimension, apply_cut, cuts, dimensions, squeezed
 from fuzzops.engine.simplify import simplify_values
@@ -26,8 +27,9 @@ from fuzzops.oracle.perturbation import widened
 from fuzzops.strategies.domain import Domain, span_of
 from fuzzops.strategies.sampling import sample
 
-_SIGNATURES = 80
+_SIGNATURES = 80  # the most that are compiled for one finding
 _VALUE_ATTEMPTS = 400
+_BAKED_VALUE_ATTEMPTS = 10  # In the `jit` check, each costs a compile.
 _OBVIOUS = 100  # times the allowance
 
 
@@ -36,10 +38,10 @@ class _OutOfBudget(Exception):
 
 
 class Shrinker:
-    def __init__(self, examiner: Examiner, failure: Failure, until: float) -> None:
+    def __init__(self, runner: CaseRunner, failure: Failure, until: float) -> None:
         self.best = failure
-        self._examiner = examiner
-        self._target = examiner.target
+        self._runner = runner
+        self._target = runner.target
         self._until = until
         self._passing: set[str] = set()
         self._tried: set[str] = set()
@@ -49,7 +51,7 @@ class Shrinker:
         with np.errstate(all="ignore"):
             if self.best.case.raises is not None:
                 self._shrink_invalid_call()
-            elif not self._target.reshapeable:
+            elif not self._target.space.resizable:
                 with suppress(_OutOfBudget):
                     smaller_calls(self._target, lambda: self.best.case, self._fails, self._adopt)
             else:
@@ -57,14 +59,14 @@ class Shrinker:
                     self._shrink_signature()
                 with suppress(_OutOfBudget):
                     self._shrink_values()
-        self.best = self._examiner.again(self.best, self.best.case, thorough=True) or self.best
+        self.best = self._runner.again(self.best, self.best.case, thorough=True) or self.best
         return self.best
 
     def _fails(self, case: Case) -> Failure | None:
         if time.time() > self._until:
             raise _OutOfBudget
         try:
-            return self._examiner.again(self.best, case)
+            return self._runner.again(self.best, case)
         except SetupError:
             return None  # The reference takes no such call.
 
@@ -72,9 +74,9 @@ class Shrinker:
         self.best = failure
 
     def _shrink_invalid_call(self) -> None:
-        """Cutting it could mend the broken rule, so take the plainest call that breaks it."""
+        """Redraw the plainest call that breaks the same rule: a cut could make the call legal."""
         assert self.best.case.raises is not None
-        strategy = self._target.space.invalid().get(self.best.case.raises.rule)
+        strategy = self._target.space.strategy.invalid().get(self.best.case.raises.rule)
         drawn = (
             []
             if strategy is None
@@ -95,7 +97,7 @@ class Shrinker:
             before = self.best.case.signature
             while any(
                 self._try_signature([each])
-                for each in self._target.simpler_programs(self.best.case)
+                for each in self._target.space.simpler_programs(self.best.case)
             ):
                 pass
             wanted = {
@@ -124,7 +126,7 @@ class Shrinker:
         )
 
     def _sizes_below(self, dimension: Dimension) -> list[int]:
-        legal = self._target.legal_sizes(self.best.case, dimension.name)
+        legal = self._target.space.legal_sizes(self.best.case, dimension.name)
         return [size for size in legal or range(1, dimension.size) if size < dimension.size]
 
     def _try_minimum(self, dimension: Dimension) -> None:
@@ -177,9 +179,9 @@ class Shrinker:
 
     def _plainer_signatures(self) -> Iterator[Case]:
         case = self.best.case
-        yield from self._target.simpler_constants(case.unpinned())
+        yield from self._target.space.simpler_constants(case.unpinned())
         yield from squeezed(self._target, case)
-        usual = next(iter(self._target.space.dtypes), None)
+        usual = next(iter(self._target.space.strategy.dtypes), None)
         floats = [x.dtype for x in case.arrays if is_float(x.dtype)]
         if usual is not None and is_float(usual) and set(floats) - {usual}:
             yield case.unpinned().with_arrays(
@@ -188,11 +190,11 @@ class Shrinker:
 
     def _legal(self, case: Case) -> Case | None:
         """The case as the target admits it, with stray values moved into their domains."""
-        admitted = self._target.admit(case)
+        admitted = self._target.space.admit(case)
         if admitted is None:
             return None
         return admitted.with_arrays(
-            map(_confined, admitted.arrays, self._target.space.domains(admitted))
+            map(_confined, admitted.arrays, self._target.space.strategy.domains(admitted))
         )
 
     def _try_signature(self, cases: Sequence[Case]) -> bool:
@@ -209,9 +211,8 @@ class Shrinker:
             raise _OutOfBudget
         blank = replace(legal[0], args=trees.without_values(legal[0].args))
         by_values = self.best.evidence is not None and self.best.check != "jit"
-        fresh = itertools.islice(
-            filled(self._target, blank, "shrink"), 2 * cases_per_signature(blank) * by_values
-        )
+        count = 2 * cases_per_signature(blank) if by_values else 0
+        fresh = itertools.islice(filled(self._target, blank, "shrink"), count)
         if self._adopt_most_obvious(itertools.chain(legal, fresh)):
             return True
         self._passing.add(signature)
@@ -229,12 +230,12 @@ class Shrinker:
 
     def _shrink_values(self) -> None:
         wanted = min(self.best.severity * 0.7, _OBVIOUS)
-        domains = self._target.space.domains(self.best.case)
+        domains = self._target.space.strategy.domains(self.best.case)
 
         def attempt(case: Case) -> bool:
             self._value_attempts += 1
-            # A baked-in value costs a compile.
-            if self._value_attempts > (10 if self.best.check == "jit" else _VALUE_ATTEMPTS):
+            most = _BAKED_VALUE_ATTEMPTS if self.best.check == "jit" else _VALUE_ATTEMPTS
+            if self._value_attempts > most:
                 raise _OutOfBudget
             if not all(
                 span_of(domain, x.dtype).holds(x).all() for x, domain in zip(case.arrays, domains)
@@ -251,12 +252,12 @@ class Shrinker:
     def notes(self) -> list[str]:
         """What the report adds about the shrunk case."""
         if time.time() > self._until:
-            return ["shrinking ran out of time; `fuzzops shrink` takes it further"]
+            return [OUT_OF_TIME]
         if self.best.case.raises is not None:
             return []
-        notes = [*self._nearest_passing()] if self._target.reshapeable else []
-        if self.best.stage == "output" and self._target.traceable(self.best.case):
-            passes = self._examiner.passes_unjitted(self.best.case)
+        notes = [*self._nearest_passing()] if self._target.space.resizable else []
+        if self.best.stage == "output" and self._target.subject.traceable(self.best.case):
+            passes = self._runner.passes_unjitted(self.best.case)
             notes.append(f"without jit it {'passes' if passes else 'fails too'}")
         return notes
 
@@ -267,7 +268,7 @@ class Shrinker:
                     case = self._legal(apply_cut(self.best.case, cut))
                     assert case is not None
                     with suppress(SetupError):
-                        if self._examiner.examine(case, [self.best.stage], True).failure is None:
+                        if self._runner.examine(case, [self.best.stage], True).failure is None:
                             name = dimension.name
                             yield f"{name}={size} passes, {name}={dimension.size} fails"
 

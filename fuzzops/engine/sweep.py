@@ -13,17 +13,16 @@ from fuzzops.core.claim import RETRIES
 from fuzzops.core.dtypes import is_float
 from fuzzops.core.failure import ECHOES, SLIGHT, Failure
 from fuzzops.core.tally import Tally
-from fuzzops.engine.case_runner import Examiner
+from fuzzops.engine.budget import COSTLY
+from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.engine.plan import Plan, any_case, cases_per_signature
-from fuzzops.engine.schedule import COSTLY
 from fuzzops.engine.target import Target
 from fuzzops.execution.applicability import own_rules, steps_of
 from fuzzops.oracle.perturbation import attempt, widened
 
-_FEW_CASES = 12  # An operator that does no arithmetic depends less on its values.
 # The later checks take many calls of the reference, or a compile, for each case.
 _MOST_CASES = {"jvp": 16, "grad2": 16, "vmap": 8, "jit": 1}
-_TIMED_FACTOR = 8
+_TIMED_FACTOR = 8  # A timed run may try so many times the usual cases.
 # Against the clock, cases go on for a share of their compile's time, within bounds in seconds.
 # Faults that hang on values show on any light signature, so the cases go where gradients are too.
 _USUAL = (0.4, 0.04, 0.5)
@@ -31,58 +30,60 @@ _BRIEF = (0.1, 0.015, 0.1)
 _FIRST = (0.5, 0.15, 0.25)
 _DEEP = (4.0, 0.25, 0.7)
 _CALLS_TO_JUDGE = 60  # of the reference, for one doubtful case
-_SLOW_REFERENCE = 0.12
-_FEW_STEPS = 12
-_GAUGED_CASES = 6
-_OWED_CASES = (8, 3)  # of a signature that runs whatever the clock says: light, and heavy
+_SLOW_REFERENCE = 0.12  # seconds for one call
+_GAUGED_CASES = 6  # of a signature, whose share of the allowance is measured
+_OWED_CASES, _OWED_HEAVY_CASES = 8, 3  # of a signature that runs whatever the clock says
 _RETRY_CASES = 12
-_LIBRARY_CASES = (16, 8)  # of outputs alone, and with other checks
-_LIBRARY_FAILURES = 4  # before a check is dropped, since the next may be of another fault
 
 
-def sweep(examiner: Examiner, plan: Plan, index: int, tally: Tally, until: float) -> list[Failure]:
-    """Outputs alone come first, so that a wrong one shows before a derivative is compiled."""
+def sweep(runner: CaseRunner, plan: Plan, index: int, tally: Tally, until: float) -> list[Failure]:
+    """Run the cases of one signature, and return their failures.
+
+    Outputs alone come first, so that a wrong one shows before a derivative is compiled.
+    """
     step = plan.step(index)
-    if not step.duty.checks:
+    if not step.check_set.checks:
         return []
-    if step.duty.light is False and not plan.is_owed(index) and _too_slow(plan, index, until):
+    if step.check_set.light is False and not plan.is_owed(index) and _too_slow(plan, index, until):
         return []
     tally.cover(step.signature)
-    run = _Sweep(examiner, plan, index, tally, until)
-    checks = list(step.duty.checks)
+    run = _Sweep(runner, plan, index, tally, until)
+    checks = list(step.check_set.checks)
     if cases_per_signature(step.signature) == 1 or index in RETRIES:
-        run.round("all", [*checks, *step.duty.if_own_rule])
+        run.round("all", [*checks, *step.check_set.if_own_rule])
         return run.causes()
     if "output" in checks:
         run.round("outputs", ["output"])
-    if step.duty.if_own_rule and run.last_passed is not None:
-        own = own_rules(plan.target, run.last_passed)
-        checks += [each for each in step.duty.if_own_rule if each in own]
+    if step.check_set.if_own_rule and run.last_passed is not None:
+        own = own_rules(plan.target.subject, run.last_passed)
+        checks += [each for each in step.check_set.if_own_rule if each in own]
     if checks != ["output"]:
         run.round("all", checks)
-    if (failures := run.causes()) and step.duty.light:
+    if (failures := run.causes()) and step.check_set.light:
         _vet_reference(plan.target, step.spares)
     return failures
 
 
 def _vet_reference(target: Target, signatures: Sequence[Case]) -> None:
-    """Equal sizes hide a reference whose shapes are wrong, and the kernel would take the blame."""
+    """Raise if the reference breaks on other shapes: equal sizes may have hidden its mistake."""
     for signature in signatures:
         case = any_case(target, signature)
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            model, point = target.model(case), widened(case.arrays)
-            outputs = model.forward(point)
-            if model.vjp is not None:
-                model.vjp(point, [np.ones(x.shape) if is_float(x.dtype) else None for x in outputs])
+            reference, point = target.reference.bind(case), widened(case.arrays)
+            outputs = reference.forward(point)
+            if reference.vjp is not None:
+                reference.vjp(
+                    point, [np.ones(x.shape) if is_float(x.dtype) else None for x in outputs]
+                )
 
 
 def _too_slow(plan: Plan, index: int, until: float) -> bool:
-    """Shapes do not show a reference's cost, and one heavy signature could take all the time."""
+    """Whether the reference is so slow on a heavy signature that it could take all the time."""
     if until == math.inf:
         return False
     case = any_case(plan.target, plan.step(index).signature)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        forward, started = plan.target.model(case).forward, time.time()
+        forward, started = plan.target.reference.bind(case).forward, time.time()
         attempt(forward, widened(case.arrays))
     now = time.time()
     limit = max(_SLOW_REFERENCE, (until - now) / _CALLS_TO_JUDGE)
@@ -92,9 +93,9 @@ def _too_slow(plan: Plan, index: int, until: float) -> bool:
 
 class _Sweep:
     def __init__(
-        self, examiner: Examiner, plan: Plan, index: int, tally: Tally, until: float
+        self, runner: CaseRunner, plan: Plan, index: int, tally: Tally, until: float
     ) -> None:
-        self._examiner = examiner
+        self._runner = runner
         self._plan = plan
         self._index = index
         self._tally = tally
@@ -107,7 +108,7 @@ class _Sweep:
         self.last_passed: Case | None = None
 
     def _cases(self, checks: Sequence[str]) -> int:
-        """A derivative takes many calls of the reference, so large tensors get fewer."""
+        """Return how many cases to try. A derivative gets fewer: each is slow to judge."""
         target, signature = self._plan.target, self._signature
         weight = self._plan.weight(signature) * (1 if checks == ["output"] else 3)
         cases = cases_per_signature(signature, weight)
@@ -115,14 +116,14 @@ class _Sweep:
             return 1
         if self._index in RETRIES:
             return _RETRY_CASES
-        if target.in_library:
-            cases = min(cases, _LIBRARY_CASES[checks != ["output"]])
-        elif target.built_in:
-            few = target.few_cases or target.model(any_case(target, signature)).exact
-            cases = min(cases // 2, _FEW_CASES) if few else cases // 2
+        budget = target.budget
+        most = budget.most_output_cases if checks == ["output"] else budget.most_checked_cases
+        cases = min(int(cases * budget.case_share), most)
+        if budget.most_exact_cases and target.reference.bind(any_case(target, signature)).exact:
+            cases = min(cases, budget.most_exact_cases)
         if self._until < math.inf:
             return cases * _TIMED_FACTOR
-        return cases * (self._plan.density if self._plan.step(self._index).duty.light else 1)
+        return cases * (self._plan.density if self._plan.step(self._index).check_set.light else 1)
 
     def round(self, name: str, checks: Sequence[str]) -> None:
         cases = self._cases(checks)
@@ -130,7 +131,8 @@ class _Sweep:
         started, until = time.time(), self._until
         least = 1 if self.last_passed is None else 0
         if self._plan.is_owed(self._index):
-            least = _OWED_CASES[self._plan.step(self._index).duty.light is False]
+            heavy = self._plan.step(self._index).check_set.light is False
+            least = _OWED_HEAVY_CASES if heavy else _OWED_CASES
         for number, case in enumerate(self._plan.cases(self._signature, self._index, name)):
             due = [x for x in checks if number < limits[x] and x not in self._dropped]
             late = number >= least and time.time() >= until
@@ -145,50 +147,49 @@ class _Sweep:
 
     def _seconds(self, checks: Sequence[str], compiling: float) -> float:
         """How long cases go on against the clock, once their programs are compiled."""
-        duty = self._plan.step(self._index).duty
-        if not duty.light:
+        check_set = self._plan.step(self._index).check_set
+        if not check_set.light:
             share, least, most = _USUAL
-        elif "grad" in checks or "grad" not in self._examiner.settings.checks:
+        elif "grad" in checks or "grad" not in self._runner.settings.checks:
             share, least, most = _DEEP if self._index else _FIRST
         else:
             share, least, most = _BRIEF
         return min(max(share * compiling, least), most)
 
     def _too_long_for_op_by_op(self) -> bool:
-        """Each step would be a compile of its own, which a target's first round cannot afford."""
-        target, case = self._plan.target, self.last_passed
-        if target.in_library:
-            return not self._plan.step(self._index).duty.op_by_op
-        if not target.built_in or self._index >= len(COSTLY) or case is None or not case.arrays:
+        """Whether running without `jit`, at one compile for each step, is beyond the budget."""
+        if not self._plan.step(self._index).check_set.op_by_op:
+            return True
+        subject, case = self._plan.target.subject, self.last_passed
+        most = self._plan.target.budget.most_op_by_op_steps
+        if most is None or self._index >= len(COSTLY) or case is None or not case.arrays:
             return False
-        return target.traceable(case) and len(steps_of(target, case)) > _FEW_STEPS
+        return subject.traceable(case) and len(steps_of(subject, case)) > most
 
     def _examine(self, case: Case, checks: Sequence[str], gauged: bool) -> None:
-        case = self._examiner.short_of_hangs(case)
-        verdict = self._examiner.examine(case, checks, gauged=gauged, lenient=self._lenient)
+        case = self._runner.short_of_hangs(case)
+        verdict = self._runner.examine(case, checks, gauged=gauged, lenient=self._lenient)
         self._tally.nearest = max(self._tally.nearest, verdict.nearness)
         self._tally.count(case, verdict)
-        if not self._plan.target.built_in:
+        if self._plan.target.budget.pairwise:
             self._tally.count_inputs(self._plan.step(self._index).inputs, verdict)
         self._dropped |= set(verdict.inapplicable)
         if all(each.slight for each in verdict.failures):
             self.last_passed = case
         self._failures += verdict.failures
-        for failure in filter(self._is_new, verdict.failures):
+        for failure in filter(self._runner.triage.is_new, verdict.failures):
             if failure.slight:
                 self._lenient = True
                 continue
             self._new += 1
-            patient = self._plan.target.in_library and failure.evidence
-            if self._new >= (_LIBRARY_FAILURES if patient else 1):
+            if not failure.evidence or self._new >= self._plan.target.budget.failures_per_check:
                 self._dropped |= {failure.stage, *ECHOES.get(failure.stage, ())}
-
-    def _is_new(self, failure: Failure) -> bool:
-        return self._examiner.known_reason(failure) is None and not self._examiner.is_old(failure)
 
     def causes(self) -> list[Failure]:
         """The failures, less those that follow from another, and the slight ones last."""
-        new = {(x.stage, x.symptom == SLIGHT) for x in self._failures if self._is_new(x)}
+        new = {
+            (x.stage, x.symptom == SLIGHT) for x in self._failures if self._runner.triage.is_new(x)
+        }
 
         def follows(failure: Failure) -> bool:
             return any(

@@ -38,6 +38,8 @@ def smaller_calls(
     quiet = settings(phases=[Phase.generate, Phase.shrink], **_SETTINGS)  # type: ignore[arg-type]
     # Not finding the failure again, or stopping midway, leaves the best case so far.
     with suppress(HypothesisException):
-        find(target.space.signatures(None), failing, settings=quiet, random=random.Random(0))
+        find(
+            target.space.strategy.signatures(None), failing, settings=quiet, random=random.Random(0)
+        )
     if stopped:
         raise stopped[0]

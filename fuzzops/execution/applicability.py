@@ -10,7 +10,7 @@ from typing import Any
 import jax
 
 from fuzzops.core.case import Case
-from fuzzops.engine.target import Target
+from fuzzops.execution.subject import Subject
 
 IN_THE_BACKWARD_PASS = "It was raised in the backward pass."
 """The note on an exception from a pullback, which a written backward rule is part of."""
@@ -48,15 +48,15 @@ def _primitives(jaxpr: Any, closed: Sequence[str]) -> Iterator[str]:
                 yield from _primitives(parameter, closed)
 
 
-def steps_of(target: Target, case: Case) -> list[str]:
+def steps_of(subject: Subject, case: Case) -> list[str]:
     """The name of each JAX primitive in the code, for a case that is known to run."""
-    with target.scope(case), warnings.catch_warnings(action="ignore"):
-        return list(_primitives(jax.make_jaxpr(target.function(case))(*case.arrays), ()))
+    with subject.scope(case), warnings.catch_warnings(action="ignore"):
+        return list(_primitives(jax.make_jaxpr(subject.function(case))(*case.arrays), ()))
 
 
-def own_rules(target: Target, case: Case) -> set[str]:
+def own_rules(subject: Subject, case: Case) -> set[str]:
     """The checks whose results JAX does not derive by itself."""
-    names = set(steps_of(target, case))
+    names = set(steps_of(subject, case))
     return {check for check, own in _RULES.items() if any(x.startswith(own) for x in names)}
 
 

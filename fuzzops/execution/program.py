@@ -1,7 +1,7 @@
 """One signature's executables, each compiled when it is first needed."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import jax
@@ -10,8 +10,8 @@ import numpy as np
 
 from fuzzops.core.case import Case, batch_axes
 from fuzzops.core.dtypes import Array, is_float
-from fuzzops.engine.target import Target
 from fuzzops.execution.applicability import IN_THE_BACKWARD_PASS
+from fuzzops.execution.subject import Subject
 
 
 def to_numpy(outputs: Any) -> list[Array]:
@@ -19,28 +19,35 @@ def to_numpy(outputs: Any) -> list[Array]:
 
 
 class Program:
-    def __init__(self, target: Target, case: Case) -> None:
-        self._target = target
+    """The forward pass and the transformations of one signature, shared by all its cases."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        case: Case,
+        tensor_names: Callable[[], list[str]],
+        differentiable: Callable[[], tuple[int, ...]],
+    ) -> None:
+        """The last two are asked only when needed, since an invalid call has no answer to them."""
+        self.subject = subject
+        self.tensor_names = cache(tensor_names)
         self._case = case
+        self._differentiable = differentiable
         self.inapplicable: dict[str, str] = {}
-        """By check, why it cannot run on this signature."""
+        """Why each check cannot run on this signature, as far as that is known."""
 
     @cached_property
     def function(self) -> Callable[..., list[Any]]:
-        function = self._target.function(self._case)
+        function = self.subject.function(self._case)
         return lambda *arrays: jax.tree.leaves(function(*arrays))
 
     @cached_property
-    def tensor_names(self) -> list[str]:
-        return self._target.layout(self._case).tensors
-
-    @cached_property
     def shipped(self) -> Callable[..., Any]:
-        return self._target.ship(self._case)
+        return self.subject.ship(self._case)
 
     @cached_property
     def _varying(self) -> tuple[int, ...]:
-        return self._target.model(self._case).differentiable
+        return self._differentiable()
 
     def _of_varying(self, arrays: Sequence[Any]) -> Callable[..., list[Any]]:
         """The float outputs as a function of the differentiated tensors."""

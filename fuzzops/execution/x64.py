@@ -6,12 +6,12 @@ the other setting it has the wrong dtype, and a sound function raises.
 
 import jax
 
-_was_wide = False
+_had_x64 = False
 
 
-def switch_to(wide: bool) -> None:
-    """Call it before tracing, with the setting for 64 bits that will be in force."""
-    global _was_wide
-    if wide != _was_wide:
+def switch_to(x64: bool) -> None:
+    """Clear JAX's caches if the next trace has another setting for 64 bits than the last."""
+    global _had_x64
+    if x64 != _had_x64:
         jax.clear_caches()
-    _was_wide = wide
+    _had_x64 = x64

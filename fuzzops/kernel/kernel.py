@@ -9,11 +9,14 @@ from hypothesis import strategies as st
 from fuzzops.core.case import Call
 from fuzzops.core.errors import SetupError
 from fuzzops.core.known import KnownFailure
+from fuzzops.engine.target import Target
+from fuzzops.kernel.budget import BUDGET
 from fuzzops.kernel.operators import as_declared
-from fuzzops.kernel.reference import Promises, UserTarget
-from fuzzops.kernel.space import DeclaredTarget
+from fuzzops.kernel.reference import DeclaredReference, KernelReference, Promises
+from fuzzops.kernel.space import DeclaredSpace, KernelSpace
+from fuzzops.kernel.subject import KernelSubject
 from fuzzops.strategies.declaration import Declaration, Parameters
-from fuzzops.strategies.declared import DeclaredSpace, UserSpace
+from fuzzops.strategies.declared import DeclaredStrategy, UserStrategy
 from fuzzops.strategies.domain import Domain
 
 
@@ -86,13 +89,15 @@ class Kernel:
             "domain": domain,
             "indices": indices,
         }
-        self._target: UserTarget
+        space: KernelSpace
+        expected: KernelReference
         if calls is None:
             if shapes is None:
                 raise SetupError(f"{self.name} needs a shape string, or a strategy in calls=")
             declaration = Declaration(parameters, shapes, **described)
-            space = DeclaredSpace(self.name, self, declaration, list(invalid))
-            self._target = DeclaredTarget(self, space, parameters, promises)
+            strategy = DeclaredStrategy(self.name, self, declaration, list(invalid))
+            space = DeclaredSpace(strategy, parameters)
+            expected = DeclaredReference(reference, space, promises)
         else:
             if not isinstance(calls, st.SearchStrategy):
                 raise SetupError(f"calls must be a Hypothesis strategy, got {calls!r:.80}")
@@ -102,15 +107,14 @@ class Kernel:
                 raise SetupError(
                     f"calls= draws whole calls, so {' and '.join(clash)} cannot be given too"
                 )
-            self._target = UserTarget(
-                self, UserSpace(self.name, self, calls, list(invalid)), parameters, promises
-            )
-        self._space = self._target.space
-        self._target.examples = [self._target.written(each) for each in examples]
-        self._target.known = list(known)
-        if not all(isinstance(each, KnownFailure) for each in self._target.known):
+            space = KernelSpace(UserStrategy(self.name, self, calls, list(invalid)), parameters)
+            expected = KernelReference(reference, space, promises)
+        space.examples = [space.written(each) for each in examples]
+        known = list(known)
+        if not all(isinstance(each, KnownFailure) for each in known):
             raise SetupError("known must be a list of fuzzops.KnownFailure")
-        self._target.namespace = _caller_globals()
+        subject = KernelSubject(self, _caller_globals())
+        self._target = Target(self.name, space, subject, expected, BUDGET, known)
 
     def __repr__(self) -> str:
         return f"Kernel({self.name!r})"

@@ -1,33 +1,26 @@
-"""A user's kernel as a target."""
+"""A user's reference, with what the Kernel promises about its results."""
 
-import functools
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import jax
 import numpy as np
 
 from fuzzops.core import trees
-from fuzzops.core.case import Case, Layout
+from fuzzops.core.caching import by_signature
+from fuzzops.core.case import Case
 from fuzzops.core.dtypes import FLOAT32, Array, DType, finfo, is_float, parse_dtype
 from fuzzops.core.errors import SetupError
-from fuzzops.core.source import Source
-from fuzzops.core.trees import Tensor
-from fuzzops.engine.target import Model, Target, calling_reference
+from fuzzops.core.precision import TF32, Precision, precision_of
 from fuzzops.execution.x64 import switch_to
-from fuzzops.kernel.locate import locate
-from fuzzops.kernel.operators import is_operator, is_operator_class
-from fuzzops.kernel.reference_call import UserReference, own_copy
-from fuzzops.kernel.stored_objects import classes_in, revived
-from fuzzops.kernel.structure import coarse_outputs
+from fuzzops.kernel.reference_call import UserReference
+from fuzzops.kernel.space import DeclaredSpace, KernelSpace, tensor_paths
+from fuzzops.kernel.structure import coarse_outputs, is_elementwise, ordinary_point
 from fuzzops.oracle.perturbation import widened
-from fuzzops.oracle.precision import TF32, Precision, precision_of
-from fuzzops.strategies.declaration import Parameters
-from fuzzops.strategies.declared import UserSpace
-from fuzzops.strategies.sampling import sample
+from fuzzops.oracle.reference import BoundReference, Reference, calling_reference
+from fuzzops.strategies import shape_string
 
 
 class Promises:
@@ -47,71 +40,18 @@ class Promises:
         self.vjp = vjp
 
 
-class UserTarget(Target):
-    reshapeable = False
-    space: UserSpace
+class KernelReference(Reference):
+    fixed_parts = True
 
     def __init__(
-        self, kernel: Any, space: UserSpace, parameters: Parameters, promises: Promises
+        self, function: Callable[..., Any], space: KernelSpace, promises: Promises
     ) -> None:
-        self.name = space.name
-        self.space = space
-        self.namespace: dict[str, Any] = {}
-        """That in which the Kernel was made."""
-
-        self._located: Source | None = None
-        self._kernel = kernel
-        self._parameters = parameters
-        self._promises = promises
-        self._reference = UserReference(kernel.reference)
+        self.name, self._parameters, self._promises = space.name, space.parameters, promises
+        self._reference = UserReference(function)
         self._vjp = UserReference(promises.vjp)
-        self._last_model: tuple[str, Model] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        """Another process has no use for the namespace, once the code has been located in it."""
-        return vars(self) | {"namespace": {}, "_located": self.source(), "_last_model": None}
-
-    def neighbours(self) -> dict[str, list[str]]:
-        names = [x.name for x in self.namespace.values() if type(x) is type(self._kernel)]
-        file = self.namespace.get("__file__")
-        return {os.path.realpath(file): names} if file else {}
-
-    def restored(self, case: Case) -> Case:
-        known = [*self.examples, sample(self.space.signatures(None))]
-        classes = {x.__name__: x for x in classes_in([(x.args, x.attrs) for x in known])}
-        args, attrs = revived((case.args, case.attrs), classes)
-        return replace(case, target=self.name, args=args, attrs=attrs)
-
-    def declares(self, case: Case) -> bool:
-        try:
-            if self._parameters.signature is not None:
-                self._parameters.signature.bind(*case.args, **case.attrs)
-        except TypeError:
-            return False
-        return True
-
-    def written(self, call: Any) -> Case:
-        return self.space.example(call)
-
-    def construct(self, case: Case) -> Callable[..., Any]:
-        implementation: Callable[..., Any] = self._kernel.implementation
-        if not is_operator_class(implementation):
-            return functools.partial(implementation, **own_copy(case.attrs))
-        constructed: Callable[..., Any] = implementation(**own_copy(case.attrs))
-        return constructed
-
-    def ship(self, case: Case) -> Callable[..., Any]:
-        jitted = jax.jit(self.function(case))
-
-        def run(*arrays: Array) -> Any:
-            with self.scope(case):
-                return jitted(*arrays)
-
-        return run
-
-    def scope(self, case: Case) -> AbstractContextManager[object]:
-        switch_to(self.is_wide(case))
-        return super().scope(case)
+        return {name: value for name, value in vars(self).items() if name != "_cached_bind"}
 
     def recover(self) -> bool:
         stopped = [each.stop_tracing() for each in (self._reference, self._vjp)]
@@ -121,29 +61,6 @@ class UserTarget(Target):
         switch_to(False)
         if self._reference.uses_jax or self._vjp.uses_jax:
             jax.clear_caches()
-
-    def infer(self, case: Case) -> list[Tensor]:
-        implementation = self._kernel.implementation
-        with self.scope(case):
-            if is_operator_class(implementation):
-                inferred = implementation(**case.attrs).infer(*case.args)
-            elif is_operator(implementation):
-                inferred = implementation.infer(*case.args, **case.attrs)
-            else:
-                inferred = jax.eval_shape(self.function(case), *case.arrays)
-        return [Tensor(each.shape, each.dtype) for each in jax.tree.leaves(inferred)]
-
-    def _paths(self, case: Case) -> list[trees.Path]:
-        return [path for path, leaf in trees.walk(case.args) if trees.is_tensor(leaf)]
-
-    def layout(self, case: Case) -> Layout:
-        names = [self._parameters.label(path) for path in self._paths(case)]
-        return Layout(names, [(None,) * each.ndim for each in case.arrays])
-
-    def source(self) -> Source:
-        constructed = is_operator_class(self._kernel.implementation)
-        located = self._located or locate(self._kernel, self.namespace)
-        return replace(located, constructed=constructed, home=self.home)
 
     def _natural_dtypes(self, case: Case) -> list[DType]:
         """The dtypes that a float output may have if none is stated."""
@@ -169,20 +86,22 @@ class UserTarget(Target):
         if not outputs:
             raise SetupError(f"the reference of {self.name} returned nothing")
 
-    def _is_elementwise(self, case: Case, model: Model) -> bool:
+    def _is_elementwise(self, case: Case, bound: BoundReference) -> bool:
         return False
 
     def _ordinary_point(self, case: Case) -> list[Array]:
         """Legal values of the case's signature, on which to try the reference out."""
         return widened(case.arrays)
 
-    def model(self, case: Case) -> Model:
-        if self._last_model is None or self._last_model[0] != case.signature:
-            self._last_model = (case.signature, self._model(case))
-        return self._last_model[1]
+    def bind(self, case: Case) -> BoundReference:
+        return self._cached_bind(case)
 
-    def _model(self, case: Case) -> Model:
-        promises, paths = self._promises, self._paths(case)
+    @cached_property
+    def _cached_bind(self) -> Callable[[Case], BoundReference]:
+        return by_signature(self._bind, kept=1)
+
+    def _bind(self, case: Case) -> BoundReference:
+        promises, paths = self._promises, tensor_paths(case)
         self._parameters.check_keys("nondiff", promises.nondiff, paths)
         floats = [at for at, each in enumerate(case.arrays) if is_float(each.dtype)]
         varying = tuple(
@@ -216,20 +135,20 @@ class UserTarget(Target):
             default=FLOAT32,
         )
         precision = promises.precision or precision_of(narrowest)
-        model = Model(
+        bound = BoundReference(
             forward, promises.vjp and vjp, varying, precision, output_paths=lambda: output_paths
         )
         return replace(
-            model,
-            elementwise=self._is_elementwise(case, model),
-            coarse=coarse_outputs(model, self._ordinary_point(case)),
+            bound,
+            elementwise=self._is_elementwise(case, bound),
+            coarse=coarse_outputs(bound, self._ordinary_point(case)),
         )
 
     def _by_tensor(self, case: Case, gradients: Any, varying: Sequence[int]) -> list[Array | None]:
         """A rule's result, which mirrors the arguments, as one gradient for each tensor."""
         if len(case.args) == 1 and not (isinstance(gradients, tuple) and len(gradients) == 1):
             gradients = (gradients,)
-        by_path, paths = dict(trees.walk(gradients)), self._paths(case)
+        by_path, paths = dict(trees.walk(gradients)), tensor_paths(case)
         found: list[Array | None] = [None] * len(paths)
         for at in varying:
             gradient = by_path.get(paths[at])
@@ -242,5 +161,36 @@ class UserTarget(Target):
             found[at] = np.asanyarray(gradient)
         return found
 
-    def simpler_constants(self, case: Case) -> Iterator[Case]:
-        return iter(())
+
+class DeclaredReference(KernelReference):
+    """The reference of a Kernel with a shape string, which says more about its calls."""
+
+    def __init__(
+        self, function: Callable[..., Any], space: DeclaredSpace, promises: Promises
+    ) -> None:
+        super().__init__(function, space, promises)
+        self._strategy, self._declaration = space.strategy, space.declaration
+        space.parameters.check_keys("nondiff", promises.nondiff, space.declaration.paths)
+
+    def _natural_dtypes(self, case: Case) -> list[DType]:
+        pairs = zip(self._declaration.arguments, case.arrays)
+        shared = [x.dtype for each, x in pairs if each.dtypes is None and is_float(x.dtype)]
+        return shared or super()._natural_dtypes(case)
+
+    def _check_outputs(self, case: Case, outputs: Sequence[Array]) -> None:
+        super()._check_outputs(case, outputs)
+        terms, shapes = self._declaration.outputs, [each.shape for each in outputs]
+        sizes = self._declaration.sizes(case.arrays) or {}
+        sizes = {name: value for name, value in case.attrs.items() if type(value) is int} | sizes
+        if terms is not None and shape_string.match(terms, shapes, sizes) is None:
+            raise SetupError(
+                f"the reference of {self.name} contradicts the shape string "
+                f"{self._declaration.shapes!r} on {case.summary()}: "
+                f"it returned shape {', '.join(map(str, shapes))}"
+            )
+
+    def _is_elementwise(self, case: Case, bound: BoundReference) -> bool:
+        return is_elementwise(bound, case, self._strategy)
+
+    def _ordinary_point(self, case: Case) -> list[Array]:
+        return ordinary_point(case, self._strategy, seed=0)

@@ -1,33 +1,67 @@
-"""A user's kernel whose calls are described by a shape string."""
+"""The calls of a user's Kernel: drawn by the user's own strategy, or from a shape string."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from fuzzops.core import trees
 from fuzzops.core.case import Case, Layout
-from fuzzops.core.dtypes import Array, DType, is_float
 from fuzzops.core.errors import SetupError
-from fuzzops.engine.target import Model
-from fuzzops.kernel.reference import Promises, UserTarget
-from fuzzops.kernel.structure import is_elementwise, ordinary_point
+from fuzzops.engine.space import CaseSpace
+from fuzzops.kernel.stored_objects import classes_in, revived
 from fuzzops.strategies import shape_string
 from fuzzops.strategies.declaration import Parameters
-from fuzzops.strategies.declared import DeclaredSpace
+from fuzzops.strategies.declared import DeclaredStrategy, UserStrategy
 from fuzzops.strategies.domain import span_of
+from fuzzops.strategies.sampling import sample
 
 
-class DeclaredTarget(UserTarget):
-    reshapeable = True
+def tensor_paths(case: Case) -> list[trees.Path]:
+    return [path for path, leaf in trees.walk(case.args) if trees.is_tensor(leaf)]
 
-    def __init__(
-        self, kernel: Any, space: DeclaredSpace, parameters: Parameters, promises: Promises
-    ) -> None:
-        super().__init__(kernel, space, parameters, promises)
-        self._declaration = space.declaration
-        parameters.check_keys("nondiff", promises.nondiff, space.declaration.paths)
+
+class KernelSpace(CaseSpace):
+    """Calls of which only the user's strategy knows what is legal, so Hypothesis shrinks them."""
+
+    resizable = False
+    strategy: UserStrategy
+
+    def __init__(self, strategy: UserStrategy, parameters: Parameters) -> None:
+        self.name, self.strategy, self.parameters = strategy.name, strategy, parameters
+
+    def restored(self, case: Case) -> Case:
+        known = [*self.examples, sample(self.strategy.signatures(None))]
+        classes = {x.__name__: x for x in classes_in([(x.args, x.attrs) for x in known])}
+        args, attrs = revived((case.args, case.attrs), classes)
+        return replace(case, target=self.name, args=args, attrs=attrs)
+
+    def declares(self, case: Case) -> bool:
+        try:
+            if self.parameters.signature is not None:
+                self.parameters.signature.bind(*case.args, **case.attrs)
+        except TypeError:
+            return False
+        return True
+
+    def written(self, call: Any) -> Case:
+        return self.strategy.example(call)
 
     def layout(self, case: Case) -> Layout:
-        layout, arguments = super().layout(case), self._declaration.arguments
+        names = [self.parameters.label(path) for path in tensor_paths(case)]
+        return Layout(names, [(None,) * each.ndim for each in case.arrays])
+
+
+class DeclaredSpace(KernelSpace):
+    """Calls that a shape string describes."""
+
+    resizable = knows_related_sizes = True
+
+    def __init__(self, strategy: DeclaredStrategy, parameters: Parameters) -> None:
+        super().__init__(strategy, parameters)
+        self.declaration = strategy.declaration
+
+    def layout(self, case: Case) -> Layout:
+        layout, arguments = super().layout(case), self.declaration.arguments
         if len(arguments) != len(case.arrays):
             return layout
         axes = [
@@ -35,40 +69,17 @@ class DeclaredTarget(UserTarget):
         ]
         return Layout(layout.tensors, axes)
 
-    def _natural_dtypes(self, case: Case) -> list[DType]:
-        pairs = zip(self._declaration.arguments, case.arrays)
-        shared = [x.dtype for each, x in pairs if each.dtypes is None and is_float(x.dtype)]
-        return shared or super()._natural_dtypes(case)
-
-    def _check_outputs(self, case: Case, outputs: Sequence[Array]) -> None:
-        super()._check_outputs(case, outputs)
-        terms, shapes = self._declaration.outputs, [each.shape for each in outputs]
-        sizes = self._declaration.sizes(case.arrays) or {}
-        sizes = {name: value for name, value in case.attrs.items() if type(value) is int} | sizes
-        if terms is not None and shape_string.match(terms, shapes, sizes) is None:
-            raise SetupError(
-                f"the reference of {self.name} contradicts the shape string "
-                f"{self._declaration.shapes!r} on {case.summary()}: "
-                f"it returned shape {', '.join(map(str, shapes))}"
-            )
-
-    def _is_elementwise(self, case: Case, model: Model) -> bool:
-        return is_elementwise(model, case, self.space)
-
-    def _ordinary_point(self, case: Case) -> list[Array]:
-        return ordinary_point(case, self.space, seed=0)
-
     def legal_sizes(self, case: Case, dimension: str) -> Sequence[int] | None:
-        choices = self._declaration.dims.get(dimension)
+        choices = self.declaration.dims.get(dimension)
         return (
             None
             if choices is None
-            else sorted(choices.listed(self._declaration.sizes(case.arrays) or {}))
+            else sorted(choices.listed(self.declaration.sizes(case.arrays) or {}))
         )
 
     def dependent_sizes(self, case: Case, sizes: dict[str, int]) -> dict[str, int]:
-        current: dict[str, Any] = (self._declaration.sizes(case.arrays) or {}) | sizes
-        for name, choices in self._declaration.dims.items():
+        current: dict[str, Any] = (self.declaration.sizes(case.arrays) or {}) | sizes
+        for name, choices in self.declaration.dims.items():
             if choices.depends_on and not choices.allows(current[name], current):
                 options = sorted(choices.listed(current))
                 below = [each for each in options if each <= current[name]]
@@ -79,15 +90,17 @@ class DeclaredTarget(UserTarget):
     def declares(self, case: Case) -> bool:
         if any(case.signature == each.signature for each in self.examples):
             return True
-        declaration = self._declaration
-        same_call = self._paths(case) == declaration.paths and {*case.attrs} == {*declaration.attrs}
+        declaration = self.declaration
+        same_call = tensor_paths(case) == declaration.paths and {*case.attrs} == {
+            *declaration.attrs
+        }
         if not same_call or self.admit(case) is None:
             return False
-        pairs = zip(case.arrays, self.space.domains(case))
+        pairs = zip(case.arrays, self.strategy.domains(case))
         return all(span_of(domain, x.dtype).holds(x).all() for x, domain in pairs)
 
     def admit(self, case: Case) -> Case | None:
-        declaration = self._declaration
+        declaration = self.declaration
         sizes = declaration.sizes(case.arrays)
         if sizes is None or any(
             x.allows(sizes[name], sizes) is False for name, x in declaration.dims.items()
@@ -109,7 +122,7 @@ class DeclaredTarget(UserTarget):
         return replace(case, attrs=attrs)
 
     def simpler_constants(self, case: Case) -> Iterator[Case]:
-        declaration = self._declaration
+        declaration = self.declaration
         names = declaration.names(case.args, declaration.sizes(case.arrays) or {}) | case.attrs
         for name, choices in declaration.attrs.items():
             first = choices.listed(names)[0]

@@ -7,9 +7,9 @@ import numpy as np
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array, is_float
 from fuzzops.core.errors import SetupError
-from fuzzops.engine.target import Model
 from fuzzops.oracle.perturbation import attempt, pattern, widened
-from fuzzops.strategies.base import Space
+from fuzzops.oracle.reference import BoundReference
+from fuzzops.strategies.base import CaseStrategy
 from fuzzops.strategies.values import Recipe, expand
 
 # Relative steps: float32 resolves the first, and only float64 the second.
@@ -17,18 +17,18 @@ _LONG_STEP, _SHORT_STEP = 2.0**-16, 2.0**-32
 _SLOPES_DIFFER = 0.5
 
 
-def ordinary_point(case: Case, space: Space, seed: int) -> list[Array]:
+def ordinary_point(case: Case, strategy: CaseStrategy, seed: int) -> list[Array]:
     """Normal values for the case's tensors, within their domains, with floats in float64."""
     recipe = Recipe("free", (("normal", "none"),) * len(case.arrays), seed)
-    return widened(expand(recipe, case.arrays, space.domains(case)))
+    return widened(expand(recipe, case.arrays, strategy.domains(case)))
 
 
-def coarse_outputs(model: Model, point: list[Array]) -> tuple[int, ...]:
+def coarse_outputs(reference: BoundReference, point: list[Array]) -> tuple[int, ...]:
     """The outputs that mostly respond to a long step, but not in proportion to a short one."""
 
     def moved(step: float) -> list[Array] | None:
         return attempt(
-            model.forward,
+            reference.forward,
             [
                 x * (1 + step * pattern(2, at, x)) if is_float(x.dtype) else x
                 for at, x in enumerate(point)
@@ -50,29 +50,31 @@ def coarse_outputs(model: Model, point: list[Array]) -> tuple[int, ...]:
         return tuple(at for at, each in enumerate(zip(*results)) if is_coarse(*each))
 
 
-def is_elementwise(model: Model, case: Case, space: Space) -> bool:
+def is_elementwise(reference: BoundReference, case: Case, strategy: CaseStrategy) -> bool:
     """True if changing some inputs leaves the outputs at all other positions as they were."""
     try:
         shape = np.broadcast_shapes(*(each.shape for each in case.arrays))
         with warnings.catch_warnings(action="ignore"):
-            first, second = (ordinary_point(case, space, seed) for seed in (0, 1))
-            outputs = model.forward(first)
+            first, second = (ordinary_point(case, strategy, seed) for seed in (0, 1))
+            outputs = reference.forward(first)
             if any(each.shape != shape for each in outputs):
                 return False
-            return all(_is_local(model, first, at, second[at], outputs) for at in range(len(first)))
+            return all(
+                _is_local(reference, first, at, second[at], outputs) for at in range(len(first))
+            )
     except (SetupError, ValueError):
         return False
 
 
 def _is_local(
-    model: Model, arrays: list[Array], at: int, other: Array, outputs: list[Array]
+    reference: BoundReference, arrays: list[Array], at: int, other: Array, outputs: list[Array]
 ) -> bool:
     """An argument without any effect is one that cancels, as in attention over a single key."""
     rng, matters = np.random.default_rng(at), not is_float(other.dtype)
     for _ in range(2 if other.size > 64 else 6):
         half = np.asarray(rng.permutation(other.size) % 2 == 0).reshape(other.shape)
         for changed in (half, ~half):
-            moved = model.forward(
+            moved = reference.forward(
                 [*arrays[:at], np.where(changed, other, arrays[at]), *arrays[at + 1 :]]
             )
             for before, after in zip(outputs, moved):

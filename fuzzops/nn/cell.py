@@ -34,11 +34,11 @@ class Cell(Holder):
 
     def __call__(self, /, *inputs: Any, **keywords: Any) -> Any:
         note_use(self)
-        is_wide = tracing.wants_64_bits(self, (inputs, keywords))
+        needs_x64 = tracing.wants_64_bits(self, (inputs, keywords))
         if (frame := FRAME.get()) is not None:
-            frame.has_64_bits |= is_wide
+            frame.has_64_bits |= needs_x64
         # Like compiled code, `construct` sees JAX arrays, and returns Parameters as they are now.
-        with jax.enable_x64(is_wide), as_jax((inputs, keywords)) as (args, kwargs):
+        with jax.enable_x64(needs_x64), as_jax((inputs, keywords)) as (args, kwargs):
             return tracing.read_parameters(self.construct(*args, **kwargs))
 
     def infer(self, /, *inputs: Any, **keywords: Any) -> Any:

@@ -8,15 +8,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fuzzops.core.dtypes import is_float
 from fuzzops.nn import tracing
 from fuzzops.nn.cell import Cell
 from fuzzops.nn.compilation import Compiled
 from fuzzops.ops import kinds
 from fuzzops.ops.attributes import Attribute, Configured
+from fuzzops.ops.dtypes import is_float
 from fuzzops.ops.inputs import Context
 from fuzzops.ops.sharding import on_mesh
-from fuzzops.ops.state import Frame, Padded, Variable, allowing_64_bits, as_array, is_wide
+from fuzzops.ops.state import Frame, Padded, Variable, allowing_64_bits, as_array, needs_x64
 from fuzzops.ops.validation import (
     UNKNOWN_SIZE,
     Spec,
@@ -102,7 +102,7 @@ class Gradient(Cell):
         if supplied and not frame.abstract and any(site.strategy for site in effects.sites):
             supplied = list(map(on_mesh, supplied))
         effects.apply("GradOperation", effects.written, held_back)
-        with allowing_64_bits(frame.has_64_bits or any(map(is_wide, outputs))):
+        with allowing_64_bits(frame.has_64_bits or any(map(needs_x64, outputs))):
             (found,) = pullback([_filled(y, 1) for y in outputs] if supplied is None else supplied)
             gradients = structure.unflatten(
                 found[key] if key in found else _filled(leaf, 0) if _has_gradient(leaf) else None

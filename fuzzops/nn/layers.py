@@ -9,11 +9,10 @@ import numpy as np
 from jax import Array, lax
 
 from fuzzops import ops
-from fuzzops.core import dtypes
 from fuzzops.nn.cell import Cell
 from fuzzops.nn.parameter import Parameter
 from fuzzops.nn.tracing import read_parameters
-from fuzzops.ops import dropout, kinds
+from fuzzops.ops import dropout, dtypes, kinds
 from fuzzops.ops.attributes import Attribute, Configured
 from fuzzops.ops.base import Primitive
 from fuzzops.ops.state import is_tensor

@@ -9,10 +9,9 @@ import jax
 import numpy as np
 
 from fuzzops import ops
-from fuzzops.core import dtypes
-from fuzzops.ops import kinds
+from fuzzops.ops import dtypes, kinds
 from fuzzops.ops.inputs import Context, Tensor
-from fuzzops.ops.state import Variable, allowing_64_bits, as_array, is_wide
+from fuzzops.ops.state import Variable, allowing_64_bits, as_array, needs_x64
 from fuzzops.ops.validation import reported_as
 
 Method = Callable[..., Any]
@@ -35,7 +34,7 @@ def _by_primitive(primitive: Callable[[], Method]) -> tuple[Method, Method]:
 def _by_jax(function: Method) -> Method:
     def method(*operands: Any, **keywords: Any) -> Any:
         values = [each.value if isinstance(each, Variable) else each for each in operands]
-        with allowing_64_bits(any(map(is_wide, values))):
+        with allowing_64_bits(any(map(needs_x64, values))):
             return function(*values, **keywords)
 
     return method

@@ -7,8 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from fuzzops.core import dtypes
 from fuzzops.nn.holders import parts
+from fuzzops.ops import dtypes
 from fuzzops.ops.execution import CallSite
 from fuzzops.ops.state import (
     RECORDINGS,
@@ -19,7 +19,7 @@ from fuzzops.ops.state import (
     Variable,
     allowing_64_bits,
     has_full_contract,
-    is_wide,
+    needs_x64,
     record_summary,
 )
 from fuzzops.ops.validation import UNKNOWN_SIZE, Spec, as_structs, describe
@@ -63,8 +63,8 @@ def wants_64_bits(network: object, inputs: Any) -> bool:
         return True
     leaves = flatten(inputs)[0]
     held = parts((network, leaves), through_functions=True) if WIDE_VARIABLES else ()
-    is_needed = any(map(is_wide, leaves)) or any(
-        isinstance(each, Variable) and is_wide(each) for each in held
+    is_needed = any(map(needs_x64, leaves)) or any(
+        isinstance(each, Variable) and needs_x64(each) for each in held
     )
     return is_needed and has_full_contract()
 
@@ -170,7 +170,7 @@ def trace(
     inner = jaxpr.jaxpr
     made = (each for equation in inner.eqns for each in equation.outvars)
     atoms = (*inner.invars, *inner.constvars, *inner.outvars, *made)
-    frame.has_64_bits |= wide or any(is_wide(each.aval) for each in atoms)
+    frame.has_64_bits |= wide or any(needs_x64(each.aval) for each in atoms)
     return Trace(jaxpr, results, outputs[0], effects, frame)
 
 

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fuzzops.core.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType
 from fuzzops.ops import kinds
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.conversion import cast_number, cast_tensor
+from fuzzops.ops.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType
 from fuzzops.ops.execution import CallSite
 from fuzzops.ops.fixed_point import truncated_affine
 from fuzzops.ops.inputs import Constant, Context, Tensor, TensorSequence, tensors

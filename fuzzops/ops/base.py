@@ -11,7 +11,7 @@ from fuzzops.ops.attributes import Attribute, Configured, fingerprint
 from fuzzops.ops.conversion import convert_groups
 from fuzzops.ops.execution import CallSite
 from fuzzops.ops.inputs import REQUIRED, Context, Input, Tensor
-from fuzzops.ops.state import FRAME, RECORDINGS, allowing_64_bits, is_wide, next_serial
+from fuzzops.ops.state import FRAME, RECORDINGS, allowing_64_bits, needs_x64, next_serial
 from fuzzops.ops.validation import Spec, WrongType, as_specs, as_structs, reported_as
 
 __all__ = ["Attribute", "Primitive"]
@@ -186,7 +186,7 @@ class Primitive(Configured):
 
 
 def _any_wide(tree: Any) -> bool:
-    return any(map(is_wide, jax.tree.leaves(tree)))
+    return any(map(needs_x64, jax.tree.leaves(tree)))
 
 
 def _declared_inputs(cls: type[Primitive]) -> tuple[Input, ...]:

@@ -3,10 +3,10 @@
 import jax.numpy as jnp
 from jax import Array
 
-from fuzzops.core.dtypes import NUM
 from fuzzops.ops import kinds
 from fuzzops.ops.arrays import Rearrangement
 from fuzzops.ops.base import Attribute
+from fuzzops.ops.dtypes import NUM
 from fuzzops.ops.inputs import tensors
 from fuzzops.ops.validation import Shape, Spec, WrongValue, check_rank, exact_quotient
 

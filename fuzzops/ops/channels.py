@@ -3,9 +3,9 @@
 import jax.numpy as jnp
 from jax import Array
 
-from fuzzops.core.dtypes import FLOAT, NUM
 from fuzzops.ops import compaction
 from fuzzops.ops.base import Primitive
+from fuzzops.ops.dtypes import FLOAT, NUM
 from fuzzops.ops.inputs import tensors
 from fuzzops.ops.validation import Shape, Spec, check_min_rank, check_shape
 

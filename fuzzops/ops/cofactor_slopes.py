@@ -7,7 +7,7 @@ scaled. Its own derivative is that of the SVD, and so needs distinct singular va
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fuzzops.core.dtypes import finfo
+from fuzzops.ops.dtypes import finfo
 from fuzzops.ops.floats import exponent_of, largest_magnitude, power_of_two, times_power_of_two
 
 

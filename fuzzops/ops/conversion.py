@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from fuzzops.core import dtypes
-from fuzzops.core.dtypes import Array, DType
+from fuzzops.ops import dtypes
+from fuzzops.ops.dtypes import Array, DType
 from fuzzops.ops.inputs import Context, Input, is_python_number
 from fuzzops.ops.kinds import to_float
 from fuzzops.ops.state import has_full_contract

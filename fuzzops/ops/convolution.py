@@ -8,9 +8,9 @@ And GPUs have no int32 convolution.
 import jax.numpy as jnp
 from jax import Array
 
-from fuzzops.core.dtypes import FLOAT, INT8, INT32
 from fuzzops.ops import kinds
 from fuzzops.ops.base import Attribute, Primitive
+from fuzzops.ops.dtypes import FLOAT, INT8, INT32
 from fuzzops.ops.inputs import Constant, tensors
 from fuzzops.ops.matrices import contract, product_dtype
 from fuzzops.ops.validation import Shape, Spec, WrongValue, check_rank, check_shape, exact_quotient

@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fuzzops.core.dtypes import FLOAT, FLOAT32, UINT8
 from fuzzops.ops import kinds
 from fuzzops.ops.base import Attribute, Primitive
+from fuzzops.ops.dtypes import FLOAT, FLOAT32, UINT8
 from fuzzops.ops.execution import CallSite
 from fuzzops.ops.inputs import Constant, Tensor, tensors
 from fuzzops.ops.state import Variable, as_array

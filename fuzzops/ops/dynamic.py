@@ -6,9 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from fuzzops.core.dtypes import INT32, INT64, NUM
 from fuzzops.ops.arrays import Rearrangement
 from fuzzops.ops.base import Primitive
+from fuzzops.ops.dtypes import INT32, INT64, NUM
 from fuzzops.ops.execution import CallSite
 from fuzzops.ops.inputs import Tensor, tensors
 from fuzzops.ops.state import FRAME, Padded, has_full_contract

@@ -4,10 +4,10 @@ from typing import Any
 
 from jax import Array, lax
 
-from fuzzops.core.dtypes import FLOAT, NUM
 from fuzzops.ops import kinds
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.conversion import cast_number, working_dtype
+from fuzzops.ops.dtypes import FLOAT, NUM
 from fuzzops.ops.execution import CallSite
 from fuzzops.ops.inputs import Constant, Context, Tensor
 from fuzzops.ops.state import Summary, as_array, record_summary

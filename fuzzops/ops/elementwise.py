@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fuzzops.core.dtypes import BOOL, FLOAT, NUM, DType, is_float
 from fuzzops.ops import compaction, kinds
 from fuzzops.ops.base import Attribute, Primitive
+from fuzzops.ops.dtypes import BOOL, FLOAT, NUM, DType, is_float
 from fuzzops.ops.floats import unit_scale, with_derivative
 from fuzzops.ops.inputs import Input, Tensor, tensors
 from fuzzops.ops.sharding import Strategy

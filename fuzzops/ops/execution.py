@@ -9,8 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from fuzzops.core import dtypes
-from fuzzops.ops import sharding
+from fuzzops.ops import dtypes, sharding
 from fuzzops.ops.conversion import cast_tensor, working_dtype
 from fuzzops.ops.inputs import Input, TensorSequence
 from fuzzops.ops.state import FRAME, RECORDINGS, Variable, is_direct_call, setting

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fuzzops.core.dtypes import finfo
+from fuzzops.ops.dtypes import finfo
 from fuzzops.ops.validation import Shape
 
 Unary = Callable[[Array], Array]

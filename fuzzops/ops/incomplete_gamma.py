@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fuzzops.core.dtypes import finfo
+from fuzzops.ops.dtypes import finfo
 from fuzzops.ops.floats import apart, polynomial, quotient, term_count
 from fuzzops.ops.gamma import ASYMPTOTIC_FROM, LOG_SQRT_TWO_PI, positive_lgamma, stirling_remainder
 

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from fuzzops.core.dtypes import ANY, DType
+from fuzzops.ops.dtypes import ANY, DType
 from fuzzops.ops.kinds import Kind, kind_of
 from fuzzops.ops.state import Padded, Variable, has_full_contract, is_tensor
 from fuzzops.ops.validation import UNKNOWN_SIZE, Spec, WrongType, WrongValue, describe, one_of

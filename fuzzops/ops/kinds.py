@@ -7,8 +7,8 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from fuzzops.core import dtypes
-from fuzzops.core.dtypes import DType
+from fuzzops.ops import dtypes
+from fuzzops.ops.dtypes import DType
 from fuzzops.ops.validation import Shape, WrongType, WrongValue, describe, one_of
 
 T = TypeVar("T")

@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from fuzzops.core.dtypes import finfo
 from fuzzops.ops.cofactor_slopes import cofactor_slopes
+from fuzzops.ops.dtypes import finfo
 from fuzzops.ops.extended_range import Extended, extended
 from fuzzops.ops.floats import exponent_of, power_of_two, times_power_of_two
 from fuzzops.ops.matching import (

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fuzzops.core.dtypes import finfo
+from fuzzops.ops.dtypes import finfo
 from fuzzops.ops.floats import largest_magnitude, unit_scale
 
 

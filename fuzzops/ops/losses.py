@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fuzzops.core.dtypes import FLOAT, INT32, INT64
 from fuzzops.ops import compaction, kinds
 from fuzzops.ops.base import Attribute, Primitive
+from fuzzops.ops.dtypes import FLOAT, INT32, INT64
 from fuzzops.ops.floats import with_derivative
 from fuzzops.ops.inputs import Tensor, tensors
 from fuzzops.ops.softmax import Distribution

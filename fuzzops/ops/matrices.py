@@ -3,10 +3,10 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fuzzops.core.dtypes import FLOAT, INT8, INT32, NUM, DType
 from fuzzops.ops import compaction, kinds
 from fuzzops.ops.arrays import Rearrangement
 from fuzzops.ops.base import Attribute, Primitive
+from fuzzops.ops.dtypes import FLOAT, INT8, INT32, NUM, DType
 from fuzzops.ops.inputs import tensors
 from fuzzops.ops.linear_algebra import determinant, inverse
 from fuzzops.ops.sharding import Strategy

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fuzzops.core.dtypes import FLOAT, finfo
 from fuzzops.ops import compaction, floats, kinds
 from fuzzops.ops.base import Attribute, Primitive
 from fuzzops.ops.channels import along_channels, channel_shape, other_axes
+from fuzzops.ops.dtypes import FLOAT, finfo
 from fuzzops.ops.inputs import Tensor, tensors
 from fuzzops.ops.local_response import Response, local_response
 from fuzzops.ops.softmax import Distribution

@@ -3,9 +3,9 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fuzzops.core.dtypes import FLOAT, INT32, NUM
 from fuzzops.ops import floats, kinds
 from fuzzops.ops.base import Attribute, Primitive
+from fuzzops.ops.dtypes import FLOAT, INT32, NUM
 from fuzzops.ops.inputs import tensors
 from fuzzops.ops.validation import Shape, Spec, check_rank
 from fuzzops.ops.windows import Windows

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array
 
-from fuzzops.core.dtypes import FLOAT
 from fuzzops.ops.base import Primitive
+from fuzzops.ops.dtypes import FLOAT
 from fuzzops.ops.elementwise import Broadcasting
 from fuzzops.ops.gamma import digamma, lbeta, lgamma
 from fuzzops.ops.incomplete_gamma import igamma

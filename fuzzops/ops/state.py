@@ -17,7 +17,7 @@ import jax
 import numpy as np
 from jax.extend.core import get_opaque_trace_state
 
-from fuzzops.core.dtypes import DType
+from fuzzops.ops.dtypes import DType
 
 if TYPE_CHECKING:
     from fuzzops.ops.execution import CallSite
@@ -53,7 +53,7 @@ def is_tensor(value: object) -> bool:
     return isinstance(value, np.ndarray | np.generic | jax.Array | Variable)
 
 
-def is_wide(value: object) -> bool:
+def needs_x64(value: object) -> bool:
     """Whether this tensor or Spec is of a dtype that JAX narrows unless 64-bit types are on."""
     dtype = getattr(value, "dtype", None)
     return isinstance(dtype, np.dtype) and dtype.itemsize == 8 and dtype.kind in "fiu"
@@ -149,7 +149,7 @@ class Variable:
         self._value: jax.Array | None = initial
         self._home = _callers_trace()
         self._serial = next_serial()
-        if is_wide(self):
+        if needs_x64(self):
             WIDE_VARIABLES[self._serial] = self
         if isinstance(initial, jax.core.Tracer) and (frame := _own_frame()):
             frame.values[self] = frame.written[self] = initial

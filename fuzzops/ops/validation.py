@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from fuzzops.core.dtypes import DType
+from fuzzops.ops.dtypes import DType
 
 Shape = tuple[int, ...]
 

@@ -16,13 +16,15 @@ _WORST, _OTHERS = 2, 2  # elements that are heard
 def arbitrated(
     trial: Trial, failure: Failure, check: Callable[[Trial], Outcome]
 ) -> Sequence[Failure]:
-    """What fails among a few disputed elements, with the model's arbiter as the reference."""
-    arbiter, evidence = trial.model.arbiter, failure.evidence
+    """What fails among a few disputed elements, with the reference's arbiter as the reference."""
+    arbiter, evidence = trial.reference.arbiter, failure.evidence
     if arbiter is None or evidence is None or evidence.view.endswith(("grad2", "-sum")):
         return [failure]  # Those are sums over many elements.
     again = copy(trial)
     vars(again).pop("expectation", None)
-    again.model = replace(trial.model, forward=arbiter(_heard(trial, evidence)), arbiter=None)
+    again.reference = replace(
+        trial.reference, forward=arbiter(_heard(trial, evidence)), arbiter=None
+    )
     again.expectation.unspecified = list(
         map(np.logical_or, again.expectation.unspecified, trial.expectation.unspecified)
     )

@@ -33,18 +33,18 @@ class ByDifferences:
         self.rng = np.random.default_rng((trial.case.probe, 1))
         outputs = self.surface.join([trial.outputs[at] for at in trial.float_outputs])
         self.unusable = ~np.isfinite(outputs + self.surface.height) & ~self.surface.left_out
-        if trial.model.rough is not None:
-            self.unusable |= trial.model.rough(self.surface.point)
+        if trial.reference.rough is not None:
+            self.unusable |= trial.reference.rough(self.surface.point)
         self._judged_positions: set[int] = set()
         """The tensors of which some slope has been held to a finite allowance."""
 
     def outcome(self) -> Outcome:
-        trial, model, names = self.trial, self.trial.model, self.trial.differentiated_names
-        if model.coarse:
+        trial, reference, names = self.trial, self.trial.reference, self.trial.differentiated_names
+        if reference.coarse:
             return unjudged(Unjudged.COARSE, names)
         overflowed = self.unusable.any() or "overflow" in trial.expectation.troubles
         nothing_left = self.surface.left_out.all() and self.surface.left_out.size
-        if nothing_left or (overflowed and not model.elementwise):
+        if nothing_left or (overflowed and not reference.elementwise):
             return unjudged(Unjudged.NO_SLOPE, names)
         several = sum(map(np.count_nonzero, self.pinned.values())) > 1
         if several and (failure := self._judged(self.pinned)):
@@ -52,8 +52,8 @@ class ByDifferences:
         return combined(self._of_tensor(at) for at, x in self.gradients.items() if x.size)
 
     def _of_tensor(self, position: int) -> Outcome:
-        model, name = self.trial.model, self.trial.name_of(position)
-        if failure := (self._pointwise if model.elementwise else self._by_bisection)(position):
+        reference, name = self.trial.reference, self.trial.name_of(position)
+        if failure := (self._pointwise if reference.elementwise else self._by_bisection)(position):
             return failed(failure, name)
         if position in self._judged_positions:
             return passed(name)

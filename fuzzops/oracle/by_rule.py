@@ -9,6 +9,7 @@ from fuzzops.core.failure import Failure
 from fuzzops.core.outcome import Outcome, combined, failed
 from fuzzops.oracle.allowance import Expectation, expect_gradients
 from fuzzops.oracle.comparison import Comparison, compare, distance
+from fuzzops.oracle.flow import FlowReference
 from fuzzops.oracle.flow_allowance import FlowExpectation
 from fuzzops.oracle.slope_verdict import SlopeJudge
 from fuzzops.oracle.trial import Trial
@@ -20,28 +21,28 @@ def rule_gradients(
     trial: Trial, arrays: Sequence[Array], cotangents: Sequence[Array]
 ) -> list[Array]:
     """The rule's gradient for each differentiated tensor, masked where it gives none."""
-    assert trial.model.vjp is not None
+    assert trial.reference.vjp is not None
     arrays, remaining = list(map(np.asarray, arrays)), iter(cotangents)
-    gradients = trial.model.vjp(
+    gradients = trial.reference.vjp(
         arrays, [None if x is None else next(remaining) for x in trial.cotangents]
     )
     return [
         np.ma.masked_all(arrays[at].shape) if (gradient := gradients[at]) is None else gradient
-        for at in trial.model.differentiable
+        for at in trial.reference.differentiable
     ]
 
 
 def expected_gradients(trial: Trial, hold_inputs: bool = False) -> Expectation:
     """With `hold_inputs`, the allowance comes from moving the cotangents alone."""
-    arrays, cotangents, model = trial.case.arrays, trial.float_cotangents, trial.model
-    if model.flow is not None:
-        return FlowExpectation(model.flow.reverse, [*arrays, *cotangents], model)
+    arrays, cotangents, reference = trial.case.arrays, trial.float_cotangents, trial.reference
+    if isinstance(reference, FlowReference):
+        return FlowExpectation(reference.flow.reverse, [*arrays, *cotangents], reference)
     count = len(arrays)
 
     def gradients(given: Sequence[Array]) -> list[Array]:
         return rule_gradients(trial, given[:count], given[count:])
 
-    return expect_gradients(gradients, arrays, cotangents, model, hold_inputs)
+    return expect_gradients(gradients, arrays, cotangents, reference, hold_inputs)
 
 
 def by_rule(trial: Trial, gradients: dict[int, Array], check: str, extra: float = 0) -> Outcome:
@@ -60,7 +61,7 @@ def by_rule(trial: Trial, gradients: dict[int, Array], check: str, extra: float 
             # No allowance admits a NaN, so one that is excused has to be replaced.
             judged = np.where(np.isinf(spare), np.zeros_like(got), got)
             comparison = compare(judged, expectation, index, extra + spare)
-        if comparison.bad.any() and not trial.model.exact and trial.model.flow is None:
+        if comparison.bad.any() and not trial.reference.exact and not trial.reference.staged:
             # Moving huge inputs can break the ties whose shares a backward pass has to sum.
             *_, summing = expected_gradients(trial, hold_inputs=True).allowances(index, got.dtype)
             comparison = compare(got, expectation, index, extra + np.nan_to_num(summing, posinf=0))
@@ -76,7 +77,7 @@ def by_rule(trial: Trial, gradients: dict[int, Array], check: str, extra: float 
 
 def _is_rounding(trial: Trial, position: int, comparison: Comparison) -> bool:
     """A user's backward pass may round in ways that the user's rule does not."""
-    if trial.model.authoritative:
+    if trial.reference.authoritative:
         return False
     judge = SlopeJudge(trial)
     error = distance(comparison.got, comparison.expected)

@@ -53,7 +53,7 @@ def compare(
     if (least := expectation.plain_pass(got, position)) is not None:
         return Comparison(got, expected, least + extra, np.zeros(got.shape, bool), None)
     same = identical(got, expected)
-    if not expectation.model.authoritative and is_float(expected.dtype):
+    if not expectation.reference.authoritative and is_float(expected.dtype):
         unspecified = unspecified | (same & np.isnan(expected))
     if (same | unspecified).all():
         reason = Unjudged.UNDEFINED if unspecified.all() else None
@@ -67,7 +67,7 @@ def compare(
             break
     else:
         undefined = expectation.undefined(position)
-        if not expectation.model.exact and (spoilt := bad & ~np.isfinite(got)).any():
+        if not expectation.reference.exact and (spoilt := bad & ~np.isfinite(got)).any():
             undefined |= spoilt & expectation.may_overflow(position)
             undefined |= spoilt & _has_huge_terms(expectation, expected, allowed, got.dtype)
         unspecified = unspecified | (undefined & ~same)
@@ -93,8 +93,8 @@ def _has_huge_terms(
     expectation: Expectation, expected: Array, allowed: Array, dtype: DType
 ) -> Array:
     """Where the allowance shows that a sum's terms lie beyond the working range."""
-    model = expectation.model
-    if model.elementwise or not model.authoritative:
+    reference = expectation.reference
+    if reference.elementwise or not reference.authoritative:
         return np.zeros(expected.shape, bool)
-    least = float(finfo(model.precision.dtype).max) * model.precision.reach
+    least = float(finfo(reference.precision.dtype).max) * reference.precision.reach
     return np.asarray(allowed - one_rounding(expected, dtype) > least)

@@ -2,9 +2,9 @@
 
     flow = Flow(case.arrays)
     x, w = flow.inputs
-    (y,) = flow.add(matmul_model, [x, w], [x.dtype])
-    (z,) = flow.add(relu_model, [y], [y.dtype])
-    return flow.model([z])
+    (y,) = flow.add(matmul_reference, [x, w], [x.dtype])
+    (z,) = flow.add(relu_reference, [y], [y.dtype])
+    return flow.reference([z])
 
 A stage is whatever the program computes between two roundings: usually one operator.
 """
@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core.dtypes import FLOAT32, FLOAT64, Array, DType, is_float
-from fuzzops.engine.target import Model
-from fuzzops.oracle.precision import precision_of
+from fuzzops.core.precision import precision_of
+from fuzzops.oracle.reference import BoundReference
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +30,20 @@ class Value:
 
 @dataclass(frozen=True)
 class Stage:
-    model: Model
+    reference: BoundReference
     operands: tuple[Value, ...]
     outputs: tuple[Value, ...]
 
     primals: int = 0
     """In a backward stage, how many operands are the forward stage's. Cotangents follow them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlowReference(BoundReference):
+    """The reference of a program that rounds between its stages. `Flow.reference` makes one."""
+
+    flow: "Flow"
+    staged: bool = True
 
 
 class Flow:
@@ -53,15 +61,17 @@ class Flow:
         self.constants[value] = array
         return value
 
-    def add(self, model: Model, operands: Sequence[Value], dtypes: Sequence[DType]) -> list[Value]:
+    def add(
+        self, reference: BoundReference, operands: Sequence[Value], dtypes: Sequence[DType]
+    ) -> list[Value]:
         """The outputs of one more stage, which the program rounds to these dtypes.
 
-        `model` is the stage's own. It gets floats in float64, and its `precision` is that in
+        `reference` is the stage's own. It gets floats in float64, and its `precision` is that in
         which the stage computes inside. A gradient that passes through an operand which is not
         `differentiable` is not judged.
         """
         outputs = [Value(np.dtype(each)) for each in dtypes]
-        self.stages.append(Stage(model, tuple(operands), tuple(outputs)))
+        self.stages.append(Stage(reference, tuple(operands), tuple(outputs)))
         return outputs
 
     def pull_back(self, cotangents: Iterable[tuple[Value, Value]]) -> dict[Value, Value]:
@@ -88,20 +98,22 @@ class Flow:
                     accumulate(operand, term)
         return gradients
 
-    def model(self, results: Sequence[Value], differentiable: Iterable[int] | None = None) -> Model:
-        """The model of the whole program. By default every float input is differentiated."""
+    def reference(
+        self, results: Sequence[Value], differentiable: Iterable[int] | None = None
+    ) -> BoundReference:
+        """The reference of the whole program. By default every float input is differentiated."""
         self.results = list(results)
         floats = [at for at, each in enumerate(self.inputs) if is_float(each.dtype)]
         if any(is_float(each.dtype) for each in results):
             self._varying = tuple(floats if differentiable is None else differentiable)
         values = [*self.inputs, *(each for stage in self.stages for each in stage.outputs)]
         precisions = [precision_of(each.dtype) for each in values if is_float(each.dtype)]
-        return Model(
+        return FlowReference(
             self._forward,
             self._vjp,
             self._varying,
             max(precisions, key=lambda each: each.unit, default=precision_of(FLOAT32)),
-            exact=all(stage.model.exact for stage in self.stages),
+            exact=all(stage.reference.exact for stage in self.stages),
             authoritative=True,
             flow=self,
         )
@@ -126,7 +138,7 @@ class Flow:
             for value, array in (*zip(self.inputs, arrays, strict=True), *self.constants.items())
         }
         for stage in self.stages:
-            outputs = stage.model.forward([np.asarray(values[each]) for each in stage.operands])
+            outputs = stage.reference.forward([np.asarray(values[each]) for each in stage.operands])
             for value, output in zip(stage.outputs, outputs, strict=True):
                 dtype = FLOAT64 if is_float(value.dtype) else value.dtype
                 values[value] = np.asanyarray(output).astype(dtype, copy=False)
@@ -149,11 +161,13 @@ class Flow:
         return list(map(dict(zip(self._varying, gradients)).get, range(len(arrays))))
 
 
-_ZEROS = Model(lambda given: [np.zeros_like(given[0])], None, (), precision_of(FLOAT32), exact=True)
+_ZEROS = BoundReference(
+    lambda given: [np.zeros_like(given[0])], None, (), precision_of(FLOAT32), exact=True
+)
 
 
-def _addition(dtype: DType) -> Model:
-    return Model(
+def _addition(dtype: DType) -> BoundReference:
+    return BoundReference(
         lambda terms: [np.asarray(terms[0] + terms[1])],
         lambda terms, cotangents: [cotangents[0]] * 2,
         (0, 1),
@@ -164,7 +178,7 @@ def _addition(dtype: DType) -> Model:
 
 
 def _backward(stage: Stage, gradients: dict[Value, Value]) -> Stage:
-    model, count = stage.model, len(stage.operands)
+    reference, count = stage.reference, len(stage.operands)
     reached = [at for at, each in enumerate(stage.outputs) if each in gradients]
     idle = [at for at, x in enumerate(stage.outputs) if is_float(x.dtype) and at not in reached]
     floats = [at for at, each in enumerate(stage.operands) if is_float(each.dtype)]
@@ -172,20 +186,20 @@ def _backward(stage: Stage, gradients: dict[Value, Value]) -> Stage:
     def rule(given: Sequence[Array]) -> list[Array]:
         arrays, cotangents = given[:count], dict(zip(reached, given[count:]))
         found: Sequence[Array | None] = [None] * count
-        if model.vjp is not None and model.differentiable:
+        if reference.vjp is not None and reference.differentiable:
             if idle:
-                outputs = model.forward(arrays)
+                outputs = reference.forward(arrays)
                 cotangents |= {at: np.zeros(outputs[at].shape, given[-1].dtype) for at in idle}
-            found = model.vjp(arrays, list(map(cotangents.get, range(len(stage.outputs)))))
+            found = reference.vjp(arrays, list(map(cotangents.get, range(len(stage.outputs)))))
         return [
             np.ma.MaskedArray(np.zeros(arrays[at].shape), True)
-            if (gradient := found[at]) is None or at not in model.differentiable
+            if (gradient := found[at]) is None or at not in reference.differentiable
             else gradient
             for at in floats
         ]
 
     return Stage(
-        replace(model, forward=rule, vjp=None, differentiable=()),
+        replace(reference, forward=rule, vjp=None, differentiable=()),
         (*stage.operands, *(gradients[stage.outputs[at]] for at in reached)),
         tuple(Value(stage.operands[at].dtype) for at in floats),
         primals=count,

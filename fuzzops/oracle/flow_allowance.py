@@ -9,22 +9,22 @@ from functools import cached_property
 import numpy as np
 
 from fuzzops.core.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType, finfo, is_float
-from fuzzops.engine.target import Model
+from fuzzops.core.precision import precision_of
 from fuzzops.oracle.allowance import Expectation, one_rounding
 from fuzzops.oracle.bounds import Bounds
 from fuzzops.oracle.flow import Flow, Value
-from fuzzops.oracle.precision import precision_of
 from fuzzops.oracle.propagation import Effort, Propagation
+from fuzzops.oracle.reference import BoundReference
 
 _EFFORTS = (Effort(samples=4, terms=1), Effort(samples=12, terms=2), Effort(samples=40, terms=None))
 
 
 class FlowExpectation(Expectation):
-    def __init__(self, flow: Flow, arrays: Sequence[Array], model: Model) -> None:
+    def __init__(self, flow: Flow, arrays: Sequence[Array], reference: BoundReference) -> None:
         self._flow = flow
         self._point = flow.evaluate(arrays)
         self._found: dict[Effort, dict[Value, Bounds]] = {}
-        super().__init__(lambda _: [self._point[each] for each in flow.results], arrays, model)
+        super().__init__(lambda _: [self._point[each] for each in flow.results], arrays, reference)
         if flow.uses_unspecified(self._point):
             self.unspecified = [self._bounds(_EFFORTS[0])[each].unknown for each in flow.results]
 
@@ -63,7 +63,7 @@ class FlowExpectation(Expectation):
 
     def _is_arithmetic(self, value: Value) -> bool:
         stages = (each for each in self._flow.stages if value in each.outputs)
-        return any(stage.primals or not stage.model.exact for stage in stages)
+        return any(stage.primals or not stage.reference.exact for stage in stages)
 
     def undefined(self, position: int) -> Array:
         result = self._flow.results[position]

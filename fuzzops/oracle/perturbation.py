@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzops.core.dtypes import COMPLEX64, FLOAT64, Array, DType, finfo, is_complex, is_float
 from fuzzops.core.errors import SetupError
-from fuzzops.engine.target import Function, Model
+from fuzzops.oracle.reference import BoundReference, Function
 
 # Perturbations per round. An element fails only after all of them.
 _ROUNDS = (3, 7, 26)
@@ -72,12 +72,16 @@ def _at_least_one(values: Array) -> Array:
 
 class Neighbourhood:
     def __init__(
-        self, function: Function, arrays: Sequence[Array], values: Sequence[Array], model: Model
+        self,
+        function: Function,
+        arrays: Sequence[Array],
+        values: Sequence[Array],
+        reference: BoundReference,
     ) -> None:
         self._function = function
         self._arrays = arrays
         self._values = values
-        self._model = model
+        self._model = reference
         self._moved: list[list[Array]] = []
         self.floats = [at for at, each in enumerate(arrays) if is_float(each.dtype)]
 

@@ -34,7 +34,7 @@ class Propagation:
 
     def __init__(self, stage: Stage, operands: Sequence[Array], outputs: Sequence[Array]) -> None:
         self._stage = stage
-        self._model = stage.model
+        self._model = stage.reference
         self._operands = operands
         self._values = [np.asarray(each) for each in outputs]
         self._masks = [np.ma.getmaskarray(each) for each in outputs]
@@ -162,9 +162,9 @@ class Propagation:
         return Expectation(self._model.forward, self._operands, self._model)
 
     def _gradients(self, hold_inputs: bool) -> Expectation:
-        count, model = self._stage.primals, self._model
+        count, reference = self._stage.primals, self._model
         arrays, cotangents = self._operands[:count], self._operands[count:]
-        return expect_gradients(model.forward, arrays, cotangents, model, hold_inputs)
+        return expect_gradients(reference.forward, arrays, cotangents, reference, hold_inputs)
 
     def _own_error(self, position: int, dtype: DType, effort: Effort) -> Array:
         *_, error = islice(self._alone.allowances(position, dtype), effort.terms)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core.dtypes import FLOAT16, FLOAT64, Array, finfo
+from fuzzops.core.precision import precision_of
 from fuzzops.oracle.allowance import one_rounding, terms_summed
 from fuzzops.oracle.comparison import distance
 from fuzzops.oracle.jitter import jitter
 from fuzzops.oracle.perturbation import pattern
-from fuzzops.oracle.precision import precision_of
 from fuzzops.oracle.surface import Direction, Slopes, Surface
 from fuzzops.oracle.trial import Trial
 
@@ -39,24 +39,24 @@ class SlopeJudge:
     def __init__(self, trial: Trial) -> None:
         self.trial = trial
         self.surface = Surface(trial)
-        self.precision = trial.model.precision
+        self.precision = trial.reference.precision
         # A backward pass may start from outputs that were rounded to their own dtype.
         stored = max(precision_of(each.dtype).reach for each in trial.float_cotangents)
         self.reach = max(self.precision.reach, stored)
 
     @cached_property
     def _passes_through_float16(self) -> bool:
-        """A library's function with such a result may compute a wider gradient in that dtype."""
+        """A composite function with such a result may compute a wider gradient in that dtype."""
         cotangents = self.trial.float_cotangents
-        return self.trial.target.in_library and any(each.dtype == FLOAT16 for each in cotangents)
+        return self.trial.reference.composite and any(each.dtype == FLOAT16 for each in cotangents)
 
     def terms(self, position: int) -> int:
         """An estimate of the longest sum behind one element of a gradient."""
         trial = self.trial
         size = trial.case.arrays[position].size
-        if trial.model.elementwise:
+        if trial.reference.elementwise:
             return trial.outputs[0].size // max(size, 1)
-        return max(terms_summed([*trial.case.arrays, *trial.outputs], size), trial.model.summed)
+        return max(terms_summed([*trial.case.arrays, *trial.outputs], size), trial.reference.summed)
 
     def spread(self, position: int) -> float:
         """The relative error of a sound gradient, as a share of the terms that it sums."""
@@ -65,7 +65,9 @@ class SlopeJudge:
     @cached_property
     def term_sizes(self) -> Array:
         """What may multiply a cotangent. What only moves data has slopes of 1, among zeros too."""
-        return np.asarray(np.maximum(np.abs(self.surface.height), float(self.trial.model.exact)))
+        return np.asarray(
+            np.maximum(np.abs(self.surface.height), float(self.trial.reference.exact))
+        )
 
     @cached_property
     def cancelled(self) -> float:
@@ -74,7 +76,7 @@ class SlopeJudge:
         size = max(surface.input_size, 1) * float(
             np.linalg.norm(surface.cotangent * self.term_sizes)
         )
-        return 0.0 if self.precision.narrow else 4 * self.precision.unit * size
+        return 0.0 if self.precision.is_16_bit else 4 * self.precision.unit * size
 
     @cached_property
     def noise(self) -> dict[int, Array]:
@@ -86,7 +88,7 @@ class SlopeJudge:
             return trial.program.jitted_vjp(*inputs)[1]
 
         noise = jitter(gradients, trial.case.arrays, trial.float_cotangents)
-        return dict(zip(trial.model.differentiable, noise))
+        return dict(zip(trial.reference.differentiable, noise))
 
     def judge(
         self, gradients: dict[int, Array], direction: Direction, pointwise: bool
@@ -183,10 +185,10 @@ class Probe:
         if not self._pointwise and not steepness.any():
             # Nothing is left of sums that cancel, and a long one may err the same way each time.
             yield summing + self._judge.cancelled * self._judge.terms(self._position) / 8
-            if self._judge.trial.target.in_library and 0 < self.size < 1:
+            if self._judge.trial.reference.composite and 0 < self.size < 1:
                 # An operand that divides itself out, as a lone weight does, leaves terms of 1 / x.
                 yield summing + self._judge.cancelled / self.size
-            if self._judge.trial.model.exact and self._surface.point[self._position].size == 1:
+            if self._judge.trial.reference.exact and self._surface.point[self._position].size == 1:
                 # A fill value's share may be what is left of two totals, each of them rounded.
                 total = np.abs(self._surface.cotangent.sum())
                 yield summing + 2 * one_rounding(total, self._judge.precision.dtype)

@@ -55,14 +55,14 @@ class Surface:
         self.height = np.where(self.left_out, 0, height)
 
     def join(self, outputs: Sequence[Array]) -> Array:
-        if self._trial.model.elementwise:
+        if self._trial.reference.elementwise:
             return np.array(outputs, FLOAT64)
         return np.concatenate([each.ravel() for each in outputs], dtype=FLOAT64, casting="unsafe")
 
     def with_partners(self, sizes: Array) -> Array:
         """Both parts of a complex output get the larger of their sizes, since rounding turns it."""
         trial = self._trial
-        if not (partners := trial.model.partners):
+        if not (partners := trial.reference.partners):
             return sizes
         ends = np.cumsum([trial.outputs[at].size for at in trial.float_outputs])
         parts = dict(zip(trial.float_outputs, np.split(sizes.ravel(), ends[:-1])))
@@ -79,7 +79,7 @@ class Surface:
             x + step * direction[at] if at in direction else x
             for at, x in enumerate(point or self.point)
         ]
-        outputs = attempt(self._trial.model.forward, moved)
+        outputs = attempt(self._trial.reference.forward, moved)
         if outputs is None or [each.shape for each in outputs] != self._shapes:
             return np.full(self.height.shape, np.nan)
         joined = self.join([outputs[at] for at in self._trial.float_outputs])
@@ -110,7 +110,7 @@ class Surface:
             x + 2.0**-12 * pattern(2, at, x) if at in self.floats else x
             for at, x in enumerate(self.point)
         ]
-        there = attempt(trial.model.forward, moved)
+        there = attempt(trial.reference.forward, moved)
         if there is None or [each.shape for each in there] != self._shapes:
             return True
         here, nearby = (
@@ -158,7 +158,7 @@ class Surface:
 
     def slopes(self, direction: Direction, size: Array) -> Slopes:
         """One-sided slopes along a direction of zeros and ones, at elements of this magnitude."""
-        scales = self._scales(direction, size) if self._trial.model.elementwise else []
+        scales = self._scales(direction, size) if self._trial.reference.elementwise else []
         size = np.where(np.isfinite(size) & (size > 0), size, 2.0**-12)
         longest = 2.0 ** np.floor(np.log2(np.fmax(size, 1)) - 5)
         rungs = int(min(np.max(np.log2(longest / size) + 42) / 3, 28))
@@ -180,7 +180,7 @@ class Surface:
         values = [each[0] for each in every]
         error = np.maximum(np.minimum(left[1], keen_left[1]), np.minimum(right[1], keen_right[1]))
         error = np.where(np.isfinite(left[1] + right[1]), error, np.inf)
-        if self._trial.model.authoritative:
+        if self._trial.reference.authoritative:
             error = np.where(self.aliased, np.inf, error)
         gap = np.minimum(np.abs(left[0] - right[0]), np.abs(keen_left[0] - keen_right[0]))
         kinked = gap > 4 * error + 1e-4 * np.abs(left[0])
@@ -191,7 +191,7 @@ class Surface:
         """On which a function may bend: the modulus of a complex element, and the part's own."""
         position, way = next(iter(direction.items()))
         sizes = [size]
-        if (partner := self._trial.model.operand_partners.get(position)) is not None:
+        if (partner := self._trial.reference.operand_partners.get(position)) is not None:
             other = np.abs(self.point[partner])
             sizes.insert(0, np.fmax(size, other if size.ndim else other[way != 0].max()))
         return [np.where(np.isfinite(each), np.fmax(each, 2.0**-1000), 1) for each in sizes]

@@ -1,5 +1,6 @@
 """One case under test: what its checks share, each computed once."""
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,19 +11,25 @@ import numpy as np
 
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array, DType, is_float
+from fuzzops.core.failure import Failure
 from fuzzops.core.harm import slight_error
-from fuzzops.engine.target import Model, Target
+from fuzzops.core.known import KnownFailure
 from fuzzops.execution.applicability import Inapplicable, missing_rule, raises_in_jax
 from fuzzops.execution.program import Program, to_numpy
+from fuzzops.execution.subject import Subject
 from fuzzops.oracle.allowance import Expectation
+from fuzzops.oracle.flow import FlowReference
 from fuzzops.oracle.flow_allowance import FlowExpectation
+from fuzzops.oracle.reference import BoundReference, Reference
 
 
 @dataclass
 class Trial:
-    target: Target
-    case: Case
+    """One case with both sides of the comparison. Every check takes one."""
+
     program: Program
+    unbound: Reference
+    case: Case
 
     thorough: bool = False
     """Judge every element that can be afforded: the case is being replayed or reported."""
@@ -30,18 +37,32 @@ class Trial:
     lenient: bool = False
     """Spare the work of proving slight errors: this signature has already failed for one."""
 
+    known: Sequence[KnownFailure] = ()
+    """The target's known failures, so that a check does not make up a call that hangs."""
+
+    watch: Callable[[Callable[[], BoundReference]], BoundReference] = operator.call
+    """Binds the reference in such a way that a crash inside it is not blamed on the subject."""
+
+    @property
+    def subject(self) -> Subject:
+        return self.program.subject
+
+    def with_case(self, case: Case) -> "Trial":
+        """Return a trial of other values under the same signature."""
+        return replace(self, case=case, thorough=False, lenient=False)
+
     @cached_property
-    def model(self) -> Model:
-        return self.target.model(self.case)
+    def reference(self) -> BoundReference:
+        return self.watch(lambda: self.unbound.bind(self.case))
 
     @cached_property
     def expectation(self) -> Expectation:
-        if self.model.flow is not None:
-            return FlowExpectation(self.model.flow, self.case.arrays, self.model)
-        arrays, converted = self.case.arrays, self.model.converted
+        if isinstance(self.reference, FlowReference):
+            return FlowExpectation(self.reference.flow, self.case.arrays, self.reference)
+        arrays, converted = self.case.arrays, self.reference.converted
         if converted is not None:
             arrays = [each.astype(converted) for each in arrays]
-        return Expectation(self.model.forward, arrays, self.model)
+        return Expectation(self.reference.forward, arrays, self.reference)
 
     @cached_property
     def _result(self) -> Any:
@@ -60,22 +81,32 @@ class Trial:
     def float_outputs(self) -> list[int]:
         return [at for at, each in enumerate(self.outputs) if is_float(each.dtype)]
 
+    def pass_over(self, failures: Sequence[Failure]) -> None:
+        """Have later checks leave out the output elements that these failures spoil."""
+        expectation, spoilt = self.expectation, np.zeros((), bool)
+        for evidence in (each.evidence for each in failures if each.evidence):
+            elements = evidence.bad | np.isinf(evidence.allowed)
+            spoilt = np.asarray(spoilt | (elements if self.reference.elementwise else True))
+        expectation.unspecified = [each | spoilt for each in expectation.unspecified]
+
     def leniency(self, expected: Array, dtype: DType) -> Array | float:
         """What is added to the allowance of these values."""
         return slight_error(expected, dtype) if self.lenient and is_float(dtype) else 0.0
 
     def name_of(self, position: int) -> str:
-        return self.program.tensor_names[position]
+        return self.program.tensor_names()[position]
 
     def output_name(self, position: int) -> str:
-        if position < len(self.model.output_names):
-            return self.model.output_names[position]
+        if position < len(self.reference.output_names):
+            return self.reference.output_names[position]
         return "the output" if len(self.expectation.values) == 1 else f"output {position}"
 
     @property
     def differentiated_names(self) -> list[str]:
         """Those of the differentiated tensors that are not empty."""
-        return [self.name_of(at) for at in self.model.differentiable if self.case.arrays[at].size]
+        return [
+            self.name_of(at) for at in self.reference.differentiable if self.case.arrays[at].size
+        ]
 
     @cached_property
     def cotangents(self) -> tuple[Array | None, ...]:
@@ -85,7 +116,7 @@ class Trial:
         gradient is that of the other outputs.
         """
         drawn, expectation = self._drawn_cotangents(), self.expectation
-        if self.model.vjp is not None:
+        if self.reference.vjp is not None:
             return drawn
         return tuple(
             x if x is None else np.where(np.isfinite(value) & ~masked, x, np.zeros_like(x))
@@ -113,7 +144,7 @@ class Trial:
         return replace(self.case, cotangents=self.cotangents, tangents=direction)
 
     def require_derivatives(self) -> None:
-        if not self.model.differentiable or not self.float_outputs:
+        if not self.reference.differentiable or not self.float_outputs:
             raise Inapplicable("nothing is differentiated")
 
     def transformed(
@@ -132,7 +163,7 @@ class Trial:
                 return jax.block_until_ready(run())
             except Exception as error:
                 reason = missing_rule(error, inner, arguments, closed)
-                if reason is None or (self.target.built_in and not self.target.in_library):
+                if reason is None or self.subject.has_every_rule:
                     raise
                 # A rule may decline a higher transformation, but not the gradient that it is for.
                 if check == "grad" and not raises_in_jax(run):
@@ -152,7 +183,7 @@ class Trial:
             arrays,
             closed=("custom_vjp", "custom_jvp"),
         )
-        return to_numpy(outputs), dict(zip(self.model.differentiable, to_numpy(gradients)))
+        return to_numpy(outputs), dict(zip(self.reference.differentiable, to_numpy(gradients)))
 
 
 def _kinds(arrays: Sequence[Array | None]) -> list[object]:

@@ -1,4 +1,4 @@
-"""Internal: a NumPy twin of every primitive, written from the operator contract alone."""
+"""A NumPy twin of every primitive, written from the operator contract alone."""
 
 from fuzzops.reference import (
     arrays,
@@ -13,9 +13,9 @@ from fuzzops.reference import (
     reductions,
     special,
 )
-from fuzzops.reference.base import Reference
+from fuzzops.reference.base import OperatorReference
 
-REFERENCES: dict[str, Reference] = {
+REFERENCES: dict[str, OperatorReference] = {
     **arrays.REFERENCES,
     **blocks.REFERENCES,
     **channels.REFERENCES,
@@ -29,4 +29,4 @@ REFERENCES: dict[str, Reference] = {
     **special.REFERENCES,
 }
 
-__all__ = ["REFERENCES", "Reference"]
+__all__ = ["REFERENCES", "OperatorReference"]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core.dtypes import BOOL, FLOAT64, INT32, INT64, Array, DType, is_float
-from fuzzops.reference.base import Reference
+from fuzzops.reference.base import OperatorReference
 from fuzzops.reference.builders import define, movement, zero_gradient
 from fuzzops.reference.masks import masked
 from fuzzops.reference.shapes import axes_of, ints, require
@@ -74,7 +74,7 @@ def _stated_dtype(first: Any, dtype: Any) -> Any:
     return np.dtype(dtype)
 
 
-def _filled(value: int) -> Reference:
+def _filled(value: int) -> OperatorReference:
     def forward(shape: Any, dtype: Any) -> Array:
         require(all(size >= 1 for size in ints(shape)), "sizes must be positive")
         return np.full(ints(shape), value, FLOAT64 if is_float(np.dtype(dtype)) else dtype)

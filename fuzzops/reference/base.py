@@ -6,7 +6,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Reference:
+class OperatorReference:
     """What an operator must compute.
 
     Every function takes the call's inputs by position and its attributes by keyword. An

@@ -1,4 +1,4 @@
-"""Builds `Reference` records from plain functions."""
+"""Builds `OperatorReference` records from plain functions."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fuzzops.core.dtypes import Array, is_float
-from fuzzops.reference.base import Reference
+from fuzzops.reference.base import OperatorReference
 from fuzzops.reference.masks import masked
 
 Function: TypeAlias = Callable[..., Any]
@@ -25,7 +25,7 @@ def _is_float_tensor(value: Any) -> bool:
     return isinstance(value, np.ndarray | np.generic) and is_float(value.dtype)
 
 
-def define(forward: Function, vjp: Function | None = None, **fields: Any) -> Reference:
+def define(forward: Function, vjp: Function | None = None, **fields: Any) -> OperatorReference:
     """A record that gives arrays even at rank 0, and gradients only where floats come in.
 
     `vjp` may leave out the gradients of trailing constant inputs.
@@ -40,10 +40,10 @@ def define(forward: Function, vjp: Function | None = None, **fields: Any) -> Ref
             found = map_results(np.asanyarray, vjp(cotangent, *inputs, **attrs))
         return (*found, *[None] * (len(inputs) - len(found)))
 
-    return Reference(outputs, gradients if vjp else None, **fields)
+    return OperatorReference(outputs, gradients if vjp else None, **fields)
 
 
-def unary(function: Function, slope: Function, *, exact: bool = False) -> Reference:
+def unary(function: Function, slope: Function, *, exact: bool = False) -> OperatorReference:
     """An elementwise operator. `slope` gives NaN where there is no derivative."""
 
     def vjp(dout: Array, x: Array, **attrs: Any) -> tuple[Array]:
@@ -57,7 +57,7 @@ def zero_gradient(dout: Array, x: Array, **attrs: Any) -> tuple[Array]:
     return (np.zeros_like(x),)
 
 
-def movement(forward: Function) -> Reference:
+def movement(forward: Function) -> OperatorReference:
     """An operator that only copies elements of its first input, and fills in zeros."""
 
     def vjp(dout: Array, x: Array, *constants: Any, **attrs: Any) -> tuple[Array]:

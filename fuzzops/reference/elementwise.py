@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from fuzzops.core.dtypes import BOOL, Array, is_float
-from fuzzops.reference.base import Reference
+from fuzzops.reference.base import OperatorReference
 from fuzzops.reference.builders import Function, define, unary, zero_gradient
 from fuzzops.reference.conversion import convert
 from fuzzops.reference.masks import masked
@@ -48,7 +48,7 @@ def _round(x: Array) -> Array:
     return np.rint(x) if is_float(x.dtype) else x
 
 
-def _binary(function: Function, terms: Function, **fields: Any) -> Reference:
+def _binary(function: Function, terms: Function, **fields: Any) -> OperatorReference:
     """`terms(dout, x, y)` gives both gradients in the output's shape."""
 
     def vjp(dout: Array, x: Array, y: Array) -> tuple[Array, Array]:
@@ -58,7 +58,7 @@ def _binary(function: Function, terms: Function, **fields: Any) -> Reference:
     return define(function, vjp, elementwise=True, **fields)
 
 
-def _predicate(function: Function) -> Reference:
+def _predicate(function: Function) -> OperatorReference:
     return define(function, dtypes=lambda x, y: BOOL, convert=convert, exact=True, elementwise=True)
 
 

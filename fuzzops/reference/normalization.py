@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fuzzops.core.dtypes import Array
-from fuzzops.reference.base import Reference
+from fuzzops.reference.base import OperatorReference
 from fuzzops.reference.builders import Function, define
 from fuzzops.reference.masks import mask_nan, mask_unless_nan, masked
 from fuzzops.reference.precision import dominant, is_precise, total, wide_range
@@ -16,7 +16,7 @@ from fuzzops.reference.softmax import Distribution
 _ROUNDING = 2.0**-16  # of a long sum in float32
 
 
-def _softmax_form(values: Function, gradient: Function) -> Reference:
+def _softmax_form(values: Function, gradient: Function) -> OperatorReference:
     def forward(x: Array, *, axis: Any = -1) -> Array:
         axes = axes_of(axis, x.ndim)
         require(axes, "axis must not be empty")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,9 @@ OUTSIDE = -1
 PROMISED = "promise_in_bounds"
 WHOLE = (None, None, None)
 """The slice `:` in a key."""
+
+Numbers: TypeAlias = Sequence[Sequence[int]]
+"""The five fields of a gather's dimension numbers, which are a scatter's under other names."""
 
 _FAR = 2**62
 
@@ -153,3 +156,11 @@ def by_key(
             grid, indices = np.insert(grid, size, OUTSIDE, axis), np.where(outside, size, indices)
         items.append(indices)
     return promising(np.asarray(grid[tuple(items)]), columns, mode, **promises)
+
+
+def window_sizes(rank: int, updates: tuple[int, ...], numbers: Numbers) -> list[int]:
+    """For each axis of a scatter's operand, the size of one update."""
+    window_dims, inserted, _, batching, _ = numbers
+    kept = [axis for axis in range(rank) if axis not in (*inserted, *batching)]
+    sizes = {axis: updates[dim] for axis, dim in zip(kept, window_dims, strict=True)}
+    return [sizes.get(axis, 1) for axis in range(rank)]

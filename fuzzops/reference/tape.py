@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core.dtypes import FLOAT16, FLOAT64, Array, DType, finfo, is_float
-from fuzzops.oracle.precision import precision_of
-from fuzzops.reference import REFERENCES, Reference
+from fuzzops.core.precision import precision_of
+from fuzzops.reference import REFERENCES, OperatorReference
 
 
 @dataclass(eq=False)
@@ -70,7 +70,7 @@ class Tape:
         error = precision_of(value.dtype).reach * data + 2 * least * np.sign(data)
         return np.asarray(data + nudges * error)
 
-    def _converted(self, reference: Reference, operands: Sequence[Any]) -> Sequence[Any]:
+    def _converted(self, reference: OperatorReference, operands: Sequence[Any]) -> Sequence[Any]:
         if reference.convert is None:
             return operands
         dtype = reference.convert(*map(_stand_in, operands))[0].dtype
@@ -84,7 +84,7 @@ class Tape:
 
         return list(map(cast, operands))
 
-    def apply(self, operator: str | Reference, *operands: Any, **attrs: Any) -> list[Value]:
+    def apply(self, operator: str | OperatorReference, *operands: Any, **attrs: Any) -> list[Value]:
         reference = REFERENCES[operator] if isinstance(operator, str) else operator
         dtypes = _output_dtypes(reference, operands, attrs)
         operands = tuple(self._converted(reference, operands))
@@ -145,7 +145,7 @@ def _stand_in(operand: Any) -> Any:
 
 
 def _output_dtypes(
-    reference: Reference, operands: Sequence[Any], attrs: Mapping[str, Any]
+    reference: OperatorReference, operands: Sequence[Any], attrs: Mapping[str, Any]
 ) -> list[DType]:
     args: Sequence[Any] = list(map(_stand_in, operands))
     if reference.convert is not None:

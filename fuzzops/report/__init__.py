@@ -1,1 +1,1 @@
-"""Internal: findings and runs as text, JSON and reproducer scripts."""
+"""Findings and runs as text, JSON and reproducer scripts."""

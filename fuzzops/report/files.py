@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from fuzzops.core.batch import Harvest
+from fuzzops.core.batch import ResultBatch
 from fuzzops.core.errors import SetupError
 from fuzzops.core.settings import Settings
 from fuzzops.report import junit
@@ -52,5 +52,5 @@ def write_reports(command: Namespace, report: Report) -> None:
 def write_failure(paths: dict[str, str], error: str) -> None:
     """Reports of a run that has only this error. `paths` has each by its flag."""
     report = Report(Settings())
-    report.add(Harvest("", errors=[error]))
+    report.add(ResultBatch("", errors=[error]))
     write_reports(Namespace(**{"json": None} | paths), report)

@@ -14,7 +14,8 @@ from fuzzops.core.settings import CHECKS
 from fuzzops.report import overview
 from fuzzops.report.heat_map import LEVELS, HeatMap, heat_map
 from fuzzops.report.results import Report
-from fuzzops.report.text import counted, printable
+from fuzzops.report.script import script
+from fuzzops.report.text import counted, describe, printable
 
 
 @dataclass(frozen=True)
@@ -81,9 +82,11 @@ def _headline(report: Report) -> str:
 
 def _card(finding: Finding) -> _Card:
     try:
-        script, why_no_script = finding.script(), ""
+        code, why_no_script = script(finding), ""
     except Exception as error:  # Whatever went wrong, the rest of the page is still wanted.
-        script, why_no_script = "", f"{type(error).__name__}: {error}"
+        code, why_no_script = "", f"{type(error).__name__}: {error}"
     described = copy.copy(finding)
     described.replay = ""  # It has a place of its own.
-    return _Card(finding, str(described), heat_map(finding.failure.evidence), script, why_no_script)
+    return _Card(
+        finding, describe(described), heat_map(finding.failure.evidence), code, why_no_script
+    )

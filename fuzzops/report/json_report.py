@@ -7,6 +7,7 @@ from typing import Any
 from fuzzops.core.finding import Finding
 from fuzzops.core.tally import Tally
 from fuzzops.report.results import Report
+from fuzzops.report.text import describe
 
 
 def finding_data(finding: Finding) -> dict[str, Any]:
@@ -24,17 +25,19 @@ def finding_data(finding: Finding) -> dict[str, Any]:
         "dims": finding.layout.sizes(finding.case),
         "path": finding.path,
         "replay": finding.replay or None,
-        "text": str(finding),
+        "text": describe(finding),
     }
 
 
 def _target_data(name: str, tally: Tally) -> dict[str, Any]:
-    data = tally.to_data()
     return {
         "name": name,
         "cases": tally.cases + tally.replayed,
-        **{key: data[key] for key in ("signatures", "executed", "inconclusive", "replayed")},
-        "nearest": data["nearest"],
+        "signatures": tally.signatures,
+        "executed": tally.executed,
+        "inconclusive": tally.inconclusive,
+        "replayed": tally.replayed,
+        "nearest": tally.nearest,
         "digest": f"{tally.digest:012x}",
         "checks": {
             check: {
@@ -45,7 +48,12 @@ def _target_data(name: str, tally: Tally) -> dict[str, Any]:
             for check, count in sorted(tally.ran.items())
         },
         "inapplicable": tally.never_applied(),
-        "coverage": {key: data[key] for key in ("dtypes", "ranks", "attrs", "rules")},
+        "coverage": {
+            "dtypes": sorted(tally.dtypes),
+            "ranks": sorted(tally.ranks),
+            "attrs": {name: sorted(tally.attrs[name]) for name in sorted(tally.attrs)},
+            "rules": sorted(tally.rules),
+        },
     }
 
 

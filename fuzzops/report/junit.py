@@ -8,7 +8,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from fuzzops.core.finding import Finding
 from fuzzops.report.overview import is_idle, shortened, targets
 from fuzzops.report.results import Report
-from fuzzops.report.text import counted, printable, summary
+from fuzzops.report.summary import summary
+from fuzzops.report.text import counted, describe, printable
 
 # CI systems show attributes in one line, and their parsers refuse huge texts.
 _ATTRIBUTE_LENGTH = 1000
@@ -59,8 +60,8 @@ def _test_cases(report: Report) -> Iterator[Element]:
 
 def _outcome(finding: Finding) -> Element:
     if finding.known:
-        return _element("skipped", str(finding), message=f"known: {finding.reason}")
-    return _element("failure", str(finding), message=finding.message, type=finding.check)
+        return _element("skipped", describe(finding), message=f"known: {finding.reason}")
+    return _element("failure", describe(finding), message=finding.message, type=finding.check)
 
 
 def _test_case(group: str, name: str, outcome: Element) -> Element:

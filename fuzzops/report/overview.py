@@ -50,7 +50,7 @@ def shortened(text: str, length: int) -> str:
 
 def targets(report: Report) -> Iterator[tuple[str, Tally, list[Finding]]]:
     """By name, each with its findings, new before known."""
-    findings = defaultdict(list)
+    findings: defaultdict[str, list[Finding]] = defaultdict(list)
     for finding in report.findings:
         findings[finding.target].append(finding)
     for name in sorted({*report.tallies, *findings}):

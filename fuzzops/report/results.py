@@ -7,18 +7,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from fuzzops.core.batch import Harvest
+from fuzzops.core.batch import ResultBatch
 from fuzzops.core.claim import Claim, Gap, gaps
-from fuzzops.core.failure import SLIGHT
-from fuzzops.core.finding import Finding, fault_key
+from fuzzops.core.finding import Finding, fault_key, stands_for
 from fuzzops.core.settings import Settings
 from fuzzops.core.tally import Tally
 from fuzzops.core.value_encoding import Unstorable
 from fuzzops.corpus import store
 from fuzzops.report.replay_command import replay_command
+from fuzzops.report.reported_finding import ReportedFinding
 
-# A finding of the first check is taken to be an echo of one of the second, with its symptom.
-_ECHO_OF = {"infer": "output", "jvp": "grad", "grad2": "grad", "vmap": "output", "jit": "output"}
 _NAMED_IN_A_CAVEAT = 8  # targets
 
 
@@ -68,10 +66,10 @@ class Report:
         }
 
     @property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[ReportedFinding]:
         """The new before the known, and the serious before the slight."""
         return sorted(
-            self._faults.values(),
+            map(ReportedFinding.of, self._faults.values()),
             key=lambda x: (x.known, x.failure.slight, x.failure.harm, x.target, x.check, x.id),
         )
 
@@ -90,7 +88,7 @@ class Report:
         ]
 
     def gaps(self, target: str) -> list[Gap]:
-        """None for a target that has failed in another way, which is then what cut it short."""
+        """List what a pass would claim and the run did not do. A target that failed has no gaps."""
         failed = any(x.target == target and not x.known for x in self._faults.values())
         if failed or target in self._broken or target not in self.claims or self.interrupted:
             return []
@@ -110,24 +108,24 @@ class Report:
             return 1
         return 2 if self.errors or not self.cases else 0
 
-    def add(self, harvest: Harvest) -> list[Finding]:
-        """Returns the findings of faults not seen before."""
-        if harvest.errors:
-            self._broken.add(harvest.target)
-        if harvest.by_user:
-            self.users_targets.add(harvest.target)
-        if harvest.target:
-            self.tallies.setdefault(harvest.target, Tally()).add(harvest.tally)
-        self.notices += [each for each in harvest.notices if each not in self.notices]
+    def add(self, batch: ResultBatch) -> list[Finding]:
+        """Take in a batch, store its findings, and return those of faults not seen before."""
+        if batch.errors:
+            self._broken.add(batch.target)
+        batch.findings = list(map(ReportedFinding.of, batch.findings))
+        if batch.target:
+            self.tallies.setdefault(batch.target, Tally()).add(batch.tally)
+        self.notices += [each for each in batch.notices if each not in self.notices]
         # Every slice of a target meets the same broken reference, each on a case of its own.
-        self._errors += [x for x in harvest.errors if not any(_alike(x, y) for y in self._errors)]
-        if harvest.replaces is not None:
-            self._revise(harvest.replaces, *harvest.findings)
+        self._errors += [x for x in batch.errors if not any(_alike(x, y) for y in self._errors)]
+        if batch.replaces is not None:
+            self._revise(batch.replaces, *batch.findings)
             return []
-        return [each for each in harvest.findings if self._file(each)]
+        return [each for each in batch.findings if self._file(each)]
 
-    def holds(self, finding: Finding) -> bool:
-        return any(each is finding for each in self._faults.values())
+    def standing(self, batch: ResultBatch) -> list[Finding]:
+        """Return the findings of an added batch that now stand for their fault."""
+        return [each for each in batch.findings if each in self._faults.values()]
 
     def _revise(self, earlier: str, finding: Finding) -> None:
         for key, each in list(self._faults.items()):
@@ -153,9 +151,7 @@ class Report:
     def _file(self, finding: Finding) -> bool:
         key = fault_key(finding.failure, finding.reason)
         replayed = finding.order < 0
-        rivals = (
-            [] if replayed else [x for x in self._faults.values() if _same_or_causes(x, finding)]
-        )
+        rivals = [] if replayed else [x for x in self._faults.values() if stands_for(x, finding)]
         # The earliest case wins, so that the outcome does not depend on which worker was faster.
         # But a timed run never repeats, and a fatal case is too dear to shrink twice.
         order = math.inf if self.settings.time or finding.failure.fatal else finding.order
@@ -163,9 +159,7 @@ class Report:
             return False
         self._store(finding)
         finding.found_after = round(time.time() - self.started, 1)
-        outdone = [
-            k for k, x in self._faults.items() if x.order >= 0 and _same_or_causes(finding, x)
-        ]
+        outdone = [k for k, x in self._faults.items() if x.order >= 0 and stands_for(finding, x)]
         for each in outdone:
             self._supersede(self._faults.pop(each), finding)
         self._faults[(*key, finding.id) if replayed else key] = finding
@@ -199,13 +193,6 @@ def _listed(targets: Sequence[str], most: float = math.inf) -> str:
         return targets[0]
     names = f" ({', '.join(targets)})" if len(targets) <= most else ""
     return f"{len(targets)} targets{names}"
-
-
-def _same_or_causes(cause: Finding, effect: Finding) -> bool:
-    first, second = (fault_key(each.failure, each.reason) for each in (cause, effect))
-    symptoms = (second[2], "") if second[2] == SLIGHT else (second[2],)
-    checks = (second[1], _ECHO_OF.get(second[1]))
-    return first[0] == second[0] and first[1] in checks and first[2] in symptoms
 
 
 def _alike(first: str, second: str) -> bool:

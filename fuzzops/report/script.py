@@ -13,14 +13,13 @@ from fuzzops.core.harm import Harm
 from fuzzops.core.parts import split
 from fuzzops.core.source import Listing, Source
 from fuzzops.report import snippets
-from fuzzops.report.listings import listing_of
 from fuzzops.report.literals import literal
 
 
 def script(finding: Finding) -> str:
     case, source = finding.case, finding.source
     heading = f"{finding.target}: {finding.check} [{finding.id}]\n{finding.message}"
-    listing = listing_of(finding)
+    listing = finding.listing()
     parts = [snippets.WATCHDOG] if finding.check == "hang" else []
     parts += _whole_program(case, listing) if listing else _one_call(case, source)
     # Code that jits itself also turns 64 bits on for itself, unless it is transformed.
@@ -29,7 +28,7 @@ def script(finding: Finding) -> str:
         "infer",
         "errors",
     )
-    if source.wide and not direct:
+    if source.needs_x64 and not direct:
         parts.append('jax.config.update("jax_enable_x64", True)')
     parts += _rejection(case.raises, source, listing) if case.raises else _test(finding, listing)
     body = "\n".join([*parts, 'print("passed")\n'])

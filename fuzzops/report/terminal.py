@@ -9,7 +9,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from fuzzops.core.finding import Finding
 from fuzzops.report.results import Report
-from fuzzops.report.text import counted, printable, summary
+from fuzzops.report.summary import summary
+from fuzzops.report.text import counted, describe, printable
 
 _SECONDS_BETWEEN_LINES = 5
 _MOST_KNOWN = 8  # More would bury what is new.
@@ -75,6 +76,6 @@ class Terminal:
             shown = [each for each in shown if not each.known]
             notes.append("note: --json and --html list the known failures")
         for finding in shown:
-            self._console.print(f"\n{finding}")
+            self._console.print(f"\n{describe(finding)}")
         self._console.print("\n".join(["", *notes]))
         self._console.print(total, style="bold red" if report.exit_status else "bold green")

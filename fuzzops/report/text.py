@@ -1,10 +1,9 @@
-"""Findings and summaries as plain text."""
+"""Findings as plain text."""
 
 import re
 import textwrap
-import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +14,6 @@ from fuzzops.core.errors import SetupError
 from fuzzops.core.failure import Evidence
 from fuzzops.core.finding import Finding
 from fuzzops.core.harm import Harm
-from fuzzops.report.listings import listing_of
-
-if TYPE_CHECKING:
-    from fuzzops.report.results import Report
 
 _SHOWN = 40  # elements of an array that are printed whole
 
@@ -29,7 +24,7 @@ def printable(text: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def describe(finding: Finding) -> str:
@@ -77,7 +72,7 @@ def _details(finding: Finding) -> Iterator[str]:
 def _call(finding: Finding) -> Iterator[str]:
     case = finding.case
     try:
-        if listing := listing_of(finding):
+        if listing := finding.listing():
             yield "code:\n" + textwrap.indent(re.sub(r"\n{3,}", "\n\n", listing.code.strip()), "  ")
             return
     except SetupError as error:
@@ -132,26 +127,3 @@ def _elements(evidence: Evidence) -> Iterator[str]:
         judged = np.count_nonzero(bad | np.isfinite(evidence.allowed))
         among = f"{bad.size}" if judged == bad.size else f"the {judged} judged"
         yield f"{np.count_nonzero(bad)} of {among} elements are wrong, within [{spans}]"
-
-
-def summary(report: "Report") -> Iterator[str]:
-    """What follows the findings at the end of a run."""
-    for name, tally in report.tallies.items():
-        if name in report.users_targets:
-            for check, reason in tally.never_applied().items():
-                yield printable(f"note: {name}: the {check} check did not apply: {reason}")
-    yield from (printable(f"note: {each}") for each in (*report.notices, *report.caveats))
-    unclaimed = {name: x for name, x in report.tallies.items() if not report.gaps(name)}
-    if idle := [name for name, tally in unclaimed.items() if not tally.cases + tally.replayed]:
-        yield printable(f"note: no case ran for {counted(len(idle), 'target')}: {', '.join(idle)}")
-    yield from (printable(f"error: {each}") for each in report.errors)
-    known = sum(each.known for each in report.findings)
-    findings = counted(len(report.findings) - known, "new finding")
-    findings += f" and {known} known" if known else ""
-    replayed = sum(each.replayed for each in report.tallies.values())
-    yield (
-        f"{findings} in {counted(len(report.tallies), 'target')}: {counted(report.cases, 'case')} "
-        f"({replayed} replayed, {report.inconclusive:,} inconclusive), "
-        f"{counted(report.signatures, 'signature')}, {time.time() - report.started:.0f} s, "
-        f"seed {report.seed}"
-    )

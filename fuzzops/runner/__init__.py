@@ -1,1 +1,1 @@
-"""Internal: targets and stored cases as pytest items, and the commands built on them."""
+"""Runs searches: as pytest items, in supervised processes, or in the caller's own."""

@@ -1,24 +1,27 @@
 """A spawned executor, seen from its parent."""
 
-import json
 import math
 import os
 import signal
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from multiprocessing import Pipe
-from typing import Any
+from pathlib import Path
 
+import psutil
+
+from fuzzops.core.batch import ResultBatch
 from fuzzops.core.errors import SetupError
 from fuzzops.core.settings import Settings
-from fuzzops.runner.entry import VARIABLE, Origin
+from fuzzops.runner import messages
+from fuzzops.runner.jobs import Job, Reply
 from fuzzops.runner.journal import Death, Limits, Watch, scratch_file
-from fuzzops.runner.memory import footprint
+from fuzzops.runner.origin import Origin
+from fuzzops.runner.processes import spawn
 
 _POLL_SECONDS = 0.1
 _WORTH_A_NOTICE = 2.0  # seconds in one phase, when a job is cut short
@@ -31,21 +34,15 @@ _MOST_MAPS = 30_000
 _MOST_COMPILES = 5000
 
 
-def python_running(module: str) -> list[str]:
-    """The command that calls a module's `main`, with this process's import path."""
-    code = (
-        f"import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; import {module} as m; m.main()"
-    )
-    return [sys.executable, "-c", code, *map(os.path.abspath, sys.path)]
-
-
 @dataclass
 class Answer:
-    """With neither a reply nor a death, the job was cut short."""
+    """What came of a job. With neither a reply nor a death, it was cut short."""
 
-    reply: dict[str, Any] | None = None
+    reply: Reply | None = None
     death: Death | None = None
-    interim: str | None = None
+    latest: ResultBatch | None = None
+    """The job's results as far as they came."""
+
     passed: list[str] = field(default_factory=list)
     unanswered: Death | None = None
     """What had long been going on when the job was cut short."""
@@ -67,42 +64,35 @@ class Child:
         self._journal, self._output = scratch_file(), scratch_file()
         self._watch = Watch(self._journal.fileno())
         self._connection, theirs = Pipe()
-        shared = {"connection": theirs.fileno(), "journal": self._journal.fileno()}
-        stated = json.dumps({"parent": os.getpid(), **shared})
         with theirs:
-            self._process = subprocess.Popen(
-                python_running("fuzzops.runner.entry"),
-                stdin=subprocess.DEVNULL,
+            self._process = spawn(
+                "fuzzops.runner.entry",
+                [theirs.fileno(), self._journal.fileno()],
                 stdout=self._output,
                 stderr=self._output,
                 cwd=origin.folder,
-                env=os.environ | {VARIABLE: stated, "PYTHONUNBUFFERED": "1"},
-                pass_fds=list(shared.values()),
                 start_new_session=True,  # Ctrl-C is not a crash.
             )
-        with suppress(ConnectionError):  # The first request will tell how it ended.
-            self._connection.send_bytes(json.dumps(vars(origin)).encode())
-        self._settings = settings
-        self._ready = False
+        self._assignment: tuple[Origin, Settings] | None = (origin, settings)
         self._compiles_seen = self._bytes_at_start = 0
         self.alive = True
 
-    def ask(self, request: dict[str, Any], limits: Limits, cutoff: float = math.inf) -> Answer:
-        """The child is ended unless it replies. Raises SetupError if it cannot start."""
+    def ask(self, job: Job, limits: Limits, cutoff: float = math.inf) -> Answer:
+        """Run a job. The child is ended unless it replies. Raises SetupError if it cannot start."""
         try:
-            if not self._ready and not self._start(cutoff):
+            if self._assignment and not self._start(cutoff):
                 return Answer()
-            answer = self._exchange(request, limits, cutoff)
+            answer = self._exchange(job, limits, cutoff)
         except BaseException:
             self.close()
             raise
         answer.slowest, self._watch.slowest = self._watch.slowest, {}
-        if answer.reply is None or self._worn_out(answer.reply.get("compiles", 0)):
+        if answer.reply is None or self._worn_out(answer.reply.compiles):
             self.close()
         return answer
 
     def _start(self, cutoff: float) -> bool:
-        answer = self._exchange(vars(self._settings), _START, cutoff)
+        answer = self._exchange(self._assignment, _START, cutoff)
         if death := answer.death:
             cause = death.cause or "it hung"
             raise SetupError(
@@ -110,16 +100,17 @@ class Child:
             )
         if answer.reply is None:
             self.close()
-        elif "refused" in answer.reply:
-            raise SetupError(answer.reply["refused"])
-        self._ready, self._bytes_at_start = True, footprint(self._process.pid)[0]
-        return self.alive
+            return False
+        if answer.reply.refusal:
+            raise SetupError(answer.reply.refusal)
+        self._assignment, self._bytes_at_start = None, self._resident_bytes()
+        return True
 
-    def _exchange(self, request: dict[str, Any], limits: Limits, cutoff: float) -> Answer:
+    def _exchange(self, request: object, limits: Limits, cutoff: float) -> Answer:
         answer, hung_for = Answer(), None
         self._watch.restart()
         with suppress(EOFError, ConnectionError):
-            self._connection.send_bytes(json.dumps(request).encode())
+            self._connection.send(messages.dumps(request))
             while hung_for is None:
                 if self._connection.poll(_POLL_SECONDS):
                     if self._receive(answer):
@@ -146,17 +137,17 @@ class Child:
         return answer
 
     def _receive(self, answer: Answer) -> bool:
+        """Add one reply to the answer, and return whether it was the job's last."""
         try:
-            message = json.loads(self._connection.recv_bytes())
+            reply = messages.loads(self._connection.recv(), Reply)
         except OSError:
-            raise EOFError from None  # It died in the middle of the message.
-        if "interim" in message:
-            answer.interim = message["interim"]
-        elif "passed" in message:
-            answer.passed.append(message["passed"])
-        else:
-            answer.reply = message
-        return answer.reply is not None
+            raise EOFError from None  # The child died in the middle of the message.
+        answer.latest = reply.batch or answer.latest
+        if reply.passed:
+            answer.passed.append(reply.passed)
+        if reply.final:
+            answer.reply = reply
+        return reply.final
 
     def _take_output(self) -> str:
         descriptor = self._output.fileno()
@@ -175,12 +166,17 @@ class Child:
         if compiles < self._compiles_seen + _COMPILES_BETWEEN_LOOKS:
             return False
         self._compiles_seen = compiles
-        size, maps = footprint(self._process.pid)
-        large = size > max(_MOST_BYTES, self._bytes_at_start + _LEAST_GROWTH)
-        return large or maps > _MOST_MAPS or compiles > _MOST_COMPILES
+        large = self._resident_bytes() > max(_MOST_BYTES, self._bytes_at_start + _LEAST_GROWTH)
+        # Only Linux limits the number of memory maps.
+        maps = Path(f"/proc/{self._process.pid}/maps")
+        mapped = maps.exists() and maps.read_bytes().count(b"\n") > _MOST_MAPS
+        return large or mapped or compiles > _MOST_COMPILES
+
+    def _resident_bytes(self) -> int:
+        return psutil.Process(self._process.pid).memory_info().rss
 
     def _kill(self) -> None:
-        """With whatever it has started."""
+        """Kill the child and whatever it has started."""
         if self.alive:
             self.alive = False
             with suppress(ProcessLookupError, PermissionError):

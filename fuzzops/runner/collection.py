@@ -1,114 +1,74 @@
-"""The items for the words of a command, and for a test module's `fuzzops_targets`."""
+"""Makes the pytest items of some targets and their stored cases."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import pytest
 
-from fuzzops.core.errors import SetupError
 from fuzzops.core.finding import Finding
-from fuzzops.core.settings import Settings, is_file
-from fuzzops.corpus import homes, store
-from fuzzops.report.replay_command import replay_command
-from fuzzops.runner.entry import Origin
-from fuzzops.runner.items import FuzzItem, Items
+from fuzzops.corpus import store
+from fuzzops.engine.loop import SearchLoop
+from fuzzops.runner.items import FuzzItem, ProblemItem, ReplayItem, SliceItem
 from fuzzops.runner.jobs import Profile
-from fuzzops.runner.selection import targets_of
-from fuzzops.runner.slicing import in_shard
-from fuzzops.runner.supervised_search import Foreman
+from fuzzops.runner.slicing import in_shard, slices
+from fuzzops.runner.supervised_search import SupervisedSearch
+from fuzzops.runner.supervisor import Supervisor
 from fuzzops.runner.worker import Worker
 
-if TYPE_CHECKING:
-    from fuzzops.engine.target import Target
-    from fuzzops.runner.run import Run
+_SHRINK_SHARE = 0.5  # of the time that is left, if other targets are waiting
 
 
-def of_words(session: pytest.Session, run: "Run", worker: Worker) -> list[FuzzItem]:
-    """Only the spawned process imports the targets. No words mean the default suites."""
-    # Under plain pytest it collects the tests too, so that each conftest.py applies there.
-    origin = Origin(replay=run.replay) if run.started else run.origin()
-    foreman = worker.hire(replace(origin, words=worker.local_words(run.words)))
-    items = Items(session, worker, foreman)
-    files = list(filter(is_file, run.words))
-    try:
-        if run.replay:
-            corpus = worker.stored(shipped=not run.words)
-            targets = foreman.describe({each.target for each in corpus.findings})
-        else:
-            targets = foreman.describe()
-            older = run.older_corpora(worker.settings.corpus, session.path)
-            corpus = worker.stored(not all(each.by_user for each in targets), older)
-        if not run.replay or (files and files == run.words):
-            targets = [each for each in targets if each.by_user or not run.replay]
-            corpus.problems += _orphans(corpus, targets, files, foreman)
-        else:
-            found = {each.name for each in targets}
-            corpus.problems += (
-                out_of_reach(each, worker.settings, files)
-                for each in corpus.findings
-                if each.target not in found and in_shard(each.id, worker.settings)
+class Collection:
+    def __init__(
+        self,
+        parent: pytest.Collector,
+        worker: Worker,
+        supervisor: Supervisor,
+        targets: Sequence[Profile],
+        corpus: store.Contents,
+    ) -> None:
+        self._parent, self._worker, self._supervisor = parent, worker, supervisor
+        self._targets, self._problems = targets, corpus.problems
+        self._present = [each for each in targets if not each.absent]
+        self._loops = {each.name: self._loop(each) for each in self._present}
+        self._stored: dict[str, list[Finding]] = {name: [] for name in self._loops}
+        for each in corpus.findings:
+            if each.target in self._stored and in_shard(each.id, worker.settings):
+                self._stored[each.target].append(each)
+
+    def _loop(self, target: Profile) -> SearchLoop:
+        share = _SHRINK_SHARE if len(self._present) > 1 else 1.0
+        search = SupervisedSearch(self._supervisor, target, share)
+        return SearchLoop(
+            target.name, search, self._worker.settings.shrink, self._supervisor.is_over
+        )
+
+    def items(self, search: bool = True) -> list[FuzzItem]:
+        """List the stored cases first, then the first slice of every target, then the second."""
+        items = [*self._replays(), *(self._slices() if search else ())]
+        by_user = [each.name for each in self._targets if each.by_user]
+        absent = [each.name for each in self._targets if each.absent]
+        self._worker.link.call(
+            "collected", len(self._targets if search else items), by_user, absent
+        )
+        return items
+
+    def _replays(self) -> Iterator[FuzzItem]:
+        for name, loop in self._loops.items():
+            for stored in self._stored[name]:
+                yield self._item(ReplayItem, f"{name}[case-{stored.id}]", loop=loop, stored=stored)
+        for number, problem in enumerate(self._problems):
+            yield self._item(ProblemItem, f"corpus[unusable-{number}]", problem=problem)
+
+    def _slices(self) -> Iterator[FuzzItem]:
+        for part in slices(self._present, self._worker.settings, self._worker.workers):
+            name = part.target.name
+            loop, stored = self._loops[name], self._stored[name]
+            yield self._item(
+                SliceItem, f"{name}[{part.number}]", loop=loop, part=part, stored=stored
             )
-        added = [*items.replays(targets, corpus)] if run.replay else items.searches(targets, corpus)
-        worker.link.tell("announce", len(added if run.replay else targets))
-        return added
-    except SetupError as error:
-        if not (run.started or run.in_worker):
-            pytest.exit(f"fuzzops: {error}", returncode=2)
-        worker.link.call("refuse", str(error))
-        return []
 
-
-def _orphans(
-    corpus: store.Contents, targets: list[Profile], files: list[str], foreman: Foreman
-) -> list[str]:
-    """An error for each case of these files whose Kernel is gone."""
-    selected = {each.name for each in targets}
-    shipped = str(store.SHIPPED)
-    others = [
-        each
-        for each in corpus.findings
-        if files and each.target not in selected and not str(each.path).startswith(shipped)
-    ]
-    errors = {x: error for x in others if (error := homes.lost_from_files(x, files))}
-    missing = foreman.missing({each.target for each in errors}) if errors else ()
-    return [error for each, error in errors.items() if each.target in missing]
-
-
-def out_of_reach(stored: Finding, settings: Settings, files: list[str]) -> str:
-    """Why a command cannot run a case, and what would."""
-    if homes.of(stored)[1]:
-        command = replay_command(stored, settings, files)
-        way = f"run `{command}`" if command else "make that call again"
-        return f"{stored.path}: this case belongs to a test or a script; {way}"
-    return (files and homes.lost_from_files(stored, files)) or (
-        f"{stored.path}: no target is named {stored.target!r}; add the FILE.py that defines it "
-        "to the command"
-    )
-
-
-def of_module(module: pytest.Collector, stated: object, run: "Run") -> list[FuzzItem]:
-    """The spawned process collects the module too, so that conftest.py applies there."""
-    from fuzzops.runner.executor import profile_of
-    from fuzzops.suites import registry
-
-    run.usable_settings()
-    targets = targets_in(module, stated)
-    for target in targets:
-        if not target.built_in:
-            registry.claim(run.kernels, target)
-    worker = run.worker
-    foreman = worker.hire(run.origin(module))
-    older = run.older_corpora(worker.settings.corpus, module.path)
-    corpus = worker.stored(any(each.built_in for each in targets), older)
-    run.census.reach(targets, filter(None, [worker.settings.corpus, *older]))
-    run.census.passed.append(f"{module.nodeid}::{homes.MODULE_TARGETS}")
-    profiles = [profile_of(each, worker.settings) for each in targets]
-    return Items(module, worker, foreman).searches(profiles, corpus)
-
-
-def targets_in(module: pytest.Collector, stated: object) -> list["Target"]:
-    """Those of a module's `fuzzops_targets`."""
-    targets = targets_of(stated)
-    for target in (each for each in targets if not each.built_in):
-        target.home = f"{module.nodeid}::{homes.MODULE_TARGETS}"
-    return targets
+    def _item(self, kind: type[FuzzItem], name: str, **fields: Any) -> FuzzItem:
+        prefix = self._parent.nodeid if isinstance(self._parent, pytest.Module) else "fuzzops"
+        fields |= {"worker": self._worker, "supervisor": self._supervisor}
+        return kind.from_parent(self._parent, name=name, nodeid=f"{prefix}::{name}", **fields)

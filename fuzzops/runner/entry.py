@@ -1,82 +1,25 @@
-"""How a spawned process comes to its targets. It imports JAX only once it is tied to its parent."""
+"""The start of a spawned executor. It imports JAX only once it is tied to its parent."""
 
 import ctypes
 import json
 import os
+import resource
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING, NoReturn
 
-if TYPE_CHECKING:
-    from fuzzops.engine.target import Target
+from fuzzops.core.settings import Settings
+from fuzzops.runner import messages
+from fuzzops.runner.origin import ASSIGNMENTS, SPAWNED, Assignment, Origin
+from fuzzops.runner.processes import INHERITED
 
-VARIABLE = "FUZZOPS_EXECUTOR"
 _PR_SET_PDEATHSIG = 1
 
 
-@dataclass
-class Origin:
-    """Where targets come from: the words of a command, or a part of a pytest run."""
-
-    words: list[str] = field(default_factory=list)
-    replay: bool = False
-    """The words only add files to the built-in targets, and compiles are cached."""
-
-    node: str = ""
-    """A test module with `fuzzops_targets`. Else words."""
-
-    pickled: str = ""
-    """In place of those, one target as `shipping` packs it."""
-
-    arguments: list[str] | None = None
-    """Those of pytest, if the process is to start it."""
-
-    folder: str | None = None
-
-    def named(self) -> Mapping[str, "Target"]:
-        """The targets of the words."""
-        from fuzzops.execution.pickling import unpacked
-        from fuzzops.runner.selection import reachable, targets_of
-
-        if self.pickled:
-            return unpacked(self.pickled)
-        if self.replay:
-            return reachable(self.words)
-        return {each.name: each for each in targets_of(self.words or None)}
-
-    def missing(self, names: list[str]) -> list[str]:
-        """The names that stand for no target, selected or not."""
-        from fuzzops.runner.selection import missing_targets
-
-        return missing_targets(names, self.words)
-
-
-@dataclass
-class Assignment:
-    origin: Origin
-    connection: Connection
-    journal: int
-
-    def serve(self, targets: Callable[[], Mapping[str, "Target"]]) -> NoReturn:
-        from fuzzops.runner.executor import serve
-
-        serve(self, targets)
-
-
-ASSIGNMENTS: list[Assignment] = []
-"""Holds one in a pytest process that was spawned, until it has reached its targets."""
-
-SPAWNED = threading.Event()
-"""Set in a spawned process, which spawns no other, even if a file calls `fuzz` on import."""
-
-
 def _die_with(parent: int) -> None:
-    """Only the kernel can end a process that hangs with the GIL held."""
+    """End this process with its parent. Only the OS can, if it hangs with the GIL held."""
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -90,20 +33,20 @@ def _die_with(parent: int) -> None:
 
 
 def main() -> None:
-    import resource
-
-    stated = json.loads(os.environ.pop(VARIABLE))
-    _die_with(stated["parent"])
+    parent, descriptor, journal = json.loads(os.environ.pop(INHERITED))
+    _die_with(parent)
     # A campaign may crash thousands of times, and each core dump takes seconds and gigabytes.
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     SPAWNED.set()
-    os.set_inheritable(stated["connection"], False)
-    connection = Connection(stated["connection"])
-    origin = Origin(**json.loads(connection.recv_bytes()))
-    assignment = Assignment(origin, connection, stated["journal"])
+    os.set_inheritable(descriptor, False)
+    connection = Connection(descriptor)
+    origin, settings = messages.loads(connection.recv(), tuple[Origin, Settings])
+    assignment = Assignment(origin, settings, connection, journal)
     if origin.arguments is None:
-        assignment.serve(origin.named)
+        from fuzzops.runner.serving import serve
+
+        serve(assignment)
     import pytest
 
-    ASSIGNMENTS.append(assignment)
+    ASSIGNMENTS.append(assignment)  # The plugin serves it, once pytest has reached the targets.
     sys.exit(pytest.main(["--capture=no", "--assert=plain", *origin.arguments]))

@@ -1,4 +1,4 @@
-"""What a foreman has learnt of one target."""
+"""What a supervisor has learnt of one target's crashes and running times."""
 
 from dataclasses import dataclass, field, replace
 
@@ -15,10 +15,10 @@ class History:
     avoided: dict[str, str] = field(default_factory=dict)
     hung: bool = False
     causes: set[str] = field(default_factory=set)
-    """Of the deaths that have been reported as new."""
+    """The signals and exit statuses of the crashes that were reported as new."""
 
     slowest: dict[str, float] = field(default_factory=dict)
-    """The seconds of its slowest healthy check, by phase."""
+    """The seconds of the slowest healthy check, by phase."""
 
     def note(self, death: Death, finding: Finding) -> None:
         if not finding.known:
@@ -31,7 +31,7 @@ class History:
         return (wait.hung_for or 0) > max(_SHORT_LIMITS.get(wait.phase, _LONG_WAIT), usual)
 
     def hasty(self, patient: Limits) -> Limits:
-        """For a hang that is expected and will be confirmed, or is only one more of its kind."""
+        """Shorten the limits, for a hang that will be confirmed or is only one more of its kind."""
         limits = {}
         for phase, short in _SHORT_LIMITS.items():
             usual = round(_TIMES_THE_SLOWEST * self.slowest.get(phase, 0.0))

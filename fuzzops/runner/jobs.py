@@ -1,9 +1,12 @@
-"""What a foreman and its executor say to each other. All of it is plain data."""
+"""The messages between a supervisor and its executor."""
 
 import math
 from dataclasses import dataclass, field
+from typing import Literal
 
+from fuzzops.core.batch import ResultBatch
 from fuzzops.core.claim import Claim
+from fuzzops.core.finding import Finding
 
 
 @dataclass(frozen=True)
@@ -11,40 +14,56 @@ class Profile:
     """What a process without JAX needs to know of a target."""
 
     name: str
-    by_user: bool
     signatures: int
-    """How many it gets in a run without a budget."""
+    """How many the target gets in a run with neither a time nor a count."""
 
-    block: int
-    """How many in a row are chosen to differ from one another, and so run best in order."""
-
-    primitive: bool
-    may_hang: bool
-    """It has a known failure that is a hang."""
-
-    absent: bool = False
-    share: int = 1
     claim: Claim | None = None
-    """None: the run selects none of its dtypes."""
+    """None if the run selects none of the target's dtypes."""
+
+    time_share: int = 1
+    by_user: bool = False
+    absent: bool = False
+    may_hang: bool = False
+    """One of the target's known failures is a hang."""
 
 
 @dataclass
 class Job:
-    kind: str
-    """One of: written, signature, replay, shrink, autopsy (complete a finding), repeat."""
+    kind: Literal[
+        "describe", "missing", "written", "signature", "replay", "shrink", "complete", "repeat"
+    ]
+    """"complete" adds names and a source to a crash's finding, and "repeat" runs its case."""
 
-    target: str
+    target: str = ""
     index: int = 0
-    finding: str = ""
-    """A Harvest of one finding, as JSON."""
+    finding: Finding | None = None
+    names: list[str] | None = None
+    """The targets to describe or to look for. None describes all."""
 
     until: float = math.inf
 
-    fates: dict[str, dict[str, str] | None] = field(default_factory=dict)
-    """By the key of a record, the fields of its fatal failure, or None if the case passed."""
+    outcomes: dict[str, dict[str, str] | None] = field(default_factory=dict)
+    """By a record's key: the fields of the fatal failure that it had, or None if it passed."""
 
     note_passes: bool = False
-    """Deaths are expected, so each passing case is reported, and never compiled again."""
+    """Crashes are expected, so each passing case is reported, and never compiled again."""
 
     avoided: dict[str, str] = field(default_factory=dict)
-    """By the reason of each known failure that has proved fatal, the check in which it did."""
+    """By the reason of each known failure that has proved fatal: the check in which it did."""
+
+
+@dataclass
+class Reply:
+    batch: ResultBatch | None = None
+    profiles: list[Profile] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    refusal: str = ""
+    """Why the targets cannot be loaded."""
+
+    compiles: int = 0
+    """How many the process has made in all."""
+
+    final: bool = True
+    """Otherwise the job goes on, and this holds its results so far, or a case that passed."""
+
+    passed: str = ""

@@ -29,7 +29,7 @@ def scratch_file() -> IO[bytes]:
 
 
 class Journal:
-    """The writing side."""
+    """The side of the journal that the working process writes."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
@@ -51,7 +51,7 @@ class Journal:
         fits = end <= len(self._map)
         if fits:
             self._map[_HEADER.size : end] = record
-        self.words[LENGTH] = len(record) * fits
+        self.words[LENGTH] = len(record) if fits else 0
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,8 @@ class Limits:
 
 @dataclass(frozen=True)
 class Death:
+    """Where a process was when it crashed or hung."""
+
     phase: str
     """The name of a field of Limits."""
 
@@ -85,12 +87,12 @@ class Death:
 
     @property
     def in_a_case(self) -> bool:
-        """The code under test is to blame."""
+        """Whether the code under test is to blame."""
         return self.phase not in ("reference", "between") and bool(self.record)
 
 
 class Watch:
-    """The reading side. It tells the time of each phase by looking often."""
+    """The reading side of a journal. It times each phase by looking often."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor

@@ -4,26 +4,29 @@ import sys
 from contextlib import closing, suppress
 from typing import Any
 
-from fuzzops.core.batch import Harvest
+from fuzzops.core.batch import HeldBack, ResultBatch
 from fuzzops.core.errors import SetupError
 from fuzzops.core.finding import Finding
 from fuzzops.core.settings import Settings
 from fuzzops.core.source import Source
 from fuzzops.report.results import Report
-from fuzzops.runner.entry import Origin
 from fuzzops.runner.journal import Death
-from fuzzops.runner.record import finding_of, mishap
-from fuzzops.runner.supervised_search import Foreman
+from fuzzops.runner.origin import Origin
+from fuzzops.runner.record import describe_crash, setup_crash
+from fuzzops.runner.supervised_search import SupervisedSearch
+from fuzzops.runner.supervisor import Supervisor
 
 
-def store_last_case(death: Death, settings: Settings, source: dict[str, Any], pickled: str) -> None:
+def store_last_case(
+    death: Death, settings: Settings, source: dict[str, Any], pickled: bytes
+) -> None:
     """With a pickled target, the case stays only if it fails again: `kill -9` leaves no trace."""
     if not death.in_a_case:
-        _say(f"error: {mishap(death, 'the target')}")
+        _say(f"error: {setup_crash(death, 'the target')}")
         return
-    finding, report = finding_of(death, Source(**source)), Report(settings)
+    finding, report = describe_crash(death, Source(**source)), Report(settings)
     finding.notes = ["not shrunk, since it stopped the caller's own process"]
-    report.add(Harvest(finding.target, findings=[finding]))  # First: we may be killed next.
+    (finding,) = report.add(ResultBatch(finding.target, findings=[finding]))  # We may die next.
     if pickled and not finding.known and _passes(finding, settings, pickled):
         report.discard(finding)
         _say(f"{finding.target} was stopped from outside: its last case passes in a new process")
@@ -31,17 +34,12 @@ def store_last_case(death: Death, settings: Settings, source: dict[str, Any], pi
         _say(str(finding))
 
 
-def _passes(finding: Finding, settings: Settings, pickled: str) -> bool:
-    results: list[Harvest] = []
-
-    def hold(harvest: Harvest) -> list[Finding]:
-        results.append(harvest)
-        return []
-
-    with suppress(SetupError), closing(Foreman(Origin(pickled=pickled), settings)) as foreman:
-        for profile in foreman.describe():
-            foreman.replay(profile, finding, hold)
-    return any(each.tally.replayed and not each.findings for each in results)
+def _passes(finding: Finding, settings: Settings, pickled: bytes) -> bool:
+    batches = HeldBack()
+    with suppress(SetupError), closing(Supervisor(Origin(pickled=pickled), settings)) as supervisor:
+        for profile in supervisor.describe():
+            SupervisedSearch(supervisor, profile).replay(finding, batches)
+    return any(each.tally.replayed and not each.findings for each in batches)
 
 
 def _say(text: str) -> None:

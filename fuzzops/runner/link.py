@@ -3,7 +3,6 @@
 A test's report would come too late: a slice may last minutes, and its worker may be lost.
 """
 
-import json
 import queue
 import threading
 import traceback
@@ -26,26 +25,20 @@ class Link:
         with self.lock:
             return getattr(self._controller(), method)(*arguments)
 
-    tell = call
-
     def open(self, gateway: Any) -> Any:
+        """Return a new channel through the gateway, on which this link answers."""
         channel = gateway.newchannel()
-        errors: list[str] = []  # since the last answer
 
-        def serve(message: str) -> None:
-            answered, method, arguments = json.loads(message)
-            result = None
+        def answer(request: tuple[Any, ...]) -> None:
+            reply: tuple[Any, str | None]
             try:
-                result = self.call(method, *arguments)
+                reply = (self.call(*request), None)
             except Exception:
-                errors.append(traceback.format_exc())
-            if answered:
-                answer = {"error": "".join(errors)} if errors else {"result": result}
-                errors.clear()
-                with suppress(OSError):
-                    channel.send(json.dumps(answer))
+                reply = (None, traceback.format_exc())
+            with suppress(OSError):
+                channel.send(reply)
 
-        channel.setcallback(serve)
+        channel.setcallback(answer)
         self._channels.append(channel)
         return channel
 
@@ -60,33 +53,28 @@ class ControllerLost(KeyboardInterrupt):
 
 
 class WorkerLink:
+    """A worker's end."""
+
     def __init__(self, channel: Any, stop: threading.Event) -> None:
         self._channel = channel
-        self._answers: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
-        def receive(message: str) -> None:
+        def receive(message: Any) -> None:
             if message in (_STOP, _CLOSED):
                 stop.set()
             if message != _STOP:
-                self._answers.put(message)
+                self._replies.put(message)
 
         channel.setcallback(receive, endmarker=_CLOSED)
 
-    def _send(self, *message: Any) -> None:
+    def call(self, method: str, *arguments: Any) -> Any:
         try:
-            self._channel.send(json.dumps(message))
+            self._channel.send((method, *arguments))
         except OSError:
             raise ControllerLost from None
-
-    def tell(self, method: str, *arguments: Any) -> None:
-        """Does not wait. An error shows in the next call."""
-        self._send(False, method, arguments)
-
-    def call(self, method: str, *arguments: Any) -> Any:
-        self._send(True, method, arguments)
-        if (message := self._answers.get()) == _CLOSED:
+        if (reply := self._replies.get()) == _CLOSED:
             raise ControllerLost
-        answer = json.loads(message)
-        if "error" in answer:
-            raise RuntimeError(f"the controller failed:\n{answer['error']}")
-        return answer["result"]
+        result, error = reply
+        if error:
+            raise RuntimeError(f"the controller failed:\n{error}")
+        return result

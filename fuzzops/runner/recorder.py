@@ -1,4 +1,4 @@
-"""The guard that keeps a journal."""
+"""The guard that writes the running case and its phase to a journal."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,9 +10,9 @@ from fuzzops.core.case import Case
 from fuzzops.core.errors import SetupError
 from fuzzops.core.outcome import Verdict
 from fuzzops.engine.guard import Guard
-from fuzzops.engine.target import Model
+from fuzzops.oracle.reference import BoundReference
 from fuzzops.runner.journal import IN_COMPILE, IN_REFERENCE, IN_TRACE, STAGE, STAGES, TICK, Journal
-from fuzzops.runner.record import Records
+from fuzzops.runner.record import record_of
 
 T = TypeVar("T")
 
@@ -27,7 +27,6 @@ _EVENTS = {
 class Recorder(Guard):
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._records = Records()
         self.compiles = 0
 
     @contextmanager
@@ -41,7 +40,8 @@ class Recorder(Guard):
         def ended(event: str, duration_secs: float, **details: Any) -> None:
             if event in _EVENTS:
                 self._journal.words[_EVENTS[event]] -= 1
-                self.compiles += event == _COMPILE
+            if event == _COMPILE:
+                self.compiles += 1
 
         jax.monitoring.register_scalar_listener(started)
         jax.monitoring.register_event_duration_secs_listener(ended)
@@ -52,7 +52,7 @@ class Recorder(Guard):
             jax.monitoring.unregister_event_duration_listener(ended)
 
     def run(self, case: Case, checks: Sequence[str], examine: Callable[[], Verdict]) -> Verdict:
-        return self._recorded(self._records.of(case, checks), examine)
+        return self._recorded(record_of(case, checks), examine)
 
     def _recorded(self, record: bytes, examine: Callable[[], Verdict]) -> Verdict:
         self._journal.write(record)
@@ -68,12 +68,12 @@ class Recorder(Guard):
         words[TICK] += 1
         words[STAGE] = STAGES[check]
 
-    def model(self, make: Callable[[], Model]) -> Model:
-        model = self._as_reference(make)()
-        forward, vjp = self._as_reference(model.forward), model.vjp
-        marked = object.__new__(type(model))  # `replace` would take 1% of a small case.
-        vars(marked).update(vars(model), forward=forward, vjp=vjp and self._as_reference(vjp))
-        if (arbiter := model.arbiter) is not None:
+    def watch_reference(self, bind: Callable[[], BoundReference]) -> BoundReference:
+        bound = self._as_reference(bind)()
+        forward, vjp = self._as_reference(bound.forward), bound.vjp
+        marked = object.__new__(type(bound))  # `replace` would take 1% of a small case.
+        vars(marked).update(vars(bound), forward=forward, vjp=vjp and self._as_reference(vjp))
+        if (arbiter := bound.arbiter) is not None:
             vars(marked).update(arbiter=lambda heard: self._as_reference(arbiter(heard)))
         return marked
 

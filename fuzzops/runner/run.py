@@ -1,4 +1,7 @@
-"""The state of one pytest run, in its controller or in a worker. It imports little."""
+"""The state of one pytest run, in its controller or in a worker.
+
+Every pytest run imports this, so what needs NumPy or JAX is imported only on demand.
+"""
 
 import json
 import os
@@ -14,14 +17,15 @@ import pytest
 from fuzzops.core.errors import SetupError
 from fuzzops.core.settings import DEFAULT_CORPUS, Settings, is_file
 from fuzzops.corpus.census import Census
-from fuzzops.runner.entry import Origin
 from fuzzops.runner.link import Link, WorkerLink
+from fuzzops.runner.origin import Origin
 
 if TYPE_CHECKING:
     from fuzzops.engine.target import Target
     from fuzzops.runner.controller import Controller
     from fuzzops.runner.worker import Worker
 
+_CENSUS = "fuzzops_census"
 _SLOWEST_START = 30.0  # seconds; a longer delay is taken for a difference between two clocks
 
 
@@ -106,13 +110,10 @@ class Run:
         return [str(each / DEFAULT_CORPUS) for each in dict.fromkeys(folders) if each != root]
 
     def hand_in_census(self) -> None:
-        """At the end of the session. In the controller, this fails the run for each orphan."""
+        """Send a worker's census, or in the controller fail the run for each orphaned case."""
         if self.in_worker:
-            if self.census.targets:
-                self.worker.link.call("count", vars(self.census))
+            self.config.workeroutput[_CENSUS] = vars(self.census)  # type: ignore[attr-defined]
             return
-        if "controller" in vars(self):
-            self.census.add(self.controller.census)
         option = vars(self.config.option)
         narrowed = any(option.get(each) for each in ("keyword", "markexpr", "deselect", "lf"))
         narrowed |= any("::" in each for each in self.config.args)
@@ -131,9 +132,9 @@ class Run:
         )
 
     def _fail(self, error: str) -> None:
-        from fuzzops.core.batch import Harvest
+        from fuzzops.core.batch import ResultBatch
 
-        self.link.call("add", Harvest("", errors=[error]))
+        self.link.call("add", ResultBatch("", errors=[error]))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "call" and report.passed:
@@ -153,8 +154,16 @@ class Run:
             report.outcome = "rerun"
 
     @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self.census.add(Census(**getattr(node, "workeroutput", {}).get(_CENSUS, {})))
+
+    @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         names = ("settings", "words", "replay", "started", "problem")
         fields = {name: getattr(self, name) for name in names}
         node.workerinput["fuzzops"] = json.dumps(fields | {"sent": time.time()})
         node.workerinput["fuzzops_channel"] = self.link.open(node.gateway)
+
+
+RUNS: list[Run] = []
+"""Each pytest run in progress, for `fuzzops.check` to follow."""

@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from fuzzops.core.batch import Harvest
+from fuzzops.core.batch import ResultBatch
 from fuzzops.core.errors import SetupError
 from fuzzops.report.results import Report
 from fuzzops.report.terminal import Terminal
@@ -153,5 +153,5 @@ def run_session(run: Run, workers: str, terminal: Terminal) -> Report:
         errors.append(f"pytest stopped early:\n{said[-4000:]}")
     elif unfinished := watcher.unfinished():
         errors.append(unfinished)
-    run.link.call("add", Harvest("", errors=errors))
+    run.link.call("add", ResultBatch("", errors=errors))
     return report

@@ -1,18 +1,21 @@
 """Cuts the search of each target into slices, and puts those in order."""
 
+import itertools
 import math
 import random
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fuzzops.core.settings import Settings
+from fuzzops.core.settings import BLOCK, Settings
 from fuzzops.runner.jobs import Profile
 
 _SLICE_SECONDS = 10  # of a timed run, so that progress shows and workers end together
-_ROUNDS = 4  # if slices of a second allow it, so that time can move to where it is needed
+_LEAST_SLICES_PER_WORKER = 2  # xdist deals them out in pairs.
 _MOST_SLICES = 20_000
-_OWED_SLICES = 2  # of each target: its first signature, and the others that a pass needs
+OWED_SLICES = 2
+"""Of each target in a timed run: its first signature, and the others that a pass needs."""
+
 _MANY_TARGETS = 200  # from which each gets one signature first, as in any timed run
 
 
@@ -21,7 +24,7 @@ class Slice:
     target: Profile
     number: int
     indices: range | None
-    """None: the controller leases them, for as long as there is time."""
+    """The slice's signatures. None: the controller leases them, for as long as there is time."""
 
 
 def in_shard(case_id: str, settings: Settings) -> bool:
@@ -31,7 +34,7 @@ def in_shard(case_id: str, settings: Settings) -> bool:
 
 def owed_indices(target: Profile, settings: Settings) -> range:
     """The signatures that a target gets before any other gets more, whatever its share of time."""
-    first = settings.first_index(target.block)
+    first = settings.first_index
     return range(first, first + (target.claim["signatures"] if target.claim else 1))
 
 
@@ -46,43 +49,31 @@ def _counted(target: Profile, settings: Settings, workers: int, targets: int) ->
     indices = _cut(range(settings.max_examples or target.signatures), turn, parts)
     pieces = [indices[:1]] if indices and (settings.time or targets >= _MANY_TARGETS) else []
     rest = indices[len(pieces) :]
-    count = math.ceil(len(rest) / target.block)
+    count = math.ceil(len(rest) / BLOCK)
     if workers > 1:
         count = max(count, min(math.ceil(2 * workers / targets), math.ceil(len(rest) / 3)))
     pieces += [_cut(rest, number, count) for number in range(count)]
     return [Slice(target, number, each) for number, each in enumerate(pieces)]
 
 
-def _rounds(seconds: float, workers: int, targets: int) -> int:
-    each = seconds * workers / targets
-    rounds = min(
-        max(math.ceil(each / _SLICE_SECONDS), min(_ROUNDS, int(each))),
-        _MOST_SLICES // targets - _OWED_SLICES,
-    )
-    return max(rounds, math.ceil(2 * workers / targets) if workers > 1 else 1)
-
-
-def share_of(target: Profile, targets: Sequence[Profile]) -> int:
-    """At most half of a round."""
-    return min(target.share, max(len(targets) - 1, 1))
+def _timed(targets: Sequence[Profile], settings: Settings, workers: int) -> list[Slice]:
+    """First give each target what it is owed, and then rounds of equal slices."""
+    # No target gets more than half of a round.
+    turns = [x for x in targets for _ in range(min(x.time_share, max(len(targets) - 1, 1)))]
+    # If time runs out within a round, it is not the same targets that go without every night.
+    random.Random(repr((settings.seed, settings.shard))).shuffle(turns)
+    owed = [(x, owed_indices(x, settings)) for x in {x.name: x for x in turns}.values()]
+    cut = [Slice(target, 0, indices[:1]) for target, indices in owed]
+    cut += [Slice(target, 1, indices[1:]) for target, indices in owed if indices[1:]]
+    wanted = max((settings.time or 0) / _SLICE_SECONDS, _LEAST_SLICES_PER_WORKER) * workers
+    rounds = min(math.ceil(wanted / len(turns)), max((_MOST_SLICES - len(cut)) // len(turns), 1))
+    numbers = {target.name: itertools.count(OWED_SLICES) for target in targets}
+    return cut + [Slice(x, next(numbers[x.name]), None) for x in turns * rounds]
 
 
 def slices(targets: Sequence[Profile], settings: Settings, workers: int) -> list[Slice]:
-    if not targets:
-        return []
-    if settings.time and not settings.max_examples:
-        turns = [(target, turn) for target in targets for turn in range(share_of(target, targets))]
-        # If time runs out within a round, it is not the same targets that go without every night.
-        shuffled = random.Random(repr((settings.seed, settings.shard))).sample(turns, len(turns))
-        owed = {x.name: owed_indices(x, settings) for x in targets}
-        first = [Slice(x, 0, owed[x.name][:1]) for x, turn in shuffled if not turn]
-        second = [Slice(x, 1, owed[x.name][1:]) for x, turn in shuffled if not turn]
-        leased = [
-            Slice(target, _OWED_SLICES + number * share_of(target, targets) + turn, None)
-            for number in range(_rounds(settings.time, workers, len(turns)))
-            for target, turn in shuffled
-        ]
-        return [*first, *(each for each in second if each.indices), *leased]
+    if targets and settings.time and not settings.max_examples:
+        return _timed(targets, settings, workers)
     cut = [x for target in targets for x in _counted(target, settings, workers, len(targets))]
-    # The dearest come first, so that the workers end together.
-    return sorted(cut, key=lambda x: (x.number, x.target.primitive, -len(x.indices or ())))
+    # The longest come first, so that the workers end together.
+    return sorted(cut, key=lambda each: (each.number, -len(each.indices or ())))

@@ -6,11 +6,12 @@ from pathlib import Path
 from fuzzops.core.settings import Settings
 from fuzzops.corpus import homes, store
 from fuzzops.engine.target import Target
-from fuzzops.plugin import RUNS
+from fuzzops.runner.run import RUNS
+from fuzzops.suites import registry
 
 
 def _script() -> Path | None:
-    """None in a notebook, under pytest and under `python -m`."""
+    """Return the main script, or None in a notebook, under pytest and under `python -m`."""
     main = vars(sys.modules["__main__"])
     file = None if RUNS or main.get("__spec__") else main.get("__file__")
     return Path(file) if file and Path(file).is_file() else None
@@ -24,13 +25,13 @@ def home_of_call() -> str:
 
 
 def stored_for_call(target: Target, settings: Settings) -> store.Contents:
-    """The target's cases. The problems are those of the whole corpus."""
+    """Read the target's stored cases, and the problems of the whole corpus."""
     run = RUNS[-1] if RUNS else None
     folders = [settings.corpus] if settings.corpus else []
     if run and run.test:
         folders += run.older_corpora(settings.corpus, run.test.path)
-        run.census.reach([target], folders)
-    corpus = store.read([store.SHIPPED if target.built_in else None, *folders])
+        run.census.reach(target.name, folders, registry.neighbours(target))
+    corpus = store.read([None if registry.is_users(target) else store.SHIPPED, *folders])
     if run:
         corpus.findings = [homes.rebased(x, run.config.rootpath) for x in corpus.findings]
     own = [x for x in corpus.findings if homes.key(x.target) == homes.key(target.name)]

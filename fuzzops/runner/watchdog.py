@@ -18,18 +18,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
-from fuzzops.core.errors import SetupError
 from fuzzops.core.settings import Settings
-from fuzzops.execution import pickling as shipping
-from fuzzops.runner.child import python_running
 from fuzzops.runner.journal import TICK, Death, Journal, Limits, Watch, scratch_file
+from fuzzops.runner.processes import INHERITED, spawn
 
-if TYPE_CHECKING:
-    from fuzzops.engine.target import Target
-
-_VARIABLE = "FUZZOPS_SENTINEL"
 _POLL_SECONDS = 0.25
 _OUTSIDE_SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP")
 _DEBUGGERS = ("bdb", "cmd")  # the modules that pdb, its kin and jax.debug.breakpoint build on
@@ -37,13 +31,13 @@ _DEBUGGERS = ("bdb", "cmd")  # the modules that pdb, its kin and jax.debug.break
 
 @dataclass
 class Orders:
-    settings: dict[str, Any]
+    settings: Settings
     source: dict[str, Any]
     end_hangs: bool
 
 
 class _Files(NamedTuple):
-    """What the watched process leaves for its sentinel."""
+    """What the watched process leaves for its watchdog."""
 
     journal: IO[bytes]
     signalled: IO[bytes]
@@ -55,42 +49,32 @@ class _Files(NamedTuple):
     pickled: IO[bytes]
 
 
-class Sentinel:
-    """The side of the process that is watched."""
+class Watchdog:
+    """The watchdog process, as the watched process sees it."""
 
     def __init__(self, stderr: int | None) -> None:
         self._files = _Files(*(scratch_file() for _ in _Files._fields))
         self._stderr = 2 if stderr is None else stderr
         self.journal = Journal(self._files.journal.fileno())
         theirs, self._connection = Pipe(duplex=False)
-        shared = [theirs.fileno(), *(each.fileno() for each in self._files)]
         with theirs:
-            self._process = subprocess.Popen(
-                python_running(__name__),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=stderr,
-                env=os.environ | {_VARIABLE: json.dumps([os.getpid(), *shared])},
-                pass_fds=shared,
-            )
+            shared = [theirs.fileno(), *(each.fileno() for each in self._files)]
+            self._process = spawn(__name__, shared, stdout=subprocess.DEVNULL, stderr=stderr)
         atexit.register(self._dismiss)
 
     def _order(self, orders: Orders | None) -> None:
         with suppress(OSError):
-            self._connection.send_bytes(json.dumps(orders and vars(orders)).encode())
+            self._connection.send(orders)
 
     @contextmanager
-    def watching(self, orders: Orders, target: "Target | None" = None) -> Iterator[Journal]:
-        """With the target, a death that may have come from outside is tried again."""
+    def watching(self, orders: Orders, target: bytes = b"") -> Iterator[Journal]:
+        """With the pickled target, a death that may have come from outside is tried again."""
         _, signalled, traceback_file, pickled = self._files
         with ExitStack() as cleanup:
             _empty(signalled, pickled)
             cleanup.callback(_empty, pickled)
-            try:
-                if target is not None:
-                    shipping.pack(target, pickled)
-            except SetupError:
-                _empty(pickled)
+            with suppress(OSError):  # It is only a means to a second opinion.
+                pickled.write(target)
             if faulthandler.is_enabled():
                 cleanup.callback(faulthandler.enable, self._stderr)
             else:
@@ -137,19 +121,19 @@ def _in_a_debugger() -> bool:
 
 
 @cache
-def sentinel(stderr: int | None, process: int) -> Sentinel:
-    """One serves every call of a process."""
-    return Sentinel(stderr)
+def watchdog(stderr: int | None, process: int) -> Watchdog:
+    """Return the one watchdog that serves every call in this process."""
+    return Watchdog(stderr)
 
 
-def _store(death: Death, orders: Orders, pickled: str = "") -> None:
-    from fuzzops.runner.last_case import store_last_case
+def _store(death: Death, orders: Orders, pickled: bytes = b"") -> None:
+    from fuzzops.runner.last_case import store_last_case  # It imports NumPy.
 
-    store_last_case(death, Settings.from_data(orders.settings), orders.source, pickled)
+    store_last_case(death, orders.settings, orders.source, pickled)
 
 
 def main() -> None:
-    parent, descriptor, *shared = json.loads(os.environ[_VARIABLE])
+    parent, descriptor, *shared = json.loads(os.environ.pop(INHERITED))
     journal, signalled, traceback_file, pickled = _Files(*(os.fdopen(x, "r+b", 0) for x in shared))
     # The caller may well live on after Ctrl-C, but if it is killed next, that is no crash.
     signal.signal(signal.SIGINT, lambda *_: signalled.write(b"SIGINT"))
@@ -158,13 +142,12 @@ def main() -> None:
     with suppress(EOFError):
         while True:
             if connection.poll(_POLL_SECONDS if orders else 5):
-                stated = json.loads(connection.recv_bytes())
-                orders = stated and Orders(**stated)
+                orders = connection.recv()
                 watch.restart()
             elif os.getppid() != parent:
                 break
             elif orders:
-                limits = Limits.of(Settings.from_data(orders.settings).timeout)
+                limits = Limits.of(orders.settings.timeout)
                 if limit := watch.overdue(replace(limits, between=float("inf"))):
                     _store(watch.death(hung_for=limit), orders)
                     if orders.end_hangs:
@@ -174,4 +157,5 @@ def main() -> None:
     sys.stderr.buffer.write(last_words := traceback_file.read())
     stopped = os.fstat(signalled.fileno()).st_size
     if orders and not stopped and (death := watch.death()).phase != "between":
-        _store(death, orders, "" if last_words else shipping.as_text(pickled))
+        pickled.seek(0)
+        _store(death, orders, b"" if last_words else pickled.read())

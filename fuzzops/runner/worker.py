@@ -1,4 +1,4 @@
-"""What the items of one process share."""
+"""What the pytest items of one process share: the link, the clock and the supervisors."""
 
 import base64
 import math
@@ -6,18 +6,20 @@ import sys
 import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from fuzzops.core.batch import Harvest
+from fuzzops.core.batch import ResultBatch
 from fuzzops.core.finding import Finding
 from fuzzops.core.settings import Settings
 from fuzzops.corpus import store
-from fuzzops.runner.entry import Origin
+from fuzzops.runner import messages
 from fuzzops.runner.link import Link, WorkerLink
-from fuzzops.runner.supervised_search import Foreman
+from fuzzops.runner.origin import Origin
+from fuzzops.runner.supervisor import Supervisor
 
 
 class Worker:
@@ -30,9 +32,10 @@ class Worker:
         started: float | None,
     ) -> None:
         self.settings, self.link, self.stop, self.workers = settings, link, stop, workers
+        self.id = uuid.uuid4().hex
         self._started = started
         self._command = started is not None
-        self._foremen: list[Foreman] = []
+        self._supervisors: list[Supervisor] = []
         self._copies: tempfile.TemporaryDirectory[str] | None = None
         self._homes: dict[Path, str] = {}
 
@@ -44,22 +47,22 @@ class Worker:
         # The last compile and the report need a moment too.
         return self._started + self.settings.time - min(1.5, self.settings.time / 10)
 
-    def hire(self, origin: Origin) -> Foreman:
+    def supervise(self, origin: Origin) -> Supervisor:
         # pytest shows what a failed test printed. A command's output is its report alone.
         echo = None if self._command else lambda text: sys.stderr.write(text)
-        self._foremen.append(Foreman(origin, self.settings, self.stop, echo))
-        return self._foremen[-1]
+        self._supervisors.append(Supervisor(origin, self.settings, self.stop, echo))
+        return self._supervisors[-1]
 
-    def turn_to(self, foreman: Foreman) -> None:
-        """A worker has one process with JAX at a time."""
-        foreman.deadline = self.deadline()
-        for other in self._foremen:
-            if other is not foreman:
+    def turn_to(self, supervisor: Supervisor) -> None:
+        """Close the other supervisors' processes: a worker has one with JAX at a time."""
+        supervisor.deadline = self.deadline()
+        for other in self._supervisors:
+            if other is not supervisor:
                 other.close()
 
     def close(self) -> None:
-        for foreman in self._foremen:
-            foreman.close()
+        for supervisor in self._supervisors:
+            supervisor.close()
         if self._copies is not None:
             self._copies.cleanup()
 
@@ -72,11 +75,11 @@ class Worker:
         return store.Contents([*sent.findings, *others], [*sent.errors, *corpus.problems])
 
     @cached_property
-    def _sent(self) -> Harvest:
-        return Harvest.from_json(self.link.call("stored"))
+    def _sent(self) -> ResultBatch:
+        return messages.loads(self.link.call("stored"), ResultBatch)
 
     def local_words(self, words: list[str]) -> list[str]:
-        """With each file where this host has it, or else with a copy of it."""
+        """Point each file among the words to where this host has it, or else to a copy."""
         local = {}
         for number, (word, (path, encoded)) in enumerate(self.link.call("files").items()):
             content = base64.b64decode(encoded)
@@ -91,14 +94,11 @@ class Worker:
                 self._homes[here.resolve()] = word
         return [local.get(word, word) for word in words]
 
-    def deliver(self, harvest: Harvest) -> list[Finding]:
-        if not harvest.findings:
-            self.link.tell("deliver", harvest.to_json())
-            return []
-        for each in harvest.findings:
+    def deliver(self, batch: ResultBatch) -> list[Finding]:
+        for each in batch.findings:
             if home := self._homes.get(Path(each.source.file).resolve()):
                 each.source = replace(each.source, file=home)
             if home := self._homes.get(Path(each.source.home).resolve()):
                 each.source = replace(each.source, home=home)
-        standing = self.link.call("deliver", harvest.to_json())
-        return [each for each in harvest.findings if each.id in standing]
+        standing = self.link.call("deliver", messages.dumps(batch))
+        return [each for each in batch.findings if each.id in standing]

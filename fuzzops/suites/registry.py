@@ -16,32 +16,51 @@ from fuzzops.core.settings import is_file
 from fuzzops.corpus import homes
 from fuzzops.engine.target import Target
 from fuzzops.kernel.kernel import Kernel
+from fuzzops.kernel.subject import KernelSubject
 from fuzzops.strategies.ops import OPERATORS
-from fuzzops.suites import programs
-from fuzzops.suites.graphs import GraphTarget
-from fuzzops.suites.ops.target import PrimitiveTarget
+from fuzzops.suites.ops.graphs import graph_target
+from fuzzops.suites.ops.target import primitive_target
+from fuzzops.suites.programs import suite as programs
 
 DEFAULT = ("ops", "programs")
 SUITES = (*DEFAULT, "jax")
 
 
+def _by_name(targets: Iterable[Target]) -> dict[str, Target]:
+    return {each.name: each for each in sorted(targets, key=lambda each: each.name)}
+
+
 @cache
 def built_in() -> dict[str, Target]:
-    operators = {name: PrimitiveTarget(name) for name in OPERATORS}
-    graphs = GraphTarget()
-    return dict(sorted((operators | programs.TARGETS | {graphs.name: graphs}).items()))
+    """Return the targets of the package's own operators and programs."""
+    return _by_name([*map(primitive_target, OPERATORS), *programs.targets(), graph_target()])
 
 
 @cache
 def library() -> dict[str, Target]:
-    """JAX's own functions. A user's Kernel of the same name hides one."""
-    from fuzzops.suites import jax as jax_suite
+    """Return the targets of JAX's own functions. A user's Kernel of the same name hides one."""
+    from fuzzops.suites.jax import suite  # It takes a second to import.
 
-    return dict(sorted(jax_suite.targets().items()))
+    return _by_name(suite.targets())
+
+
+def is_users(target: Target) -> bool:
+    """Whether the target is a user's Kernel. The others have stored cases in the package."""
+    return isinstance(target.subject, KernelSubject)
+
+
+def set_home(target: Target, home: str) -> None:
+    """Record what runs a user's Kernel, for the cases that it stores."""
+    if isinstance(target.subject, KernelSubject):
+        target.subject.home = home
+
+
+def neighbours(target: Target) -> dict[str, list[str]]:
+    return target.subject.neighbours() if isinstance(target.subject, KernelSubject) else {}
 
 
 def suites() -> dict[str, list[str]]:
-    """Those of the package's own code."""
+    """List the names in each suite of the package's own code."""
     return {
         "ops": [name for name in built_in() if name in ops.__all__],
         "programs": [name for name in built_in() if name not in ops.__all__],
@@ -58,7 +77,7 @@ def one(target: object) -> Target:
         return built_in()[target]
     if target not in library():
         raise unknown_name("target", target, built_in() | library())
-    if library()[target].absent:
+    if library()[target].subject.is_absent():
         raise SetupError(f"{target} is absent from the installed JAX")
     return library()[target]
 
@@ -74,6 +93,23 @@ def select(words: Sequence[str]) -> list[Target]:
     for word in (each for each in words if not is_file(each)):
         chosen |= _meant(word, usual)
     return list((chosen if chosen.keys() & own.keys() else chosen | own).values())
+
+
+def listed(stated: object) -> list[Target]:
+    """Look up words and Kernels, as in `fuzzops_targets`. None means the default suites."""
+    stated = DEFAULT if stated is None else stated
+    each = (
+        list(stated) if isinstance(stated, Iterable) and not isinstance(stated, str) else [stated]
+    )
+    words = [x for x in each if isinstance(x, str)]
+    return [*select(words), *(one(x) for x in each if not isinstance(x, str))]
+
+
+def named(names: Iterable[str], words: Sequence[str]) -> dict[str, Target]:
+    """Look these names up among all suites and the files of `words`, and skip unknown ones."""
+    usual = built_in() | kernels_in(filter(is_file, words))
+    found = {name: usual.get(name) or library().get(name) for name in names}
+    return {name: target for name, target in found.items() if target is not None}
 
 
 def _meant(word: str, usual: dict[str, Target]) -> dict[str, Target]:
@@ -101,7 +137,7 @@ def kernels_in(files: Iterable[str]) -> dict[str, Target]:
             raise SetupError(f"{file} has no fuzzops.Kernel at module level")
         for kernel in kernels:
             claim(found, kernel._target)
-            kernel._target.home = homes.portable(file)
+            set_home(kernel._target, homes.portable(file))
     return found
 
 

@@ -1,4 +1,4 @@
-"""Internal: a graph of operators, and the records that a case holds it in."""
+"""A graph of operators, and the records that a case holds it in."""
 
 import re
 from collections.abc import Iterable, Iterator

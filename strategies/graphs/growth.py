@@ -7,6 +7,7 @@ building on.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
@@ -14,13 +15,12 @@ from fuzzops.core import trees
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array, DType, is_float
 from fuzzops.core.trees import Tensor
-from fuzzops.engine.target import Target
+from fuzzops.strategies.base import CaseStrategy
 from fuzzops.strategies.domain import Domain, span_of
 from fuzzops.strategies.graphs.graph import Graph, Node, type_of
 from fuzzops.strategies.graphs.refit import refits
 from fuzzops.strategies.sizes import Draw, one_in, pick, rank, shuffled, sizes
 from fuzzops.strategies.values import Recipe, expand, recipes
-from fuzzops.suites.graphs.nodes import accepts, tried
 
 # A compile grows more slowly than the count of adjacent pairs does.
 _LENGTHS = (2, 3, 4, 5, 6, 7, *[8] * 14)
@@ -30,14 +30,31 @@ _HOSPITABLE = {2: (2, 3, 4, 5, 8, 9, 16, 17, 33), 3: (1, 2, 3, 4, 7, 8), 4: (1, 
 _UNIFORM = (1, 0, -1, 2, 0.5, 3)  # constants that a compiler has rewrites for
 
 
+class NodeKind(Protocol):
+    """What growing a graph needs to know of one operator."""
+
+    @property
+    def strategy(self) -> CaseStrategy: ...
+
+    def accepts(self, call: Case, most_elements: float) -> bool:
+        """Whether the operator takes the call inside a `jit`, with no tensor larger than that."""
+
+    def tried(self, call: Case, arrays: Sequence[Array]) -> tuple[list[Tensor], list[Array]] | None:
+        """Return the outputs' types and values by the reference, or None if it refuses the call."""
+
+
 def moderate(domain: Domain) -> Domain:
-    """Without its extremes, which a few operators in a row turn into nothing but NaN."""
+    """Drop a domain's extremes, which a few operators in a row turn into nothing but NaN."""
     low, high = (x if x is not None and np.isfinite(x) else None for x in (domain.low, domain.high))
     return Domain(low, high)
 
 
 def draw_graph(
-    draw: Draw, dtype: DType, most_elements: int, firsts: Sequence[Target], others: Sequence[Target]
+    draw: Draw,
+    dtype: DType,
+    most_elements: int,
+    firsts: Sequence[NodeKind],
+    others: Sequence[NodeKind],
 ) -> Graph:
     """A graph grows around one of `firsts`. Repeat an operator to favour it."""
     while True:
@@ -53,10 +70,10 @@ def draw_graph(
 
 class _Growth:
     def __init__(
-        self, draw: Draw, dtype: DType, targets: Sequence[Target], most_elements: int
+        self, draw: Draw, dtype: DType, kinds: Sequence[NodeKind], most_elements: int
     ) -> None:
         self._draw = draw
-        self._targets = targets
+        self._kinds = kinds
         self._dtype = dtype
         self._values: dict[str, Array] = {}
         self._inputs: list[str] = []
@@ -75,13 +92,13 @@ class _Growth:
         results = [x for x in graph.computed if x not in graph.used or one_in(self._draw, 10)]
         return replace(graph, results=tuple(results)).pruned()
 
-    def start(self, target: Target, length: int) -> None:
+    def start(self, kind: NodeKind, length: int) -> None:
         """Any operator on tensors of its own choice, after a few that keep a tensor's type.
 
         So even an operator that fits few values gets into the middle of graphs.
         """
         draw = self._draw
-        if self._dtype not in target.space.dtypes or (call := self._first_call(target)) is None:
+        if self._dtype not in kind.strategy.dtypes or (call := self._first_call(kind)) is None:
             return
         counts = [each.size for each in call.arrays]
         most = self._most_elements
@@ -89,31 +106,31 @@ class _Growth:
         slot = pick(draw, range(len(counts) or 1))
         lead = min(pick(draw, (0, 1, 1, 2, 2)), length - 1) if counts else 0
         if lead:
-            tensor, domain = call.arrays[slot], target.space.domains(call)[slot]
+            tensor, domain = call.arrays[slot], kind.strategy.domains(call)[slot]
             self._inputs.append(name := self._named(self._ordinary(tensor, domain)))
             for _ in range(4 * lead):
                 if len(self.nodes) < lead and self.extend([name], keep_type=True):
                     name = self.live[-1]
-            self._add(target, call, {slot: name})
+            self._add(kind, call, {slot: name})
         else:
-            self._add(target, call, {})
+            self._add(kind, call, {})
 
-    def _first_call(self, target: Target) -> Case | None:
+    def _first_call(self, kind: NodeKind) -> Case | None:
         for _ in range(3):
-            options = self._first_calls(target)
-            if found := next((x for x in options if accepts(target, x, self._most_elements)), None):
+            options = self._first_calls(kind)
+            if found := next((x for x in options if kind.accepts(x, self._most_elements)), None):
                 return found
         return None
 
-    def _first_calls(self, target: Target) -> list[Case]:
+    def _first_calls(self, kind: NodeKind) -> list[Case]:
         draw = self._draw
-        if target.space.starts_from_tensors:
+        if kind.strategy.starts_from_tensors:
             # Every other operator can follow any shape, so ranks and sizes need not be usual ones.
             most = self._most_elements  # Many axes fall well short of their budget.
             budget = pick(draw, (200, 600, 600, max(4200, most // 3), most))
             tensor = Tensor(sizes(draw, rank(draw), budget), self._dtype)
-            return self._calls_on(target, tensor) or [self._call(target, self._dtype)]
-        call = self._call(target, self._dtype)
+            return self._calls_on(kind, tensor) or [self._call(kind, self._dtype)]
+        call = self._call(kind, self._dtype)
         if not call.arrays or one_in(draw, 4):
             return [call]
         axes = pick(draw, (2, 2, 2, 3, 4, 4))
@@ -122,13 +139,13 @@ class _Growth:
             shape[-1] = shape[-2]
         return [*refits(call, 0, tuple(shape)), call]
 
-    def _calls_on(self, target: Target, tensor: Tensor) -> list[Case]:
-        fits = tensor.dtype in target.space.dtypes
-        call = self._draw(target.space.signatures_on(tensor)) if fits else None
+    def _calls_on(self, kind: NodeKind, tensor: Tensor) -> list[Case]:
+        fits = tensor.dtype in kind.strategy.dtypes
+        call = self._draw(kind.strategy.signatures_on(tensor)) if fits else None
         return [] if call is None else [replace(call, args=trees.without_values(call.args))]
 
-    def _call(self, target: Target, dtype: DType | None) -> Case:
-        call = self._draw(target.space.signatures(dtype))
+    def _call(self, kind: NodeKind, dtype: DType | None) -> Case:
+        call = self._draw(kind.strategy.signatures(dtype))
         return replace(call, args=trees.without_values(call.args))
 
     def operand(self) -> str:
@@ -141,45 +158,45 @@ class _Growth:
 
     def extend(self, names: Sequence[str], keep_type: bool = False) -> bool:
         """Tries one more operator, on the first of these values that it fits."""
-        target = pick(self._draw, self._targets)
+        kind = pick(self._draw, self._kinds)
         for name in dict.fromkeys(names):
             value = self._values[name]
-            if fitted := self._fitted(target, value):
+            if fitted := self._fitted(kind, value):
                 call, slot = fitted
-                return self._add(target, call, {slot: name}, type_of(value) if keep_type else None)
+                return self._add(kind, call, {slot: name}, type_of(value) if keep_type else None)
         return False
 
-    def _fitted(self, target: Target, value: Array) -> tuple[Case, int] | None:
+    def _fitted(self, kind: NodeKind, value: Array) -> tuple[Case, int] | None:
         """A call that takes the value, and the place in which it does."""
-        if target.space.starts_from_tensors:
-            for call in self._calls_on(target, tensor := type_of(value)):
+        if kind.strategy.starts_from_tensors:
+            for call in self._calls_on(kind, tensor := type_of(value)):
                 slots = [at for at, each in enumerate(call.arrays) if each == tensor]
-                if slots and accepts(target, call, self._most_elements):
+                if slots and kind.accepts(call, self._most_elements):
                     return call, pick(self._draw, slots)
             return None
-        dtypes = [each for each in (value.dtype, self._dtype) if each in target.space.dtypes]
+        dtypes = [each for each in (value.dtype, self._dtype) if each in kind.strategy.dtypes]
         if not dtypes:
             return None
-        call = self._call(target, dtypes[-1] if one_in(self._draw, 4) else dtypes[0])
+        call = self._call(kind, dtypes[-1] if one_in(self._draw, 4) else dtypes[0])
         slots = [at for at, each in enumerate(call.arrays) if each.dtype == value.dtype]
         for slot in shuffled(self._draw, slots)[:2]:
             for fitted in refits(call, slot, value.shape):
-                if accepts(target, fitted, self._most_elements):
+                if kind.accepts(fitted, self._most_elements):
                     return fitted, slot
         return None
 
     def _add(
-        self, target: Target, call: Case, bound: dict[int, str], wanted: Tensor | None = None
+        self, kind: NodeKind, call: Case, bound: dict[int, str], wanted: Tensor | None = None
     ) -> bool:
         """`bound` gives some operands. Each other is an earlier value, an input or a constant."""
         draw, values = self._draw, self._values
-        call, bound = self._reusing(target, call, bound)
+        call, bound = self._reusing(kind, call, bound)
         arrays, baked = [], []
-        for at, (tensor, domain) in enumerate(zip(call.arrays, target.space.domains(call))):
+        for at, (tensor, domain) in enumerate(zip(call.arrays, kind.strategy.domains(call))):
             baked.append(at not in bound and bool(bound or at) and one_in(draw, 3))
             fresh = self._constant if baked[at] else self._ordinary
             arrays.append(values[bound[at]] if at in bound else fresh(tensor, domain))
-        outcome = tried(target, call, arrays)
+        outcome = kind.tried(call, arrays)
         if outcome is None or (wanted and outcome[0][-1] != wanted):
             return False
         types, outputs = outcome
@@ -195,7 +212,7 @@ class _Growth:
         return True
 
     def _reusing(
-        self, target: Target, call: Case, bound: dict[int, str]
+        self, kind: NodeKind, call: Case, bound: dict[int, str]
     ) -> tuple[Case, dict[int, str]]:
         """Puts earlier values in some of the free places, as far as the operator takes them."""
         for at, tensor in enumerate(call.arrays):
@@ -208,7 +225,7 @@ class _Growth:
             tensors = list(call.arrays)
             tensors[at] = type_of(self._values[name])
             changed = call.with_arrays(tensors)
-            if tensors[at] == tensor or accepts(target, changed, self._most_elements):
+            if tensors[at] == tensor or kind.accepts(changed, self._most_elements):
                 call, bound = changed, bound | {at: name}
         return call, bound
 

@@ -1,4 +1,4 @@
-"""Internal: guesses at how a valid call must change when one of its tensors gets another shape.
+"""Guesses at how a valid call must change when one of its tensors gets another shape.
 
 They go by what sizes and constants look like, never by the operator, which has the last word.
 """

@@ -7,35 +7,34 @@ from hypothesis import strategies as st
 
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import DType
-from fuzzops.engine.target import Target
-from fuzzops.strategies.base import Space
+from fuzzops.strategies.base import CaseStrategy
 from fuzzops.strategies.domain import EVERYTHING, Domain
 from fuzzops.strategies.graphs.graph import Graph
-from fuzzops.strategies.graphs.growth import draw_graph, moderate
+from fuzzops.strategies.graphs.growth import NodeKind, draw_graph, moderate
 from fuzzops.strategies.sizes import Draw, drawn_by, pick
 from fuzzops.strategies.values import Recipe, expand
 
 _EXTREME_ONE_IN = 8
 
 
-class GraphSpace(Space):
+class GraphStrategy(CaseStrategy):
     def __init__(
         self,
         name: str,
-        targets: Mapping[str, Target],
+        kinds: Mapping[str, NodeKind],
         core: Sequence[str],
         dtypes: Sequence[DType],
         most_elements: int,
         narrower: Sequence[Sequence[str]] = (),
     ) -> None:
         self._name = name
-        self._targets = targets
+        self._kinds = kinds
         self._core = core
         self._subsets = [each for each in (core, *narrower) if each]
         self._most_elements = most_elements
         self._last: tuple[Case, Sequence[Domain]] | None = None
         self.dtypes = [
-            x for x in dtypes if any(x in each.space.dtypes for each in targets.values())
+            x for x in dtypes if any(x in each.strategy.dtypes for each in kinds.values())
         ]
 
     def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
@@ -43,13 +42,13 @@ class GraphSpace(Space):
 
     def _signature(self, draw: Draw, dtype: DType | None) -> Case:
         leading = pick(draw, self.dtypes) if dtype is None else dtype
-        every, core = list(self._targets), self._core
+        every, core = list(self._kinds), self._core
         if self._subsets and (subset := pick(draw, (*self._subsets, ()))):
             firsts = others = subset
         else:
             firsts, others = every, [*every, *core, *core]
-        targets = ([self._targets[name] for name in names] for names in (firsts, others))
-        return draw_graph(draw, leading, self._most_elements, *targets).to_case(self._name)
+        kinds = ([self._kinds[name] for name in names] for names in (firsts, others))
+        return draw_graph(draw, leading, self._most_elements, *kinds).to_case(self._name)
 
     def domains(self, case: Case) -> Sequence[Domain]:
         """That of the first operator which does not take every value."""
@@ -57,7 +56,7 @@ class GraphSpace(Space):
             graph = Graph.of(case)
             narrowed: dict[str, Domain] = {}
             for node in reversed(graph.nodes):
-                stated = self._targets[node.call.target].space.domains(node.call)
+                stated = self._kinds[node.call.target].strategy.domains(node.call)
                 narrowed |= {name: x for name, x in zip(node.operands, stated) if x != EVERYTHING}
             self._last = (case, [narrowed.get(name, EVERYTHING) for name in graph.inputs])
         return self._last[1]

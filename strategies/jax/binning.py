@@ -10,10 +10,9 @@ from fuzzops.core import trees
 from fuzzops.core.case import Call, Case
 from fuzzops.core.dtypes import Array, is_complex, is_float, is_inexact, part_dtype
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import DEFAULT, FLAG, around, chosen, index_dtype
+from fuzzops.strategies.calls import DEFAULT, FLAG, around, chosen, flag, index_dtype
 from fuzzops.strategies.domain import EVERYTHING, MODERATE, Domain
 from fuzzops.strategies.jax.sorting import borrowing, length, order_of, within
-from fuzzops.strategies.ops.calls import flag
 from fuzzops.strategies.sizes import Draw, one_in, pick, size
 
 _ANY_MODERATE = Domain(special=EVERYTHING.special)

@@ -18,11 +18,19 @@ from fuzzops.core.dtypes import (
     is_inexact,
 )
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import DEFAULT, FLAG, around, chosen, index_dtype, stretched
+from fuzzops.strategies.calls import (
+    DEFAULT,
+    FLAG,
+    Builder,
+    around,
+    axis,
+    chosen,
+    flag,
+    index_dtype,
+    stretched,
+)
 from fuzzops.strategies.domain import MODERATE, Domain
-from fuzzops.strategies.jax.function import Builder
 from fuzzops.strategies.jax.moves import offset, room
-from fuzzops.strategies.ops.calls import axis, flag
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled, size, sizes
 
 

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 
 from fuzzops.core.case import Call
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import DEFAULT, chosen
-from fuzzops.strategies.jax.function import Builder
-from fuzzops.strategies.ops.calls import either_sign, flag, list_or_tuple
+from fuzzops.strategies.calls import DEFAULT, Builder, chosen, either_sign, flag, list_or_tuple
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled, size
 
 _NORMS = (DEFAULT, "backward", "ortho", "ortho", "forward", "forward")

@@ -8,19 +8,14 @@ import numpy as np
 from hypothesis import strategies as st
 
 from fuzzops.core import parts
-from fuzzops.core.case import Call, Case
+from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array, DType, is_complex
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.base import Space
+from fuzzops.strategies.base import CaseStrategy
+from fuzzops.strategies.calls import Builder
 from fuzzops.strategies.domain import Domain
 from fuzzops.strategies.sizes import Draw, drawn_by, one_in, pick, rank, sizes
 from fuzzops.strategies.values import Recipe, expand, mixture
-
-Builder: TypeAlias = Callable[[Draw, Tensor], Call]
-"""Makes a valid call around a tensor, whose shape it changes only if it has to.
-
-A dict at the end of the arguments holds tensors that are passed by keyword.
-"""
 
 Domains: TypeAlias = Domain | Sequence[Domain] | Callable[[Case], Sequence[Domain]]
 """One for all tensors, or one for each. The last one listed stands for the rest."""
@@ -33,7 +28,7 @@ _DENSE = 300  # elements
 
 
 @dataclass
-class FunctionSpace(Space):
+class FunctionStrategy(CaseStrategy):
     name: str
     build: Builder
     dtypes: Sequence[DType]

@@ -10,9 +10,8 @@ from fuzzops.core.case import Call, Case
 from fuzzops.core.dtypes import is_complex, is_inexact
 from fuzzops.core.trees import Tensor
 from fuzzops.reference.selection import PROMISED, WHOLE, by_key, is_index, with_axes
-from fuzzops.strategies.calls import DEFAULT, chosen, stretched
+from fuzzops.strategies.calls import DEFAULT, Builder, chosen, flag, stretched
 from fuzzops.strategies.domain import Domain
-from fuzzops.strategies.jax.function import Builder
 from fuzzops.strategies.jax.indices import (
     MODES,
     Slot,
@@ -24,7 +23,6 @@ from fuzzops.strategies.jax.indices import (
     reachable,
     values_for,
 )
-from fuzzops.strategies.ops.calls import flag
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled, sizes
 
 _LARGEST_MASK = 40

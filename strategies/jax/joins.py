@@ -24,11 +24,20 @@ from fuzzops.core.dtypes import (
     is_float,
 )
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import FLAG, an_axis_or_none, chosen, index_dtype, stretched
+from fuzzops.strategies.calls import (
+    FLAG,
+    Builder,
+    Shape,
+    an_axis_or_none,
+    axis,
+    chosen,
+    flag,
+    index_dtype,
+    list_or_tuple,
+    stretched,
+)
 from fuzzops.strategies.domain import EVERYTHING, Domain
-from fuzzops.strategies.jax.function import Builder
 from fuzzops.strategies.jax.moves import length_along, resized, room
-from fuzzops.strategies.ops.calls import Shape, axis, flag, list_or_tuple
 from fuzzops.strategies.sizes import Draw, one_in, pick, size, sizes
 
 _OTHER_DTYPES = (FLOAT32, BFLOAT16, INT8, UINT8, BOOL, COMPLEX64, FLOAT64)

@@ -6,10 +6,20 @@ from typing import Any
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import COMPLEX64, FLOAT32, INT32, DType, is_complex, is_inexact, part_dtype
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import DEFAULT, FLAG, Option, axes_or_none, chosen, stretched
+from fuzzops.strategies.calls import (
+    DEFAULT,
+    FLAG,
+    Builder,
+    Option,
+    Shape,
+    axes_or_none,
+    axis,
+    chosen,
+    either_sign,
+    flag,
+    stretched,
+)
 from fuzzops.strategies.domain import Domain
-from fuzzops.strategies.jax.function import Builder
-from fuzzops.strategies.ops.calls import Shape, axis, either_sign, flag
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled
 
 _SPECIAL = (math.inf, -math.inf, math.nan)

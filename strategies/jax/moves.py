@@ -5,9 +5,19 @@ from typing import Any
 
 from fuzzops.core.case import Call
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import DEFAULT, Option, an_axis_or_none, chosen, index_dtype
-from fuzzops.strategies.jax.function import Builder
-from fuzzops.strategies.ops.calls import Shape, axis, either_sign, flag, some_axes
+from fuzzops.strategies.calls import (
+    DEFAULT,
+    Builder,
+    Option,
+    Shape,
+    an_axis_or_none,
+    axis,
+    chosen,
+    either_sign,
+    flag,
+    index_dtype,
+    some_axes,
+)
 from fuzzops.strategies.sizes import MAX_RANK, Draw, one_in, pick, shuffled, size, sizes
 
 MOST_ELEMENTS = 20_000

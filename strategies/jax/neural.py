@@ -11,17 +11,18 @@ from fuzzops.core.trees import Tensor
 from fuzzops.strategies.calls import (
     DEFAULT,
     FLAG,
+    Builder,
     Option,
     an_axis,
     around,
     axes_or_none,
+    axis,
     chosen,
+    flag,
     stretched,
 )
 from fuzzops.strategies.domain import EVERYTHING, MODERATE, Domain
-from fuzzops.strategies.jax.function import Builder
 from fuzzops.strategies.jax.sorting import within
-from fuzzops.strategies.ops.calls import axis, flag
 from fuzzops.strategies.sizes import Draw, one_in, pick, size, sizes
 
 

@@ -7,9 +7,9 @@ from typing import Any
 from fuzzops.core.case import Call, Case
 from fuzzops.core.dtypes import BOOL, is_complex
 from fuzzops.core.trees import Tensor
+from fuzzops.strategies.calls import flag
 from fuzzops.strategies.domain import EVERYTHING, MODERATE, Domain
 from fuzzops.strategies.jax.moves import room
-from fuzzops.strategies.ops.calls import flag
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled
 
 _STATISTICS = ("maximum", "minimum", "mean", "median")

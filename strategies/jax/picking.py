@@ -11,7 +11,14 @@ from fuzzops.core.dtypes import BOOL, INT8, INT32, INTEGER, UINT16
 from fuzzops.core.trees import Tensor
 from fuzzops.reference.selection import PROMISED
 from fuzzops.reference.shapes import ints
-from fuzzops.strategies.calls import DEFAULT, an_axis_or_none, chosen, stretched
+from fuzzops.strategies.calls import (
+    DEFAULT,
+    an_axis_or_none,
+    chosen,
+    flag,
+    list_or_tuple,
+    stretched,
+)
 from fuzzops.strategies.jax.indexing import index_shape
 from fuzzops.strategies.jax.indices import (
     MODES,
@@ -24,7 +31,6 @@ from fuzzops.strategies.jax.indices import (
     scalar,
     values_for,
 )
-from fuzzops.strategies.ops.calls import flag, list_or_tuple
 from fuzzops.strategies.sizes import Draw, one_in, pick, size, sizes
 
 _MOST_CHOICES = 260

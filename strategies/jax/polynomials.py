@@ -7,12 +7,10 @@ import numpy as np
 from fuzzops.core.case import Call, Case
 from fuzzops.core.dtypes import BFLOAT16, FLOAT16, Array
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import DEFAULT, chosen
+from fuzzops.strategies.calls import DEFAULT, Builder, chosen, flag
 from fuzzops.strategies.domain import EVERYTHING, Domain
-from fuzzops.strategies.jax.function import Builder
 from fuzzops.strategies.jax.joins import partner_dtype
 from fuzzops.strategies.jax.products import NON_FINITE, accuracy
-from fuzzops.strategies.ops.calls import flag
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled, size
 
 _UNROLLED = 10  # the longest loop that is worth compiling step by step

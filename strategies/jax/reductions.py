@@ -26,17 +26,19 @@ from fuzzops.core.trees import Tensor
 from fuzzops.strategies.calls import (
     DEFAULT,
     FLAG,
+    Builder,
     Option,
     an_axis,
     axes_or_none,
     chosen,
+    flag,
     index_dtype,
     one,
+    some_axes,
     stretched,
 )
 from fuzzops.strategies.domain import EVERYTHING, Domain
-from fuzzops.strategies.jax.function import Builder, Domains
-from fuzzops.strategies.ops.calls import flag, some_axes
+from fuzzops.strategies.jax.function import Domains
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled, sizes
 
 NONFINITE = (math.inf, -math.inf, math.nan)

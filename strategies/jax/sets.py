@@ -9,8 +9,7 @@ from numpy.random import Generator
 from fuzzops.core.case import Call, Case
 from fuzzops.core.dtypes import Array, DType, is_float
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import DEFAULT, FLAG, Option, chosen
-from fuzzops.strategies.jax.function import Builder
+from fuzzops.strategies.calls import DEFAULT, FLAG, Builder, Option, chosen, flag
 from fuzzops.strategies.jax.sorting import (
     borrowing,
     comparable,
@@ -19,7 +18,6 @@ from fuzzops.strategies.jax.sorting import (
     sortable,
     within,
 )
-from fuzzops.strategies.ops.calls import flag
 from fuzzops.strategies.sizes import Draw, one_in, pick, sizes
 
 _DISTINCT = 127  # Every dtype but bool holds as many whole numbers.

@@ -8,7 +8,8 @@ import numpy as np
 
 from fuzzops.core.case import Call
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import DEFAULT, an_axis, chosen, index_dtype
+from fuzzops.reference.selection import Numbers, window_sizes
+from fuzzops.strategies.calls import DEFAULT, an_axis, chosen, flag, index_dtype, list_or_tuple
 from fuzzops.strategies.jax.indexing import index_shape
 from fuzzops.strategies.jax.indices import (
     MODES,
@@ -19,9 +20,7 @@ from fuzzops.strategies.jax.indices import (
     promises,
     reachable,
 )
-from fuzzops.strategies.ops.calls import flag, list_or_tuple
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled, size
-from fuzzops.suites.jax.indexing.references_slicing import Numbers, window_sizes
 
 _NEGATIVES = (DEFAULT, DEFAULT, False)
 

@@ -9,9 +9,19 @@ from numpy.random import Generator
 from fuzzops.core.case import Call, Case
 from fuzzops.core.dtypes import BFLOAT16, EVERY, FLOAT32, INT8, INT32, INTEGER, UINT8, Array, DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import DEFAULT, FLAG, Option, an_axis, an_axis_or_none, chosen
-from fuzzops.strategies.jax.function import Builder
-from fuzzops.strategies.ops.calls import axis, either_sign, flag, list_or_tuple
+from fuzzops.strategies.calls import (
+    DEFAULT,
+    FLAG,
+    Builder,
+    Option,
+    an_axis,
+    an_axis_or_none,
+    axis,
+    chosen,
+    either_sign,
+    flag,
+    list_or_tuple,
+)
 from fuzzops.strategies.sizes import Draw, one_in, pick, size
 
 STABLE = (DEFAULT, DEFAULT, False)

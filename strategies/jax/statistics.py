@@ -9,9 +9,18 @@ import numpy as np
 from fuzzops.core.case import Call, Case
 from fuzzops.core.dtypes import COMPLEX, FLOAT32, FLOAT64, Array, is_complex, is_float, is_inexact
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import DEFAULT, FLAG, an_axis, axes_or_none, chosen, index_dtype
+from fuzzops.strategies.calls import (
+    DEFAULT,
+    FLAG,
+    Builder,
+    an_axis,
+    axes_or_none,
+    chosen,
+    flag,
+    index_dtype,
+)
 from fuzzops.strategies.domain import EVERYTHING, Domain
-from fuzzops.strategies.jax.function import Builder, Domains
+from fuzzops.strategies.jax.function import Domains
 from fuzzops.strategies.jax.reductions import (
     NONFINITE,
     any_axes,
@@ -19,7 +28,6 @@ from fuzzops.strategies.jax.reductions import (
     reduced_axes,
     with_tensors,
 )
-from fuzzops.strategies.ops.calls import flag
 from fuzzops.strategies.sizes import Draw, one_in, pick
 
 SUMMABLE = Domain(-1e30, 1e30, NONFINITE)

@@ -25,16 +25,16 @@ from fuzzops.core.dtypes import (
 from fuzzops.core.trees import Tensor, is_tensor
 from fuzzops.strategies.calls import (
     DEFAULT,
+    Builder,
     binary,
     broadcasting,
     chosen,
+    flag,
     index_dtype,
     one,
     stretched,
 )
 from fuzzops.strategies.domain import EVERYTHING, Domain
-from fuzzops.strategies.jax.function import Builder
-from fuzzops.strategies.ops.calls import flag
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled
 
 _FINITE = Domain(-math.inf, math.inf)

@@ -19,12 +19,10 @@ from fuzzops.core.dtypes import (
     is_inexact,
 )
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import DEFAULT, chosen
+from fuzzops.reference.sliding import UFUNCS, Sliding, channels_last, dilated, identity
+from fuzzops.strategies.calls import DEFAULT, chosen, flag
 from fuzzops.strategies.domain import EVERYTHING, MODERATE, Domain
-from fuzzops.strategies.ops.calls import flag
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled, sizes
-from fuzzops.suites.jax.indexing.references import identity
-from fuzzops.suites.jax.windows.references import UFUNCS, Sliding, channels_last, dilated
 
 _NAMED = ("SAME", "VALID", "SAME_LOWER")
 _SIDES = (0, 0, 1, 1, 2, 3, 5, -1, -1, -2, -4)

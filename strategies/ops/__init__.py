@@ -13,8 +13,8 @@ from fuzzops.strategies.ops import (
     reductions,
     special,
 )
-from fuzzops.strategies.ops.invertible import LEFT_AS_DRAWN, InvertibleSpace
-from fuzzops.strategies.ops.operator import Operator, OperatorSpace
+from fuzzops.strategies.ops.invertible import LEFT_AS_DRAWN, InvertibleStrategy
+from fuzzops.strategies.ops.operator import Operator, OperatorStrategy
 
 OPERATORS: dict[str, Operator] = {
     **elementwise.OPERATORS,
@@ -31,5 +31,7 @@ OPERATORS: dict[str, Operator] = {
 }
 
 
-def space_of(name: str) -> OperatorSpace:
-    return (InvertibleSpace if name in LEFT_AS_DRAWN else OperatorSpace)(name, OPERATORS[name])
+def strategy_of(name: str) -> OperatorStrategy:
+    return (InvertibleStrategy if name in LEFT_AS_DRAWN else OperatorStrategy)(
+        name, OPERATORS[name]
+    )

@@ -8,8 +8,8 @@ import numpy as np
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import ANY, BOOL, FLOAT32, INT, INT32, INT64, NUM, DType
 from fuzzops.core.trees import Tensor
+from fuzzops.strategies.calls import flag, list_or_tuple, on_any_shape, one
 from fuzzops.strategies.ops import layout
-from fuzzops.strategies.ops.calls import alike, flag, list_or_tuple
 from fuzzops.strategies.ops.constant_rules import (
     NOT_FLOATS,
     NOT_POSITIVE,
@@ -168,6 +168,8 @@ OPERATORS = {
     "Unstack": layout.unstack(),
     "InvertPermutation": _invert_permutation(),
     "Range": _range(),
-    "Unique": define("x: n", NUM, alike(1, 1, 1), [*typed(NUM, X), has_rank(1, X), not_empty(X)]),
+    "Unique": define(
+        "x: n", NUM, on_any_shape(one(), 1, 1), [*typed(NUM, X), has_rank(1, X), not_empty(X)]
+    ),
     "TensorShape": unary(ANY),
 }

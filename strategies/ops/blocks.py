@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import ANY, NUM, DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.ops.calls import Builder, Shape, flag
+from fuzzops.strategies.calls import CallDrawer, Shape, flag
 from fuzzops.strategies.ops.constant_rules import (
     NOT_INTS,
     NOT_POSITIVE,
@@ -45,7 +45,7 @@ _BLOCK_SHAPE_RULES = [
 ]
 
 
-def _on_image(dtypes: Sequence[DType], build: Builder, rules: Sequence[Rule]) -> Operator:
+def _on_image(dtypes: Sequence[DType], build: CallDrawer, rules: Sequence[Rule]) -> Operator:
     return define("x: n c h w", dtypes, build, [*rules, *typed(dtypes, X), has_rank(4, X)])
 
 

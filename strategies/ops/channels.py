@@ -3,7 +3,7 @@
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import FLOAT, NUM, DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.ops.calls import alike
+from fuzzops.strategies.calls import on_any_shape, one
 from fuzzops.strategies.ops.define import define
 from fuzzops.strategies.ops.operator import Operator, Rule
 from fuzzops.strategies.ops.slots import Input, X, inputs
@@ -73,7 +73,7 @@ OPERATORS = {
     "BiasAddGrad": define(
         "dout",
         NUM,
-        alike(1, min_rank=2),
+        on_any_shape(one(), 2),
         [*typed(NUM, _DOUT), has_rank_from(2, _DOUT), not_empty(_DOUT)],
     ),
 }

@@ -11,7 +11,7 @@ from fuzzops.core import trees
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import ANY, BOOL, INT, INT64, NUM, DType, finfo, is_float
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.ops.calls import broadcasting, flag
+from fuzzops.strategies.calls import any_pair, flag
 from fuzzops.strategies.ops.define import define
 from fuzzops.strategies.ops.operator import Operator, Rule
 from fuzzops.strategies.ops.slots import inputs, starting_from
@@ -51,7 +51,7 @@ def _numeric(draw: Draw, dtype: DType) -> Call:
         return _either_side(
             draw, Tensor(shape(draw), dtype), flag(draw) if kind is bool else scalar
         )
-    call = broadcasting(draw, dtype)
+    call = any_pair(draw, dtype)
     if form == "same" and not needs_number:
         return call
     other = pick(draw, [each for each in ANY if each != dtype])
@@ -61,7 +61,7 @@ def _numeric(draw: Draw, dtype: DType) -> Call:
 def _logical(draw: Draw, dtype: DType) -> Call:
     if one_in(draw, 3):
         return _either_side(draw, Tensor(shape(draw), dtype), flag(draw))
-    return broadcasting(draw, dtype)
+    return any_pair(draw, dtype)
 
 
 def _first_shape(call: Call) -> tuple[int, ...]:
@@ -94,7 +94,7 @@ def _shared_rules(legal: Sequence[DType], scalars: Sequence[Any]) -> list[Rule]:
     return [
         Rule("one input is a tensor", TypeError, "call", two_scalars),
         *starting_from(
-            lambda draw, call: broadcasting(draw, pick(draw, legal)),
+            lambda draw, call: any_pair(draw, pick(draw, legal)),
             is_tensor(_X, or_number=True),
             is_tensor(_Y, or_number=True),
             legal_dtype(legal, _X, _Y),

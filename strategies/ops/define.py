@@ -9,7 +9,7 @@ import numpy as np
 from fuzzops.core import trees
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import DType
-from fuzzops.strategies.ops.calls import Builder
+from fuzzops.strategies.calls import CallDrawer
 from fuzzops.strategies.ops.operator import Operator, Rule
 from fuzzops.strategies.ops.slots import starting_from
 from fuzzops.strategies.sizes import Draw, one_in, pick
@@ -20,7 +20,7 @@ _CONSTANT_INPUTS = frozenset({"axis", "k", "shape", "perm", "x_size"})
 def define(
     inputs: str,
     dtypes: Sequence[DType],
-    build: Builder,
+    build: CallDrawer,
     rules: Sequence[Rule],
     defaults: Mapping[str, Any] | None = None,
     optional_inputs: Sequence[Any] = (),

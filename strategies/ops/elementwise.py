@@ -3,7 +3,7 @@
 import math
 
 from fuzzops.core.dtypes import FLOAT, NUM
-from fuzzops.strategies.ops.calls import alike
+from fuzzops.strategies.calls import on_any_shape, one
 from fuzzops.strategies.ops.constant_rules import is_float
 from fuzzops.strategies.ops.conversion import logical_binary, numeric_binary
 from fuzzops.strategies.ops.define import define
@@ -21,7 +21,7 @@ _ELU_RULES = [
 OPERATORS = {
     "ReLU": unary(NUM),
     "ReLU6": unary(FLOAT),
-    "Elu": define("x", FLOAT, alike(1, alpha=[1.0]), _ELU_RULES, {"alpha": 1.0}),
+    "Elu": define("x", FLOAT, on_any_shape(one(alpha=[1.0])), _ELU_RULES, {"alpha": 1.0}),
     "Sigmoid": unary(FLOAT),
     "Tanh": unary(FLOAT),
     "LogSigmoid": unary(FLOAT),

@@ -4,14 +4,14 @@ import numpy as np
 
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import FLOAT64, Array, finfo
-from fuzzops.strategies.ops.operator import OperatorSpace
+from fuzzops.strategies.ops.operator import OperatorStrategy
 from fuzzops.strategies.values import Recipe
 
 # Of twelve cases. A singular matrix has a determinant, though rounding often swamps it.
 LEFT_AS_DRAWN = {"MatInverse": 1, "MatDet": 7}
 
 
-class InvertibleSpace(OperatorSpace):
+class InvertibleStrategy(OperatorStrategy):
     """Mends the first matrix of some calls, if it needs that. The others stay as drawn."""
 
     def fill(self, signature: Case, recipe: Recipe) -> Case:

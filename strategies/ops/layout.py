@@ -7,7 +7,15 @@ from typing import Any
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import ANY, DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.ops.calls import Builder, alike, axis, flag, list_or_tuple, some_axes
+from fuzzops.strategies.calls import (
+    CallDrawer,
+    axis,
+    flag,
+    list_or_tuple,
+    on_any_shape,
+    one,
+    some_axes,
+)
 from fuzzops.strategies.ops.constant_rules import axes_differ, axis_in_range, holds_ints, is_int
 from fuzzops.strategies.ops.define import define
 from fuzzops.strategies.ops.operator import Operator, Rule
@@ -44,13 +52,13 @@ _MEMBER_COUNTS = (1, 2, 2, 3, 3, 4, 5, 9)
 
 
 def _on_any_tensor(
-    inputs: str, build: Builder, rules: Sequence[Rule], defaults: Mapping[str, Any] | None = None
+    inputs: str, build: CallDrawer, rules: Sequence[Rule], defaults: Mapping[str, Any] | None = None
 ) -> Operator:
     return define(inputs, ANY, build, [*typed(ANY, X), *rules], defaults)
 
 
 def flatten() -> Operator:
-    return _on_any_tensor("x", alike(1, min_rank=1), [has_rank_from(1, X), not_empty(X)])
+    return _on_any_tensor("x", on_any_shape(one(), 1), [has_rank_from(1, X), not_empty(X)])
 
 
 def expand_dims() -> Operator:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from fuzzops.core.case import Call, Case
 from fuzzops.core.dtypes import FLOAT, INT32, INT64, DType
 from fuzzops.core.trees import Tensor
+from fuzzops.strategies.calls import alike, flag, on_any_shape
 from fuzzops.strategies.domain import Domain
-from fuzzops.strategies.ops.calls import alike, flag
 from fuzzops.strategies.ops.constant_rules import NOT_POSITIVE_FLOATS, is_bool, is_float
 from fuzzops.strategies.ops.define import define
 from fuzzops.strategies.ops.slots import Attribute, inputs, value_rule
@@ -56,7 +56,7 @@ OPERATORS = {
     "SmoothL1Loss": define(
         "prediction: ..., target: ...",
         FLOAT,
-        alike(2, beta=(1.0, 0.5, 2.0, 1 / 9, 1e-3, 100.0)),
+        on_any_shape(alike(2, beta=(1.0, 0.5, 2.0, 1 / 9, 1e-3, 100.0))),
         [
             is_float("beta"),
             value_rule(Attribute("beta"), "is positive", NOT_POSITIVE_FLOATS),
@@ -69,7 +69,7 @@ OPERATORS = {
     "SoftmaxCrossEntropyWithLogits": define(
         "logits: ..., labels: ...",
         FLOAT,
-        alike(2, min_rank=2),
+        on_any_shape(alike(2), 2),
         [
             *typed(FLOAT, _LOGITS, _LABELS),
             has_rank_from(2, _LOGITS, _LABELS),

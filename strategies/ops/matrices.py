@@ -5,7 +5,7 @@ import math
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import FLOAT, NUM, DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.ops.calls import Shape, alike, flag
+from fuzzops.strategies.calls import Shape, flag, on_any_shape, one
 from fuzzops.strategies.ops.constant_rules import is_bool
 from fuzzops.strategies.ops.define import define
 from fuzzops.strategies.ops.operator import Operator, Rule
@@ -120,7 +120,10 @@ OPERATORS = {
         "x: ... n", NUM, _matrix_diag, [*typed(NUM, X), has_rank_from(1, X), not_empty(X)]
     ),
     "MatrixDiagPart": define(
-        "x: ... m n", NUM, alike(1, min_rank=2), [*typed(NUM, X), has_rank_from(2, X), not_empty(X)]
+        "x: ... m n",
+        NUM,
+        on_any_shape(one(), 2),
+        [*typed(NUM, X), has_rank_from(2, X), not_empty(X)],
     ),
     "MatrixSetDiag": define(
         "x: ... m n, diagonal: ... k",

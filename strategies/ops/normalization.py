@@ -7,7 +7,7 @@ from typing import Any
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import FLOAT, DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.ops.calls import alike, along_axis, axis, flag, some_axes
+from fuzzops.strategies.calls import alike, an_axis, axis, flag, on_any_shape, one, some_axes
 from fuzzops.strategies.ops.constant_rules import (
     NOT_POSITIVE_FLOATS,
     axes_differ,
@@ -57,7 +57,7 @@ def _softmax(draw: Draw, dtype: DType) -> Call:
 
 
 def _lrn_grad_call(draw: Draw, dtype: DType) -> Call:
-    call = alike(3, 4, 4, **_LRN_OPTIONS)(draw, dtype)
+    call = on_any_shape(alike(3, **_LRN_OPTIONS), 4, 4)(draw, dtype)
     # With neither term, LRN divides by zero everywhere and has no gradient.
     is_void = call.attrs["bias"] == call.attrs["alpha"] == 0
     return Call(*call.args, **call.attrs | {"alpha": 1.0}) if is_void else call
@@ -137,11 +137,13 @@ OPERATORS = {
         ],
         {"axis": -1},
     ),
-    "LogSoftmax": define("x", FLOAT, along_axis(), _INT_AXIS_RULES, {"axis": -1}),
+    "LogSoftmax": define(
+        "x", FLOAT, on_any_shape(one(axis=an_axis), 1), _INT_AXIS_RULES, {"axis": -1}
+    ),
     "L2Normalize": define(
         "x",
         FLOAT,
-        along_axis(epsilon=(1e-4, 1e-12, 0.5, 30.0, 1, 4)),
+        on_any_shape(one(epsilon=(1e-4, 1e-12, 0.5, 30.0, 1, 4), axis=an_axis), 1),
         [
             kind_rule(_EPSILON, "is an int or a float", (True, "1.0", None, (1.0,))),
             value_rule(_EPSILON, "is positive", (0, -1, *NOT_POSITIVE_FLOATS)),
@@ -152,7 +154,7 @@ OPERATORS = {
     "LRN": define(
         "x: n c h w",
         FLOAT,
-        alike(1, 4, 4, **_LRN_OPTIONS, norm_region=[_REGION]),
+        on_any_shape(one(**_LRN_OPTIONS, norm_region=[_REGION]), 4, 4),
         [
             *_LRN_RULES,
             *one_of("norm_region", [_REGION], ["WITHIN_CHANNEL"]),

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from fuzzops.core import trees
 from fuzzops.core.case import Call, Case, Rejection
 from fuzzops.core.dtypes import DType
-from fuzzops.strategies.base import Space
+from fuzzops.strategies.base import CaseStrategy
 from fuzzops.strategies.domain import EVERYTHING, Domain
 from fuzzops.strategies.sizes import Draw, drawn_by, pick
 
@@ -43,7 +43,7 @@ class Operator:
     """By tensor position, where less than every value is legal."""
 
 
-class OperatorSpace(Space):
+class OperatorStrategy(CaseStrategy):
     def __init__(self, name: str, operator: Operator) -> None:
         self.name = name
         self.operator = operator

@@ -7,7 +7,7 @@ from typing import Any
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import FLOAT, NUM, DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.ops.calls import any_case, list_or_tuple
+from fuzzops.strategies.calls import any_case, list_or_tuple
 from fuzzops.strategies.ops.constant_rules import (
     NOT_POSITIVE,
     has_length,

@@ -5,7 +5,15 @@ from typing import Any
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import FLOAT, INT32, INT64, NUM, DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.ops.calls import along_axis, axis, flag, list_or_tuple, some_axes
+from fuzzops.strategies.calls import (
+    an_axis,
+    axis,
+    flag,
+    list_or_tuple,
+    on_any_shape,
+    one,
+    some_axes,
+)
 from fuzzops.strategies.ops.constant_rules import (
     axes_differ,
     axis_in_range,
@@ -89,7 +97,7 @@ OPERATORS = {
     "Argmin": define(
         "x",
         NUM,
-        along_axis(output_type=_INDEX_DTYPES),
+        on_any_shape(one(output_type=_INDEX_DTYPES, axis=an_axis), 1),
         [
             is_int(_AXIS),
             kind_rule(

@@ -1,11 +1,10 @@
 """Networks, layers and the operators with state or chance, each with the steps that use it."""
 
-from fuzzops.strategies.base import Space
 from fuzzops.strategies.domain import EVERYTHING, MODERATE
 from fuzzops.strategies.programs import conversion, effects, gradients, layers, masks, sites, state
-from fuzzops.strategies.programs.family import FamilySpace
+from fuzzops.strategies.programs.family import FamilyStrategy
 from fuzzops.strategies.programs.sharding import sharded
-from fuzzops.strategies.programs.single import SingleSpace
+from fuzzops.strategies.programs.single import SingleStrategy
 
 _COMPUTING = ("ApplyMomentum", "nn.Conv2d", "nn.BatchNorm2d", "nn.SoftmaxCrossEntropyWithLogits")
 _FAMILIES = {
@@ -18,15 +17,14 @@ _FAMILIES = {
 }
 
 SINGLES = {
-    name: SingleSpace(name, operator, MODERATE if name in _COMPUTING else EVERYTHING)
+    name: SingleStrategy(name, operator, MODERATE if name in _COMPUTING else EVERYTHING)
     for name, operator in (effects.OPERATORS | layers.OPERATORS).items()
 }
 FAMILIES = {
-    f"programs.{name}": FamilySpace(f"programs.{name}", each) for name, each in _FAMILIES.items()
+    f"programs.{name}": FamilyStrategy(f"programs.{name}", each) for name, each in _FAMILIES.items()
 }
 MASKS = {
-    "DropoutGenMask": masks.MaskSpace("DropoutGenMask", masks.MASK),
-    "nn.Dropout": masks.DropoutSpace("nn.Dropout", with_loss=False),
-    "programs.dropout-grad": masks.DropoutSpace("programs.dropout-grad", with_loss=True),
+    "DropoutGenMask": masks.MaskStrategy("DropoutGenMask", masks.MASK),
+    "nn.Dropout": masks.DropoutStrategy("nn.Dropout", with_loss=False),
+    "programs.dropout-grad": masks.DropoutStrategy("programs.dropout-grad", with_loss=True),
 }
-SPACES: dict[str, Space] = {**SINGLES, **FAMILIES, **MASKS}

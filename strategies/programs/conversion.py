@@ -9,8 +9,8 @@ from fuzzops.core.blueprint import Blueprint, Node, Step
 from fuzzops.core.dtypes import ANY, BOOL, FLOAT, INT, NUM, DType
 from fuzzops.core.trees import Tensor
 from fuzzops.reference.conversion import convert
+from fuzzops.strategies.calls import flag
 from fuzzops.strategies.domain import EVERYTHING, MODERATE, Domain
-from fuzzops.strategies.ops.calls import flag
 from fuzzops.strategies.ops.conversion import python_int
 from fuzzops.strategies.programs.family import Breach, Family
 from fuzzops.strategies.programs.parts import starting_with

@@ -6,7 +6,7 @@ from typing import Any
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import ANY, BOOL, FLOAT, FLOAT32, FLOAT64, INT, NUM, DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.ops.calls import flag
+from fuzzops.strategies.calls import flag
 from fuzzops.strategies.ops.constant_rules import is_bool, is_float
 from fuzzops.strategies.ops.conversion import python_float, python_int
 from fuzzops.strategies.ops.define import define

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from fuzzops.core.blueprint import Blueprint, with_slots
 from fuzzops.core.case import Case, Rejection
 from fuzzops.core.dtypes import FLOAT, DType, is_float
-from fuzzops.strategies.base import Space
+from fuzzops.strategies.base import CaseStrategy
 from fuzzops.strategies.domain import EVERYTHING, Domain
 from fuzzops.strategies.ops.operator import with_ones
 from fuzzops.strategies.sizes import Draw, drawn_by, pick
@@ -49,7 +49,7 @@ def domains_of(blueprint: Blueprint, floats: Domain) -> list[Domain]:
     return [found.get(at, EVERYTHING) for at, _ in enumerate(blueprint.named_tensors())]
 
 
-class FamilySpace(Space):
+class FamilyStrategy(CaseStrategy):
     def __init__(self, name: str, family: Family) -> None:
         self.name = name
         self.family = family

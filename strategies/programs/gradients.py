@@ -6,8 +6,8 @@ from dataclasses import replace
 from fuzzops.core.blueprint import Blueprint, Node, Step
 from fuzzops.core.dtypes import NUM, DType
 from fuzzops.core.trees import Tensor
+from fuzzops.strategies.calls import axis, flag
 from fuzzops.strategies.ops import OPERATORS
-from fuzzops.strategies.ops.calls import axis, flag
 from fuzzops.strategies.ops.tensor_rules import other_shapes
 from fuzzops.strategies.programs import parts
 from fuzzops.strategies.programs.family import Breach, Family

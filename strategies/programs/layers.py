@@ -8,8 +8,8 @@ from typing import Any
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import FLOAT, FLOAT32, DType
 from fuzzops.core.trees import Tensor
+from fuzzops.strategies.calls import flag
 from fuzzops.strategies.ops import OPERATORS as PRIMITIVES
-from fuzzops.strategies.ops.calls import flag
 from fuzzops.strategies.ops.constant_rules import (
     NOT_POSITIVE_FLOATS,
     int_from,

@@ -9,8 +9,8 @@ from fuzzops.core.blueprint import Step
 from fuzzops.core.case import Call, Case
 from fuzzops.core.dtypes import FLOAT, INT32, DType
 from fuzzops.core.trees import Record, Tensor
+from fuzzops.strategies.calls import Shape, flag
 from fuzzops.strategies.domain import EVERYTHING, Domain
-from fuzzops.strategies.ops.calls import Shape, flag
 from fuzzops.strategies.ops.constant_rules import (
     NOT_POSITIVE,
     NOT_POSITIVE_FLOATS,
@@ -19,7 +19,7 @@ from fuzzops.strategies.ops.constant_rules import (
     is_int,
 )
 from fuzzops.strategies.ops.define import define
-from fuzzops.strategies.ops.operator import OperatorSpace
+from fuzzops.strategies.ops.operator import OperatorStrategy
 from fuzzops.strategies.ops.slots import Attribute, X, inputs, value_rule, with_any_element
 from fuzzops.strategies.ops.tensor_rules import has_rank, not_empty, typed
 from fuzzops.strategies.sizes import Draw, one_in, pick, rank, shuffled, sizes
@@ -74,7 +74,7 @@ DROPOUT = define(
 )
 
 
-class MaskSpace(OperatorSpace):
+class MaskStrategy(OperatorStrategy):
     def _valid(self, draw: Draw, dtype: DType | None) -> Case:
         call = super()._valid(draw, dtype)
         steps = [Step("call", way).record() for way in shuffled(draw, [False, True] * 2)]
@@ -84,7 +84,7 @@ class MaskSpace(OperatorSpace):
         return [Domain(1e-3, 1, special=(1.0, 0.5))]
 
 
-class DropoutSpace(OperatorSpace):
+class DropoutStrategy(OperatorStrategy):
     """After x comes the seed. With a "loss", the network ends in a VirtualLoss."""
 
     def __init__(self, name: str, with_loss: bool) -> None:

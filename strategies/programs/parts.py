@@ -5,7 +5,7 @@ from typing import Any
 from fuzzops.core.blueprint import Node
 from fuzzops.core.dtypes import FLOAT32, DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.ops.calls import flag
+from fuzzops.strategies.calls import flag
 from fuzzops.strategies.ops.windows import int_or_tuple
 from fuzzops.strategies.programs.sketch import Sketch
 from fuzzops.strategies.sizes import Draw, one_in, pick

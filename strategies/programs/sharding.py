@@ -8,7 +8,7 @@ from math import prod
 from fuzzops.core.blueprint import Blueprint, Node, Step
 from fuzzops.core.dtypes import DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.ops.calls import flag
+from fuzzops.strategies.calls import flag
 from fuzzops.strategies.programs.family import Breach, Family
 from fuzzops.strategies.programs.sketch import Sketch
 from fuzzops.strategies.sizes import Draw, one_in, pick

@@ -15,7 +15,7 @@ from fuzzops.core.trees import Record, Tensor
 from fuzzops.reference.layers import LAYERS
 from fuzzops.reference.tape import Tape
 from fuzzops.strategies.domain import Domain
-from fuzzops.strategies.ops.operator import Operator, OperatorSpace
+from fuzzops.strategies.ops.operator import Operator, OperatorStrategy
 from fuzzops.strategies.ops.slots import Input
 from fuzzops.strategies.programs.family import domains_of
 from fuzzops.strategies.programs.sketch import Sketch
@@ -43,7 +43,7 @@ class Writable(Input):
         return super().put(call, parameter(value))
 
 
-class SingleSpace(OperatorSpace):
+class SingleStrategy(OperatorStrategy):
     def __init__(self, name: str, operator: Operator, floats: Domain) -> None:
         super().__init__(name, operator)
         self._floats = floats

@@ -11,7 +11,7 @@ from fuzzops.core.dtypes import is_float
 from fuzzops.core.trees import Tensor
 from fuzzops.reference.network import Network, ones, type_of
 from fuzzops.reference.tape import Tape
-from fuzzops.strategies.ops.calls import flag
+from fuzzops.strategies.calls import flag
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled
 
 _STEMS = {

@@ -3,7 +3,7 @@
 from fuzzops.core.blueprint import Blueprint, Node, Step
 from fuzzops.core.dtypes import NUM, DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.ops.calls import flag
+from fuzzops.strategies.calls import flag
 from fuzzops.strategies.programs import parts
 from fuzzops.strategies.programs.family import Family
 from fuzzops.strategies.programs.sketch import Sketch

@@ -1,10 +1,10 @@
 """Networks that are chains of steps, and their results by the operators' references."""
 
 import numpy as np
-from network_tools import Sequence, ones
 
 from fuzzops import nn, ops
 from fuzzops.reference import REFERENCES
+from tests.nn.network_tools import Sequence, ones
 
 
 class Bound(nn.Cell):

@@ -2,9 +2,9 @@
 
 import jax
 import numpy as np
-from network_tools import assert_close, eager, grad_all, grad_with, noise, ones, run
 
 from fuzzops import nn, ops
+from tests.nn.network_tools import assert_close, eager, grad_all, grad_with, noise, ones, run
 
 
 def slices(array):

@@ -6,9 +6,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from network_tools import Counter, Sequence, eager, grad, grad_all, grad_with, modes, ones, struct
 
 from fuzzops import nn, ops
+from tests.nn.network_tools import (
+    Counter,
+    Sequence,
+    eager,
+    grad,
+    grad_all,
+    grad_with,
+    modes,
+    ones,
+    struct,
+)
 
 X = np.float32([-1, 2])
 GLOBAL_FACTOR = 1.0

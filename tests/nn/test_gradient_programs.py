@@ -3,8 +3,10 @@
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from layer_chains import Block, Bound, dense, expected, expected_block, stem
-from network_tools import (
+
+from fuzzops import nn, ops
+from tests.nn.layer_chains import Block, Bound, dense, expected, expected_block, stem
+from tests.nn.network_tools import (
     Sequence,
     assert_close,
     grad,
@@ -16,8 +18,6 @@ from network_tools import (
     run,
     struct,
 )
-
-from fuzzops import nn, ops
 
 HUGE = (128, 32, 32, 64)
 CE = nn.SoftmaxCrossEntropyWithLogits()

@@ -5,10 +5,10 @@ from functools import partial
 import jax
 import numpy as np
 import pytest
-from network_tools import Probe, assert_close, modes, noise, ones, run, struct, types
 
 from fuzzops import nn, ops
 from fuzzops.reference import REFERENCES
+from tests.nn.network_tools import Probe, assert_close, modes, noise, ones, run, struct, types
 
 A, H = ones(2, 2, dtype=np.int32), ones(1, 5, dtype=np.float16)
 X, Y, Z = (noise(1, 16, 1, width) for width in (1918, 3840, 1234))

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from network_tools import Counter, assert_close, grad, grad_with, modes, noise, ones
 
 from fuzzops import nn, ops
+from tests.nn.network_tools import Counter, assert_close, grad, grad_with, modes, noise, ones
 
 X, IMAGE = ones(2), ones(1, 2, 3, 3)
 P = nn.Parameter(X, "p")

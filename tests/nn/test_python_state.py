@@ -12,9 +12,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from network_tools import Counter, Sequence, grad, grad_all, grad_with, modes
 
 from fuzzops import nn, ops
+from tests.nn.network_tools import Counter, Sequence, grad, grad_all, grad_with, modes
 
 X = np.float32([-1, 2])
 FACTOR = 1.0

@@ -5,9 +5,9 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from network_tools import modes, ones, struct
 
 from fuzzops import nn, ops
+from tests.nn.network_tools import modes, ones, struct
 
 A, B = ones(4, 6), ones(6, 4)
 

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from network_tools import Counter, Sequence, eager, grad, grad_all, modes, noise, ones
 
 from fuzzops import nn, ops
+from tests.nn.network_tools import Counter, Sequence, eager, grad, grad_all, modes, noise, ones
 
 ONE = np.float32(1)
 NESTINGS = {

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from network_tools import Probe, grad, grad_all, modes, ones
 
 import fuzzops
 from fuzzops import nn
+from tests.nn.network_tools import Probe, grad, grad_all, modes, ones
 
 X = np.float32([1, 2])
 

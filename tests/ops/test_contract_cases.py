@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 import pytest
-from contract_cases import CASES, arguments, attributes, decode
 
 from fuzzops import nn, ops
+from tests.contract_cases import CASES, arguments, attributes, decode
 
 ERRORS = {"TypeError": TypeError, "ValueError": ValueError}
 

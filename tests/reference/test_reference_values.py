@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from contract_cases import CASES, arguments, attributes, decode
 from scipy.signal import correlate2d
 
 from fuzzops.core.dtypes import is_float
 from fuzzops.reference import REFERENCES
+from tests.contract_cases import CASES, arguments, attributes, decode
 
 INF, NAN, MASKED = np.inf, np.nan, None
 CALLS = [case for case in CASES if case["op"] in REFERENCES and case["args"] is not None]

@@ -9,7 +9,7 @@ from fuzzops.core import trees
 from fuzzops.core.dtypes import FLOAT64, is_float
 from fuzzops.reference import REFERENCES
 from fuzzops.strategies.ops import OPERATORS
-from fuzzops.strategies.ops.operator import OperatorSpace
+from fuzzops.strategies.ops.operator import OperatorStrategy
 from fuzzops.strategies.sampling import sample
 
 SIGNATURES = 15
@@ -33,7 +33,7 @@ def outcome(case):
 
 @pytest.mark.parametrize("name", OPERATORS)
 def test_valid_calls_are_accepted(name):
-    signatures = OperatorSpace(name, OPERATORS[name]).signatures(None)
+    signatures = OperatorStrategy(name, OPERATORS[name]).signatures(None)
     for index in range(SIGNATURES):
         signature = sample(signatures, name, index)
         case = signature.with_arrays(
@@ -45,7 +45,7 @@ def test_valid_calls_are_accepted(name):
 @pytest.mark.parametrize("name", OPERATORS)
 def test_references_take_valid_calls(name):
     reference = REFERENCES[name]
-    signatures = OperatorSpace(name, OPERATORS[name]).signatures(None)
+    signatures = OperatorStrategy(name, OPERATORS[name]).signatures(None)
     for index in range(REFERENCE_CALLS):
         signature = sample(signatures, name, index)
         case = signature.with_arrays(np.zeros(each.shape, each.dtype) for each in signature.arrays)
@@ -57,7 +57,7 @@ def test_references_take_valid_calls(name):
 
 @pytest.mark.parametrize("name", OPERATORS)
 def test_each_rule_raises_its_class_at_its_stage(name):
-    for rule, strategy in OperatorSpace(name, OPERATORS[name]).invalid().items():
+    for rule, strategy in OperatorStrategy(name, OPERATORS[name]).invalid().items():
         for index in range(CASES_PER_RULE):
             case = sample(strategy, name, rule, index)
             leaves = (leaf for _, leaf in trees.walk((case.args, case.attrs)))

@@ -10,7 +10,7 @@ import pytest
 from fuzzops.core.dtypes import ANY, BOOL, FLOAT, FLOAT32, INT8, INT32, INT64, NUM
 from fuzzops.core.trees import Tensor
 from fuzzops.strategies.ops import OPERATORS
-from fuzzops.strategies.ops.operator import OperatorSpace
+from fuzzops.strategies.ops.operator import OperatorStrategy
 from fuzzops.strategies.sampling import sample
 
 MOST_DRAWS = 1500
@@ -270,7 +270,7 @@ INTERPLAY = {
 
 @cache
 def signatures(name):
-    return OperatorSpace(name, OPERATORS[name]).signatures(None)
+    return OperatorStrategy(name, OPERATORS[name]).signatures(None)
 
 
 @cache

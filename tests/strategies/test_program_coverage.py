@@ -8,7 +8,7 @@ import fuzzops
 from fuzzops import nn, ops
 from fuzzops.core import trees
 from fuzzops.core.blueprint import STEPS, STYLES
-from fuzzops.strategies.programs import FAMILIES, MASKS, SINGLES, SPACES
+from fuzzops.strategies.programs import FAMILIES, MASKS, SINGLES, STRATEGIES
 from fuzzops.strategies.sampling import sample
 
 MOST_DRAWS = 300
@@ -20,7 +20,7 @@ def declared(name):
 
 
 def never_drawn(name, wanted, found_in):
-    missing, signatures = set(wanted), SPACES[name].signatures(None)
+    missing, signatures = set(wanted), STRATEGIES[name].signatures(None)
     for index in range(MOST_DRAWS):
         if missing:
             missing -= set(found_in(sample(signatures, name, index)))
@@ -35,15 +35,15 @@ def test_every_attribute_is_varied_and_has_a_rule(name):
         varied = [key for key, value in given.items() if value != declared(name)[key].default]
         return [*varied, case.arrays[0].dtype]
 
-    assert not never_drawn(name, [*declared(name), *SPACES[name].dtypes], found_in)
-    rules = SPACES[name].operator.rules
+    assert not never_drawn(name, [*declared(name), *STRATEGIES[name].dtypes], found_in)
+    rules = STRATEGIES[name].operator.rules
     assert len({rule.name for rule in rules}) == len(rules)
     assert set(declared(name)) <= {word for rule in rules for word in re.findall(r"\w+", rule.name)}
 
 
-@pytest.mark.parametrize("name", [name for name, space in SPACES.items() if space.invalid()])
+@pytest.mark.parametrize("name", [name for name, space in STRATEGIES.items() if space.invalid()])
 def test_each_rule_raises_its_class_at_its_stage(name):
-    for rule, strategy in SPACES[name].invalid().items():
+    for rule, strategy in STRATEGIES[name].invalid().items():
         fuzzops.verify(sample(strategy, name, rule))
 
 
@@ -64,5 +64,5 @@ def test_every_calling_style_is_drawn():
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_a_key_always_gives_the_same_program(name):
-    first, second = (sample(SPACES[name].signatures(None), "key") for _ in range(2))
+    first, second = (sample(STRATEGIES[name].signatures(None), "key") for _ in range(2))
     assert first.signature == second.signature

@@ -8,20 +8,20 @@ import jax
 
 from fuzzops.core import trees
 from fuzzops.core.source import Listing
-from fuzzops.engine.target import Target
+from fuzzops.execution.subject import Subject
 from fuzzops.report.calls import written_arguments
 from fuzzops.report.literals import literal
 from fuzzops.strategies.graphs.graph import Graph, Node
 
 
-def graph_listing(graph: Graph, targets: Mapping[str, Target]) -> Listing:
-    sources = [targets[node.call.target].source() for node in graph.nodes]
+def graph_listing(graph: Graph, subjects: Mapping[str, Subject]) -> Listing:
+    sources = [subjects[node.call.target].source() for node in graph.nodes]
     lines = sorted({_import(each.module) for each in sources})
     if graph.constants:
         lines += ["", *(f"{name} = {literal(each)}" for name, each in graph.constants.items())]
-    lines += ["", "", *_function(graph, targets, inferring=False)]
+    lines += ["", "", *_function(graph, subjects, inferring=False)]
     infers = all(each.constructed for each in sources)
-    inference = _function(graph, targets, inferring=True) if infers else ()
+    inference = _function(graph, subjects, inferring=True) if infers else ()
     return Listing("\n".join(lines), inference="\n".join(inference))
 
 
@@ -30,12 +30,12 @@ def _import(module: str) -> str:
     return f"from {package} import {name}" if package else f"import {name}"
 
 
-def _function(graph: Graph, targets: Mapping[str, Target], inferring: bool) -> Iterator[str]:
+def _function(graph: Graph, subjects: Mapping[str, Subject], inferring: bool) -> Iterator[str]:
     yield f"def {'inferred' if inferring else 'program'}({', '.join(graph.inputs)}):"
     for node in graph.nodes:
-        target = targets[node.call.target]
-        names, call = ", ".join(node.outputs), _call(node, target, inferring)
-        result = _traced(node, target)
+        subject = subjects[node.call.target]
+        names, call = ", ".join(node.outputs), _call(node, subject, inferring)
+        result = _traced(node, subject)
         if isinstance(result, tuple) and all(isinstance(each, int) for each in result):
             call = call if inferring else f"np.array({call}, np.int64)"
         elif isinstance(result, tuple | list) and len(node.outputs) == 1:
@@ -45,23 +45,23 @@ def _function(graph: Graph, targets: Mapping[str, Target], inferring: bool) -> I
     yield f"    return {', '.join(graph.results)}"
 
 
-def _traced(node: Node, target: Target) -> Any:
+def _traced(node: Node, subject: Subject) -> Any:
     """What the operator returns, which says how to unpack it. None if it raises."""
     returned: list[Any] = [None]
 
     def trace(*arrays: Any) -> None:
-        returned[0] = target.construct(node.call)(*trees.with_tensors(node.call.args, arrays))
+        returned[0] = subject.construct(node.call)(*trees.with_tensors(node.call.args, arrays))
 
     with suppress(Exception), jax.enable_x64(True):
         jax.eval_shape(trace, *(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in node.call.arrays))
     return returned[0]
 
 
-def _call(node: Node, target: Target, inferring: bool) -> str:
-    source = target.source()
-    written = written_arguments(target.name, node.call.args, node.call.attrs, iter(node.operands))
+def _call(node: Node, subject: Subject, inferring: bool) -> str:
+    source = subject.source()
+    written = written_arguments(subject.name, node.call.args, node.call.attrs, iter(node.operands))
     args, attrs = written[: len(node.call.args)], written[len(node.call.args) :]
     function = f"{source.module.rpartition('.')[2]}.{source.attribute}"
     if source.constructed:
-        return f"{function}({', '.join(attrs)}){'.infer' * inferring}({', '.join(args)})"
+        return f"{function}({', '.join(attrs)}){'.infer' if inferring else ''}({', '.join(args)})"
     return f"{function}({', '.join([*args, *attrs])})"

@@ -8,10 +8,9 @@ import numpy as np
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import FLOAT64, Array
 from fuzzops.core.trees import Tensor
-from fuzzops.engine.target import Target
 from fuzzops.strategies.graphs.graph import Graph, Node, type_of
 from fuzzops.strategies.graphs.refit import refits
-from fuzzops.suites.graphs.nodes import accepts, stand_ins, tried
+from fuzzops.suites.graphs.nodes import NodeOperator, stand_ins
 
 
 def with_fewer_nodes(graph: Graph, values: Mapping[str, Array]) -> Iterator[Graph]:
@@ -42,7 +41,7 @@ def _part(graph: Graph, kept: Collection[int], values: Mapping[str, Array]) -> G
 
 
 def _bypassing(graph: Graph, skipped: Node) -> Graph:
-    """Its first operand stands in for its outputs. The nodes after it may need mending."""
+    """Its first operand stands in for its outputs. The nodes after it may need refitting."""
 
     def rewired(names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(skipped.operands[0] if each in skipped.outputs else each for each in names)
@@ -51,7 +50,7 @@ def _bypassing(graph: Graph, skipped: Node) -> Graph:
     return replace(graph, nodes=nodes, results=rewired(graph.results)).pruned()
 
 
-def plainer(graph: Graph, targets: Mapping[str, Target]) -> Iterator[Graph]:
+def plainer(graph: Graph, operators: Mapping[str, NodeOperator]) -> Iterator[Graph]:
     """With one constant, attribute or axis made plainer."""
     if len(graph.constants) > 1:
         yield replace(graph, inputs=graph.inputs | graph.constants, constants={})
@@ -63,9 +62,9 @@ def plainer(graph: Graph, targets: Mapping[str, Target]) -> Iterator[Graph]:
                 changed = np.asarray(plain).astype(array.dtype)
                 yield replace(graph, constants=graph.constants | {name: changed})
     for at, node in enumerate(graph.nodes):
-        target = targets[node.call.target]
-        for call in target.simpler_constants(node.call):
-            if len(call.arrays) == len(node.operands) and accepts(target, call):
+        operator = operators[node.call.target]
+        for call in operator.target.space.simpler_constants(node.call):
+            if len(call.arrays) == len(node.operands) and operator.accepts(call):
                 simpler = replace(node, call=call)
                 yield replace(graph, nodes=(*graph.nodes[:at], simpler, *graph.nodes[at + 1 :]))
     # Axes of one size shrink together, which is not always needed.
@@ -75,16 +74,16 @@ def plainer(graph: Graph, targets: Mapping[str, Target]) -> Iterator[Graph]:
                 yield replace(graph, inputs=graph.inputs | {name: array.take([0], axis)})
 
 
-def mended(graph: Graph, targets: Mapping[str, Target]) -> Graph | None:
+def refitted(graph: Graph, operators: Mapping[str, NodeOperator]) -> Graph | None:
     """Each call refitted to the operands that it now gets, or None if one cannot be."""
     given = graph.inputs | graph.constants
     settled: dict[str, Tensor] = {}
     nodes = []
     for node in graph.nodes:
         now = [settled.get(name) or type_of(given[name]) for name in node.operands]
-        target = targets[node.call.target]
+        operator = operators[node.call.target]
         for call in _calls(node, now, settled):
-            outcome = accepts(target, call) and tried(target, call, stand_ins(call.arrays))
+            outcome = operator.accepts(call) and operator.tried(call, stand_ins(call.arrays))
             if outcome and len(outcome[0]) == len(node.outputs):
                 break
         else:

@@ -1,4 +1,4 @@
-"""Graphs over any set of targets, as one more target."""
+"""Graphs over any set of targets, as the parts of one more target."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -8,57 +8,34 @@ import jax
 
 from fuzzops.core.case import Case, Layout
 from fuzzops.core.dtypes import NUM, DType
-from fuzzops.core.errors import SetupError, unknown_name
+from fuzzops.core.errors import SetupError
 from fuzzops.core.source import Listing, Source
 from fuzzops.core.trees import Tensor
-from fuzzops.engine.target import Model, Target
+from fuzzops.engine.budget import Budget
+from fuzzops.engine.space import CaseSpace
+from fuzzops.engine.target import Target
+from fuzzops.execution.subject import Subject
 from fuzzops.strategies.graphs.graph import Graph, type_of
-from fuzzops.strategies.graphs.strategy import GraphSpace
+from fuzzops.strategies.graphs.strategy import GraphStrategy
 from fuzzops.suites.graphs.code import graph_listing
-from fuzzops.suites.graphs.reference import Reference
-from fuzzops.suites.graphs.shrinking import mended, plainer, with_fewer_nodes
+from fuzzops.suites.graphs.nodes import NodeOperator
+from fuzzops.suites.graphs.reference import GraphReference
+from fuzzops.suites.graphs.shrinking import plainer, refitted, with_fewer_nodes
 
 
-class GraphsOf(Target):
-    """A node's model needs a written `vjp` for gradients through that node to be judged."""
+class GraphSubject(Subject):
+    """Calls the nodes' own subjects one after another, in one program."""
 
-    built_in = True
-
-    def __init__(
-        self,
-        name: str,
-        nodes: Iterable[Target],
-        core: Sequence[str] = (),
-        dtypes: Sequence[DType] = NUM,
-        most_elements: int = 5000,
-        narrower: Sequence[Sequence[str]] = (),
-    ) -> None:
-        """`core` names the commonest nodes; repeat a name to give it more weight.
-
-        All nodes, the core, and each `narrower` part of it make equally many graphs, so that
-        the pairs of a few nodes are soon covered.
-        """
+    def __init__(self, name: str, reference: GraphReference) -> None:
         self.name = name
-        self.nodes = {each.name: each for each in nodes}
-        self.space = GraphSpace(name, self.nodes, core, dtypes, most_elements, narrower)
-        self.validates = all(each.validates for each in self.nodes.values())
-        self._last: tuple[str, Reference] | None = None
-
-    def graph(self, case: Case) -> Graph:
-        graph = Graph.of(case)
-        for node in graph.nodes:
-            if node.call.target not in self.nodes:
-                raise unknown_name("operator", node.call.target, self.nodes)
-        return graph
-
-    def _reference(self, case: Case) -> Reference:
-        if self._last is None or self._last[0] != case.signature:
-            self._last = (case.signature, Reference(self.graph(case), self.nodes))
-        return self._last[1]
+        self.graph, self._stages = reference.graph, reference.stages
+        self.subjects = {name: x.target.subject for name, x in reference.operators.items()}
+        self.validates = all(each.validates for each in self.subjects.values())
+        self.has_every_rule = all(each.has_every_rule for each in self.subjects.values())
 
     def function(self, case: Case) -> Callable[..., Any]:
         graph = self.graph(case)
-        functions = [self.nodes[node.call.target].function(node.call) for node in graph.nodes]
+        functions = [self.subjects[node.call.target].function(node.call) for node in graph.nodes]
 
         def program(*arrays: Any) -> list[Any]:
             values = dict(zip(graph.inputs, arrays)) | graph.constants
@@ -73,33 +50,27 @@ class GraphsOf(Target):
         program = self.function(case)
         return lambda record: program(*record.fields["inputs"])
 
-    def ship(self, case: Case) -> Callable[..., Any]:
-        program = jax.jit(self.function(case))
-        if not self.is_wide(case):
-            return program
-
-        def in_64_bits(*arrays: Any) -> Any:
-            with jax.enable_x64(True):
-                return program(*arrays)
-
-        return in_64_bits
-
     def infer(self, case: Case) -> list[Tensor]:
         graph = self.graph(case)
         types = {name: type_of(x) for name, x in (graph.inputs | graph.constants).items()}
         for node in graph.nodes:
             call = node.call.with_arrays(types[name] for name in node.operands)
-            types.update(zip(node.outputs, self.nodes[call.target].infer(call), strict=True))
+            types.update(zip(node.outputs, self.subjects[call.target].infer(call), strict=True))
         return [types[name] for name in graph.results]
 
-    def model(self, case: Case) -> Model:
-        return self._reference(case).model
+    def needs_x64(self, case: Case) -> bool:
+        return self._stages(case).needs_x64
 
-    def output_dtypes(self, case: Case, observed: Sequence[DType]) -> list[DType]:
-        return self._reference(case).result_dtypes
+    def source(self) -> Source:
+        return Source(listing=self.listing)
 
-    def is_wide(self, case: Case) -> bool:
-        return self._reference(case).is_wide
+    def listing(self, case: Case) -> Listing:
+        return graph_listing(self.graph(case), self.subjects)
+
+
+class GraphSpace(CaseSpace):
+    def __init__(self, name: str, strategy: GraphStrategy, reference: GraphReference) -> None:
+        self.name, self.strategy, self._reference = name, strategy, reference
 
     def layout(self, case: Case) -> Layout:
         """Axes of one size share the name of the first, since most have to shrink together."""
@@ -112,25 +83,43 @@ class GraphsOf(Target):
         ]
         return Layout([f"x{at}" for at in range(len(axes))], axes)
 
-    def source(self) -> Source:
-        return Source(listing=self.listing)
-
-    def listing(self, case: Case) -> Listing:
-        return graph_listing(self.graph(case), self.nodes)
-
     def admit(self, case: Case) -> Case | None:
         try:
-            graph = mended(self.graph(case), self.nodes)
+            graph = refitted(self._reference.graph(case), self._reference.operators)
         except SetupError:
             return None
         return None if graph is None else self._like(case, graph)
 
     def simpler_programs(self, case: Case) -> Iterator[Case]:
-        values = self._reference(case).computed(case.arrays)
-        return (self._like(case, each) for each in with_fewer_nodes(self.graph(case), values))
+        values = self._reference.stages(case).computed(case.arrays)
+        graphs = with_fewer_nodes(self._reference.graph(case), values)
+        return (self._like(case, each) for each in graphs)
 
     def simpler_constants(self, case: Case) -> Iterator[Case]:
-        return (self._like(case, each) for each in plainer(self.graph(case), self.nodes))
+        graphs = plainer(self._reference.graph(case), self._reference.operators)
+        return (self._like(case, each) for each in graphs)
 
     def _like(self, case: Case, graph: Graph) -> Case:
         return replace(graph.to_case(self.name), probe=case.probe)
+
+
+def graphs_of(
+    name: str,
+    nodes: Iterable[Target],
+    budget: Budget,
+    core: Sequence[str] = (),
+    dtypes: Sequence[DType] = NUM,
+    most_elements: int = 5000,
+    narrower: Sequence[Sequence[str]] = (),
+    subject: Callable[[str, GraphReference], Subject] = GraphSubject,
+) -> Target:
+    """Make the target of random graphs over these nodes.
+
+    `core` names the commonest nodes; repeat a name to give it more weight. All nodes, the core,
+    and each `narrower` part of it make equally many graphs, so that the pairs of a few nodes are
+    soon covered.
+    """
+    reference = GraphReference({each.name: NodeOperator(each) for each in nodes})
+    strategy = GraphStrategy(name, reference.operators, core, dtypes, most_elements, narrower)
+    space = GraphSpace(name, strategy, reference)
+    return Target(name, space, subject(name, reference), reference, budget)

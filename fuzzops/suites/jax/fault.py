@@ -194,7 +194,9 @@ def _anywhere(seen: Seen, case: Case) -> bool:
 
 @dataclass(frozen=True)
 class JaxFailure(KnownFailure):
-    """It explains single elements, so that the others of the same case are still judged."""
+    """A fault of JAX. It explains single elements, so the others of a case are still judged."""
+
+    _catalogued = True
 
     _: KW_ONLY
     seen: Seen

@@ -6,12 +6,12 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from fuzzops.core.dtypes import FLOAT, DType
-from fuzzops.strategies.calls import unary
+from fuzzops.strategies.calls import Builder, unary
 from fuzzops.strategies.domain import EVERYTHING
-from fuzzops.strategies.jax.function import Builder, Domains, FunctionSpace, Shaping
+from fuzzops.strategies.jax.function import Domains, FunctionStrategy, Shaping
 from fuzzops.suites.jax.differences import Difference
 
-_TWINS = {"jax.numpy": "numpy", "jax.scipy": "scipy"}
+_COUNTERPARTS = {"jax.numpy": "numpy", "jax.scipy": "scipy"}
 ALL = range(64)
 """For `nondiff`."""
 
@@ -79,13 +79,13 @@ class Function:
     """The reference takes floats in their own dtypes, since the result depends on the format."""
 
     slack: Callable[..., Any] | None = None
-    """From the call's attributes, the `slack` of its Model."""
+    """From the call's attributes, the `slack` of its BoundReference."""
 
     in_graphs: bool = False
     share: int = 1
     """How many functions' worth of a timed run it gets, for a large space of parameters."""
 
-    # These go to the Model.
+    # These go to the BoundReference.
     exact: bool = False
     elementwise: bool = False
     normwise: bool | Callable[..., bool] = False
@@ -96,16 +96,18 @@ class Function:
     signed_zeros: bool = False
     authoritative: bool = True
 
-    def space(self) -> FunctionSpace:
+    def strategy(self) -> FunctionStrategy:
         stated = (self.ranks, self.empty, self.domain, self.shaping, self.elementwise)
-        return FunctionSpace(self.name, self.call, self.dtypes, *stated, self.most_elements)
+        return FunctionStrategy(self.name, self.call, self.dtypes, *stated, self.most_elements)
 
-    def twin(self) -> Callable[..., Any]:
+    def numpy_reference(self) -> Callable[..., Any]:
         if self.reference is not None:
             return self.reference
         _, package, rest = self.name.split(".", 2)
-        twin: Callable[..., Any] = pkgutil.resolve_name(f"{_TWINS[f'jax.{package}']}.{rest}")
-        return twin
+        found: Callable[..., Any] = pkgutil.resolve_name(
+            f"{_COUNTERPARTS[f'jax.{package}']}.{rest}"
+        )
+        return found
 
 
 def family(module: str, **shared: Any) -> Callable[..., list[Function]]:

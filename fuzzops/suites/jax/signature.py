@@ -27,10 +27,10 @@ from fuzzops.core.dtypes import (
     is_inexact,
     part_dtype,
 )
-from fuzzops.engine import target as base
-from fuzzops.engine.target import Model, calling_reference
+from fuzzops.core.precision import precision_of
 from fuzzops.oracle.perturbation import largest, widened
-from fuzzops.oracle.precision import precision_of
+from fuzzops.oracle.reference import BoundReference, calling_reference
+from fuzzops.oracle.reference import Function as ArrayFunction
 from fuzzops.reference.masks import masked
 from fuzzops.suites.jax.exact import Exact
 from fuzzops.suites.jax.function import Function
@@ -39,11 +39,13 @@ from fuzzops.suites.jax.traced import Traced, by_keyword, stated_dtypes
 _HALVES = (FLOAT16, BFLOAT16)
 
 
-class Modelled(Traced):
+class Signature(Traced):
+    """One signature of a function, with its reference and the dtypes that it must give."""
+
     def __init__(self, function: Function, case: Case) -> None:
         super().__init__(function, case)
         self._case = case
-        self._twin = function.twin()
+        self._numpy = function.numpy_reference()
         self._inputs: list[DType] = [each.dtype for each in case.arrays]
 
     @cached_property
@@ -80,7 +82,7 @@ class Modelled(Traced):
         )
 
     @cached_property
-    def model(self) -> Model:
+    def reference(self) -> BoundReference:
         function, inputs = self._function, self._inputs
         floats, working = self._floats, self._working
         varying = (
@@ -89,7 +91,7 @@ class Modelled(Traced):
         converts = floats and inputs and not function.exact and not any(map(is_inexact, inputs))
         constants = not all(map(trees.is_tensor, self._args))
         normwise, (args, keywords) = function.normwise, by_keyword(self._args, self._attrs)
-        return Model(
+        return BoundReference(
             self._forward,
             None,
             tuple(varying) if any(map(is_inexact, self._outputs)) else (),
@@ -107,6 +109,7 @@ class Modelled(Traced):
             converted=working if converts else None,
             arbiter=self._arbiter if function.mpmath else None,
             rough=self._rough,
+            composite=True,
         )
 
     def _arguments(self, arrays: Sequence[Array]) -> tuple[Any, dict[str, Any]]:
@@ -118,7 +121,7 @@ class Modelled(Traced):
         args, keywords = self._arguments(arrays)
         limits = {"limits": finfo(self._working)} if self._function.limited else {}
         with calling_reference(self._case):
-            result = self._twin(*args, **keywords, **limits)
+            result = self._numpy(*args, **keywords, **limits)
             outputs = [np.asanyarray(x) for _, x in trees.walk(result) if x is not None]
             for difference in self._function.differs:
                 if difference.unspecified is not None:
@@ -148,7 +151,7 @@ class Modelled(Traced):
             keywords = keywords | {"limits": finfo(self._working)}
         return np.asarray(function.rough(*args, **keywords))
 
-    def _arbiter(self, heard: Array) -> base.Function:
+    def _arbiter(self, heard: Array) -> ArrayFunction:
         assert self._function.mpmath is not None
         exact = Exact(self._function.mpmath)
 
@@ -169,7 +172,7 @@ class Modelled(Traced):
         ]
         given = (
             widened(arrays, FLOAT64)
-            if self.model.converted is None
+            if self.reference.converted is None
             else [x.astype(FLOAT64) for x in arrays]
         )
         with np.errstate(all="ignore"):

@@ -7,89 +7,85 @@ from typing import Any
 
 import jax
 import numpy as np
+from cachetools import LRUCache, cached
 
 from fuzzops.core.case import Call, Case, Layout
 from fuzzops.core.dtypes import DType
 from fuzzops.core.errors import SetupError
 from fuzzops.core.source import Listing, Source
 from fuzzops.core.trees import Tensor
-from fuzzops.engine.target import Model, Target
+from fuzzops.engine.space import CaseSpace
+from fuzzops.engine.target import Target
+from fuzzops.execution.subject import Subject
 from fuzzops.execution.x64 import switch_to
 from fuzzops.oracle.perturbation import widened
+from fuzzops.oracle.reference import BoundReference, Reference
+from fuzzops.suites.constants import simpler_calls
 from fuzzops.suites.jax import code
+from fuzzops.suites.jax.budget import BUDGET
 from fuzzops.suites.jax.fault import BakedCall, JaxFailure
 from fuzzops.suites.jax.function import Function
-from fuzzops.suites.jax.signature import Modelled
+from fuzzops.suites.jax.signature import Signature
 from fuzzops.suites.jax.traced import look_up
-from fuzzops.suites.ops.target import simpler_calls
 
-_SIGNATURES = 4  # in a default run
-_SIGNATURES_KEPT = 64
-_recent: dict[tuple[Function, object, str], Modelled] = {}
+_SIGNATURES_KEPT = 64  # of all functions together
 
 
-class FunctionTarget(Target):
-    built_in = in_library = True
-    telling_signatures = 16
-    known: Sequence[JaxFailure]
+def function_target(function: Function, known: Sequence[JaxFailure] = ()) -> Target:
+    space, subject = FunctionSpace(function), FunctionSubject(function)
+    budget = replace(BUDGET, time_share=function.share)
+    return Target(function.name, space, subject, FunctionReference(function), budget, known)
 
-    def __init__(self, function: Function, known: Sequence[JaxFailure] = ()) -> None:
-        self.declared, self.name, self.known = function, function.name, known
-        self.space, self.share = function.space(), function.share
 
-    @property
-    def absent(self) -> bool:  # type: ignore[override]
+def _key(function: Function, case: Case) -> tuple[Function, object, str]:
+    return function, look_up(function.name), case.signature  # The function may have been patched.
+
+
+@cached(LRUCache(_SIGNATURES_KEPT), key=_key)
+def _cached_signature(function: Function, case: Case) -> Signature:
+    return Signature(function, case)
+
+
+def signature_of(function: Function, case: Case) -> Signature:
+    """Return the case's signature, with JAX ready to trace it."""
+    signature = _cached_signature(function, case)
+    switch_to(signature.needs_x64)
+    return signature
+
+
+class FunctionSubject(Subject):
+    def __init__(self, function: Function) -> None:
+        self.name, self.declared = function.name, function
+
+    def is_absent(self) -> bool:
         return look_up(self.declared.needs or self.name) is None
 
-    def _modelled(self, case: Case) -> Modelled:
-        key = (self.declared, look_up(self.name), case.signature)  # It may have been patched.
-        if key not in _recent:
-            if len(_recent) == _SIGNATURES_KEPT:
-                del _recent[next(iter(_recent))]
-            _recent[key] = Modelled(self.declared, case)
-        switch_to(_recent[key].is_wide)
-        return _recent[key]
-
-    def written(self, call: Call) -> Case:
-        case = super().written(call)
-        baked = isinstance(call, BakedCall)
-        return replace(case, constants=(len(case.arrays) - 1,)) if baked else case
-
     def construct(self, case: Case) -> Callable[..., Any]:
-        return self._modelled(case).call
+        return signature_of(self.declared, case).call
 
     def ship(self, case: Case) -> Callable[..., Any]:
-        jitted, wide = jax.jit(self._modelled(case).of_tensors()), self.is_wide(case)
+        signature = signature_of(self.declared, case)
+        jitted = jax.jit(signature.of_tensors())
 
         def run(*arrays: Any) -> Any:
-            with jax.enable_x64(wide):
+            with jax.enable_x64(signature.needs_x64):
                 return jitted(*arrays)
 
         return run
 
     def infer(self, case: Case) -> list[Tensor]:
-        modelled = self._modelled(case)
-        return modelled.results or modelled.infer()
+        signature = signature_of(self.declared, case)
+        return signature.results or signature.infer()
 
-    def model(self, case: Case) -> Model:
-        return self._modelled(case).model
-
-    def output_dtypes(self, case: Case, observed: Sequence[DType]) -> list[DType]:
-        return self._modelled(case).due_dtypes or list(observed)
-
-    def is_wide(self, case: Case) -> bool:
-        return self._modelled(case).is_wide
+    def needs_x64(self, case: Case) -> bool:
+        return signature_of(self.declared, case).needs_x64
 
     def is_complex(self, case: Case) -> bool:
-        return self._modelled(case).is_complex
+        return signature_of(self.declared, case).is_complex
 
     def scope(self, case: Case) -> AbstractContextManager[object]:
-        scope: AbstractContextManager[object] = jax.enable_x64(self.is_wide(case))
+        scope: AbstractContextManager[object] = jax.enable_x64(self.needs_x64(case))
         return scope
-
-    def layout(self, case: Case) -> Layout:
-        names = code.tensor_names(self.declared, case)
-        return Layout(names, [(None,) * each.ndim for each in case.arrays])
 
     def source(self) -> Source:
         return Source(listing=self.listing)
@@ -101,8 +97,30 @@ class FunctionTarget(Target):
         text = f"{code.preamble([self.declared])}\n\n\n{program}"
         return Listing(text, complex=self.is_complex(case), precise=True)
 
-    def default_signatures(self) -> int:
-        return _SIGNATURES
+
+class FunctionReference(Reference):
+    def __init__(self, function: Function) -> None:
+        self.declared = function
+
+    def bind(self, case: Case) -> BoundReference:
+        return signature_of(self.declared, case).reference
+
+    def output_dtypes(self, case: Case, observed: Sequence[DType]) -> list[DType]:
+        return signature_of(self.declared, case).due_dtypes or list(observed)
+
+
+class FunctionSpace(CaseSpace):
+    def __init__(self, function: Function) -> None:
+        self.name, self.strategy, self.declared = function.name, function.strategy(), function
+
+    def layout(self, case: Case) -> Layout:
+        names = code.tensor_names(self.declared, case)
+        return Layout(names, [(None,) * each.ndim for each in case.arrays])
+
+    def written(self, call: Call) -> Case:
+        case = super().written(call)
+        baked = isinstance(call, BakedCall)
+        return replace(case, constants=(len(case.arrays) - 1,)) if baked else case
 
     def admit(self, case: Case) -> Case | None:
         """A call that JAX refuses is admitted too, since that may be the very failure."""
@@ -111,7 +129,7 @@ class FunctionTarget(Target):
             return None
         try:
             with np.errstate(all="ignore"):
-                self._modelled(case).plain(widened(case.arrays))
+                signature_of(self.declared, case).plain(widened(case.arrays))
         except SetupError:
             return None
         return case

@@ -12,7 +12,7 @@ import numpy as np
 
 from fuzzops.core import trees
 from fuzzops.core.case import Case
-from fuzzops.core.dtypes import DType, is_wide
+from fuzzops.core.dtypes import DType, needs_x64
 from fuzzops.core.trees import Tensor
 from fuzzops.suites.jax.function import Function
 
@@ -46,7 +46,7 @@ class Traced:
         self._function = function
         self._args, self._attrs = trees.without_values(case.args), case.attrs
         dtypes = [*(each.dtype for each in case.arrays), *stated_dtypes(case)]
-        self.is_wide = any(map(is_wide, dtypes))
+        self.needs_x64 = any(map(needs_x64, dtypes))
 
     def call(self, *args: Any) -> Any:
         positional, keywords = by_keyword(args, self._attrs)
@@ -62,7 +62,7 @@ class Traced:
 
     def shapes(self) -> Any:
         structs = (jax.ShapeDtypeStruct(x.shape, x.dtype) for x in trees.tensors(self._args))
-        with jax.enable_x64(self.is_wide), warnings.catch_warnings(action="ignore"):
+        with jax.enable_x64(self.needs_x64), warnings.catch_warnings(action="ignore"):
             return jax.eval_shape(self.of_tensors(), *structs)
 
     def infer(self) -> list[Tensor]:

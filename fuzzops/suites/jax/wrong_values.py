@@ -13,7 +13,7 @@ from fuzzops.oracle.comparison import identical
 from fuzzops.oracle.extent import GROSS
 from fuzzops.oracle.perturbation import largest, widened
 from fuzzops.suites.jax.function import Function
-from fuzzops.suites.jax.signature import Modelled
+from fuzzops.suites.jax.signature import Signature
 from fuzzops.suites.jax.traced import by_keyword
 
 # A wrong value is stated in float64, and JAX rounds on its way to it.
@@ -28,7 +28,7 @@ def reference_of(function: Function, case: Case, instead: Call) -> list[Array]:
     # What the reference leaves unspecified depends on the precision of the original call.
     pairs = zip(other.arrays, case.arrays)
     typed = (x.astype(y.dtype) if is_inexact(y.dtype) else x for x, y in pairs)
-    return Modelled(function, other.with_arrays(typed)).plain(other.arrays)
+    return Signature(function, other.with_arrays(typed)).plain(other.arrays)
 
 
 def is_about(outputs: Any, evidence: Evidence, elementwise: bool) -> Array:

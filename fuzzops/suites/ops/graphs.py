@@ -1,9 +1,14 @@
 """The target `graphs`: every built-in primitive as a node."""
 
-from fuzzops.strategies.ops import OPERATORS
-from fuzzops.suites.graphs.target import GraphsOf
-from fuzzops.suites.ops.target import PrimitiveTarget
+from dataclasses import replace
 
+from fuzzops.engine.target import Target
+from fuzzops.strategies.ops import OPERATORS
+from fuzzops.suites.graphs.target import graphs_of
+from fuzzops.suites.ops.budget import BUDGET
+from fuzzops.suites.ops.target import primitive_target
+
+_SIGNATURES = 10  # in a default run
 # What most real programs are made of. An operator needs no entry here to take part.
 _CORE = (
     *("Add", "Sub", "Mul", "Maximum", "MatMul", "MatMul", "ReduceSum", "Softmax"),
@@ -11,12 +16,6 @@ _CORE = (
 )
 
 
-class GraphTarget(GraphsOf):
-    name = "graphs"
-
-    def __init__(self) -> None:
-        nodes = map(PrimitiveTarget, sorted(OPERATORS))
-        super().__init__(self.name, nodes, _CORE)
-
-    def default_signatures(self) -> int:
-        return 10
+def graph_target() -> Target:
+    nodes = map(primitive_target, sorted(OPERATORS))
+    return graphs_of("graphs", nodes, replace(BUDGET, signatures=_SIGNATURES), _CORE)

@@ -1,4 +1,4 @@
-"""A target whose cases are whole programs: the code that a finding prints is the code that runs."""
+"""Cases that are whole programs: the code that a finding prints is the code that runs."""
 
 import math
 from abc import abstractmethod
@@ -17,31 +17,19 @@ from fuzzops.core.case import Case, Layout
 from fuzzops.core.errors import SetupError
 from fuzzops.core.source import Listing, Source
 from fuzzops.core.trees import Tensor
-from fuzzops.engine.target import Target
-from fuzzops.strategies.ops.operator import OperatorSpace
+from fuzzops.engine.space import CaseSpace
+from fuzzops.execution.subject import Subject
+from fuzzops.strategies.ops.operator import OperatorStrategy
 from fuzzops.strategies.programs.single import is_a
-from fuzzops.suites.ops.target import simpler_values
+from fuzzops.suites.constants import simpler_attrs
 from fuzzops.suites.programs import spelling
 
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 """What reading a case raises if it is no program of its target."""
 
-# How many signatures a run without a budget tries, where it is not 1. With 4 it breaks every rule.
-_SIGNATURES = {
-    "Assign": 4,
-    "ApplyMomentum": 4,
-    "ScalarSummary": 4,
-    "HistogramSummary": 4,
-    "DropoutGenMask": 2,
-    "programs.signatures": 2,
-    "programs.sensitivities": 2,
-}
 
-
-class ProgramTarget(Target):
-    """Gradients and compiled runs are steps of the program, so all fall to the output check."""
-
-    built_in = validates = True
+class ProgramSpace(CaseSpace):
+    """Programs, which can be written out as Python."""
 
     @abstractmethod
     def write(self, case: Case) -> Listing: ...
@@ -49,12 +37,9 @@ class ProgramTarget(Target):
     @abstractmethod
     def name_tensors(self, case: Case) -> Layout: ...
 
-    def default_signatures(self) -> int:
-        return _SIGNATURES.get(self.name, 1)
-
-    def _is_bare_call(self, case: Case) -> bool:
+    def is_bare_call(self, case: Case) -> bool:
         """An invalid call of one operator or layer has no steps."""
-        return case.raises is not None and isinstance(self.space, OperatorSpace)
+        return case.raises is not None and isinstance(self.strategy, OperatorStrategy)
 
     @contextmanager
     def reading(self, case: Case) -> Iterator[None]:
@@ -65,31 +50,46 @@ class ProgramTarget(Target):
 
     def listing(self, case: Case) -> Listing:
         with self.reading(case):
-            return _bare_call(case) if self._is_bare_call(case) else self.write(case)
+            return _bare_call(case) if self.is_bare_call(case) else self.write(case)
 
     def layout(self, case: Case) -> Layout:
-        if self._is_bare_call(case):
+        if self.is_bare_call(case):
             return Layout(list(_numbered(case).values()), [(None,) * x.ndim for x in case.arrays])
         with self.reading(case):
             return self.name_tensors(case)
 
+    def names_in_errors(self, case: Case) -> Sequence[str]:
+        return [self.name.removeprefix("nn.")]
+
+    def simpler_constants(self, case: Case) -> Iterator[Case]:
+        return (replace(case, attrs=each) for each in simpler_attrs(case.attrs))
+
+
+class ProgramSubject(Subject):
+    """Runs a case's code. Gradients and compiled runs are steps, so `output` checks them."""
+
+    has_every_rule = True
+
+    def __init__(self, space: ProgramSpace, validates: bool = True) -> None:
+        self.name, self.space, self.validates = space.name, space, validates
+
     def source(self) -> Source:
-        return Source(listing=self.listing)
+        return Source(listing=self.space.listing)
 
     def load(self, case: Case) -> dict[str, Any]:
-        """What the case's code defines."""
-        listing = self.listing(case)
+        """Execute the case's code, and return what it defines."""
+        listing = self.space.listing(case)
         known = {"jax": jax, "jnp": jnp, "np": np, "inf": math.inf, "nan": math.nan}
         namespace: dict[str, Any] = {"__name__": "fuzzed_program", **known}
         exec(compile(f"{listing.code}\n{listing.inference}", "<program>", "exec"), namespace)
         return namespace
 
     def names_in_errors(self, case: Case) -> Sequence[str]:
-        return [self.name.removeprefix("nn.")]
+        return self.space.names_in_errors(case)
 
     def construct(self, case: Case) -> Callable[..., Any]:
         namespace = self.load(case)
-        if self._is_bare_call(case):
+        if self.space.is_bare_call(case):
             namespace["build"]()
         return lambda *args: namespace["program"](*trees.tensors(args))
 
@@ -107,17 +107,8 @@ class ProgramTarget(Target):
     def traceable(self, case: Case) -> bool:
         return False  # A caller's jit would lose the program's writes.
 
-    def is_wide(self, case: Case) -> bool:
+    def needs_x64(self, case: Case) -> bool:
         return False  # The library turns 64 bits on for itself.
-
-    def simpler_constants(self, case: Case) -> Iterator[Case]:
-        return (replace(case, attrs=each) for each in simpler_attrs(case.attrs))
-
-
-def simpler_attrs(attrs: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for name, value in attrs.items():
-        yield {key: each for key, each in attrs.items() if key != name}
-        yield from (attrs | {name: each} for each in simpler_values(value))
 
 
 def _numbered(case: Case) -> dict[int, str]:

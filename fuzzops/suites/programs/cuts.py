@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from fuzzops.core.blueprint import SUMMARIES, Blueprint, Node
 from fuzzops.reference.state import WRITERS
-from fuzzops.suites.programs.base import simpler_attrs
+from fuzzops.suites.constants import simpler_attrs
 
 T = TypeVar("T")
 

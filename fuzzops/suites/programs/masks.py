@@ -10,14 +10,14 @@ import numpy as np
 from fuzzops.core.blueprint import STEPS, Step, with_slots
 from fuzzops.core.case import Case, Layout
 from fuzzops.core.dtypes import FLOAT32, FLOAT64, INT32, UINT8, Array, DType
+from fuzzops.core.precision import precision_of
 from fuzzops.core.source import Listing
 from fuzzops.core.trees import Tensor
-from fuzzops.engine.target import Model
-from fuzzops.oracle.precision import precision_of
+from fuzzops.oracle.reference import BoundReference, Reference
 from fuzzops.strategies.programs import MASKS
 from fuzzops.strategies.programs.single import is_a
 from fuzzops.suites.programs import spelling
-from fuzzops.suites.programs.base import ProgramTarget
+from fuzzops.suites.programs.base import ProgramSpace
 from fuzzops.suites.programs.cuts import shorter
 from fuzzops.suites.programs.definitions import VIRTUAL_LOSS
 from fuzzops.suites.programs.steps_code import COMPILED, invocation
@@ -46,10 +46,10 @@ def _steps(args: Sequence[Any]) -> list[Step]:
     return [Step.of(each) for each in args if is_a(STEPS, each)]
 
 
-class _RandomTarget(ProgramTarget):
+class _RandomSpace(ProgramSpace):
     def __init__(self, name: str) -> None:
         self.name = name
-        self.space = MASKS[name]
+        self.strategy = MASKS[name]
 
     def simpler_programs(self, case: Case) -> Iterator[Case]:
         return (replace(case, args=(*case.args[:2], *each)) for each in shorter(case.args[2:]))
@@ -59,16 +59,14 @@ class _RandomTarget(ProgramTarget):
     ) -> Listing:
         tensors = self.name_tensors(case).tensors
         program, inferred = map(spelling.function, ("program", "inferred"), [tensors] * 2, bodies)
-        compiled = COMPILED * any(each.compiled for each in _steps(case.args))
+        compiled = COMPILED if any(each.compiled for each in _steps(case.args)) else ""
         imports = [each.format(helpers) for each in _IMPORTS]
         code = spelling.module(imports, *parts, compiled, f"@rehearsed_only\n{program}")
         return Listing(code, eager=True, inference=inferred)
 
 
-class MaskTarget(_RandomTarget):
-    """DropoutGenMask. The case is (shape, keep_prob, *steps)."""
-
-    left_open = ("output 0",)  # The mask itself. The other outputs are tests of its statistics.
+class MaskSpace(_RandomSpace):
+    """Programs of DropoutGenMask. A case is (shape, keep_prob, *steps)."""
 
     def name_tensors(self, case: Case) -> Layout:
         return Layout(["probability"], [()])
@@ -92,15 +90,6 @@ class MaskTarget(_RandomTarget):
         inferred = [*start, f"return [generate.infer(shape, probability), {others}]"]
         return self._listing(case, "count, rehearsed_only", [], program, inferred)
 
-    def output_dtypes(self, case: Case, observed: Sequence[DType]) -> list[DType]:
-        return [UINT8, INT32, INT32, INT32]
-
-    def model(self, case: Case) -> Model:
-        with self.reading(case):
-            size = 16 * math.ceil(math.prod(map(int, case.args[0])) / 128)
-        results = [np.ma.masked_all((size,), UINT8), *_zeros([_COUNT, *_STATISTICS.values()])]
-        return Model(lambda _: results, None, (), precision_of(FLOAT32), True, authoritative=True)
-
     def simpler_constants(self, case: Case) -> Iterator[Case]:
         yield from super().simpler_constants(case)
         count = math.prod(map(int, case.args[0]))
@@ -108,8 +97,26 @@ class MaskTarget(_RandomTarget):
             yield replace(case, args=((max(size, 1),), *case.args[1:]))
 
 
-class DropoutTarget(_RandomTarget):
-    """The layer. The case is (x, a record of the seed and of the loss's slope, *steps)."""
+class MaskReference(Reference):
+    left_open = ("output 0",)  # The mask itself. The other outputs are tests of its statistics.
+
+    def __init__(self, space: MaskSpace) -> None:
+        self._space = space
+
+    def output_dtypes(self, case: Case, observed: Sequence[DType]) -> list[DType]:
+        return [UINT8, INT32, INT32, INT32]
+
+    def bind(self, case: Case) -> BoundReference:
+        with self._space.reading(case):
+            size = 16 * math.ceil(math.prod(map(int, case.args[0])) / 128)
+        results = [np.ma.masked_all((size,), UINT8), *_zeros([_COUNT, *_STATISTICS.values()])]
+        return BoundReference(
+            lambda _: results, None, (), precision_of(FLOAT32), True, authoritative=True
+        )
+
+
+class DropoutSpace(_RandomSpace):
+    """Programs of the layer. A case is (x, a record of the seed and the loss's slope, *steps)."""
 
     def name_tensors(self, case: Case) -> Layout:
         x, steps = case.arrays[0], enumerate(_steps(case.args), 1)
@@ -117,7 +124,7 @@ class DropoutTarget(_RandomTarget):
         axes = tuple(f"d{at}" for at in range(x.ndim))
         return Layout(["x", "seed", *given], [axes, (), *[axes] * len(given)])
 
-    def _uses(self, case: Case) -> Iterator[tuple[int, Step, bool]]:
+    def uses(self, case: Case) -> Iterator[tuple[int, Step, bool]]:
         """Each step, with its number and whether the network is in training."""
         training = False
         for number, step in enumerate(_steps(with_slots(case)), 1):
@@ -135,12 +142,12 @@ class DropoutTarget(_RandomTarget):
             spelling.function("construct", ["self", "x"], body),
         ]
         network = spelling.block("class Net(nn.Cell)", ["\n\n".join(methods)])
-        return [VIRTUAL_LOSS * (slope is not None), network]
+        return ["" if slope is None else VIRTUAL_LOSS, network]
 
     def write(self, case: Case) -> Listing:
         lines, results, types, masks = [], [], [], []
         slope = float(case.args[1].fields.get("slope", 1))
-        for number, step, training in self._uses(case):
+        for number, step, training in self.uses(case):
             if step.kind == "set_train":
                 lines.append(f"net.set_train({bool(step.mode)})")
                 continue
@@ -153,7 +160,8 @@ class DropoutTarget(_RandomTarget):
             lines.append(f"{y} = np.asarray(net.dropped)")
             results.append(f"undropped({y}, x, keep_prob)" if training else y)
             types.append("net.dropout.infer(x)")
-            masks += [f"{y}[shows_mask(x)] != 0"] * training
+            if training:
+                masks.append(f"{y}[shows_mask(x)] != 0")
             if step.kind == "grad":
                 source, shown = next(iter(given), slope), ", ".join(["x", *given])
                 results.append(f"undropped({dx}, {source}, keep_prob)" if training else dx)
@@ -172,9 +180,14 @@ class DropoutTarget(_RandomTarget):
         helpers = "count, rehearsed_only, shows_mask, undropped"
         return self._listing(case, helpers, self._network(case), program, inferred)
 
+
+class DropoutReference(Reference):
+    def __init__(self, space: DropoutSpace) -> None:
+        self._space = space
+
     def _expected(self, case: Case, arrays: Sequence[Array]) -> Iterator[Array]:
         x, slope = arrays[0], case.args[1].fields.get("slope", 1)
-        for _, step, training in self._uses(case):
+        for _, step, training in self._space.uses(case):
             keep_prob = float(case.attrs.get("keep_prob", 0.5)) if training else 1.0
             if step.kind != "set_train":
                 yield np.asarray(x / keep_prob)
@@ -187,11 +200,11 @@ class DropoutTarget(_RandomTarget):
         dtype = case.arrays[0].dtype
         return [INT32 if x.dtype == INT32 else dtype for x in self._expected(case, case.arrays)]
 
-    def model(self, case: Case) -> Model:
+    def bind(self, case: Case) -> BoundReference:
         precision = precision_of(FLOAT64 if case.arrays[0].dtype == FLOAT64 else FLOAT32)
 
         def forward(arrays: Sequence[Array]) -> list[Array]:
-            with self.reading(case):
+            with self._space.reading(case):
                 return list(self._expected(case, arrays))
 
-        return Model(forward, None, (), precision, elementwise=True, authoritative=True)
+        return BoundReference(forward, None, (), precision, elementwise=True, authoritative=True)

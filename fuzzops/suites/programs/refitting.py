@@ -16,7 +16,7 @@ Shape = tuple[int, ...]
 _INITIALISED = {"moving_variance": "moving_var"}
 
 
-def mended(blueprint: Blueprint) -> Blueprint:
+def refitted(blueprint: Blueprint) -> Blueprint:
     """The first operand of each node decides. Raises if the network cannot be mended."""
     net = Sketch()
     for node in blueprint.nodes:

@@ -1,26 +1,35 @@
 """The target `jax.graphs`: random graphs of JAX's own functions, each compiled as one program."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
 from fuzzops.core.case import Case
-from fuzzops.core.dtypes import ORDERED, Array, DType, is_wide
+from fuzzops.core.dtypes import ORDERED, Array, DType, needs_x64
 from fuzzops.core.source import Listing
 from fuzzops.core.trees import Tensor
-from fuzzops.engine.target import Model
+from fuzzops.engine.target import Target
 from fuzzops.oracle.extent import SIGN_OF_ZERO
+from fuzzops.oracle.reference import BoundReference
 from fuzzops.reference.masks import masked
 from fuzzops.report.literals import literal
 from fuzzops.strategies.graphs.graph import Graph
 from fuzzops.strategies.jax.ufuncs import has_lone_exponent
-from fuzzops.suites.graphs import GraphsOf
+from fuzzops.suites.graphs.target import GraphSubject, graphs_of
 from fuzzops.suites.jax import code
+from fuzzops.suites.jax.budget import BUDGET
+from fuzzops.suites.jax.catalog import FUNCTIONS
 from fuzzops.suites.jax.fault import JaxFailure
+from fuzzops.suites.jax.function import Function
 from fuzzops.suites.jax.regions import jnp
-from fuzzops.suites.jax.target import FunctionTarget
+from fuzzops.suites.jax.target import (
+    FunctionReference,
+    FunctionSubject,
+    function_target,
+    signature_of,
+)
 from fuzzops.suites.jax.traced import Traced
 
 
@@ -43,6 +52,10 @@ _DOTS_AND_MOVES = _paths(
 CORE = _ALGEBRA + _REDUCTIONS + _DOTS_AND_MOVES
 # What the compiler lays out, what it fuses into loops, and what it rewrites by pairs.
 _CORES = (CORE, _ALGEBRA + _REDUCTIONS, _ALGEBRA)
+NAME = "jax.graphs"
+_NODES = {each.name: each for each in FUNCTIONS if each.in_graphs or each.name in CORE}
+# Growing a graph is slow, so the first that is drawn is taken.
+_BUDGET = replace(BUDGET, signatures=120, time_share=120, candidates=1, telling_signatures=0)
 _MOST_ELEMENTS = 40_000
 # In the place of a result that a fault's region is stated by.
 _WRONG_RESULTS = (np.nan, np.inf, -np.inf, 0.0)
@@ -57,25 +70,22 @@ def _needs_tracing(case: Case) -> bool:
     return not np.all(case.attrs.get("allow_negative_indices", True))
 
 
-class _Node(FunctionTarget):
-    """A function inside a graph, where its own known faults would only show again."""
+class _NodeSubject(FunctionSubject):
+    """A function inside a graph. Its inference refuses the calls that cannot be nodes."""
+
+    def __init__(self, function: Function, known: Sequence[JaxFailure]) -> None:
+        super().__init__(function)
+        self.known = known
 
     def infer(self, case: Case) -> list[Tensor]:
         """One program has one setting for 64 bits, and its allowance follows real floats alone."""
-        if Traced(self.declared, case).is_wide:
+        if Traced(self.declared, case).needs_x64:
             raise ValueError(f"{self.name} cannot be a node in 64 bits")
-        modelled = self._modelled(case)
-        unfit = modelled.results is None or modelled.is_complex
-        if unfit or modelled.model.converted or self._ends_badly(case) or _needs_tracing(case):
+        signature = signature_of(self.declared, case)
+        unfit = signature.results is None or signature.is_complex
+        if unfit or signature.reference.converted or self._ends_badly(case) or _needs_tracing(case):
             raise ValueError(f"{self.name} cannot be a node with this call")
         return super().infer(case)
-
-    def output_dtypes(self, case: Case, observed: Sequence[DType]) -> list[DType]:
-        return [each.dtype for each in self.infer(case)]
-
-    def gives_one_array(self, case: Case) -> bool:
-        modelled = self._modelled(case)
-        return modelled.results is None or not isinstance(modelled.shapes(), tuple | list)
 
     def _ends_badly(self, case: Case) -> bool:
         ones = case.with_arrays(np.ones(each.shape, each.dtype) for each in case.arrays)
@@ -83,20 +93,31 @@ class _Node(FunctionTarget):
             each._is_unsafe(ones) or (each.seen.saying and each.when(ones)) for each in self.known
         )
 
-    def model(self, case: Case) -> Model:
-        model = replace(super().model(case), wavy=True)
+
+class _NodeReference(FunctionReference):
+    """A function's reference inside a graph. It masks what the function's own faults spoil."""
+
+    def __init__(self, subject: _NodeSubject) -> None:
+        super().__init__(subject.declared)
+        self._subject = subject
+
+    def output_dtypes(self, case: Case, observed: Sequence[DType]) -> list[DType]:
+        return [each.dtype for each in self._subject.infer(case)]
+
+    def bind(self, case: Case) -> BoundReference:
+        reference = replace(super().bind(case), wavy=True)
         faults = [
             each.seen
-            for each in self.known
+            for each in self._subject.known
             if each.check in ("output", "jit") and each.seen.extent != SIGN_OF_ZERO
         ]
 
-        if at_a_pole := _POLES.get(self.name):
-            plain = model.forward
-            model = replace(model, forward=lambda x: [masked(plain(x)[0], at_a_pole(x[0]))])
+        if at_a_pole := _POLES.get(self.declared.name):
+            plain = reference.forward
+            reference = replace(reference, forward=lambda x: [masked(plain(x)[0], at_a_pole(x[0]))])
 
         def forward(arrays: Sequence[Array]) -> list[Array]:
-            outputs = model.forward(arrays)
+            outputs = reference.forward(arrays)
             typed = case.with_arrays(np.asarray(x, y.dtype) for x, y in zip(arrays, case.arrays))
             return [masked(each, spoilt(typed, np.asarray(each))) for each in outputs]
 
@@ -106,48 +127,53 @@ class _Node(FunctionTarget):
                 for seen in faults
                 for got in ((*_WRONG_RESULTS, -expected) if seen.needs_evidence else (0.0,))
             ]
-            each = (x if model.elementwise else x.any() for x in regions)
+            each = (x if reference.elementwise else x.any() for x in regions)
             return np.asarray(reduce(np.logical_or, each))
 
-        return replace(model, forward=forward) if faults else model
+        return replace(reference, forward=forward) if faults else reference
 
 
-class FunctionGraphs(GraphsOf):
-    name = "jax.graphs"
-    in_library = True
-    choosy = False
-    share = 120
-
-    def __init__(self, functions: Iterable[FunctionTarget], known: Sequence[JaxFailure]) -> None:
-        self._functions = {
-            each.name: _Node(each.declared, each.known)
-            for each in functions
-            if each.declared.in_graphs or each.name in CORE
-        }
-        present = {name: each for name, each in self._functions.items() if not each.absent}
-        core, *narrower = [[name for name in each if name in present] for each in _CORES]
-        dtypes = [each for each in ORDERED if not is_wide(each)]
-        super().__init__(self.name, present.values(), core, dtypes, _MOST_ELEMENTS, narrower)
-        self.known = known
-
+class _FunctionGraphSubject(GraphSubject):
     def absent_from(self, case: Case) -> list[str]:
         called = {node.call.target for node in Graph.of(case).nodes}
-        return sorted(name for name in called & set(self._functions) if name not in self.nodes)
-
-    def default_signatures(self) -> int:
-        return 120
+        return sorted(name for name in called & set(_NODES) if name not in self.subjects)
 
     def listing(self, case: Case) -> Listing:
         graph = self.graph(case)
-        declared = [self._functions[node.call.target].declared for node in graph.nodes]
+        declared = [_NODES[node.call.target] for node in graph.nodes]
         constants = [f"{name} = {literal(each)}" for name, each in graph.constants.items()]
         lines = [f"def program({', '.join(graph.inputs)}):"]
         for node, function in zip(graph.nodes, declared):
             call = code.written_call(function, node.call, node.operands)
-            if not self._functions[function.name].gives_one_array(node.call):
-                call = f"jax.tree.leaves({call})" + "[0]" * (len(node.outputs) == 1)
+            signature = signature_of(function, node.call)
+            if signature.results is not None and isinstance(signature.shapes(), tuple | list):
+                call = f"jax.tree.leaves({call}){'[0]' if len(node.outputs) == 1 else ''}"
             types = ", ".join(dict.fromkeys(map(repr, node.outputs.values())))
             lines.append(f"    {', '.join(node.outputs)} = {call}  # {types}")
         lines.append(f"    return {', '.join(graph.results)}")
         blocks = (code.preamble(declared), "\n".join(constants), "\n".join(lines))
         return Listing("\n\n\n".join(filter(None, blocks)), precise=True)
+
+
+def node_target(function: Function, known: Sequence[JaxFailure]) -> Target:
+    subject = _NodeSubject(function, known)
+    return replace(function_target(function), subject=subject, reference=_NodeReference(subject))
+
+
+def graph_target(known: Mapping[str, Sequence[JaxFailure]]) -> Target:
+    """Make the target from the known failures of each function, and from its own."""
+    nodes = (node_target(_NODES[name], known.get(name, ())) for name in sorted(_NODES))
+    present = {each.name: each for each in nodes if not each.subject.is_absent()}
+    core, *narrower = [[name for name in each if name in present] for each in _CORES]
+    dtypes = [each for each in ORDERED if not needs_x64(each)]
+    graphs = graphs_of(
+        NAME,
+        present.values(),
+        _BUDGET,
+        core,
+        dtypes,
+        _MOST_ELEMENTS,
+        narrower,
+        _FunctionGraphSubject,
+    )
+    return replace(graphs, known=known.get(NAME, ()))

@@ -9,19 +9,21 @@ import numpy as np
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array
 from fuzzops.strategies.graphs.graph import Graph, Node
-from fuzzops.suites.graphs.reference import Reference
+from fuzzops.suites.graphs.nodes import NodeOperator
+from fuzzops.suites.graphs.reference import Stages
 from fuzzops.suites.jax.catalog import FUNCTIONS
-from fuzzops.suites.jax.target import FunctionTarget
+from fuzzops.suites.jax.target import function_target
 
 Marks = Mapping[str, Array]
 """Some elements of some values, by the values' names."""
 
+_ELEMENTWISE = {each.name for each in FUNCTIONS if each.elementwise}
 _NOWHERE = np.zeros((), bool)
 
 
 @cache
-def _functions() -> dict[str, FunctionTarget]:
-    return {each.name: FunctionTarget(each) for each in FUNCTIONS}
+def _operators() -> dict[str, NodeOperator]:
+    return {each.name: NodeOperator(function_target(each)) for each in FUNCTIONS}
 
 
 def name_of(node: Node) -> str:
@@ -34,7 +36,7 @@ class GraphValues:
 
     @cached_property
     def _values(self) -> dict[str, Array]:
-        return Reference(self.graph, _functions()).computed(list(self.graph.inputs.values()))
+        return Stages(self.graph, _operators()).computed(list(self.graph.inputs.values()))
 
     def nodes(self, names: str) -> Iterator[Node]:
         return (each for each in self.graph.nodes if name_of(each) in names.split())
@@ -77,7 +79,7 @@ class GraphValues:
 
 
 def _passed_on(node: Node, operands: list[Array]) -> Marks:
-    if not _functions()[node.call.target].declared.elementwise:
+    if node.call.target not in _ELEMENTWISE:
         operands = [np.asarray(each.any()) for each in operands]
     marked = reduce(np.logical_or, operands, _NOWHERE)
     return {name: np.broadcast_to(marked, each.shape) for name, each in node.outputs.items()}

@@ -9,10 +9,9 @@ import numpy as np
 
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import EVERY, INEXACT
-from fuzzops.reference.selection import is_index
+from fuzzops.reference.selection import is_index, window_sizes
 from fuzzops.suites.jax.fault import Fault, Seen, f32, u8
 from fuzzops.suites.jax.indexing.faults import READERS
-from fuzzops.suites.jax.indexing.references_slicing import window_sizes
 
 _WIDE = f32(np.arange(600).reshape(2, 300) % 7 + 3)
 _COLUMN, _AT = f32([[2], [11]]), u8(100)

@@ -10,6 +10,7 @@ from fuzzops.core.dtypes import INT64, Array, DType, is_inexact
 from fuzzops.reference.masks import masked
 from fuzzops.reference.selection import OUTSIDE, PROMISED, WHOLE, by_key, modulo, resolved
 from fuzzops.reference.shapes import axes_of, ints, require
+from fuzzops.reference.sliding import identity
 
 
 def get(
@@ -175,17 +176,6 @@ def unravel_index(indices: Array, shape: Any) -> tuple[Any, ...]:
     flat = _bounded(resolved(indices, size, wraps=True), size, "clip")
     coordinates = np.unravel_index(flat.ravel(), shape)
     return tuple(each.astype(INT64).reshape(flat.shape) for each in coordinates)
-
-
-def identity(ufunc: np.ufunc, dtype: DType) -> Any:
-    """As a Python number."""
-    if ufunc not in (np.maximum, np.minimum):
-        return np.array(ufunc.identity).astype(dtype).item()
-    if dtype.kind in "iu":
-        return np.iinfo(dtype).min if ufunc is np.maximum else np.iinfo(dtype).max
-    if dtype.kind == "b":
-        return ufunc is np.minimum
-    return -math.inf if ufunc is np.maximum else math.inf
 
 
 def segments(ufunc: np.ufunc) -> Callable[..., Array]:

@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from fuzzops.core.dtypes import Array
 from fuzzops.reference.masks import masked
-from fuzzops.reference.selection import OUTSIDE, Selection, promising, resolved
+from fuzzops.reference.selection import (
+    OUTSIDE,
+    Numbers,
+    Selection,
+    promising,
+    resolved,
+    window_sizes,
+)
 from fuzzops.reference.shapes import axes_of, require, require_shape
-
-Numbers: TypeAlias = Sequence[Sequence[int]]
-"""The five fields of a gather's dimension numbers, which are a scatter's under other names."""
 
 
 def _slices(
@@ -60,14 +64,6 @@ def gather(
 def strays_unchecked(operand: Array, *call: Any, mode: str | None = None, **_: Any) -> bool:
     """A gather's default mode clamps a slice out of range, but promises no gradient then."""
     return mode is None and OUTSIDE in _slices(operand.shape, *call).places
-
-
-def window_sizes(rank: int, updates: tuple[int, ...], numbers: Numbers) -> list[int]:
-    """For each axis of a scatter's operand, the size of one update."""
-    window_dims, inserted, _, batching, _ = numbers
-    kept = [axis for axis in range(rank) if axis not in (*inserted, *batching)]
-    sizes = {axis: updates[dim] for axis, dim in zip(kept, window_dims, strict=True)}
-    return [sizes.get(axis, 1) for axis in range(rank)]
 
 
 def scattering(ufunc: np.ufunc | None) -> Callable[..., Array]:

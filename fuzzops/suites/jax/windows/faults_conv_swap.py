@@ -7,13 +7,9 @@ import numpy as np
 
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import Array
+from fuzzops.reference.sliding import Sliding, channels_last
 from fuzzops.suites.jax.fault import Fault, Seen
-from fuzzops.suites.jax.windows.references import (
-    Sliding,
-    axis_orders,
-    channels_last,
-    transposed_padding,
-)
+from fuzzops.suites.jax.windows.references import axis_orders, transposed_padding
 
 
 def _aborts(size: Any, kernel: Any, stride: Any, base: Any, gap: Any, unpadded: Any) -> bool:

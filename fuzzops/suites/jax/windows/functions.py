@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from fuzzops.core.dtypes import EVERY, NUMBER
+from fuzzops.reference.sliding import pad
 from fuzzops.strategies.jax import windows as calls
 from fuzzops.suites.jax.function import family
 from fuzzops.suites.jax.windows import references as twins
@@ -36,7 +37,7 @@ lax = family("jax.lax", dtypes=EVERY)
 convolution = family("jax.lax", dtypes=NUMBER, ranks=range(2, 6), domain=calls.terms)
 
 FUNCTIONS = [
-    *lax("pad", calls.pad, reference=twins.pad, exact=True, in_graphs=True),
+    *lax("pad", calls.pad, reference=pad, exact=True, in_graphs=True),
     *lax(
         "reduce_window",
         calls.reduce_window,

@@ -1,0 +1,94 @@
+"""How a target's search spends its compiles and cases. Each suite states its own, as data."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from fuzzops.core.claim import RETRIES
+from fuzzops.core.dtypes import FLOAT32, FLOAT64, DType
+from fuzzops.core.settings import CHECKS
+
+COSTLY = ("jvp", "grad2", "vmap", "jit")
+"""The checks that need a compile of their own, beyond those of `output` and `grad`."""
+
+_NAMED_EVERY = 4  # A costly check that the user named runs on every fourth signature.
+
+
+@dataclass(frozen=True)
+class CheckSet:
+    """What one signature is for: its checks besides `output`, and what it should be like."""
+
+    checks: tuple[str, ...] = ()
+
+    if_own_rule: tuple[str, ...] = ()
+    """Checks that are due only if the code has a rule of its own for them, as in `custom_vjp`."""
+
+    light: bool | None = None
+    """Whether the tensors should be small, which allows hundreds of cases. None: either."""
+
+    dtypes: tuple[DType, ...] = ()
+    """The signature should have one of these dtypes, if the target takes any."""
+
+    op_by_op: bool = True
+    """The `jit` check runs the code without `jit` too, and not only with a constant baked in."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    schedule: Sequence[CheckSet]
+    """One entry for each signature, in a cycle."""
+
+    signatures: int
+    """How many signatures a run tries that is given neither a time nor a count."""
+
+    candidates: int = 4
+    """Each signature is the one of so many draws that covers the most new features."""
+
+    pairwise: bool = False
+    """Cover pairs of a named size and a dtype or an attribute, and owe a verdict on each dtype."""
+
+    case_share: float = 1.0
+    """The share that a signature gets of the usual number of cases for its size."""
+
+    most_output_cases: int = sys.maxsize
+    most_checked_cases: int = sys.maxsize
+    """The most cases of a signature under `output` alone, and under other checks too."""
+
+    most_exact_cases: int | None = None
+    """The most cases of a call that does no arithmetic, and so depends less on its values."""
+
+    most_op_by_op_steps: int | None = None
+    """In the first signatures, a longer program is not run without `jit`: each step compiles."""
+
+    failures_per_check: int = 1
+    """After so many wrong results on a signature, a check is dropped for the rest of its cases."""
+
+    time_share: int = 1
+    """How many slices the target gets in each round of a timed run."""
+
+    telling_signatures: int = 0
+    """A shorter run may leave most cases unjudged by bad luck, and does not fail for that."""
+
+    @property
+    def schedules_dtypes(self) -> bool:
+        return bool(self.schedule[0].dtypes)
+
+    def check_set(self, selected: tuple[str, ...], index: int) -> CheckSet:
+        """Return the schedule's entry for a signature, fitted to the checks that a run selects."""
+        if index in RETRIES:
+            return CheckSet(owed_checks(selected), (), self.schedule[0].light, (FLOAT32, FLOAT64))
+        usual = self.schedule[index % len(self.schedule)]
+        checks = tuple(each for each in ("output", "grad", *COSTLY) if each in selected)
+        # The most basic of the selected checks runs on every signature.
+        always = tuple(each for each in checks if each not in COSTLY)[:1] or COSTLY
+        if index % _NAMED_EVERY == 0 and not set(COSTLY) <= set(checks):
+            always += COSTLY
+        due = tuple(each for each in checks if each in always or each in usual.checks)
+        others = tuple(each for each in checks if each in usual.if_own_rule and each not in due)
+        return replace(usual, checks=due, if_own_rule=others)
+
+
+def owed_checks(selected: tuple[str, ...]) -> tuple[str, ...]:
+    """List the checks on values that must judge a case. Costly ones must only if they are named."""
+    on_values = ("output", "grad", *(() if selected == CHECKS else COSTLY))
+    return tuple(each for each in on_values if each in selected)

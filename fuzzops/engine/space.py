@@ -1,0 +1,59 @@
+"""The space of a target's cases: how they are drawn, named, read back and made smaller."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+from fuzzops.core.case import Call, Case, Layout
+from fuzzops.strategies.base import CaseStrategy
+
+
+class CaseSpace(ABC):
+    """The legal calls of a target. The methods from `admit` on are the shrinker's hooks."""
+
+    name: str
+    strategy: CaseStrategy
+
+    examples: Sequence[Case] = ()
+    """Cases that the user wrote out, which run before any is drawn."""
+
+    resizable: bool = True
+    """The calls are described well enough for the shrinker to make new ones."""
+
+    knows_related_sizes: bool = False
+    """The hooks keep related sizes consistent, so the shrinker need not guess which those are."""
+
+    @abstractmethod
+    def layout(self, case: Case) -> Layout:
+        """Name the case's tensors and their axes."""
+
+    def written(self, call: Call) -> Case:
+        """Make a case of a call that someone wrote out."""
+        return Case(self.name, call.args, call.attrs)
+
+    def restored(self, case: Case) -> Case:
+        """Make a case from a file or from another process ready to run."""
+        return case
+
+    def declares(self, case: Case) -> bool:
+        """Whether a stored case is still a legal call."""
+        return True
+
+    def admit(self, case: Case) -> Case | None:
+        """Return a changed case, repaired if need be, or None if it cannot be made legal."""
+        return case
+
+    def simpler_programs(self, case: Case) -> Iterator[Case]:
+        """Yield legal cases with fewer operators or steps, the boldest cut first."""
+        return iter(())
+
+    def simpler_constants(self, case: Case) -> Iterator[Case]:
+        """Yield the case with one attribute or constant made plainer."""
+        return iter(())
+
+    def legal_sizes(self, case: Case, dimension: str) -> Sequence[int] | None:
+        """List a named dimension's sizes in ascending order, or return None if any may be tried."""
+        return None
+
+    def dependent_sizes(self, case: Case, sizes: dict[str, int]) -> dict[str, int]:
+        """Add to these new sizes the ones that must change with them."""
+        return sizes

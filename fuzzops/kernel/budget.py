@@ -1,0 +1,29 @@
+"""The budget of a user's Kernel, which may get only a few signatures in its ten seconds."""
+
+from fuzzops.core.settings import BLOCK
+from fuzzops.engine.budget import Budget, CheckSet
+
+# A VJP compiles twice as long as its function. A gradient that JAX derives goes wrong at certain
+# values, which light signatures reach. A written rule has tails and masks of its own, and needs
+# the heavy ones too.
+_HEAVY = CheckSet(if_own_rule=("grad",), light=False)
+
+BUDGET = Budget(
+    schedule=[
+        CheckSet(("grad",), light=True),
+        _HEAVY,
+        CheckSet(if_own_rule=("vmap",), light=True),
+        _HEAVY,
+        CheckSet(("grad",), light=True),
+        _HEAVY,
+        CheckSet(("vmap",), light=True),
+        CheckSet(("grad",), light=False),
+        CheckSet(("grad", "jvp", "grad2"), light=True),
+        CheckSet(("jit",), if_own_rule=("grad",), light=False),
+        CheckSet(light=True),
+        _HEAVY,
+    ],
+    signatures=2 * BLOCK,
+    candidates=24,
+    pairwise=True,
+)

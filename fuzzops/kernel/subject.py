@@ -1,0 +1,67 @@
+"""A user's function as the subject of a target."""
+
+import functools
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any
+
+import jax
+
+from fuzzops.core.case import Case
+from fuzzops.core.source import Source
+from fuzzops.core.trees import Tensor
+from fuzzops.execution.subject import Subject
+from fuzzops.execution.x64 import switch_to
+from fuzzops.kernel.locate import locate
+from fuzzops.kernel.operators import is_operator, is_operator_class
+from fuzzops.kernel.reference_call import own_copy
+
+
+class KernelSubject(Subject):
+    def __init__(self, kernel: Any, namespace: dict[str, Any]) -> None:
+        """`namespace` holds the globals of the code that made the Kernel."""
+        self.name = kernel.name
+        self.home = ""
+        """What runs the Kernel, in the form that `corpus.homes` describes."""
+
+        self._kernel, self._namespace = kernel, namespace
+        self._located: Source | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process has no use for the namespace, once the code has been located in it."""
+        return vars(self) | {"_namespace": {}, "_located": self.source()}
+
+    def neighbours(self) -> dict[str, list[str]]:
+        """Map the file in which the Kernel was made to the names of all the Kernels at its top."""
+        names = [x.name for x in self._namespace.values() if type(x) is type(self._kernel)]
+        file = self._namespace.get("__file__")
+        return {os.path.realpath(file): names} if file else {}
+
+    def construct(self, case: Case) -> Callable[..., Any]:
+        implementation: Callable[..., Any] = self._kernel.implementation
+        if not is_operator_class(implementation):
+            return functools.partial(implementation, **own_copy(case.attrs))
+        constructed: Callable[..., Any] = implementation(**own_copy(case.attrs))
+        return constructed
+
+    def scope(self, case: Case) -> AbstractContextManager[object]:
+        switch_to(self.needs_x64(case))
+        return super().scope(case)
+
+    def infer(self, case: Case) -> list[Tensor]:
+        implementation = self._kernel.implementation
+        with self.scope(case):
+            if is_operator_class(implementation):
+                inferred = implementation(**case.attrs).infer(*case.args)
+            elif is_operator(implementation):
+                inferred = implementation.infer(*case.args, **case.attrs)
+            else:
+                inferred = jax.eval_shape(self.function(case), *case.arrays)
+        return [Tensor(each.shape, each.dtype) for each in jax.tree.leaves(inferred)]
+
+    def source(self) -> Source:
+        constructed = is_operator_class(self._kernel.implementation)
+        located = self._located or locate(self._kernel, self._namespace)
+        return replace(located, constructed=constructed, home=self.home)

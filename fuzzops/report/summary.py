@@ -1,0 +1,40 @@
+"""The lines that end a run: its notes, its errors and its totals."""
+
+import time
+from collections.abc import Iterator
+
+from fuzzops.report.results import Report
+from fuzzops.report.text import counted, printable
+
+
+def summary(report: Report) -> Iterator[str]:
+    for name, tally in report.tallies.items():
+        if name in report.users_targets:
+            for check, reason in tally.never_applied().items():
+                yield printable(f"note: {name}: the {check} check did not apply: {reason}")
+    yield from (printable(f"note: {each}") for each in (*report.notices, *report.caveats))
+    unclaimed = {name: x for name, x in report.tallies.items() if not report.gaps(name)}
+    if idle := [name for name, tally in unclaimed.items() if not tally.cases + tally.replayed]:
+        yield printable(f"note: no case ran for {counted(len(idle), 'target')}: {', '.join(idle)}")
+    yield from (printable(f"error: {each}") for each in report.errors)
+    known = sum(each.known for each in report.findings)
+    findings = counted(len(report.findings) - known, "new finding")
+    findings += f" and {known} known" if known else ""
+    replayed = sum(each.replayed for each in report.tallies.values())
+    yield (
+        f"{findings} in {counted(len(report.tallies), 'target')}: {counted(report.cases, 'case')} "
+        f"({replayed} replayed, {report.inconclusive:,} inconclusive), "
+        f"{counted(report.signatures, 'signature')}, {time.time() - report.started:.0f} s, "
+        f"seed {report.seed}"
+    )
+
+
+def for_pytest(report: Report) -> Iterator[str]:
+    """Yield the section that ends a pytest run, in which the findings are only named."""
+    for finding in report.findings:
+        where = (
+            f"known: {finding.reason}" if finding.known else finding.replay or finding.unstorable
+        )
+        yield f"{finding!r} {where}"
+    *lines, total = summary(report)
+    yield from [*lines, total] if report.tallies else lines

@@ -1,0 +1,77 @@
+"""A known fault of graphs excuses the elements that its cause reaches, and no others."""
+
+import numpy as np
+import pytest
+
+from fuzzops.suites import registry
+from fuzzops.suites.jax.fault import f32, i8
+from fuzzops.suites.jax.graphs.faults import _program, type_of
+
+GRAPHS = registry.one("jax.graphs")
+NAN, INF = np.nan, np.inf
+FLAGS, FLOATS, BYTES = (type_of(np.zeros(2, each)) for each in (bool, np.float32, np.int8))
+
+
+def excused(words, inputs, *steps, **constants):
+    (known,) = (each for each in GRAPHS.known if words in each.reason)
+    steps = [(f"numpy.{name}", operands, {}, result) for name, operands, result in steps]
+    case = GRAPHS.space.written(_program(inputs, *steps, **constants))
+    return known.seen.stated_region(case).tolist()
+
+
+@pytest.mark.parametrize(
+    ("words", "inputs", "steps"),
+    [
+        (
+            "even a NaN",
+            [f32([NAN, -1]), f32([0, NAN])],
+            [("abs", "x0", FLOATS), ("greater_equal", "t0 x1", FLAGS)],
+        ),
+        ("integer's square", [i8([13, -11])], [("multiply", "x0 x0", BYTES), ("abs", "t0", BYTES)]),
+        (
+            "integer's square",
+            [i8([13, -11])],
+            [("square", "x0", BYTES), ("bitwise_count", "t0", type_of(np.zeros(2, np.uint8)))],
+        ),
+        (
+            "log(pow",
+            [f32([-2, 2]), f32([0.5, -3])],
+            [("power", "x0 x1", FLOATS), ("log", "t0", FLOATS)],
+        ),
+        (
+            "pow(exp",
+            [f32([INF, 3]), f32([0, 2])],
+            [("exp", "x0", FLOATS), ("power", "t0 x1", FLOATS)],
+        ),
+        (
+            "two divisions",
+            [f32([1, 1e6]), f32([1e20, 1e-6])],
+            [("divide", "x0 x1", FLOATS), ("divide", "t0 x1", FLOATS), ("sin", "t1", FLOATS)],
+        ),
+    ],
+)
+def test_only_the_element_with_the_cause_is_excused(words, inputs, steps):
+    assert excused(words, inputs, *steps) == [True, False]
+
+
+def test_a_product_of_two_different_integers_is_no_square():
+    steps = ("multiply", "x0 x1", BYTES), ("abs", "t0", BYTES)
+    assert excused("integer's square", [i8([13, 3]), i8([13, -4])], *steps) == [False, False]
+
+
+def test_a_cause_that_is_computed_on_the_way_counts():
+    steps = ("log", "x0", FLOATS), ("abs", "t0", FLOATS), ("less_equal", "c0 t1", FLAGS)
+    assert excused("even a NaN", [f32([2, -1])], *steps, c0=f32(0)) == [False, True]
+
+
+def test_a_function_that_mixes_elements_carries_a_cause_to_all():
+    steps = ("multiply", "x0 x0", BYTES), ("abs", "t0", BYTES), ("flip", "t1", BYTES)
+    assert excused("integer's square", [i8([13, 1])], *steps) == [True, True]
+    assert excused("integer's square", [i8([11, 1])], *steps) == [False, False]
+
+
+def test_a_large_sum_of_maxima_is_excused_only_with_a_nan():
+    for first in (NAN, 1):
+        x = f32([first] + [1] * 4095)
+        steps = ("maximum", "x0 x1", type_of(x)), ("sum", "t0", type_of(f32(0)))
+        assert excused("loses NaN", [x, f32(0)], *steps) == np.isnan(first)
