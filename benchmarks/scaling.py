@@ -31,7 +31,7 @@ def workers(folder: str, options: argparse.Namespace) -> None:
 
 
 def _store_cases(corpus: Path, count: int) -> None:
-    """Passing cases of the primitives in turn, as a corpus holds them once faults are mended."""
+    """Passing cases of the primitives in turn, as a corpus holds them once faults are fixed."""
     settings, targets = Settings(seed=1), registry.select(["ops"])
     pairs = ((index, target) for index in itertools.count() for target in targets)
     for index, target in itertools.islice(pairs, count):

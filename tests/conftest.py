@@ -2,10 +2,13 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from textwrap import dedent
 
 import pytest
 
+from fuzzops.engine.guard import Guard
+from fuzzops.runner.in_process import DirectRun
 from fuzzops.runner.run import RUNS
 
 
@@ -48,3 +51,24 @@ def project(tmp_path):
 def _no_stray_corpus(monkeypatch, tmp_path):
     """A `check` that names no corpus stores its findings with the test's other files."""
     monkeypatch.setitem(RUNS[-1].settings, "corpus", str(tmp_path / "fuzzops-corpus"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "project" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def _quick_tests_start_no_process(request, monkeypatch):
+    start = subprocess.Popen.__init__
+
+    def refuse(self, command, *arguments, **options):
+        if sys.executable in command:  # Hypothesis may ask git for the repository's root.
+            pytest.fail("a test that starts a process must be marked as slow")
+        start(self, command, *arguments, **options)
+
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(subprocess.Popen, "__init__", refuse)
+        monkeypatch.setattr(DirectRun, "_guard", lambda self: nullcontext(Guard()))  # No watchdog.

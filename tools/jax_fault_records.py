@@ -113,7 +113,8 @@ def sightings():
         for seen in fault.seen:
             own = [(x, registry.library()[name]) for name, x in listed if x.seen is seen]
             first = own[0][1]
-            key = f"{first.name} {seen.check} {case_id(first.space.written(seen.pinned), seen.during)}"
+            pinned = case_id(first.space.written(seen.pinned), seen.during)
+            key = f"{first.name} {seen.check} {pinned}"
             yield key, *min(own, key=lambda each: each[1].subject.is_absent())
 
 

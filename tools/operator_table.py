@@ -1,4 +1,4 @@
-"""Prints operators.md: `python tools/operator_table.py > docs/operators.md`."""
+"""Prints operators.md: `python tools/operator_table.py > docs/reference/operators.md`."""
 
 import inspect
 
@@ -38,7 +38,8 @@ The operators follow MindSpore 1.x. Their class names, attributes, calls and `in
 - **Under a caller's `jit`, `grad` or `vmap`**, JAX's rules for Python scalars and 64-bit types
   apply, and Unique raises TypeError. In a direct call, 64-bit inputs stay 64-bit.
 - **Effects.** Assign and ApplyMomentum write Parameters, the summaries record values, and
-  DropoutGenMask draws bits. [Networks](networks.md) use them, and [programs](programs.md) fuzz
+  DropoutGenMask draws bits. [Networks](../guides/networks.md) use them, and
+  [programs](../guides/programs.md) fuzz
   them.
 
 *Rules* counts the ways in which the fuzzer breaks a call.

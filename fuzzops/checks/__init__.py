@@ -1,6 +1,6 @@
 """One function for each check. It takes a Trial and returns an Outcome.
 
-A check raises Inapplicable where it cannot run. docs/architecture.md says how to add one.
+A check raises Inapplicable where it cannot run. docs/guides/extending.md says how to add one.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Errors that are the user's to mend, as opposed to faults in the code under test."""
+"""Errors that are the user's to fix, as opposed to faults in the code under test."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches

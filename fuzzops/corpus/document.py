@@ -1,4 +1,4 @@
-"""A finding as one JSON document. docs/corpus.md describes the format."""
+"""A finding as one JSON document. docs/reference/corpus-format.md describes the format."""
 
 import zlib
 from typing import Any

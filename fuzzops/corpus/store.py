@@ -15,7 +15,7 @@ from fuzzops.core.value_encoding import Unstorable
 from fuzzops.corpus.document import Unreadable, from_document, to_document
 
 MAX_FILE_BYTES = 32 * 2**20
-_WAY_OUT = "Restore or mend the file, or delete it"
+_WAY_OUT = "Restore or repair the file, or delete it"
 SHIPPED = Path(__file__).parent / "shipped"
 
 

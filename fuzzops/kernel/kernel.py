@@ -24,7 +24,7 @@ class Kernel:
     """A JAX function to fuzz, its NumPy reference, and the calls that are legal.
 
     Arguments are addressed by position or by the implementation's parameter names.
-    docs/kernels.md describes every option.
+    docs/reference/kernels.md describes every option.
 
     Args:
         implementation: The JAX function, which is jitted. Or an `nn.Primitive`, an `nn.Cell` that

@@ -1,148 +1,48 @@
 """The built-in primitives: `op = ops.Conv2D(2, (3, 3))`, then `op(x, w)` or `op.infer(x, w)`."""
 
-from fuzzops.ops.arrays import (
-    Cast,
-    ExpandDims,
-    Flatten,
-    InvertPermutation,
-    Ones,
-    Range,
-    Reshape,
-    Select,
-    Squeeze,
-    Stack,
-    Transpose,
-    Unstack,
-    Zeros,
+from fuzzops.ops import (
+    arrays,
+    blocks,
+    channels,
+    convolution,
+    dropout,
+    dynamic,
+    effects,
+    elementwise,
+    losses,
+    matrices,
+    normalization,
+    pooling,
+    reductions,
+    special,
 )
-from fuzzops.ops.blocks import (
-    BatchToSpace,
-    BatchToSpaceND,
-    DepthToSpace,
-    SpaceToBatch,
-    SpaceToBatchND,
-    SpaceToDepth,
-)
-from fuzzops.ops.channels import BiasAdd, BiasAddGrad, PReLU, PReLUGrad
-from fuzzops.ops.convolution import Conv2D, Conv2DBackpropInput, DepthwiseConv2dNative
-from fuzzops.ops.dropout import DropoutGenMask
-from fuzzops.ops.dynamic import TensorShape, Unique
-from fuzzops.ops.effects import ApplyMomentum, Assign, HistogramSummary, ScalarSummary
-from fuzzops.ops.elementwise import (
-    Add,
-    Atan2,
-    Elu,
-    Gelu,
-    Greater,
-    LessEqual,
-    LogicalAnd,
-    LogicalOr,
-    LogSigmoid,
-    Maximum,
-    Mul,
-    ReLU,
-    ReLU6,
-    Round,
-    Sigmoid,
-    Sign,
-    Sub,
-    Tanh,
-)
-from fuzzops.ops.losses import (
-    SmoothL1Loss,
-    SoftmaxCrossEntropyWithLogits,
-    SparseSoftmaxCrossEntropyWithLogits,
-)
-from fuzzops.ops.matrices import (
-    MatDet,
-    MatInverse,
-    MatMul,
-    MatrixDiag,
-    MatrixDiagPart,
-    MatrixSetDiag,
-)
-from fuzzops.ops.normalization import LRN, BatchNorm, L2Normalize, LogSoftmax, LRNGrad, Softmax
-from fuzzops.ops.pooling import AvgPool, MaxPool, MaxPoolWithArgmax, Unfold
-from fuzzops.ops.reductions import Argmin, ReduceLogSumExp, ReduceSum, TopK
-from fuzzops.ops.special import DiGamma, IGamma, LBeta, LGamma
+from fuzzops.ops.arrays import *  # noqa: F403
+from fuzzops.ops.blocks import *  # noqa: F403
+from fuzzops.ops.channels import *  # noqa: F403
+from fuzzops.ops.convolution import *  # noqa: F403
+from fuzzops.ops.dropout import *  # noqa: F403
+from fuzzops.ops.dynamic import *  # noqa: F403
+from fuzzops.ops.effects import *  # noqa: F403
+from fuzzops.ops.elementwise import *  # noqa: F403
+from fuzzops.ops.losses import *  # noqa: F403
+from fuzzops.ops.matrices import *  # noqa: F403
+from fuzzops.ops.normalization import *  # noqa: F403
+from fuzzops.ops.pooling import *  # noqa: F403
+from fuzzops.ops.reductions import *  # noqa: F403
+from fuzzops.ops.special import *  # noqa: F403
 
-__all__ = [
-    "LRN",
-    "Add",
-    "ApplyMomentum",
-    "Argmin",
-    "Assign",
-    "Atan2",
-    "AvgPool",
-    "BatchNorm",
-    "BatchToSpace",
-    "BatchToSpaceND",
-    "BiasAdd",
-    "BiasAddGrad",
-    "Cast",
-    "Conv2D",
-    "Conv2DBackpropInput",
-    "DepthToSpace",
-    "DepthwiseConv2dNative",
-    "DiGamma",
-    "DropoutGenMask",
-    "Elu",
-    "ExpandDims",
-    "Flatten",
-    "Gelu",
-    "Greater",
-    "HistogramSummary",
-    "IGamma",
-    "InvertPermutation",
-    "L2Normalize",
-    "LBeta",
-    "LGamma",
-    "LRNGrad",
-    "LessEqual",
-    "LogSigmoid",
-    "LogSoftmax",
-    "LogicalAnd",
-    "LogicalOr",
-    "MatDet",
-    "MatInverse",
-    "MatMul",
-    "MatrixDiag",
-    "MatrixDiagPart",
-    "MatrixSetDiag",
-    "MaxPool",
-    "MaxPoolWithArgmax",
-    "Maximum",
-    "Mul",
-    "Ones",
-    "PReLU",
-    "PReLUGrad",
-    "Range",
-    "ReLU",
-    "ReLU6",
-    "ReduceLogSumExp",
-    "ReduceSum",
-    "Reshape",
-    "Round",
-    "ScalarSummary",
-    "Select",
-    "Sigmoid",
-    "Sign",
-    "SmoothL1Loss",
-    "Softmax",
-    "SoftmaxCrossEntropyWithLogits",
-    "SpaceToBatch",
-    "SpaceToBatchND",
-    "SpaceToDepth",
-    "SparseSoftmaxCrossEntropyWithLogits",
-    "Squeeze",
-    "Stack",
-    "Sub",
-    "Tanh",
-    "TensorShape",
-    "TopK",
-    "Transpose",
-    "Unfold",
-    "Unique",
-    "Unstack",
-    "Zeros",
-]
+__all__ = []
+__all__ += arrays.__all__
+__all__ += blocks.__all__
+__all__ += channels.__all__
+__all__ += convolution.__all__
+__all__ += dropout.__all__
+__all__ += dynamic.__all__
+__all__ += effects.__all__
+__all__ += elementwise.__all__
+__all__ += losses.__all__
+__all__ += matrices.__all__
+__all__ += normalization.__all__
+__all__ += pooling.__all__
+__all__ += reductions.__all__
+__all__ += special.__all__

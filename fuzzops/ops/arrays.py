@@ -26,6 +26,22 @@ from fuzzops.ops.validation import (
     without_axes,
 )
 
+__all__ = [
+    "Cast",
+    "ExpandDims",
+    "Flatten",
+    "InvertPermutation",
+    "Ones",
+    "Range",
+    "Reshape",
+    "Select",
+    "Squeeze",
+    "Stack",
+    "Transpose",
+    "Unstack",
+    "Zeros",
+]
+
 
 class Rearrangement(Primitive):
     """An operator that does no arithmetic, so that its floats keep their dtype throughout."""

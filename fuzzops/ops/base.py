@@ -23,7 +23,7 @@ class Primitive(Configured):
     A subclass declares `Attribute`s and `inputs`, defines `compute`, and overrides the other
     hooks as needed. Hooks see a `Spec` for each tensor, except that `compute`, `update` and
     `backward` see the array. They may depend on nothing but attributes and arguments, because
-    equal operators share their compiled code. docs/networks.md has examples.
+    equal operators share their compiled code. docs/guides/networks.md has examples.
     """
 
     # By default, a tensor for each positional parameter of `compute` or `infer_outputs`.

@@ -10,6 +10,15 @@ from fuzzops.ops.dtypes import NUM
 from fuzzops.ops.inputs import tensors
 from fuzzops.ops.validation import Shape, Spec, WrongValue, check_rank, exact_quotient
 
+__all__ = [
+    "BatchToSpace",
+    "BatchToSpaceND",
+    "DepthToSpace",
+    "SpaceToBatch",
+    "SpaceToBatchND",
+    "SpaceToDepth",
+]
+
 Margins = tuple[Shape, ...]
 
 _INTS = kinds.ints(list, tuple)

@@ -9,6 +9,8 @@ from fuzzops.ops.dtypes import FLOAT, NUM
 from fuzzops.ops.inputs import tensors
 from fuzzops.ops.validation import Shape, Spec, check_min_rank, check_shape
 
+__all__ = ["BiasAdd", "BiasAddGrad", "PReLU", "PReLUGrad"]
+
 
 def channel_shape(name: str, tensor: Spec) -> Shape:
     check_min_rank(name, tensor, 2)

@@ -16,6 +16,8 @@ from fuzzops.ops.matrices import contract, product_dtype
 from fuzzops.ops.validation import Shape, Spec, WrongValue, check_rank, check_shape, exact_quotient
 from fuzzops.ops.windows import Windows
 
+__all__ = ["Conv2D", "Conv2DBackpropInput", "DepthwiseConv2dNative"]
+
 _DTYPES = (*FLOAT, INT32, INT8)
 _COUNT = kinds.int_from(1)
 _PAD_MODE = kinds.mode("valid", "same", "pad")

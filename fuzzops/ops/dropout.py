@@ -18,6 +18,8 @@ from fuzzops.ops.inputs import Constant, Tensor, tensors
 from fuzzops.ops.state import Variable, as_array
 from fuzzops.ops.validation import Shape, Spec, check_rank
 
+__all__ = ["DropoutGenMask"]
+
 PROBABILITY = kinds.FLOAT.where("in (0, 1]", lambda value: 0 < value <= 1)
 
 

@@ -14,6 +14,8 @@ from fuzzops.ops.inputs import Tensor, tensors
 from fuzzops.ops.state import FRAME, Padded, has_full_contract
 from fuzzops.ops.validation import UNKNOWN_SIZE, Spec, check_rank
 
+__all__ = ["TensorShape", "Unique"]
+
 
 class Unique(Primitive):
     """The distinct values y in order of first appearance, and idx for which y[idx] = x."""

@@ -20,6 +20,8 @@ from fuzzops.ops.validation import (
     describe,
 )
 
+__all__ = ["ApplyMomentum", "Assign", "HistogramSummary", "ScalarSummary"]
+
 
 class Assign(Primitive):
     """Stores value in the Parameter and returns it, with no gradient."""

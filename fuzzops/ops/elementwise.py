@@ -15,6 +15,27 @@ from fuzzops.ops.inputs import Input, Tensor, tensors
 from fuzzops.ops.sharding import Strategy
 from fuzzops.ops.validation import Spec, WrongType, WrongValue, broadcast_shape
 
+__all__ = [
+    "Add",
+    "Atan2",
+    "Elu",
+    "Gelu",
+    "Greater",
+    "LessEqual",
+    "LogSigmoid",
+    "LogicalAnd",
+    "LogicalOr",
+    "Maximum",
+    "Mul",
+    "ReLU",
+    "ReLU6",
+    "Round",
+    "Sigmoid",
+    "Sign",
+    "Sub",
+    "Tanh",
+]
+
 # JAX writes these derivatives in terms of the output, as in 1 - tanh², which cancels in the tails.
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -15,18 +15,39 @@ from fuzzops.ops.inputs import Input, TensorSequence
 from fuzzops.ops.state import FRAME, RECORDINGS, Variable, is_direct_call, setting
 from fuzzops.ops.validation import Spec, WrongType, WrongValue, check_shape, describe, reported_as
 
-if TYPE_CHECKING:
-    from fuzzops.ops.base import Primitive
-
 Results = tuple[Any, Mapping[str, jax.Array]]
 """The outputs, and the new values of writable inputs."""
+
+
+class Runnable(Protocol):
+    """The part of a `Primitive` that running a call needs. That class describes each member."""
+
+    inputs: ClassVar[tuple[Input, ...]]
+    widens_floats: ClassVar[bool]
+    _writable: ClassVar[dict[str, int]]
+    _is_built_in: ClassVar[bool]
+
+    @property
+    def _has_kernel(self) -> bool: ...
+
+    @property
+    def backward(self) -> Callable[..., Any] | None: ...
+
+    @property
+    def arrange(self) -> Callable[..., Any]: ...
+
+    @property
+    def compute(self) -> Callable[..., Any]: ...
+
+    @property
+    def update(self) -> Callable[..., Any]: ...
 
 
 @dataclass(frozen=True, eq=False)
 class CallSite:
     """One checked use of an operator. What depends on the inputs is kept here, not on it."""
 
-    operator: "Primitive"
+    operator: Runnable
     arguments: tuple[Any, ...]
     derived: Mapping[str, Any]
     outputs: Any
@@ -147,6 +168,7 @@ def _with_rule(site: CallSite, run: Callable[..., Results], operands: list[Any])
             outputs,
             cotangents[0],
         )
+        assert operator.backward is not None
         gradients = operator.backward(*_arguments(site, operands, None), outputs, sensitivity)
         with reported_as(operator):
             if not isinstance(gradients, tuple) or len(gradients) != len(operands):

@@ -141,15 +141,15 @@ class _Factors:
         """The result of a scaled inverse, recomputed for each finite matrix where that is off."""
         is_finite = jnp.all(jnp.isfinite(self.stack), (-2, -1), keepdims=True)
 
-        def mend(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        def repair(state: tuple[Array, Array]) -> tuple[Array, Array]:
             result, is_off = state
             again = jax.vmap(recompute)(self.stack, self.matching)
             return jnp.where(is_off, again, result), jnp.zeros_like(is_off)
 
         # The loop runs once at most. Under vmap, a `cond` would always run its slow branch.
         start = result, is_finite & ~self.is_accurate(estimate)
-        mended, _ = lax.while_loop(lambda state: jnp.any(state[1]), mend, start)
-        return _nan_if_any(self.stack, mended)
+        repaired, _ = lax.while_loop(lambda state: jnp.any(state[1]), repair, start)
+        return _nan_if_any(self.stack, repaired)
 
 
 @jax.custom_jvp

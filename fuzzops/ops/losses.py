@@ -14,6 +14,8 @@ from fuzzops.ops.inputs import Tensor, tensors
 from fuzzops.ops.softmax import Distribution
 from fuzzops.ops.validation import Spec, check_min_rank, check_rank, check_shape
 
+__all__ = ["SmoothL1Loss", "SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits"]
+
 
 class SmoothL1Loss(Primitive):
     """Per element, d² / (2 beta) where the distance d is below beta, else d - beta / 2."""

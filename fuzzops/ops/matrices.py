@@ -12,6 +12,8 @@ from fuzzops.ops.linear_algebra import determinant, inverse
 from fuzzops.ops.sharding import Strategy
 from fuzzops.ops.validation import Shape, Spec, WrongValue, check_min_rank, check_rank, check_shape
 
+__all__ = ["MatDet", "MatInverse", "MatMul", "MatrixDiag", "MatrixDiagPart", "MatrixSetDiag"]
+
 
 def product_dtype(dtype: DType) -> DType:
     return INT32 if dtype == INT8 else dtype

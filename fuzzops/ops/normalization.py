@@ -24,6 +24,8 @@ from fuzzops.ops.validation import (
     resolve_axis,
 )
 
+__all__ = ["LRN", "BatchNorm", "L2Normalize", "LRNGrad", "LogSoftmax", "Softmax"]
+
 
 class Softmax(Primitive):
     """exp(x), normalised to sum to 1 over the given axes jointly."""

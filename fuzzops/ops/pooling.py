@@ -10,6 +10,8 @@ from fuzzops.ops.inputs import tensors
 from fuzzops.ops.validation import Shape, Spec, check_rank
 from fuzzops.ops.windows import Windows
 
+__all__ = ["AvgPool", "MaxPool", "MaxPoolWithArgmax", "Unfold"]
+
 _PAD_MODE = kinds.mode("valid", "same")
 _NHWC_PAIR = kinds.sizes(kinds.ints(list, tuple), minimum=1, length=4).where(
     "of the form [1, row, col, 1]", lambda sizes: sizes[0] == sizes[3] == 1

@@ -21,6 +21,8 @@ from fuzzops.ops.validation import (
     without_axes,
 )
 
+__all__ = ["Argmin", "ReduceLogSumExp", "ReduceSum", "TopK"]
+
 _AXES = kinds.int_or_ints(tuple, list)
 
 

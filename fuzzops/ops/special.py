@@ -12,6 +12,8 @@ from fuzzops.ops.gamma import digamma, lbeta, lgamma
 from fuzzops.ops.incomplete_gamma import igamma
 from fuzzops.ops.inputs import tensors
 
+__all__ = ["DiGamma", "IGamma", "LBeta", "LGamma"]
+
 
 def _on_vectors(function: Callable[[Array, Array], Array], x: Array, y: Array) -> Array:
     """XLA compiles a kernel apart for each costly step that it can move before a broadcast."""

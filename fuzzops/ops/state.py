@@ -11,16 +11,13 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
 from jax.extend.core import get_opaque_trace_state
 
 from fuzzops.ops.dtypes import DType
-
-if TYPE_CHECKING:
-    from fuzzops.ops.execution import CallSite
 
 T = TypeVar("T")
 
@@ -82,7 +79,7 @@ class Summary(NamedTuple):
 class Recording:
     """The calls of primitives and the summaries of a block of code, in program order."""
 
-    sites: "list[CallSite]" = field(default_factory=list)
+    sites: list[Any] = field(default_factory=list)  # each an `execution.CallSite`
     summaries: list[Summary] = field(default_factory=list)
     home: object = field(default_factory=_callers_trace, repr=False)
 

@@ -1,4 +1,4 @@
-"""How far each element may lie from the reference. docs/verdicts.md gives the reasons.
+"""How far each element may lie from the reference. docs/reference/verdicts.md gives the reasons.
 
 The terms are worked out one after another, and only while some element still fails.
 """

@@ -1,4 +1,4 @@
-"""From the bounds of a stage's operands to those of its outputs. docs/graphs.md has the reasons."""
+"""From the bounds of a stage's operands to those of its outputs. See docs/guides/graphs.md."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -98,6 +98,8 @@ class calling_reference:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, SystemExit):
+            raise SetupError(f"the reference called sys.exit({error.code!r})") from error
         if isinstance(error, Exception) and not isinstance(error, SetupError):
             case = self._case
             raise SetupError(

@@ -1,4 +1,4 @@
-"""The gamma function's relatives on float64 vectors, mended where SciPy loses accuracy.
+"""The gamma function's relatives on float64 vectors, repaired where SciPy loses accuracy.
 
 Each gives NaN outside its domain.
 """

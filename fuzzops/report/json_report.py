@@ -1,4 +1,4 @@
-"""A run as JSON. docs/running.md lists the fields."""
+"""A run as JSON. docs/reference/reports.md lists the fields."""
 
 import time
 from importlib.metadata import version

@@ -1,4 +1,4 @@
-"""A run as JUnit XML. docs/reports.md says what becomes a test case."""
+"""A run as JUnit XML. docs/reference/reports.md says what becomes a test case."""
 
 import time
 from collections.abc import Iterator

@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 _NOT_STORED = ("id", "reason", "order", "path", "unstorable")
 _converter = make_converter()
+_converter.register_unstructure_hook(float, float)  # JSON takes no NumPy scalar.
 
 
 def dumps(message: object) -> str:

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 import jax
 
 from fuzzops.core.case import Case
-from fuzzops.core.errors import SetupError
 from fuzzops.core.outcome import Verdict
 from fuzzops.engine.guard import Guard
 from fuzzops.oracle.reference import BoundReference
@@ -84,8 +83,6 @@ class Recorder(Guard):
             words[IN_REFERENCE] += 1
             try:
                 return function(*arguments)
-            except SystemExit as error:
-                raise SetupError(f"the reference called sys.exit({error.code!r})") from error
             finally:
                 words[IN_REFERENCE] -= 1
                 words[TICK] += 1  # A check that still asks the reference has not hung.

@@ -99,9 +99,9 @@ def _positive_definite(rng: Generator, a: Array, case: Case) -> Array:
     shifted = gram + np.where(trace > 0, trace, 1) * rng.choice([1, 0.1, 0.01]) * np.eye(
         a.shape[-1]
     )
-    mended = np.where(_is_sound(gram, case)[..., None, None], gram, shifted)
+    repaired = np.where(_is_sound(gram, case)[..., None, None], gram, shifted)
     unread = "symmetrize_input" in case.attrs and rng.random() < 0.5
-    return np.asarray(np.tril(mended) + np.triu(finite, 1) if unread else mended)
+    return np.asarray(np.tril(repaired) + np.triu(finite, 1) if unread else repaired)
 
 
 def _mostly_finite(rng: Generator, a: Array, case: Case) -> Array:

@@ -37,7 +37,7 @@ def _condition(matrix: Array) -> float:
 
 def _with_dominant_diagonal(matrix: Array) -> Array:
     room = float(finfo(matrix.dtype).max) / (4 * len(matrix))
-    mended = np.clip(np.nan_to_num(matrix.astype(FLOAT64), posinf=1, neginf=-1), -room, room)
-    sums = np.abs(mended).sum(1)
-    np.fill_diagonal(mended, np.copysign(np.where(sums > 0, 2 * sums, 1), mended.diagonal()))
-    return np.asarray(mended)
+    repaired = np.clip(np.nan_to_num(matrix.astype(FLOAT64), posinf=1, neginf=-1), -room, room)
+    sums = np.abs(repaired).sum(1)
+    np.fill_diagonal(repaired, np.copysign(np.where(sums > 0, 2 * sums, 1), repaired.diagonal()))
+    return np.asarray(repaired)

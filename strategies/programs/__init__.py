@@ -1,5 +1,6 @@
 """Networks, layers and the operators with state or chance, each with the steps that use it."""
 
+from fuzzops.strategies.base import CaseStrategy
 from fuzzops.strategies.domain import EVERYTHING, MODERATE
 from fuzzops.strategies.programs import conversion, effects, gradients, layers, masks, sites, state
 from fuzzops.strategies.programs.family import FamilyStrategy
@@ -28,3 +29,4 @@ MASKS = {
     "nn.Dropout": masks.DropoutStrategy("nn.Dropout", with_loss=False),
     "programs.dropout-grad": masks.DropoutStrategy("programs.dropout-grad", with_loss=True),
 }
+STRATEGIES: dict[str, CaseStrategy] = {**SINGLES, **FAMILIES, **MASKS}

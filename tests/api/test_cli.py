@@ -47,6 +47,7 @@ KERNELS = """
         ("show", "takes the id"),
     ],
 )
+@pytest.mark.slow
 def test_bad_usage_is_one_line_and_status_2(arguments, message, capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     assert main(arguments.split()) == 2

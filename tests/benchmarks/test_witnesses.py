@@ -10,6 +10,8 @@ import pytest
 
 from benchmarks.kernels import HELD_OUT, KINDS, SUBJECTS
 
+pytestmark = pytest.mark.slow
+
 # Relative error allowed to a correct kernel. A fault has to exceed it MARGIN times over.
 TOLERANCE = {"float32": 1e-4, "float16": 2e-3, "bfloat16": 8e-3}
 MARGIN = 25

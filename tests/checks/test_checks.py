@@ -11,6 +11,8 @@ import pytest
 
 import fuzzops
 
+pytestmark = pytest.mark.slow
+
 FAULTS = """
 import jax
 import jax.numpy as jnp

@@ -19,6 +19,8 @@ from fuzzops.core.source import Source
 from fuzzops.corpus import homes, store
 from fuzzops.corpus.census import Census
 from fuzzops.engine.shrink import Shrinker
+from fuzzops.report.reported_finding import ReportedFinding
+from fuzzops.report.text import describe
 from tests.report.made_up_runs import finding
 
 QUICK = {"max_examples": 1, "seed": 0, "shrink": False, "checks": ["output"]}
@@ -128,8 +130,8 @@ def test_named_tuples_and_dataclasses_are_stored_replayed_and_scripted(tmp_path)
     assert isinstance(replayed.case.args[0].moments, Moments)
     assert fuzzed(lambda state: step(replace(state, rule=""))).tallies["s"].replayed == 1
     (loaded,) = store.read([tmp_path]).findings
-    assert "State(moments=Moments(nu=float32[2], mu=float32[2])" in str(loaded)
-    for each in (found, loaded):
+    assert "State(moments=Moments(nu=float32[2], mu=float32[2])" in describe(loaded)
+    for each in (found, ReportedFinding.of(loaded)):
         with pytest.raises(AssertionError, match="elements are wrong"):
             exec(each.script(), {})
 
@@ -275,13 +277,13 @@ def test_a_crash_in_a_script_blocks_neither_another_lambda_nor_the_mended_one(pr
     import os, sys, numpy as np, fuzzops
     options = {"max_examples": 1, "checks": ["output"], "shrink": False}
     fuzzops.check(lambda x, y: x + y, np.add, "2, 2", **options)
-    mended = len(sys.argv) > 1
-    report = fuzzops.check(lambda x: -x if mended else os.abort(), np.negative, "3", **options)
+    fixed = len(sys.argv) > 1
+    report = fuzzops.check(lambda x: -x if fixed else os.abort(), np.negative, "3", **options)
     print("replayed", report.tallies["<lambda>"].replayed)
     """
     project.write("script.py", script)
     assert "stored:" in project.python("script.py").stderr
-    assert project.python("script.py", "mended").stdout.endswith("replayed 1\n")
+    assert project.python("script.py", "fixed").stdout.endswith("replayed 1\n")
 
 
 def test_a_kill_from_outside_stores_no_crash(project):

@@ -12,6 +12,8 @@ import fuzzops
 from fuzzops import Call, Domain, Kernel, KnownFailure, SetupError
 from fuzzops.strategies.sampling import sample
 
+pytestmark = pytest.mark.slow
+
 
 def fuzz(*args, max_examples=3, checks=("output", "grad"), shrink=False, **options):
     kernel = Kernel(*args, **options)

@@ -14,7 +14,8 @@ A, B = ones(4, 6), ones(6, 4)
 
 def test_20_sharded(project):
     project.env |= {"JAX_NUM_CPU_DEVICES": "8", "JAX_PLATFORMS": "cpu"}
-    result = project.python(Path(__file__).with_name("on_eight_devices.py"))
+    project.env["PYTHONPATH"] = str(Path(__file__).parents[2])
+    result = project.python("-m", "tests.nn.on_eight_devices")
     assert result.returncode == 0, result.stderr
 
 

@@ -142,7 +142,7 @@ def test_attributes_that_the_constructor_lacks_are_a_setup_error():
 
 
 def test_the_manual_runs():
-    manual = (Path(__file__).parents[2] / "docs" / "networks.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/guides/networks.md").read_text()
     blocks = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     assert blocks
     exec("\n".join(blocks), {"__name__": "manual"})

@@ -11,6 +11,8 @@ import pytest
 
 from fuzzops import ops
 
+pytestmark = pytest.mark.slow
+
 INF = math.inf
 
 

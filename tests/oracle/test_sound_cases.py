@@ -20,6 +20,8 @@ from fuzzops.execution.subject import Subject
 from fuzzops.suites import registry
 from tests.oracle.sound_cases import STORED, WRITTEN
 
+pytestmark = pytest.mark.slow
+
 DRAWN_CASES = 16
 
 

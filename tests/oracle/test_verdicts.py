@@ -9,6 +9,8 @@ from benchmarks.newcomers import first_try
 from benchmarks.subjects import BY_NAME, kernel
 from fuzzops.core.case import Case
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["softmax", "gelu", "matmul", "cumsum", "var"]
 
 

@@ -5,11 +5,11 @@ import numpy as np
 from fuzzops.core.batch import ResultBatch
 from fuzzops.core.case import Case, Layout
 from fuzzops.core.failure import Evidence, Failure
-from fuzzops.core.finding import Finding
 from fuzzops.core.outcome import Unjudged, Verdict, passed, unjudged
 from fuzzops.core.settings import Settings
 from fuzzops.core.source import Source
 from fuzzops.core.tally import Tally
+from fuzzops.report.reported_finding import ReportedFinding
 from fuzzops.report.results import Report
 
 HOSTILE = "</pre></title>\"'><script>alert(1)</script>]]>{{7*7}}&amp;\0\x1b[31m\ud800\uffff\u202eé"
@@ -32,7 +32,7 @@ def finding(target="f", dtype="float32", check="output", message="wrong", got=No
     during = "output" if check in ("crash", "hang") else ""
     failure = Failure(check, case(target, dtype), message, seen, symptom="", during=during)
     fields = {"source": Source("numpy", attribute="negative"), "order": 0} | fields
-    return Finding(failure, Layout(["x"], [("n",)]), **fields)
+    return ReportedFinding(failure, Layout(["x"], [("n",)]), **fields)
 
 
 def batch(target="f", judged=(), inconclusive=(), declared=(), **fields):

@@ -1,4 +1,4 @@
-"""The records of faults in JAX. docs/jax.md says how to add one."""
+"""The records of faults in JAX. docs/guides/extending.md says how to add one."""
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence

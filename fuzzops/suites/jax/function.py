@@ -1,4 +1,4 @@
-"""The record that declares one of JAX's functions. docs/jax.md says how to add one."""
+"""The record that declares one of JAX's functions. docs/guides/extending.md says how to add one."""
 
 import pkgutil
 from collections.abc import Callable, Sequence

@@ -17,7 +17,7 @@ _INITIALISED = {"moving_variance": "moving_var"}
 
 
 def refitted(blueprint: Blueprint) -> Blueprint:
-    """The first operand of each node decides. Raises if the network cannot be mended."""
+    """The first operand of each node decides. Raises if the network cannot be repaired."""
     net = Sketch()
     for node in blueprint.nodes:
         if node.is_layer and node.runs and not node.reuses:

@@ -15,6 +15,8 @@ from fuzzops.strategies.sampling import sample
 from fuzzops.suites.graphs.target import graphs_of
 from tests.suites.graphs.graph_tools import NODES, TARGET
 
+pytestmark = pytest.mark.slow
+
 DTYPES = (*FLOAT * 4, *INT)
 
 

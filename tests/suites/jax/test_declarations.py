@@ -42,6 +42,7 @@ def test_the_core_of_the_graphs_is_declared():
 
 
 @pytest.mark.parametrize("name", PRESENT)
+@pytest.mark.slow
 def test_jax_and_the_reference_agree_on_types_and_the_call_can_be_written(name):
     target = LIBRARY[name]
     plan, runner = Plan(target, Settings(seed=0)), CaseRunner(target, Settings())
@@ -83,7 +84,7 @@ def test_faults_name_targets():
 @pytest.mark.parametrize("kind", ["fault", "function"])
 def test_the_generated_page_is_current(project, kind):
     result = project.python(DOCS.with_name("tools") / f"jax_{kind}_table.py")
-    assert result.stdout == (DOCS / f"jax-{kind}s.md").read_text(), result.stderr
+    assert result.stdout == (DOCS / "reference" / f"jax-{kind}s.md").read_text(), result.stderr
 
 
 def test_a_name_in_a_stored_case_cannot_become_code():

@@ -17,6 +17,8 @@ from fuzzops.suites import registry
 from fuzzops.suites.jax.fault import Fault, Seen, bf16, f32, f64, i8, i32, i64, u32
 from fuzzops.suites.jax.target import function_target
 
+pytestmark = pytest.mark.slow
+
 SIN = jnp.sin
 
 
@@ -72,7 +74,7 @@ ORDINARY = {
 @pytest.mark.parametrize("factor", [1, -1, 2])
 def test_a_gross_error_in_a_known_region_is_new(monkeypatch, name, factor):
     target, call = registry.one(name), ORDINARY[name]
-    faults = CaseRunner(target, Settings()).faults
+    faults = CaseRunner(target, Settings()).triage.faults
     assert any(each.when(target.space.written(call)) for each in faults if each.check == "output")
     scale(monkeypatch, name, factor)
     assert (verdict(target, call) == "new") == (factor != 1)

@@ -18,6 +18,8 @@ from fuzzops.suites import registry
 from fuzzops.suites.jax.graphs.target import graph_target
 from fuzzops.suites.jax.known import TRIAGED
 
+pytestmark = pytest.mark.slow
+
 # Functions that share a pinned case mostly share their code, so the first stands for them.
 PINS = [
     pytest.param(target, known, id=f"{name}-{number}")

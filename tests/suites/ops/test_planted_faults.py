@@ -5,7 +5,11 @@ import math
 import shutil
 from pathlib import Path
 
+import pytest
+
 import fuzzops
+
+pytestmark = pytest.mark.slow
 
 PLANTED = """
 

@@ -12,6 +12,8 @@ from fuzzops.nn.gradients import Gradient
 from fuzzops.ops import dropout
 from fuzzops.suites import registry
 
+pytestmark = pytest.mark.slow
+
 
 def share_derived_attributes(monkeypatch):
     """An operator remembers what its first site derived."""
@@ -95,7 +97,7 @@ def test_a_fault_is_found_shrunk_stored_and_replayed(plant, name, shown, tmp_pat
         assert finding.check == "output"
         assert max(operators_and_steps(finding.case)) <= 3
         (stored,) = store.read([tmp_path]).findings
-        assert shown in str(stored)
+        assert shown in registry.one(name).subject.source().listing(stored.case).code
         assert replayed() == [finding.id]
         with pytest.raises(AssertionError, match=r"elements are wrong|, expected"):
             run_script(stored)
