@@ -1,4 +1,4 @@
-"""The arguments of an eager network, with JAX arrays in place of NumPy's."""
+"""Conversion of an eager network's NumPy arguments to JAX arrays."""
 
 import operator
 from collections.abc import Iterator
@@ -12,12 +12,16 @@ from fuzzops.nn import tracing
 from fuzzops.ops.state import Variable, as_array
 
 _StandIns = dict[int, tuple[Any, Any]]
-"""By the id of a converted array or a copied container: itself, and what the caller gave."""
+"""Maps the id of a converted array or a copied container to (it, the caller's original)."""
 
 
 @contextmanager
 def as_jax(tree: Any) -> Iterator[Any]:
-    """Only containers of NumPy arrays are copied, and the caller's get the changes to a copy."""
+    """Yield the tree with JAX arrays in place of its NumPy arrays.
+
+    Only containers that hold NumPy arrays are copied. On exit, changes to a copied list or dict are
+    written back to the caller's.
+    """
     made: _StandIns = {}
     converted = _converted(tree, made)
     copies = [(x, given, _items(x)) for x, given in made.values() if isinstance(x, list | dict)]

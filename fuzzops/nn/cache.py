@@ -1,4 +1,4 @@
-"""A network's compiled programs, by the Python state that each one holds for."""
+"""The cache of a network's compiled programs, keyed by the Python state that each depends on."""
 
 import functools
 import weakref
@@ -21,20 +21,21 @@ _MOST_PROGRAMS = 128
 _MOST_OPERATORS = 16
 
 _Changes = dict[tuple[int, Label, object], object]
-"""What a trace left in a slot, by the id of its holder, its label, and what was there before."""
+"""Maps a slot's (holder id, label, old content) to the content that a trace left in it."""
 
 
 class Program:
-    """A trace, which runs on any variables like the ones that it was made with."""
+    """A compiled trace, which runs on any variables of the shapes and dtypes it was traced with."""
 
     def __init__(
         self, traced: tracing.Trace, snapshot: Snapshot, hidden: list[Any], state: Sequence[Slot]
     ) -> None:
-        # What the trace used although no snapshot leads to it, and the state that it was in.
+        # The objects that the trace used but the snapshot does not reach, and their state.
         self.hidden, self.hidden_state = hidden, state
         # The slots that the trace changed, with the ids of their holders.
         self.changed: dict[tuple[int, Label], int] = {}
-        # What the ids in its key stand for: in general, and in a slot that was changed later.
+        # Keeps alive the objects whose ids are in the cache key: the original ones under None,
+        # and those of a slot that was changed later under its label.
         self.pinned: dict[Label | None, list[object]] = {None: snapshot.pinned}
         self._function = jax.jit(jaxpr_as_fun(traced.jaxpr))
         self._results: Any = jax.tree.structure(traced.results)
@@ -57,7 +58,7 @@ class Program:
 
 
 class Cache:
-    """Programs are kept under the state that their trace left, so any later change is seen."""
+    """Compiled programs, keyed by the state after their trace, so that any later change is seen."""
 
     def __init__(self) -> None:
         self._programs: dict[tuple[object, tuple[Slot, ...]], Program] = {}
@@ -91,7 +92,10 @@ class Cache:
             del self._programs[next(iter(self._programs))]
 
     def _follow(self, changes: _Changes, pinned: list[object]) -> None:
-        """Data that two traces both change, such as a count of calls, puts neither out of date."""
+        """Update the keys of the programs whose traces changed the same slots as a new trace.
+
+        Data that two traces both change, such as a count of calls, then invalidates neither.
+        """
 
         def followed(slot: Slot, program: Program) -> Slot:
             holder = program.changed.get((slot.holder, slot.label))
@@ -110,7 +114,7 @@ _WITH_CHANGES: weakref.WeakSet[Cache] = weakref.WeakSet()
 
 
 def cache_of(network: Callable[..., Any]) -> Cache:
-    """A key describes the whole network, so a cache is right for whoever shares it."""
+    """Return the network's cache. Sharing one is safe, since a key describes the whole network."""
     owner = network.__self__ if isinstance(network, MethodType) else network
     if isinstance(owner, Primitive):
         return _cache_of_operator(vars(owner).get("_serial"))
@@ -123,5 +127,5 @@ def cache_of(network: Callable[..., Any]) -> Cache:
 
 @functools.lru_cache(_MOST_OPERATORS)
 def _cache_of_operator(serial: int) -> Cache:
-    """Kept apart, since nothing may alter an operator."""
+    """Return an operator's cache, which is stored here because operators are immutable."""
     return Cache()

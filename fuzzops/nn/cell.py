@@ -21,7 +21,7 @@ class Cell(Holder):
     training = False
 
     def __new__(cls, /, *args: Any, **kwargs: Any) -> Self:
-        # Here rather than in `__init__`, which a subclass need not call.
+        # The serial number is set here, since a subclass need not call `__init__`.
         cell = super().__new__(cls)
         vars(cell)["_serial"] = next_serial()
         return cell
@@ -42,7 +42,7 @@ class Cell(Holder):
             return tracing.read_parameters(self.construct(*args, **kwargs))
 
     def infer(self, /, *inputs: Any, **keywords: Any) -> Any:
-        """The shape and dtype of each output, from arrays or structs. Runs and writes nothing."""
+        """Return each output's shape and dtype, from arrays or structs. Runs and writes nothing."""
         return tracing.infer(self, *inputs, **keywords)
 
     def set_train(self, mode: bool = True) -> Self:

@@ -1,4 +1,4 @@
-"""A network as one compiled program."""
+"""`jit`, which compiles a network into one program."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ from fuzzops.ops.state import is_direct_call, next_serial
 
 
 class Compiled(Cell):
-    """What `jit` returns."""
+    """A compiled network, as `jit` returns it."""
 
     def __init__(self, network: Callable[..., Any], cache: Cache) -> None:
         self.network = network
@@ -37,7 +37,7 @@ class Compiled(Cell):
         return program.run(tensors, snapshot.variables)
 
     def __get__(self, holder: object, owner: type) -> Any:
-        """As a decorator of a method, it binds as the method would."""
+        """Bind to the instance as a method would, so that `jit` can decorate methods."""
         binds = holder is not None and inspect.isfunction(self.network)
         return MethodType(self, holder) if binds else self
 
@@ -58,7 +58,7 @@ class Compiled(Cell):
 
 
 def jit(network: Callable[..., Any]) -> Compiled:
-    """The network, operator or function as one compiled program, with its writes in order.
+    """Compile a network, operator or function into one program that keeps its writes in order.
 
     Tensors and the values of Parameters are its inputs. A change in anything else compiles anew.
     """

@@ -1,4 +1,4 @@
-"""Ordering, observing and seeding what a network does besides returning."""
+"""Ordering, recording and seeding a network's side effects."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 def depend(value: T, effect: object) -> T:
-    """`value`. Effects take place in program order, so `effect` has happened already."""
+    """Return `value`. Effects take place in program order, so `effect` has happened already."""
     return value
 
 

@@ -29,10 +29,10 @@ from fuzzops.ops.validation import (
 
 
 class GradOperation(Configured):
-    """`GradOperation()(f)` is the function of f's inputs that gives the first one's gradient.
+    """`GradOperation()(f)` takes f's inputs and returns the gradient with respect to the first.
 
-    With get_all it gives a tuple for all inputs. With sens_param it takes the sensitivity of the
-    output as an extra last argument, in place of ones.
+    With get_all it returns a tuple of the gradients of all inputs. With sens_param it takes the
+    output's sensitivity (its cotangent) as an extra last argument, in place of ones.
     """
 
     get_all = Attribute(kinds.BOOL, False)
@@ -63,7 +63,7 @@ def _varies(value: Any) -> bool:
 
 
 class Gradient(Cell):
-    """What a GradOperation makes of a network."""
+    """The network that a GradOperation returns, which computes the gradients of `network`."""
 
     def __init__(self, network: Callable[..., Any], get_all: bool, sens_param: bool) -> None:
         self.network, self.get_all, self.sens_param = network, get_all, sens_param
@@ -74,7 +74,7 @@ class Gradient(Cell):
         inputs, given = (inputs[:-1], inputs[-1]) if self.sens_param else (inputs, None)
         count = len(inputs) if self.get_all else 1
         leaves, structure = tracing.flatten(inputs[:count])
-        # A Parameter has one gradient, however many ways lead to it.
+        # A Parameter has one gradient, however often it occurs among the inputs.
         firsts: dict[Variable, int] = {}
         keys = [
             firsts.setdefault(leaf, at) if isinstance(leaf, Variable) else at
@@ -128,7 +128,7 @@ def _described(output: Any) -> Spec | None:
 
 
 def _sensitivities(outputs: Any, given: Any) -> list[Any]:
-    """The supplied sensitivity, checked, for each output that varies."""
+    """Check the supplied sensitivity, and return it as one cotangent for each float output."""
     pairs = _paired("the sensitivity", outputs, given)
     for name, output, each in pairs:
         if (dtype := Context.current().spec(name, each).dtype) != output.dtype:
@@ -150,7 +150,7 @@ def _paired(name: str, output: Any, given: Any) -> list[tuple[str, Spec, Any]]:
     elif isinstance(output, dict):
         if not isinstance(given, dict) or given.keys() != output.keys():
             raise WrongType(name, f"a dict with the keys {list(output)}", describe(given))
-        # In the order of JAX's leaves.
+        # Visit the keys in the order in which JAX flattens them.
         keys = output if isinstance(output, OrderedDict) else sorted(output)
         members = [(key, output[key], given[key]) for key in keys]
     elif output is None or isinstance(output, Spec):

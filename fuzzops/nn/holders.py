@@ -1,4 +1,4 @@
-"""What a Python object holds: the ways from a network to its parts."""
+"""Traversal of the Python objects that a network refers to."""
 
 import argparse
 import dis
@@ -16,12 +16,12 @@ _LIBRARIES = frozenset({"fuzzops", "jax", "jaxlib", "numpy", *sys.stdlib_module_
 
 
 class Holder:
-    """A class of ours whose attributes are followed, as those of a user's class are."""
+    """Marks a class of ours whose attributes are traversed, as those of a user's class are."""
 
 
 @functools.cache
 def is_users(module: str | None) -> bool:
-    """Libraries are taken not to change, which keeps the walk short."""
+    """Whether a module is the user's. Libraries are assumed constant, to keep the walk short."""
     package = str(module).partition(".")[0]
     file = getattr(sys.modules.get(str(module)), "__file__", None) or ""
     return not (package in _LIBRARIES or "site-packages" in file or "dist-packages" in file)
@@ -36,7 +36,7 @@ def shows_attributes(value: object) -> bool:
 
 
 def attributes(holder: object) -> dict[str, Any]:
-    """Those in its `__dict__` and in its slots."""
+    """Return an object's attributes, from both its `__dict__` and its slots."""
     found = dict(getattr(holder, "__dict__", ()))
     for cls in type(holder).__mro__:
         for name, slot in vars(cls).items() if "__slots__" in vars(cls) else ():
@@ -46,7 +46,7 @@ def attributes(holder: object) -> dict[str, Any]:
 
 
 def wrapped(value: object) -> tuple[Any, ...]:
-    """What a wrapper of a function is made of. Nothing, for any other value."""
+    """Return the parts of a partial, a method or a property, or () for any other value."""
     if isinstance(value, functools.partial):
         return value.func, value.args, value.keywords
     if isinstance(value, MethodType):
@@ -59,7 +59,7 @@ def wrapped(value: object) -> tuple[Any, ...]:
 
 
 def parts(root: object, *, through_functions: bool = False) -> Iterator[object]:
-    """The root, and all that its attributes, containers and wrappers lead to, each once."""
+    """Yield the root and every object that its attributes, containers and wrappers reach, once."""
     seen: dict[int, object] = {}
     waiting = [root]
     while waiting:
@@ -82,7 +82,7 @@ def _members(value: object) -> Iterable[Any]:
 
 
 def free_values(function: FunctionType) -> Iterator[tuple[str, Any]]:
-    """Its defaults, its closure, and the globals that it reads."""
+    """Yield (name, value) for a function's defaults, its closure and the globals that it reads."""
     yield "__defaults__", (function.__defaults__, function.__kwdefaults__)
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
         try:

@@ -1,4 +1,4 @@
-"""The contract's layers."""
+"""The built-in layers."""
 
 import math
 from functools import partial
@@ -42,7 +42,7 @@ class Layer(Configured, Cell):
         with reported_as(self, any_error=True):
             self._configure(args, kwargs)
             self._build()
-        # What compiled code depends on: all but the initial values.
+        # Compiled code depends on every attribute except the initial values.
         self._settings = [x for name, x in self._attributes.items() if not name.endswith("_init")]
 
     def __call__(self, /, *inputs: Any, **keywords: Any) -> Any:
@@ -106,7 +106,7 @@ def _blend(momentum: float, correction: float, moving: Array, batch: Array) -> A
 
 
 class BatchNorm2d(Layer):
-    """BatchNorm's y. Training uses the batch's statistics and updates the moving ones."""
+    """Batch normalisation. Training uses the batch's statistics and updates the moving ones."""
 
     num_features = Attribute(_COUNT)
     eps = Attribute(ops.BatchNorm._declared["epsilon"].kind, 1e-5)
@@ -146,7 +146,7 @@ class BatchNorm2d(Layer):
 
 
 class Dropout(Layer):
-    """In training, x / keep_prob with probability keep_prob, else 0. Otherwise x."""
+    """Returns x, or in training x / keep_prob with probability keep_prob and 0 otherwise."""
 
     keep_prob = Attribute(dropout.PROBABILITY, 0.5)
 
@@ -166,7 +166,7 @@ class _OneOperator(Layer):
 
 
 class MaxPool2d(_OneOperator):
-    """MaxPool."""
+    """Takes the maximum of each window, as `ops.MaxPool` does."""
 
     kernel_size = Attribute(kinds.PAIR, 1)
     stride = Attribute(kinds.PAIR, 1)
@@ -191,7 +191,7 @@ class Flatten(_OneOperator):
 
 
 class SoftmaxCrossEntropyWithLogits(Layer):
-    """The loss of each row."""
+    """The cross-entropy of softmax(logits) against the labels, for each row."""
 
     def construct(self, logits: Any, labels: Any) -> Any:
         return ops.SoftmaxCrossEntropyWithLogits()(logits, labels)[0]

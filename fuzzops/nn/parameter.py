@@ -24,7 +24,7 @@ _ARRAY_METHODS = frozenset(
 
 
 def _by_primitive(primitive: Callable[[], Method]) -> tuple[Method, Method]:
-    """An operator method and its reflection."""
+    """Return a binary special method and its reflected form, both of which call the primitive."""
     return (
         lambda self, other: primitive()(self, other),
         lambda self, other: primitive()(other, self),
@@ -54,7 +54,7 @@ class Parameter(Variable):
     Read it with `np.asarray` or `.value`, and write it with `ops.Assign`.
     """
 
-    # NumPy then leaves `array + parameter` to us. So does JAX, for want of `__jax_array__`.
+    # This makes NumPy defer `array + parameter` to us. JAX defers as there is no `__jax_array__`.
     __array_priority__ = 1000
 
     def __init__(self, tensor: Any, name: str = "") -> None:

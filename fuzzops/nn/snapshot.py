@@ -1,6 +1,6 @@
 """All the Python state that a trace can depend on, as a key for its compiled code.
 
-Variables count by position, shape and dtype, so networks that differ only in their Parameters'
+Variables are keyed by position, shape and dtype, so networks that differ only in their Parameters'
 values have equal keys.
 """
 
@@ -30,11 +30,11 @@ class Slot(NamedTuple):
     label: Label
     content: object
     is_data: bool
-    """It is no flag, and leads to no network, operator, variable or function."""
+    """Whether the value is no bool, and refers to no network, operator, variable or function."""
 
 
 class Snapshot:
-    """The state of everything that the roots lead to."""
+    """The state of every object that is reachable from the roots."""
 
     def __init__(self, roots: Iterable[Any]) -> None:
         self.variables: list[Variable] = []
@@ -50,7 +50,7 @@ class Snapshot:
         return id(part) in self._positions
 
     def extend(self, roots: Iterable[Any]) -> tuple[Slot, ...]:
-        """Take in more roots, and return what they add."""
+        """Add more roots, and return the slots that they add."""
         position = len(self.holders)
         slots = [Slot(-1, (0, ""), tuple(map(self._content, roots)), False)]
         while position < len(self.holders):

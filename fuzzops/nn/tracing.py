@@ -29,14 +29,14 @@ _PADDED: Any = object()
 
 
 def is_array(value: object) -> bool:
-    """Whether JAX can hold it. Any other array is left for an operator to refuse by name."""
+    """Whether this is an array that JAX can hold. Operators reject others with their own errors."""
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype in dtypes.FLOAT or (value.dtype.kind in "biu" and value.dtype.isnative)
     return isinstance(value, jax.Array)
 
 
 def is_traced_input(value: object) -> bool:
-    """A NumPy integer may be meant as an axis or a size, so it is left as a Python int is."""
+    """Whether to trace a value: any array but a NumPy integer, which may be an axis or a size."""
     return is_array(value) and not isinstance(value, np.integer)
 
 
@@ -45,12 +45,12 @@ def flatten(tree: Any) -> tuple[list[Any], Any]:
 
 
 def children(node: Any) -> tuple[list[Any], Any]:
-    """A pytree, flattened by one level."""
+    """Flatten a pytree by one level, and return its children and its structure."""
     return jax.tree.flatten(node, is_leaf=lambda each: each is not node)
 
 
 def read_parameters(tree: Any) -> Any:
-    """The tree with the values of its Parameters, or the same object if it has none."""
+    """Replace each Parameter in a tree by its value. A tree without any is returned as it is."""
     leaves, structure = flatten(tree)
     if not any(isinstance(each, Variable) for each in leaves):
         return tree
@@ -58,7 +58,7 @@ def read_parameters(tree: Any) -> Any:
 
 
 def wants_64_bits(network: object, inputs: Any) -> bool:
-    """Whether its own code runs with 64 bits: if the user, an input or a Parameter has them."""
+    """Whether a network runs with x64: the user enabled it, or an input or Parameter needs it."""
     if jax.enable_x64.value:
         return True
     leaves = flatten(inputs)[0]
@@ -77,7 +77,7 @@ def check_callable(who: str, network: object) -> None:
 
 @dataclass(frozen=True)
 class Template:
-    """A pytree less its tensors."""
+    """A pytree with placeholders in place of its tensors."""
 
     structure: Any
     leaves: tuple[Any, ...]
@@ -104,7 +104,7 @@ def split(tree: Any, is_taken: Callable[[object], bool]) -> tuple[Template, list
 
 
 class Effects:
-    """What a frame held back, less its tensors."""
+    """The writes, summaries and call sites that a frame deferred, without their tensors."""
 
     def __init__(self) -> None:
         self.written: list[Variable] = []
@@ -112,7 +112,10 @@ class Effects:
         self.sites: list[CallSite] = []
 
     def take(self, frame: Frame) -> tuple[list[Any], list[Any]]:
-        """Empty the frame. The tensors of its writes and summaries must leave as results."""
+        """Take over the frame's effects, and return the tensors of its writes and summaries.
+
+        This empties the frame. The tensors must leave the trace as results.
+        """
         summaries = frame.recording.summaries
         self.written, self.sites = list(frame.written), frame.recording.sites
         self.names = [each.name for each in summaries]
@@ -175,7 +178,7 @@ def trace(
 
 
 def infer(network: Callable[..., Any], /, *inputs: Any, **keywords: Any) -> Any:
-    """The shape and dtype of each output, from arrays or structs. Runs and writes nothing."""
+    """Return each output's shape and dtype, from arrays or structs. Runs and writes nothing."""
     check_callable("infer", network)
     traced = trace(network, (inputs, keywords), infers=True)
     traced.effects.report_sites()

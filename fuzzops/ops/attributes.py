@@ -76,7 +76,7 @@ class Configured:
 
 
 def fingerprint(value: Any) -> object:
-    """A cache key that tells 1 from 1.0 and True, and 0.0 from -0.0, and finds NaN again."""
+    """Return a cache key that tells 1 from 1.0 and True, and 0.0 from -0.0, and matches NaNs."""
     if isinstance(value, tuple):
         return tuple(map(fingerprint, value))
     return type(value), value.hex() if isinstance(value, float) else value

@@ -26,11 +26,12 @@ class Primitive(Configured):
     equal operators share their compiled code. docs/guides/networks.md has examples.
     """
 
-    # By default, a tensor for each positional parameter of `compute` or `infer_outputs`.
+    # The inputs default to a tensor for each required positional parameter of the first hook that
+    # the class defines, among `derive`, `compute` and `infer_outputs`.
     inputs: ClassVar[tuple[Input, ...]] = ()
     # Whether `compute` gets its floats in the widest dtype among them, float32 at the least.
     widens_floats: ClassVar[bool] = False
-    # The contract's operators widen floats, and leave it to inference to shape their results.
+    # Built-in operators widen floats, and their results are reshaped to the inferred shapes.
     _is_built_in: ClassVar[bool] = False
     _writable: ClassVar[dict[str, int]] = {}
     _key: object
@@ -67,7 +68,7 @@ class Primitive(Configured):
             return self.execute(site, values)
 
     def infer(self, /, *inputs: Any, **keywords: Any) -> Any:
-        """The shape and dtype of each output, from arrays or structs. Compiles nothing."""
+        """Return each output's shape and dtype, from arrays or structs. Compiles nothing."""
         site, _ = self.check_call(inputs, keywords, accepts_structs=True)
         return as_structs(site.outputs)
 
@@ -77,7 +78,7 @@ class Primitive(Configured):
         return dict(site.derived)
 
     def shard(self, strategy: sharding.Strategy) -> Self:
-        """Split the inputs of later calls over the devices: per input, the slices on each axis."""
+        """Shard later calls over devices. `strategy` counts the slices of each input's axes."""
         with reported_as(self):
             vars(self)["strategy"] = sharding.parse(strategy)
         return self
@@ -106,11 +107,11 @@ class Primitive(Configured):
         """Check the type rules that `inputs` cannot express."""
 
     def derive(self, *arguments: Any, **unused: Any) -> Mapping[str, Any]:
-        """Attributes of the call site, which the next two hooks get as keywords."""
+        """Return derived attributes, which `infer_outputs` and `compute` get as keywords."""
         return {}
 
     def infer_outputs(self, *arguments: Any, **derived: Any) -> Spec | tuple[Spec, ...] | None:
-        """Check ranks and shapes, and describe the outputs. By default, like the first input."""
+        """Check ranks and shapes, and return the output Specs: by default, the first input's."""
         first: Spec = arguments[0]
         return first
 
@@ -118,7 +119,7 @@ class Primitive(Configured):
         """Check the rules of the keyword `strategy` that involve several inputs."""
 
     def arrange(self, *arguments: Any, **unused: Any) -> tuple[Any, ...]:
-        """The arguments in the shapes that `compute` is to see, their elements in order."""
+        """Reshape the arguments for `compute`, keeping their elements in order."""
         return arguments
 
     def compute(self, *arguments: Any, **derived: Any) -> Any:
@@ -126,10 +127,10 @@ class Primitive(Configured):
         raise NotImplementedError(f"{type(self).__name__} has no implementation")
 
     def update(self, *arguments_and_output: Any) -> Mapping[str, jax.Array]:
-        """The new values of writable inputs, by name."""
+        """Return the new values of the writable inputs, by name."""
         return {}
 
-    # Optional: from the inputs, the output and its sensitivity to a gradient for each input.
+    # An optional VJP rule: maps the inputs, the output and its cotangent to a gradient per input.
     backward: ClassVar[Any] = None
 
     @property
@@ -140,13 +141,13 @@ class Primitive(Configured):
         return site.has_wide_input or _any_wide((site.arguments, site.outputs))
 
     def execute(self, site: CallSite, values: list[Any]) -> Any:
-        """Run a checked call. This is the place for work that cannot be compiled."""
+        """Run a checked call. Override this for work that cannot be compiled."""
         return execution.execute(site, values)
 
     def check_call(
         self, inputs: tuple[Any, ...], keywords: Mapping[str, Any], *, accepts_structs: bool
     ) -> tuple[CallSite, list[Any]]:
-        """Make every check, in the contract's order. Also returns the inputs as converted."""
+        """Run every check in the contract's order. Return the call site and converted inputs."""
         context = Context.current(accepts_structs=accepts_structs)
         with reported_as(self, any_error=not self._is_built_in):
             values = self._bind_inputs(inputs, keywords)
@@ -190,7 +191,7 @@ def _any_wide(tree: Any) -> bool:
 
 
 def _declared_inputs(cls: type[Primitive]) -> tuple[Input, ...]:
-    """A user's `inputs`, checked, or read from the parameters of the class's own hooks."""
+    """Return a user's `inputs`, checked, or derive them from the parameters of its hooks."""
     if not isinstance(cls.inputs, tuple | list) or not all(
         isinstance(x, Input) for x in cls.inputs
     ):

@@ -41,7 +41,7 @@ def _image_shape(x: Spec) -> Shape:
 
 
 def _split_blocks(x: Array, block_height: int, block_width: int) -> Array:
-    """x as (N, C, block row, row in the block, block column, column in the block)."""
+    """Reshape x to (N, C, block row, row in the block, block column, column in the block)."""
     return x.reshape(*x.shape[:2], -1, block_height, x.shape[3] // block_width, block_width)
 
 

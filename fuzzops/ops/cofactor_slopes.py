@@ -26,7 +26,7 @@ def cofactor_slopes(matrix: Array, tangent: Array) -> Array:
     row_exponents = jnp.where(largest == 0, 0, exponent_of(largest))
     row_scales = power_of_two(-row_exponents, matrix)
     u, values, vt = jnp.linalg.svd(matrix * row_scales, full_matrices=False)
-    # Far below the rounding of the largest, a singular value stands for 0 and can be divided by.
+    # Singular values are floored at eps², which is as good as 0 but can be divided by.
     values = jnp.maximum(values, float(finfo(matrix.dtype).eps) ** 2)[..., None]
 
     # The products of all values but two, relative to the largest of those products.

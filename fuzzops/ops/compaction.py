@@ -1,4 +1,4 @@
-"""Fewer axes for the same elements, ahead of any sum.
+"""Reshaping of high-rank tensors to fewer axes, ahead of any sum.
 
 XLA for the CPU in JAX 0.10 segfaults on a sum of products that has seven axes or more, one of
 them of size 1. Gradients are such sums too, and vmap adds an axis.
@@ -24,7 +24,7 @@ def reshaped(x: Array, shape: Shape) -> Array:
 
 
 def _runs(shape: Shape, roles: Sequence[Hashable]) -> list[list[int]]:
-    """Neighbouring axes of one role, leaving out those of size 1."""
+    """Group neighbouring axes that have the same role, leaving out those of size 1."""
     axes = (axis for axis, size in enumerate(shape) if size > 1)
     return [list(run) for _, run in itertools.groupby(axes, roles.__getitem__)]
 
@@ -34,7 +34,7 @@ def _merged(shape: Shape, runs: list[list[int]]) -> Shape:
 
 
 def along(x: Array, axes: Shape) -> tuple[Array, Shape]:
-    """The tensor, and where the given axes are in it."""
+    """Merge the axes of a high-rank x, and return it with the new positions of `axes`."""
     if x.ndim <= _SAFE_RANK:
         return x, axes
     chosen = [axis in axes or axis - x.ndim in axes for axis in range(x.ndim)]

@@ -44,13 +44,13 @@ def common_dtype(tensor_dtypes: Sequence[DType], numbers: Sequence[float] = ()) 
 
 
 def working_dtype(arguments: Any) -> DType:
-    """The widest float dtype of the Specs in this tree, float32 at the least."""
+    """Return the widest float dtype of the Specs in this tree, float32 at the least."""
     found = [each.dtype for each in jax.tree.leaves(arguments) if isinstance(each, Spec)]
     return dtypes.FLOAT64 if dtypes.FLOAT64 in found else dtypes.FLOAT32
 
 
 def cast_number(number: float, dtype: DType) -> Array:
-    """A Python number as a rank-0 tensor. As with tensors, an int that does not fit wraps."""
+    """Cast a Python number to a rank-0 tensor. As with tensors, an int that does not fit wraps."""
     if dtype == dtypes.BOOL:
         return np.asarray(number != 0)
     wraps = isinstance(number, int) and not dtypes.is_float(dtype)
@@ -60,7 +60,7 @@ def cast_number(number: float, dtype: DType) -> Array:
 
 
 def cast_tensor(x: jax.Array, dtype: DType) -> jax.Array:
-    """`astype`, except that a wide integer is rounded once on its way to bfloat16."""
+    """Cast like `astype`, but round an int32 or int64 only once on its way to bfloat16."""
     if x.dtype == dtypes.BOOL and dtypes.is_float(dtype):
         # XLA turns a product with a converted bool into a selection, which loses 0 * inf = NaN.
         converted: jax.Array = lax.optimization_barrier(x.astype(dtype))
@@ -120,6 +120,6 @@ def convert_groups(
 
 
 def _is_traced_number(value: Any) -> bool:
-    """Whether this is what a caller's `jax.jit` makes of a Python number. Ours trace none."""
+    """Whether this is a Python number traced by a caller's `jax.jit`. Our transforms trace none."""
     is_scalar = isinstance(value, jax.core.Tracer) and value.shape == ()
     return is_scalar and jax.typeof(value).weak_type and not has_full_contract()

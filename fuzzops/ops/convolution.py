@@ -26,7 +26,7 @@ _SQUARE = kinds.PAIR.where("square", lambda pair: pair[0] == pair[1])
 
 
 class _Convolution(Primitive):
-    # Each operator declares these itself, since their positional order differs.
+    # Each operator declares these attributes itself, since their positional order differs.
     kernel_size: Attribute[Shape]
     pad_mode: Attribute[str]
     pad: Attribute[Shape]

@@ -44,7 +44,7 @@ with jax.core.eval_context():
 
 def _kept(key: Array, shape: Shape, keep_prob: Array | float) -> Array:
     threefry = jax.random.wrap_key_data(key, impl="threefry2x32")
-    # Drawn flat, since XLA takes ten times as long to compile a draw of rank 4.
+    # The mask is drawn flat, since XLA takes ten times as long to compile a draw of rank 4.
     kept = jax.random.uniform(threefry, (math.prod(shape),), FLOAT32) < keep_prob
     unfused: Array = jax.lax.optimization_barrier(kept)
     return unfused.reshape(shape)
@@ -96,7 +96,7 @@ class DropoutGenMask(Primitive):
 
 
 class Dropout(Primitive):
-    """What the layer of this name does in training."""
+    """The operator that `nn.Dropout` applies in training: x / keep_prob where kept, else 0."""
 
     keep_prob = Attribute(PROBABILITY)
     inputs = tensors("x", FLOAT)

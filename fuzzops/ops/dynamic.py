@@ -27,7 +27,7 @@ class Unique(Primitive):
         return x.with_shape(UNKNOWN_SIZE), Spec(x.shape, INT64 if x.dtype == INT64 else INT32)
 
     def compute(self, x: Array) -> tuple[Array, Array]:
-        """y is padded to x's length here; its true length is max(idx) + 1."""
+        """Return y, padded to x's length, and idx. The true length of y is max(idx) + 1."""
         positions = jnp.arange(x.size, dtype=INT32)
         ordered, origins = lax.sort_key_val(lax.stop_gradient(x), positions, is_stable=True)
         run_starts = lax.cummax(jnp.where(ordered != jnp.roll(ordered, 1), positions, 0))

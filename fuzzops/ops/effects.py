@@ -59,7 +59,7 @@ class ApplyMomentum(Primitive):
     _RATES = (2, 4)
 
     def convert(self, values: list[Any], arguments: list[Any], context: Context) -> None:
-        # As tensors, the rates of a schedule share one compiled program.
+        # Rates become tensors, so that all the rates of a schedule share one compiled program.
         dtype = working_dtype(arguments)
         for at in self._RATES:
             if isinstance(rate := arguments[at], float):

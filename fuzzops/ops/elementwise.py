@@ -71,7 +71,7 @@ _GELU_SATURATION = 30.0  # Beyond it the gate is exactly 0 or 1, even in float64
 
 
 def _gelu_odds(x: Array) -> tuple[Array, Array]:
-    """The pair for which Gelu's gate is on² / (on² + off²). Roots underflow later than squares."""
+    """Return (on, off), where Gelu's gate is on² / (on² + off²). They underflow later unsquared."""
     inner = _GELU_SCALE * x * (1 + _GELU_CUBIC * x * x)
     decay = jnp.exp(jnp.where(x < 0, inner, -inner))
     return jnp.where(x < 0, decay, 1), jnp.where(x < 0, 1, decay)
@@ -92,7 +92,7 @@ def _gelu(x: Array) -> Array:
 
 
 def _over_squared_norm(x: Array, other: Array) -> Array:
-    """x / (x² + other²), where neither square may be representable."""
+    """Return x / (x² + other²), even where the squares overflow or underflow."""
     largest = jnp.maximum(jnp.abs(x), jnp.abs(other))
     scale = unit_scale(largest)
     at_infinity = jnp.isinf(largest)

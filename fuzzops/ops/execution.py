@@ -45,7 +45,7 @@ class Runnable(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class CallSite:
-    """One checked use of an operator. What depends on the inputs is kept here, not on it."""
+    """One checked call of an operator. It holds all that depends on the inputs."""
 
     operator: Runnable
     arguments: tuple[Any, ...]
@@ -82,7 +82,7 @@ def execute(site: CallSite, values: list[Any]) -> Any:
 
 
 def _operand(declared: Input, argument: Any, value: Any) -> Any:
-    """The part of an input that is passed at run time: its tensors, if it has any."""
+    """Return the part of an input that is passed at run time: its tensors, or None."""
     if isinstance(declared, TensorSequence):
         return tuple(item.value if isinstance(item, Variable) else item for item in value)
     if isinstance(value, Variable):
@@ -91,7 +91,7 @@ def _operand(declared: Input, argument: Any, value: Any) -> Any:
 
 
 def _arguments(site: CallSite, operands: list[Any], working: dtypes.DType | None) -> list[Any]:
-    """The inputs as converted, with their floats in the `working` dtype if there is one."""
+    """Cast the inputs to their converted dtypes, then floats to `working` if it is given."""
 
     def prepare(spec: Spec, tensor: jax.Array) -> jax.Array:
         tensor = cast_tensor(tensor, spec.dtype)
@@ -110,7 +110,7 @@ def _run(site: CallSite, operands: list[Any]) -> Results:
     operator = site.operator
     working = working_dtype(site.arguments) if operator.widens_floats else None
     arguments = _arguments(site, operands, working)
-    # This trace is cached, so operators that a kernel calls are no sites of the caller's.
+    # This trace is cached, so operators that a kernel calls are not recorded for the caller.
     with jax.named_scope(type(operator).__name__), setting(FRAME, None), setting(RECORDINGS, ()):
         arguments = list(operator.arrange(*arguments))
         results = operator.compute(*arguments, **site.derived)
@@ -133,12 +133,12 @@ def _run(site: CallSite, operands: list[Any]) -> Results:
 
 
 def _stand_in(site: CallSite, operands: list[Any]) -> Results:
-    """Results of the right types, for inference through an operator that has no kernel."""
+    """Return zeros of the output types, for inference through an operator that has no kernel."""
     return jax.tree.map(lambda spec: jnp.zeros(spec.shape, spec.dtype), site.outputs), {}
 
 
 def _checked(subject: str, expected: Any, result: Any) -> Any:
-    """A result of a user's hook, which may differ from `expected` in the width of a dtype."""
+    """Check and return a user hook's result. Its dtype may differ from `expected` in width."""
     if isinstance(expected, tuple):
         if not isinstance(result, tuple | list) or len(result) != len(expected):
             raise WrongType(subject, f"a tuple of {len(expected)}", describe(result))
@@ -152,7 +152,7 @@ def _checked(subject: str, expected: Any, result: Any) -> Any:
 
 
 def _with_rule(site: CallSite, run: Callable[..., Results], operands: list[Any]) -> Results:
-    """`run(operands)`, differentiated by the operator's backward rule."""
+    """Call `run(operands)` with the operator's backward rule as its custom VJP."""
     operator = site.operator
     ruled = jax.custom_vjp(lambda operands: run(operands))
 
@@ -162,7 +162,7 @@ def _with_rule(site: CallSite, run: Callable[..., Results], operands: list[Any])
 
     def backward(saved: Any, cotangents: Results) -> tuple[list[Any]]:
         operands, outputs = saved
-        # JAX's sensitivity for an integer is of a dtype that no operator takes.
+        # JAX's cotangent for an integer has the dtype float0, which no operator takes.
         sensitivity = jax.tree.map(
             lambda y, dy: dy if dtypes.is_float(y.dtype) else jnp.zeros_like(y),
             outputs,

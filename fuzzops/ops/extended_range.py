@@ -36,7 +36,7 @@ class Extended(NamedTuple):
         return Extended(*(jnp.where(where, new, old) for new, old in zip(other, self)))
 
     def rounded(self) -> Array:
-        """The values in the mantissa's own dtype."""
+        """Return the values as ordinary floats of the mantissa's dtype."""
         return times_power_of_two(self.mantissa, self.exponent)
 
     def _aligned(self, exponent: Array) -> Array:
@@ -45,7 +45,7 @@ class Extended(NamedTuple):
 
 
 def extended(x: Array, exponent: Array | int = 0) -> Extended:
-    """x * 2**exponent, for finite x."""
+    """Return x * 2**exponent as an Extended, for finite x."""
     shift, limit = exponent_of(x), jnp.int32(_EXPONENT_LIMIT)
     total = lax.clamp(-limit, shift + exponent, limit)
     return Extended(x * power_of_two(-shift, x), jnp.where(x == 0, -limit, total))

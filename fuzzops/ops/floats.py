@@ -13,7 +13,10 @@ Unary = Callable[[Array], Array]
 
 
 def apart(x: Array) -> Array:
-    """x, hidden from XLA, which compiles one more kernel for each step that two results share."""
+    """Return x behind an optimization barrier.
+
+    Without it, XLA compiles one more kernel for each step that two results share.
+    """
     hidden: Array = lax.optimization_barrier(x)
     return hidden
 
@@ -30,7 +33,7 @@ def with_derivative(derivative: Unary) -> Callable[[Unary], Unary]:
 
 
 def polynomial(coefficients: Sequence[float], x: Array) -> Array:
-    """Horner's rule, with the constant coefficient first."""
+    """Evaluate a polynomial by Horner's rule. The constant coefficient comes first."""
     total = jnp.full_like(x, float(coefficients[-1]))
     for coefficient in reversed(coefficients[:-1]):
         total = total * x + float(coefficient)
@@ -38,7 +41,10 @@ def polynomial(coefficients: Sequence[float], x: Array) -> Array:
 
 
 def quotient(x: Array, divisor: Array) -> Array:
-    """x / divisor. XLA multiplies by the reciprocal of a broadcast divisor, which can underflow."""
+    """Return x / divisor, with both scaled down where the divisor is huge.
+
+    XLA multiplies by the reciprocal of a broadcast divisor, which can underflow.
+    """
     shrink = jnp.where(jnp.abs(divisor) > 2.0**64, 0.25, jnp.ones((), divisor.dtype))
     return (x * shrink) / (divisor * shrink)
 
@@ -48,7 +54,7 @@ def term_count(x: Array, *, single: int, double: int) -> int:
 
 
 def exponent_of(x: Array) -> Array:
-    """floor(log2 |x|) as int32, clamped so that 2 to its power and its negative are normal."""
+    """Return e = floor(log2 |x|) as int32, clamped so that 2**e and 2**-e are normal numbers."""
     info = finfo(x.dtype)
     bits = lax.bitcast_convert_type(jnp.abs(lax.stop_gradient(x)), f"int{info.bits}")
     exponent = (bits >> info.nmant).astype(jnp.int32) + (info.minexp - 1)
@@ -68,7 +74,7 @@ def unit_scale(magnitude: Array) -> Array:
 
 
 def times_power_of_two(x: Array, exponent: Array) -> Array:
-    """x * 2**exponent for any exponent: three steps span more than the dtype's range."""
+    """Return x * 2**exponent for any exponent. The three steps span more than the dtype's range."""
     limit = jnp.int32(-finfo(x.dtype).minexp)
     for _ in range(3):
         step = lax.clamp(-limit, exponent, limit)
@@ -81,7 +87,7 @@ def largest_magnitude(x: Array, axes: Shape) -> Array:
 
 
 def mean(x: Array, axes: Shape, count: int | Array) -> Array:
-    """The sum over `axes`, which are kept, divided by `count`. The sum does not overflow."""
+    """Return the sum over `axes`, which are kept, divided by `count`. The sum does not overflow."""
     headroom = 2.0 ** -x.size.bit_length()
     shrink = jnp.where(largest_magnitude(x, axes) > 2.0**64, headroom, jnp.ones((), x.dtype))
     return jnp.sum(x * shrink, axes, keepdims=True) / (count * shrink)

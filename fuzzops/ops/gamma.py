@@ -35,7 +35,10 @@ _BERNOULLI = (
 
 
 def _stirling_coefficients(order: int, like: Array) -> list[float]:
-    """Those of x**-(2k + order), k = 1, 2, ..., in the series of polygamma(order), up to sign."""
+    """Return the coefficients of the asymptotic series of polygamma(order), up to sign.
+
+    They are those of x**-(2k + order), for k = 1, 2, ...
+    """
     return [
         bernoulli * math.factorial(2 * k + order - 1) / math.factorial(2 * k)
         for k, bernoulli in enumerate(_BERNOULLI[: term_count(like, single=4, double=10)], 1)
@@ -49,7 +52,10 @@ def stirling_remainder(x: Array) -> Array:
 
 
 def _steps(x: Array) -> list[Array]:
-    """x, x + 1, ...: the path into the asymptotic range. Unrolled, it fuses into one kernel."""
+    """Return x, x + 1, ..., the recurrence's steps into the asymptotic range.
+
+    The list is unrolled, so that XLA fuses the recurrence into one kernel.
+    """
     return [x + float(step) for step in range(ASYMPTOTIC_FROM)]
 
 
@@ -103,7 +109,7 @@ def _positive_polygamma(order: int, x: Array) -> Array:
 
 @cache
 def _cotangent_derivative(order: int) -> Polynomial:
-    """The given derivative of pi cot(pi x), as a polynomial in cot(pi x)."""
+    """Return the `order`-th derivative of pi cot(pi x), as a polynomial in cot(pi x)."""
     if order == 0:
         return Polynomial([0, math.pi])
     return Polynomial([-math.pi, 0, -math.pi]) * _cotangent_derivative(order - 1).deriv()
@@ -111,7 +117,7 @@ def _cotangent_derivative(order: int) -> Polynomial:
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
 def polygamma(order: int, x: Array) -> Array:
-    """The given derivative of digamma, NaN at the negative integers."""
+    """Return the `order`-th derivative of digamma, NaN at the negative integers."""
     positive = _positive_polygamma(order, jnp.where(x < 0, 1 - x, x))
     offset = x - jnp.round(x)
     cotangent = jnp.sin(math.pi * (0.5 - jnp.abs(offset))) / jnp.sin(math.pi * offset)
@@ -128,7 +134,7 @@ def _polygamma_jvp(
 
 
 def _power_drop(weights: dict[int, float], x: Array, step: Array) -> Array:
-    """f(x) - f(x + step), where f(x) is the sum of weights[power] / x**power. Nothing cancels."""
+    """Return f(x) - f(x + step) without cancellation, for f(x) = sum(weights[p] / x**p)."""
     first = 1 / (1 + quotient(x, step))
     share, total = first, jnp.zeros_like(x)
     for power in range(1, max(weights) + 1):
@@ -148,7 +154,7 @@ def _polygamma_drop(order: int, x: Array, step: Array) -> Array:
     if order:
         series[order] = math.factorial(order - 1)
 
-    # The drop is linear in a tiny step, which is magnified so that no term underflows.
+    # The difference is linear in a tiny step, which is scaled up so that no term underflows.
     is_tiny = step < x * 2.0**-100
     step = jnp.where(is_tiny, step * 2.0**40, step)
     total = _power_drop(series, x + ASYMPTOTIC_FROM, step)
@@ -185,8 +191,8 @@ def lbeta(x: Array, y: Array) -> Array:
     shifted = jnp.where(both_large, high, high + ASYMPTOTIC_FROM)
     ratio = low / shifted
     growth = jnp.log1p(ratio)
-    # The large terms of Stirling's formula are cancelled by hand. This one, (shifted - 1/2) *
-    # growth, is written to survive the underflow of the ratio.
+    # The large terms of Stirling's formula cancel analytically. `stretch` is (shifted - 1/2) *
+    # growth, written to survive the underflow of the ratio.
     stretch = low * jnp.where(ratio > 0, growth / ratio, 1) - growth / 2
     common = stirling_remainder(shifted) - stirling_remainder(shifted + low) - stretch
 

@@ -35,7 +35,7 @@ def _log_prefactor(a: Array, x: Array) -> Array:
 
 
 def _power_series(a: Array, x: Array) -> Array:
-    """P(a, x) over the prefactor, for x <= 8."""
+    """Return P(a, x) divided by the prefactor, by its power series, for x <= 8."""
     total = jnp.ones_like(x)
     for step in range(term_count(x, single=28, double=44), 0, -1):
         total = 1 + total * x / (a + float(step))
@@ -43,7 +43,7 @@ def _power_series(a: Array, x: Array) -> Array:
 
 
 def _tail_quadrature(a: Array, x: Array) -> Array:
-    """The mass on the side of x away from a, over the prefactor.
+    """Return the tail probability divided by the prefactor: Q(a, x) if x > a, else P(a, x).
 
     With t = x exp(±s), the integrand falls from 1 like something between an exponential and a
     Gaussian. Gauss-Legendre nodes are spread up to where it is negligible.
@@ -68,7 +68,7 @@ def _in_domain(a: Array, x: Array, value: Array) -> Array:
 @jax.custom_jvp
 def _density(a: Array, x: Array) -> Array:
     log_prefactor = _log_prefactor(a, x)
-    # For small a, the logarithms would be far larger than the condition number.
+    # For small a, summing logarithms would cause far more error than the condition number allows.
     direct = a / x * jnp.exp(log_prefactor)
     density = jnp.where(a < 0.5, direct, jnp.exp(log_prefactor + jnp.log(a) - jnp.log(x)))
     at_zero = jnp.where(a < 1, jnp.inf, (a == 1).astype(x.dtype))

@@ -17,7 +17,7 @@ REQUIRED: Any = object()
 
 @dataclass(frozen=True)
 class Context:
-    """The circumstances that decide how a call's inputs are read."""
+    """The settings that decide how a call's inputs are read."""
 
     accepts_structs: bool
     narrows_64_bits: bool
@@ -152,6 +152,6 @@ class TensorSequence(Tensor):
 
 
 def tensors(names: str, dtypes: tuple[DType, ...] = ANY) -> tuple[Input, ...]:
-    """Tensor inputs of one shared dtype, from their space-separated names."""
+    """Declare tensor inputs of one shared dtype, from their space-separated names."""
     first, *others = names.split()
     return (Tensor(first, dtypes), *(Tensor(name, dtypes, like=first) for name in others))

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Kind(Generic[T]):
-    """A type and a range of values, kept apart because all types are checked before any value."""
+    """A type and the rules for its values, kept apart as all types are checked before any value."""
 
     type_name: str
     has_type: Callable[[Any], bool]
@@ -27,7 +27,7 @@ class Kind(Generic[T]):
         return replace(self, rules=(*self.rules, (expected, holds)))
 
     def parse(self, name: str, value: object) -> T:
-        """Check the type, and return the value in its one hashable spelling."""
+        """Check the type, and return the value in its canonical, hashable form."""
         if not self.has_type(value):
             raise WrongType(name, self.type_name, describe(value))
         return self.normalize(value)
@@ -64,7 +64,7 @@ def optional(kind: Kind[T]) -> Kind[T | None]:
 
 
 def ints(*containers: type) -> Kind[Shape]:
-    """Ints in one of the given containers."""
+    """Return the Kind that accepts ints in one of the given container types."""
     return Kind(
         f"a {' or '.join(container.__name__ for container in containers)} of ints",
         lambda value: isinstance(value, containers) and all(map(is_int, value)),  # type: ignore[call-overload]
@@ -73,7 +73,7 @@ def ints(*containers: type) -> Kind[Shape]:
 
 
 def int_or_ints(*containers: type, repeat: int = 1) -> Kind[Shape]:
-    """As `ints`, or one int that stands for `repeat` copies of itself."""
+    """Return a Kind like `ints` that also accepts one int, as `repeat` copies of itself."""
     several = ints(*containers)
     return Kind(
         f"an int or {several.type_name}",
@@ -99,7 +99,7 @@ def exactly(kind: Kind[T], only: T) -> Kind[T]:
 
 
 def mode(*names: str) -> Kind[str]:
-    """One of the given strings, in any case."""
+    """Return the Kind that accepts one of the given strings, ignoring case."""
     lower_case = replace(STRING, normalize=str.lower)
     return lower_case.where(" or ".join(map(repr, names)), lambda value: value in names)
 

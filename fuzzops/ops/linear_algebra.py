@@ -24,14 +24,14 @@ from fuzzops.ops.matching import (
     inverse_permutation,
 )
 
-# Minors give each cofactor its own relative accuracy, but cost n**5.
+# Cofactors computed from minors are each accurate relative to themselves, but cost n**5.
 _LARGEST_FOR_MINORS = 12
 _MOST_ENTRIES_OF_MINORS = 2**22
 _REFINEMENTS = 2
-# What rounding leaves in an entry of a residual, relative to its terms, in units of eps * sqrt(n).
+# The rounding error allowed in an entry of a residual, relative to its terms, in eps * sqrt(n).
 _RESIDUAL_LIMIT = 2
 
-# The entries, the product of the pivots, and which rows have given one.
+# An elimination's state: the entries, the product of the pivots, and the rows used as pivots.
 _State = tuple[Extended, Extended, Array]
 
 
@@ -40,7 +40,7 @@ def _matmul(a: Array, b: Array) -> Array:
 
 
 def _nan_if_any(matrix: Array, result: Array) -> Array:
-    """Elimination can skip a NaN that lies behind a zero."""
+    """Make the result NaN for each matrix with a NaN, which elimination can skip behind a zero."""
     return jnp.where(jnp.any(jnp.isnan(matrix), (-2, -1), keepdims=True), jnp.nan, result)
 
 
@@ -48,13 +48,13 @@ def _eliminate(matrix: Array, matching: Matching) -> tuple[Extended, Extended]:
     """The inverse and the determinant of one matrix, by Gauss-Jordan elimination in place.
 
     The products of a column's entries with their transposed entries in the inverse sum to 1, and
-    the pivot is the entry with the largest. That choice does not depend on any scaling, and adds
-    no term to an entry of the inverse that is far larger than those it has already.
+    the pivot is the entry with the largest product. That choice does not depend on any scaling, and
+    adds no term to an entry of the inverse that is far larger than those it has already.
     """
     lines = jnp.arange(len(matrix), dtype=jnp.int32)
     estimates = inverse_exponents(matching)
     one, zero = extended(jnp.ones_like(matrix[0, 0])), extended(jnp.zeros_like(matrix[0, 0]))
-    # In place of a zero pivot, it cancels from the adjugate: the determinant times the inverse.
+    # This replaces a zero pivot, and cancels from the adjugate (determinant times inverse).
     infinitesimal = extended(one.mantissa, ABSENT)
 
     def step(state: _State, k: Array) -> tuple[_State, Array]:
@@ -138,7 +138,10 @@ class _Factors:
     def checked(
         self, result: Array, estimate: Array, recompute: Callable[[Array, Matching], Array]
     ) -> Array:
-        """The result of a scaled inverse, recomputed for each finite matrix where that is off."""
+        """Return `result`, recomputed for each finite matrix whose `estimate` is inaccurate.
+
+        `estimate` is the scaled inverse that `result` was computed from.
+        """
         is_finite = jnp.all(jnp.isfinite(self.stack), (-2, -1), keepdims=True)
 
         def repair(state: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -205,14 +208,14 @@ def _cofactors_by_minors(matrix: Array) -> Array:
 @jax.custom_jvp
 def _cofactors_by_lu(matrix: Array) -> Array:
     factors = _Factors(matrix.reshape(-1, *matrix.shape[-2:]))
-    # Unrefined, the inverse shares the error of a tiny pivot with the determinant, and it cancels.
+    # The inverse is left unrefined, so that a tiny pivot's error cancels against the determinant's.
     estimate, (mantissa, exponent) = factors.scaled_inverse(), factors.determinant()
     adjugate = times_power_of_two(mantissa * estimate, exponent - factors.entry_exponents.mT)
     return factors.checked(adjugate, estimate, _extended_adjugate).mT.reshape(matrix.shape)
 
 
 def _slopes_of_cofactors(tangent: Array, _: Array, matrix: Array) -> Array:
-    """The LU factors have no derivative at a singular matrix, but the minors do."""
+    """Return the cofactors' JVP, by minors or an SVD: LU has no derivative at a singular matrix."""
     if not _minors_fit(matrix):
         return cofactor_slopes(matrix, tangent)
     slopes: Array = jax.jvp(_cofactors_by_minors, (matrix,), (tangent,))[1]

@@ -21,7 +21,7 @@ class Response(NamedTuple):
 
 
 def _neighbours(x: Array, radius: int) -> Array:
-    """The other channels in each channel's window, along a new axis 2, with zeros for the rest."""
+    """Gather the other channels of each channel's window along a new axis 2, padded with zeros."""
     channels = x.shape[1]
     width = min(2 * radius + 1, channels)
     centres = np.arange(channels)[:, None]
@@ -32,7 +32,7 @@ def _neighbours(x: Array, radius: int) -> Array:
 
 
 class _Window:
-    """Each element's window, in units that bring the terms of bias + alpha * S near 1."""
+    """Each element's window, scaled so that the terms of bias + alpha * sum(x²) are near 1."""
 
     def __init__(self, response: Response, x: Array) -> None:
         radius, bias, alpha, beta = response
@@ -47,7 +47,7 @@ class _Window:
 
         def rescale(values: Array, scale: Array) -> Array:
             if 0 < root_alpha < 1:
-                # Up first and down last, so that no step underflows.
+                # Scale up first and down last, so that no step underflows.
                 return values * jnp.maximum(scale, 1) * root_alpha * jnp.minimum(scale, 1)
             return values * scale * root_alpha if root_alpha else values * root_alpha
 

@@ -48,7 +48,7 @@ def _class_errors(logits: Array, labels: Array) -> Array:
 def _cross_entropy(weight: float, logits: Array, labels: Array) -> Array:
     """The loss of each row times `weight`, with the contract's fixed backward rule."""
     distribution = Distribution(logits, (1,))
-    # A gap between finite logits can overflow although its weighted share does not.
+    # The difference of finite logits can overflow although its term in the loss does not.
     overflows = jnp.isinf(distribution.peak - logits)
     halving = jnp.where(overflows, 0.5, jnp.ones((), logits.dtype))
     gaps = distribution.peak * halving - logits * halving

@@ -19,7 +19,8 @@ _NONE = -1
 class Matching(NamedTuple):
     """One entry from each row and column of a matrix, chosen for the largest product.
 
-    Less the exponents of its row and column, no weight exceeds 0, and the chosen ones equal it.
+    A weight is an entry's exponent. After the exponents of its row and column are subtracted, no
+    weight exceeds 0, and the chosen ones are 0.
     """
 
     weights: Array
@@ -41,7 +42,7 @@ class _Search(NamedTuple):
 def _with_row_matched(
     weights: Array, new_row: Array, owners: Array, exponents: Array
 ) -> tuple[Array, Array]:
-    """One step of the Hungarian method: the owners and exponents of the columns after it."""
+    """Match one more row by the Hungarian method. Return the columns' new owners and exponents."""
     lines = jnp.arange(len(owners), dtype=jnp.int32)
 
     def visit(search: _Search) -> _Search:
@@ -72,7 +73,7 @@ def _with_row_matched(
 
 
 def best_matching(matrix: Array) -> Matching:
-    """The matching of one square matrix."""
+    """Return the maximum-weight matching of the rows and columns of one square matrix."""
     weights = jnp.where(matrix == 0, ABSENT, exponent_of(matrix))
     columns = jnp.max(weights - jnp.max(weights, 1, keepdims=True), 0)
     (owners, columns), _ = lax.scan(
@@ -88,7 +89,7 @@ def inverse_permutation(order: Array) -> Array:
 
 
 def inverse_exponents(matching: Matching) -> Array:
-    """About the exponents of the inverse if nothing cancels: heaviest paths, by Floyd-Warshall."""
+    """Estimate the inverse's exponents if nothing cancels, as heaviest paths (Floyd-Warshall)."""
     weights, owners, rows, columns = matching
     paths = lax.fori_loop(
         0,

@@ -38,7 +38,7 @@ def _check_square(x: Spec) -> None:
 
 
 def _as_stack(x: Array) -> Array:
-    """One batch axis, since each loop around a kernel adds to its compile time."""
+    """Merge the batch axes into one, since each loop around a kernel adds to its compile time."""
     return compaction.reshaped(x, (-1, *x.shape[-2:]))
 
 

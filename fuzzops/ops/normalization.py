@@ -78,8 +78,8 @@ class L2Normalize(_AlongAxis):
         squared_norm = total(x * x)
         is_floored = squared_norm < floor
 
-        # The derivative for an element that makes up most of the norm is a difference of near
-        # equals. In units of that element it is a constant, and nothing cancels.
+        # The derivative for an element that makes up most of the norm is a difference of nearly
+        # equal terms. Dividing x by that element's magnitude makes it constant, so nothing cancels.
         dominant = (x * x > 0.75 * squared_norm) & ~is_floored
         unit = total(jnp.where(dominant, jnp.abs(x), 0))
         x = jnp.where(dominant, jnp.sign(x), x / jnp.where(unit > 0, unit, 1))
@@ -128,7 +128,10 @@ class LRNGrad(_LocalResponse):
 
 @jax.custom_jvp
 def _standardize_pair(deviation: Array, epsilon: Array) -> Array:
-    """A batch of two deviates by ±d, so the general derivative would cancel down to epsilon."""
+    """Standardise a batch of two, whose deviations are ±d.
+
+    It has a JVP of its own, because the general derivative would cancel down to epsilon.
+    """
     return deviation * lax.rsqrt(deviation * deviation + epsilon)
 
 
@@ -146,7 +149,7 @@ def _standardize_batch(x: Array, epsilon: float) -> tuple[Array, Array, Array]:
     # Clipping makes the mean of a constant channel exact.
     mean = jnp.clip(floats.mean(values, axes, count), lowest, highest)
 
-    # Deviations are measured in a power of two near their spread, so that squares stay in range.
+    # Deviations are divided by a power of two near their spread, so that squares stay in range.
     least_spread = _root_in_range(epsilon, x)
     exponent = floats.exponent_of(jnp.maximum(highest - lowest, least_spread))
     scale, unit = floats.power_of_two(-exponent, x), floats.power_of_two(exponent, x)

@@ -40,7 +40,7 @@ class _Pool(Primitive):
         return self._pooled(x)
 
     def _first_maxima(self, x: Array) -> tuple[Array, Array]:
-        """Each window's first maximum, and its position in the flattened channel."""
+        """Return each window's first maximum, and its position in the flattened channel."""
         batch, channels, height, width = x.shape
         rows, columns = self._windows.cells(x.shape, self._padding(x.shape))
         # Padding repeats the nearest real cell, so it cannot win even against -inf.

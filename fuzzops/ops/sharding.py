@@ -1,4 +1,4 @@
-"""Strategies, which say into how many slices each axis of each input is cut, and their meshes."""
+"""Sharding strategies, which give the number of slices on each input axis, and their meshes."""
 
 import math
 from collections.abc import Mapping
@@ -27,7 +27,10 @@ def parse(strategy: object) -> Strategy:
 
 
 def check(strategy: Strategy, arguments: Mapping[str, Any]) -> None:
-    """An input that is no tensor has rank 0. A sequence's entry holds for each of its tensors."""
+    """Check that a strategy has an entry for each input, whose counts divide that input's axes.
+
+    An input that is not a tensor has rank 0. A sequence's entry applies to each of its tensors.
+    """
     if len(strategy) != len(arguments):
         raise WrongValue("the strategy", f"of length {len(arguments)}, as the inputs are", strategy)
     for counts, (name, argument) in zip(strategy, arguments.items()):
@@ -56,7 +59,7 @@ def distribute(strategy: Strategy, operands: list[Any]) -> list[Any]:
 
 
 def on_mesh(tensor: Any) -> Any:
-    """The tensor as an input of a sharded program, which takes none from other devices."""
+    """Move a tensor onto the mesh if it is committed elsewhere, which a sharded program rejects."""
     is_elsewhere = (
         isinstance(tensor, jax.Array) and tensor.committed and tensor.devices() != {*jax.devices()}
     )
@@ -64,7 +67,10 @@ def on_mesh(tensor: Any) -> Any:
 
 
 def _layout(counts: Shape) -> NamedSharding:
-    """One program has one set of devices, so all strategies share a mesh of prime-sized axes."""
+    """Return the sharding that cuts each axis into its count of slices.
+
+    One program has one set of devices, so all strategies share a mesh of prime-sized axes.
+    """
     devices = jax.devices()
     if math.prod(counts) > len(devices):
         raise WrongValue(

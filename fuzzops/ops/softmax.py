@@ -15,8 +15,8 @@ _Weighed = tuple[Array, Array, Array]
 class Distribution:
     """softmax(logits) over `axes`, in forms that stay accurate when one class has all the mass.
 
-    The share of such a class is 1 - tiny, and the usual formulas lose the tiny part, in values
-    and derivatives alike. So logits are measured from that class, which makes its own
+    The probability of such a class is 1 - tiny, and the usual formulas lose the tiny part, in
+    values and derivatives alike. So logits are measured from that class, which makes its own
     weight the constant 1, and the other weights are summed without it.
     """
 
@@ -26,7 +26,7 @@ class Distribution:
         self._dominant = leads & (self._others < 1)
 
     def log_total(self) -> Array:
-        """logsumexp(logits) - peak, as a value only: its gradient omits a dominant class."""
+        """Return logsumexp(logits) - peak, for its value: its gradient omits a dominant class."""
         return jnp.log1p(self._others)
 
     def log_probabilities(self) -> Array:
@@ -42,7 +42,7 @@ class Distribution:
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _weigh(axes: Shape, shifted: Array, leads: Array) -> _Weighed:
-    """The logits, their exponentials, and the sum of those less 1."""
+    """Return the shifted logits, their exponentials, and the sum of the exponentials minus 1."""
     # Where the logits are products, XLA fuses them into the subtraction of their rounded peak,
     # which leaves the peak's rounding error in place of 0. That can be enough to overflow exp.
     shifted = jnp.where(leads & ~jnp.isnan(shifted), 0, jnp.minimum(shifted, 0))
@@ -55,7 +55,8 @@ def _weigh_jvp(
     axes: Shape, primals: tuple[Array, Array], tangents: tuple[Array, Array]
 ) -> tuple[_Weighed, _Weighed]:
     _, weights, others = results = _weigh(axes, *primals)
-    # Only a dominant class is held still: any other would collect the rounding of all the rest.
+    # Tangents are taken relative to the leading class only if it is dominant. Otherwise it would
+    # collect the rounding errors of all the rest.
     dominant = primals[1] & (others < 1)
     origin = jnp.sum(jnp.where(dominant, tangents[0], 0), axes, keepdims=True)
     change = jnp.where(dominant, 0, tangents[0] - origin)
@@ -63,7 +64,7 @@ def _weigh_jvp(
 
 
 def _first_maximum(x: Array, axes: Shape) -> tuple[Array, Array]:
-    """The maximum over `axes`, which are kept, and flags on its first place. NaN is largest."""
+    """Return the maximum over `axes` (kept), and a mask of its first occurrence. NaN is largest."""
     axes = tuple(sorted(axis % x.ndim for axis in axes))
     sizes = [size if axis in axes else 1 for axis, size in enumerate(x.shape)]
     count = math.prod(sizes)

@@ -1,4 +1,4 @@
-"""The gamma function's relatives."""
+"""Operators built on the gamma function."""
 
 from collections.abc import Callable
 
@@ -16,7 +16,10 @@ __all__ = ["DiGamma", "IGamma", "LBeta", "LGamma"]
 
 
 def _on_vectors(function: Callable[[Array, Array], Array], x: Array, y: Array) -> Array:
-    """XLA compiles a kernel apart for each costly step that it can move before a broadcast."""
+    """Apply an elementwise function to x and y, broadcast and flattened first.
+
+    XLA compiles a separate kernel for each costly step that it can move before a broadcast.
+    """
     x, y = jnp.broadcast_arrays(x, y)
     return function(x.ravel(), y.ravel()).reshape(x.shape)
 

@@ -1,6 +1,6 @@
 """Mutable state, and how its reads and writes pass through JAX's transformations.
 
-A transformation of ours runs its function in a `Frame`. The frame holds back writes and summaries,
+A transformation of ours runs its function in a `Frame`. The frame defers writes and summaries,
 so that they leave the trace as results and are applied once. A caller's own transformation has no
 frame, so nothing that was made outside it may be changed inside it.
 """
@@ -26,7 +26,7 @@ _trace_state: Callable[[], object] = get_opaque_trace_state
 with jax.core.eval_context():
     _NO_TRACE = _trace_state()
 
-# Orders operators, networks and variables by age, to tell which ones a trace made itself.
+# Numbers operators, networks and variables in order of creation, to tell which ones a trace made.
 next_serial = itertools.count().__next__
 
 
@@ -57,7 +57,10 @@ def needs_x64(value: object) -> bool:
 
 
 def allowing_64_bits(needed: bool = True) -> AbstractContextManager[object]:
-    """Turns 64-bit types on, unless a caller's transformation has settled the width."""
+    """Return a context that turns 64-bit types on, except under a caller's transformation.
+
+    Such a transformation has already fixed the width of its types.
+    """
     return jax.enable_x64(True) if needed and has_full_contract() else nullcontext()
 
 
@@ -85,7 +88,10 @@ class Recording:
 
 
 class Frame:
-    """One run of a function under a transformation of ours. Make it outside, enter it inside."""
+    """One run of a function under a transformation of ours.
+
+    Create the frame outside the transformation, and enter it inside.
+    """
 
     def __init__(self, *, abstract: bool = False, infers: bool = False) -> None:
         self.parent = parent = FRAME.get()
@@ -97,7 +103,7 @@ class Frame:
         self.has_64_bits = False
         self.values: dict[Variable, jax.Array] = {}
         self.written: dict[Variable, jax.Array] = {}
-        # It takes summaries only if it can hand them on.
+        # The frame accepts summaries only if it can pass them on.
         takes = self.infers or self.home == _NO_TRACE or _recordings_at(self.home)
         self.recording = Recording(home=self.home if takes else None)
         # The operators, networks and variables that were used, by id.
@@ -154,7 +160,7 @@ class Variable:
 
     @property
     def value(self) -> jax.Array:
-        """The tensor that it holds at this point of the program."""
+        """The variable's value at this point of the program."""
         frame = FRAME.get()
         while frame is not None:
             if self in frame.values:
@@ -183,12 +189,12 @@ class Variable:
         Variable.__init__(self, as_array(self._value))
 
 
-# While there are none, no network need be searched for one.
+# The live 64-bit variables. While there are none, no network need be searched for one.
 WIDE_VARIABLES: weakref.WeakValueDictionary[int, Variable] = weakref.WeakValueDictionary()
 
 
 def as_array(tensor: Any) -> jax.Array:
-    """A tensor's present value, safe from later writes to it."""
+    """Return a tensor's current value as a JAX array, which later writes to it do not change."""
     if isinstance(tensor, Variable):
         return tensor.value
     if isinstance(tensor, jax.Array):
@@ -209,7 +215,7 @@ def record_summary(summary: Summary, who: str) -> None:
 
 @dataclass(frozen=True)
 class Padded:
-    """What stands for a vector of data-dependent length while a program is compiled."""
+    """A vector of data-dependent length during tracing: its padded elements and true length."""
 
     elements: jax.Array
     length: jax.Array

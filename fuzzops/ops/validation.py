@@ -20,7 +20,7 @@ _struct: Callable[..., jax.ShapeDtypeStruct] = jax.ShapeDtypeStruct
 
 @dataclass(frozen=True, slots=True)
 class Spec:
-    """All that inference knows of a tensor."""
+    """A tensor's shape and dtype, which is all that inference knows of it."""
 
     shape: Shape
     dtype: DType
@@ -56,7 +56,7 @@ class WrongValue(Violation):
 
 @contextmanager
 def reported_as(operator: object, *, any_error: bool = False) -> Iterator[None]:
-    """Puts the operator's name on violations, and with `any_error` on plain errors too."""
+    """Prefix the operator's name to violations, and with `any_error` to plain errors too."""
     name = type(operator).__name__
     try:
         yield
@@ -74,7 +74,7 @@ def as_structs(specs: Any) -> Any:
 
 
 def as_specs(outputs: Any) -> Any:
-    """What a user's inference returned, in the one spelling that compares and hashes."""
+    """Check what a user's `infer_outputs` returned, and convert it to canonical, hashable Specs."""
     if outputs is None:
         raise WrongType("the result of infer_outputs", "a Spec or a tuple of them", None)
     if isinstance(outputs, tuple | list):
@@ -85,7 +85,7 @@ def as_specs(outputs: Any) -> Any:
 
 
 def describe(value: object) -> str:
-    """A short account of a value and its type, for an error message."""
+    """Describe a value and its type briefly, for an error message."""
     if isinstance(value, type):
         return f"the type {value.__name__}"
     if isinstance(value, np.dtype):

@@ -55,14 +55,14 @@ class Windows:
         return rows[:, None, :, None], columns[None, :, None, :]
 
     def positions(self, image: Shape, padding: Shape) -> Array:
-        """`cells` as indices into a flat channel. All padding has the index just past its end."""
+        """Return `cells` as indices into a flat channel. Padding gets the index past its end."""
         height, width = image[2:]
         rows, columns = self.cells(image, padding)
         is_real = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
         return jnp.where(is_real, rows * width + columns, height * width)
 
     def gather(self, x: Array, padding: Shape) -> Array:
-        """All windows, padded with zeros: (kernel height, kernel width, H', W', N, C)."""
+        """Return all windows, zero-padded, as (kernel height, kernel width, H', W', N, C)."""
         # With pixels leading, each index moves one contiguous block.
         pixels = x.transpose(2, 3, 0, 1).reshape(-1, *x.shape[:2])
         pixels = jnp.pad(pixels, ((0, 1), (0, 0), (0, 0)))

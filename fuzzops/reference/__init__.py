@@ -1,4 +1,4 @@
-"""A NumPy twin of every primitive, written from the operator contract alone."""
+"""A NumPy reference for every primitive, written from the operator contract alone."""
 
 from fuzzops.reference import (
     arrays,

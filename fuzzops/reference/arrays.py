@@ -47,7 +47,7 @@ def _truncate(x: Array, dtype: DType) -> Array:
 
 
 def _round_to_odd(x: Array) -> Array:
-    """int64 as float64 such that rounding it further gives what one rounding would."""
+    """Convert int64 to float64 with round-to-odd, so that a later cast does not round twice."""
     sticky = ((x >> 11) | (x & 0x7FF != 0)) << 11
     return np.where((x > 2**53) | (x < -(2**53)), sticky, x).astype(FLOAT64)
 

@@ -1,4 +1,4 @@
-"""The record that holds one operator's NumPy twin."""
+"""The record that holds one operator's NumPy reference."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,20 +24,21 @@ class OperatorReference:
     """`(cotangent, *inputs, **attrs)` gives a tuple with one gradient per input.
 
     The cotangent is shaped like `forward`'s result, with None for an output that is not a
-    float. A gradient is None where the contract asks for none. None: nothing is differentiated.
+    float. A gradient is None where the contract asks for none. An operator that is not
+    differentiated has no `vjp`.
     """
 
     dtypes: Callable[..., Any] | None = None
-    """The dtype of all outputs, or a tuple with one each, from inputs in their own dtypes.
+    """Gives the dtype of all outputs, or a tuple with one each, from inputs in their own dtypes.
 
-    None: that of the first tensor input, after conversion.
+    Without it, the outputs have the dtype of the first tensor input, after conversion.
     """
 
     convert: Callable[..., tuple[Any, ...]] | None = None
-    """Implicit conversion: takes the inputs alone, and runs before every other function."""
+    """Applies implicit conversion. It takes the inputs alone, and runs before the other fields."""
 
     exact: bool = False
-    """The output only moves, selects, compares or casts values: no rounding but the last."""
+    """The operator only moves, selects, compares or casts values, so only its result is rounded."""
 
     elementwise: bool = False
     """Each output element depends only on the input elements that broadcast to it."""

@@ -26,7 +26,7 @@ def _is_float_tensor(value: Any) -> bool:
 
 
 def define(forward: Function, vjp: Function | None = None, **fields: Any) -> OperatorReference:
-    """A record that gives arrays even at rank 0, and gradients only where floats come in.
+    """Build a reference that returns arrays even at rank 0, and gradients only given a float input.
 
     `vjp` may leave out the gradients of trailing constant inputs.
     """
@@ -44,7 +44,7 @@ def define(forward: Function, vjp: Function | None = None, **fields: Any) -> Ope
 
 
 def unary(function: Function, slope: Function, *, exact: bool = False) -> OperatorReference:
-    """An elementwise operator. `slope` gives NaN where there is no derivative."""
+    """Build an elementwise reference. `slope` gives the derivative, or NaN where there is none."""
 
     def vjp(dout: Array, x: Array, **attrs: Any) -> tuple[Array]:
         slopes = np.asarray(slope(x), x.dtype)
@@ -58,10 +58,10 @@ def zero_gradient(dout: Array, x: Array, **attrs: Any) -> tuple[Array]:
 
 
 def movement(forward: Function) -> OperatorReference:
-    """An operator that only copies elements of its first input, and fills in zeros."""
+    """Build the reference of an operator that only copies its first input's elements, or zeros."""
 
     def vjp(dout: Array, x: Array, *constants: Any, **attrs: Any) -> tuple[Array]:
-        # Moving the elements' serial numbers shows where each one went. Filling is number 0.
+        # Applying the operator to 1, 2, ... shows where each element went. A filled-in zero is 0.
         sources = forward(np.arange(1, x.size + 1).reshape(x.shape), *constants, **attrs)
         sums = np.bincount(np.ravel(sources), np.ravel(dout), minlength=x.size + 1)
         return (sums[1:].reshape(x.shape).astype(x.dtype),)

@@ -1,4 +1,4 @@
-"""Tests of random flags that a sound generator all but never fails.
+"""Statistical tests of random masks, which a sound generator almost never fails.
 
 By Bernstein's inequality, a count of n independent flags, each set with probability p, lies t or
 more from np with probability at most 2 exp(-t^2 / (2np(1 - p) + 2t/3)). `excess` takes the t at
@@ -20,7 +20,7 @@ _RESOLUTION = 2.0**-21  # A generator may round a probability, as float32's unif
 
 
 def excess(flags: Array, probability: float) -> int:
-    """By how much the count of set flags lies outside what chance explains."""
+    """Return how far the count of set flags lies outside Bernstein's bound, or 0 if inside it."""
     if probability == 1:
         return flags.size - int(np.count_nonzero(flags))
     variance = flags.size * (probability * (1 - probability) + _RESOLUTION)
@@ -30,14 +30,14 @@ def excess(flags: Array, probability: float) -> int:
 
 
 def bias(masks: Sequence[Array], keep_prob: float) -> Array:
-    """The excess in all the masks, in each half of them, and at each bit of a byte."""
+    """Return the `excess` of kept elements: overall, in each half, and at each bit of a byte."""
     rows = _rows(masks)
     parts = [rows, *np.array_split(rows, 2, axis=1), *(rows[:, bit::8] for bit in range(8))]
     return np.array([excess(each, keep_prob) for each in parts], INT32)
 
 
 def dependence(masks: Sequence[Array], keep_prob: float) -> Array:
-    """The most that agreements exceed chance: of two masks, of neighbours, and of two halves."""
+    """Return the worst `excess` of equal flags: between masks, neighbours, and a mask's halves."""
     rows = _rows(masks)
     half = rows.shape[1] // 2
     pairs = [

@@ -45,11 +45,11 @@ class _Convolution:
         self.y_shape = (self._batch, filters, *self._windows.count)
 
     def _filters(self, w: Array) -> Array:
-        """(group, filter, tap)"""
+        """Reshape the weights to (group, filter, tap)."""
         return as_factor(w).reshape(self._groups, len(w) // self._groups, -1)
 
     def _columns(self, images: Array) -> Array:
-        """Patches as (N, group, tap, position), or outputs as (N, group, filter, position)."""
+        """Reshape patches to (N, group, tap, position), outputs to (N, group, filter, position)."""
         rows, columns = self._windows.count
         return as_factor(images).reshape(self._batch, self._groups, -1, rows * columns)
 
@@ -82,7 +82,9 @@ class _Convolution:
 
 
 def _apply(product: Function, image: Array, weights: Array, count_weights: Function) -> Array:
-    """Masks where a non-finite weight meets padding, which a kernel may multiply or skip.
+    """Return `product(image, weights)`, masked where a non-finite weight meets padding.
+
+    A kernel may either multiply by the padding or skip it.
 
     `count_weights` sums a tensor like `weights` over all that each result element would use if
     the image had no edges and no gaps.
@@ -118,7 +120,7 @@ def _backprop_input_vjp(ddx: Array, dout: Array, w: Array, x_size: Any, **attrs:
 def _as_grouped(
     x: Array, w: Array, *, channel_multiplier: int, group: int = 1, **attrs: Any
 ) -> tuple[Array, dict[str, Any]]:
-    """The weight and attributes of the Conv2D that has one group per channel."""
+    """Return the weight and attributes of the equivalent Conv2D, with one group per channel."""
     require(x.ndim == w.ndim == 4, "x and w must have rank 4")
     channels, multiplier = x.shape[1], int(channel_multiplier)
     require(w.shape[:2] in ((multiplier, channels), (1, channels)), "w does not fit x")

@@ -1,4 +1,4 @@
-"""The user-defined primitives that programs call."""
+"""References for the user-defined primitives that generated programs call."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,11 +11,11 @@ from fuzzops.reference.conversion import convert
 from fuzzops.reference.shapes import require
 from fuzzops.reference.tape import Tape, Value
 
-# Its backward rule is not the derivative, which shows whether the rule is used.
+# VirtualLoss's backward rule differs from its derivative, which shows whether the rule is used.
 _VIRTUAL_LOSS = define(
     lambda x, slope: x.sum(), lambda dout, x, slope: (np.full_like(x, slope) * dout,)
 )
-# Its result shows which derived attribute the kernel got.
+# Probe's result shows which derived attribute the kernel got.
 _PROBE = define(
     lambda first, second: first + first.dtype.type(sum(second.shape)),
     lambda dout, first, second: (dout,),
@@ -26,7 +26,7 @@ _CONVERTED = define(
 
 
 def _receiver(tape: Tape, *inputs: Any, groups: str, writable: Sequence[int]) -> list[Value]:
-    """Each input as converted. One that stays a Python number gives its kind and its value."""
+    """Return the inputs as converted. One that stays a Python number gives [type index, value]."""
     received = list(inputs)
     for group in set(groups):
         positions = [at for at, each in enumerate(groups) if each == group]

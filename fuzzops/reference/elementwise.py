@@ -29,7 +29,7 @@ def _sigmoid_slope(x: Array) -> Any:
 
 
 def _gelu_logit(x: Array) -> Any:
-    """2u, since (1 + tanh u) / 2 is sigmoid(2u), which does not cancel."""
+    """Return 2u, since Gelu's gate (1 + tanh u) / 2 is sigmoid(2u), which does not cancel."""
     return _GELU_SCALE * x * (1 + _GELU_CUBIC * x * x)
 
 
@@ -49,7 +49,7 @@ def _round(x: Array) -> Array:
 
 
 def _binary(function: Function, terms: Function, **fields: Any) -> OperatorReference:
-    """`terms(dout, x, y)` gives both gradients in the output's shape."""
+    """Build a binary reference. `terms(dout, x, y)` gives both gradients in the output's shape."""
 
     def vjp(dout: Array, x: Array, y: Array) -> tuple[Array, Array]:
         dx, dy = terms(dout, x, y)

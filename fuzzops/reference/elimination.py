@@ -15,18 +15,18 @@ from fuzzops.reference.precision import is_precise
 # The condition number past which float64 elimination is doubtful.
 _DOUBTFUL = 1e4
 
-# What one call may spend, since the oracle makes up to a hundred for a case.
+# The cost limits of one call, since the oracle makes up to a hundred calls for a case.
 _EXACT_MICROSECONDS = 2_000
 _MINOR_OPERATIONS = 100_000
 
 # Stands for the exponent of 0, and is below that of any product of entries.
 _NO_ENTRY = -(2**24)
-# The exponent of a pivot's weight stops here, so that any entry is a better pivot than 0.
+# The lowest exponent of a pivot's weight, so that any entry is a better pivot than 0.
 _LEAST_WEIGHT = np.finfo(np.longdouble).minexp // 2
 
 
 def _equilibrated(exponents: Array) -> tuple[Array, Array]:
-    """The powers of two that bring each row's largest entry to 1, and then each column's."""
+    """Return the exponents that scale each row's largest entry to 1, and then each column's."""
     rows = exponents.max(-1, keepdims=True)
     rows = np.where(rows == _NO_ENTRY, 0, rows)
     columns = (exponents - rows).max(-2, keepdims=True)
@@ -34,7 +34,7 @@ def _equilibrated(exponents: Array) -> tuple[Array, Array]:
 
 
 def _scaling(matrices: Array) -> tuple[Array, Array, Array, Array]:
-    """Powers of two for the rows and the columns that bring the determinant's largest term to 1.
+    """Return row and column exponents that scale the determinant's largest term to 1.
 
     Also gives the exponent of the largest term in each entry of the scaled inverse, and flags the
     matrices whose determinant has any term without a zero.
@@ -89,7 +89,7 @@ def _gauss_jordan(matrices: Array, largest_terms: Array) -> tuple[Array, Array]:
 
 
 def _exact_determinant(matrix: Array) -> Any:
-    """Bareiss's elimination, which stays within the integers."""
+    """Compute the determinant exactly by Bareiss's elimination, which stays within the integers."""
     ratios = [[value.as_integer_ratio() for value in row] for row in matrix.astype(float).tolist()]
     scales = [max(bottom for _, bottom in row) for row in ratios]
     rows = [[top * (scale // bottom) for top, bottom in row] for row, scale in zip(ratios, scales)]
@@ -109,14 +109,14 @@ def _exact_determinant(matrix: Array) -> Any:
 
 
 def _exact_microseconds(matrices: Array) -> Any:
-    """About what `_exact_determinant` takes. Its integers grow with the range within each row."""
+    """Estimate the time of `_exact_determinant`, whose integers grow with each row's range."""
     n, exponents = matrices.shape[-1], np.frexp(matrices)[1]
     bits = (53 + exponents.max(-1) - np.minimum(exponents.min(-1), 53)).sum(-1)
     return 15 + n * n + n**3 / 10 * (1 + (bits / 600) ** 2)
 
 
 class Elimination:
-    """One elimination of a stack shaped (count, n, n), and all that follows from it."""
+    """Gauss-Jordan elimination of a stack shaped (count, n, n), and the results derived from it."""
 
     def __init__(self, matrices: Array) -> None:
         self._matrices = matrices
@@ -150,7 +150,7 @@ class Elimination:
         return np.ldexp(inverse, -self._column_powers.mT - self._row_powers.mT)
 
     def determinant(self) -> Any:
-        """In long double, for its range."""
+        """Return the determinants, in long double for its range."""
         values = np.ldexp(self._pivots.prod(-1, dtype=np.longdouble), self._power)
         if self._precise:
             doubtful = np.flatnonzero(self._condition > _DOUBTFUL)
@@ -160,7 +160,7 @@ class Elimination:
         return values
 
     def cofactors(self) -> Any:
-        """The determinant's derivative, in long double. Singular matrices have one too."""
+        """Return the cofactors (the determinant's derivative) in long double, even if singular."""
         values = self.determinant()[:, None, None] * self.inverse().mT
         hard = self._condition > _DOUBTFUL
         if hard.any():
@@ -182,7 +182,7 @@ class Elimination:
     def _spectral_cofactors(self, which: Array) -> Any:
         scaled = self._scaled[which].astype(FLOAT64)
         u, spectrum, vt = np.linalg.svd(scaled)
-        # A value that is mere rounding stands for 0, or scaling back would blow it up.
+        # Singular values that are mere rounding error become 0, or unscaling would blow them up.
         spectrum[spectrum < 2.0**-50 * spectrum[:, :1]] = 0
         own = np.eye(spectrum.shape[-1], dtype=bool)
         products = np.where(own, 1, spectrum[:, None, :]).prod(-1, dtype=np.longdouble)

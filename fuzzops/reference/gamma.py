@@ -103,7 +103,7 @@ def gamma_density(a: Array, x: Array) -> Any:
 
 
 def lbeta(x: Array, y: Array) -> Any:
-    """Stirling's series stands in for each large lgamma, so that they cancel on paper."""
+    """Return log B(x, y). Stirling's series replaces large lgammas, so they cancel analytically."""
     low, high = np.minimum(x, y), np.maximum(x, y)
     growth = np.log1p(low / high)
     shared = _stirling_remainder(high) - _stirling_remainder(low + high) - high * growth
@@ -118,7 +118,7 @@ def lbeta(x: Array, y: Array) -> Any:
 
 
 def lbeta_slope(x: Array, y: Array) -> Any:
-    """digamma(x) - digamma(x + y), subtracted term by term, for y may be far below x."""
+    """Return digamma(x) - digamma(x + y), subtracted term by term since y may be far below x."""
     recurrence = sum(1 / (x + step) / (1 + (x + step) / y) for step in range(_ASYMPTOTIC))
     shifted = x + _ASYMPTOTIC
     growth = np.log1p(y / shifted)

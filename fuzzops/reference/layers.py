@@ -10,7 +10,7 @@ from fuzzops.reference.tape import Tape, Value
 from fuzzops.reference.windows import pair
 
 Initialisers = dict[str, tuple[tuple[int, ...], Any]]
-"""By the name of each Parameter, its shape and its initialiser."""
+"""Maps each Parameter's name to its shape and its initialiser."""
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Conv2d(Layer):
         return y if bias is None else self.tape.apply("BiasAdd", y, bias)[0]
 
     def pad_list(self, x: Value) -> tuple[int, ...]:
-        """(top, bottom, left, right)"""
+        """Return the padding applied to x, as (top, bottom, left, right)."""
         if self.attrs.get("pad_mode", "same").lower() != "same":
             return (ints(self.attrs.get("padding", 0)) * 4)[:4]
         steps = (pair(self.attrs.get(name, 1)) for name in ("kernel_size", "stride", "dilation"))

@@ -50,7 +50,7 @@ def _cross_entropy_vjp(douts: tuple[Array, Any], logits: Array, labels: Array) -
 
 
 def _one_hot(logits: Array, labels: Array) -> tuple[Array, Array]:
-    """The labels as rows of flags, and a column that marks those out of range."""
+    """Return the labels one-hot, and a column that flags the labels that are out of range."""
     require(logits.ndim == 2, "logits must have rank 2")
     require_shape(labels, logits.shape[:1])
     chosen = labels[:, None] == np.arange(logits.shape[1])

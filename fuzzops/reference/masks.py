@@ -1,4 +1,4 @@
-"""Marks the elements of a result that no kernel can be held to."""
+"""Masks for the unspecified elements of a result, where a kernel may return anything."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from fuzzops.core.dtypes import FLOAT16, Array
 
 
 def masked(values: Any, unspecified: Any) -> Array:
-    """Adds to the mask of `values`. Gives a plain array where there is nothing to mask."""
+    """Add `unspecified` to the mask of `values`. A plain array stays plain if nothing is masked."""
     if not np.any(unspecified):
         plain: Array = np.asanyarray(values)
         return plain
@@ -17,15 +17,18 @@ def masked(values: Any, unspecified: Any) -> Array:
 
 
 def flushing_below(limits: Any) -> float:
-    """Below this, a number's last digits are subnormal. Those of float16 are not flushed."""
+    """Return the magnitude below which flushing subnormals to zero costs a number its last digits.
+
+    It is 0 for float16, whose subnormals are not flushed.
+    """
     return 0.0 if limits.dtype == FLOAT16 else float(limits.tiny) / float(limits.eps)
 
 
 def mask_nan(gradient: Any) -> Array:
-    """For a gradient that comes out as NaN exactly where there is no derivative."""
+    """Mask the NaNs of a gradient that is NaN exactly where there is no derivative."""
     return masked(gradient, np.isnan(gradient))
 
 
 def mask_unless_nan(values: Array, unspecified: Any, nan_input: Any) -> Array:
-    """Masks, except where a NaN among the inputs settles the result as NaN."""
+    """Mask the `unspecified` elements, except where a NaN input requires the result to be NaN."""
     return masked(values, unspecified & ~(nan_input & np.isnan(values)))

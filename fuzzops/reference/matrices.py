@@ -50,7 +50,7 @@ def _diag(x: Array) -> Array:
 
 
 def _eliminate(x: Array) -> tuple[Elimination, Any]:
-    """Also flags, shaped (..., 1, 1), the matrices that are not finite and were left out."""
+    """Return x's Elimination, and flags shaped (..., 1, 1) for the non-finite matrices left out."""
     require(x.ndim >= 2 and x.shape[-1] == x.shape[-2], "x must hold square matrices")
     left_out = ~np.isfinite(x).all((-2, -1), keepdims=True)
     finite = np.where(left_out, np.eye(x.shape[-1], dtype=x.dtype), x)

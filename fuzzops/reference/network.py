@@ -1,4 +1,4 @@
-"""A blueprint evaluated in NumPy."""
+"""The NumPy evaluation of a blueprint, which describes a network and the steps that drive it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -40,7 +40,7 @@ class Network:
         return self._parameters.get(name) or self._values[name]
 
     def declare(self, node: Node) -> None:
-        """What the constructor does for a node."""
+        """Create a node's input, Parameter or layer, as the network's constructor does."""
         if node.kind == "input":
             self._values[node.name] = self._inputs[node.name] = self._given(node.value)
         elif node.kind == "Parameter":
@@ -57,7 +57,7 @@ class Network:
                 layer.parameters[name] = self._tape.given(values, FLOAT32)
 
     def execute(self, node: Node) -> None:
-        """What `construct` does for a node."""
+        """Evaluate a node, as the network's `construct` does."""
         operands = [self[each] if isinstance(each, str) else each for each in node.inputs]
         if node.style == "infix" and self._parameters.keys().isdisjoint(node.reads):
             dtypes = {each.dtype for each in operands}
@@ -103,7 +103,7 @@ class Network:
         outputs = self._call(blueprint)
         require(any(is_float(each.dtype) for each in inputs), "nothing has a gradient")
         require(all(is_float(each.dtype) for each in outputs), "the outputs must be floats")
-        # They move like a supplied sensitivity, which stands for rounding in a backward pass.
+        # The ones are perturbed like a supplied sensitivity, to model rounding in a backward pass.
         ones = [
             replace(self._tape.given(np.ones(each.data.shape), each.dtype), rounded=True)
             for each in outputs
@@ -117,7 +117,7 @@ class Network:
         return self._tape.gradients(outputs, sensitivities, inputs)
 
     def _infer(self, blueprint: Blueprint) -> None:
-        """It leaves nothing behind but its call sites."""
+        """Model `infer`: run the network, then undo all its effects except the call sites."""
         states = [self._parameters, *(each.parameters for each in self._layers.values())]
         before, summaries = list(map(dict, states)), list(self.summaries)
         self._call(blueprint)
@@ -126,7 +126,7 @@ class Network:
             state.update(old)
 
     def step(self, blueprint: Blueprint, step: Step) -> list[Value]:
-        """What the step returns."""
+        """Run one step, and return its results."""
         if step.kind == "call":
             return self._call(blueprint)
         if step.kind == "grad":
@@ -152,7 +152,7 @@ class Network:
 
 
 def evaluate(blueprint: Blueprint, fetch: Callable[[Any], Array], tape: Tape) -> list[Value]:
-    """What each step returns, the state, what summaries recorded, and derived attributes."""
+    """Run a blueprint. Return the steps' results, the state, summaries and derived attributes."""
     network = Network(fetch, tape)
     for node in blueprint.nodes:
         network.declare(node)

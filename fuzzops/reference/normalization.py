@@ -54,7 +54,7 @@ def _l2_normalize_vjp(dout: Array, x: Array, *, axis: int = 0, epsilon: float = 
 
 
 class _LocalResponse:
-    """LRN at one input."""
+    """Local response normalisation and its gradient, at one input."""
 
     def __init__(
         self,
@@ -72,8 +72,8 @@ class _LocalResponse:
         self.others = float(bias) + self.alpha * self._neighbours(x * x)
         self.base = self.others + self.own
         self.factor = self.base**-self.beta
-        # A fractional power of a negative base is NaN. That settles nothing where rounding can
-        # change the base's sign, nor at -inf, whose power IEEE's pow and sqrt disagree on.
+        # A fractional power of a negative base is NaN. The result is unspecified where rounding
+        # can change the base's sign, and at -inf, whose power IEEE's pow and sqrt disagree on.
         negative = (self.base < 0) & (not self.beta.is_integer())
         unsettled = np.isinf(self.base) | (self.base > -_ROUNDING * abs(float(bias)))
         self.no_power = (self.base == 0) | negative & unsettled
@@ -130,7 +130,7 @@ def _channel_mean(x: Array) -> Any:
 
 
 def _statistics(x: Array, mean: Any, variance: Any, is_training: bool) -> tuple[Array, ...]:
-    """x less its mean, the mean and the variance."""
+    """Return (x - mean, mean, variance), with the batch's own statistics in training."""
     if mean is None or variance is None:
         require(is_training and mean is variance, "mean and variance are missing")
     else:

@@ -18,7 +18,7 @@ def _windows(x: Array, kernel_size: Any = 1, strides: Any = 1, pad_mode: str = "
 
 
 def _maxima(x: Array, windows: Windows) -> tuple[Array, Array]:
-    """Each window's maximum, and the lowest index within the image at which it stands."""
+    """Return each window's maximum, and the flat index of its first occurrence within the image."""
     patches = windows.gather(x, -np.inf)
     values = patches.max(_CELLS, keepdims=True)
     beyond = x[0].size

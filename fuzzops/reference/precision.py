@@ -1,4 +1,4 @@
-"""Keeps float64 results true under cancellation, long sums and overflow on the way."""
+"""Keeps float64 results accurate despite cancellation, long sums and intermediate overflow."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -12,7 +12,7 @@ from fuzzops.reference.masks import masked
 
 
 def is_precise(x: Array) -> bool:
-    """Whether this call gives expected values.
+    """Whether x is float64 or wider, which means that this call computes expected values.
 
     A call in float32 sizes the allowance. Where the textbook formula cancels, it keeps to that
     formula, so that its error is the one that a sound kernel makes.
@@ -21,12 +21,15 @@ def is_precise(x: Array) -> bool:
 
 
 def dominant(shares: Array) -> Array:
-    """Marks the share, one at most among those that sum to 1, for which 1 - share cancels."""
+    """Flag a share above 3/4, for which 1 - share cancels, in a precise call only.
+
+    The shares sum to 1, so at most one of them is flagged.
+    """
     return (shares > 0.75) & is_precise(shares)
 
 
 def total(x: Array, axes: tuple[int, ...], keepdims: bool = True) -> Array:
-    """A sum in x's dtype. NumPy adds pairwise only along a contiguous last axis."""
+    """Sum in x's dtype, along a contiguous last axis, since only there does NumPy add pairwise."""
     kept = [axis for axis in range(x.ndim) if axis not in axes]
     rows = x.transpose(*kept, *axes).reshape(*(x.shape[axis] for axis in kept), -1)
     sums = np.asarray(np.ascontiguousarray(rows).sum(-1, dtype=x.dtype))
@@ -34,7 +37,7 @@ def total(x: Array, axes: tuple[int, ...], keepdims: bool = True) -> Array:
 
 
 def sum_to(gradient: Array, like: Array) -> Array:
-    """Undoes broadcasting. A sum is masked if any of its terms is."""
+    """Sum a gradient to the shape of `like`, undoing broadcasting. A masked term masks its sum."""
     if gradient.shape == like.shape:
         return gradient
     padded = (1,) * (gradient.ndim - like.ndim) + like.shape
@@ -46,9 +49,10 @@ def sum_to(gradient: Array, like: Array) -> Array:
 
 
 def sum_gradient(terms: Array, like: Array) -> Array:
-    """`sum_to` for a gradient, whose infinite terms may be products that overflowed.
+    """Apply `sum_to` to a gradient whose infinite terms may be products that overflowed.
 
-    Against huge terms of the other sign, the sum then depends on whether they are fused into it.
+    A sum with huge terms of both signs is then masked, since it depends on whether the products are
+    fused into it.
     """
     sums, values = sum_to(terms, like), np.asarray(terms)
     if values.size == like.size or not np.isinf(values).any():
@@ -81,7 +85,7 @@ def _narrowed(result: Any) -> Any:
 
 
 def wide_range(function: Function) -> Callable[..., Any]:
-    """Computes in long double if float64 inputs are so extreme that their powers may not fit."""
+    """Make a function compute in long double if powers of its float64 inputs may not fit."""
 
     @wraps(function)
     def wrapper(*inputs: Any, **attrs: Any) -> Any:
@@ -94,7 +98,7 @@ def wide_range(function: Function) -> Callable[..., Any]:
 
 
 def accumulates(function: Function) -> Callable[..., Any]:
-    """For a sum of products: masks where the order of its terms decides if float64 overflows."""
+    """Decorate a sum of products, to mask results whose float64 overflow depends on term order."""
 
     @wraps(function)
     def wrapper(*inputs: Any, **attrs: Any) -> Any:

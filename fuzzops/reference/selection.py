@@ -25,17 +25,17 @@ _FAR = 2**62
 @dataclass(frozen=True)
 class Selection:
     places: Array
-    """Positions in the flattened array, or OUTSIDE, which finds a spare element at its end."""
+    """Positions in the flattened array, or OUTSIDE, which indexes a spare element at its end."""
 
     broken: bool = False
-    """The caller's promise about the indices does not hold."""
+    """Whether the indices break the caller's promise that they are in bounds, unique or sorted."""
 
     def read(self, x: Array, fill_value: Any = None) -> Array:
         fill = _default_fill(x.dtype) if fill_value is None else fill_value
         return masked(_with_spare(x, fill)[self.places], self.broken)
 
     def write(self, x: Array, values: Any) -> Array:
-        """Where several values go to one place, any of them may stay."""
+        """Scatter `values` into a copy of x. A place with several is masked, as any may win."""
         cells, writers = _with_spare(x), np.zeros(x.size + 1, INT64)
         sources = self._spread(np.arange(np.size(values)).reshape(np.shape(values)))
         cells[self.places], writers[self.places] = self._spread(values), sources
@@ -44,7 +44,10 @@ class Selection:
         return self._result(x, cells, contested)
 
     def combine(self, ufunc: np.ufunc, x: Array, *values: Any, limits: Any = None) -> Array:
-        """For a product, `limits` is the `finfo` of the working precision."""
+        """Scatter `values` into a copy of x with `ufunc.at`.
+
+        For a product, `limits` is the `finfo` of the working precision.
+        """
         cells, unsettled = _with_spare(x), np.zeros(x.size + 1, bool)
         operands = [self._spread(np.asarray(each, x.dtype)).ravel() for each in values]
         if limits is not None and is_inexact(x.dtype):
@@ -53,7 +56,7 @@ class Selection:
         return self._result(x, cells, unsettled)
 
     def _may_leave_range(self, cells: Array, factors: Array, tiny: float) -> Array:
-        """Whether a partial product overflows or vanishes depends on the order of its factors."""
+        """Flag the cells where a partial product may overflow or underflow in some order."""
         places = self.places.ravel() % cells.size
         logs, own = (np.nan_to_num(np.log(abs(x)), posinf=0, neginf=0) for x in (factors, cells))
         rise, fall = (
@@ -80,7 +83,10 @@ def _default_fill(dtype: DType) -> Any:
 
 
 def resolved(indices: Any, size: int = 0, wraps: bool = False) -> Array:
-    """In int64, with room for arithmetic. With `wraps`, a negative one counts from the end."""
+    """Return the indices as int64, clamped to leave room for arithmetic.
+
+    With `wraps`, a negative index counts from the end.
+    """
     given = np.asarray(indices)
     require(given.dtype.kind in "iu", "indices must be integers")
     wide = (np.minimum(given, _FAR) if given.dtype == UINT64 else given).astype(INT64)
@@ -100,7 +106,10 @@ def promising(
     unique_indices: bool = False,
     indices_are_sorted: bool = False,
 ) -> Selection:
-    """`columns` are the indices, one array for each axis that they select along."""
+    """Return the Selection of `places`, marked as broken if the indices violate a promise.
+
+    `columns` are the indices, one array for each axis that they select along.
+    """
     inside = places[places != OUTSIDE]
     broken = mode == PROMISED and inside.size < places.size
     if unique_indices:
@@ -112,12 +121,12 @@ def promising(
 
 
 def is_index(item: Any) -> bool:
-    """An integer, or a tensor of them."""
+    """Whether an item of a key is an integer or a tensor of integers."""
     return type(item) is int or hasattr(item, "dtype")
 
 
 def with_axes(key: Sequence[Any], rank: int) -> Iterator[tuple[Any, int]]:
-    """Each item of a key, and the first axis that it applies to.
+    """Yield each item of an indexing key, and the first axis that it applies to.
 
     A key holds indices, None, "...", a slice as a tuple of three, and a mask as a bool or as lists.
     """
@@ -138,7 +147,7 @@ def by_key(
     wrap_negative_indices: bool = True,
     **promises: bool,
 ) -> Selection:
-    """NumPy's indexing. An index out of range selects nothing, unless `mode` is "clip"."""
+    """Index as NumPy does. An index out of range selects nothing, unless `mode` is "clip"."""
     grid = np.arange(math.prod(shape)).reshape(shape)
     items: list[Any] = []
     columns = []
@@ -159,7 +168,7 @@ def by_key(
 
 
 def window_sizes(rank: int, updates: tuple[int, ...], numbers: Numbers) -> list[int]:
-    """For each axis of a scatter's operand, the size of one update."""
+    """Return the size of a scatter's update window along each axis of its operand."""
     window_dims, inserted, _, batching, _ = numbers
     kept = [axis for axis in range(rank) if axis not in (*inserted, *batching)]
     sizes = {axis: updates[dim] for axis, dim in zip(kept, window_dims, strict=True)}

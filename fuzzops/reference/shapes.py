@@ -18,12 +18,12 @@ def require_shape(x: Array, shape: tuple[int, ...]) -> None:
 
 
 def ints(values: Any) -> tuple[int, ...]:
-    """One integer or several as Python ints, whose arithmetic cannot wrap."""
+    """Return one integer or several as a tuple of Python ints, whose arithmetic cannot wrap."""
     return tuple(map(int, values)) if isinstance(values, tuple | list) else (int(values),)
 
 
 def axes_of(axis: Any, rank: int) -> tuple[int, ...]:
-    """An axis or several, checked and counted from the front."""
+    """Check one axis or several, and return them as a tuple of non-negative axes."""
     given = ints(axis)
     require(all(-rank <= each < rank for each in given), "axis out of range")
     axes = tuple(each % rank for each in given)

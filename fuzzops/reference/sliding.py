@@ -1,4 +1,4 @@
-"""XLA's padding and sliding windows, which references compute with and strategies size by."""
+"""XLA's padding and sliding windows, used by references to compute and by strategies for shapes."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ UFUNCS: dict[str, np.ufunc] = {
     "bitwise_or": np.bitwise_or,
     "bitwise_xor": np.bitwise_xor,
 }
-"""By their names in `jax.lax`."""
+"""The NumPy ufunc of each reduction, by its name in `jax.lax`."""
 
 
 def dilated(size: int, step: int) -> int:
@@ -75,7 +75,7 @@ class Sliding:
         return sides
 
     def windows(self, x: Array, fill: Any = 0) -> Array:
-        """Shaped (other axes, the windows' positions, one axis of each window's elements)."""
+        """Return x's windows, shaped (*other axes, *window positions, elements of a window)."""
         others = x.ndim - len(self.sizes)
         spatial = zip(self.sides(x.shape[others:]), self.steps(self.base_dilation), strict=True)
         padded = pad(

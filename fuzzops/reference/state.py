@@ -1,4 +1,4 @@
-"""What the operators that write to Parameters store. None of them passes a gradient."""
+"""References for the operators that write to Parameters. None of them passes a gradient."""
 
 from collections.abc import Callable
 from typing import Any
@@ -43,7 +43,7 @@ _MOMENTUM = define(_momentum)
 def assign(tape: Tape, variable: Value, value: Any) -> list[Value]:
     stored = tape.apply(_ASSIGN, variable, value)
     require(stored[0].dtype == variable.dtype, "the variable cannot be cast")
-    # What it held before does not matter.
+    # Only the new value can spoil the result: the variable's old one does not matter.
     stored[0].spoilt = isinstance(value, Value) and value.spoils
     return stored
 
@@ -60,4 +60,4 @@ WRITERS: dict[str, Callable[..., list[Value]]] = {
     "store": assign,
     "ApplyMomentum": apply_momentum,
 }
-"""Each gives the new values of its leading operands. The first is also its result."""
+"""Each writer returns the new values of its leading operands. The first is also its result."""

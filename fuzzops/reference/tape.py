@@ -1,4 +1,4 @@
-"""References composed: conversion, the rounding between operators, and reverse mode."""
+"""A tape that composes references, with conversion, rounding between them, and reverse mode."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,10 +19,10 @@ class Value:
     dtype: DType
 
     rounded: bool = False
-    """The library holds it only up to a rounding."""
+    """Whether the library's value may differ from `data` by rounding."""
 
     spoilt: bool = False
-    """It comes of something unspecified, or of an overflow, and so may be anything."""
+    """Whether it derives from an unspecified value or an overflow, and so may be anything."""
 
     @property
     def spoils(self) -> bool:
@@ -43,15 +43,19 @@ _Pullback = Callable[[Sequence[Array | None]], Sequence[Array | None]]
 
 class Tape:
     def __init__(self, precision: DType = FLOAT64, nudges: Array | None = None) -> None:
-        """`nudges`, from -1 to 1, say which way and how far the roundings go. None: nowhere."""
+        """Start a tape that computes floats in `precision`.
+
+        `nudges`, from -1 to 1, give the direction and size of the simulated rounding errors.
+        Without them, no value is perturbed.
+        """
         self._precision = precision
         self._nudges = nudges
         self._reads = 0
         self.exact = True
-        """Nothing has been rounded so far."""
+        """Whether nothing has been rounded so far."""
 
         self.wide = True
-        """Every sum so far is one of float64."""
+        """Whether every sum so far has been in float64."""
         self._entries: list[tuple[Sequence[Any], list[Value], _Pullback]] = []
 
     def given(self, array: Array, dtype: DType) -> Value:
@@ -111,7 +115,7 @@ class Tape:
         return outputs
 
     def forget(self) -> None:
-        """Gradients stop here."""
+        """Clear the recorded operations, so that gradients stop here."""
         self._entries.clear()
 
     def gradients(

@@ -50,7 +50,7 @@ class Windows:
         require(min(self.count) >= 1, "the window is larger than the image")
 
     def _canvas(self, like: Array, fill: float) -> tuple[Array, Array]:
-        """Two views of one padded image: its real cells, and its patches."""
+        """Return two views of one new padded image: its unpadded region, and its patches."""
         canvas = np.full((*like.shape[:2], *self._padded), fill, like.dtype)
         (top, _), (left, _) = self._padding
         real = canvas[..., top : top + self.size[0], left : left + self.size[1]]
