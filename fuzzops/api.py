@@ -35,7 +35,7 @@ _VERIFIED = ("infer", "output", "grad")
 
 
 def _settings(**stated: Any) -> Settings:
-    """Arguments win over pytest's options, which win over `[tool.fuzzops]`."""
+    """Merge settings: arguments win over pytest's options, which win over `[tool.fuzzops]`."""
     given = options.parsed(stated, lambda name: "seconds" if name == "time" else name)
     around = RUNS[-1].usable_settings() if RUNS else options.configured(Path.cwd())
     merged = options.layered({"seed": secrets.randbelow(2**32)}, around, given)
@@ -79,11 +79,11 @@ def fuzz(
 
     Args:
         target: A Kernel, or the name of a built-in target.
-        seconds: How long to search: 10 by default. It runs over to shrink, or to earn a pass.
+        seconds: How long to search: 10 by default. Shrinking, and cases a pass needs, may overrun.
         max_examples: How many signatures to try. With a seed, the run repeats exactly.
-        seed: By default a new one, which the report holds.
+        seed: The random seed. By default a new one, which the report holds.
         shrink: False leaves findings as they were found.
-        checks: By default, all that apply.
+        checks: The names of the checks to run. By default, all that apply.
         corpus: The folder of stored cases, or False for none.
         device: "cpu", "gpu" or "tpu". By default, the one that JAX uses.
 
@@ -186,7 +186,10 @@ def verify(case: Case) -> None:
 
 @functools.lru_cache(maxsize=64)
 def _what_cannot_be_judged(target: Target, settings: Settings) -> str:
-    """One case cannot tell bad luck from a part that no case judges. The shortest run can."""
+    """Run the shortest search, and return its errors about parts that no case could judge.
+
+    One case alone cannot tell such a part from bad luck.
+    """
     call = DirectRun(
         target, replace(settings, max_examples=1, checks=_VERIFIED, shrink=False), True
     )

@@ -17,7 +17,7 @@ from fuzzops.core import settings as options
 from fuzzops.core.errors import SetupError, unknown_name
 from fuzzops.report.destinations import check_destinations, writable_destinations
 
-# By command: what it does, what its words are, and its options.
+# For each command: what it does, the help for its positional arguments, and its options.
 _COMMANDS = {
     "run": (
         "fuzz targets",
@@ -41,7 +41,7 @@ _COMMANDS = {
     ),
     "list": ("list targets and stored cases", "as for run", ("corpus",)),
 }
-# Named, and not imported, so that --help and bad usage answer at once.
+# The handlers are named, not imported, so that --help and bad usage answer at once.
 _HANDLERS = {
     "run": "fuzzops.runner.commands:run",
     "replay": "fuzzops.runner.commands:replay",
@@ -123,7 +123,10 @@ def _settings(command: argparse.Namespace) -> options.Settings:
 
 
 def _replace_reports(arguments: Sequence[str], corpus: str | None, error: str, old: bool) -> None:
-    """No earlier green report may outlive a run that fails. With `old`, make no new file."""
+    """Write the error to the report files, so that no earlier green report outlives a failed run.
+
+    With `old`, only existing files are overwritten.
+    """
     paths = writable_destinations(arguments, corpus) if arguments[:1] in _REPORTING else {}
     paths = {flag: x for flag, x in paths.items() if not old or os.path.isfile(x)}
     if paths:
@@ -153,7 +156,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As under `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 2
-    except Exception as error:  # Python's own status for it would mean new findings.
+    except Exception as error:  # Uncaught, it would exit with 1, which means new findings.
         traceback.print_exc()
         message = f"error: fuzzops itself failed: {error!r}"
     print(f"fuzzops: {message}", file=sys.stderr)

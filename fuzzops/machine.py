@@ -68,7 +68,10 @@ def _optimise(net: Any, x: Array) -> Any:
 
 
 class NetworkMachine(RuleBasedStateMachine):
-    """After each step the model takes over the state that it approved, so no rounding builds up."""
+    """Calls, differentiates and trains a network, and checks each step against the NumPy model.
+
+    After each step the model takes over the state that it approved, so no rounding builds up.
+    """
 
     networks = 4
     """How many networks the examples share, one float dtype after another."""
@@ -89,7 +92,7 @@ class NetworkMachine(RuleBasedStateMachine):
         return data.draw(arrays(x.shape, x.dtype, TAME), label=label)
 
     def _state(self) -> dict[str, Array]:
-        """By the names of the tensors that the Parameters began as."""
+        """Return each Parameter's value, by the name of the tensor that initialised it."""
         held = (attrgetter(x.removeprefix("net."))(self._net) for x in self._design.code.state())
         own = [each.name for each in self._design.blueprint.nodes if each.kind == "Parameter"]
         names = [*own, *(name for name in self._tensors if "_moving_" in name)]

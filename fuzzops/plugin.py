@@ -123,7 +123,7 @@ def pytest_make_collect_report(
     collector: pytest.Collector,
 ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
     report = yield
-    # --lf has a module without failures report that it is empty.
+    # Under --lf, a module without failures is reported as empty.
     whole = report.passed and not getattr(collector.config.option, "lf", False)
     if whole and isinstance(collector, pytest.Module | pytest.Class):
         children = collector.config.stash[RUN].census.children

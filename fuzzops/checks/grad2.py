@@ -23,8 +23,8 @@ from fuzzops.oracle.slope_verdict import SlopeJudge
 from fuzzops.oracle.surface import Direction, Surface
 from fuzzops.oracle.trial import Trial
 
-_STEPS = (2.0**-11, 2.0**-14)
-_ORDINARY = (2.0**-10, 64)
+_STEPS = (2.0**-11, 2.0**-14)  # the step sizes of the finite differences
+_ORDINARY = (2.0**-10, 64)  # the range for an input's largest magnitude, unless that is 0
 _NO_CURVATURE = unjudged(Unjudged.NO_SLOPE)
 
 
@@ -80,7 +80,7 @@ def _outcome(trial: Trial) -> Outcome:
     heights = judge.surface.cotangent * np.fmax(np.abs(judge.surface.height), 1)
     scale = abs(expected) + np.linalg.norm(np.nan_to_num(terms, posinf=0, neginf=0))
     floor = np.linalg.norm(slopes) + np.linalg.norm(heights)
-    # By the reference alone: beside a pole, the kernel's huge terms would excuse any spread.
+    # This bound uses the reference alone: near a pole, the kernel's huge terms excuse any spread.
     settled = 0.02 * (abs(expected) + np.linalg.norm(finest)) + 1e-6 * np.linalg.norm(heights)
     if not spread <= settled or np.isinf(terms).any():
         return _NO_CURVATURE
@@ -103,7 +103,10 @@ def _outcome(trial: Trial) -> Outcome:
 def _noise(
     hvp: Callable[..., Any], inputs: Sequence[Sequence[Array]], direction: Direction
 ) -> float:
-    """The errors of the terms may be independent, or all come from one rounding."""
+    """Estimate the rounding noise in the second derivative that the kernel gives.
+
+    The errors of its terms may be independent, or all come from one rounding: the larger counts.
+    """
 
     def terms_and_sum(*moved: Sequence[Array]) -> list[Array]:
         terms = _weighted(to_numpy(hvp(*moved)), direction)
@@ -140,7 +143,7 @@ def _weighted(arrays: list[Array], direction: Direction) -> Array:
 def _curvature(
     trial: Trial, surface: Surface, direction: Direction, step: float, point: Sequence[Array] = ()
 ) -> Array:
-    """The terms of an estimate that leans to the side of the step."""
+    """Return the terms of a finite-difference second derivative, leaning to the side of `step`."""
     point = point or surface.point
     if trial.reference.vjp is None:
         behind, here, ahead, beyond = (surface.at(direction, n * step, point) for n in range(-1, 3))
@@ -156,7 +159,7 @@ def _curvature(
 
 
 def _movement(trial: Trial, judge: SlopeJudge, direction: Direction, expected: float) -> float:
-    """How far the curvature moves when the inputs do."""
+    """Estimate how far the second derivative moves when rounding perturbs the inputs."""
     rng, surface = np.random.default_rng(0), judge.surface
     moved = []
     for _ in range(12):

@@ -17,7 +17,7 @@ def infer(trial: Trial) -> Outcome:
 def wrong_types(
     trial: Trial, check: str, outputs: Sequence[Any], shapes: Sequence[tuple[int, ...]]
 ) -> Failure | None:
-    """A failure unless the outputs have these shapes and the dtypes that the target states."""
+    """Return a failure unless the outputs have these shapes and the dtypes the target states."""
     observed = [each.dtype for each in outputs]
     # Where the counts differ, there must still be a dtype to print for each expected output.
     observed_or_due = [

@@ -16,7 +16,7 @@ def jit(trial: Trial) -> Outcome:
     case = trial.case
     if not trial.subject.traceable(case):
         raise Inapplicable("it cannot run under a caller's jit")
-    # A case that names its constants asks for that half alone.
+    # A case that names its constants skips the op-by-op run.
     eager = [] if case.constants else [op_by_op(trial)]
     return combined([*eager, _with_constants(trial)] if case.arrays else eager)
 

@@ -1,7 +1,7 @@
 """The `jvp` check: forward mode gives the derivative of the reference too.
 
 Forward mode yields a gradient one element at a time. Where it disagrees with reverse mode, its
-value for that element is held against the reference.
+value for that element is compared with the reference.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from fuzzops.execution.applicability import Inapplicable
 from fuzzops.execution.program import to_numpy
 from fuzzops.oracle.trial import Trial
 
-_AFFORDABLE = 128  # elements whose derivatives are taken one by one
+_AFFORDABLE = 128  # the most elements to differentiate one by one, without reverse mode
 
 
 def jvp(trial: Trial) -> Outcome:
@@ -55,7 +55,7 @@ def _reach(trial: Trial) -> float:
 
 
 def _terms(trial: Trial, tangents: dict[int, Array]) -> Array:
-    """Each output's tangent times its cotangent."""
+    """Run the JVP, and return each output's tangent times its cotangent, as one flat array."""
     arrays, program = trial.case.arrays, trial.program
     full = [
         tangents[at] if at in tangents else np.zeros_like(arrays[at])
@@ -73,7 +73,7 @@ def _terms(trial: Trial, tangents: dict[int, Array]) -> Array:
 
 
 def _disputed(trial: Trial, position: int, gradient: Array) -> list[int]:
-    """The element that a mismatch of the two modes leads to, if there is a mismatch."""
+    """Bisect for an element at which forward and reverse mode disagree. List its index, if any."""
     rng = np.random.default_rng((trial.case.probe, position))
     signs = rng.choice([-1.0, 1.0], gradient.shape)
     wide = gradient.astype(FLOAT64)

@@ -1,4 +1,4 @@
-"""Holds the structure and the keys of the kernel's result against the reference's."""
+"""Compares the pytree structure and keys of the kernel's result with the reference's."""
 
 from typing import Any
 
@@ -9,11 +9,11 @@ from fuzzops.oracle.trial import Trial
 
 
 def wrong_tree(trial: Trial) -> Failure | None:
-    """A failure if a leaf stands elsewhere than in the reference, and so would be misjudged."""
+    """Return a failure if a leaf's path differs from the reference's: it would be misjudged."""
     if trial.reference.output_paths is None:
         return None
     expected, got = trial.reference.output_paths(), trial.output_paths
-    # Other counts of leaves are reported with their shapes.
+    # A different number of leaves is left to `wrong_types`, which reports their shapes.
     if len(got) != len(expected) or all(map(_same_path, got, expected)):
         return None
     ours, theirs = ([f"result{keystr(path)}" for path in each] for each in (got, expected))
@@ -26,7 +26,10 @@ def _same_path(first: tuple[Any, ...], second: tuple[Any, ...]) -> bool:
 
 
 def _same_key(first: Any, second: Any) -> bool:
-    """A tuple stands for a list, or for a NamedTuple or a dataclass. A dict needs equal keys."""
+    """Whether two pytree keys match.
+
+    A tuple stands for a list, a NamedTuple or a dataclass. A dict needs equal keys.
+    """
     if isinstance(first, SequenceKey) and isinstance(second, SequenceKey):
         return bool(first == second)
     names = [x.key if isinstance(x, DictKey) else getattr(x, "name", None) for x in (first, second)]

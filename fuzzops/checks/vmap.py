@@ -18,7 +18,7 @@ def vmap(trial: Trial) -> Outcome:
     # The second member holds the same values in reverse, so it stays inside every domain.
     others = [x if axis is None else np.flip(x).copy() for x, axis in zip(case.arrays, axes)]
     if any(each._covers("hang", case.with_arrays(others)) for each in trial.known):
-        others = list(case.arrays)  # Its elements pair up anew.
+        others = list(case.arrays)  # Reversed, its elements form new pairs, which would hang.
     batch = [
         x if axis is None else np.stack([x, y], axis)
         for x, y, axis in zip(case.arrays, others, axes)
@@ -42,7 +42,7 @@ def vmap(trial: Trial) -> Outcome:
 
 
 def _is_right(trial: Trial) -> bool:
-    """Whether the call passes without a batch. Otherwise the loop is no yardstick."""
+    """Whether the call passes without a batch. If not, the loop is no basis for comparison."""
     try:
         outcome = output(trial)
     except SetupError:

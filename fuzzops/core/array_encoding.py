@@ -13,7 +13,7 @@ import numpy as np
 from fuzzops.core.dtypes import BFLOAT16, FLOAT64, Array, DType, is_float, part_dtype
 
 MAX_ARRAY_BYTES = 256 * 2**20
-"""For all the arrays of one file together."""
+"""The limit on the decoded size of all the arrays of one file together."""
 
 _READABLE = 256  # elements; larger arrays are compressed
 _DTYPES: dict[str, DType] = {
@@ -32,13 +32,13 @@ def dtype_named(name: Any) -> DType:
 
 
 def raw_bytes(array: Array) -> bytes:
-    """In row-major order, little-endian."""
+    """Return the array's bytes in row-major order, little-endian."""
     flat = np.ascontiguousarray(array).reshape(-1)
     return (flat if np.little_endian else flat.byteswap()).tobytes()
 
 
 def number_text(value: Any) -> str:
-    """The shortest text that gives a NumPy scalar back."""
+    """Return the shortest text that parses back to this NumPy scalar, bit for bit."""
     if not is_float(value.dtype):
         return str(int(value))
     if np.isnan(value):

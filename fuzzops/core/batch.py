@@ -10,8 +10,10 @@ from fuzzops.core.tally import Tally
 
 @dataclass
 class ResultBatch:
+    """The counts, findings and messages that one step of a run produced for one target."""
+
     target: str
-    """Empty for notices and errors that concern the run as a whole."""
+    """The target's name. Empty for notices and errors that concern the run as a whole."""
 
     tally: Tally = field(default_factory=Tally)
     findings: list[Finding] = field(default_factory=list)
@@ -20,13 +22,13 @@ class ResultBatch:
     """Why some of the work could not be done."""
 
     index: int | None = None
-    """The signature that this batch completes, if it completes one."""
+    """The index of the signature that this batch completes, if it completes one."""
 
     crashed: bool = False
-    """A case of that signature ended the process that ran it."""
+    """Whether a case of that signature ended the process that ran it."""
 
     replaces: str | None = None
-    """The id of a finding that was delivered before, and of which this holds a better form."""
+    """The id of an earlier finding that this batch's finding replaces, as after shrinking."""
 
     def redone(self, later: "ResultBatch") -> "ResultBatch":
         """Merge in another attempt at the same step, which may not have come as far."""
@@ -37,7 +39,7 @@ class ResultBatch:
 
 
 Deliver: TypeAlias = Callable[[ResultBatch], list[Finding]]
-"""Takes results at once, and returns those of their findings that now stand for their fault."""
+"""A callback that takes a batch at once, and returns its findings that now represent a fault."""
 
 
 class HeldBack(list[ResultBatch]):

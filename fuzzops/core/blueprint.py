@@ -25,7 +25,7 @@ STYLES = (
 
 @dataclass(frozen=True, repr=False)
 class Slot(Tensor):
-    """Stands for the tensor at this position of a case."""
+    """A placeholder for the tensor at this position of a case."""
 
     position: int
 
@@ -53,24 +53,24 @@ class _Stored:
 
 @dataclass(frozen=True)
 class Node(_Stored):
-    """A leaf, or one line of `construct`.
+    """A node of a network: an input or a Parameter (a leaf), or one line of `construct`.
 
-    Other kinds than leaves: an operator's name, `nn.<Layer>`, the user-defined "VirtualLoss",
-    "Probe" and "Receiver", "depend", and "store", which assigns to a Parameter's attribute.
+    The `kind` of a line is an operator's name, `nn.<Layer>`, the user-defined "VirtualLoss",
+    "Probe" or "Receiver", "depend", or "store", which assigns to a Parameter's attribute.
     """
 
     name: str = ""
     inputs: tuple[Any, ...] = ()
-    """A string names an earlier node. Anything else is a constant."""
+    """The arguments. A string names an earlier node, and anything else is a constant."""
 
     attrs: dict[str, Any] = field(default_factory=dict)
-    """A layer's initialisers may be tensors."""
+    """The attributes of the operator or layer. A layer's initialisers may be tensors."""
 
     value: Any = None
-    """A leaf's tensor, or the Parameter whose tensor it is made from too. A summary's name."""
+    """A leaf's tensor, the name of a Parameter made from the same tensor, or a summary's name."""
 
     reuses: str = ""
-    """The earlier node whose operator or layer it calls again."""
+    """The name of the earlier node whose operator or layer this one calls again."""
 
     loaded: dict[str, Any] = field(default_factory=dict)
     """Tensors that replace the random initial values of a layer's Parameters."""
@@ -88,7 +88,7 @@ class Node(_Stored):
 
     @property
     def runs(self) -> bool:
-        """A network may own a layer that it never calls."""
+        """Whether the node is called: a network may own a layer that it never calls."""
         return bool(self.inputs)
 
     @property
@@ -109,19 +109,21 @@ class Step(_Stored):
     mode: bool = False
 
     operands: tuple[Any, ...] = ()
-    """Of ApplyMomentum, less the gradient: two Parameters' names, the rate and the momentum."""
+    """ApplyMomentum's inputs but the gradient: two Parameters' names, the rate and the momentum."""
 
     attrs: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Blueprint:
+    """A network's nodes and outputs, with the steps that use it."""
+
     nodes: tuple[Node, ...]
     outputs: tuple[str, ...]
     steps: tuple[Step, ...] = ()
 
     records_sites: bool = False
-    """The derived attributes of each call site are among its results."""
+    """Whether the program's results include the derived attributes of each call site."""
 
     @classmethod
     def of(cls, args: tuple[Any, ...]) -> "Blueprint":

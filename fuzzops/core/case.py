@@ -43,13 +43,13 @@ class Case:
     args: tuple[Any, ...]
     attrs: dict[str, Any]
     raises: Rejection | None = None
-    # A failing check pins what it chose, so that a stored case needs no generator to replay.
+    # A failing check saves (pins) its random choices here, so that a replay needs no generator.
     cotangents: tuple[Array | None, ...] | None = field(default=None, repr=False)
     tangents: tuple[Array | None, ...] | None = field(default=None, repr=False)
     constants: tuple[int, ...] = field(default=(), repr=False)
-    # Seeds whatever is not pinned. Not stored.
+    # The seed of the random choices that are not pinned. Not stored.
     probe: int = field(default=0, repr=False)
-    # The Kernel that drew the case, which its name alone cannot lead back to. Not stored.
+    # The Kernel that drew the case, since it cannot be looked up by name. Not stored.
     owner: Any = field(default=None, repr=False)
 
     @cached_property
@@ -58,14 +58,14 @@ class Case:
 
     @cached_property
     def signature(self) -> str:
-        """Equal for the cases that can share a compile."""
+        """A key of the shapes, dtypes and attributes, equal for cases that can share a compile."""
         attrs = trees.map_leaves(
             lambda x: x.tolist() if isinstance(x, np.ndarray) else x, self.attrs
         )
         return repr((trees.without_values(self.args), attrs))
 
     def summary(self) -> str:
-        """The call in one line, without its values."""
+        """Format the call's arguments in one line, without the tensors' values."""
         return repr(Call(*trees.without_values(self.args), **self.attrs)).removeprefix("Call")
 
     def with_arrays(self, arrays: Iterable[Any]) -> "Case":
@@ -77,13 +77,13 @@ class Case:
 
 @dataclass(frozen=True)
 class Layout:
-    """Internal: names for the tensors of a case and for their axes. None: no name."""
+    """Internal: names for the tensors of a case and for their axes. An unnamed axis has None."""
 
     tensors: list[str]
     axes: list[tuple[str | None, ...]]
 
     def sizes(self, case: Case) -> dict[str, int]:
-        """The size of each named dimension. Where axes of one name broadcast, the largest."""
+        """Map each named dimension to its size: the largest, where axes of one name broadcast."""
         sizes: dict[str, int] = {}
         for names, array in zip(self.axes, case.arrays):
             for name, size in zip(names, array.shape):
@@ -93,7 +93,7 @@ class Layout:
 
 
 def batch_axes(arrays: Sequence[Any]) -> tuple[int | None, ...]:
-    """Internal: where the `vmap` check puts each tensor's batch: in front, behind, or nowhere."""
+    """Internal: choose the `vmap` check's `in_axes`: first, last or None for each tensor."""
     choice = sum(sum(each.shape) for each in arrays)
     always = choice % len(arrays)
     return tuple(

@@ -1,6 +1,6 @@
-"""What a pass claims of a target, and where a run has not earned that.
+"""What a pass claims about a target, and the gaps where a run did less than that.
 
-Every entry point ends by holding its tallies against their claims here.
+Every entry point ends by comparing its tallies with their claims here.
 """
 
 from collections import Counter
@@ -12,15 +12,15 @@ from fuzzops.core.outcome import WHOLE, Unjudged
 from fuzzops.core.settings import BLOCK
 from fuzzops.core.tally import JUDGED, Tally
 
-_FIRST_RETRY = BLOCK * 10**9  # No search comes this far.
-_ATTEMPTS = 8  # signatures, to close one gap
+_FIRST_RETRY = BLOCK * 10**9  # an index that no ordinary search reaches
+_ATTEMPTS = 8  # extra signatures tried to close one gap
 RETRIES = range(_FIRST_RETRY, 2 * _FIRST_RETRY)
-"""The indices of the signatures that a target gets while a check has judged nothing.
+"""The indices of the extra signatures that a target gets while a check has judged nothing.
 
 The first block is for any call, and each later one for one of the claim's dtypes or listed inputs.
 """
 
-_TELLING_CASES = 32  # from which a majority of unjudged cases is no accident
+_TELLING_CASES = 32  # With this many cases, a majority of unjudged ones is no accident.
 _MORE_TIME = "give the run more time or fewer targets"
 _WAYS_OUT = {
     Unjudged.UNDEFINED: (
@@ -44,32 +44,32 @@ _WAYS_OUT = {
 
 
 class Claim(TypedDict):
-    """Plain data, since it travels between processes."""
+    """What a run must have checked for a target to pass. It is plain data, to cross processes."""
 
     checks: list[str]
-    """Those that must judge a case, unless they do not apply."""
+    """The checks that must judge at least one case, unless they do not apply."""
 
     optional: list[str]
-    """The costly checks, of which a run may say instead that it did not reach them."""
+    """The costly checks that a run may leave out, if it reports that it did not reach them."""
 
     dtypes: list[str]
     listed: list[str]
     """The largest sizes that the user listed, and the dtypes of single arguments."""
 
     signatures: int
-    """How many it takes to try all of those."""
+    """How many signatures it takes to try all of `dtypes` and `listed`."""
 
     timed: bool
-    """Only the clock could have left one out. Otherwise the count of signatures decides."""
+    """Whether only lack of time, and not the count of signatures, could leave one untried."""
 
     left_open: list[str]
     """The outputs and arguments that no reference settles, and that a pass says nothing of."""
 
     fixed_parts: bool
-    """Every call has the same outputs and arguments. Otherwise only the usual ones are owed."""
+    """Whether all calls have the same outputs and arguments. If not, rare ones may go unjudged."""
 
     telling_signatures: int
-    """With fewer, one unlucky signature may leave most cases unjudged."""
+    """The fewest signatures from which mostly unjudged cases are a gap, and not just bad luck."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Gap:
     """Work that a pass would claim, and that was not done."""
 
     text: str
-    """It does not name the target, so that targets with the same gap can be listed together."""
+    """The message. It omits the target, so that targets with the same gap are listed together."""
 
     fails_the_run: bool = True
 
@@ -90,13 +90,13 @@ def _retries(block: int = 0) -> range:
 
 
 def retried_input(index: int, inputs: Sequence[str]) -> str | None:
-    """The one of a claim's dtypes and listed inputs that this signature must have, if any."""
+    """Return the one of a claim's dtypes and listed inputs that this retry must have, if any."""
     block = (index - _FIRST_RETRY) // BLOCK
     return inputs[block - 1] if block > 0 else None
 
 
 def next_retry(found: Sequence[Gap], used: set[int]) -> int | None:
-    """An index that may close one of the gaps. It is added to `used`."""
+    """Return an unused signature index that may close one of the gaps, and add it to `used`."""
     index = next((index for gap in found for index in gap.retries if index not in used), None)
     if index is not None:
         used.add(index)
@@ -104,6 +104,7 @@ def next_retry(found: Sequence[Gap], used: set[int]) -> int | None:
 
 
 def gaps(claim: Claim, tally: Tally) -> list[Gap]:
+    """List the work that the claim requires and that the tally does not show."""
     if not tally.cases and not tally.inapplicable and not tally.preempted and claim["checks"]:
         return [Gap(f"no case ran; {_MORE_TIME}", retries=_retries())]
     found = [gap for check in claim["checks"] for gap in _in_check(check, claim, tally)]
@@ -120,7 +121,7 @@ def gaps(claim: Claim, tally: Tally) -> list[Gap]:
 
 
 def unreached_checks(claim: Claim, tally: Tally) -> list[str]:
-    """The optional checks that apply, and judged no case."""
+    """List the optional checks that apply but judged no case."""
     return [
         check
         for check in claim["optional"]
@@ -143,7 +144,10 @@ def _in_check(check: str, claim: Claim, tally: Tally) -> Iterator[Gap]:
 
 
 def _by_input(claim: Claim, tally: Tally) -> Iterator[Gap]:
-    """A dtype or a size that was tried in vain. Against the clock, each dtype owes a gradient."""
+    """Yield a gap for each dtype or listed input that was tried but never judged.
+
+    A timed run must also have run the `grad` check on each dtype.
+    """
     for block, name in enumerate((*claim["dtypes"], *claim["listed"]), 1):
         if (own := tally.by_input.get(name)) is None:
             continue
@@ -162,7 +166,10 @@ def _never_judged(check: str, part: str, counts: Counter[str]) -> Gap:
 
 
 def _mostly_unjudged(claim: Claim, tally: Tally) -> Iterator[Gap]:
-    """The declared domain is then mostly untested, though some corner of it was judged."""
+    """Yield a gap for each output that most cases left unjudged, even if a few judged it.
+
+    The declared domain is then mostly untested.
+    """
     if tally.signatures < claim["telling_signatures"]:
         return
     parts = tally.parts.get("output", {})

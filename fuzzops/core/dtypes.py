@@ -35,7 +35,7 @@ INT = (INT32, INT8, UINT8, INT16, INT64)
 NUM = FLOAT + INT
 ANY = (*NUM, BOOL)
 
-# JAX's own functions take more than the contract does.
+# JAX's own functions take more dtypes than the built-in operators do.
 SIGNED = (INT32, INT8, INT16, INT64)
 UNSIGNED = (UINT32, UINT8, UINT16, UINT64)
 COMPLEX = (COMPLEX64, COMPLEX128)
@@ -61,12 +61,12 @@ def is_inexact(dtype: DType) -> bool:
 
 
 def part_dtype(dtype: DType) -> DType:
-    """That of a complex number's real part. Any other is its own."""
+    """Return the dtype of the real part: a float for a complex dtype, or else the dtype itself."""
     return np.dtype(f"f{dtype.itemsize // 2}") if is_complex(dtype) else dtype
 
 
 def needs_x64(dtype: DType) -> bool:
-    """JAX has it only with 64 bits turned on."""
+    """Whether JAX supports the dtype only with `jax_enable_x64` on."""
     return part_dtype(dtype).itemsize == 8
 
 
@@ -77,7 +77,7 @@ def finfo(dtype: DType) -> Any:
 
 
 def parse_dtype(stated: Any, among: Sequence[DType] = ORDERED) -> DType:
-    """The dtype that a user means by a name or a scalar type."""
+    """Convert a user's dtype name or scalar type to one of `among`, or raise SetupError."""
     names = [each.name for each in among]
     try:
         dtype: DType | None = None if stated is None else np.dtype(stated)

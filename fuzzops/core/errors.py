@@ -9,7 +9,7 @@ class SetupError(ValueError):
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> SetupError:
-    """An error that suggests the nearest names, or lists them all where they are few."""
+    """Build an error that suggests the nearest names, or lists them all where they are few."""
     names = {each.lower(): each for each in known}
     nearest = [names[each] for each in get_close_matches(str(name).lower(), names, cutoff=0.5)]
     if nearest:

@@ -10,10 +10,10 @@ from fuzzops.core.dtypes import FLOAT64, Array
 from fuzzops.core.harm import Harm, harms, is_slight
 
 ECHOES = {"output": ("grad", "jvp", "grad2", "vmap", "jit"), "grad": ("jvp", "grad2")}
-"""By check, those in which its fault usually shows too on the same signature."""
+"""For each check, the later checks that its fault usually fails too, on the same signature."""
 
 DIED = "process died:"
-"""Starts the symptom of a crash that is no exception."""
+"""The prefix of the symptom of a crash that kills the process, as opposed to an exception."""
 
 SLIGHT = "slight"
 """The symptom of a failure in which every wrong element is slightly wrong."""
@@ -24,18 +24,18 @@ TREE = "tree"
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """One array as it was, as it should have been, and how far it was allowed to be off."""
+    """A computed array, its expected values, the error allowed, and a mask of wrong elements."""
 
     view: str
-    """How it was computed: one of the observations that `report/script.py` can write."""
+    """How `got` was computed, such as "output" or "eager". `report/script.py` can write each."""
 
     position: int
-    """Which output, or which tensor's gradient."""
+    """The position of the output, or of the tensor whose gradient this is."""
 
     got: Array
     expected: Array
     allowed: Array
-    """Infinite where an element was not judged."""
+    """The absolute error allowed in each element: infinite where an element was not judged."""
 
     bad: Array
 
@@ -51,38 +51,40 @@ class Evidence:
         return tuple(map(int, np.unravel_index(np.argmax(self.excess), self.bad.shape)))
 
     def only(self, kept: Array) -> "Evidence":
-        """With the other bad elements not judged."""
+        """Return a copy in which the bad elements outside the mask `kept` count as not judged."""
         allowed = np.where(self.bad & ~kept, np.inf, self.allowed)
         return replace(self, allowed=allowed, bad=np.asarray(self.bad & kept))
 
 
 @dataclass(frozen=True, eq=False)
 class Failure:
+    """One check's failure on one case."""
+
     check: str
     case: Case
     message: str
     evidence: Evidence | None = None
 
     symptom: str = ""
-    """Tells the faults of one check apart, where that is safe: an exception's class, say."""
+    """A label that tells one check's faults apart, where safe: an exception's class, say."""
 
     during: str = ""
-    """For a crash or a hang, the check that was running."""
+    """The check that was running, if this is a crash or a hang."""
 
     outputs: tuple[tuple[tuple[int, ...], str], ...] = ()
-    """For a wrong shape or dtype, the right ones."""
+    """The expected shape and dtype of each output, if one of those was wrong."""
 
     paths: tuple[str, ...] = ()
-    """For a wrong tree, the right path of each output."""
+    """The expected pytree path of each output, if the result's structure was wrong."""
 
     @property
     def stage(self) -> str:
-        """The check that shows this failure again."""
+        """The check to run to reproduce this failure."""
         return self.during or self.check
 
     @property
     def fatal(self) -> bool:
-        """The process that runs the case does not get past it."""
+        """Whether the case kills or hangs the process that runs it."""
         return self.check == "hang" or self.symptom.startswith(DIED)
 
     @cached_property
@@ -93,7 +95,10 @@ class Failure:
 
     @cached_property
     def slight(self) -> bool:
-        """It neither ends the checks of its case, nor stands for a worse failure."""
+        """Whether every wrong element is only slightly wrong.
+
+        Such a failure neither stops the checks of its case, nor represents a worse failure.
+        """
         evidence = self.evidence
         return evidence is not None and bool(
             is_slight(evidence.got, evidence.expected)[evidence.bad].all()

@@ -8,10 +8,10 @@ from fuzzops.core.failure import SLIGHT, Failure
 from fuzzops.core.identity import case_id
 from fuzzops.core.source import Listing, Source
 
-SHRINK_SECONDS = 60.0
+SHRINK_SECONDS = 60.0  # the time limit for shrinking one finding
 OUT_OF_TIME = "shrinking ran out of time; `fuzzops shrink` takes it further"
 FLAKY = "flaky: the same case did not fail every time that it was run again"
-# A finding of the first check is taken to be an echo of one of the second, with its symptom.
+# A finding of the key's check duplicates (echoes) one of the value's check with the same symptom.
 _ECHO_OF = {"infer": "output", "jvp": "grad", "grad2": "grad", "vmap": "output", "jit": "output"}
 
 
@@ -31,17 +31,17 @@ class Finding:
     source: Source
     notes: list[str] = field(default_factory=list)
     reason: str | None = None
-    """Why the failure is known, if it is."""
+    """The reason of the known failure that excuses this one, or None if it is new."""
 
     order: int = -1
     """The index of the signature that led to it, or -1 if it was replayed."""
 
     found_after: float | None = None
-    """The seconds of the run after which its fault first showed."""
+    """How many seconds into the run its fault first showed."""
 
     path: str | None = None
     unstorable: str = ""
-    """Why it has no path, if storing it failed."""
+    """Why the finding could not be stored, if storing it failed."""
 
     replay: str = ""
     """The command that runs it again."""
@@ -75,7 +75,7 @@ class Finding:
         return FLAKY in self.notes
 
     def listing(self) -> Listing | None:
-        """Write out a case that is a whole program. Raises SetupError if the case is malformed."""
+        """Return a whole-program case as Python, or None. Raises SetupError if it is malformed."""
         return self.source.listing(self.case) if self.source.listing else None
 
     def as_replay_of(self, stored: "Finding") -> "Finding":

@@ -6,12 +6,12 @@ import numpy as np
 
 from fuzzops.core.dtypes import FLOAT64, Array, DType, finfo, is_float
 
-_SLIGHT = 0.05  # of the expected value
-_SMALL_ERROR = 1e-3  # It may be all that is left where terms of order 1 cancel.
+_SLIGHT = 0.05  # the largest relative error that counts as slight
+_SMALL_ERROR = 1e-3  # a slight absolute error, as may be left where terms of order 1 cancel
 
 
 class Harm(IntEnum):
-    """The most serious first."""
+    """The kinds of wrong result, the most serious first."""
 
     ENDING = 0
     VALUE = 1
@@ -31,7 +31,7 @@ class Harm(IntEnum):
 
 
 def harms(got: Array, expected: Array) -> Array:
-    """For each element, the harm that it does if it is wrong."""
+    """Return the `Harm` of each element, on the assumption that it is wrong."""
     if not is_float(got.dtype):
         return np.full(got.shape, Harm.VALUE)
     eps = float(finfo(got.dtype).eps)
@@ -45,14 +45,14 @@ def harms(got: Array, expected: Array) -> Array:
 
 
 def slight_error(expected: Array, dtype: DType) -> Array:
-    """The largest error of each float that is minor, beside a NaN or a plainly wrong result."""
+    """Return each float's largest error that is minor, next to a NaN or a plainly wrong result."""
     share = max(_SLIGHT, 16 * float(finfo(dtype).eps))
     size = np.nan_to_num(np.abs(expected.astype(FLOAT64)), posinf=0)
     return np.asarray(np.maximum(share * size, _SMALL_ERROR))
 
 
 def is_slight(got: Array, expected: Array) -> Array:
-    """For each element, whether its error is a minor one."""
+    """Return a mask of the elements whose error is within `slight_error`."""
     if not is_float(got.dtype):
         return np.zeros(got.shape, bool)
     with np.errstate(all="ignore"):

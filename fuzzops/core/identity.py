@@ -1,4 +1,4 @@
-"""A case's name, which depends on its content alone."""
+"""A case's id: a hash that depends on its content alone."""
 
 import hashlib
 import json

@@ -21,7 +21,7 @@ class KnownFailure:
 
     `pinned` is one such call. It runs first, and the run says so if it no longer fails.
     `jax` (such as "<0.12") and `devices` bound where the failure is expected.
-    `fatal` says of a crash that it is no exception, but ends the process.
+    `fatal` marks a crash that kills the process, as opposed to an exception.
 
     It excuses only failures like that of `pinned`: the same exception, or errors of the same kind
     and about the same size. `up_to` states the largest relative error in place of that size.
@@ -37,7 +37,10 @@ class KnownFailure:
     up_to: float | None = None
 
     _catalogued: ClassVar[bool] = False
-    """The record marks single elements, and names its fault even in a run that counts it as new."""
+    """Whether this is a record of the built-in catalogue of JAX's faults.
+
+    Such a record marks single elements, and names its fault even in a run that counts it as new.
+    """
 
     def __post_init__(self) -> None:
         if not isinstance(self.pinned, Call):
@@ -57,14 +60,14 @@ class KnownFailure:
         return platform in self.devices and (release or version("jax")) in versions
 
     def _checks(self) -> list[str]:
-        """Those that the pinned case is run with."""
+        """List the checks to run on the pinned case."""
         stage = "grad" if self.check in ENDINGS else self.check
         return [each for each in CHECKS if each in ("output", stage)]
 
     def _explains(self, failure: Failure) -> Array | bool:
-        """Which elements of the failure's evidence are this fault's.
+        """Return which elements of the failure's evidence this fault explains, or a bool for all.
 
-        Until the pinned case has shown what the fault is like, that is only a death or a hang.
+        Until the pinned case has shown what the fault is like, it explains only a death or a hang.
         """
         return failure.fatal and self._covers(failure.check, failure.case)
 
@@ -72,11 +75,11 @@ class KnownFailure:
         return self.check in ENDINGS
 
     def _avoided(self, case: Case) -> Case:
-        """An elementwise case with harmless values in the place of those that hang."""
+        """Return an elementwise case with harmless values in place of those that hang."""
         return case
 
     def _is_unsafe(self, case: Case) -> bool:
-        """Running it may corrupt memory, for which some later case would get the blame."""
+        """Whether running the case may corrupt memory, for which a later case would be blamed."""
         return False
 
     def _covers(self, check: str, case: Case) -> bool:

@@ -1,4 +1,4 @@
-"""What checks made of one case, for each output and differentiated argument."""
+"""The results of the checks on one case, for each output and differentiated argument."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -8,11 +8,11 @@ from fuzzops.core.case import Case
 from fuzzops.core.failure import Failure
 
 WHOLE = ""
-"""The part of a check that gives one verdict for the whole call."""
+"""The part name used by a check that gives one verdict for the whole call."""
 
 
 class Unjudged(StrEnum):
-    """Why a check that ran could not have failed."""
+    """Why a check that ran was inconclusive: it could not have failed."""
 
     UNDEFINED = "undefined"
     ILL_CONDITIONED = "ill-conditioned"
@@ -24,24 +24,27 @@ class Unjudged(StrEnum):
 
 @dataclass(frozen=True)
 class Outcome:
-    """A part is an output or a differentiated argument, by its name. An empty one is left out."""
+    """The result of one check on one case: which parts it judged, and its failures.
+
+    A part is an output or a differentiated argument, by its name. An empty tensor is left out.
+    """
 
     parts: dict[str, Unjudged | None] = field(default_factory=dict)
-    """By each part, why it was not judged, or None if it was."""
+    """Maps each part to the reason that it was not judged, or to None if it was."""
 
     failures: tuple[Failure, ...] = ()
 
     @property
     def conclusive(self) -> bool:
-        """Some part was judged. Empty tensors have only their shapes, which always are."""
+        """Whether any part was judged. True without parts: the shapes of empty tensors are."""
         return not self.parts or None in self.parts.values()
 
     def blaming(self, reason: Unjudged) -> "Outcome":
-        """With this reason for each part that was not judged."""
+        """Return a copy that gives this reason for each part that was not judged."""
         return replace(self, parts={part: why and reason for part, why in self.parts.items()})
 
     def shown_by(self, case: Case) -> "Outcome":
-        """With the case that shows its failures again."""
+        """Return a copy whose failures carry this case, which reproduces them."""
         return replace(self, failures=tuple(replace(each, case=case) for each in self.failures))
 
 
@@ -58,7 +61,7 @@ def unjudged(reason: Unjudged, parts: Iterable[str] = (WHOLE,)) -> Outcome:
 
 
 def combined(outcomes: Iterable[Outcome]) -> Outcome:
-    """A part is judged if any of the outcomes judged it."""
+    """Merge outcomes into one. A part counts as judged if any of them judged it."""
     parts: dict[str, Unjudged | None] = {}
     failures: list[Failure] = []
     for outcome in outcomes:
@@ -69,27 +72,27 @@ def combined(outcomes: Iterable[Outcome]) -> Outcome:
 
 @dataclass
 class Verdict:
-    """What all the checks that were due made of one case."""
+    """The results of all the checks that were due on one case."""
 
     failures: list[Failure] = field(default_factory=list)
-    """The new before the known, and the serious before the slight."""
+    """The failures, the new before the known, and the serious before the slight."""
 
     outcomes: dict[str, Outcome] = field(default_factory=dict)
-    """By each check that ran."""
+    """The outcome of each check that ran, by the check's name."""
 
     preempted: list[str] = field(default_factory=list)
     """The checks that did not run, since a known failure ended the case."""
 
     inapplicable: dict[str, str] = field(default_factory=dict)
     nearness: float = 0.0
-    """If it was asked for, how much of their allowance the outputs used."""
+    """The share of their allowance that the outputs' errors used, if that was measured."""
 
     @property
     def failure(self) -> Failure | None:
-        """The worst."""
+        """The worst failure, or None if there is none."""
         return next(iter(self.failures), None)
 
     @property
     def judged(self) -> dict[str, bool]:
-        """By each check that ran, whether it judged any part."""
+        """Whether each check that ran judged any part, by the check's name."""
         return {check: outcome.conclusive for check, outcome in self.outcomes.items()}

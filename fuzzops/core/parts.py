@@ -10,19 +10,19 @@ from fuzzops.core.trees import Tensor
 
 
 def owners(tensors: Sequence[Any]) -> list[int]:
-    """For each part, the position of its tensor."""
+    """List, for each part, the position of the tensor that it comes from."""
     return [at for at, x in enumerate(tensors) for _ in range(1 + is_complex(x.dtype))]
 
 
 def partners(tensors: Sequence[Any]) -> dict[int, int]:
-    """By the position of each part of a complex tensor, that of its other part."""
+    """Map the position of each part of a complex tensor to that of its other part."""
     sources = owners(tensors)
     seconds = [at for at in range(1, len(sources)) if sources[at - 1] == sources[at]]
     return {at - 1: at for at in seconds} | {at: at - 1 for at in seconds}
 
 
 def split(arrays: Iterable[Any]) -> list[Any]:
-    """A real array is its own one part."""
+    """Replace each complex array with its real and imaginary parts. Real arrays are kept."""
     return [part for each in arrays for part in _parts(each)]
 
 
@@ -37,7 +37,7 @@ def _parts(array: Any) -> tuple[Any, ...]:
 
 
 def complex_of(real: Array, imaginary: Array) -> Array:
-    """`real + 1j * imaginary` would lose signed zeros and infinities."""
+    """Build a complex array. `real + 1j * imaginary` would lose signed zeros and infinities."""
     whole = np.empty(real.shape, np.result_type(real.dtype, np.complex64))
     whole.real, whole.imag = real, imaginary
     return whole

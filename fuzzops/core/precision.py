@@ -9,11 +9,13 @@ from fuzzops.core.dtypes import FLOAT32, FLOAT64, DType, finfo
 
 @dataclass(frozen=True)
 class Precision:
+    """A working precision: its range, and its unit roundoff."""
+
     dtype: DType
-    """Gives the range of intermediate results."""
+    """The dtype that gives the range of intermediate results."""
 
     unit: float
-    """The largest relative error of one rounding."""
+    """The unit roundoff: the largest relative error of one rounding."""
 
     @property
     def is_16_bit(self) -> bool:
@@ -21,14 +23,14 @@ class Precision:
 
     @property
     def reach(self) -> float:
-        """The relative change of the inputs that a sound kernel's rounding may amount to."""
+        """The backward error allowed: the relative change of the inputs that rounding explains."""
         if self.is_16_bit:
             return 3 * self.unit  # 64 roundings would hide an error of 25% in bfloat16.
-        # A float64 kernel is held against a reference that is no better than itself.
+        # A float64 kernel is compared with a reference that is no more precise than itself.
         return (256 if self.dtype == FLOAT64 else 64) * self.unit
 
     def growth(self, terms: int) -> float:
-        """How far a sum of this many terms may exceed `reach`."""
+        """Return the factor by which the error of a sum of this many terms may exceed `reach`."""
         if self.is_16_bit:
             return max(1, math.sqrt(terms) / 3)
         return 1 + terms / 128  # Adding equal terms one by one errs the same way every time.

@@ -16,17 +16,17 @@ from fuzzops.core.errors import SetupError, unknown_name
 CHECKS = ("infer", "errors", "output", "grad", "jvp", "grad2", "vmap", "jit")
 ENDINGS = ("crash", "hang")
 BLOCK = 24
-"""So many signatures in a row are chosen to differ from one another, and run best in order."""
+"""The size of a block: consecutive signatures that are chosen to differ, and run best in order."""
 
 DEFAULT_CORPUS = "fuzzops-corpus"
-DEFAULT_TIMEOUT = 30.0
-_LEAST_TIMEOUT = 5.0
-_LONGEST = sys.float_info.max  # A whole number of TOML's may be larger.
+DEFAULT_TIMEOUT = 30.0  # seconds, after which a running case counts as hung
+_LEAST_TIMEOUT = 5.0  # seconds; the floor of the default timeout in a short run
+_LONGEST = sys.float_info.max  # the limit on a duration, since a TOML integer may overflow a float
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Plain data, since it travels to the workers."""
+    """The options of a run. They are plain data, since they travel to the workers."""
 
     seed: int = 0
     time: float | None = None
@@ -35,7 +35,7 @@ class Settings:
     dtypes: tuple[str, ...] = ()
     device: str | None = None
     corpus: str | None = None
-    """None: store and replay nothing of the user's."""
+    """The folder of stored cases. With None, none of the user's cases is stored or replayed."""
 
     known: bool = True
     shrink: bool = True
@@ -47,7 +47,7 @@ class Settings:
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> "Settings":
-        """JSON turns tuples into lists."""
+        """Build settings from JSON data, turning its lists back into tuples."""
         stated: dict[str, Any] = {
             k: tuple(x) if isinstance(x, list) else x for k, x in data.items()
         }
@@ -59,18 +59,18 @@ class Settings:
 
     @property
     def first_index(self) -> int:
-        """The signature at which a search begins. Timed shards take turns at whole blocks."""
+        """The index of a search's first signature. Timed shards take turns at whole blocks."""
         return 0 if self.max_examples or not self.time else (self.shard[0] - 1) * BLOCK
 
     def with_timeout_in_time(self) -> "Settings":
-        """A default timeout with which a short run can tell a hang too."""
+        """Return a copy whose default timeout is short enough to detect a hang within the run."""
         if self.case_timeout or not self.time:
             return self
         return replace(self, case_timeout=min(max(self.time / 4, _LEAST_TIMEOUT), DEFAULT_TIMEOUT))
 
 
 def is_file(word: str) -> bool:
-    """Whether a word of a command names a file of Kernels."""
+    """Whether a command-line argument names a Python file of Kernels."""
     return word.endswith(".py")
 
 
@@ -181,7 +181,7 @@ NAMES = tuple(_PARSERS)
 
 
 def parsed(stated: Mapping[str, Any], spelling: Callable[[str], str]) -> dict[str, Any]:
-    """The options that are not None, checked. `spelling` gives the name that the user wrote."""
+    """Parse and check the options that are not None. `spelling` gives the name the user wrote."""
     options = {}
     for name, value in stated.items():
         if value is None:
@@ -196,7 +196,7 @@ def parsed(stated: Mapping[str, Any], spelling: Callable[[str], str]) -> dict[st
 
 
 def configured(start: Path) -> dict[str, Any]:
-    """The `[tool.fuzzops]` table of the nearest pyproject.toml at or above a folder."""
+    """Read the `[tool.fuzzops]` table of the nearest pyproject.toml at or above a folder."""
     files = (folder / "pyproject.toml" for folder in (start, *start.parents))
     file = next(filter(os.path.isfile, files), None)
     if file is None:
@@ -219,7 +219,10 @@ def configured(start: Path) -> dict[str, Any]:
 
 
 def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Later layers win. A budget is one choice: a later time also drops an earlier count."""
+    """Merge layers of options, of which later ones win.
+
+    `time` and `max_examples` are one choice: a layer that sets either drops both earlier values.
+    """
     merged: dict[str, Any] = {"corpus": str(Path(DEFAULT_CORPUS).absolute())}
     for layer in layers:
         if "time" in layer or "max_examples" in layer:
@@ -229,7 +232,7 @@ def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def share_accelerators() -> None:
-    """JAX takes most of a GPU's memory when it starts, which leaves none for a second worker."""
+    """Stop JAX from preallocating most of a GPU's memory, which leaves none for a second worker."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 

@@ -11,36 +11,38 @@ class Listing:
     """A case's program as Python. It may use `jax`, `jnp`, `np`, `inf` and `nan` unimported."""
 
     code: str
-    """Imports the code under test, and defines `program`.
+    """Python that imports the code under test, and defines `program`.
 
-    That takes the case's tensors by position, in the order of `Case.arrays`, and returns the
+    `program` takes the case's tensors by position, in the order of `Case.arrays`, and returns the
     outputs, as the target's `function` does.
     """
 
     eager: bool = False
-    """`program` compiles what it wants to, and is called as it is, never under `jax.jit`."""
+    """Whether `program` does its own compiling, and so is never called under `jax.jit`."""
 
     inference: str = ""
-    """Defines `inferred`, which is like `program` but infers. Empty: `jax.eval_shape` does that."""
+    """Python that defines `inferred`, `program`'s shape inference. Empty means `jax.eval_shape`."""
 
     complex: bool = False
-    """It takes or gives complex numbers, whose parts are judged as tensors of their own."""
+    """Whether it takes or returns complex numbers, whose parts are judged as separate tensors."""
 
     precise: bool = False
-    """On an accelerator, it runs with full precision as the default of matrix products."""
+    """Whether matrix products default to full precision when it runs on an accelerator."""
 
 
 @dataclass(frozen=True)
 class Source:
+    """How a reproducer script imports and calls the code under test."""
+
     module: str = ""
     file: str = ""
-    """Run in place of importing `module`, for code that is not installed."""
+    """The file to run in place of importing `module`, for code that is not installed."""
 
     attribute: str = ""
     """A dotted path from the module to the code. Empty if it has no name there."""
 
     constructed: bool = False
-    """The attributes go to a constructor, not to the call."""
+    """Whether the attributes go to a constructor, and not to the call."""
 
     needs_x64: bool = False
 
@@ -48,7 +50,7 @@ class Source:
     """The positions of the tensors that derivatives are taken for."""
 
     home: str = field(default="", compare=False)
-    """What runs a user's target, in the form that `corpus.homes` describes."""
+    """The file, script or test that runs a user's target, in the form of `corpus.homes`."""
 
     definition: str = field(default="", compare=False)
     """Python that defines `kernel` in the module's namespace, if it has no name. Not stored."""

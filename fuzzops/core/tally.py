@@ -13,7 +13,7 @@ from fuzzops.core.case import Case
 from fuzzops.core.dtypes import EVERY, DType
 from fuzzops.core.outcome import Verdict
 
-_VALUES_LISTED = 200  # per attribute
+_VALUES_LISTED = 200  # the most distinct values kept for each attribute
 _COUNTS = ("cases", "signatures", "inconclusive", "executed", "replayed")
 _COUNTERS = (
     "ran",
@@ -39,17 +39,19 @@ JUDGED = "judged"
 
 @cache
 def _name(dtype: DType) -> str:
-    return dtype.name  # NumPy works it out anew each time.
+    return dtype.name  # Cached, since NumPy computes it anew each time.
 
 
 def _stated_dtypes(case: Case) -> list[str]:
-    """For a call that makes a tensor from none."""
+    """List the dtypes passed as arguments or attributes, for a call that takes no tensor."""
     stated = [x for x in (*case.args, *case.attrs.values()) if isinstance(x, np.dtype | type)]
     return [_name(dtype) for dtype in EVERY if dtype in stated]
 
 
 @dataclass
 class Tally:
+    """The counts of what ran for one target: cases, checks, dtypes and attributes."""
+
     cases: int = 0
     signatures: int = 0
     inconclusive: int = 0
@@ -65,16 +67,16 @@ class Tally:
     ran: Counter[str] = field(default_factory=Counter)
     undecided: Counter[str] = field(default_factory=Counter)
     parts: dict[str, dict[str, Counter[str]]] = field(default_factory=dict)
-    """By check, and by output or argument: the cases `JUDGED`, and the others by their reason."""
+    """Case counts by check, by output or argument, and then by `JUDGED` or `Unjudged` reason."""
 
     preempted: set[str] = field(default_factory=set)
-    """The checks that a known failure kept from some case."""
+    """The checks that did not run on some case, because a failure, usually known, ended it."""
 
     inputs_tried: set[str] = field(default_factory=set)
-    """Of the dtypes and the listed inputs of a `Claim`."""
+    """The dtypes and listed inputs of the `Claim` that some signature has tried."""
 
     by_input: "dict[str, Tally]" = field(default_factory=dict)
-    """For a Kernel: the checks on the cases that were drawn for each of those."""
+    """A Kernel's counts of checks, apart for the cases drawn for each dtype or listed input."""
 
     inapplicable: dict[str, str] = field(default_factory=dict)
     dtypes: set[str] = field(default_factory=set)
@@ -96,13 +98,13 @@ class Tally:
     declared_checks: set[str] = field(default_factory=set)
 
     def declare(self, dtypes: Iterable[str], rules: Iterable[str], checks: Iterable[str]) -> None:
-        """Names what the target could cover. Call it before `count`, which it guides."""
+        """Record what the target could cover. Call it before `count`, which depends on it."""
         self.declared_dtypes.update(dtypes)
         self.declared_rules.update(rules)
         self.declared_checks.update(checks)
 
     def leading_dtype(self, case: Case) -> str:
-        """The dtype that the case was drawn for, passing over indices and masks. May be empty."""
+        """Name the dtype that the case was drawn for, ignoring indices and masks. May be empty."""
         names = [_name(each.dtype) for each in case.arrays] or _stated_dtypes(case)
         if not names:
             return min(self.declared_dtypes) if len(self.declared_dtypes) == 1 else ""
@@ -146,7 +148,7 @@ class Tally:
         return self.parts.setdefault(check, {}).setdefault(part, Counter())
 
     def count_failure(self, case: Case, known: bool) -> None:
-        """For every failure, repeats too: a fault has one finding, but may show in many dtypes."""
+        """Count a failure by dtype, repeats too: one finding's fault may show in many dtypes."""
         if case.raises is None:
             (self.known_by_dtype if known else self.failed_by_dtype)[self.leading_dtype(case)] += 1
 

@@ -1,4 +1,4 @@
-"""Nested arguments. JAX's pytree functions are out of reach of the strategies."""
+"""Pytree functions for nested arguments, since the strategies may not import JAX's."""
 
 import copy
 import hashlib
@@ -49,14 +49,14 @@ class Record:
             return f"{self.fields['class']}({', '.join(f'{x}={y!r}' for x, y in members)})"
         if not is_baked(self):
             return f"Record(kind={self.kind!r}, fields={self.fields!r})"
-        # A signature is a repr, and other values are another program.
+        # Signatures are compared by repr, and other baked values make another program.
         array = self.fields["array"]
         digest = hashlib.sha256(array.tobytes()).hexdigest()[:16]
         return f"baked({Tensor(array.shape, array.dtype)}, {digest})"
 
 
 def baked(array: Array) -> Record:
-    """An array that is part of the program: a leaf, and none of the case's tensors."""
+    """Wrap an array as a constant of the program: a leaf that is not one of the case's tensors."""
     return Record("baked", {"array": array})
 
 
@@ -69,14 +69,14 @@ def is_baked(value: object) -> bool:
 
 
 def members_of(value: object) -> dict[str, Any] | None:
-    """The fields of a user's NamedTuple or dataclass. None for any other value."""
+    """Return the fields of a user's NamedTuple or dataclass, or None for any other value."""
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return dict(zip(value._fields, value))
     return {x.name: getattr(value, x.name) for x in fields(value)} if _is_users(value) else None
 
 
 def stored_object(value: object) -> Record | None:
-    """A user's NamedTuple or dataclass as inert data. None for any other value."""
+    """Convert a user's NamedTuple or dataclass to a Record. Return None for any other value."""
     if (members := members_of(value)) is None:
         return None
     names = {"class": type(value).__name__, "module": type(value).__module__}
@@ -91,13 +91,13 @@ def is_stored_object(value: object) -> bool:
 
 
 def _is_users(value: object) -> TypeGuard["DataclassInstance"]:
-    """Whether it is an instance of a dataclass other than ours."""
+    """Whether the value is an instance of a dataclass defined outside fuzzops."""
     kind = type(value)
     return hasattr(kind, "__dataclass_fields__") and not kind.__module__.startswith("fuzzops.")
 
 
 def _traced_fields(value: "DataclassInstance") -> list[str]:
-    """JAX, equinox and flax mark the others as static."""
+    """List the fields that are not marked static, in the way of JAX, equinox or flax."""
     return [
         each.name
         for each in fields(value)
@@ -110,7 +110,7 @@ def is_tensor(value: object) -> bool:
 
 
 def walk(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Every leaf with its path. Dicts go by sorted key, as in JAX."""
+    """Yield every leaf with its path. Dicts go by sorted key, as in JAX."""
     if isinstance(tree, tuple | list):
         for index, child in enumerate(tree):
             yield from walk(child, (*path, index))
@@ -127,7 +127,7 @@ def walk(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 
 def map_leaves(change: Callable[[Any], Any], tree: Any) -> Any:
-    """A copy of the tree with each leaf changed, in the order of `walk`."""
+    """Return a copy of the tree with `change` applied to each leaf, in the order of `walk`."""
     if isinstance(tree, tuple | list):
         children = [map_leaves(change, child) for child in tree]
         return type(tree)(*children) if hasattr(tree, "_fields") else type(tree)(children)
@@ -136,7 +136,7 @@ def map_leaves(change: Callable[[Any], Any], tree: Any) -> Any:
     if isinstance(tree, Record) and not is_baked(tree):
         return Record(tree.kind, map_leaves(change, tree.fields))
     if _is_users(tree):
-        changed = copy.copy(tree)  # Its constructor may refuse tracers and blanks.
+        changed = copy.copy(tree)  # Its constructor may refuse tracers and `Tensor`s.
         for name in _traced_fields(tree):
             object.__setattr__(changed, name, map_leaves(change, getattr(tree, name)))
         return changed

@@ -94,7 +94,7 @@ def decode_case(target: str, encoded: dict[str, Any], read: ArrayReader) -> Case
 
 
 def printable_form(case: Case) -> Case:
-    """Return a case that cannot be stored with text in place of its attributes, for reports."""
-    # Without addresses, so that another process makes the same of it.
+    """Return an unstorable case with each attribute replaced by its repr, for reports."""
+    # Memory addresses are removed, so that another process produces the same text.
     attrs = {name: re.sub(r" at 0x\w+", "", repr(x)) for name, x in case.attrs.items()}
     return replace(case, args=tuple(case.arrays), attrs=attrs)

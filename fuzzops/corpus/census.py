@@ -7,19 +7,19 @@ from pathlib import Path
 
 @dataclass
 class Census:
-    """What one process has seen. The controller adds up those of the workers."""
+    """The targets and tests that one process has seen. The controller adds up the workers'."""
 
     targets: list[str] = field(default_factory=list)
-    """Those whose stored cases were looked up."""
+    """The names of the targets whose stored cases were looked up."""
 
     folders: list[str] = field(default_factory=list)
     children: dict[str, list[str]] = field(default_factory=dict)
-    """By the id of each module or class that was collected, those of all that it holds."""
+    """Maps the node id of each collected module or class to the node ids of its children."""
 
     passed: list[str] = field(default_factory=list)
 
     kernels: dict[str, list[str]] = field(default_factory=dict)
-    """By the file in which a target was made, the names of all the Kernels at its top."""
+    """Maps each file in which a target was made to the names of its module-level Kernels."""
 
     def reach(self, target: str, folders: Iterable[str], kernels: dict[str, list[str]]) -> None:
         """Note that a target's stored cases were looked up in these folders."""
@@ -33,7 +33,10 @@ class Census:
         self.kernels |= other.kernels
 
     def orphans(self, root: Path, narrowed: bool) -> Iterator[str]:
-        """An error for each. `narrowed`: the run chose among the tests of its files."""
+        """Yield an error for each stored case whose test or Kernel is gone, or no longer runs it.
+
+        `narrowed` says that the run selected among the tests of its files, as with `-k`.
+        """
         from fuzzops.corpus import homes, store  # NumPy is slow to import.
 
         reached, passed = set(map(homes.key, self.targets)), set(self.passed)

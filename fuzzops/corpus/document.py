@@ -14,14 +14,14 @@ from fuzzops.core.settings import CHECKS, ENDINGS
 from fuzzops.core.source import Source
 from fuzzops.core.value_encoding import decode_case, encode_case
 
-FORMAT = 1
+FORMAT = 1  # the version of the file format
 _EVIDENCE = ("got", "expected", "allowed", "bad")
 _SOURCE = {"module": str, "file": str, "attribute": str, "constructed": bool}
 _X64 = "wide"  # the stored name of `Source.needs_x64`
 
 
 class Unreadable(ValueError):
-    """The message gives the cause."""
+    """A file cannot be read as a stored case. The message gives the cause."""
 
 
 def to_document(finding: Finding) -> dict[str, Any]:

@@ -22,7 +22,10 @@ MODULE_TARGETS = "fuzzops_targets"
 
 
 def key(target: str) -> str:
-    """Equal for two names of one target. That of a `check` in a test ends with its shapes."""
+    """Normalise a target's name for comparison, ignoring the spacing of any shapes in it.
+
+    The name of a `check` in a test ends with its shapes.
+    """
     if not test_in(target):
         return target
     test, _, call = target.rpartition("::")
@@ -30,36 +33,36 @@ def key(target: str) -> str:
 
 
 def is_anonymous(target: str) -> bool:
-    """Unrelated functions share this name."""
+    """Whether the target is a lambda outside a test, whose name unrelated functions share."""
     return target.rpartition("::")[2].startswith("<lambda>") and not test_in(target)
 
 
 def test_in(target: str) -> str:
-    """The test that the name of a `check` begins with, if any."""
+    """Return the test id that the name of a `check` begins with, or "" if there is none."""
     test = target.rpartition("::")[0]
     return test if ".py::" in test else ""
 
 
 def of(finding: Finding) -> tuple[str, str]:
-    """The file of its home, and what runs within that. Either may be empty."""
+    """Split a finding's home into its file and what runs within that. Either may be empty."""
     file, _, inside = (test_in(finding.target) or finding.source.home).partition("::")
     return file, inside
 
 
 def portable(file: str | Path) -> str:
-    """Relative where possible, since a corpus is shared between checkouts."""
+    """Make a path relative to the working folder if it is inside: checkouts share a corpus."""
     path = Path(file).resolve()
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def located(file: str, finding: Finding) -> Path | None:
-    """A file that the finding names, from any working folder. None if it is gone."""
+    """Find a file that the finding names, from any working folder. Return None if it is gone."""
     folders = [Path.cwd(), *Path.cwd().parents, *Path(finding.path or "").absolute().parents]
     return next((x / file for x in folders if os.path.isfile(x / file)), None)
 
 
 def orphaned(finding: Finding, why: str) -> str:
-    """The error for a stored case that nothing would run."""
+    """Return the error message for a stored case that nothing would run."""
     return (
         f"{finding.path}: no target is named {finding.target!r} any more: {why}. To adopt the "
         'case, write the new name as its "target" and delete its "id". If it has only moved, '
@@ -69,7 +72,7 @@ def orphaned(finding: Finding, why: str) -> str:
 
 
 def lost_from_files(finding: Finding, files: list[str]) -> str | None:
-    """The error for a case that has no target in these files of Kernels, unless it is another's."""
+    """Return the error for a case with no target in these files, unless it belongs elsewhere."""
     file, inside = of(finding)
     file = file or finding.source.file
     if inside or (not file and finding.source.module):
@@ -81,7 +84,7 @@ def lost_from_files(finding: Finding, files: list[str]) -> str | None:
 
 
 def lost_from_script(finding: Finding, script: Path) -> str | None:
-    """The error for a case of this script whose name is gone from it, and from the kernel's file.
+    """Return an error if the case's target is gone from this script and from the kernel's file.
 
     A script makes its calls one by one, and so may yet reach any name that it spells or computes.
     """
@@ -97,14 +100,14 @@ def lost_from_script(finding: Finding, script: Path) -> str | None:
     computed = not all(isinstance(each, ast.Constant) for each in given)
     if computed and finding.source.attribute != finding.target:
         return None
-    # Definitions, imports, variables and strings.
+    # Look for the name among definitions, imports, variables and strings.
     if any(finding.target == getattr(x, at, None) for x in nodes for at in ("name", "id", "value")):
         return None
     return orphaned(finding, f"{script.name} no longer has that name")
 
 
 def rebased(finding: Finding, root: Path) -> Finding:
-    """With its test's id relative to this rootdir, if the corpus lies in another.
+    """Return the finding with its test's id relative to `root`, if stored under another rootdir.
 
     Without a configuration file, pytest's rootdir follows the working folder.
     """

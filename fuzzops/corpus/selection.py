@@ -1,4 +1,4 @@
-"""From the words of a command to stored cases."""
+"""Finds the stored cases that a command's arguments name."""
 
 import os
 from collections.abc import Sequence
@@ -9,7 +9,10 @@ from fuzzops.corpus import store
 
 
 def stored_cases(words: Sequence[str], settings: Settings) -> store.Contents:
-    """Each word is an id, a folder, a case's file or a Python file. No case named means all."""
+    """Read the cases that the words name, or all if they name none.
+
+    Each word is an id, a folder, a case's file or a Python file.
+    """
     named = [each for each in words if not is_file(each)]
     places = [each for each in named if os.path.exists(each)]
     ids = [each for each in named if each not in places]

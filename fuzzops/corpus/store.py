@@ -65,6 +65,8 @@ def save(finding: Finding, folder: Path, overwrite: bool = False) -> Path:
 
 @dataclass
 class Contents:
+    """The stored cases that were read from some files and folders."""
+
     findings: list[Finding] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """One line for each file that could not be read."""
@@ -93,7 +95,7 @@ def _files_in(folder: Path, problems: list[str]) -> list[Path]:
 
 
 def read(places: Iterable[Path | str | None]) -> Contents:
-    """The cases in these files and folders, each once. A missing folder holds none."""
+    """Read the cases in these files and folders, each once. A missing folder holds none."""
     contents, seen = Contents(), set()
     for place in map(Path, filter(None, places)):
         for file in [place] if os.path.isfile(place) else _files_in(place, contents.problems):

@@ -16,7 +16,7 @@ _NAMED_EVERY = 4  # A costly check that the user named runs on every fourth sign
 
 @dataclass(frozen=True)
 class CheckSet:
-    """What one signature is for: its checks besides `output`, and what it should be like."""
+    """One entry of a schedule: a signature's checks besides `output`, and how it is drawn."""
 
     checks: tuple[str, ...] = ()
 
@@ -30,11 +30,13 @@ class CheckSet:
     """The signature should have one of these dtypes, if the target takes any."""
 
     op_by_op: bool = True
-    """The `jit` check runs the code without `jit` too, and not only with a constant baked in."""
+    """Whether the `jit` check also runs the code without `jit`, besides baking in a constant."""
 
 
 @dataclass(frozen=True)
 class Budget:
+    """How many signatures and cases a target gets, and which checks run on each."""
+
     schedule: Sequence[CheckSet]
     """One entry for each signature, in a cycle."""
 
@@ -42,10 +44,10 @@ class Budget:
     """How many signatures a run tries that is given neither a time nor a count."""
 
     candidates: int = 4
-    """Each signature is the one of so many draws that covers the most new features."""
+    """How many draws compete for each signature. The one with the most new features wins."""
 
     pairwise: bool = False
-    """Cover pairs of a named size and a dtype or an attribute, and owe a verdict on each dtype."""
+    """Whether to cover each named size with each dtype and attribute, and to judge every dtype."""
 
     case_share: float = 1.0
     """The share that a signature gets of the usual number of cases for its size."""
@@ -58,16 +60,16 @@ class Budget:
     """The most cases of a call that does no arithmetic, and so depends less on its values."""
 
     most_op_by_op_steps: int | None = None
-    """In the first signatures, a longer program is not run without `jit`: each step compiles."""
+    """The most primitives to run without `jit` in the first signatures, since each compiles."""
 
     failures_per_check: int = 1
-    """After so many wrong results on a signature, a check is dropped for the rest of its cases."""
+    """How many wrong results on a signature drop a check for the rest of its cases."""
 
     time_share: int = 1
     """How many slices the target gets in each round of a timed run."""
 
     telling_signatures: int = 0
-    """A shorter run may leave most cases unjudged by bad luck, and does not fail for that."""
+    """The fewest signatures at which mostly unjudged cases fail a run. Fewer may be bad luck."""
 
     @property
     def schedules_dtypes(self) -> bool:
@@ -89,6 +91,6 @@ class Budget:
 
 
 def owed_checks(selected: tuple[str, ...]) -> tuple[str, ...]:
-    """List the checks on values that must judge a case. Costly ones must only if they are named."""
+    """List the checks on values that must judge a case, with costly ones only if they are named."""
     on_values = ("output", "grad", *(() if selected == CHECKS else COSTLY))
     return tuple(each for each in on_values if each in selected)

@@ -35,7 +35,7 @@ from fuzzops.oracle.triage import Triage
 from fuzzops.oracle.trial import Trial
 
 _BASIC = ("infer", "errors", "output")  # Every other check builds on the outputs.
-_PROGRAMS_KEPT = 12
+_PROGRAMS_KEPT = 12  # signatures whose compiled programs stay cached
 _NO_DEBUGGER = (
     "{name} entered a debugger that was quit or had no terminal, as in a spawned process. To "
     "debug it, call fuzzops.check in a script with corpus=False, or run what "
@@ -57,6 +57,8 @@ def program_of(target: Target, case: Case) -> Program:
 
 
 class CaseRunner:
+    """Runs checks on one target's cases, and caches the programs of recent signatures."""
+
     def __init__(self, target: Target, settings: Settings, guard: Guard | None = None) -> None:
         self.target = target
         self.settings = settings
@@ -131,7 +133,7 @@ class CaseRunner:
         return verdict
 
     def _with_extent(self, known: KnownFailure) -> KnownFailure:
-        """Narrow a user's known failure to the kind and size of error that its pin shows."""
+        """Narrow a user's known failure to the kind and size of error of its pinned case."""
         endless = known.fatal or known.check == "hang"
         if known._catalogued or endless or not self.settings.known:
             return known

@@ -1,4 +1,4 @@
-"""What a signature exercises: for choosing signatures that differ."""
+"""The coverage features of a signature, by which the plan chooses signatures that differ."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from fuzzops.core import trees
 from fuzzops.core.case import Case
 from fuzzops.strategies.graphs.graph import Graph, is_graph
 
-_BLOCKS = (16, 64, 256)
+_BLOCKS = (16, 64, 256)  # typical block sizes of a kernel; exceeding each is a feature
 
 
 def _value_class(value: Any) -> object:

@@ -1,4 +1,4 @@
-"""What the case runner tells whoever watches for a crash or a hang."""
+"""The hooks through which the case runner informs a watcher of crashes and hangs."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,7 +8,7 @@ from fuzzops.oracle.reference import BoundReference
 
 
 class Guard:
-    """The base class watches nothing."""
+    """Hooks around each case, check and call of the reference. This base class watches nothing."""
 
     def run(self, case: Case, checks: Sequence[str], examine: Callable[[], Verdict]) -> Verdict:
         """Return the verdict of `examine`, or that of an earlier process which died of the case."""

@@ -6,7 +6,7 @@ from fuzzops.core.case import Case, Layout
 from fuzzops.core.dtypes import BFLOAT16
 from fuzzops.engine.budget import CheckSet
 
-# How much it counts to be past each size. Most blocks are from 16 to 128 wide.
+# The weight of exceeding each block size. Most blocks are from 16 to 128 wide.
 _BLOCKS = {16: 3, 32: 1, 64: 1, 128: 2, 256: 2, 512: 1, 2048: 0.5}
 
 
@@ -18,14 +18,14 @@ def interactions(signature: Case, layout: Layout, check_set: CheckSet) -> dict[o
     if "grad" in (*check_set.checks, *check_set.if_own_rule):
         modes.append("grad")
     twins = list(combinations([each for each in named.items() if each[1] > 1][:5], 2))
-    # Equal sizes show an axis that was taken for another. They hide much else, so once will do.
+    # Equal sizes expose mixed-up axes. They hide many other faults, so once is enough.
     equal = [(first, second, "equal") for (first, m), (second, n) in twins if m == n]
     if twins and len(equal) == len(twins):
         conditions = {each: weight / 4 for each, weight in conditions.items()}
     mix_ups = equal if check_set.light and "grad" in check_set.checks else []
     pairs = {(each, mode): weight for each, weight in conditions.items() for mode in modes}
     dtypes = tuple(each.dtype for each in signature.arrays)
-    if BFLOAT16 in dtypes:  # It counts up to 256, in an index or in a sum.
+    if BFLOAT16 in dtypes:  # It holds integers exactly only up to 256, as an index or a sum.
         pairs |= {(name, BFLOAT16): 16 for name, size in named.items() if size > 260}
     return (
         conditions
@@ -44,7 +44,7 @@ def _conditions(sizes: dict[str, int]) -> dict[object, float]:
             found[name, "shorter than a window"] = 1.5
     for (name, size), (block, weight) in product(sizes.items(), _BLOCKS.items()):
         if size > block:
-            # Whole blocks leave no tail to get wrong, and a tail of one element little.
+            # A partial last block of two or more elements has the most to get wrong.
             tail = min(size % 16 if size > block + 1 else 1, 2)
             found[name, block, tail] = weight if tail == 2 else weight / 4
     plural = [each for each in sizes.items() if each[1] > 1][:5]
@@ -56,7 +56,7 @@ def _conditions(sizes: dict[str, int]) -> dict[object, float]:
 
 
 def _modes(signature: Case, layout: Layout, sizes: dict[str, int]) -> list[object]:
-    """What selects a path through a kernel, other than its sizes."""
+    """List what selects a kernel's code path besides sizes: attributes, dtypes and broadcasting."""
     broadcast = tuple(
         (at, name)
         for at, (names, tensor) in enumerate(zip(layout.axes, signature.arrays))

@@ -19,7 +19,7 @@ _GIVEN_UP = "was given up: it crashes or hangs on nearly every signature"
 
 
 class Searcher(Protocol):
-    """Takes the steps of a search, in this process or in a supervised one."""
+    """Runs the steps of a search, in this process or in a supervised one."""
 
     def replay(self, stored: Finding, deliver: Deliver) -> None:
         """Run one stored case."""
@@ -40,7 +40,7 @@ class SearchLoop:
     def __init__(
         self, name: str, searcher: Searcher, shrink: bool, is_over: Callable[[], bool]
     ) -> None:
-        """`is_over` is asked before each signature."""
+        """Set up the loop, which calls `is_over` before each signature and stops if it is true."""
         self.searcher = searcher
         self._name, self._shrinks, self._is_over = name, shrink, is_over
         self._unshrunk: list[Finding] = []
@@ -94,7 +94,7 @@ class SearchLoop:
         return self._crashes >= max(_LEAST_CRASHES, _CRASHING_SHARE * self._signatures)
 
     def _goes_on(self, until: float) -> bool:
-        # None of the target's dtypes or checks was selected.
+        # A whole block without a case means that none of its dtypes or checks was selected.
         idle = self._signatures >= BLOCK and not self._cases
         given_up = idle or self._crashes_always or self._errors >= _MOST_ERRORS
         return not (given_up or time.time() >= until or self._is_over())

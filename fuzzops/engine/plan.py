@@ -21,15 +21,16 @@ from fuzzops.strategies.values import Recipe, recipe_batches
 
 _ROUND = 4  # signatures that reach every check, every rule and every float dtype
 _FRESH_DRAWS = 4  # the least number of new candidates for each signature
-_MOST_DRAWS = 40
-_LIGHT = 1500  # elements, up to which a case costs little more than an empty one
-# Light signatures lean to the sharpest allowance, and heavy ones to where long sums go wrong.
+_MOST_DRAWS = 40  # for one signature, in search of candidates that suit the schedule
+_LIGHT = 1500  # the most elements of a light case, which costs little more than an empty one
+# The weights of dtypes, by `CheckSet.light`. Light signatures favour the tightest allowance, and
+# heavy ones the dtypes in which long sums go wrong.
 _SHARES: dict[bool | None, dict[DType, float]] = {
     True: {FLOAT32: 1.4, FLOAT16: 1.1},
     False: {BFLOAT16: 2.1, FLOAT16: 1.2},
 }
-_CASES = 64  # of a light signature
-_ELEMENTS = 400_000  # in all the cases of one signature
+_CASES = 64  # the usual number of cases of a light signature
+_ELEMENTS = 400_000  # the usual limit on the elements in all the cases of one signature
 
 
 def claim_of(target: Target, settings: Settings) -> Claim | None:
@@ -63,7 +64,7 @@ class Step:
 
     signature: Case
     spares: Sequence[Case]
-    """Signatures that were drawn and passed over: inference needs no compile, so it gets them."""
+    """Signatures that were drawn but not chosen. Only `infer` runs on them: it needs no compile."""
 
     check_set: CheckSet
     inputs: Sequence[str]
@@ -88,7 +89,7 @@ def filled(target: Target, signature: Case, *key: object) -> Iterator[Case]:
 
 
 def any_case(target: Target, signature: Case) -> Case:
-    """A case of the signature, for a purpose that its values do not matter to."""
+    """Fill the signature with fixed random values, for uses in which the values do not matter."""
     plain = Recipe("free", (("normal", "none"),) * len(signature.arrays), seed=0)
     return target.space.strategy.fill(signature, plain)
 
@@ -102,6 +103,8 @@ def cases_per_signature(signature: Case, weight: int | None = None) -> int:
 
 
 class Plan:
+    """Chooses a target's signatures, their checks and their cases, from the seed and an index."""
+
     def __init__(self, target: Target, settings: Settings) -> None:
         self.target = target
         self._settings = settings
@@ -117,7 +120,7 @@ class Plan:
         self.first = settings.first_index
         spent_on_floats = _ROUND - 1 if target.budget.schedules_dtypes else 0
         self.owed = max(len(self.dtypes) + spent_on_floats, 2 * len(self._listed), 1)
-        """How many signatures from `first` on try every dtype and all that the user listed."""
+        """How many signatures from `first` on it takes to try every dtype and listed input."""
 
     def is_owed(self, index: int) -> bool:
         """Whether a pass needs this signature, which then runs whatever the clock says."""
@@ -138,7 +141,10 @@ class Plan:
         return steps[position]
 
     def _dtype(self, index: int, check_set: CheckSet, seen: Counter[object]) -> DType | None:
-        """A block begins with each float, then each other dtype, and goes on mostly with floats."""
+        """Choose the dtype of a signature, from the schedule's dtypes if it names any.
+
+        Otherwise a block begins with each float, then each other dtype, and then has mostly floats.
+        """
         if not self.dtypes:
             return None
         if check_set.dtypes:
@@ -203,7 +209,10 @@ class Plan:
         )
 
     def _listed_at(self, index: int) -> Sequence[str]:
-        """The first heavy signatures, the odd ones, each meet a round of listed inputs."""
+        """Return the listed inputs that this signature must have.
+
+        The first heavy signatures, at odd indices, each take one round of `listed_inputs`.
+        """
         turn, heavy = divmod(index - self.first, 2)
         return self._listed[turn] if heavy and 0 <= turn < len(self._listed) else ()
 
@@ -218,14 +227,14 @@ class Plan:
         return bool(self.target.reference.bind(any_case(self.target, signature)).differentiable)
 
     def _features(self, signature: Case, check_set: CheckSet) -> dict[object, float]:
-        """What the signature exercises, each with its weight."""
+        """Map each feature that the signature covers to its weight."""
         found = dict.fromkeys(features(signature), 1.0)
         if not self.target.budget.pairwise:
             return found
         return found | interactions(signature, self.target.space.layout(signature), check_set)
 
     def weight(self, signature: Case) -> int:
-        """What a case costs, in elements. A contraction costs more than its operands show."""
+        """Estimate a case's cost in elements. A contraction costs more than its operands' sizes."""
         elements = sum(each.size for each in signature.arrays)
         if not self.target.budget.pairwise:
             return elements

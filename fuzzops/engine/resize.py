@@ -44,7 +44,7 @@ def dimensions(target: Target, case: Case) -> list[Dimension]:
 
 
 def cuts(target: Target, case: Case, wanted: dict[Dimension, int]) -> Iterator[Cut]:
-    """Ways to give dimensions new sizes. What else must follow is a guess for `admit` to settle."""
+    """Yield ways to give dimensions new sizes, guessing what must follow. `admit` checks each."""
     every = dimensions(target, case)
     sizes = target.space.dependent_sizes(case, {each.name: size for each, size in wanted.items()})
     base = {
@@ -80,7 +80,10 @@ def cuts(target: Target, case: Case, wanted: dict[Dimension, int]) -> Iterator[C
 def apply_cut(
     case: Case, cut: Cut, centres: dict[int, int] | None = None, tail: bool = False
 ) -> Case:
-    """Keeps the head of each axis, or its tail, or what lies around an index, by the old size."""
+    """Resize a case's tensors and constants as the cut says.
+
+    Each axis keeps its head, its tail, or a window that holds the index `centres[old size]`.
+    """
 
     def kept(at: int, array: Array) -> Array:
         window = []
@@ -99,7 +102,7 @@ def apply_cut(
 
 
 def squeezed(target: Target, case: Case) -> Iterator[Case]:
-    """The case with axes of size 1 dropped: all of them, all of a dimension, or one."""
+    """Yield the case with axes of size 1 dropped: all unnamed ones, then each dimension's."""
     ones = [each.axes for each in dimensions(target, case) if each.size == 1]
     loose = [each.axes for each in dimensions(target, case) if each.size == 1 and "[" in each.name]
     groups: Sequence[Any] = [frozenset().union(*loose), *ones] if len(loose) > 1 else ones

@@ -27,12 +27,15 @@ from fuzzops.engine.target import Target
 from fuzzops.oracle.in_parts import as_checked
 
 _REPEATS = 4  # runs of a failing case, to tell whether it is flaky
-_INFERENCE_EVERY = 4  # signatures, where inference needs a trace of the code
+_INFERENCE_EVERY = 4  # Where `infer` must trace the code, it runs on every fourth signature.
 _UNDECLARED = "the Kernel no longer declares this call; if it is illegal now, delete the file"
 
 
 def _cheapest_order(pin: tuple[KnownFailure, Case]) -> tuple[bool, bool, str]:
-    """Sort key: a crash repeats all that came before it, and a change of signature compiles."""
+    """Sort key that puts fatal pinned cases first, and groups the rest by x64 and signature.
+
+    A crash repeats all that came before it, and a change of signature compiles.
+    """
     known, case = pin
     survived = not known.fatal and known.check != "hang"
     return survived, any(needs_x64(each.dtype) for each in case.arrays), case.signature
@@ -153,7 +156,7 @@ class Search:
                 tally.preempted.add("infer")
 
     def _fails_inference(self, step: Step, index: int) -> bool:
-        """Check inference on the step's spare signatures too, but answer for the chosen one."""
+        """Run `infer` on the step's signatures, spares too. Return whether the chosen one fails."""
         checks = self.settings.checks
         if "infer" not in checks:
             return False
@@ -172,7 +175,7 @@ class Search:
         return failed
 
     def _fails(self, case: Case, checks: Sequence[str], index: int, thorough: bool = False) -> bool:
-        """Run one case, and record what it shows."""
+        """Run one case, record its results, and return whether it failed."""
         verdict = self.runner.examine(case, checks, thorough)
         self.batch.tally.count(case, verdict)
         for failure in verdict.failures:
@@ -201,7 +204,7 @@ class Search:
             self.shrinker = None
 
     def _reproduces(self, failure: Failure) -> bool:
-        """Whether the case fails every time, under the quick or the thorough look that found it."""
+        """Whether the case fails on every rerun, in quick mode or else in thorough mode."""
         repeats = 1 if failure.stage == "jit" else _REPEATS  # That check compiles every time.
         for thorough in (False, True):
             seen = [self.runner.again(failure, failure.case, thorough) for _ in range(repeats)]

@@ -28,9 +28,9 @@ from fuzzops.strategies.domain import Domain, span_of
 from fuzzops.strategies.sampling import sample
 
 _SIGNATURES = 80  # the most that are compiled for one finding
-_VALUE_ATTEMPTS = 400
+_VALUE_ATTEMPTS = 400  # the most simpler values that are tried for one finding
 _BAKED_VALUE_ATTEMPTS = 10  # In the `jit` check, each costs a compile.
-_OBVIOUS = 100  # times the allowance
+_OBVIOUS = 100  # An error of this many times the allowance is obvious enough.
 
 
 class _OutOfBudget(Exception):
@@ -38,6 +38,8 @@ class _OutOfBudget(Exception):
 
 
 class Shrinker:
+    """Reduces a failure to a smaller case that fails in the same way. `best` is the latest."""
+
     def __init__(self, runner: CaseRunner, failure: Failure, until: float) -> None:
         self.best = failure
         self._runner = runner
@@ -133,7 +135,10 @@ class Shrinker:
         self._try_sizes({dimension: self._sizes_below(dimension)[0]})
 
     def _search_size(self, dimension: Dimension) -> None:
-        """Faults begin just past a block, so try those sizes upwards, and then bisect."""
+        """Search for the smallest size of a dimension that still fails.
+
+        Faults often begin just past a block, so try those sizes upwards, and then bisect.
+        """
         sizes, name = self._sizes_below(dimension), dimension.name
         just_past = {next((x for x in sizes if x > 2**power), None) for power in range(13)}
         passing = sizes[0]
@@ -142,7 +147,7 @@ class Shrinker:
                 break
             passing = size
         else:
-            # Or they need whole blocks.
+            # Other faults need whole blocks, so try the powers of two.
             blocks = (
                 [x for x in sizes if x >= 8 and not x & (x - 1)] if dimension.size % 8 == 0 else []
             )
@@ -189,7 +194,7 @@ class Shrinker:
             )
 
     def _legal(self, case: Case) -> Case | None:
-        """The case as the target admits it, with stray values moved into their domains."""
+        """Return the case as the target admits it, with values clipped into range, or None."""
         admitted = self._target.space.admit(case)
         if admitted is None:
             return None
@@ -198,7 +203,7 @@ class Shrinker:
         )
 
     def _try_signature(self, cases: Sequence[Case]) -> bool:
-        """Adopt a failure of these cases' signature, with their values or with new ones."""
+        """Try these cases, then new values of their signature. Return whether one was adopted."""
         legal = list(filter(None, map(self._legal, cases)))
         if (
             not legal
@@ -250,7 +255,7 @@ class Shrinker:
         simplify_values(lambda: self.best.case, attempt)
 
     def notes(self) -> list[str]:
-        """What the report adds about the shrunk case."""
+        """Return the report's notes on the shrunk case, such as the nearest sizes that pass."""
         if time.time() > self._until:
             return [OUT_OF_TIME]
         if self.best.case.raises is not None:

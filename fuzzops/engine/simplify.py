@@ -1,4 +1,4 @@
-"""Plainer values for a failing case. They need no compile."""
+"""Simplifies the values of a failing case, which needs no new compile."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -9,7 +9,7 @@ from fuzzops.core import parts
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import FLOAT16, FLOAT64, Array, finfo, is_float
 
-_PIECES = 32  # into which an array is cut at most
+_PIECES = 32  # the most pieces into which an array is cut
 
 Change = Callable[[Array], Array]
 
@@ -36,7 +36,7 @@ _CHANGES: tuple[Change, ...] = (
 
 
 def _plainness(values: Array) -> Array:
-    """For each element, the first change that leaves it as it is."""
+    """Return, for each element, the index of the first of `_CHANGES` that leaves it as it is."""
     wide = values.astype(FLOAT64)
     fixed = [change(wide).astype(values.dtype) == values for change in _CHANGES]
     return np.asarray(np.argmax([*fixed, np.ones(values.shape, bool)], axis=0))
@@ -51,7 +51,10 @@ def _pieces(size: int) -> Iterator[slice]:
 
 
 def simplify_values(current: Callable[[], Case], attempt: Callable[[Case], bool]) -> None:
-    """`attempt` adopts a case if it still fails, and `current` gives the one adopted last."""
+    """Replace cotangents and values with zeros, ones and round numbers, while the case fails.
+
+    `attempt` adopts a case if it still fails, and `current` returns the one adopted last.
+    """
     if cotangents := current().cotangents:
         for change in (np.ones_like, np.sign, _significant(1)):
             plain = tuple(
@@ -62,7 +65,7 @@ def simplify_values(current: Callable[[], Case], attempt: Callable[[Case], bool]
                 break
     for at, array in enumerate(parts.split(current().arrays)):
         for piece in _pieces(array.size):
-            # Rounding is worth trying on a whole array, or on an element that would not go.
+            # Rounding is worth trying on a whole array, or on an element that cannot be zeroed.
             thorough = piece.stop - piece.start in (1, array.size)
             for rank, change in enumerate(_CHANGES if thorough else _CHANGES[:1]):
                 case = current()

@@ -17,10 +17,10 @@ class CaseSpace(ABC):
     """Cases that the user wrote out, which run before any is drawn."""
 
     resizable: bool = True
-    """The calls are described well enough for the shrinker to make new ones."""
+    """Whether the calls are described well enough for the shrinker to make new ones."""
 
     knows_related_sizes: bool = False
-    """The hooks keep related sizes consistent, so the shrinker need not guess which those are."""
+    """Whether the hooks keep related sizes consistent, so that the shrinker need not guess them."""
 
     @abstractmethod
     def layout(self, case: Case) -> Layout:

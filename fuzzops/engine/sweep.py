@@ -23,17 +23,17 @@ from fuzzops.oracle.perturbation import attempt, widened
 # The later checks take many calls of the reference, or a compile, for each case.
 _MOST_CASES = {"jvp": 16, "grad2": 16, "vmap": 8, "jit": 1}
 _TIMED_FACTOR = 8  # A timed run may try so many times the usual cases.
-# Against the clock, cases go on for a share of their compile's time, within bounds in seconds.
-# Faults that hang on values show on any light signature, so the cases go where gradients are too.
-_USUAL = (0.4, 0.04, 0.5)
-_BRIEF = (0.1, 0.015, 0.1)
-_FIRST = (0.5, 0.15, 0.25)
-_DEEP = (4.0, 0.25, 0.7)
-_CALLS_TO_JUDGE = 60  # of the reference, for one doubtful case
+# In a timed run, cases go on for a multiple of their compile time: (factor, least s, most s).
+# Faults that depend on values show on any light signature, so most time goes to those with `grad`.
+_USUAL = (0.4, 0.04, 0.5)  # a signature that is not scheduled as light
+_BRIEF = (0.1, 0.015, 0.1)  # a light one without the `grad` check
+_FIRST = (0.5, 0.15, 0.25)  # in place of `_DEEP`, for the first signature
+_DEEP = (4.0, 0.25, 0.7)  # a light one with `grad`, or any light one if `grad` is not selected
+_CALLS_TO_JUDGE = 60  # calls of the reference that it takes to judge one doubtful case
 _SLOW_REFERENCE = 0.12  # seconds for one call
-_GAUGED_CASES = 6  # of a signature, whose share of the allowance is measured
-_OWED_CASES, _OWED_HEAVY_CASES = 8, 3  # of a signature that runs whatever the clock says
-_RETRY_CASES = 12
+_GAUGED_CASES = 6  # cases of each signature whose share of the allowance is measured
+_OWED_CASES, _OWED_HEAVY_CASES = 8, 3  # the fewest cases of a signature that a pass needs
+_RETRY_CASES = 12  # cases of each signature in `RETRIES`
 
 
 def sweep(runner: CaseRunner, plan: Plan, index: int, tally: Tally, until: float) -> list[Failure]:
@@ -87,7 +87,7 @@ def _too_slow(plan: Plan, index: int, until: float) -> bool:
         attempt(forward, widened(case.arrays))
     now = time.time()
     limit = max(_SLOW_REFERENCE, (until - now) / _CALLS_TO_JUDGE)
-    # A reference may be slow on all heavy signatures, so every third has more patience.
+    # A reference may be slow on all heavy signatures, so every third gets a longer limit.
     return now - started > (limit if index % 6 == 5 else limit / 5)
 
 
@@ -146,7 +146,7 @@ class _Sweep:
                 until = min(until, now + self._seconds(checks, compiling=now - started))
 
     def _seconds(self, checks: Sequence[str], compiling: float) -> float:
-        """How long cases go on against the clock, once their programs are compiled."""
+        """Return for how long cases go on in a timed run, once their programs are compiled."""
         check_set = self._plan.step(self._index).check_set
         if not check_set.light:
             share, least, most = _USUAL
@@ -186,7 +186,7 @@ class _Sweep:
                 self._dropped |= {failure.stage, *ECHOES.get(failure.stage, ())}
 
     def causes(self) -> list[Failure]:
-        """The failures, less those that follow from another, and the slight ones last."""
+        """Return the failures that do not follow from another, with the slight ones last."""
         new = {
             (x.stage, x.symptom == SLIGHT) for x in self._failures if self._runner.triage.is_new(x)
         }

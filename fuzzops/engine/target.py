@@ -12,6 +12,8 @@ from fuzzops.oracle.reference import Reference
 
 @dataclass(frozen=True, eq=False)
 class Target:
+    """One thing to fuzz: its legal calls, its code, its reference, budget and known failures."""
+
     name: str
     space: CaseSpace
     subject: Subject

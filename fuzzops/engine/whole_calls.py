@@ -1,4 +1,4 @@
-"""Shrinking where only a user's strategy knows which calls are legal: Hypothesis does it."""
+"""Shrinks with Hypothesis, where only a user's strategy knows which calls are legal."""
 
 import random
 from collections.abc import Callable

@@ -15,7 +15,7 @@ from fuzzops.execution.subject import Subject
 IN_THE_BACKWARD_PASS = "It was raised in the backward pass."
 """The note on an exception from a pullback, which a written backward rule is part of."""
 
-# By each primitive that JAX can run but not always transform, the words in which it says so.
+# For each primitive that JAX can run but not always transform, a regex of its error message.
 _REFUSALS = {
     "while": "Reverse-mode differentiation does not work for lax.while_loop",
     "pure_callback": "do not support JVP|only supported for",
@@ -23,10 +23,10 @@ _REFUSALS = {
     "ffi_call": "cannot be differentiated|only supported for",
     "custom_vjp": "can't apply forward-mode autodiff",
 }
-# It refuses in many ways, a bare assertion among them.
+# Pallas has no regex: it refuses in many ways, a bare assertion among them.
 _PALLAS = "pallas_call"
 _FILTERING = "jax_traceback_filtering"
-# By check, the primitives through which a function's author decides its result.
+# For each check, the primitives through which a function's author supplies a custom rule.
 _RULES = {
     "grad": ("custom_vjp", "custom_jvp", "custom_lin", "linear_call", "stop_gradient"),
     "vmap": ("custom_vmap", "pallas_call", "pure_callback", "ffi_call"),
@@ -49,13 +49,13 @@ def _primitives(jaxpr: Any, closed: Sequence[str]) -> Iterator[str]:
 
 
 def steps_of(subject: Subject, case: Case) -> list[str]:
-    """The name of each JAX primitive in the code, for a case that is known to run."""
+    """List the name of each JAX primitive in the code, for a case that is known to run."""
     with subject.scope(case), warnings.catch_warnings(action="ignore"):
         return list(_primitives(jax.make_jaxpr(subject.function(case))(*case.arrays), ()))
 
 
 def own_rules(subject: Subject, case: Case) -> set[str]:
-    """The checks whose results JAX does not derive by itself."""
+    """Return the checks for which the code has a custom rule, in place of one that JAX derives."""
     names = set(steps_of(subject, case))
     return {check for check, own in _RULES.items() if any(x.startswith(own) for x in names)}
 
@@ -63,7 +63,7 @@ def own_rules(subject: Subject, case: Case) -> set[str]:
 def missing_rule(
     error: Exception, function: Callable[..., Any], arguments: Sequence[Any], closed: Sequence[str]
 ) -> str | None:
-    """Why transforming the function had to raise this error, or None if it is a fault.
+    """Say which missing rule made a transformation raise this error, or return None for a fault.
 
     `closed` names primitives that bring their own rule, whatever they hold.
     """

@@ -10,11 +10,14 @@ from pathlib import Path
 
 import jax
 
-_MOST_BYTES = 2**30
+_MOST_BYTES = 2**30  # Past this size, the whole cache is deleted.
 
 
 def _compiler() -> str:
-    """JAX's own key knows versions only, and a compiler engineer rebuilds under the same one."""
+    """Return a hash of the host's name and the installed compiler's binaries.
+
+    JAX's own key knows versions only, and a compiler engineer rebuilds under the same one.
+    """
     specs = filter(None, map(find_spec, ("jaxlib", "jax_plugins", "libtpu")))
     folders = [Path(each) for spec in specs for each in spec.submodule_search_locations or ()]
     libraries = sorted(file for folder in folders for file in folder.rglob("*.so"))
@@ -23,7 +26,7 @@ def _compiler() -> str:
 
 
 def keep_compiles() -> None:
-    """Leaves a cache of the user's alone, and does without one that cannot be written."""
+    """Turn on the persistent cache, unless the user has configured it or it cannot be written."""
     stated = jax.config.values
     if stated["jax_compilation_cache_dir"] or not stated["jax_enable_compilation_cache"]:
         return

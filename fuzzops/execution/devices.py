@@ -9,7 +9,7 @@ from fuzzops.core.errors import SetupError
 
 
 def find_device(name: str | None) -> Any:
-    """The device of this name, such as "gpu" or "gpu:1". None: the one that JAX would use."""
+    """Return the device of this name, such as "gpu" or "gpu:1", or JAX's default for None."""
     if name is None:
         return next(iter(jax.device_put(0).devices()))
     platform, _, number = name.partition(":")

@@ -20,7 +20,7 @@ def pack(target: object) -> bytes:
 
 
 def unpack(packed: bytes) -> Any:
-    """Set the options first, since unpickling may import code that depends on them."""
+    """Unpickle a target. JAX's options are set first, since code that it imports may read them."""
     try:
         options, target = pickle.loads(packed)
         for name, value in options.items():

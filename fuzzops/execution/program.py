@@ -28,7 +28,7 @@ class Program:
         tensor_names: Callable[[], list[str]],
         differentiable: Callable[[], tuple[int, ...]],
     ) -> None:
-        """The last two are asked only when needed, since an invalid call has no answer to them."""
+        """The two callbacks are called only when needed: an invalid call has no answer to them."""
         self.subject = subject
         self.tensor_names = cache(tensor_names)
         self._case = case
@@ -50,7 +50,7 @@ class Program:
         return self._differentiable()
 
     def _of_varying(self, arrays: Sequence[Any]) -> Callable[..., list[Any]]:
-        """The float outputs as a function of the differentiated tensors."""
+        """Return the function from the differentiated tensors to the float outputs."""
 
         def floats(*varying: Any) -> list[Any]:
             given = dict(zip(self._varying, varying))
@@ -60,7 +60,7 @@ class Program:
         return floats
 
     def vjp(self, arrays: Sequence[Any], cotangents: Sequence[Any]) -> tuple[Any, Any]:
-        """The float outputs of the forward pass, and the gradients."""
+        """Return the float outputs of the forward pass, and the gradients."""
         varying = [arrays[at] for at in self._varying]
         outputs, pullback = jax.vjp(self._of_varying(arrays), *varying)
         try:
@@ -74,7 +74,7 @@ class Program:
         return jax.jvp(self._of_varying(arrays), varying, list(tangents))[1]
 
     def hvp(self, arrays: Sequence[Any], cotangents: Sequence[Any], tangents: Sequence[Any]) -> Any:
-        """Reverse over reverse, since a custom_vjp has no forward mode."""
+        """Return the Hessian-vector product by reverse over reverse: custom_vjp has no JVP."""
 
         def gradients(*varying: Any) -> Any:
             return jax.vjp(self._of_varying(arrays), *varying)[1](list(cotangents))

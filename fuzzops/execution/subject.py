@@ -20,10 +20,10 @@ class Subject(ABC):
     name: str
 
     validates: bool = False
-    """The code has a constructor and a shape inference of its own, whose errors name it."""
+    """Whether the code has its own constructor and shape inference, whose errors name it."""
 
     has_every_rule: bool = False
-    """The code promises to work under every transformation, so a missing rule is a fault."""
+    """Whether the code promises to work under every transformation: a missing rule is a fault."""
 
     @abstractmethod
     def construct(self, case: Case) -> Callable[..., Any]:
@@ -68,7 +68,7 @@ class Subject(ABC):
         return True
 
     def names_in_errors(self, case: Case) -> Sequence[str]:
-        """If the code `validates`: the error of an invalid call must hold one of these names."""
+        """List names, one of which an invalid call's error must hold, if the code `validates`."""
         return [self.name]
 
     def is_absent(self) -> bool:

@@ -24,10 +24,10 @@ from fuzzops.runner.origin import Origin
 from fuzzops.runner.processes import spawn
 
 _POLL_SECONDS = 0.1
-_WORTH_A_NOTICE = 2.0  # seconds in one phase, when a job is cut short
-_START = Limits(*[600.0] * 5)
-_OUTPUT_KEPT = 2**20  # bytes of each job
-# Past these, a new process takes over. JAX never returns all that its compiles took.
+_WORTH_A_NOTICE = 2.0  # seconds in one phase, from which a job that is cut short is reported
+_START = Limits(*[600.0] * 5)  # seconds for a new process to load its targets
+_OUTPUT_KEPT = 2**20  # bytes kept from the end of each job's output
+# Past these limits a new process takes over, since JAX never frees all the memory of its compiles.
 _COMPILES_BETWEEN_LOOKS = 50
 _MOST_BYTES, _LEAST_GROWTH = 1100 * 2**20, 400 * 2**20
 _MOST_MAPS = 30_000
@@ -36,7 +36,7 @@ _MOST_COMPILES = 5000
 
 @dataclass
 class Answer:
-    """What came of a job. With neither a reply nor a death, it was cut short."""
+    """The result of a job. With neither a reply nor a death, the job was cut short."""
 
     reply: Reply | None = None
     death: Death | None = None
@@ -45,12 +45,14 @@ class Answer:
 
     passed: list[str] = field(default_factory=list)
     unanswered: Death | None = None
-    """What had long been going on when the job was cut short."""
+    """The slow check that was still running when the job was cut short, if any."""
 
     slowest: dict[str, float] = field(default_factory=dict)
 
 
 class Child:
+    """One executor process: sends it jobs, and watches its journal for a crash or a hang."""
+
     def __init__(
         self,
         origin: Origin,
@@ -114,7 +116,7 @@ class Child:
             while hung_for is None:
                 if self._connection.poll(_POLL_SECONDS):
                     if self._receive(answer):
-                        self._watch.overdue(limits)  # It sees the last check end.
+                        self._watch.overdue(limits)  # Records how long the last check took.
                         self._take_output()
                         return answer
                 elif self._process.poll() is not None:

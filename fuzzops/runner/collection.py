@@ -19,6 +19,8 @@ _SHRINK_SHARE = 0.5  # of the time that is left, if other targets are waiting
 
 
 class Collection:
+    """Builds the pytest items of the targets that one supervisor runs."""
+
     def __init__(
         self,
         parent: pytest.Collector,

@@ -20,8 +20,11 @@ from fuzzops.runner.worker import Worker
 
 
 def of_words(session: pytest.Session, run: Run, worker: Worker) -> list[FuzzItem]:
-    """Only the spawned process imports the targets. No words mean the default suites."""
-    # Under plain pytest it collects the tests too, so that each conftest.py applies there.
+    """Make the items for the run's targets, or for the default suites if it names none.
+
+    Only the spawned process imports the targets.
+    """
+    # Under plain pytest that process collects the tests too, so that each conftest.py applies.
     origin = Origin(replay=run.replay) if run.started else run.origin()
     supervisor = worker.supervise(replace(origin, words=worker.local_words(run.words)))
     files = list(filter(is_file, run.words))
@@ -54,7 +57,7 @@ def of_words(session: pytest.Session, run: Run, worker: Worker) -> list[FuzzItem
 def _orphans(
     corpus: store.Contents, targets: list[Profile], files: list[str], supervisor: Supervisor
 ) -> list[str]:
-    """An error for each case of these files whose Kernel is gone."""
+    """List an error for each stored case of these files whose Kernel is gone."""
     selected = {each.name for each in targets}
     shipped = str(store.SHIPPED)
     others = [
@@ -68,7 +71,7 @@ def _orphans(
 
 
 def out_of_reach(stored: Finding, settings: Settings, files: list[str]) -> str:
-    """Why a command cannot run a case, and what would."""
+    """Return an error that says why a command cannot run a stored case, and how to run it."""
     if homes.of(stored)[1]:
         command = replay_command(stored, settings, files)
         way = f"run `{command}`" if command else "make that call again"

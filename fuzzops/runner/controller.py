@@ -23,6 +23,8 @@ from fuzzops.runner.progress import Progress
 
 
 class Controller:
+    """Holds a run's report and progress, and hands out signatures to the workers."""
+
     def __init__(self, report: Report, words: list[str], replay: bool) -> None:
         self.report = report
         self.listeners: list[Callable[[list[Finding]], None]] = []
@@ -36,7 +38,7 @@ class Controller:
         self.stored = cache(self._stored)
 
     def _stored(self) -> str:
-        """Return the stored cases. Each worker has the package's own, unless those are named."""
+        """Return the stored cases as JSON. Workers read the shipped ones, unless named."""
         settings = self.report.settings
         named = self._replay and not all(map(is_file, self._words))
         corpus = stored_cases(self._words, settings) if named else store.read([settings.corpus])
@@ -52,7 +54,7 @@ class Controller:
         }
 
     def collected(self, count: int, by_user: list[str], absent: list[str]) -> None:
-        """Note how many targets or stored cases a worker has, and which targets are special."""
+        """Note a worker's count of targets or cases, and which targets are the user's or absent."""
         self.report.users_targets.update(by_user)
         self.report.absent.update(absent)
         if absent:
@@ -66,7 +68,7 @@ class Controller:
         self.refusal = self.refusal or reason
 
     def deliver(self, payload: str) -> list[str]:
-        """Take a batch, and return the ids of its findings that now stand for their fault."""
+        """Take a batch as JSON, and return the ids of its findings that now represent a fault."""
         batch = messages.loads(payload, ResultBatch)
         self.add(batch)
         return [each.id for each in self.report.standing(batch)]

@@ -19,7 +19,7 @@ _PR_SET_PDEATHSIG = 1
 
 
 def _die_with(parent: int) -> None:
-    """End this process with its parent. Only the OS can, if it hangs with the GIL held."""
+    """End this process with its parent. Only the OS can do so during a hang that holds the GIL."""
 
     def watch() -> None:
         while os.getppid() == parent:

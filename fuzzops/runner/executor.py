@@ -23,7 +23,10 @@ _SECONDS_BETWEEN_INTERIMS = 0.5
 
 
 class Executor(Recorder):
-    """After a crash, a new one does the job again, and is told how the fatal cases end."""
+    """Runs the supervisor's jobs, and writes each case to the journal before it runs.
+
+    After a crash, a new executor does the job again, and is told how the fatal cases end.
+    """
 
     def __init__(
         self,
@@ -36,7 +39,7 @@ class Executor(Recorder):
         self._send, self._targets, self._settings = send, targets, settings
         self._searches: dict[str, Search] = {}
         self._job = Job("describe")
-        self._found: dict[str, Finding] = {}  # as they are here, with what JSON cannot carry
+        self._found: dict[str, Finding] = {}  # the originals, with what JSON cannot carry
 
     def do(self, job: Job) -> ResultBatch:
         if job.target != self._job.target and self._job.target in self._searches:

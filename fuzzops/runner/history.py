@@ -5,13 +5,15 @@ from dataclasses import dataclass, field, replace
 from fuzzops.core.finding import Finding
 from fuzzops.runner.journal import Death, Limits
 
-_SHORT_LIMITS = {"running": 2.0, "tracing": 4.0}
-_TIMES_THE_SLOWEST = 3
+_SHORT_LIMITS = {"running": 2.0, "tracing": 4.0}  # seconds, by phase
+_TIMES_THE_SLOWEST = 3  # A check this many times slower than any healthy one looks hung.
 _LONG_WAIT = 10.0  # seconds in another phase, such as a compile
 
 
 @dataclass
 class History:
+    """The crashes, hangs and running times seen so far on one target."""
+
     avoided: dict[str, str] = field(default_factory=dict)
     hung: bool = False
     causes: set[str] = field(default_factory=set)
@@ -31,7 +33,7 @@ class History:
         return (wait.hung_for or 0) > max(_SHORT_LIMITS.get(wait.phase, _LONG_WAIT), usual)
 
     def hasty(self, patient: Limits) -> Limits:
-        """Shorten the limits, for a hang that will be confirmed or is only one more of its kind."""
+        """Return shorter limits, for a hang that will be confirmed or that repeats another."""
         limits = {}
         for phase, short in _SHORT_LIMITS.items():
             usual = round(_TIMES_THE_SLOWEST * self.slowest.get(phase, 0.0))

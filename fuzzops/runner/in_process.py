@@ -38,8 +38,10 @@ _NOT_RUN = (
 
 
 class DirectRun:
+    """Replays and searches one target without pytest items, and gathers the results in `report`."""
+
     def __init__(self, target: Target, settings: Settings, first_only: bool) -> None:
-        """With `first_only`, the search ends at the first serious finding."""
+        """Set up the run. With `first_only`, the search ends at the first serious finding."""
         settings = replace(settings, shard=(1, 1))  # Shards divide the items of a run, not a call.
         if (claim := claim_of(target, settings)) is None:
             raise SetupError(f"{target.name} takes none of the dtypes {', '.join(settings.dtypes)}")
@@ -67,7 +69,7 @@ class DirectRun:
         if fatal:
             self.report.add(ResultBatch(target.name, findings=fatal))
             return
-        if obstacle:  # Now, since the call may never return.
+        if obstacle:  # Print it now, since the call may never return.
             print(f"fuzzops: {obstacle}", file=sys.stderr)
         try:
             with self._guard() as guard:

@@ -22,11 +22,13 @@ class Failed(Exception):
 
 
 class FuzzItem(pytest.Item):
+    """The base of fuzzops's pytest items. A new finding or an error fails the item."""
+
     def __init__(self, *, worker: Worker, supervisor: Supervisor, **node: Any) -> None:
         super().__init__(**node)
         self.worker, self.supervisor = worker, supervisor
         self.following: pytest.Item | None = None
-        """The next item of this process."""
+        """The item that this process runs next."""
 
         self._trouble: dict[str, str] = {}
         self._notices: list[str] = []
@@ -36,7 +38,7 @@ class FuzzItem(pytest.Item):
         raise NotImplementedError
 
     def deliver(self, batch: ResultBatch) -> list[Finding]:
-        """Send results on. A fault fails only the item that reported it first."""
+        """Send results to the controller. A fault fails only the item that reported it first."""
         standing = self.worker.deliver(batch)
         self._trouble.pop(batch.replaces or "", None)
         self._trouble |= {each.id: describe(each) for each in standing if not each.known}
@@ -84,6 +86,8 @@ class ProblemItem(FuzzItem):
 
 
 class ReplayItem(FuzzItem):
+    """Runs one stored case again."""
+
     def __init__(self, *, loop: SearchLoop, stored: Finding, **item: Any) -> None:
         super().__init__(**item)
         self._loop, self.stored = loop, stored
@@ -113,6 +117,8 @@ _SELECTION = pytest.StashKey[_Selection]()
 
 
 class SliceItem(FuzzItem):
+    """Runs one slice of a target's search."""
+
     def __init__(
         self, *, loop: SearchLoop, part: Slice, stored: Sequence[Finding], **item: Any
     ) -> None:
@@ -142,7 +148,7 @@ class SliceItem(FuzzItem):
         loop.run(self._retries(), self.deliver)
 
     def _end_of_share(self) -> float:
-        """Share the time that is left equally. A worker's last slice gets all of it."""
+        """Return when this slice's equal share of the time left ends. A worker's last gets all."""
         later = self._selection.slices_from[self.following] / self.worker.workers
         now = time.time()
         return now + (self.worker.deadline() - now) / (1 + later)

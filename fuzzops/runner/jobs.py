@@ -15,24 +15,26 @@ class Profile:
 
     name: str
     signatures: int
-    """How many the target gets in a run with neither a time nor a count."""
+    """How many signatures the target gets in a run with neither a time nor a count."""
 
     claim: Claim | None = None
-    """None if the run selects none of the target's dtypes."""
+    """What a pass requires of the target, or None if the run selects none of its dtypes."""
 
     time_share: int = 1
     by_user: bool = False
     absent: bool = False
     may_hang: bool = False
-    """One of the target's known failures is a hang."""
+    """Whether one of the target's known failures is a hang."""
 
 
 @dataclass
 class Job:
+    """A request from a supervisor to its executor."""
+
     kind: Literal[
         "describe", "missing", "written", "signature", "replay", "shrink", "complete", "repeat"
     ]
-    """"complete" adds names and a source to a crash's finding, and "repeat" runs its case."""
+    """What to do. "complete" adds names and a source to a crash's finding; "repeat" reruns it."""
 
     target: str = ""
     index: int = 0
@@ -43,17 +45,19 @@ class Job:
     until: float = math.inf
 
     outcomes: dict[str, dict[str, str] | None] = field(default_factory=dict)
-    """By a record's key: the fields of the fatal failure that it had, or None if it passed."""
+    """Maps a case's record key to the fields of its fatal failure, or to None if it passed."""
 
     note_passes: bool = False
-    """Crashes are expected, so each passing case is reported, and never compiled again."""
+    """Whether to report each passing case, so that it is not compiled again after a crash."""
 
     avoided: dict[str, str] = field(default_factory=dict)
-    """By the reason of each known failure that has proved fatal: the check in which it did."""
+    """Maps the reason of each known failure that has proved fatal to the check in which it did."""
 
 
 @dataclass
 class Reply:
+    """An executor's response to a job, interim or final."""
+
     batch: ResultBatch | None = None
     profiles: list[Profile] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
@@ -61,9 +65,9 @@ class Reply:
     """Why the targets cannot be loaded."""
 
     compiles: int = 0
-    """How many the process has made in all."""
+    """How many programs the process has compiled in all."""
 
     final: bool = True
-    """Otherwise the job goes on, and this holds its results so far, or a case that passed."""
+    """Whether the job is over. If not, this holds its results so far, or a case that passed."""
 
     passed: str = ""

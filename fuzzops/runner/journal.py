@@ -14,15 +14,15 @@ from typing import IO
 
 from fuzzops.core.settings import CHECKS
 
-# The words of the header. STAGE is 0 between cases. The next three count nested calls.
+# Indices of the header's 64-bit words. STAGE is 0 between cases. The IN_ words count nested calls.
 TICK, STAGE, IN_REFERENCE, IN_TRACE, IN_COMPILE, LENGTH = range(6)
 STAGES = {check: number for number, check in enumerate(CHECKS, 1)}
 _HEADER = struct.Struct("6q")
-_LONGEST_STEP = 1.0  # seconds between two looks; more means that the reader was suspended too
+_LONGEST_STEP = 1.0  # seconds between two polls; more means that the reader was suspended too
 
 
 def scratch_file() -> IO[bytes]:
-    """A file without a name, which on Linux needs no room on any disk."""
+    """Open a file without a name, which on Linux needs no room on any disk."""
     if hasattr(os, "memfd_create"):
         return open(os.memfd_create("fuzzops"), "r+b", buffering=0)
     return tempfile.TemporaryFile(buffering=0)
@@ -75,7 +75,7 @@ class Death:
     """Where a process was when it crashed or hung."""
 
     phase: str
-    """The name of a field of Limits."""
+    """What the process was doing, as the name of a field of Limits."""
 
     check: str
     record: bytes
@@ -92,12 +92,12 @@ class Death:
 
 
 class Watch:
-    """The reading side of a journal. It times each phase by looking often."""
+    """The reading side of a journal. It times each phase by polling."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self.slowest: dict[str, float] = {}
-        """By phase, the most seconds that a check took which did end."""
+        """The most seconds that any finished check spent in each phase."""
 
         self.restart()
 
@@ -111,7 +111,7 @@ class Watch:
         )
 
     def overdue(self, limits: Limits) -> float | None:
-        """The limit that has been passed, if one has."""
+        """Poll the journal, and return the time limit that the running check has passed, if any."""
         words, now = self._words(), monotonic()
         step, self._looked = min(now - self._looked, _LONGEST_STEP), now
         if words[TICK] != self._tick:
@@ -124,7 +124,7 @@ class Watch:
         return limit if self._spent[phase] > limit else None
 
     def waiting(self, longer_than: float) -> Death | None:
-        """The present check as a hang, if it has spent that long in some phase."""
+        """Describe the running check as a hang, if it has spent that long in some phase."""
         phase, seconds = max(self._spent.items(), key=lambda each: each[1], default=("", 0.0))
         return replace(self.death(hung_for=seconds), phase=phase) if seconds > longer_than else None
 

@@ -20,7 +20,10 @@ from fuzzops.runner.supervisor import Supervisor
 def store_last_case(
     death: Death, settings: Settings, source: dict[str, Any], pickled: bytes
 ) -> None:
-    """With a pickled target, the case stays only if it fails again: `kill -9` leaves no trace."""
+    """Store and print the case that was running when the watched process died or hung.
+
+    With a pickled target, the case stays only if it fails again: `kill -9` leaves no trace.
+    """
     if not death.in_a_case:
         _say(f"error: {setup_crash(death, 'the target')}")
         return

@@ -14,7 +14,7 @@ _STOP, _CLOSED = "stop", "closed"
 
 
 class Link:
-    """The controller's end, which is also the whole link in a run without workers."""
+    """The controller's end of the link, which is also the whole link in a run without workers."""
 
     def __init__(self, controller: Callable[[], object]) -> None:
         self._controller = controller
@@ -49,11 +49,11 @@ class Link:
 
 
 class ControllerLost(KeyboardInterrupt):
-    """pytest ends its session on this."""
+    """A worker's link has closed. It is a KeyboardInterrupt so that pytest ends its session."""
 
 
 class WorkerLink:
-    """A worker's end."""
+    """A worker's end of the link: it sends each call to the controller, and waits for the reply."""
 
     def __init__(self, channel: Any, stop: threading.Event) -> None:
         self._channel = channel

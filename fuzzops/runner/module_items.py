@@ -19,7 +19,10 @@ def targets_in(module: pytest.Collector, stated: object) -> list[Target]:
 
 
 def of_module(module: pytest.Collector, stated: object, run: Run) -> list[FuzzItem]:
-    """The spawned process collects the module too, so that conftest.py applies there."""
+    """Make the items for a test module's `fuzzops_targets`.
+
+    The spawned process collects the module too, so that conftest.py applies there.
+    """
     run.usable_settings()
     targets, worker = targets_in(module, stated), run.worker
     older = run.older_corpora(worker.settings.corpus, module.path)

@@ -9,11 +9,11 @@ from fuzzops.core.settings import Settings
 
 @dataclass
 class Origin:
-    """The words of a command, a test module with `fuzzops_targets`, or one pickled target."""
+    """A source of targets: a command's words, a module's `fuzzops_targets`, or a pickled target."""
 
     words: list[str] = field(default_factory=list)
     replay: bool = False
-    """The words only add files to the built-in targets, and compiles are cached."""
+    """In a replay, the words only add files to the built-in targets, and compiles are cached."""
 
     node: str = ""
     """The id of the test module."""
@@ -28,7 +28,7 @@ class Origin:
 
 @dataclass
 class Assignment:
-    """What a spawned process was given."""
+    """What a spawned process was given: its origin, settings, connection and journal."""
 
     origin: Origin
     settings: Settings
@@ -37,7 +37,7 @@ class Assignment:
 
 
 ASSIGNMENTS: list[Assignment] = []
-"""Holds one in a pytest process that was spawned, until it has reached its targets."""
+"""The assignment of a spawned pytest process, held until it has reached its targets."""
 
 SPAWNED = threading.Event()
 """Set in a spawned process, which spawns no other, even if a file calls `fuzz` on import."""

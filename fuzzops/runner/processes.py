@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 INHERITED = "FUZZOPS_INHERITED"
-"""The variable that holds, as JSON, the parent's process id and then the shared descriptors."""
+"""The environment variable with the parent's process id and the shared descriptors, as JSON."""
 
 
 def spawn(module: str, descriptors: Sequence[int], **options: Any) -> "subprocess.Popen[bytes]":

@@ -7,6 +7,8 @@ from fuzzops.core.settings import BLOCK
 
 
 class Progress:
+    """Tracks one target's tried signatures, and hands out blocks of untried ones."""
+
     def __init__(self, shard: Sequence[int]) -> None:
         part, parts = shard
         self.tried: set[int] = set()

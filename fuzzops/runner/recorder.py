@@ -24,13 +24,18 @@ _EVENTS = {
 
 
 class Recorder(Guard):
+    """A guard that journals each case, so that another process can tell where it died or hung."""
+
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self.compiles = 0
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        """JAX reports the start of each phase as a scalar, and its end as a duration."""
+        """Record JAX's tracing and compiling in the journal, while the context is open.
+
+        JAX reports the start of each phase as a scalar, and its end as a duration.
+        """
 
         def started(event: str, value: float, **details: Any) -> None:
             if event in _EVENTS:

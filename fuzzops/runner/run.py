@@ -31,6 +31,8 @@ _SLOWEST_START = 30.0  # seconds; a longer delay is taken for a difference betwe
 
 @dataclass(eq=False)
 class Run:
+    """The options and shared state of one pytest run. It is also a plugin of that run."""
+
     settings: dict[str, Any]
     words: list[str]
     replay: bool = False
@@ -45,7 +47,7 @@ class Run:
     test: pytest.Item | None = None
     census: Census = field(default_factory=Census)
     stderr: int | None = None
-    """The real one, which pytest does not capture."""
+    """The descriptor of the real standard error, which pytest does not capture."""
 
     config: pytest.Config = field(init=False)
     _lost: set[str] = field(default_factory=set)
@@ -99,7 +101,7 @@ class Run:
         return self.settings
 
     def older_corpora(self, corpus: str | None, test_file: Path) -> list[str]:
-        """The default folders of runs from other working folders. They are read too."""
+        """List the default corpora of runs from other working folders, which are read too."""
         root = self.config.rootpath
         if self.started or corpus != str(root / DEFAULT_CORPUS):
             return []
@@ -122,7 +124,7 @@ class Run:
                 self._fail(error)
 
     def origin(self, module: pytest.Collector | None = None) -> Origin:
-        """How another pytest process reaches this module, or the end of the collection."""
+        """Say how another pytest process reaches this module, or the end of the collection."""
         parts = [str(module.path), *module.nodeid.split("::", 1)[1:]] if module else []
         invocation = self.config.invocation_params
         return Origin(
@@ -147,7 +149,10 @@ class Run:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: Any, sched: Any) -> None:
-        """The code under test cannot kill a worker, so this was the host or the connection."""
+        """Requeue a lost worker's item, once.
+
+        The code under test cannot kill a worker, so the host or the connection was to blame.
+        """
         if self.started and crashitem not in self._lost and not self.stop.is_set():
             self._lost.add(crashitem)
             sched.mark_test_pending(crashitem)

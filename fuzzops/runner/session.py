@@ -51,7 +51,7 @@ class _Watcher:
         )
 
     def unfinished(self) -> str | None:
-        """The error for items that were collected and never ran, or for workers that never came."""
+        """Return an error if collected items never ran or no worker came up, or else None."""
         left = [each for each in self._collected if each not in self._finished]
         if not left and (self._collected or not self._last_loss):
             return None
@@ -87,7 +87,7 @@ class _Watcher:
 
 @contextlib.contextmanager
 def _passing_on_a_stop(run: Run) -> Iterator[None]:
-    """Tells the workers, and does not wait long for one that is out of reach."""
+    """Pass a request to stop on to the workers, and give up soon on one that is out of reach."""
     ended = threading.Event()
 
     def watch() -> None:

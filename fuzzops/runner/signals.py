@@ -1,4 +1,4 @@
-"""SIGINT and SIGTERM as a request to stop, so that a run can still write its reports."""
+"""Turns SIGINT and SIGTERM into a request to stop, so that a run can still write its reports."""
 
 import signal
 import threading

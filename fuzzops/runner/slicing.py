@@ -10,17 +10,19 @@ from dataclasses import dataclass
 from fuzzops.core.settings import BLOCK, Settings
 from fuzzops.runner.jobs import Profile
 
-_SLICE_SECONDS = 10  # of a timed run, so that progress shows and workers end together
+_SLICE_SECONDS = 10  # in a timed run; short, so that progress shows and workers end together
 _LEAST_SLICES_PER_WORKER = 2  # xdist deals them out in pairs.
 _MOST_SLICES = 20_000
 OWED_SLICES = 2
-"""Of each target in a timed run: its first signature, and the others that a pass needs."""
+"""The slices each target is owed in a timed run: its first signature, and the rest a pass needs."""
 
-_MANY_TARGETS = 200  # from which each gets one signature first, as in any timed run
+_MANY_TARGETS = 200  # With this many, each gets one signature first, as in any timed run.
 
 
 @dataclass(frozen=True)
 class Slice:
+    """A part of one target's search, which runs as one pytest item."""
+
     target: Profile
     number: int
     indices: range | None
@@ -33,7 +35,10 @@ def in_shard(case_id: str, settings: Settings) -> bool:
 
 
 def owed_indices(target: Profile, settings: Settings) -> range:
-    """The signatures that a target gets before any other gets more, whatever its share of time."""
+    """Return the signatures that a pass needs, which run before any target gets more.
+
+    The target gets them whatever its share of the time.
+    """
     first = settings.first_index
     return range(first, first + (target.claim["signatures"] if target.claim else 1))
 
@@ -60,7 +65,7 @@ def _timed(targets: Sequence[Profile], settings: Settings, workers: int) -> list
     """First give each target what it is owed, and then rounds of equal slices."""
     # No target gets more than half of a round.
     turns = [x for x in targets for _ in range(min(x.time_share, max(len(targets) - 1, 1)))]
-    # If time runs out within a round, it is not the same targets that go without every night.
+    # Shuffled, so that different targets miss out each time a run ends within a round.
     random.Random(repr((settings.seed, settings.shard))).shuffle(turns)
     owed = [(x, owed_indices(x, settings)) for x in {x.name: x for x in turns}.values()]
     cut = [Slice(target, 0, indices[:1]) for target, indices in owed]

@@ -27,11 +27,11 @@ class SupervisedSearch:
     """A `Searcher` that turns a crash or a hang into a finding, and goes on in a new process."""
 
     def __init__(self, supervisor: Supervisor, target: Profile, shrink_share: float = 1.0) -> None:
-        """One finding's shrinking may take `shrink_share` of the time that is left."""
+        """Set up the search. One finding's shrinking may take `shrink_share` of the time left."""
         self._supervisor, self._target, self._shrink_share = supervisor, target, shrink_share
         self._history = History()
         self.until = math.inf
-        """As in `Search`, if that is before the supervisor's deadline."""
+        """When the search's time is up, as in `Search`. An earlier supervisor's deadline wins."""
 
     def written_cases(self, deliver: Deliver) -> None:
         self._search(Job("written"), ResultBatch(self._target.name), deliver)
@@ -41,7 +41,7 @@ class SupervisedSearch:
         self._search(job, ResultBatch(self._target.name, index=index), deliver)
 
     def _search(self, job: Job, batch: ResultBatch, deliver: Deliver) -> None:
-        """Do the job again after each crash, with the fatal cases left out."""
+        """Run a job, and repeat it after each crash with the fatal cases left out."""
         history, deadline = self._history, self._supervisor.deadline
         job.until, job.avoided = min(self.until, deadline), history.avoided
         expects_hang = history.hung or self._target.may_hang
@@ -52,7 +52,7 @@ class SupervisedSearch:
                 if (death := answer.death) is None:
                     break
                 if death.cause in history.causes and time.time() > deadline:
-                    break  # One more of its kind is not worth running late for.
+                    break  # Another crash of a reported kind is not worth running late for.
                 finding = describe_crash(death)
                 unsure = self._may_be_slow(death) and not finding.known
                 if unsure and not history.hung:
@@ -69,7 +69,7 @@ class SupervisedSearch:
         finally:  # Also if no new process starts.
             if job.outcomes:
                 batch.crashed = True
-                batch.tally.cases = max(batch.tally.cases, 1)  # Nobody may have counted that one.
+                batch.tally.cases = max(batch.tally.cases, 1)  # The fatal case may be uncounted.
             deliver(batch)
 
     def replay(self, stored: Finding, deliver: Deliver) -> None:
@@ -90,7 +90,10 @@ class SupervisedSearch:
     def _attempt(
         self, job: Job, batch: ResultBatch, deliver: Deliver, limits: Limits | None, cutoff: float
     ) -> tuple[Answer, ResultBatch]:
-        """Return the answer, in which any death is a case's, and `batch` with the new results."""
+        """Run a job, and return its answer and `batch` with the new results.
+
+        A death in the answer is always a case's. Any other becomes a notice or an error.
+        """
         job.target = self._target.name
         setup_crashes: list[str] = []
         while True:

@@ -13,6 +13,8 @@ from fuzzops.runner.origin import Origin
 
 
 class Supervisor:
+    """Runs jobs in an executor process, which it starts on demand and replaces when it ends."""
+
     def __init__(
         self,
         origin: Origin,
@@ -20,7 +22,7 @@ class Supervisor:
         stop: threading.Event | None = None,
         echo: Callable[[str], object] | None = None,
     ) -> None:
-        """`echo` gets what the executor prints."""
+        """Set up without starting a process. `echo` is called with what the executor prints."""
         self.origin, self.settings = origin, settings
         self.stop = stop or threading.Event()
         self.limits = Limits.of(settings.timeout)
@@ -42,7 +44,7 @@ class Supervisor:
         return self._child.ask(job, limits or self.limits, cutoff)
 
     def describe(self, names: Iterable[str] | None = None) -> list[Profile]:
-        """Describe those of these targets that exist, or all."""
+        """Return the profiles of the named targets that exist, or of all if `names` is None."""
         reply = self.ask(Job("describe", names=None if names is None else list(names))).reply
         return reply.profiles if reply else []
 

@@ -31,6 +31,8 @@ _DEBUGGERS = ("bdb", "cmd")  # the modules that pdb, its kin and jax.debug.break
 
 @dataclass
 class Orders:
+    """What the watchdog needs to store a case, and whether it kills a process that hangs."""
+
     settings: Settings
     source: dict[str, Any]
     end_hangs: bool
@@ -41,10 +43,10 @@ class _Files(NamedTuple):
 
     journal: IO[bytes]
     signalled: IO[bytes]
-    """Not empty after a signal that asks a process to stop."""
+    """A file that is not empty after a signal that asks a process to stop."""
 
     traceback: IO[bytes]
-    """Not empty after a signal that only a fault raises, such as SIGSEGV."""
+    """A file that is not empty after a signal that only a fault raises, such as SIGSEGV."""
 
     pickled: IO[bytes]
 
@@ -68,12 +70,15 @@ class Watchdog:
 
     @contextmanager
     def watching(self, orders: Orders, target: bytes = b"") -> Iterator[Journal]:
-        """With the pickled target, a death that may have come from outside is tried again."""
+        """Have the watchdog watch this process while the context is open, and yield the journal.
+
+        Given the pickled target, it reruns a case whose death may have come from outside.
+        """
         _, signalled, traceback_file, pickled = self._files
         with ExitStack() as cleanup:
             _empty(signalled, pickled)
             cleanup.callback(_empty, pickled)
-            with suppress(OSError):  # It is only a means to a second opinion.
+            with suppress(OSError):  # The pickle is needed only to confirm a death.
                 pickled.write(target)
             if faulthandler.is_enabled():
                 cleanup.callback(faulthandler.enable, self._stderr)
@@ -93,7 +98,7 @@ class Watchdog:
             yield self.journal
 
     def _excuse_debugging(self, ended: threading.Event) -> None:
-        """A case that waits in a debugger has not hung."""
+        """Keep resetting the timer for hangs while a debugger is open: such a case has not hung."""
         while not ended.wait(_POLL_SECONDS):
             if _in_a_debugger():
                 self.journal.words[TICK] += 1

@@ -23,6 +23,8 @@ from fuzzops.runner.supervisor import Supervisor
 
 
 class Worker:
+    """The state that all the pytest items of one process share."""
+
     def __init__(
         self,
         settings: Settings,
@@ -40,7 +42,7 @@ class Worker:
         self._homes: dict[Path, str] = {}
 
     def deadline(self) -> float:
-        """Under pytest, time begins to count with the first item."""
+        """Return when the run's time is up. Under pytest, the clock starts with the first item."""
         if self.settings.time is None:
             return math.inf
         self._started = self._started or time.time()
@@ -54,7 +56,7 @@ class Worker:
         return self._supervisors[-1]
 
     def turn_to(self, supervisor: Supervisor) -> None:
-        """Close the other supervisors' processes: a worker has one with JAX at a time."""
+        """Make this supervisor the active one, and close the others: one JAX process at a time."""
         supervisor.deadline = self.deadline()
         for other in self._supervisors:
             if other is not supervisor:
@@ -67,7 +69,7 @@ class Worker:
             self._copies.cleanup()
 
     def stored(self, shipped: bool, folders: Sequence[str] = ()) -> store.Contents:
-        """The controller's cases, those in these folders, and with `shipped` the package's."""
+        """Read the controller's cases, those in these folders, and with `shipped` the package's."""
         sent = self._sent
         corpus = store.read([store.SHIPPED if shipped else None, *folders])
         ids = {each.id for each in sent.findings}
