@@ -10,7 +10,7 @@ __all__ = ["arrays", "cases", "dtypes", "invalid_cases", "shapes"]
 
 
 def __getattr__(name: str) -> Any:
-    # These two look targets up, so they belong to the public surface, and are only named here.
+    # These two look up targets, so they are defined in `fuzzops.api` and only re-exported here.
     if name in ("cases", "invalid_cases"):
         return getattr(import_module("fuzzops.api"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

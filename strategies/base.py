@@ -1,4 +1,4 @@
-"""What can be drawn for one target, and the strategies of whole cases built on that."""
+"""The interface through which a target's signatures and cases are drawn."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -16,41 +16,47 @@ from fuzzops.strategies.values import Recipe, expand, recipes
 
 
 class CaseStrategy(ABC):
-    """The calls of one target."""
+    """Draws the valid and the invalid calls of one target."""
 
     dtypes: Sequence[DType]
-    """The dtypes that a signature can be asked for. Empty if the space alone chooses."""
+    """The dtypes that `signatures` accepts. Empty if the strategy chooses dtypes by itself."""
 
     starts_from_tensors = False
 
     @abstractmethod
     def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
-        """Valid calls. A tensor is either an array, or a `Tensor` for `fill` to fill."""
+        """Return a strategy of valid calls. Each tensor is an array, or a `Tensor` for `fill`."""
 
     def signatures_on(self, tensor: Tensor) -> st.SearchStrategy[Case | None]:
-        """If it `starts_from_tensors`: calls that take this tensor, or None where none does."""
+        """Return a strategy of calls that take this tensor. It draws None if no call does.
+
+        Only a strategy with `starts_from_tensors` implements this.
+        """
         return st.none()
 
     def listed_inputs(self) -> Sequence[Sequence[str]]:
-        """What the user listed besides `dtypes`, in rounds of which one signature can meet each."""
+        """Name the sizes and dtypes that the user listed besides `dtypes`, grouped in rounds.
+
+        One signature can cover a whole round.
+        """
         return ()
 
     def signatures_with(
         self, dtype: DType | None, inputs: Sequence[str]
     ) -> st.SearchStrategy[Case]:
-        """Valid calls that meet one round of `listed_inputs`."""
+        """Return a strategy of valid calls that cover one round of `listed_inputs`."""
         return self.signatures(dtype)
 
     @abstractmethod
     def domains(self, case: Case) -> Sequence[Domain]:
-        """One for each tensor of the call."""
+        """Return the domain of each tensor of the call."""
 
     @abstractmethod
     def invalid(self) -> Mapping[str, st.SearchStrategy[Case]]:
-        """By the name of each rule, whole cases that break it."""
+        """Map the name of each rule to a strategy of complete cases that break it."""
 
     def fill(self, signature: Case, recipe: Recipe) -> Case:
-        """The case that a recipe makes of a signature."""
+        """Fill a signature's tensors with values from a recipe, and return the case."""
         drawn = expand(recipe, signature.arrays, self.domains(signature))
         kept = [
             old if isinstance(old, np.ndarray) else new for old, new in zip(signature.arrays, drawn)
@@ -59,7 +65,7 @@ class CaseStrategy(ABC):
 
     def _holding(self, signature: Case, arrays: Sequence[Array], probe: int) -> Case:
         case = replace(signature, args=trees.with_tensors(signature.args, arrays), probe=probe)
-        # Working these out again would be a tenth of a small case's cost.
+        # Preset the cached properties: recomputing them is a tenth of a small case's cost.
         vars(case).update(signature=signature.signature, arrays=list(arrays))
         return case
 

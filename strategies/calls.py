@@ -22,10 +22,10 @@ CallDrawer: TypeAlias = Callable[[Draw, DType], Call]
 
 Shape: TypeAlias = tuple[int, ...]
 Option: TypeAlias = Sequence[Any] | Callable[[Draw, Tensor], Any]
-"""The values of an attribute, the simplest first, or a function that draws one for a tensor."""
+"""The values of an attribute, simplest first, or a function that draws one for a tensor."""
 
 DEFAULT: Any = object()
-"""As an option's value: the attribute is not passed."""
+"""The value of an option that means that the attribute is not passed."""
 
 # Every dtype holds these exactly, and a compiler has rewrites for them.
 _WHOLE_SCALARS = (1, 0, 2, 3, 4, 7)
@@ -53,7 +53,7 @@ def axis(draw: Draw, rank: int) -> int:
 
 
 def some_axes(draw: Draw, among: Sequence[int], rank: int) -> tuple[int, ...]:
-    """One or more of the axes, in any order."""
+    """Draw one or more of the axes, in any order."""
     count = pick(draw, range(1, len(among) + 1))
     return tuple(either_sign(draw, each, rank) for each in shuffled(draw, among)[:count])
 
@@ -71,7 +71,7 @@ def chosen(draw: Draw, x: Tensor, **options: Option) -> dict[str, Any]:
 
 
 def one(*constants: Option, **options: Option) -> Builder:
-    """The tensor, then constants by position, then attributes."""
+    """Return a builder of calls with one tensor, then positional constants, then attributes."""
 
     def build(draw: Draw, x: Tensor) -> Call:
         given = chosen(draw, x, **{str(at): each for at, each in enumerate(constants)})
@@ -81,12 +81,12 @@ def one(*constants: Option, **options: Option) -> Builder:
 
 
 def alike(count: int, **options: Option) -> Builder:
-    """Tensors of one shape and dtype."""
+    """Return a builder of calls with `count` tensors of one shape and dtype."""
     return lambda draw, x: Call(*[x] * count, **chosen(draw, x, **options))
 
 
 def stretched(draw: Draw, x: Tensor, dtype: DType | None = None) -> Tensor:
-    """A tensor that broadcasts to the shape of `x`, and mostly has it."""
+    """Draw a tensor that broadcasts to the shape of `x`, and usually has that shape."""
     sizes = x.shape
     if one_in(draw, 4):
         sizes = tuple(1 if one_in(draw, 3) else size for size in sizes)
@@ -95,7 +95,10 @@ def stretched(draw: Draw, x: Tensor, dtype: DType | None = None) -> Tensor:
 
 
 def broadcasting(count: int = 2, scalars: bool = False, **options: Option) -> Builder:
-    """Tensors of one dtype. With `scalars`, now and then a Python number in the place of one."""
+    """Return a builder of calls with `count` tensors of one dtype that broadcast together.
+
+    With `scalars`, a Python number sometimes replaces one of them.
+    """
 
     def build(draw: Draw, x: Tensor) -> Call:
         operands: list[Any] = [stretched(draw, x) for _ in range(count - 1)]
@@ -108,7 +111,7 @@ def broadcasting(count: int = 2, scalars: bool = False, **options: Option) -> Bu
 
 
 def stretching_both(draw: Draw, x: Tensor) -> Call:
-    """Draw two tensors that broadcast to about `x`, each stretching along axes of its own."""
+    """Draw two tensors that broadcast to about the shape of `x`, each along different axes."""
     result, dtype = x.shape, x.dtype
     sides = [list(result), list(result)]
     if not one_in(draw, 4):
@@ -140,7 +143,7 @@ def index_dtype(draw: Draw) -> DType:
 
 
 def around(size: int, dtype: DType) -> Domain:
-    """Indices into an axis of this size, some way beyond both its ends, and the dtype's limits."""
+    """Return a domain of indices into an axis, a little past both ends, and the dtype's limits."""
     info = np.iinfo(dtype)
     return Domain(-size - 2, size + 2, special=(int(info.min), int(info.max)))
 

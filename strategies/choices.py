@@ -48,7 +48,7 @@ class Choices:
             raise SetupError(f"the function for {self.what} failed on {given}: {error}") from error
 
     def draw(self, draw: Draw, names: Mapping[str, Any], late: bool = False) -> Any:
-        """With `late`, from the second half of a list, where the larger sizes are."""
+        """Draw a value. With `late`, use the second half of a list, where the larger sizes are."""
         options = self._resolved(names)
         if isinstance(options, st.SearchStrategy):
             return draw(options)
@@ -66,12 +66,12 @@ class Choices:
 
     @property
     def has_a_largest(self) -> bool:
-        """Whether it may list several sizes."""
+        """Whether the choices may list several sizes, so that one of them is the largest."""
         fixed = self._fixed
         return fixed is None or (not isinstance(fixed, st.SearchStrategy) and len(fixed) > 1)
 
     def largest(self, names: Mapping[str, Any], drawn: Any) -> Any:
-        """The largest size that is listed. A strategy lists none, so its draw stands."""
+        """Return the largest listed size. A strategy lists none, so return `drawn` for it."""
         options = self._resolved(names)
         if isinstance(options, range):
             return max(options[0], options[-1])
@@ -80,7 +80,7 @@ class Choices:
         return max((each for each in options if isinstance(each, Integral)), default=drawn)
 
     def listed(self, names: Mapping[str, Any]) -> Sequence[Any]:
-        """The values, simplest first. Of a strategy's, only some."""
+        """Return the values, simplest first. For a strategy, return a sample of them."""
         options = self._resolved(names)
         if not isinstance(options, st.SearchStrategy):
             return options
@@ -89,6 +89,6 @@ class Choices:
         return sorted({sample(options), *drawn}, key=abs) if numeric else drawn[:4]
 
     def allows(self, value: Any, names: Mapping[str, Any]) -> bool | None:
-        """None if a strategy decides, which cannot be asked."""
+        """Return whether the value is a choice, or None for a strategy, which cannot be asked."""
         options = self._resolved(names)
         return None if isinstance(options, st.SearchStrategy) else value in options

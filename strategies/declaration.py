@@ -1,4 +1,4 @@
-"""What a user states about a kernel's arguments, checked and put into one form."""
+"""Validates and normalises what a user declares about a kernel's arguments."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -36,7 +36,7 @@ class Parameters:
         return self._names[position] if position < len(self._names) else f"arg{position}"
 
     def label(self, path: trees.Path) -> str:
-        """The name of a leaf: "x", or "params.w" inside a pytree."""
+        """Return the name of a leaf: "x", or "params.w" inside a pytree."""
         return ".".join([self.name(int(path[0])), *map(str, path[1:])])
 
     def lookup(self, stated: Mapping[Any, Any], path: trees.Path, default: Any = None) -> Any:
@@ -57,11 +57,11 @@ class Argument:
     label: str
     term: Term
     dtypes: tuple[DType, ...] | None
-    """None: the dtype that the arguments share."""
+    """The argument's own dtypes, or None if it takes the dtype that the arguments share."""
 
     domain: Domain
     below: str | None
-    """The dimension that it indexes."""
+    """The dimension that the argument's values index, or None if they are not indices."""
 
 
 def dtype_list(stated: Any) -> tuple[DType, ...]:
@@ -78,6 +78,8 @@ def mapping(option: str, stated: Any) -> Mapping[Any, Any]:
 
 
 class Declaration:
+    """A Kernel's `shapes`, `attrs`, `dtypes`, `dims`, `domain` and `indices`, validated."""
+
     def __init__(
         self,
         parameters: Parameters,
@@ -149,7 +151,7 @@ class Declaration:
         return Argument(label, term, own, domain, below)
 
     def _dims(self, stated: Mapping[str, Any]) -> dict[str, Choices]:
-        """In an order in which each comes after those that it depends on."""
+        """Validate `dims`, and sort it so that each dimension follows those that it depends on."""
         for name in stated:
             if name not in self.dimensions:
                 raise unknown_name("dimension in dims:", name, self.dimensions)
@@ -179,13 +181,13 @@ class Declaration:
         return shape_string.match([each.term for each in self.arguments], [x.shape for x in arrays])
 
     def names(self, args: Sequence[Any], sizes: Sizes) -> dict[str, Any]:
-        """What a function in `attrs` may ask for: arguments without values, and dimensions."""
+        """Return what a function in `attrs` may ask for: dimensions, and valueless arguments."""
         shapes = trees.without_values(args)
         return {self.parameters.name(at): each for at, each in enumerate(shapes)} | sizes
 
 
 def _parse(shapes: Any) -> tuple[list[Term], list[Term] | None, tuple[Any, ...]]:
-    """The input terms, the output terms, and the arguments with a blank for each tensor."""
+    """Return the input terms, the output terms, and the arguments with placeholder tensors."""
     blank = trees.Tensor((), np.dtype(bool))
     if isinstance(shapes, str):
         inputs, outputs = shape_string.parse(shapes)

@@ -25,7 +25,7 @@ _BUDGETS = (4200,) * 4 + (20_000,) * 5 + (70_000,) * 2
 # Most faults need sizes past a block, or one long axis, or two sizes that can be mixed up.
 _STYLES = ("mixed",) * 3 + ("large",) * 3 + ("thin",) * 3 + ("long", "equal") * 2 + ("tiny",)
 _THIN = (40, 70, 140, 300, 600)
-_WORK = 2**21  # the product of all dimensions
+_WORK = 2**21  # limit on the product of all dimensions
 
 
 def _free_size(draw: Draw, style: str, most: int, earlier: Sequence[int]) -> int:
@@ -53,7 +53,7 @@ def _in_dtype(argument: Argument, dtype: DType) -> str:
 
 
 class UserStrategy(CaseStrategy):
-    """Whole calls from a strategy. Nothing is known of them but that they are legal."""
+    """Draws whole calls from the user's strategy. All that is known is that they are legal."""
 
     def __init__(self, name: str, owner: Any, calls: Any, invalid: Sequence[Any]) -> None:
         self.name = name
@@ -80,7 +80,7 @@ class UserStrategy(CaseStrategy):
         )
 
     def example(self, call: Any) -> Case:
-        """The case of a call that the user wrote out."""
+        """Convert a call from the Kernel's `examples` to a case."""
         return self.case(call)
 
     def _rule(self, number: int, stated: Any) -> tuple[str, st.SearchStrategy[Case]]:
@@ -103,6 +103,8 @@ class UserStrategy(CaseStrategy):
 
 
 class DeclaredStrategy(UserStrategy):
+    """Draws calls from a Kernel's declaration: its shape string, dtypes, dims and attrs."""
+
     free_size = staticmethod(_free_size)
 
     def __init__(
@@ -141,7 +143,7 @@ class DeclaredStrategy(UserStrategy):
         return drawn_by(self._signature, dtype)
 
     def listed_inputs(self) -> Sequence[Sequence[str]]:
-        """One dimension at a time, since all at their largest may not fit into memory."""
+        """List one largest dimension per round, since all at once may not fit into memory."""
         declaration = self.declaration
         sizes = [_largest(name) for name, x in declaration.dims.items() if x.has_a_largest]
         dtypes = [
@@ -213,7 +215,7 @@ class DeclaredStrategy(UserStrategy):
         free: list[int] = []
 
         def reserved(token: str) -> int:
-            """Room for a size still to be drawn. Large ones should all get past a small block."""
+            """Return the room kept for an undrawn size, so all large ones pass a small block."""
             return 20 if style == "large" and not is_batch(token.split()[0]) else 2
 
         def draw_free(token: str, most: int) -> None:
@@ -231,7 +233,7 @@ class DeclaredStrategy(UserStrategy):
         for name, choices in dims.items():
             for needed in choices.depends_on:
                 if needed not in sizes:
-                    draw_free(needed, 65)  # It is likely to be multiplied.
+                    draw_free(needed, 65)  # Kept small, since it is likely to be multiplied.
             chosen = choices.draw(draw, sizes, late=style == "large")
             if _largest(name) in inputs:
                 chosen = choices.largest(sizes, chosen)
@@ -240,7 +242,7 @@ class DeclaredStrategy(UserStrategy):
             sizes[name] = int(chosen)
         rest = shuffled(draw, [each for each in tokens if each not in sizes])
         if not one_in(draw, 4):
-            # The first gets the most room, and blocks mostly cut named axes.
+            # Draw named axes first: the first gets the most room, and kernels mostly tile those.
             rest.sort(key=lambda token: is_batch(token.split()[0]))
         for token in rest:
             draw_free(token, _WORK)

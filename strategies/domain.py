@@ -51,7 +51,7 @@ EVERYTHING = Domain(-math.inf, math.inf, (math.inf, -math.inf, math.nan))
 
 @dataclass(frozen=True)
 class Span:
-    """Internal: a domain worked out for one dtype, whose bounds that dtype can hold."""
+    """Internal: a Domain resolved for one dtype, with bounds that the dtype can represent."""
 
     dtype: DType
     low: float
@@ -75,7 +75,7 @@ class Span:
 
 @lru_cache(maxsize=4096)
 def span_of(domain: Domain, dtype: DType) -> Span:
-    """Of a complex dtype, that of each part."""
+    """Resolve a domain for a dtype. For a complex dtype, return the span of each part."""
     dtype = part_dtype(dtype)
     floating = is_float(dtype)
     moderate = 1000 if floating and dtype != FLOAT16 else 100

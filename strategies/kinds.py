@@ -1,4 +1,4 @@
-"""Kinds of values. Each expands a random generator into a float64 array."""
+"""The kinds of values that fill a tensor. Each is a function that draws a float64 array."""
 
 import math
 from collections.abc import Callable
@@ -15,7 +15,7 @@ Kind: TypeAlias = Callable[[Generator, Shape, Span], Array]
 
 
 def _magnitude(rng: Generator, low: float, high: float) -> float:
-    """Log-uniform between two positive numbers."""
+    """Draw log-uniformly between two positive numbers."""
     start, stop = math.log(min(low, high)), math.log(high)
     return math.exp(start + rng.random() * (stop - start))
 
@@ -29,7 +29,7 @@ def _signs(rng: Generator, shape: Shape) -> Array:
 
 
 def _large(rng: Generator, span: Span) -> float:
-    """A magnitude that is large by the measure of exp, of a square, or of the dtype."""
+    """Draw a magnitude that is large for `exp`, for a square, or for the dtype."""
     top = span.largest
     root = math.sqrt(top) if top > 1e4 else top
     low, high = ((8, 1000), (root / 30, root * 30), (top / 16, top), (1, top))[rng.integers(4)]
@@ -37,7 +37,7 @@ def _large(rng: Generator, span: Span) -> float:
 
 
 def whole(rng: Generator, shape: Shape, span: Span) -> Array:
-    """Small whole numbers: sums are exact and ties are common."""
+    """Draw small whole numbers, whose sums are exact and which often tie."""
     reach = (1, 2, 4, 8)[rng.integers(4)]
     return np.floor(rng.random(shape) * (2 * reach + 1)) - reach
 
@@ -56,7 +56,7 @@ def scaled(rng: Generator, shape: Shape, span: Span) -> Array:
 
 
 def positive(rng: Generator, shape: Shape, span: Span) -> Array:
-    """Nothing cancels, so sums grow and a narrow accumulator shows."""
+    """Draw positive values. Nothing cancels, so sums grow and a narrow accumulator shows."""
     return (rng.random(shape) + rng.random()) * _magnitude(rng, 0.1, 30)
 
 
@@ -85,14 +85,14 @@ def log_uniform(rng: Generator, shape: Shape, span: Span) -> Array:
 
 
 def offset(rng: Generator, shape: Shape, span: Span) -> Array:
-    """A large mean with a small spread."""
+    """Draw values with a large mean and a small spread."""
     resolution = float(finfo(span.dtype).eps) if is_float(span.dtype) else 1e-3
     spread = _magnitude(rng, max(4 * resolution, 1e-9), 0.1)
     return _sign(rng) * 0.7 * _large(rng, span) * (1 + spread * rng.standard_normal(shape))
 
 
 def negative(rng: Generator, shape: Shape, span: Span) -> Array:
-    """All far below zero, where padding with zeros wins a maximum."""
+    """Draw values far below zero, so that padding with zeros would win a maximum."""
     return -0.9 * _large(rng, span) - np.abs(normal(rng, shape, span))
 
 
@@ -102,13 +102,13 @@ def constant(rng: Generator, shape: Shape, span: Span) -> Array:
 
 
 def ramp(rng: Generator, shape: Shape, span: Span) -> Array:
-    """Sorted along one axis, so that every block brings a new extreme."""
+    """Draw values sorted along one axis, so that every block brings a new extreme."""
     values = scaled(rng, shape, span)
     return _sign(rng) * np.sort(values, axis=int(rng.integers(len(shape)))) if shape else values
 
 
 def spike(rng: Generator, shape: Shape, span: Span) -> Array:
-    """One outlier, often the last element, which a tail block holds."""
+    """Draw normal values with one outlier, often the last element, which a tail block holds."""
     values = np.array(normal(rng, shape, span))
     if values.size:
         where = -1 if rng.random() < 0.4 else rng.integers(values.size)
@@ -117,7 +117,7 @@ def spike(rng: Generator, shape: Shape, span: Span) -> Array:
 
 
 def uneven(rng: Generator, shape: Shape, span: Span) -> Array:
-    """The slices along one axis differ in scale or in mean."""
+    """Draw values whose slices along one axis differ in scale or in mean."""
     axis = rng.integers(len(shape) or 1)
     levels = log_uniform(rng, tuple(n if i == axis else 1 for i, n in enumerate(shape)), span)
     values = rng.standard_normal(shape)
@@ -125,7 +125,7 @@ def uneven(rng: Generator, shape: Shape, span: Span) -> Array:
 
 
 def singular(rng: Generator, shape: Shape, span: Span) -> Array:
-    """Matrices in which the last row repeats the first, exactly or nearly."""
+    """Draw matrices in which the last row repeats the first, exactly or nearly."""
     values = (whole, normal)[rng.integers(2)](rng, shape, span)
     if len(shape) >= 2 and values.size:
         gap = 0.0 if rng.random() < 0.5 else _magnitude(rng, 1e-7, 0.1)

@@ -1,4 +1,4 @@
-"""Arrays in which each element is of a kind of its own.
+"""Arrays in which the kind of value is drawn separately for each element.
 
 One such case pairs every edge value of an elementwise function's operands with every other.
 """
@@ -17,7 +17,7 @@ from fuzzops.strategies.kinds import Shape
 
 @lru_cache(maxsize=1024)
 def _edges(span: Span) -> Array:
-    """Where the dtype or the domain ends, and where a square, a sum or an exponential leaves it."""
+    """Return the limits of the dtype and the domain, and where a square, sum or exp passes them."""
     info = finfo(span.dtype)
     ends = np.array([float(info.max), float(info.tiny), float(info.eps), 1 / float(info.eps)])
     sizes = [0, 0, 0, 1, 1, 1, 0.5, 2, *ends, *ends / 2, *np.sqrt(ends), *np.abs(np.log(ends))]
@@ -26,7 +26,7 @@ def _edges(span: Span) -> Array:
 
 
 def _round_numbers(rng: Generator, shape: Shape, span: Span) -> Array:
-    """Where functions have their poles, zeros and changes of method."""
+    """Draw round numbers, where functions have their poles, zeros and changes of method."""
     counts = np.rint(rng.standard_normal(shape) * rng.choice([1, 4, 30, 200], shape))
     multiples = counts * rng.choice([1, 1, 1, 0.5, 0.5, math.pi / 2], shape)
     powers = np.sign(counts) * 2.0 ** (counts % 40 - 8)
@@ -38,7 +38,7 @@ def _on_edges(rng: Generator, shape: Shape, span: Span) -> Array:
 
 
 def _beside(rng: Generator, shape: Shape, span: Span) -> Array:
-    """From one bit to a few percent away from an edge or a round number."""
+    """Draw values from one ulp to 25% away from an edge or a round number."""
     sources = (_on_edges(rng, shape, span), _round_numbers(rng, shape, span))
     gaps = rng.choice([-1, 1], shape) * 2.0 ** -rng.uniform(2, finfo(span.dtype).nmant + 1, shape)
     return np.asarray(np.where(rng.random(shape) < 0.5, *sources) * (1 + gaps))
@@ -52,14 +52,14 @@ _FLOATS = (_on_edges, _round_numbers, _beside, _ordinary, kinds.log_uniform)
 
 
 def mixed_floats(rng: Generator, shape: Shape, span: Span) -> Array:
-    """In float64, and still to be fitted into the span."""
+    """Draw a mixture of floats in float64. The caller still has to fit them into the span."""
     shares = rng.dirichlet(np.full(len(_FLOATS), 0.7))
     options = [source(rng, shape, span) for source in _FLOATS]
     return np.asarray(np.choose(rng.choice(len(options), shape, p=shares), options), FLOAT64)
 
 
 def mixed_integers(rng: Generator, shape: Shape, span: Span) -> Array:
-    """In the span's dtype, since float64 would lose the low bits of a large one."""
+    """Draw a mixture of integers in the span's dtype: float64 would lose a large one's low bits."""
     dtype, low, high = span.dtype, int(span.low), int(span.high)
     bits = 8 * dtype.itemsize
     powers = [sign * 2**power for power in range(bits) for sign in (1, -1)]

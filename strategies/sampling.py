@@ -1,4 +1,4 @@
-"""Draws from a strategy that depend on a key and on nothing else.
+"""Draws values from a strategy deterministically: each depends on a key and on nothing else.
 
 `@given` would not do: what it draws depends on the examples before, and on constants in
 whichever modules happen to be imported. Hypothesis's `fuzz_one_input` reads its choices from
@@ -37,7 +37,7 @@ def _runner() -> Callable[[bytes], object]:
 
 
 def sample(strategy: st.SearchStrategy[T], *key: object) -> T:
-    """The value for this key. Without a key, the strategy's simplest."""
+    """Return the strategy's value for this key, or its simplest value if there is no key."""
     if currently_in_test_context():  # Hypothesis refuses to nest tests within one thread.
         return _OTHER_THREADS.submit(lambda: sample(strategy, *key)).result()
     for attempt in range(_ATTEMPTS):

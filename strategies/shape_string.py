@@ -35,7 +35,7 @@ def parse_term(text: str, whole: str) -> Term:
 
 
 def parse(text: str) -> tuple[list[Term], list[Term] | None]:
-    """The terms of the inputs, and those of the outputs if they are stated."""
+    """Return the terms of the inputs, and those of the outputs or None if they are not stated."""
     sides = text.split("->")
     if len(sides) > 2:
         raise SetupError(f"malformed shape string {text!r}: it has more than one ->")
@@ -44,7 +44,7 @@ def parse(text: str) -> tuple[list[Term], list[Term] | None]:
 
 
 def _spread(term: Term, rank: int) -> list[str] | None:
-    """The token of each axis, a batch token being repeated, or None if the rank does not fit."""
+    """Return the token of each axis, repeating a batch token, or None if the rank does not fit."""
     extra = rank - sum(not is_batch(token) for token in term)
     if extra < 0 or (extra and not any(map(is_batch, term))):
         return None
@@ -52,7 +52,7 @@ def _spread(term: Term, rank: int) -> list[str] | None:
 
 
 def axis_names(term: Term, rank: int) -> tuple[str | None, ...]:
-    """A batch's axes are named "batch[0]" and so on. Literal and unstated sizes have no name."""
+    """Name each axis. Batch axes are "batch[0]" and so on; literal and `_` axes get None."""
     tokens = _spread(term, rank) or ["_"] * rank
     names: list[str | None] = []
     for axis, token in enumerate(tokens):
@@ -66,7 +66,7 @@ def axis_names(term: Term, rank: int) -> tuple[str | None, ...]:
 def match(
     terms: Sequence[Term], shapes: Sequence[tuple[int, ...]], known: Sizes | None = None
 ) -> Sizes | None:
-    """The sizes that make the terms equal to the shapes, or None if there are none."""
+    """Return the sizes that make the terms equal to the shapes, or None if there are none."""
     if len(terms) != len(shapes):
         return None
     sizes, optional = dict(known or {}), []

@@ -32,12 +32,15 @@ def _indices(count: int) -> st.SearchStrategy[int]:
 
 @st.composite
 def drawn_by(draw: Draw, function: Callable[..., T], *args: Any) -> T:
-    """The strategy of `function(draw, *args)`. Decorating anew each time would parse source."""
+    """Return the strategy of `function(draw, *args)`.
+
+    One shared composite serves all functions, since each use of `st.composite` parses source.
+    """
     return function(draw, *args)
 
 
 def pick(draw: Draw, options: Sequence[T]) -> T:
-    """One of the options, the first being the simplest. Repeat an option to favour it."""
+    """Draw one of the options, the first being the simplest. Repeat an option to favour it."""
     return options[draw(_indices(len(options)))]
 
 
@@ -51,25 +54,25 @@ def shuffled(draw: Draw, items: Sequence[T]) -> list[T]:
 
 
 def size(draw: Draw, most: int) -> int:
-    """A size from 1 to `most`."""
+    """Draw a size from 1 to `most`."""
     options = pick(draw, [each for each in _SIZE_CLASSES if each[0] <= max(most, 1)])
     return pick(draw, [each for each in options if each <= max(most, 1)])
 
 
 def large_size(draw: Draw, most: int) -> int:
-    """Past one of the last two powers of two within `most`, by one or by more."""
+    """Draw a size past one of the last two powers of two below `most`, by one or by more."""
     block = max(2 ** (max(most - 1, 1).bit_length() - 1) // pick(draw, (1, 1, 2)), 1)
     beyond = range(block + 1, min(2 * block, max(most, 2)) + 1)
     return beyond[0] if one_in(draw, 4) else pick(draw, beyond)
 
 
 def element_budget(draw: Draw) -> int:
-    """Mostly small, since cases must be cheap, but compilers switch kernels by size."""
+    """Draw a limit on elements: usually small and cheap, but compilers switch kernels by size."""
     return pick(draw, [600] * 4 + [4200] * 7 + [70_000])
 
 
 def sizes(draw: Draw, count: int, budget: int | None = None) -> tuple[int, ...]:
-    """`count` sizes whose product is within the budget, and which seldom coincide."""
+    """Draw `count` sizes whose product is within the budget, and which seldom coincide."""
     room = element_budget(draw) if budget is None else budget
     drawn: list[int] = []
     square = one_in(draw, 10)
@@ -95,12 +98,12 @@ def shape(draw: Draw, min_rank: int = 0, max_rank: int = MAX_RANK) -> tuple[int,
 
 
 def shapes(min_rank: int = 0, max_rank: int = MAX_RANK) -> st.SearchStrategy[tuple[int, ...]]:
-    """Shapes with sizes of 1, around powers of two, and now and then long."""
+    """Return a strategy of shapes, with sizes of 1, around powers of two, and sometimes long."""
     if not 0 <= min_rank <= max_rank:
         raise ValueError(f"shapes: no rank lies from {min_rank} to {max_rank}")
     return drawn_by(shape, min_rank, max_rank)
 
 
 def dtypes(among: Sequence[Any] = ANY) -> st.SearchStrategy[DType]:
-    """NumPy dtypes, by default all those of the operators, bfloat16 included."""
+    """Return a strategy of NumPy dtypes: by default all the operators', bfloat16 included."""
     return st.sampled_from([np.dtype(each) for each in among])

@@ -1,4 +1,4 @@
-"""The second level of the search: Hypothesis draws a recipe, and NumPy expands it."""
+"""Fills tensors with values: Hypothesis draws a recipe, and NumPy expands it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,7 +25,10 @@ _LANDMARKS = (0.0, 0.0, 0.0, -0.0, 1.0, -1.0, 0.5, -0.5, 2.0, -2.0, 3.0, -3.0, 6
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to fill the tensors of one signature: a kind and a planting for each."""
+    """How to fill the tensors of one signature: a kind of values and a planting for each.
+
+    A planting is a pattern in which zeros, bounds and special values overwrite some elements.
+    """
 
     relation: str
     parts: tuple[tuple[str, str], ...]
@@ -46,13 +49,19 @@ def _decode(drawn: bytes) -> Recipe:
 
 @cache
 def recipes(count: int) -> st.SearchStrategy[Recipe]:
-    """One draw makes a whole recipe, since a case costs less than a few draws do."""
+    """Return a strategy of recipes for `count` tensors.
+
+    A whole recipe is one draw, since a few draws cost more than running a case.
+    """
     return _encoded(5 + 2 * count).map(_decode)
 
 
 @cache
 def recipe_batches(count: int) -> st.SearchStrategy[list[Recipe]]:
-    """One draw makes many recipes. Their first tensors take every kind before one repeats."""
+    """Return a strategy of lists of recipes for `count` tensors, each list from one draw.
+
+    Across a list, the first tensor takes every kind before one repeats.
+    """
     length = 5 + 2 * count
     size = max(1, min(2 * len(_KINDS), _BATCH_BYTES // length))
 
@@ -69,7 +78,7 @@ def recipe_batches(count: int) -> st.SearchStrategy[list[Recipe]]:
 
 
 def expand(recipe: Recipe, tensors: Sequence[Any], domains: Sequence[Domain]) -> list[Array]:
-    """An array for each tensor, inside its domain."""
+    """Expand a recipe into an array for each tensor, inside its domain."""
     rng = np.random.default_rng(recipe.seed)
     singled_out = rng.integers(len(tensors) or 1)
     filled: list[Array] = []
@@ -92,7 +101,7 @@ def expand(recipe: Recipe, tensors: Sequence[Any], domains: Sequence[Domain]) ->
 
 
 def mixture(rng: Generator, tensor: Any, domain: Domain) -> Array:
-    """An array in which each element is of a kind of its own."""
+    """Draw an array in which the kind of value is chosen separately for each element."""
     span = span_of(domain, tensor.dtype)
     if tensor.dtype.kind == "b":
         return np.asarray(rng.random(tensor.shape) < 0.5)
@@ -162,6 +171,6 @@ def _plant(rng: Generator, values: Array, span: Span, planting: str) -> Array:
 
 
 def arrays(shape: Sequence[int], dtype: Any, domain: Domain = MODERATE) -> st.SearchStrategy[Array]:
-    """Arrays of one shape and dtype, of every kind of value that the search uses."""
+    """Return a strategy of arrays of one shape and dtype, with every kind of value searched."""
     like = np.broadcast_to(np.zeros((), dtype), tuple(shape))
     return recipes(1).map(lambda recipe: expand(recipe, [like], [domain])[0])

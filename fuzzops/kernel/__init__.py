@@ -1,1 +1,1 @@
-"""A user's function, reference and declaration as a Target."""
+"""Turns a user's function, its reference and its declared calls into a Target."""

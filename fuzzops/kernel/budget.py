@@ -3,9 +3,9 @@
 from fuzzops.core.settings import BLOCK
 from fuzzops.engine.budget import Budget, CheckSet
 
-# A VJP compiles twice as long as its function. A gradient that JAX derives goes wrong at certain
-# values, which light signatures reach. A written rule has tails and masks of its own, and needs
-# the heavy ones too.
+# A VJP takes twice as long to compile as its function. A gradient that JAX derives goes wrong at
+# certain values, which light (small) signatures reach. A custom rule has tail blocks and masks of
+# its own, so it needs the heavy (large) signatures too.
 _HEAVY = CheckSet(if_own_rule=("grad",), light=False)
 
 BUDGET = Budget(

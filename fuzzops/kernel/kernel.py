@@ -1,4 +1,4 @@
-"""A user's function with its reference: the public face of a target."""
+"""`Kernel`, the public class that makes a target of a user's function and its reference."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -35,10 +35,10 @@ class Kernel:
         dtypes: The dtypes that the arguments share, or a dict by argument with "*" for the rest.
         dims: Sizes by dimension: lists, ranges, strategies, or functions that return one.
         domain: One Domain, or a dict by argument with "*" for the rest.
-        compute: The precision promised inside. By default, the inputs' own.
-        name: By default, the implementation's name.
+        compute: The precision promised for intermediate results. By default, that of the inputs.
+        name: The name in reports. By default, the implementation's name.
         out_dtype: The dtype of the outputs, or a tuple with one for each.
-        indices: By argument, the dimension that its integers stay below.
+        indices: Maps an argument that holds indices to the dimension that they stay below.
         nondiff: Float arguments that are not differentiated.
         vjp: `vjp(cotangent, *args, **attrs)` gives the reference's gradient for each argument.
         examples: Calls that run first.
@@ -127,7 +127,7 @@ def default_name(function: Any) -> str:
 
 
 def _caller_globals() -> dict[str, Any]:
-    """The namespace of the nearest caller outside fuzzops, where a script looks for the code."""
+    """Return the globals of the nearest caller outside fuzzops, where a script seeks the code."""
     frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "fuzzops":
         frame = frame.f_back

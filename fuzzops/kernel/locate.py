@@ -1,4 +1,4 @@
-"""Finds the way from a module to a user's function, for a reproducer script to follow."""
+"""Works out how a reproducer script can import or rebuild a user's function."""
 
 import ast
 import functools
@@ -20,7 +20,7 @@ class _Unreachable(Exception):
 
 
 def locate(kernel: Any, home: dict[str, Any]) -> Source:
-    """`home` is the namespace in which the Kernel was made."""
+    """Find how a script can reach the implementation of a Kernel made in the namespace `home`."""
     function = kernel.implementation
     if named := _importable(function):
         return replace(_module(vars(sys.modules[named[0]])), attribute=named[1])
@@ -52,7 +52,7 @@ def _module(namespace: dict[str, Any]) -> Source:
 
 
 def _importable(value: Any) -> tuple[str, str] | None:
-    """The most public module of the value's own package that holds it under its name."""
+    """Return the most public module of the value's package that has it, and its name, or None."""
     name, package = (
         getattr(value, "__name__", ""),
         str(getattr(value, "__module__", "")).partition(".")[0],
@@ -66,7 +66,7 @@ def _importable(value: Any) -> tuple[str, str] | None:
 
 
 def _expression(value: Any, home: dict[str, Any], lines: list[str]) -> str:
-    """Python for the value in the `home` namespace, once `lines` have run there."""
+    """Return an expression for the value in `home`, and add to `lines` what must run first."""
     with suppress(ValueError, SyntaxError):
         return repr(ast.literal_eval(repr(value)))
     if name := next(
@@ -96,7 +96,7 @@ def _expression(value: Any, home: dict[str, Any], lines: list[str]) -> str:
 
 
 def _definition(function: Any, lines: list[str]) -> str:
-    """The source of a lambda or of a nested function."""
+    """Return a lambda's source, or add a nested function's to `lines` and return its name."""
     code = function.__code__
     nodes = [
         node

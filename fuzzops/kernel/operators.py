@@ -1,4 +1,4 @@
-"""A user's primitive or network, or its class, as the implementation of a kernel."""
+"""Lets a `Primitive` or a `Cell`, or the class of either, be a Kernel's implementation."""
 
 import inspect
 from collections.abc import Callable
@@ -19,7 +19,7 @@ def is_operator_class(implementation: object) -> bool:
 
 
 def as_declared(implementation: Any) -> Callable[..., Any]:
-    """A function whose signature has the inputs by position, and the attributes as keywords."""
+    """Return a function whose signature has the inputs by position and attributes by keyword."""
     is_class = is_operator_class(implementation)
     if not (is_class or is_operator(implementation)):
         return implementation  # type: ignore[no-any-return]

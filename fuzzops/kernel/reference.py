@@ -41,6 +41,8 @@ class Promises:
 
 
 class KernelReference(Reference):
+    """The reference of a Kernel: the user's function, with the promised dtypes and precision."""
+
     fixed_parts = True
 
     def __init__(
@@ -63,7 +65,7 @@ class KernelReference(Reference):
             jax.clear_caches()
 
     def _natural_dtypes(self, case: Case) -> list[DType]:
-        """The dtypes that a float output may have if none is stated."""
+        """Return the dtypes that a float output may have if `out_dtype` states none."""
         return [each.dtype for each in case.arrays if is_float(each.dtype)]
 
     def output_dtypes(self, case: Case, observed: Sequence[DType]) -> list[DType]:
@@ -90,7 +92,7 @@ class KernelReference(Reference):
         return False
 
     def _ordinary_point(self, case: Case) -> list[Array]:
-        """Legal values of the case's signature, on which to try the reference out."""
+        """Return legal inputs of the case's signature, on which to probe the reference."""
         return widened(case.arrays)
 
     def bind(self, case: Case) -> BoundReference:
@@ -145,7 +147,7 @@ class KernelReference(Reference):
         )
 
     def _by_tensor(self, case: Case, gradients: Any, varying: Sequence[int]) -> list[Array | None]:
-        """A rule's result, which mirrors the arguments, as one gradient for each tensor."""
+        """Flatten a `vjp`'s result, which mirrors the arguments, to one gradient per tensor."""
         if len(case.args) == 1 and not (isinstance(gradients, tuple) and len(gradients) == 1):
             gradients = (gradients,)
         by_path, paths = dict(trees.walk(gradients)), tensor_paths(case)

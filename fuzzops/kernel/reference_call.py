@@ -12,7 +12,7 @@ from fuzzops.core import trees
 
 
 def own_copy(attrs: Mapping[str, Any]) -> dict[str, Any]:
-    """Attributes that a function may change, without another function or the user seeing it."""
+    """Copy the attributes, so that a function that mutates them affects no one else."""
     return {name: _copied(value) for name, value in attrs.items()}
 
 
@@ -23,12 +23,12 @@ def _copied(value: Any) -> Any:
         return value
     try:
         return copy.deepcopy(value)
-    except TypeError:  # It is a module, or holds a lock or the like.
+    except TypeError:  # The value is a module, or holds a lock or the like.
         return value
 
 
 class UserReference:
-    """A reference or its `vjp`. It gets NumPy arrays, unless it only works on JAX's."""
+    """Wraps a reference or its `vjp`, and passes it NumPy arrays unless it needs JAX arrays."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -49,7 +49,7 @@ class UserReference:
         return result
 
     def _call(self, args: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
-        # Copies, since `x -= x.max()` is a common way to write a reference.
+        # Pass copies, since `x -= x.max()` is a common way to write a reference.
         copied = jax.numpy.asarray if self._on_jax_arrays else np.copy
         given = trees.with_tensors(tuple(args), map(copied, trees.tensors(args)))
         if not self._op_by_op:
@@ -58,7 +58,7 @@ class UserReference:
             return self._function(*given, **own_copy(attrs))
 
     def _call_another_way(self, args: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
-        """On JAX arrays, as `.at[]` needs, and then op by op too. None if neither way works."""
+        """Retry on JAX arrays, as `.at[]` needs, then without jit too. Return None if both fail."""
         before = self._on_jax_arrays, self._op_by_op
         for way in ((True, self._op_by_op), (True, True)):
             self._on_jax_arrays, self._op_by_op = way
@@ -69,9 +69,9 @@ class UserReference:
         return None
 
     def stop_tracing(self) -> bool:
-        """Go on op by op, and say whether that is a change.
+        """Run a reference that uses JAX without jit from now on. Return whether that is a change.
 
-        A trace with 64 bits spoils a NumPy constant that the kernel shares, as `width` explains.
+        Tracing it in 64 bits spoils a NumPy constant that the kernel shares: see `execution.x64`.
         """
         changes = self.uses_jax and not self._op_by_op
         if changes:

@@ -21,7 +21,10 @@ def tensor_paths(case: Case) -> list[trees.Path]:
 
 
 class KernelSpace(CaseSpace):
-    """Calls of which only the user's strategy knows what is legal, so Hypothesis shrinks them."""
+    """The calls of a Kernel with `calls=`. Only that strategy knows which calls are legal.
+
+    So Hypothesis shrinks them, in place of the engine's shrinker.
+    """
 
     resizable = False
     strategy: UserStrategy
@@ -52,7 +55,7 @@ class KernelSpace(CaseSpace):
 
 
 class DeclaredSpace(KernelSpace):
-    """Calls that a shape string describes."""
+    """The calls of a Kernel that a shape string describes."""
 
     resizable = knows_related_sizes = True
 

@@ -1,4 +1,4 @@
-"""Turns the stored form of a NamedTuple or a dataclass back into one. It imports nothing for it."""
+"""Rebuilds NamedTuples and dataclasses from their stored form, without importing any module."""
 
 import sys
 from collections import namedtuple
@@ -11,7 +11,7 @@ from fuzzops.core import trees
 
 
 def classes_in(tree: Any) -> Iterator[type]:
-    """Those of the NamedTuples and dataclasses in a tree."""
+    """Yield the class of each NamedTuple and dataclass in a tree."""
     if (members := trees.members_of(tree)) is not None:
         yield type(tree)
         tree = members
@@ -21,7 +21,11 @@ def classes_in(tree: Any) -> Iterator[type]:
 
 
 def revived(tree: Any, classes: Mapping[str, type]) -> Any:
-    """A class that is neither among these nor loaded, with the same fields, gets a stand-in."""
+    """Rebuild the NamedTuples and dataclasses that are stored in a tree.
+
+    A class is looked up in `classes`, then in its module if that is loaded. If it is not found, or
+    has other fields, a namedtuple stands in for it.
+    """
     if type(tree) in (tuple, list):
         return type(tree)(revived(each, classes) for each in tree)
     if type(tree) is dict:
@@ -46,7 +50,7 @@ def revived(tree: Any, classes: Mapping[str, type]) -> Any:
 
 
 def _defaults(kind: type) -> dict[str, Any]:
-    """For the fields that a class has gained since the case was stored."""
+    """Return a class's defaults, which fill the fields it has gained since the case was stored."""
     if is_dataclass(kind):
         return {each.name: each.default for each in fields(kind) if each.default is not MISSING}
     return dict(getattr(kind, "_field_defaults", {}))

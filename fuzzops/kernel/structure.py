@@ -1,4 +1,4 @@
-"""Finds out by experiment whether a reference works element by element, and how finely."""
+"""Probes a reference to find whether it is elementwise, and which outputs it rounds to float32."""
 
 import warnings
 
@@ -18,13 +18,16 @@ _SLOPES_DIFFER = 0.5
 
 
 def ordinary_point(case: Case, strategy: CaseStrategy, seed: int) -> list[Array]:
-    """Normal values for the case's tensors, within their domains, with floats in float64."""
+    """Draw normally distributed inputs for the case, within their domains, floats in float64."""
     recipe = Recipe("free", (("normal", "none"),) * len(case.arrays), seed)
     return widened(expand(recipe, case.arrays, strategy.domains(case)))
 
 
 def coarse_outputs(reference: BoundReference, point: list[Array]) -> tuple[int, ...]:
-    """The outputs that mostly respond to a long step, but not in proportion to a short one."""
+    """Return the positions of the outputs that the reference computes in less than float64.
+
+    For most elements of such an output, finite differences with a long and a short step disagree.
+    """
 
     def moved(step: float) -> list[Array] | None:
         return attempt(
@@ -39,7 +42,7 @@ def coarse_outputs(reference: BoundReference, point: list[Array]) -> tuple[int, 
         if not here.shape == far.shape == near.shape:
             return False
         slope, fine_slope = (far - here) / _LONG_STEP, (near - here) / _SHORT_STEP
-        # Less is the rounding of an output that does not depend on the inputs' scale.
+        # A smaller slope is only rounding noise, in an output that ignores the inputs' scale.
         responds = np.abs(slope) > _LONG_STEP**0.5 * np.abs(here)
         differs = responds & (np.abs(slope - fine_slope) > _SLOPES_DIFFER * np.abs(slope))
         nonzero = np.count_nonzero(np.isfinite(here) & (here != 0))
@@ -51,7 +54,7 @@ def coarse_outputs(reference: BoundReference, point: list[Array]) -> tuple[int, 
 
 
 def is_elementwise(reference: BoundReference, case: Case, strategy: CaseStrategy) -> bool:
-    """True if changing some inputs leaves the outputs at all other positions as they were."""
+    """Return whether changing some input elements changes outputs only at the same positions."""
     try:
         shape = np.broadcast_shapes(*(each.shape for each in case.arrays))
         with warnings.catch_warnings(action="ignore"):
@@ -69,7 +72,10 @@ def is_elementwise(reference: BoundReference, case: Case, strategy: CaseStrategy
 def _is_local(
     reference: BoundReference, arrays: list[Array], at: int, other: Array, outputs: list[Array]
 ) -> bool:
-    """An argument without any effect is one that cancels, as in attention over a single key."""
+    """Return whether argument `at` affects the outputs only at the positions where it changes.
+
+    A float argument with no effect at all fails: it cancels, as in attention over a single key.
+    """
     rng, matters = np.random.default_rng(at), not is_float(other.dtype)
     for _ in range(2 if other.size > 64 else 6):
         half = np.asarray(rng.permutation(other.size) % 2 == 0).reshape(other.shape)

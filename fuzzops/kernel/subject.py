@@ -20,21 +20,23 @@ from fuzzops.kernel.reference_call import own_copy
 
 
 class KernelSubject(Subject):
+    """A Kernel's implementation, as the code under test."""
+
     def __init__(self, kernel: Any, namespace: dict[str, Any]) -> None:
         """`namespace` holds the globals of the code that made the Kernel."""
         self.name = kernel.name
         self.home = ""
-        """What runs the Kernel, in the form that `corpus.homes` describes."""
+        """The test or script that runs the Kernel, in the form that `corpus.homes` describes."""
 
         self._kernel, self._namespace = kernel, namespace
         self._located: Source | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        """Another process has no use for the namespace, once the code has been located in it."""
+        """Pickle the code's location in place of the namespace, which only serves to find it."""
         return vars(self) | {"_namespace": {}, "_located": self.source()}
 
     def neighbours(self) -> dict[str, list[str]]:
-        """Map the file in which the Kernel was made to the names of all the Kernels at its top."""
+        """Map the file in which the Kernel was made to the names of its module-level Kernels."""
         names = [x.name for x in self._namespace.values() if type(x) is type(self._kernel)]
         file = self._namespace.get("__file__")
         return {os.path.realpath(file): names} if file else {}

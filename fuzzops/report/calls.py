@@ -1,4 +1,4 @@
-"""The arguments of a call as Python, with a name in the place of each tensor."""
+"""Writes the arguments of a call as Python source, with a variable name for each tensor."""
 
 import keyword
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,7 +16,10 @@ def written_arguments(
     operands: Iterator[str],
     named: Mapping[str, Any] | None = None,
 ) -> list[str]:
-    """`named` are arguments that hold tensors and are passed by keyword."""
+    """Return the source of each argument, taking the tensors' names from `operands`.
+
+    `named` has the arguments that hold tensors and are passed by keyword.
+    """
 
     def written(tree: Any) -> str:
         if trees.is_tensor(tree):

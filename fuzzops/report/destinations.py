@@ -1,4 +1,4 @@
-"""Where a command may write its reports. It is checked now, not at the end of a night's run."""
+"""Validates the paths of a command's reports up front, so a long run does not fail at its end."""
 
 import json
 import os
@@ -61,7 +61,7 @@ def _is_for_cases(path: Path, corpus: str | None) -> bool:
 
 
 def writable_destinations(arguments: Sequence[str], corpus: str | None) -> dict[str, str]:
-    """By flag, the report files of a command line that may be wrong in other ways."""
+    """Map each report flag to its path if that is writable, even on an invalid command line."""
     parser = ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     for flag in _FLAGS:
         parser.add_argument(f"--{flag}", nargs="?")

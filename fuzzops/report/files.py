@@ -31,7 +31,7 @@ def write_json(command: Namespace, data: Any) -> None:
 
 
 def write_reports(command: Namespace, report: Report) -> None:
-    """One report that cannot be written does not keep the others back."""
+    """Write every requested report, and only then raise for those that could not be written."""
     writers: list[Callable[[], None]] = [lambda: write_json(command, report_data(report))]
     if getattr(command, "junitxml", None):
         writers.append(lambda: _write(command.junitxml, junit.document(report)))
@@ -50,7 +50,7 @@ def write_reports(command: Namespace, report: Report) -> None:
 
 
 def write_failure(paths: dict[str, str], error: str) -> None:
-    """Reports of a run that has only this error. `paths` has each by its flag."""
+    """Write the reports of a run that has only this error. `paths` maps each flag to its file."""
     report = Report(Settings())
     report.add(ResultBatch("", errors=[error]))
     write_reports(Namespace(**{"json": None} | paths), report)

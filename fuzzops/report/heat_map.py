@@ -1,4 +1,4 @@
-"""Error over allowance as a small grid, in which one wrong element of millions still shows."""
+"""A heat map of error / allowance, in which one wrong element among millions still shows."""
 
 import itertools
 import math
@@ -23,13 +23,15 @@ LEVELS = {
     "over 1,000": float(np.finfo(FLOAT64).max),
     "NaN, infinite or no allowance": math.inf,
 }
-"""Each with its highest ratio. The style sheet has a class for each position."""
+"""Maps each level's label to its highest ratio. The style sheet has a class for each position."""
 
 
 @dataclass(frozen=True, eq=False)
 class HeatMap:
+    """The ratios of error to allowance in one output, reduced to a small grid."""
+
     ratios: Array
-    """Of rank 2: the highest in each block of elements."""
+    """A matrix of the highest ratio in each block of elements."""
 
     caption: str
 
@@ -38,7 +40,7 @@ class HeatMap:
         return np.searchsorted(list(LEVELS.values()), self.ratios)
 
     def runs(self) -> Iterator[tuple[int, int, int, int]]:
-        """The level, row, first column and length of each stretch of like cells."""
+        """Yield the level, row, first column and length of each run of cells of one level."""
         for row, levels in enumerate(self.levels.tolist()):
             column = 0
             for level, alike in itertools.groupby(levels):
@@ -47,14 +49,14 @@ class HeatMap:
                 column += length
 
     def outlines(self) -> dict[int, str]:
-        """By level, an SVG path in which a cell is a unit square."""
+        """Map each level to an SVG path of its cells, in which a cell is a unit square."""
         paths: dict[int, str] = {}
         for level, row, column, length in self.runs():
             paths[level] = f"{paths.get(level, '')}M{column} {row}h{length}v1h-{length}z"
         return paths
 
     def labels(self) -> list[list[tuple[int, str]]]:
-        """The level and the number of each cell. Empty if there is no room for numbers."""
+        """Return each cell's level and number, or nothing if there is no room for numbers."""
         if max(self.ratios.shape) > _LABELLED:
             return []
         return [
@@ -77,7 +79,7 @@ def heat_map(evidence: Evidence | None) -> HeatMap | None:
 
 
 def _ratios(evidence: Evidence) -> Array:
-    """Over 1 exactly where the check found an element wrong."""
+    """Return error / allowance per element. It exceeds 1 exactly where the check failed."""
     with np.errstate(all="ignore"):
         error = np.abs(evidence.got.astype(FLOAT64) - evidence.expected.astype(FLOAT64))
         passing = np.nan_to_num(error / evidence.allowed, nan=0, posinf=0).clip(0, 1)

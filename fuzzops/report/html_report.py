@@ -1,4 +1,4 @@
-"""A run as one page that needs no network and no JavaScript."""
+"""Renders a run as one HTML page that needs no network and no JavaScript."""
 
 import copy
 import time
@@ -28,7 +28,7 @@ class _Card:
 
 
 def page(report: Report) -> str:
-    """In ASCII, so that it is right in whichever encoding it is written."""
+    """Render the report as HTML. It is pure ASCII, so the file's encoding does not matter."""
     rows, findings = overview.rows(report), report.findings
     template = _environment().get_template("page.html")
     html = template.render(
@@ -41,7 +41,7 @@ def page(report: Report) -> str:
         rows=rows,
         dtypes=overview.in_usual_order(dtype for row in rows for dtype in row.cells),
         cards=[_card(each) for each in findings],
-        # Ids are read from files, and need not be unique or fit for an address.
+        # Ids are read from files, and need not be unique or valid in a URL.
         anchors={each: f"finding-{number}" for number, each in enumerate(findings, 1)},
         unselected=[each for each in CHECKS if each not in report.settings.checks],
         levels=list(LEVELS),
@@ -68,7 +68,7 @@ def _environment() -> Environment:
 
 
 def _visible(value: object) -> object:
-    """Escaping leaves control characters and lone surrogates, so they are spelt out first."""
+    """Spell out control characters and lone surrogates, which HTML escaping would leave in."""
     return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
 
 
@@ -86,7 +86,7 @@ def _card(finding: Finding) -> _Card:
     except Exception as error:  # Whatever went wrong, the rest of the page is still wanted.
         code, why_no_script = "", f"{type(error).__name__}: {error}"
     described = copy.copy(finding)
-    described.replay = ""  # It has a place of its own.
+    described.replay = ""  # The page shows the replay command separately.
     return _Card(
         finding, describe(described), heat_map(finding.failure.evidence), code, why_no_script
     )

@@ -18,7 +18,7 @@ _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 def document(report: Report) -> str:
-    """In ASCII, so that it is right in whichever encoding it is written."""
+    """Render the report as JUnit XML. It is pure ASCII, so the file's encoding does not matter."""
     cases = list(_test_cases(report))
     totals = {
         "name": "fuzzops",
@@ -71,7 +71,7 @@ def _test_case(group: str, name: str, outcome: Element) -> Element:
 
 
 def _element(tag: str, text: str = "", **attributes: str) -> Element:
-    """No character that XML 1.0 forbids is printable."""
+    """Make an element with shortened, printable text, which has no character that XML forbids."""
     element = Element(tag)
     element.text = printable(shortened(text, _TEXT_LENGTH))
     for key, value in attributes.items():

@@ -1,4 +1,4 @@
-"""Values as Python source. Text only ever appears through `repr`, so it stays text."""
+"""Writes values as Python source. Strings always go through `repr`, so none can become code."""
 
 import base64
 import zlib

@@ -1,4 +1,4 @@
-"""A run by target: a verdict for each dtype, and what was never covered."""
+"""Summarises a run per target: a verdict for each dtype, and what was never covered."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,11 +11,13 @@ from fuzzops.core.tally import Tally
 from fuzzops.report.results import Report
 
 VERDICTS = ("failed", "known", "inconclusive", "untried", "passed")
-"""In the order in which they deserve attention."""
+"""The possible verdicts, worst first."""
 
 
 @dataclass(frozen=True)
 class Cell:
+    """The verdict and the case counts of one target in one dtype."""
+
     verdict: str
     judged: int
     inconclusive: int
@@ -24,10 +26,12 @@ class Cell:
 
 @dataclass(frozen=True)
 class Gaps:
+    """The dtypes, invalid-call rules and checks that a run never covered for one target."""
+
     dtypes: list[str]
     rules: list[str]
     checks: dict[str, str]
-    """Each with the reason."""
+    """Maps each missed check to the reason."""
 
     def __bool__(self) -> bool:
         return bool(self.dtypes or self.rules or self.checks)
@@ -35,6 +39,8 @@ class Gaps:
 
 @dataclass(frozen=True)
 class Row:
+    """One target's results in the overview, with a cell for each dtype."""
+
     name: str
     tally: Tally
     findings: Sequence[Finding]
@@ -44,12 +50,12 @@ class Row:
 
 
 def shortened(text: str, length: int) -> str:
-    """Cuts the middle, since names differ at their ends and a finding ends with its replay."""
+    """Cut out the middle of a long text: names differ at the end, and a replay command is last."""
     return text if len(text) <= length else f"{text[: length // 2]}…{text[-(length // 2) :]}"
 
 
 def targets(report: Report) -> Iterator[tuple[str, Tally, list[Finding]]]:
-    """By name, each with its findings, new before known."""
+    """Yield each target's name, tally and findings (new before known), sorted by name."""
     findings: defaultdict[str, list[Finding]] = defaultdict(list)
     for finding in report.findings:
         findings[finding.target].append(finding)
@@ -62,7 +68,7 @@ def is_idle(tally: Tally, findings: Sequence[Finding]) -> bool:
 
 
 def rows(report: Report) -> list[Row]:
-    """The worst first."""
+    """Return a row for each target, with the worst verdict first."""
     made = (
         _row(name, tally, findings, earned=not any(x.fails_the_run for x in report.gaps(name)))
         for name, tally, findings in targets(report)
@@ -76,7 +82,7 @@ def in_usual_order(dtypes: Iterable[str]) -> list[str]:
 
 
 def _row(name: str, tally: Tally, findings: Sequence[Finding], earned: bool) -> Row:
-    # An invalid call may have any dtype, and says nothing about it.
+    # Invalid calls are left out: they may have any dtype, and say nothing about that dtype.
     led_by = {x: tally.leading_dtype(x.case) for x in findings if x.case.raises is None}
     dtypes = in_usual_order(
         [

@@ -13,7 +13,7 @@ from fuzzops.corpus import homes, store
 
 
 def replay_command(finding: Finding, settings: Settings, files: Sequence[str]) -> str:
-    """Empty for a Kernel that no command can reach, as in a notebook."""
+    """Return the command that replays a finding, or "" if there is none, as in a notebook."""
     file, inside = homes.of(finding)
     place = homes.located(file, finding) if file else None
     file = os.path.relpath(place) if place else file
@@ -23,7 +23,7 @@ def replay_command(finding: Finding, settings: Settings, files: Sequence[str]) -
         chosen = [f"{file}::{inside}"]
         if inside == homes.MODULE_TARGETS:
             chosen = [file, "-k", f"case-{finding.id}"]
-        # Under pytest, the default folder is read wherever it lies above the test.
+        # Under pytest, a corpus with the default name is read in any folder above the test.
         usual = [each / DEFAULT_CORPUS for each in Path(file).absolute().parents]
         return shlex.join(["pytest", *chosen, *_flags("--fuzzops-", settings, usual)])
     path = Path(finding.path or "").absolute()

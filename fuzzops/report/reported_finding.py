@@ -8,7 +8,10 @@ from fuzzops.report.text import describe
 
 
 class ReportedFinding(Finding):
-    """`id`, `target`, `check`, `known`, `flaky`, `case`, `message` and `script()` are public."""
+    """A failure that a run found, with the case that shows it.
+
+    `id`, `target`, `check`, `known`, `flaky`, `case`, `message` and `script()` are public.
+    """
 
     @classmethod
     def of(cls, finding: Finding) -> "ReportedFinding":

@@ -1,4 +1,4 @@
-"""Adds up a run: one finding for each fault, stored as soon as it arrives."""
+"""Collects a run's results: one finding for each fault, stored as soon as it arrives."""
 
 import math
 import time
@@ -31,7 +31,7 @@ class Report:
         self.seed = settings.seed
         self.tallies: dict[str, Tally] = {}
         self.claims: dict[str, Claim] = {}
-        """By each target that is searched, what a pass would say of it."""
+        """Maps each searched target to what a pass would claim about it."""
 
         self.interrupted = False
         self.notices: list[str] = []
@@ -58,7 +58,7 @@ class Report:
 
     @property
     def inapplicable(self) -> dict[str, str]:
-        """By each check that could run on no case, the reason."""
+        """Maps each check that could not run on any case to the reason."""
         return {
             check: reason
             for tally in self.tallies.values()
@@ -67,7 +67,7 @@ class Report:
 
     @property
     def findings(self) -> list[ReportedFinding]:
-        """The new before the known, and the serious before the slight."""
+        """The findings, sorted new before known, and then serious before slight."""
         return sorted(
             map(ReportedFinding.of, self._faults.values()),
             key=lambda x: (x.known, x.failure.slight, x.failure.harm, x.target, x.check, x.id),
@@ -75,13 +75,13 @@ class Report:
 
     @property
     def errors(self) -> list[str]:
-        """Why some of the run could not be made, or what it left unchecked."""
+        """Messages on what could not run, and on the gaps in coverage that fail the run."""
         grouped = self._targets_by_gap(failing=True)
         return [*self._errors, *(f"{_listed(names)}: {gap}" for gap, names in grouped.items())]
 
     @property
     def caveats(self) -> list[str]:
-        """What the run did not check, and may pass without."""
+        """Messages on what the run did not check, where that does not fail the run."""
         return [
             f"{_listed(names, _NAMED_IN_A_CAVEAT)}: {gap}"
             for gap, names in self._targets_by_gap(failing=False).items()
@@ -116,7 +116,7 @@ class Report:
         if batch.target:
             self.tallies.setdefault(batch.target, Tally()).add(batch.tally)
         self.notices += [each for each in batch.notices if each not in self.notices]
-        # Every slice of a target meets the same broken reference, each on a case of its own.
+        # Drop repeats: each slice of a search meets the same broken reference, on another case.
         self._errors += [x for x in batch.errors if not any(_alike(x, y) for y in self._errors)]
         if batch.replaces is not None:
             self._revise(batch.replaces, *batch.findings)
@@ -124,7 +124,7 @@ class Report:
         return [each for each in batch.findings if self._file(each)]
 
     def standing(self, batch: ResultBatch) -> list[Finding]:
-        """Return the findings of an added batch that now stand for their fault."""
+        """Return the findings of an added batch that the report kept to represent their fault."""
         return [each for each in batch.findings if each in self._faults.values()]
 
     def _revise(self, earlier: str, finding: Finding) -> None:
@@ -138,7 +138,7 @@ class Report:
                 self._faults[key] = finding
 
     def _supersede(self, finding: Finding, successor: Finding) -> None:
-        """Removes a file once another stands for the same fault."""
+        """Remove a finding's file if its successor, of the same fault, is stored in another."""
         if successor.path not in (None, finding.path):
             self.discard(finding)
 
@@ -153,7 +153,7 @@ class Report:
         replayed = finding.order < 0
         rivals = [] if replayed else [x for x in self._faults.values() if stands_for(x, finding)]
         # The earliest case wins, so that the outcome does not depend on which worker was faster.
-        # But a timed run never repeats, and a fatal case is too dear to shrink twice.
+        # But a timed run never repeats, and a fatal case is too costly to shrink twice.
         order = math.inf if self.settings.time or finding.failure.fatal else finding.order
         if any(fault_key(x.failure, x.reason) != key or x.order <= order for x in rivals):
             return False

@@ -1,4 +1,4 @@
-"""A finding as a program that fails by itself, with its inputs and expected values inline."""
+"""Writes a finding as a standalone failing script, with its inputs and expected values inline."""
 
 import re
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ def script(finding: Finding) -> str:
         parts.append('jax.config.update("jax_enable_x64", True)')
     parts += _rejection(case.raises, source, listing) if case.raises else _test(finding, listing)
     body = "\n".join([*parts, 'print("passed")\n'])
-    # Python reads an encoding from a comment in the first two lines, so those are ours.
+    # Python reads an encoding from a comment in the first two lines, so their text is fixed.
     comment = "# Written by fuzzops.\n#\n" + "".join(
         f"# {ascii(x)[1:-1]}\n" for x in heading.splitlines()[:6]
     )
@@ -70,7 +70,7 @@ def _one_call(case: Case, source: Source) -> Iterator[str]:
 
 
 def _reach(source: Source) -> Iterator[str]:
-    """Lines that bind `kernel` to the code under test."""
+    """Yield the lines that bind `kernel` to the code under test."""
     if not source.attribute and not source.definition:
         yield 'kernel = sys.exit("No module holds this kernel: import it here, as `kernel`.")'
         return
@@ -144,7 +144,7 @@ def _view(failure: Failure) -> str:
 
 
 def _results(finding: Finding, listing: Listing | None, view: str) -> Iterator[str]:
-    """Lines that compute `results` in the way in which the case failed."""
+    """Yield the lines that compute `results` in the way in which the case failed."""
     case, constructed = finding.case, finding.source.constructed
     count = max(len(split(case.arrays)), 1)
     if view == "infer" and listing and listing.inference:

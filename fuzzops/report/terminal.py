@@ -13,17 +13,19 @@ from fuzzops.report.summary import summary
 from fuzzops.report.text import counted, describe, printable
 
 _SECONDS_BETWEEN_LINES = 5
-_MOST_KNOWN = 8  # More would bury what is new.
+_MOST_KNOWN = 8  # known findings to print; more would bury the new ones
 
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """The run still has its files to write."""
+        """Discard further output instead of exiting, since the run still has files to write."""
         self.quiet = True
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
 
 class Terminal:
+    """Prints a run's progress, and then its findings and summary."""
+
     def __init__(self, stream: TextIO) -> None:
         self._console = _Console(
             file=stream,
@@ -48,7 +50,7 @@ class Terminal:
         self._task = self._bar.add_task("starting", total=None)
 
     def start(self, heading: str) -> None:
-        """Every worker calls this."""
+        """Print the heading and start the bar, only once, although every worker calls this."""
         if not self._started:
             self._started = True
             self._console.print(heading)

@@ -19,7 +19,7 @@ _SHOWN = 40  # elements of an array that are printed whole
 
 
 def printable(text: str) -> str:
-    """Names and messages come from users and from files, and must not steer a terminal."""
+    """Escape unprintable characters, so that text from users or files cannot control a terminal."""
     return "".join(x if x.isprintable() or x == "\n" else repr(x)[1:-1] for x in text)
 
 
@@ -108,7 +108,7 @@ def _named(name: str, array: Array) -> str:
 
 
 def element_text(evidence: Evidence) -> tuple[str, str]:
-    """The worst element as it was, and as it should have been."""
+    """Format the actual and the expected value of the worst element."""
     got, expected = evidence.got[evidence.worst], evidence.expected[evidence.worst]
     if expected.dtype.kind != "f":
         return _number(got), str(expected)

@@ -1,4 +1,4 @@
-"""A graph of operators, and the records that a case holds it in."""
+"""A graph of operators, and its conversion to and from the records of a case."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -19,18 +19,20 @@ def type_of(tensor: Any) -> Tensor:
 
 @dataclass(frozen=True)
 class Node:
+    """One call of an operator in a graph."""
+
     call: Case
-    """A signature of the operator's own target."""
+    """The call, as a signature of the operator's own target."""
 
     operands: tuple[str, ...]
-    """The value in the place of each tensor of the call."""
+    """The name of the graph value that is passed as each tensor of the call."""
 
     outputs: dict[str, Tensor]
 
 
 @dataclass(frozen=True)
 class Graph:
-    """Values go by name. `to_case` renames them to x0, c0, t0 and so on, by their order."""
+    """A dataflow graph of named values. `to_case` renames them in order: x0, c0, t0 and so on."""
 
     inputs: dict[str, Any] = field(default_factory=dict)
     constants: dict[str, Array] = field(default_factory=dict)
@@ -46,7 +48,7 @@ class Graph:
         return {name: tensor for node in self.nodes for name, tensor in node.outputs.items()}
 
     def edges(self) -> list[tuple[int, int]]:
-        """The positions of each two nodes of which the second takes an output of the first."""
+        """Return the (producer, consumer) pairs of node positions."""
         makers = {name: at for at, node in enumerate(self.nodes) for name in node.outputs}
         taken = ((name, at) for at, node in enumerate(self.nodes) for name in node.operands)
         return list(dict.fromkeys((makers[name], at) for name, at in taken if name in makers))
@@ -55,7 +57,7 @@ class Graph:
         return [(self.nodes[a].call.target, self.nodes[b].call.target) for a, b in self.edges()]
 
     def pruned(self) -> "Graph":
-        """Without whatever no result depends on."""
+        """Return the graph without the nodes, inputs and constants that no result depends on."""
         needed, nodes = set(self.results), []
         for node in reversed(self.nodes):
             if needed.intersection(node.outputs):
@@ -95,7 +97,7 @@ class Graph:
 
     @classmethod
     def of(cls, case: Case) -> "Graph":
-        """Raises SetupError unless the case is a graph. The names of its values are then ours."""
+        """Read the graph in a case, or raise SetupError. Its values get generated names."""
         try:
             return _read(case)
         except (KeyError, TypeError, ValueError, AttributeError) as error:

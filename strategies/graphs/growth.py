@@ -22,7 +22,7 @@ from fuzzops.strategies.graphs.refit import refits
 from fuzzops.strategies.sizes import Draw, one_in, pick, rank, shuffled, sizes
 from fuzzops.strategies.values import Recipe, expand, recipes
 
-# A compile grows more slowly than the count of adjacent pairs does.
+# Long graphs are favoured: compile time grows more slowly than the number of adjacent pairs.
 _LENGTHS = (2, 3, 4, 5, 6, 7, *[8] * 14)
 _ATTEMPTS = 40
 # Sizes that divide into groups and blocks, and ranks that most operators take.
@@ -37,7 +37,7 @@ class NodeKind(Protocol):
     def strategy(self) -> CaseStrategy: ...
 
     def accepts(self, call: Case, most_elements: float) -> bool:
-        """Whether the operator takes the call inside a `jit`, with no tensor larger than that."""
+        """Return whether the operator takes the call under `jit`, within the size limit."""
 
     def tried(self, call: Case, arrays: Sequence[Array]) -> tuple[list[Tensor], list[Array]] | None:
         """Return the outputs' types and values by the reference, or None if it refuses the call."""
@@ -56,7 +56,7 @@ def draw_graph(
     firsts: Sequence[NodeKind],
     others: Sequence[NodeKind],
 ) -> Graph:
-    """A graph grows around one of `firsts`. Repeat an operator to favour it."""
+    """Draw a graph around one of `firsts`, with `others`. Repeat an operator to favour it."""
     while True:
         growth = _Growth(draw, dtype, others, most_elements)
         length = pick(draw, _LENGTHS)
@@ -88,14 +88,14 @@ class _Growth:
         inputs = {name: type_of(self._values[name]) for name in self._inputs}
         constants = {name: self._values[name] for name in self._constants}
         graph = Graph(inputs, constants, tuple(self.nodes))
-        # A value that is returned has to be written out, so few are that could be fused away.
+        # Intermediate values are seldom returned, since a returned value cannot be fused away.
         results = [x for x in graph.computed if x not in graph.used or one_in(self._draw, 10)]
         return replace(graph, results=tuple(results)).pruned()
 
     def start(self, kind: NodeKind, length: int) -> None:
-        """Any operator on tensors of its own choice, after a few that keep a tensor's type.
+        """Add the first operator, on tensors it chooses, after up to two that preserve the type.
 
-        So even an operator that fits few values gets into the middle of graphs.
+        This puts even an operator that fits few values into the middle of graphs.
         """
         draw = self._draw
         if self._dtype not in kind.strategy.dtypes or (call := self._first_call(kind)) is None:
@@ -149,7 +149,7 @@ class _Growth:
         return replace(call, args=trees.without_values(call.args))
 
     def operand(self) -> str:
-        """Mostly the newest value, so that chains grow long."""
+        """Pick a value to build on: usually the newest, so that chains grow long."""
         larger = [each for each in self.live if self._values[each].size > 1] or self.live
         newest = self.live[-1]
         # Few operators take a value that has left the graph's dtype.
@@ -167,7 +167,7 @@ class _Growth:
         return False
 
     def _fitted(self, kind: NodeKind, value: Array) -> tuple[Case, int] | None:
-        """A call that takes the value, and the place in which it does."""
+        """Return a call that takes the value and the value's position in it, or None."""
         if kind.strategy.starts_from_tensors:
             for call in self._calls_on(kind, tensor := type_of(value)):
                 slots = [at for at, each in enumerate(call.arrays) if each == tensor]
@@ -188,7 +188,10 @@ class _Growth:
     def _add(
         self, kind: NodeKind, call: Case, bound: dict[int, str], wanted: Tensor | None = None
     ) -> bool:
-        """`bound` gives some operands. Each other is an earlier value, an input or a constant."""
+        """Try to add a node for the call, and return whether it was added.
+
+        `bound` names some operands. Each other one is an earlier value, a new input or a constant.
+        """
         draw, values = self._draw, self._values
         call, bound = self._reusing(kind, call, bound)
         arrays, baked = [], []
@@ -214,7 +217,7 @@ class _Growth:
     def _reusing(
         self, kind: NodeKind, call: Case, bound: dict[int, str]
     ) -> tuple[Case, dict[int, str]]:
-        """Puts earlier values in some of the free places, as far as the operator takes them."""
+        """Bind some of the free operands to earlier values, where the operator accepts them."""
         for at, tensor in enumerate(call.arrays):
             earlier = [
                 x for x in (*self._inputs, *self.live) if self._values[x].dtype == tensor.dtype
@@ -248,7 +251,7 @@ class _Growth:
 
 
 def _is_informative(output: Array) -> bool:
-    """A good part of it is specified and finite, and it is not the same everywhere."""
+    """Return whether a fifth or more of an output is specified and finite, and not all equal."""
     values = np.asarray(output)
     usable = values[~np.ma.getmaskarray(output) & np.isfinite(values)]
     return 5 * usable.size >= values.size and (values.size < 4 or bool((usable != usable[0]).any()))

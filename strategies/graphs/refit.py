@@ -1,6 +1,6 @@
 """Guesses at how a valid call must change when one of its tensors gets another shape.
 
-They go by what sizes and constants look like, never by the operator, which has the last word.
+The guesses use only the sizes and constants. The operator then accepts or rejects each guess.
 """
 
 import math
@@ -17,7 +17,7 @@ Shape: TypeAlias = tuple[int, ...]
 
 
 def refits(call: Case, slot: int, new: Shape) -> Iterator[Case]:
-    """Signatures whose tensor at `slot` has the new shape, the least changed first."""
+    """Yield signatures whose tensor at `slot` has the new shape, the least changed first."""
     old = call.arrays[slot].shape
     if old == new:
         yield call
@@ -38,7 +38,7 @@ def refits(call: Case, slot: int, new: Shape) -> Iterator[Case]:
 
 
 def _from_the_front(shape: Shape, old: Shape, new: Shape) -> Shape:
-    """A size that the two tensors shared stays shared."""
+    """Change the sizes that `shape` shares with `old` to those of `new`, aligned at the front."""
     changes = {before: after for before, after in zip(old, new) if before > 1}
     return tuple(changes.get(size, size) for size in shape)
 
@@ -82,7 +82,7 @@ def _as_axes(ints: Shape, old: Shape, new: Shape) -> Shape:
 
 
 def _as_factors(ints: Shape, old: Shape, new: Shape) -> Shape:
-    """Sizes that multiply to the count of elements, with -1 for whatever is left."""
+    """Treat `ints` as a reshape target, perhaps with a -1, and refit it to the size of `new`."""
     known = math.prod(each for each in ints if each != -1)
     if known <= 0 or (math.prod(old) % known if -1 in ints else math.prod(old) != known):
         return ints

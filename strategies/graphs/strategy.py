@@ -18,6 +18,8 @@ _EXTREME_ONE_IN = 8
 
 
 class GraphStrategy(CaseStrategy):
+    """Draws random graphs over a set of operators, and fills their inputs."""
+
     def __init__(
         self,
         name: str,
@@ -51,7 +53,7 @@ class GraphStrategy(CaseStrategy):
         return draw_graph(draw, leading, self._most_elements, *kinds).to_case(self._name)
 
     def domains(self, case: Case) -> Sequence[Domain]:
-        """That of the first operator which does not take every value."""
+        """Return each input's domain: that of the first operator that restricts its values."""
         if self._last is None or self._last[0] is not case:
             graph = Graph.of(case)
             narrowed: dict[str, Domain] = {}

@@ -21,7 +21,7 @@ _BEYOND = (DEFAULT, "extrapolate", -1.5, 7)
 
 
 def counting(draw: Draw, x: Tensor) -> Call:
-    """The leading dtype is that of the weights, if there are any."""
+    """Draw a call of `bincount`. `x` is the weights if there are any, or else the indices."""
     x = within(x)
     attrs = {"length": length(draw, 300), **chosen(draw, x, minlength=(DEFAULT, DEFAULT, 5))}
     if is_inexact(x.dtype) or one_in(draw, 3):
@@ -71,13 +71,13 @@ def in_a_space(draw: Draw, x: Tensor) -> Call:
 
 
 def binning_domains(case: Case) -> list[Domain]:
-    """Only stated bins have a meaning for samples that are not finite."""
+    """Return a histogram's domains. Non-finite samples only have a meaning with a stated range."""
     bounds = case.attrs.get("range")
     return [MODERATE if bounds is None or None in bounds else _ANY_MODERATE, MODERATE]
 
 
 def sorted_edges(rng: Generator, case: Case) -> list[Array]:
-    """The bins are the last argument by position. Some samples lie on their edges."""
+    """Sort the bin edges, the last positional argument, and move some samples onto them."""
     *samples, bins = (each for each in case.args if type(each) is not dict)
     edges = [each[order_of(each)] for each in trees.tensors([bins])]
     for each in edges:
@@ -104,7 +104,7 @@ def interpolating_domains(case: Case) -> list[Domain]:
 def sorted_knots(rng: Generator, case: Case) -> list[Array]:
     x, knots, values = case.arrays
     if rng.random() < 0.5:
-        # Of most other kinds, the knots repeat or the points all lie beyond them.
+        # Use uniform values: with most other kinds, knots repeat or all points lie beyond them.
         scale = 2 * abs(case.attrs.get("period", 50))
         low = 0 if x.dtype.kind == "u" else -scale
         x, knots = (rng.uniform(low, scale, each.shape).astype(each.dtype) for each in (x, knots))

@@ -86,7 +86,7 @@ def logspace(draw: Draw, x: Tensor) -> Call:
 
 
 def ends_of_lines(case: Case) -> list[Domain]:
-    """Any finite number, unless it is to be cast or subtracted."""
+    """Return the endpoints' domain: any finite number, unless they are cast or subtracted."""
     free = is_inexact(case.arrays[0].dtype) and {"dtype", "retstep"}.isdisjoint(case.attrs)
     return [Domain(-math.inf, math.inf) if free else MODERATE]
 
@@ -100,7 +100,7 @@ def of_one_sign(rng: np.random.Generator, case: Case) -> Sequence[Array]:
 
 
 def _rectangle(draw: Draw) -> tuple[int, int | None, int]:
-    """Rows, columns, and the offset of a diagonal."""
+    """Draw a number of rows, a number of columns or None, and the offset of a diagonal."""
     rows, columns = (0 if one_in(draw, 16) else each for each in sizes(draw, 2, 4200))
     if rows < 140 and one_in(draw, 4):
         return rows, None, offset(draw, rows, rows)

@@ -14,7 +14,7 @@ _ROOM = 6000  # elements
 
 
 def _resized(draw: Draw, shape: Sequence[int], axes: Sequence[int]) -> list[int]:
-    """For each axis, a length that crops it, pads it or leaves it."""
+    """Draw a length for each of `axes` that crops it, pads it or leaves it as it is."""
     resized = list(shape)
     for axis in axes:
         own = shape[axis]
@@ -25,7 +25,10 @@ def _resized(draw: Draw, shape: Sequence[int], axes: Sequence[int]) -> list[int]
 
 
 def _transformable(x: Tensor, axes: Sequence[int], halved: bool) -> Tensor:
-    """Half a spectrum of one element stands for a signal of none."""
+    """Lengthen the transformed axes to at least 1, or the last to at least 2 if `halved`.
+
+    A half spectrum of one element would stand for an empty signal.
+    """
     shape = list(x.shape)
     for axis in axes:
         shape[axis] = max(shape[axis], 2 if halved and axis == axes[-1] else 1)
@@ -44,7 +47,7 @@ def along_one(norms: Sequence[str] = _NORMS, halved: bool = False) -> Builder:
 
 
 def along_several(count: int = 0, norms: Sequence[str] = _NORMS, halved: bool = False) -> Builder:
-    """Along `count` axes, or along any number."""
+    """Return a builder of transforms along `count` axes, or along any number if that is 0."""
 
     def build(draw: Draw, x: Tensor) -> Call:
         named, resizes = not one_in(draw, 4), not one_in(draw, 3)

@@ -18,10 +18,10 @@ from fuzzops.strategies.sizes import Draw, drawn_by, one_in, pick, rank, sizes
 from fuzzops.strategies.values import Recipe, expand, mixture
 
 Domains: TypeAlias = Domain | Sequence[Domain] | Callable[[Case], Sequence[Domain]]
-"""One for all tensors, or one for each. The last one listed stands for the rest."""
+"""One domain for all tensors, or one for each. The last one listed also covers the rest."""
 
 Shaping: TypeAlias = Callable[[np.random.Generator, Case], Sequence[Array]]
-"""From a filled case, arrays with the structure that the function needs, such as sorted ones."""
+"""Maps a filled case to arrays with the structure that the function needs, such as sorted ones."""
 
 _EMPTY_ONE_IN = 24
 _DENSE = 300  # elements
@@ -29,6 +29,8 @@ _DENSE = 300  # elements
 
 @dataclass
 class FunctionStrategy(CaseStrategy):
+    """Draws the calls of one JAX function from its builder, domains and shaping."""
+
     name: str
     build: Builder
     dtypes: Sequence[DType]
@@ -56,7 +58,7 @@ class FunctionStrategy(CaseStrategy):
 
     def _shape(self, draw: Draw) -> tuple[int, ...]:
         if self.elementwise and not one_in(draw, 8):
-            # Its faults lie in values, and an element costs next to nothing.
+            # Use many elements: elementwise faults depend on values, and an element is cheap.
             *others, last = sizes(
                 draw, pick(draw, (1, 1, 2, 3)), min(self.most_elements or 2000, 2000)
             )
@@ -70,7 +72,7 @@ class FunctionStrategy(CaseStrategy):
         stated = self.domain(case) if callable(self.domain) else self.domain
         listed = [stated] if isinstance(stated, Domain) else list(stated)
         every = (listed + listed[-1:] * len(case.arrays))[: len(case.arrays)]
-        # No standard that JAX follows settles complex infinities.
+        # Complex tensors get no special values: no standard that JAX follows settles infinities.
         return [
             replace(domain, special=()) if is_complex(tensor.dtype) else domain
             for domain, tensor in zip(every, case.arrays)

@@ -30,7 +30,7 @@ _OPTIONS = {"mode": MODES, "wrap_negative_indices": (DEFAULT, DEFAULT, False)}
 
 
 def index_shape(draw: Draw, among: int, slice_size: int) -> tuple[int, ...]:
-    """For indices that choose `among` so many slices. Mostly they need not repeat."""
+    """Draw a shape for indices into `among` slices, usually small enough to avoid repeats."""
     if not among or one_in(draw, 30):
         return pick(draw, ((0,), (2, 0), (0, 3)))
     most = min(max(4000 // max(slice_size, 1), 2), among * pick(draw, (1, 1, 3)) + one_in(draw, 3))
@@ -54,7 +54,10 @@ def _mask(draw: Draw, shape: Sequence[int]) -> Any:
 
 
 def _items(draw: Draw, x: Tensor, options: dict[str, Any]) -> list[Any]:
-    """One for each axis, but for a mask over two. Adds the promises that they can keep."""
+    """Draw a key's items: one per axis, except that a mask may cover two.
+
+    It may also add to `options` the promises, such as `unique_indices`, that the items can keep.
+    """
     usable = shuffled(draw, [axis for axis, size in enumerate(x.shape) if size])
     advanced = sorted(usable[: pick(draw, (1, 1, 1, 2, 2, 3, 0))])
     wraps, strays = "wrap_negative_indices" not in options, options.get("mode") != PROMISED
@@ -114,7 +117,7 @@ def update(draw: Draw, x: Tensor) -> Call:
 
 
 def apply(draw: Draw, x: Tensor) -> Call:
-    """The ufunc is exact, however often it is applied."""
+    """Draw a call of `.at[].apply`, with a ufunc that is exact however often it is applied."""
     options = chosen(draw, x, **_OPTIONS)
     if is_inexact(x.dtype):
         ufuncs = ("negative", "conjugate" if is_complex(x.dtype) else "floor")
@@ -132,7 +135,7 @@ def key_slots(
 
 
 def powers(case: Case) -> list[Domain]:
-    """An integer has no negative power."""
+    """Return the domains of bases and exponents. Integers get no negative exponent."""
     base = factors(case)[0]
     if is_inexact(case.arrays[0].dtype):
         return [base, Domain(-4, 4, base.special)]

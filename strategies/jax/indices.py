@@ -26,21 +26,21 @@ class Slot:
     """The indices into one axis."""
 
     indices: Any
-    """A tensor of the call, a view of one, or a constant."""
+    """The indices: a tensor of the call, a view of one, or a constant."""
 
     size: int
     wraps: bool = True
-    """A negative index counts from the end."""
+    """Whether a negative index counts from the end."""
 
     spacing: int = 1
     """How far apart two indices have to be for their slices not to overlap."""
 
     signed: bool = True
-    """A negative index has a meaning."""
+    """Whether a negative index has a meaning."""
 
 
 Slots: TypeAlias = Callable[..., Iterable[Slot]]
-"""From a call's arguments and attributes. The first slot keeps a promise of unique indices."""
+"""Maps a call's arguments and attributes to its slots. The first one keeps `unique_indices`."""
 
 
 def aiming(slots: Slots) -> Shaping:
@@ -67,7 +67,7 @@ def _reach(rng: Generator, attrs: Mapping[str, Any]) -> str:
 
 
 def reachable(size: int, dtype: DType, wraps: bool, spacing: int = 1) -> Array:
-    """The places on an axis that an index of this dtype can name."""
+    """Return the positions on an axis that an index of this dtype can address."""
     places, info = np.arange(0, size, spacing), np.iinfo(dtype)
     return np.asarray(places[(places <= info.max) | (wraps & (places - size >= info.min))])
 
@@ -101,7 +101,7 @@ def indices_of(draw: Draw, shape: Sequence[int]) -> Tensor:
 
 
 def constant_index(draw: Draw, size: int, low: int, strays: bool) -> int:
-    """`low` is the least index that is in range."""
+    """Draw a Python index from `low` to `size - 1`, or with `strays` perhaps out of that range."""
     outside = (size, size + 2, low - 1) if strays else ()
     return pick(draw, (0, size - 1, low, pick(draw, range(low, size)), *outside))
 
@@ -112,7 +112,7 @@ def promises(draw: Draw, can_be_unique: bool = True) -> dict[str, bool]:
 
 
 def scalar(draw: Draw, x: Tensor) -> Any:
-    """A Python number that the dtype of `x` holds exactly."""
+    """Draw a Python number that the dtype of `x` holds exactly."""
     if is_inexact(x.dtype):
         return pick(draw, (2, 0, -1.5, 1 - 2j if is_complex(x.dtype) else 0.5))
     return pick(draw, (False, True) if x.dtype.kind == "b" else (2, 0, 3, 1))
@@ -123,7 +123,7 @@ def fill_value(draw: Draw, x: Tensor) -> Any:
 
 
 def values_for(draw: Draw, x: Tensor) -> Any:
-    """Values that broadcast to the shape of `x`, and that its dtype holds."""
+    """Draw a scalar or a tensor that broadcasts to the shape of `x`, and that its dtype holds."""
     if one_in(draw, 10):
         return scalar(draw, x)
     narrower = [
@@ -133,7 +133,7 @@ def values_for(draw: Draw, x: Tensor) -> Any:
 
 
 def factors(case: Case) -> list[Domain]:
-    """Integers wrap, which is exact in any order, so they get their whole range."""
+    """Return domains for factors. Integers are unbounded, since wrapping is exact in any order."""
     # Beside a complex operand, a real infinity would become a complex one.
     special = () if is_complex(case.arrays[0].dtype) else EVERYTHING.special
     return [Domain(-8, 8, special) if is_inexact(x.dtype) else EVERYTHING for x in case.arrays]

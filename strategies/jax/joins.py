@@ -44,7 +44,10 @@ _OTHER_DTYPES = (FLOAT32, BFLOAT16, INT8, UINT8, BOOL, COMPLEX64, FLOAT64)
 
 
 def partner_dtype(draw: Draw, x: Tensor) -> DType:
-    """Mostly its own. No integer holds both uint64 and a signed one."""
+    """Draw another operand's dtype: usually that of `x`, and always so for uint64.
+
+    No integer dtype holds both uint64 and a signed integer.
+    """
     return pick(draw, _OTHER_DTYPES) if x.dtype != UINT64 and one_in(draw, 4) else x.dtype
 
 
@@ -53,7 +56,7 @@ def _count(draw: Draw, x: Tensor) -> int:
 
 
 def _pieces(draw: Draw, x: Tensor, at: int | None, dtype: DType) -> list[Tensor]:
-    """It, and others that differ from it only along one axis, if along any."""
+    """Draw a list of `x` and other tensors, whose shapes differ at most along axis `at`."""
     pieces = [Tensor(x.shape, dtype)] * (_count(draw, x) - 1)
     if at is not None and at < x.ndim:
         lengths = (x.shape[at], 1, 0, size(draw, x.shape[at] + 2), size(draw, x.shape[at] + 2))
@@ -65,7 +68,11 @@ def _pieces(draw: Draw, x: Tensor, at: int | None, dtype: DType) -> list[Tensor]
 def joining(
     free_axis: Callable[[int], int | None] | None = None, new_axis: bool = False, casts: bool = True
 ) -> Builder:
-    """From their rank, `free_axis` gives the one along which operands may differ. None: `axis`."""
+    """Return a builder of calls that concatenate or stack tensors.
+
+    `free_axis` maps the operands' rank to the axis along which they may differ. If it is None, the
+    call gets an `axis` attribute.
+    """
 
     def build(draw: Draw, x: Tensor) -> Call:
         # One array stands for the sequence of its rows.
@@ -136,7 +143,7 @@ def _slice(draw: Draw, length: int) -> tuple[int | None, ...]:
 
 
 def insert(draw: Draw, x: Tensor) -> Call:
-    """A tuple stands for a slice."""
+    """Draw a call of `insert`. A tuple stands for a slice."""
     at = an_axis_or_none(draw, x)
     length = length_along(x, at)
     whole, along = (Tensor((length,), x.dtype), 0) if at is None else (x, at)
@@ -154,7 +161,7 @@ def insert(draw: Draw, x: Tensor) -> Call:
 
 
 def delete(draw: Draw, x: Tensor) -> Call:
-    """A tuple stands for a slice, and a list for an array that is known when tracing."""
+    """Draw a call of `delete`. A tuple stands for a slice, and a list for a static array."""
     at = an_axis_or_none(draw, x)
     length = length_along(x, at)
     if length and one_in(draw, 3):

@@ -28,7 +28,7 @@ ANY_SCALE = 1e15
 SCALED_ENTRIES = Domain(-ANY_SCALE, ANY_SCALE, _SPECIAL)
 CUTOFFS = Domain(2.0**-12, 0.5)
 
-# Up to 3 there are closed forms, and LAPACK changes its methods past 25 and 32.
+# Sides up to 3 have closed forms, and LAPACK changes its methods past 25 and 32.
 _SIDES = (1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 8, 11, 17, 26, 33, 40)
 _ROOM = 1700  # elements
 _VECTOR_ORDERS = (2, 1, 0, math.inf, -math.inf, -1, -2, 3, 4, 7, 0.5, 1.5, -0.5)
@@ -41,7 +41,7 @@ def side(draw: Draw) -> int:
 
 
 def _stack(draw: Draw, x: Tensor, square: bool, stacked: bool = True) -> Tensor:
-    """Small matrices in the dtype of `x`, which are empty if that is."""
+    """Draw a small matrix or a stack of them in the dtype of `x`. It is empty if `x` is."""
     rows = side(draw)
     shape = [rows, rows if square or one_in(draw, 4) else side(draw)]
     for _ in range(pick(draw, (0, 0, 1, 1, 2)) * stacked):
@@ -58,7 +58,7 @@ def squares(**options: Option) -> Builder:
 
 
 def rectangles(**options: Option) -> Builder:
-    """They are square where the attribute `hermitian` is drawn."""
+    """Return a builder of calls on matrices of any shape, or square ones if `hermitian` is set."""
 
     def build(draw: Draw, x: Tensor) -> Call:
         attrs = chosen(draw, x, **options)
@@ -68,7 +68,10 @@ def rectangles(**options: Option) -> Builder:
 
 
 def with_cutoff(*names: str) -> Builder:
-    """A tolerance under one of these names: none, a number, or one for each matrix."""
+    """Return a builder of calls with an optional tolerance under one of `names`.
+
+    The tolerance is a number, or a tensor with one value for each matrix.
+    """
 
     def build(draw: Draw, x: Tensor) -> Call:
         call = rectangles(hermitian=(DEFAULT, DEFAULT, True))(draw, x)
@@ -83,20 +86,23 @@ def with_cutoff(*names: str) -> Builder:
 
 
 def _partner(draw: Draw, dtype: DType) -> DType:
-    """Integer matrices get integers, since the allowance would not move them beside floats."""
+    """Draw the dtype of a right-hand side, which may differ from that of a float matrix.
+
+    An integer matrix gets integers, since the allowance would not perturb it beside floats.
+    """
     mixed = is_inexact(dtype) and one_in(draw, 6)
     return pick(draw, (FLOAT32, COMPLEX64, INT32)) if mixed else dtype
 
 
 def systems(**options: Option) -> Builder:
-    """Square matrices, and a vector or a stack of right-hand sides that broadcasts with them."""
+    """Return a builder of square systems, with a vector or broadcasting right-hand sides."""
 
     def build(draw: Draw, x: Tensor) -> Call:
         a = _stack(draw, x, square=True)
         shape = a.shape[-1:]
         if not one_in(draw, 3):
             batch = stretched(draw, Tensor(a.shape[:-2], x.dtype)).shape
-            # With one axis less than the matrices, it might be a stack of vectors.
+            # With one axis fewer than the matrices, `b` could be taken for a stack of vectors.
             more = len(batch) == a.ndim - 3 or (len(batch) == a.ndim - 2 and one_in(draw, 5))
             leading = (2 if len(batch) == a.ndim - 2 else 1,) * more
             shape = (*leading, *batch, *shape, pick(draw, (1, 2, 3, 5, 9)))
@@ -117,7 +123,7 @@ def least_squares(draw: Draw, x: Tensor) -> Call:
 
 
 def _factorings(draw: Draw) -> tuple[Shape, Shape]:
-    """Two shapes of one size."""
+    """Draw two shapes with the same number of elements."""
     first = tuple(pick(draw, (2, 1, 2, 3)) for _ in range(pick(draw, (1, 2, 2, 3))))
     second = shuffled(draw, first)
     return first, (math.prod(second[:2]), *second[2:]) if flag(draw) else tuple(second)
@@ -156,7 +162,7 @@ def condition(draw: Draw, x: Tensor) -> Call:
 
 
 def _with_a_least(x: Tensor, order: Any) -> Tensor:
-    """The least of no elements is undefined."""
+    """Make `x` non-empty for a norm of negative order: the minimum of nothing is undefined."""
     least = not isinstance(order, str | None) and order < 0
     return Tensor(tuple(each or 1 for each in x.shape), x.dtype) if least else x
 

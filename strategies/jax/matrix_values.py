@@ -1,4 +1,4 @@
-"""Shapings that give the leading matrices of a call the structure that it needs."""
+"""Shapings that make a call's first operand full-rank, triangular, Hermitian and so on."""
 
 import math
 from collections.abc import Callable
@@ -15,7 +15,7 @@ _LEFT_AS_DRAWN = 0.12
 
 
 def _of_leading(change: Callable[[Generator, Array, Case], Array]) -> Shaping:
-    """The change gets the matrices in 64 bits."""
+    """Return a shaping that applies `change` to the first operand, in double precision."""
 
     def shaping(rng: Generator, case: Case) -> list[Array]:
         a, *others = case.arrays
@@ -31,7 +31,7 @@ def _finite(a: Array) -> Array:
 
 
 def _is_sound(a: Array, case: Case) -> Array:
-    """For each matrix, whether it is finite and leaves a result some digits."""
+    """Return for each matrix whether it is finite and conditioned well enough to leave digits."""
     dtype = case.arrays[0].dtype
     eps = float(finfo(dtype).eps) if is_inexact(dtype) else 2.0**-23
     s = np.linalg.svd(_finite(a) / np.abs(_finite(a)).max(initial=1), compute_uv=False)
@@ -39,7 +39,7 @@ def _is_sound(a: Array, case: Case) -> Array:
 
 
 def _strengthened(rng: Generator, a: Array, case: Case, pattern: Array, read: Any = True) -> Array:
-    """Adds enough of an orthogonal `pattern` to those matrices whose part `read` needs it."""
+    """Add a multiple of the orthogonal `pattern` to matrices whose part `read` is not sound."""
     if rng.random() < _LEFT_AS_DRAWN:
         return a
     finite = _finite(a)
@@ -74,7 +74,7 @@ def _as_tensor(rng: Generator, a: Array, case: Case) -> Array:
 
 
 def _triangular(rng: Generator, a: Array, case: Case) -> Array:
-    """The other triangle stays as drawn, since nothing may read it."""
+    """Make the triangle that is read well conditioned. The other, unread, is left arbitrary."""
     side, first = a.shape[-1], case.args[0]
     lower = first[1] if isinstance(first, tuple) else case.attrs.get("lower")
     read = np.tri(side, dtype=bool) if lower else np.tri(side, dtype=bool).T
@@ -86,7 +86,7 @@ def _triangular(rng: Generator, a: Array, case: Case) -> Array:
 
 
 def _hermitian(rng: Generator, a: Array, case: Case) -> Array:
-    """Some stay as drawn, since one triangle or the mean of both stands for the matrix."""
+    """Make most matrices Hermitian. For the rest, one triangle or the mean of both is used."""
     return a if rng.random() < 0.3 else _mirrored(a)
 
 
@@ -109,7 +109,7 @@ def _mostly_finite(rng: Generator, a: Array, case: Case) -> Array:
 
 
 def _often_singular(rng: Generator, a: Array, case: Case) -> Array:
-    """Any row or column may become a multiple of another."""
+    """Often replace one row or column by a multiple of another."""
     a = _mostly_finite(rng, a, case)
     if rng.random() < 0.35:
         lines = a if rng.random() < 0.5 else a.mT

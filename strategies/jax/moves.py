@@ -36,18 +36,18 @@ def length_along(x: Tensor, at: int | None) -> int:
 
 
 def room(x: Tensor) -> int:
-    """The factor by which a result may outgrow it."""
+    """Return the factor by which a result may be larger than `x`."""
     return max(MOST_ELEMENTS // math.prod(max(each, 1) for each in x.shape), 2)
 
 
 def offset(draw: Draw, rows: int, columns: int) -> int:
-    """Of a diagonal: near the main one, near a corner, or anywhere."""
+    """Draw the offset of a diagonal: near the main one, near a corner, or anywhere."""
     corners = (-rows - 1, -rows, 1 - rows, columns - 1, columns, columns + 1)
     return pick(draw, pick(draw, (range(-2, 3), corners, *[range(-rows, columns + 1)] * 2)))
 
 
 def _factors(draw: Draw, count: int, most: int) -> Shape:
-    """Small numbers whose product is within `most`, and seldom 0."""
+    """Draw `count` small numbers, seldom 0, whose product is at most `most`."""
     factors = []
     for _ in range(count):
         factors.append(0 if one_in(draw, 30) else min(pick(draw, (1, 2, 2, 3, 5, 17)), most))
@@ -56,7 +56,7 @@ def _factors(draw: Draw, count: int, most: int) -> Shape:
 
 
 def _regrouped(draw: Draw, x: Tensor) -> list[int]:
-    """Another shape with as many elements."""
+    """Draw another shape with as many elements as `x`."""
     total = math.prod(x.shape)
     shape = [1] * pick(draw, range(total != 1, 6))
     for length in x.shape if shape else ():
@@ -120,7 +120,7 @@ def expand_dims(draw: Draw, x: Tensor) -> Call:
 
 
 def _enlarged(draw: Draw, x: Tensor) -> Shape:
-    """A shape to which it broadcasts."""
+    """Draw a shape to which `x` broadcasts."""
     padded = (1,) * pick(draw, range(min(3, max(MAX_RANK - x.ndim, 0)) + 1)) + x.shape
     factors = iter(_factors(draw, padded.count(1), room(x)))
     return tuple(next(factors) if length == 1 else length for length in padded)
@@ -191,7 +191,7 @@ def splitting(evenly: bool) -> Builder:
 
 
 def diagflat(draw: Draw, x: Tensor) -> Call:
-    """Its elements become a diagonal, so they must be few."""
+    """Draw a call of `diagflat` on few elements, since they become a square matrix's diagonal."""
     if math.prod(x.shape) > 130:
         x = Tensor(sizes(draw, x.ndim, 130), x.dtype)
     return Call(x, k=pick(draw, (0, 1, -1, 2, -3, size(draw, 40), -size(draw, 40))))

@@ -39,7 +39,7 @@ def _by_keyword(usual: Domain, **named: Domain) -> Callable[[Case], list[Domain]
 
 
 def with_parameter(name: str, *scalars: float) -> Builder:
-    """An activation whose parameter is a number or a tensor."""
+    """Return a builder for an activation whose parameter `name` is a number or a tensor."""
 
     def build(draw: Draw, x: Tensor) -> Call:
         if is_float(x.dtype) and one_in(draw, 3):
@@ -60,7 +60,7 @@ def _mask(draw: Draw, x: Tensor) -> dict[str, Tensor]:
 
 
 def selecting(**options: Option) -> Builder:
-    """Over any axes, and mostly with a `where`."""
+    """Return a builder of calls over any axes, usually with a `where` mask."""
 
     def build(draw: Draw, x: Tensor) -> Call:
         x = within(x)
@@ -80,7 +80,10 @@ def weighted(draw: Draw, x: Tensor) -> Call:
 
 
 def weighted_domains(case: Case) -> Sequence[Domain]:
-    """A large imaginary part leaves no digit of its exponential."""
+    """Return the domains of `logsumexp`. Complex inputs are kept moderate.
+
+    The exponential of a large imaginary part has no correct digit.
+    """
     return [MODERATE if is_complex(case.arrays[0].dtype) else EVERYTHING, MODERATE]
 
 

@@ -23,7 +23,7 @@ _FILLING = ("constant", "empty")  # Only these can extend an empty axis.
 
 
 def _pairs(draw: Draw, rank: int, number: Callable[[], int]) -> Any:
-    """A number for each end of each axis, in one of the forms that stand for that."""
+    """Draw a number for each end of each axis, in one of the forms that `pad` accepts."""
     if flag(draw):
         return tuple((number(), number()) for _ in range(rank))
     before, after = number(), number()
@@ -31,7 +31,7 @@ def _pairs(draw: Draw, rank: int, number: Callable[[], int]) -> Any:
 
 
 def _widths(draw: Draw, x: Tensor, mode: str) -> Any:
-    """Up to several times an axis's length, where reflections and wrapping come round again."""
+    """Draw pad widths of up to several axis lengths, so that reflection and wrapping repeat."""
     if x.ndim < 4 and all(x.shape) and one_in(draw, 4):
         return _pairs(draw, x.ndim, lambda: pick(draw, range(5)))
     widths, spare = [(0, 0)] * x.ndim, float(room(x))
@@ -47,7 +47,7 @@ def _widths(draw: Draw, x: Tensor, mode: str) -> Any:
 
 
 def pad(draw: Draw, x: Tensor) -> Call:
-    """The mode "callable" stands for a function."""
+    """Draw a call of `pad`. The mode "callable" stands for a function."""
     illegal = _FOR_NUMBERS if x.dtype == BOOL else ("median",) if is_complex(x.dtype) else ()
     mode = pick(draw, [each for each in _MODES if each not in illegal])
     args, options = [x, _widths(draw, x, mode)], dict[str, Any]()
@@ -67,7 +67,7 @@ def pad(draw: Draw, x: Tensor) -> Call:
 
 
 def padded_values(case: Case) -> list[Domain]:
-    """The whole range, but for the modes that compute."""
+    """Return the operand's domain: every value, except in the modes that do arithmetic."""
     mode = case.attrs.get("mode")
     if mode in ("mean", "median"):
         return [Domain(special=(math.inf, -math.inf, math.nan))]

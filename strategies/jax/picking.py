@@ -45,7 +45,7 @@ def _condition(draw: Draw, shape: tuple[int, ...]) -> Tensor:
 
 
 def _some_values(draw: Draw, x: Tensor, needed: int) -> Any:
-    """Fewer or more than are needed."""
+    """Draw values to insert, which may be fewer or more than `needed`."""
     return values_for(draw, Tensor(sizes(draw, pick(draw, (1, 1, 2)), 2 * needed + 2), x.dtype))
 
 
@@ -68,7 +68,10 @@ def take_slots(
 
 
 def _along(draw: Draw, x: Tensor, axis: int | None, repeats: bool) -> Tensor:
-    """With `repeats`, an axis of size 1 broadcasts, and the indices may outnumber the places."""
+    """Draw the indices of `take_along_axis` or `put_along_axis`.
+
+    With `repeats`, an axis of size 1 broadcasts, and the indices may outnumber the positions.
+    """
     length = _length(x, axis)
     count = length and size(draw, min(length + 2 * repeats, 300))
     if axis is None:

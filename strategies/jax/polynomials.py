@@ -32,13 +32,13 @@ def convolution(draw: Draw, x: Tensor) -> Call:
 
 
 def coefficients(case: Case) -> list[Domain]:
-    """Integers become floats here, and so may not wrap."""
+    """Return a bounded domain, also for integers, which become floats here and so cannot wrap."""
     narrow = any(each.dtype == FLOAT16 for each in case.arrays)
     return [Domain(-16, 16, NON_FINITE) if narrow else Domain(special=NON_FINITE)]
 
 
 def summands(case: Case) -> list[Domain]:
-    """The whole range, unless promotion could make an operand overflow."""
+    """Return the summands' domain: every value, unless promotion could make one overflow."""
     return [EVERYTHING] if len({each.dtype for each in case.arrays}) == 1 else coefficients(case)
 
 
@@ -60,7 +60,10 @@ def polydiv(draw: Draw, x: Tensor) -> Call:
 
 
 def with_leading_term(rng: np.random.Generator, case: Case) -> Sequence[Array]:
-    """Mostly the largest one, since a small one makes the quotient overflow in a few steps."""
+    """Give the divisor a nonzero leading coefficient, usually its largest.
+
+    A small one makes the quotient overflow in a few steps.
+    """
     dividend, divisor = case.arrays[0], case.arrays[1].copy()
     if rng.random() < 0.75:
         divisor = np.roll(divisor, -np.abs(divisor * 1.0).argmax())
@@ -69,7 +72,7 @@ def with_leading_term(rng: np.random.Generator, case: Case) -> Sequence[Array]:
 
 
 def poly(draw: Draw, x: Tensor) -> Call:
-    """Roots, or a matrix of a dtype whose eigenvalues JAX finds."""
+    """Draw a call of `poly`: on roots, or on a matrix if JAX finds eigenvalues in its dtype."""
     if x.dtype not in (FLOAT16, BFLOAT16) and one_in(draw, 4):
         return Call(Tensor((size(draw, 4),) * 2, x.dtype))
     length = pick(draw, range(_UNROLLED))

@@ -32,7 +32,7 @@ NON_FINITE = (math.inf, -math.inf, math.nan)
 
 
 def factors(special: Sequence[float] = NON_FINITE) -> Callable[[Case], list[Domain]]:
-    """Integers wrap, so they get their whole range. Sums of products of floats must fit."""
+    """Return the factors' domains: all integers, which wrap, or floats whose products' sums fit."""
 
     def domains(case: Case) -> list[Domain]:
         dtypes = [each.dtype for each in case.arrays]
@@ -47,7 +47,7 @@ def factors(special: Sequence[float] = NON_FINITE) -> Callable[[Case], list[Doma
 
 
 def result_dtypes(dtypes: Sequence[DType], narrowing: bool) -> list[DType]:
-    """Those that `preferred_element_type` may name for these operands."""
+    """Return the dtypes that `preferred_element_type` may name for these operands."""
     if any(map(is_complex, dtypes)):
         kind: Sequence[DType] = COMPLEX
     elif any(map(is_float, dtypes)):
@@ -61,14 +61,14 @@ def result_dtypes(dtypes: Sequence[DType], narrowing: bool) -> list[DType]:
 
 
 def accuracy(draw: Draw, *operands: Tensor, narrowing: bool = True) -> dict[str, Any]:
-    """A GPU multiplies in TF32 unless it is asked for more."""
+    """Draw the attributes on precision. It is always "highest", or a GPU would multiply in TF32."""
     options = result_dtypes([each.dtype for each in operands], narrowing)
     preferred = {"preferred_element_type": pick(draw, options)} if options and flag(draw) else {}
     return {"precision": "highest"} | preferred
 
 
 def _free(draw: Draw, x: Tensor, summed: Sequence[int], count: int) -> Shape:
-    """Sizes for the axes that only the other operand has."""
+    """Draw sizes for the axes that only the other operand has."""
     terms = max(math.prod(summed), 1)
     return sizes(
         draw, count, max(pick(draw, _BUDGETS) // max(math.prod(x.shape) // terms, terms), 3)
@@ -89,7 +89,7 @@ def _rank(draw: Draw) -> int:
 
 
 def _batch(draw: Draw, shape: Shape) -> Shape:
-    """A shape that broadcasts with this one, and may be the larger."""
+    """Draw a shape that broadcasts with this one, and may be the larger."""
     other = [pick(draw, (length, length, 3 if length == 1 else 1)) for length in shape]
     return pick(draw, (shape, tuple(other), (2, *other), tuple(other[1:]), ()))
 
@@ -139,7 +139,7 @@ def vecdot(draw: Draw, x: Tensor) -> Call:
 
 
 def _sharing(draw: Draw, x: Tensor, shared: Sequence[int]) -> tuple[Shape, Shape]:
-    """A shape that has these axes of `x` among others, and where it has them."""
+    """Draw a shape with the `shared` axes of `x` among others. Return it and their positions."""
     lengths = [x.shape[at] for at in shared]
     lengths += _free(draw, x, lengths, _rank(draw))
     places = shuffled(draw, range(len(lengths)))
@@ -186,7 +186,7 @@ def with_whole_groups(rng: np.random.Generator, case: Case) -> Sequence[Array]:
 
 
 def _term(draw: Draw, letters: list[str], lengths: dict[str, int]) -> tuple[list[str], Shape]:
-    """The subscripts and the shape of an operand, which may repeat one axis and stretch others."""
+    """Draw an einsum operand's subscripts and shape. It may repeat an axis and broadcast others."""
     own = {each: 1 if one_in(draw, 10) else lengths[each] for each in letters}
     if letters and one_in(draw, 4):
         again = pick(draw, letters)
@@ -220,7 +220,7 @@ def einsum(draw: Draw, x: Tensor) -> Call:
 
 
 def cross(draw: Draw, x: Tensor) -> Call:
-    """The shape of `x` becomes that of the batch."""
+    """Draw a call of `cross`, with the shape of `x` as the batch shape."""
 
     def vectors(batch: Tensor, at: int) -> Tensor:
         return Tensor((*batch.shape[:at], 3, *batch.shape[at:]), batch.dtype)

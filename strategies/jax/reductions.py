@@ -45,7 +45,7 @@ NONFINITE = (math.inf, -math.inf, math.nan)
 
 
 def with_tensors(call: Call, **tensors: Tensor | None) -> Call:
-    """Passes by keyword those that are not None."""
+    """Add to a call, by keyword, the `tensors` that are not None."""
     given = {name: each for name, each in tensors.items() if each is not None}
     return Call(*call.args, given, **call.attrs) if given else call
 
@@ -74,7 +74,7 @@ def mask_or_none(draw: Draw, x: Tensor) -> Tensor | None:
 
 
 def accumulator(draw: Draw, x: Tensor) -> Any:
-    """A `dtype` in which the elements keep their kind, or gain from it, or become truth values."""
+    """Draw a reduction's `dtype`: of the elements' kind, of a higher kind, or bool."""
     if not one_in(draw, 3):
         return DEFAULT
     if is_complex(x.dtype):
@@ -85,7 +85,7 @@ def accumulator(draw: Draw, x: Tensor) -> Any:
 
 
 def same_kind(draw: Draw, x: Tensor) -> Any:
-    """A `dtype` for operations that are not defined on every kind."""
+    """Draw a `dtype` of the same kind as `x`, for operations not defined on every kind."""
     if x.dtype == BOOL or not one_in(draw, 4):
         return DEFAULT
     if is_inexact(x.dtype):
@@ -106,7 +106,10 @@ def two_starts(draw: Draw, x: Tensor) -> Any:
 def reducing(
     initial: Callable[[Draw, Tensor], Any] | None = start, identity: bool = True, **options: Option
 ) -> Builder:
-    """With `where`, and with `initial` now and then, or whenever no `identity` can stand in."""
+    """Return a builder of reductions, sometimes with `where` and sometimes with `initial`.
+
+    Without an `identity`, a masked or empty reduction always gets `initial`.
+    """
     usual: dict[str, Option] = {"axis": any_axes, "keepdims": FLAG}
     plain = one(**(usual | options))
 
@@ -148,7 +151,7 @@ def outer_pair(draw: Draw, x: Tensor) -> Call:
 
 
 def bounded_products(rng: np.random.Generator, case: Case) -> Sequence[Array]:
-    """Magnitudes so near to 1 that no order of multiplying leaves the range of the dtype."""
+    """Pull magnitudes towards 1, so that no order of multiplying leaves the dtype's range."""
     x, *others = case.arrays
     if not is_inexact(x.dtype):
         return case.arrays
@@ -185,7 +188,7 @@ def tracing(draw: Draw, x: Tensor) -> Call:
 
 
 def nearly_equal(rng: np.random.Generator, case: Case) -> Sequence[Array]:
-    """Operands that differ in few elements, since a single one decides the answer."""
+    """Make the operands differ in few elements, since a single one decides the answer."""
     x, y = case.arrays
     if x.size < y.size or not y.size or rng.random() < 0.1:
         return x, y

@@ -1,4 +1,4 @@
-"""Calls of functions whose result has a stated `size`, since its own depends on the values."""
+"""Calls of functions that take a static `size`, since their result's size depends on the values."""
 
 import math
 from typing import Any
@@ -24,7 +24,7 @@ _DISTINCT = 127  # Every dtype but bool holds as many whole numbers.
 
 
 def _size(draw: Draw, most: int) -> int:
-    """It cuts some results short and pads others."""
+    """Draw a `size` that truncates some results and pads others."""
     return most + pick(draw, (0, 1, 3)) if flag(draw) else length(draw, most)
 
 
@@ -35,7 +35,7 @@ def _fill_values(dtype: DType) -> tuple[Any, ...]:
 
 
 def _padding(draw: Draw, dtype: DType, most: int) -> dict[str, Any]:
-    """An empty operand has no least value to pad with."""
+    """Draw `size` and `fill_value`. An empty operand, with no minimum to pad with, gets both."""
     filled = {"fill_value": pick(draw, _fill_values(dtype))} if flag(draw) or not most else {}
     return {"size": _size(draw, most), **filled}
 
@@ -98,7 +98,7 @@ membership = two_sets(
 
 
 def _distinct(rng: Generator, values: Array) -> Array:
-    """Small whole numbers take the place of repeats."""
+    """Replace repeated values by unused small integers."""
     flat, wide = values.flatten(), sortable(values)
     repeats = np.setdiff1d(np.arange(flat.size), np.unique(wide, return_index=True)[1])
     spare = np.setdiff1d(np.arange(2 if values.dtype.kind == "b" else _DISTINCT), wide).real

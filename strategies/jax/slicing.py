@@ -30,7 +30,7 @@ def _part(draw: Draw, whole: int) -> int:
 
 
 def _slices(draw: Draw, x: Tensor) -> tuple[Tensor, Numbers, list[int], Tensor, dict[str, Any]]:
-    """Indices, dimension numbers, slice sizes, the slices together, and attributes."""
+    """Draw a gather's indices, dimension numbers, slice sizes, result type and attributes."""
     axes = shuffled(draw, [axis for axis, each in enumerate(x.shape) if each])
     batching = sorted(axes[1:][: pick(draw, (0, 0, 1, 1, 2))])
     free = [axis for axis in axes if axis not in batching]
@@ -174,7 +174,7 @@ def dynamic_update_index_in_dim(draw: Draw, x: Tensor) -> Call:
 def start_slots(
     operand: Any, starts: Any, *_: Any, axis: int | None = None, **options: Any
 ) -> Iterator[Slot]:
-    """Of a dynamic slice along one axis, or along all."""
+    """Yield the slots of the start indices of a dynamic slice, along one axis or along all."""
     shape, starts = (operand.shape, starts) if axis is None else ([operand.shape[axis]], [starts])
     allowed = np.broadcast_to(options.get("allow_negative_indices", True), len(shape))
     for at, (whole, wraps) in enumerate(zip(shape, map(bool, allowed))):

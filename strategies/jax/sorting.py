@@ -29,7 +29,7 @@ _METHODS = (DEFAULT, "scan_unrolled", "sort", "compare_all")
 
 
 def within(x: Tensor, most: int = 5000) -> Tensor:
-    """With its longest axes halved until it has at most so many elements."""
+    """Return `x` with its longest axes halved until it has at most `most` elements."""
     shape = list(x.shape)
     while math.prod(max(each, 1) for each in shape) > max(most, 1):
         longest = shape.index(max(shape))
@@ -42,14 +42,14 @@ def length(draw: Draw, most: int) -> int:
 
 
 def comparable(draw: Draw, dtype: DType) -> DType:
-    """Now and then a narrower dtype, whose values promotion keeps."""
+    """Draw a dtype to compare with: the same, or sometimes a narrower one that promotes exactly."""
     if dtype.kind == "b" or not one_in(draw, 6):
         return dtype
     return UINT8 if dtype.kind == "u" else INT8
 
 
 def bounded(**options: Option) -> Builder:
-    """One tensor that is not large, and attributes."""
+    """Return a builder of calls with one tensor of limited size, and attributes."""
     return lambda draw, x: Call(within(x), **chosen(draw, within(x), **options))
 
 
@@ -120,7 +120,7 @@ def digitizing(draw: Draw, x: Tensor) -> Call:
 
 
 def sortable(values: Array) -> Array:
-    """NumPy cannot sort a NaN of bfloat16."""
+    """Cast bfloat16 to float32, since NumPy cannot sort a NaN of bfloat16."""
     return values.astype(FLOAT32) if values.dtype == BFLOAT16 else values
 
 
@@ -129,7 +129,7 @@ def order_of(values: Array) -> Array:
 
 
 def borrowing(rng: Generator, values: Array, source: Array) -> Array:
-    """With some elements, or none, taken from the source."""
+    """Return `values` with some elements, or none, replaced by elements of `source`."""
     if not source.size or not np.can_cast(source.dtype, values.dtype):
         return values
     taken = rng.random(values.shape) < rng.choice([0, 0.1, 0.5, 0.9])
@@ -137,7 +137,7 @@ def borrowing(rng: Generator, values: Array, source: Array) -> Array:
 
 
 def repeating(rng: Generator, values: Array) -> Array:
-    """Mostly with many ties."""
+    """Resample `values` to have many ties. Sometimes return them unchanged."""
     if not values.size or rng.random() < 0.3:
         return values
     pool = rng.choice(values.ravel(), int(values.size ** rng.random()) + 1)
@@ -149,7 +149,7 @@ def with_ties(rng: Generator, case: Case) -> list[Array]:
 
 
 def stacked_ties(rng: Generator, case: Case) -> list[Any]:
-    """Each key has ties of its own, also where one tensor holds them all."""
+    """Give each sort key ties of its own, also when one tensor holds all the keys."""
     (keys,) = case.args
     tied = [repeating(rng, key) for key in keys]
     return [tied] if isinstance(keys, np.ndarray) else tied

@@ -17,10 +17,10 @@ from fuzzops.strategies.sizes import Draw, one_in, pick
 
 Fold: TypeAlias = Callable[[Generator, Array], Array]
 
-_LEFT_OUTSIDE = 0.1  # of the elements
+_LEFT_OUTSIDE = 0.1  # share of the elements that are not folded
 _ORDERS = (0, 1, 2, 3, 5, 8, 20, 50, 200, -1, -2, -7)
 _DEGREES = (2, 0, 1, 3, 4, 5, 8, 12)
-_MOST_POINTS = 100  # of a function that returns a table for each
+_MOST_POINTS = 100  # for a function that returns a table for each point
 
 NONNEGATIVE = Domain(0, math.inf)
 ON_A_SPHERE = (Domain(0, 12), Domain(-12, 12), Domain(0, math.pi), Domain(0, 2 * math.pi))
@@ -39,7 +39,7 @@ def anywhere(rng: Generator, x: Array) -> Array:
 
 
 def probability(rng: Generator, x: Array) -> Array:
-    """Large magnitudes go to both ends."""
+    """Fold values into [0, 1]. Large magnitudes land near 0 or near 1."""
     size = np.abs(x)
     return np.where(size > 1, np.abs((rng.random(x.shape) < 0.5) - 1 / size), size)
 
@@ -49,7 +49,10 @@ def within_one(rng: Generator, x: Array) -> Array:
 
 
 def mostly(*folds: Fold) -> Shaping:
-    """Folds each tensor. Unlike a Domain, it keeps the tiniest values and some that are illegal."""
+    """Return a shaping that folds most elements of each tensor into the legal range.
+
+    Unlike a Domain, it keeps the tiniest values and some illegal ones.
+    """
 
     def fold(rng: Generator, x: Array, into: Fold) -> Array:
         if not is_float(x.dtype):
@@ -66,7 +69,7 @@ def mostly(*folds: Fold) -> Shaping:
 
 
 def of_orders(draw: Draw, x: Tensor) -> Call:
-    """Integer orders come first, as a tensor or as one number."""
+    """Draw a call whose first argument is an integer order, as a tensor or as one number."""
     return Call(pick(draw, range(5)) if one_in(draw, 4) else stretched(draw, x, INT32), x)
 
 

@@ -42,7 +42,7 @@ _MOST_VARIABLES = 40
 
 
 def precision(draw: Draw, x: Tensor) -> Any:
-    """A `dtype` of 32 bits or more."""
+    """Draw a `dtype` of 32 bits or more, or usually none."""
     if not one_in(draw, 4):
         return DEFAULT
     return pick(draw, COMPLEX if is_complex(x.dtype) else (FLOAT32, FLOAT64))
@@ -66,12 +66,12 @@ def averaging(draw: Draw, x: Tensor) -> Call:
 
 
 def spreading(*spellings: str) -> Builder:
-    """`spellings` name the degrees of freedom."""
+    """Return a builder for `var` and `std`. `spellings` are the names that `ddof` goes by."""
 
     def build(draw: Draw, x: Tensor) -> Call:
         attrs = chosen(draw, x, axis=any_axes, keepdims=FLAG, dtype=precision)
         axes = reduced_axes(x, attrs["axis"])
-        # A signature that leaves no freedom gives nothing but NaN.
+        # Usually keep ddof below the count: with no degree of freedom left, every result is NaN.
         count = math.inf if one_in(draw, 6) else math.prod(x.shape[each] for each in axes)
         lost = (DEFAULT, *(each for each in (1, 1, 2, 5, -1, 0.5) if each < count))
         attrs |= chosen(draw, x, **{pick(draw, spellings): lost})
@@ -90,7 +90,7 @@ def halving(draw: Draw, x: Tensor) -> Call:
 
 
 def ranking(whole: int) -> Builder:
-    """Quantiles on a scale from 0 to `whole`."""
+    """Return a builder of calls for quantiles on a scale from 0 to `whole`."""
 
     def build(draw: Draw, x: Tensor) -> Call:
         call, method = halving(draw, x), pick(draw, _METHODS)
@@ -117,7 +117,7 @@ def ranking_domains(whole: int) -> Domains:
 
 
 def _variables(draw: Draw, x: Tensor) -> tuple[Call, int]:
-    """One or two sets of variables, and how many observations each variable has."""
+    """Draw a call on one or two sets of variables. Return it and the number of observations."""
     rowvar, count = flag(draw), max(x.shape)
 
     def table(variables: int) -> Tensor:
@@ -162,7 +162,7 @@ def sloping(draw: Draw, x: Tensor) -> Call:
 
 
 def on_grids(rng: np.random.Generator, case: Case) -> Sequence[Array]:
-    """Coordinates that rise, by even steps or by uneven ones."""
+    """Make the coordinates increase, by even or by uneven steps."""
     samples, *grids = case.arrays
     return samples, *(np.cumsum(rng.uniform(1, rng.choice([1, 5]), x.shape)) for x in grids)
 

@@ -46,26 +46,29 @@ SHIFTS = (EVERYTHING, Domain(-2, 66, special=(-128, 127, 255, 256, 2**31 - 1, 2*
 
 
 def _narrower(draw: Draw, x: Tensor) -> DType:
-    """Another dtype, whose promotion with that of `x` loses nothing and is NumPy's too."""
+    """Draw a narrower dtype, whose promotion with that of `x` is exact and the same in NumPy."""
     if is_complex(x.dtype):
         return part_dtype(x.dtype)
     return pick(draw, (UINT8, BOOL) if x.dtype.kind in "ub" else (INT8, UINT8, BOOL))
 
 
 def promoting(draw: Draw, x: Tensor) -> Call:
-    """Two operands, now and then of different dtypes."""
+    """Draw two operands, sometimes of different dtypes."""
     if not one_in(draw, 5):
         return binary(draw, x)
     return Call(*shuffled(draw, [x, stretched(draw, x, _narrower(draw, x))]))
 
 
 def whole_range(case: Case) -> Sequence[Domain]:
-    """A real operand is promoted to a complex one, and so has to be finite too."""
+    """Return the domain of all values, or of finite ones if any operand is complex.
+
+    A real operand is then promoted to a complex one, and so has to be finite too.
+    """
     return [_FINITE if any(is_complex(x.dtype) for x in case.arrays) else EVERYTHING]
 
 
 def _of_same_rank(draw: Draw, x: Tensor, dtype: DType | None = None) -> Tensor:
-    """`jax.lax` stretches axes and scalars, but adds no axis."""
+    """Draw a scalar or a tensor of the rank of `x`: `jax.lax` broadcasts, but adds no axis."""
     other = stretched(draw, x, dtype)
     return other if other.ndim == x.ndim else replace(other, shape=())
 
@@ -90,13 +93,19 @@ def power(draw: Draw, x: Tensor) -> Call:
 
 
 def has_lone_exponent(case: Case) -> bool:
-    """An integer tensor of rank 0. JAX treats it as a Python integer unless it is traced."""
+    """Return whether the exponent is an integer tensor of rank 0.
+
+    JAX treats such an exponent as a Python integer unless it is traced.
+    """
     exponent = case.args[1]
     return is_tensor(exponent) and not exponent.ndim and exponent.dtype.kind in "iu"
 
 
 def power_domains(case: Case) -> Sequence[Domain]:
-    """JAX refuses an integer's negative power if it can see the exponent."""
+    """Return the domains of `power`. Integers get no negative exponent of rank 0.
+
+    JAX refuses a negative power of an integer if it can see the exponent.
+    """
     if not has_lone_exponent(case) or any(is_inexact(each.dtype) for each in case.arrays):
         return whole_range(case)
     return [*[EVERYTHING] * (len(case.arrays) - 1), Domain(0, math.inf)]
@@ -111,7 +120,7 @@ def ldexp(draw: Draw, x: Tensor) -> Call:
 
 
 def ldexp_domains(case: Case) -> Sequence[Domain]:
-    """Exponents that carry a number from one end of the range past the other."""
+    """Return domains whose exponents carry a number from one end of the range past the other."""
     dtype = case.arrays[0].dtype
     reach = 2 * finfo(dtype).maxexp + 20 if is_inexact(dtype) else 300
     return EVERYTHING, Domain(-reach, reach, special=(-(2**31), 2**31 - 1, 2**32, 70_000))
@@ -136,7 +145,7 @@ def where(draw: Draw, x: Tensor) -> Call:
 
 
 def partly_close(rng: np.random.Generator, case: Case) -> Sequence[Array]:
-    """Independent operands are seldom near each other."""
+    """Move half of the second operand close to the first, which independent draws seldom are."""
     first, *others = case.arrays
     if not others or first.shape != others[0].shape:
         return case.arrays
@@ -167,7 +176,7 @@ def select_n_domains(case: Case) -> Sequence[Domain]:
 
 
 def bitcast(draw: Draw, x: Tensor) -> Call:
-    """A wider dtype takes the last axis for the pieces of one element."""
+    """Draw a bitcast. A wider dtype needs an extra last axis, for the pieces of one element."""
     dtype = pick(draw, REAL)
     pieces = dtype.itemsize // x.dtype.itemsize
     return Call(replace(x, shape=(*x.shape, pieces)) if pieces > 1 else x, dtype)

@@ -32,14 +32,14 @@ _PRECISE = {"precision": "highest"}
 
 
 def _sides(draw: Draw, size: int, least: int) -> tuple[int, int]:
-    """Padding that leaves at least so many elements."""
+    """Draw low and high padding, possibly negative, that leaves at least `least` elements."""
     low, high = pick(draw, _SIDES), pick(draw, _SIDES)
     lacking = max(least - size - low - high, 0)
     return (low + lacking, high) if flag(draw) else (low, high + lacking)
 
 
 def _busy(draw: Draw, rank: int) -> list[int]:
-    """A few axes to work on, since each one multiplies the size."""
+    """Pick only a few axes to work on, since each one multiplies the size."""
     return shuffled(draw, range(rank))[: pick(draw, (1, 2, 2, 3))]
 
 
@@ -126,7 +126,7 @@ class _Images:
     like: Tensor
 
     def arranged(self, side: int, first: int, second: int, spatial: Sequence[int]) -> Tensor:
-        """`side` is 0 for lhs, and 1 for rhs."""
+        """Return an operand with its axes in layout order. `side` is 0 for lhs, and 1 for rhs."""
         letters = ("NC", "OI")[side] + self.numbers[1].replace("O", "").replace("I", "")
         named = dict(zip(letters, (first, second, *spatial)))
         return replace(self.like, shape=tuple(named[each] for each in self.numbers[side]))

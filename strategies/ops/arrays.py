@@ -51,7 +51,7 @@ _RANGE_DTYPES = (FLOAT32, INT32)
 
 
 def _castable_number(draw: Draw, target: DType) -> Any:
-    """A Python number whose cast the contract specifies."""
+    """Draw a Python number whose cast to `target` the contract specifies."""
     kind = pick(draw, [float, int, bool])
     if kind is float and target in INT:
         return pick(draw, [1.0, 2.7, 0.5, -0.9, 127.5, *([-2.7] if np.iinfo(target).min else [])])

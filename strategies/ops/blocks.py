@@ -50,7 +50,7 @@ def _on_image(dtypes: Sequence[DType], build: CallDrawer, rules: Sequence[Rule])
 
 
 def _grid(draw: Draw, block: Shape) -> Shape:
-    """Batch, channels, and how many blocks lie down and across."""
+    """Draw the batch size, the channels, and the number of blocks down and across."""
     return sizes(draw, 4, max(element_budget(draw) // math.prod(block), 120))
 
 
@@ -82,7 +82,7 @@ def _depth_to_space() -> Operator:
 
 
 def _margins(draw: Draw, lengths: Shape) -> _Margins:
-    """Margins that leave at least one cell of each length."""
+    """Draw paddings or crops that leave at least one cell of each length."""
     if pick(draw, range(8)) == 0:
         return [(0, 0)] * len(lengths)
     drawn = []

@@ -73,7 +73,7 @@ def holds_ints(
     or_list: bool = False,
     or_none: bool = False,
 ) -> list[Rule]:
-    """The kind of a tuple of ints, and of its elements. `example` is a legal one."""
+    """Return the rules that a slot is a tuple and holds ints. `example` is a legal value."""
 
     def legal(call: Call) -> tuple[int, ...]:
         return tuple(example(call) if callable(example) else example)
@@ -131,11 +131,14 @@ def axis_in_range(
 
 
 def axes_differ(slot: Slot) -> Rule:
-    """Makes the last axis of the first tensor one of size 1, which Squeeze too can name."""
+    """Return the rule that no axis is named twice.
+
+    Its invalid calls give the first tensor a last axis of size 1, so that Squeeze can name it too.
+    """
 
     def repeats(call: Call) -> list[Any]:
         last = call.args[0].ndim - 1
-        # An attribute's literal repeat shows before the call, so the stage would be open.
+        # An attribute gets no literal repeat: the constructor or the call might reject that.
         literal = [(last, last), (-1, -1)] if isinstance(slot, Input) else []
         return [(last, -1), (-1, last), *literal]
 

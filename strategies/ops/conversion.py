@@ -24,7 +24,7 @@ _NOT_FINITE = (math.inf, -math.inf, math.nan)
 
 
 def python_int(draw: Draw, dtype: DType) -> int:
-    """One that fits the dtype, if that is an integer one."""
+    """Draw a Python int that fits `dtype`, or int64 if `dtype` is not an integer one."""
     limits = np.iinfo(dtype if dtype in INT else INT64)
     # Past 2**8, 2**11 and 2**24, the float dtypes in turn stop holding every int.
     awkward = (1, 0, -1, 2, 3, -7, 100, 257, 2049, 2**24 + 1, 2**31)

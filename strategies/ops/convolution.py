@@ -102,7 +102,7 @@ def _forward(draw: Draw, dtype: DType, conv: _Convolution) -> Call:
 def _backward(draw: Draw, dtype: DType, conv: _Convolution) -> Call:
     attrs = _forward(draw, dtype, conv).attrs | {"pad_list": None}
     if conv.window.mode != "same" and one_in(draw, 3):
-        # The mode and its pad are then decoys.
+        # `pad_list` overrides `pad_mode` and `pad`, so those get unrelated values.
         mode = pick(draw, _MODES)
         pad = pick(draw, (0, 1, (2, 0, 1, 3))) if mode == "pad" else 0
         attrs |= {"pad_list": conv.window.pads, "pad_mode": any_case(draw, mode), "pad": pad}

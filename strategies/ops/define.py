@@ -1,4 +1,4 @@
-"""Builds an `Operator`, adding the spellings and the rules that all primitives share."""
+"""Builds an `Operator`, adding the argument spellings and the rules that all primitives share."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -25,9 +25,10 @@ def define(
     defaults: Mapping[str, Any] | None = None,
     optional_inputs: Sequence[Any] = (),
 ) -> Operator:
-    """`build` and `rules` deal only in plain Python values, with every attribute given.
+    """Make an `Operator` whose calls may omit defaults or pass NumPy scalars as constants.
 
-    `defaults` are those of the attributes, and `optional_inputs` those of the last inputs.
+    `build` and `rules` deal only in plain Python values, with every attribute given. `defaults` are
+    the defaults of the attributes, and `optional_inputs` those of the last inputs.
     """
     names = [each.partition(":")[0].strip() for each in inputs.split(",")]
     attr_defaults = dict(defaults or {})
@@ -50,7 +51,7 @@ def define(
 
 
 def _at_default(call: Call, defaults: Mapping[str, Any]) -> list[str]:
-    # By repr, since True == 1 == 1.0.
+    # Compare by repr, since True == 1 == 1.0.
     given = call.attrs.items()
     return [name for name, it in given if name in defaults and repr(it) == repr(defaults[name])]
 

@@ -1,4 +1,4 @@
-"""Values for square matrices, of which a quarter would otherwise hold none with an inverse."""
+"""Makes square matrices invertible. Otherwise a quarter of the cases would have no such matrix."""
 
 import numpy as np
 
@@ -7,12 +7,13 @@ from fuzzops.core.dtypes import FLOAT64, Array, finfo
 from fuzzops.strategies.ops.operator import OperatorStrategy
 from fuzzops.strategies.values import Recipe
 
-# Of twelve cases. A singular matrix has a determinant, though rounding often swamps it.
+# How many of twelve cases are not repaired. MatDet keeps more, since a singular matrix has a
+# determinant, though rounding often swamps it.
 LEFT_AS_DRAWN = {"MatInverse": 1, "MatDet": 7}
 
 
 class InvertibleStrategy(OperatorStrategy):
-    """Mends the first matrix of some calls, if it needs that. The others stay as drawn."""
+    """Makes the first matrix of some cases diagonally dominant, if it is ill-conditioned."""
 
     def fill(self, signature: Case, recipe: Recipe) -> Case:
         case = super().fill(signature, recipe)
@@ -28,7 +29,7 @@ class InvertibleStrategy(OperatorStrategy):
 
 
 def _condition(matrix: Array) -> float:
-    """With rows and columns scaled to 1, since a bad scale alone does no harm."""
+    """Return the condition number with rows and columns scaled to 1: scale alone does no harm."""
     scaled = matrix.astype(FLOAT64)
     for axis in (1, 0):
         scaled /= np.abs(scaled).max(axis, keepdims=True)

@@ -137,7 +137,7 @@ def reshape() -> Operator:
 
 
 def permutation_rules(slot: Input) -> list[Rule]:
-    """For a permutation of at least two entries."""
+    """Return the rules on the entries of a permutation, which must have at least two."""
 
     def shifted(call: Call, sign: int) -> list[Any]:
         perm = slot.get(call)

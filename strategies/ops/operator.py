@@ -1,4 +1,4 @@
-"""The record that says how one primitive is called, rightly and wrongly."""
+"""The record that describes one primitive's valid and invalid calls, and its strategy."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,11 +23,13 @@ class Rule:
     error: type[Exception]
     stage: str  # "constructor" or "call"
     breaks: Callable[[Draw, Call], Call]
-    """Makes an invalid call of a valid one, which it may change in place. It never filters."""
+    """Turns a valid call, which it may mutate, into an invalid one. It never rejects a draw."""
 
 
 @dataclass(frozen=True)
 class Operator:
+    """The inputs, dtypes, valid calls and rules of one primitive."""
+
     inputs: str
     """The inputs' names, each with its axes' names if its rank is fixed: "x: n c h w, axis"."""
 
@@ -40,10 +42,12 @@ class Operator:
     rules: Sequence[Rule]
 
     domains: Callable[[Case], Mapping[int, Domain]] = field(default=lambda case: {})
-    """By tensor position, where less than every value is legal."""
+    """Returns the domain of each tensor whose values are restricted, keyed by its position."""
 
 
 class OperatorStrategy(CaseStrategy):
+    """Draws the valid and the invalid calls that an `Operator` describes."""
+
     def __init__(self, name: str, operator: Operator) -> None:
         self.name = name
         self.operator = operator

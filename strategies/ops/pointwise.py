@@ -1,4 +1,4 @@
-"""Whole operators that work element by element and convert nothing."""
+"""Ready-made `Operator` records for elementwise primitives that convert no dtype."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The places in a call that a rule can spoil, and the rules that spoil one of them."""
+"""The places in a call that can be given a wrong value, and the rules that do so."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -15,6 +15,8 @@ Options: TypeAlias = Sequence[Any] | Callable[[Call], Sequence[Any]]
 
 @dataclass(frozen=True)
 class Slot(ABC):
+    """One input or attribute of a call, which a rule can read and replace."""
+
     name: str
     stage: ClassVar[str]
 
@@ -27,6 +29,8 @@ class Slot(ABC):
 
 @dataclass(frozen=True)
 class Attribute(Slot):
+    """A slot that is passed to the constructor by keyword."""
+
     stage = "constructor"
 
     def get(self, call: Call) -> Any:
@@ -38,6 +42,8 @@ class Attribute(Slot):
 
 @dataclass(frozen=True)
 class Input(Slot):
+    """A slot that is passed to the call by position."""
+
     position: int
     stage = "call"
 
@@ -65,7 +71,7 @@ def value_rule(slot: Slot, claim: str, wrong: Options, stage: str | None = None)
 
 
 def starting_from(prepare: Callable[[Draw, Call], Call], *rules: Rule) -> list[Rule]:
-    """For rules that only some valid calls can break: `prepare` makes such a call of any."""
+    """Wrap rules that only some valid calls can break. `prepare` turns any call into such a one."""
 
     def prepared(rule: Rule) -> Rule:
         def breaks(draw: Draw, call: Call) -> Call:
@@ -77,14 +83,14 @@ def starting_from(prepare: Callable[[Draw, Call], Call], *rules: Rule) -> list[R
 
 
 def with_element(sequence: Sequence[Any], index: int, element: Any) -> Any:
-    """A copy, list or tuple like the original, with one element replaced."""
+    """Return a copy of a list or a tuple, with one element replaced."""
     changed = list(sequence)
     changed[index] = element
     return changed if isinstance(sequence, list) else tuple(changed)
 
 
 def with_any_element(sequence: Sequence[Any], elements: Sequence[Any]) -> list[Any]:
-    """Every copy that has one of the elements in one place."""
+    """Return every copy of `sequence` in which one item is replaced by one of `elements`."""
     return [with_element(sequence, at, each) for each in elements for at in range(len(sequence))]
 
 

@@ -21,7 +21,7 @@ def illegal_dtypes(legal: Sequence[DType]) -> list[DType]:
 
 
 def other_sizes(size: int) -> list[int]:
-    """Near misses, and 1, which broadcasting would let through."""
+    """Return wrong sizes: those off by one, and 1, which broadcasting would let through."""
     return [each for each in (size + 1, size - 1, 1) if each not in (0, size)]
 
 
@@ -43,7 +43,7 @@ def is_tensor(slot: Input, *, or_number: bool = False) -> Rule:
 
 
 def legal_dtype(legal: Sequence[DType], *slots: Input) -> Rule:
-    """The slots change together, so that they still agree."""
+    """Return the rule that the dtype is legal. The slots change together, so they still agree."""
 
     def breaks(draw: Draw, call: Call) -> Call:
         dtype = pick(draw, illegal_dtypes(legal))
@@ -55,7 +55,7 @@ def legal_dtype(legal: Sequence[DType], *slots: Input) -> Rule:
 
 
 def typed(legal: Sequence[DType], first: Input, *others: Input) -> list[Rule]:
-    """The inputs are tensors, and share one of the legal dtypes."""
+    """Return the rules that the inputs are tensors, and share one of the legal dtypes."""
 
     def agrees(slot: Input) -> Rule:
         def recast(call: Call) -> list[Tensor]:
@@ -69,7 +69,7 @@ def typed(legal: Sequence[DType], first: Input, *others: Input) -> list[Rule]:
 
 
 def reshaping(name: str, wrong: Callable[[Shape], Sequence[Shape]], *slots: Input) -> Rule:
-    """Gives all the slots one wrong shape, made from that of the first."""
+    """Return a rule broken by giving all the slots one wrong shape, made from the first's."""
 
     def breaks(draw: Draw, call: Call) -> Call:
         shape = pick(draw, wrong(slots[0].get(call).shape))
@@ -99,7 +99,7 @@ def size_fits(
     axes: Sequence[int],
     wrong: Callable[[Call, int], Sequence[int]] = lambda call, size: other_sizes(size),
 ) -> Rule:
-    """Gives one of the axes a wrong size."""
+    """Return a rule that is broken by giving one of `axes` a wrong size."""
 
     def resized(call: Call) -> list[Tensor]:
         tensor = slot.get(call)
@@ -113,7 +113,7 @@ def size_fits(
 
 
 def not_empty(*slots: Input, axes: Sequence[int] | None = None) -> Rule:
-    """Empties the same axis of each slot: one of `axes`, by default any."""
+    """Return a rule broken by emptying the same axis of each slot: any, or one of `axes`."""
 
     def breaks(draw: Draw, call: Call) -> Call:
         at = pick(draw, axes or range(slots[0].get(call).ndim or 1))
@@ -126,7 +126,7 @@ def not_empty(*slots: Input, axes: Sequence[int] | None = None) -> Rule:
 
 
 def broadcasts(left: Input, right: Input) -> list[Rule]:
-    """The shape rules of two tensors that broadcast together."""
+    """Return the shape rules of two tensors that broadcast together."""
 
     def with_sizes(draw: Draw, call: Call, sizes: tuple[int, int]) -> Call:
         shapes = [slot.get(call).shape or (1,) for slot in (left, right)]

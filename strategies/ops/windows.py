@@ -14,7 +14,7 @@ _PADS = (0, 1, 1, 2, 3, 5)
 
 @dataclass(frozen=True)
 class Slide:
-    """One spatial axis. `before` and `after` are explicit padding."""
+    """A window's geometry along one spatial axis. `before` and `after` are explicit padding."""
 
     size: int
     kernel: int
@@ -34,6 +34,8 @@ class Slide:
 
 @dataclass(frozen=True)
 class Window:
+    """A sliding window over an image: the padding mode, and a `Slide` for each spatial axis."""
+
     mode: str
     slides: tuple[Slide, ...]
     room: int
@@ -48,7 +50,10 @@ class Window:
 
     @property
     def output(self) -> tuple[int, ...]:
-        """At least 1, so that a window that does not fit still has tensors to go with it."""
+        """The output's spatial shape. Sizes are at least 1, even if the window does not fit.
+
+        So an invalid call still has tensors to go with its window.
+        """
         if self.mode == "same":
             return tuple(-(-each.size // each.stride) for each in self.slides)
         return tuple(max(each.padded - each.extent, 0) // each.stride + 1 for each in self.slides)
@@ -61,7 +66,7 @@ class Window:
 
 
 def window(draw: Draw, mode: str, *, dilated: bool = True, square_steps: bool = False) -> Window:
-    """A window that fits its image. With `square_steps`, both axes share stride and dilation."""
+    """Draw a window that fits its image. `square_steps` gives both axes one stride and dilation."""
     kernels = _repeated(draw, _KERNELS, 2)
     strides = _repeated(draw, _STRIDES, 2, always=square_steps)
     dilations = _repeated(draw, _DILATIONS, 2, always=square_steps) if dilated else (1, 1)
@@ -78,7 +83,7 @@ def window(draw: Draw, mode: str, *, dilated: bool = True, square_steps: bool = 
 
 
 def overhanging(draw: Draw, fitting: Window) -> Window:
-    """A window one cell longer than the padded image, on one axis."""
+    """Change a window so that it is one cell longer than the padded image, on one axis."""
     slides = list(fitting.slides)
     index = pick(draw, range(2))
     slide = slides[index]

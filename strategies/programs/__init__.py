@@ -1,4 +1,4 @@
-"""Networks, layers and the operators with state or chance, each with the steps that use it."""
+"""Strategies of networks, layers, and stateful or random operators, with the steps using them."""
 
 from fuzzops.strategies.base import CaseStrategy
 from fuzzops.strategies.domain import EVERYTHING, MODERATE
@@ -13,7 +13,7 @@ _FAMILIES = {
     **state.FAMILIES,
     **conversion.FAMILIES,
     **sites.FAMILIES,
-    # Strategies know no JAX, so these cases are for one device. The target counts the devices.
+    # Strategies cannot import JAX, so these cases assume one device. The target counts the devices.
     "sharded": sharded(lambda: 1),
 }
 

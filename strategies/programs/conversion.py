@@ -1,4 +1,4 @@
-"""Signatures, Python scalars, and a length that depends on the data."""
+"""Programs that test operator signatures, Python scalars, and a data-dependent length."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -32,7 +32,7 @@ _NAMES = ("loss", "layer 1/weights", "é\n'\"\\", " ")
 
 
 def _converted_to(draw: Draw, tensor: Tensor, among: tuple[DType, ...]) -> Tensor:
-    """A tensor that conversion brings to the dtype of this one."""
+    """Draw a tensor of the same shape, whose dtype is implicitly converted to that of `tensor`."""
     others = (replace(tensor, dtype=each) for each in among)
     lower = [each for each in others if common_dtype([tensor, each]) == tensor.dtype]
     return pick(draw, lower) if flag(draw) else tensor

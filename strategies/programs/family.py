@@ -17,7 +17,7 @@ from fuzzops.strategies.sizes import Draw, drawn_by, pick
 Drawer: TypeAlias = Callable[[Draw, DType], Blueprint]
 
 TAME = Domain(-4, 4)
-"""Keeps a deep network within float16. Extreme values are for each operator's own target."""
+"""A domain that keeps a deep network within float16. Each operator's own target tests extremes."""
 
 _VARIANCES = Domain(0, 4)
 
@@ -33,6 +33,8 @@ class Breach:
 
 @dataclass(frozen=True)
 class Family:
+    """A family of programs: how to draw one, its dtypes, its float domain and its invalid calls."""
+
     draw: Drawer
     dtypes: Sequence[DType] = FLOAT
     floats: Domain = TAME
@@ -40,7 +42,7 @@ class Family:
 
 
 def domains_of(blueprint: Blueprint, floats: Domain) -> list[Domain]:
-    """For a blueprint that holds slots, by position."""
+    """Return the domain of each tensor, in the case's order. The blueprint must hold slots."""
     found = {
         slot.position: _VARIANCES if "moving_var" in name else floats
         for name, slot in blueprint.named_tensors()
@@ -50,13 +52,15 @@ def domains_of(blueprint: Blueprint, floats: Domain) -> list[Domain]:
 
 
 class FamilyStrategy(CaseStrategy):
+    """Draws the valid and the invalid programs of a `Family`."""
+
     def __init__(self, name: str, family: Family) -> None:
         self.name = name
         self.family = family
         self.dtypes = family.dtypes
 
     def blueprint(self, case: Case) -> Blueprint:
-        """With a slot for each of the case's tensors."""
+        """Return the case's blueprint, with a `Slot` in the place of each tensor."""
         return Blueprint.of(with_slots(case))
 
     def case(self, blueprint: Blueprint) -> Case:

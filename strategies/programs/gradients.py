@@ -45,7 +45,10 @@ def _stem(draw: Draw, dtype: DType) -> Blueprint:
 
 
 def _compiled_gradient(draw: Draw, net: Sketch, output: str) -> Blueprint:
-    """Eager, each operator of a deep network is compiled by itself, so that is the exception."""
+    """Finish a network, usually with only a compiled gradient step.
+
+    Eager steps are the exception, since they compile each operator of a deep network separately.
+    """
     training = not one_in(draw, 3)
     if one_in(draw, 4):
         return net.finish(draw, output, training=training)
@@ -95,7 +98,7 @@ def _depthwise(draw: Draw, dtype: DType) -> Blueprint:
 
 
 def _one_of(*operators: str) -> Callable[[Draw, DType], Blueprint]:
-    """One operator as its own strategy calls it."""
+    """Return a drawer of programs that call one of the operators, as its own strategy does."""
 
     def program(draw: Draw, dtype: DType) -> Blueprint:
         net, kind = Sketch(), pick(draw, operators)

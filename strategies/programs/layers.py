@@ -1,4 +1,4 @@
-"""Valid and invalid calls of the layers. Those of their operators are respelled where they fit."""
+"""Valid and invalid calls of the layers, adapted from those of their primitives where they fit."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -55,7 +55,7 @@ def _initialiser_rules(name: str, shape: Callable[[Call], tuple[int, ...]]) -> l
 
 
 def _as_conv2d(call: Call) -> Call:
-    """Of a call of Conv2D."""
+    """Convert a call of the primitive Conv2D to one of the layer nn.Conv2d."""
     x = call.args[0]
     attrs = _renamed(call, {"out_channel": "out_channels", "pad": "padding"}).attrs
     attrs.pop("mode", None)
@@ -80,7 +80,7 @@ def _from_conv2d_primitive(rule: Rule) -> Rule:
         return _as_conv2d(rule.breaks(draw, PRIMITIVES["Conv2D"].call(draw, FLOAT32)))
 
     words = [{"out_channel": "out_channels", "pad": "padding"}.get(x, x) for x in rule.name.split()]
-    # The layer needs the weight's shape at once.
+    # The layer checks `group` in its constructor, which needs the weight's shape.
     stage = "constructor" if words[:2] == ["group", "divides"] else rule.stage
     return Rule(" ".join(words), rule.error, stage, breaks)
 

@@ -30,7 +30,7 @@ _SAMPLE = 30_000  # elements, at which a bias of 2% shows in three masks
 
 
 def _shape(draw: Draw, least_rank: int) -> Shape:
-    """Mostly large enough for statistics."""
+    """Draw a shape that is usually large enough for statistical tests."""
     shape = sizes(draw, rank(draw, least_rank, 4), 300)
     return shape if one_in(draw, 3) else (*shape, _SAMPLE // math.prod(shape) + 1)
 
@@ -75,6 +75,8 @@ DROPOUT = define(
 
 
 class MaskStrategy(OperatorStrategy):
+    """Draws calls of DropoutGenMask, each followed by two eager and two compiled steps."""
+
     def _valid(self, draw: Draw, dtype: DType | None) -> Case:
         call = super()._valid(draw, dtype)
         steps = [Step("call", way).record() for way in shuffled(draw, [False, True] * 2)]
@@ -85,7 +87,10 @@ class MaskStrategy(OperatorStrategy):
 
 
 class DropoutStrategy(OperatorStrategy):
-    """After x comes the seed. With a "loss", the network ends in a VirtualLoss."""
+    """Draws programs around nn.Dropout, whose tensors are x, the seed and any sensitivities.
+
+    With `with_loss`, the network ends in a VirtualLoss.
+    """
 
     def __init__(self, name: str, with_loss: bool) -> None:
         super().__init__(name, DROPOUT)

@@ -14,7 +14,7 @@ _INITIALISERS = ("gamma_init", "beta_init", "moving_mean_init", "moving_var_init
 
 
 def image(draw: Draw, dtype: DType, least: int = 1) -> Tensor:
-    """Small, since a network makes many of them."""
+    """Draw an NCHW tensor. It is small, since a network makes many of them."""
     height, width = (pick(draw, range(least, 10)) for _ in range(2))
     return Tensor((pick(draw, (1, 2, 2, 3)), pick(draw, (1, 2, 3, 3, 4)), height, width), dtype)
 
@@ -38,7 +38,7 @@ def conv(
     padding: Any = 0,
     **attrs: Any,
 ) -> str:
-    """The layer, or for another dtype than its float32, what it is made of."""
+    """Add nn.Conv2d, or the primitives it is made of if the dtype is not its float32."""
     dtype, channels = net[x].dtype, net[x].shape[1]
     weight, offsets = Tensor((filters, channels, *kernel), dtype), Tensor((filters,), dtype)
     if dtype == FLOAT32:
@@ -52,7 +52,7 @@ def conv(
 
 
 def padded_conv(draw: Draw, net: Sketch, x: str) -> str:
-    """A strided one with explicit padding, as in a stem."""
+    """Add a strided convolution with explicit padding, as in a ResNet's stem."""
     padding = pick(draw, (1, 2, 3))
     rows, columns = (pick(draw, range(1, min(n + 2 * padding, 8) + 1)) for n in net[x].shape[2:])
     stride, filters = pair(draw, (2, 2, 1, 3)), pick(draw, (2, 1, 3, 4))

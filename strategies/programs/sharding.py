@@ -1,4 +1,4 @@
-"""Atan2(MatMul(x, y), b), each operator with its own strategy."""
+"""Programs of Atan2(MatMul(x, y), b), in which each operator has its own sharding strategy."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -54,7 +54,7 @@ def _breach(rule: str, kind: str, *strategies: Strategy) -> Breach:
 
 
 def sharded(devices: Callable[[], int]) -> Family:
-    """No input is cut into more slices than there are devices."""
+    """Return the family of sharded programs. No input has more slices than there are devices."""
     breaches = [
         _breach("a strategy has one entry per input", "MatMul", ((1, 1),), ((1, 1),) * 3),
         _breach("an entry has one count per axis", "Atan2", ((1,), (1, 1)), ((1, 1), (1, 1, 1))),

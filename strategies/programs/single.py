@@ -34,7 +34,7 @@ def is_a(kinds: Sequence[str], value: Any) -> bool:
 
 @dataclass(frozen=True)
 class Writable(Input):
-    """Lets the rules on tensors reach the one inside a Parameter."""
+    """An input that is a Parameter. It lets the rules on tensors reach the tensor inside."""
 
     def get(self, call: Call) -> Any:
         return super().get(call).fields["value"]
@@ -44,6 +44,8 @@ class Writable(Input):
 
 
 class SingleStrategy(OperatorStrategy):
+    """Draws programs of one stateful operator or layer, with the steps that use it."""
+
     def __init__(self, name: str, operator: Operator, floats: Domain) -> None:
         super().__init__(name, operator)
         self._floats = floats
@@ -68,7 +70,7 @@ class SingleStrategy(OperatorStrategy):
         return Blueprint((*leaves, node), (output.name,), steps)
 
     def blueprint(self, case: Case) -> Blueprint:
-        """With a slot for each of the case's tensors."""
+        """Return the case's blueprint, with a `Slot` in the place of each tensor."""
         return self._network(with_slots(case), case.attrs)
 
     def case(self, blueprint: Blueprint) -> Case:

@@ -12,7 +12,7 @@ from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled
 
 
 def _probes(draw: Draw, net: Sketch, dtype: DType) -> list[str]:
-    """All styles at once, since sites of equal shapes share their kernels."""
+    """Add calls of Probe in all styles at once, since sites of equal shapes share kernels."""
     lengths = shuffled(draw, range(1, 9))
     x, *others = (
         net.input(name, Tensor((pick(draw, (1, 2)),) * pick(draw, range(3)) + (length,), dtype))
@@ -28,7 +28,7 @@ def _probes(draw: Draw, net: Sketch, dtype: DType) -> list[str]:
 
 
 def _convolutions(draw: Draw, net: Sketch) -> list[str]:
-    """Widths that need different padding, for one layer and for its twin."""
+    """Call a convolution layer and its twin on widths that need different padding."""
     stride, first = pick(draw, (2, 3, 4)), parts.image(draw, FLOAT32)
     *rest, width = first.shape
     wider = replace(first, shape=(*rest, width + pick(draw, range(1, stride))))

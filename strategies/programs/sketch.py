@@ -1,4 +1,4 @@
-"""Builds a valid blueprint line by line, with the reference to tell each value's shape."""
+"""Builds a valid blueprint node by node, running the reference to learn each value's shape."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,6 +25,8 @@ _STEMS = {
 
 
 class Sketch:
+    """A network under construction. `sketch[name]` gives the shape and dtype of a value."""
+
     def __init__(self, nodes: Sequence[Node] = ()) -> None:
         self.nodes: list[Node] = []
         self._network = Network(ones, Tape())
@@ -35,7 +37,7 @@ class Sketch:
         return type_of(self._network[name])
 
     def put(self, node: Node) -> str:
-        """Gives the node's name, which is made up if it has none."""
+        """Add a node and return its name, which is generated if it has none."""
         if not node.name:
             kind = node.kind.removeprefix("nn.")
             stem = _STEMS.get(kind, kind.lower())
@@ -63,7 +65,7 @@ class Sketch:
         return self.put(Node(kind, inputs=inputs, attrs=attrs))
 
     def gradient_step(self, draw: Draw, outputs: Sequence[str], compiled: bool) -> Step:
-        """Of the first input or of all, with or without a sensitivity."""
+        """Draw a gradient step, for the first input or for all, with or without a sensitivity."""
         first = next(each for each in self.nodes if each.kind == "input")
         get_all = not is_float(first.value.dtype) or not one_in(draw, 3)
         if one_in(draw, 4):
@@ -79,9 +81,9 @@ class Sketch:
         return any(map(is_float, inputs)) and all(is_float(self[x].dtype) for x in outputs)
 
     def steps(self, draw: Draw, outputs: Sequence[str], repeats: int = 0) -> list[Step]:
-        """A call and a gradient, one eager and one compiled, since each costs its own compiles.
+        """Draw a call and a gradient, one eager and one compiled: each way has its own compiles.
 
-        Then come `repeats` more of the same, which cost none.
+        Then come `repeats` more of the same steps, which need no new compile.
         """
         ways = shuffled(draw, [False, True])
         if self.is_differentiable(outputs):

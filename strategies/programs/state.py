@@ -37,7 +37,7 @@ def _state_grad(draw: Draw, dtype: DType) -> Blueprint:
 
 
 def stateful_network(draw: Draw, dtype: DType) -> tuple[Sketch, str]:
-    """Its result depends on the mode, on a trained weight, and on the order of its writes."""
+    """Draw a network that depends on the mode, a trained weight, and the order of its writes."""
     shape = (pick(draw, (2, 1)), pick(draw, (1, 2, 3)), pick(draw, (2, 3)), pick(draw, (1, 2)))
     net, y = parts.starting_with(Tensor(shape, dtype))
     weight, _, *memories = (net.parameter(net[y], name) for name in (TRAINED, VELOCITY, "s1", "s2"))
