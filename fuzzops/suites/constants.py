@@ -1,4 +1,4 @@
-"""Plainer attributes and constants, for the `simpler_constants` hook of a CaseSpace."""
+"""Simplifies attributes and constants, for the `simpler_constants` hook of a CaseSpace."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +10,7 @@ from fuzzops.core.case import Case
 
 
 def simpler_calls(case: Case) -> Iterator[Case]:
-    """Yield the call with one attribute left out, or with one constant made plainer."""
+    """Yield the call with one attribute left out, or with one constant simplified."""
     yield from (replace(case, attrs=each) for each in simpler_attrs(case.attrs))
     for at, value in enumerate(case.args):
         for simpler in simpler_values(value):
@@ -24,7 +24,7 @@ def simpler_attrs(attrs: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def simpler_values(value: Any) -> Iterator[Any]:
-    """Yield plainer values of the same Python type, so that no rule of kind is broken."""
+    """Yield simpler values of the same kind (int, tuple, ...), so that no type check fails."""
     if isinstance(value, np.integer | np.floating):
         yield value.item()
     elif type(value) is int:

@@ -1,4 +1,4 @@
-"""From the words on a command line to targets."""
+"""Resolves the names, globs, suites and files on a command line to targets."""
 
 import fnmatch
 import hashlib
@@ -68,7 +68,7 @@ def suites() -> dict[str, list[str]]:
 
 
 def one(target: object) -> Target:
-    """The target that a Kernel or an exact name stands for."""
+    """Return the target that a Kernel or an exact name stands for."""
     if isinstance(target, Kernel):
         return target._target
     if not isinstance(target, str):
@@ -83,9 +83,9 @@ def one(target: object) -> Target:
 
 
 def select(words: Sequence[str]) -> list[Target]:
-    """Each word is a name, a glob, a suite or a file.
+    """Return the targets that the words select. Each is a name, a glob, a suite or a file.
 
-    A file brings all its Kernels, unless another word picks some of them.
+    A file selects all its Kernels, unless another word picks some of them.
     """
     own = kernels_in(filter(is_file, words))
     usual = built_in() | own
@@ -113,7 +113,10 @@ def named(names: Iterable[str], words: Sequence[str]) -> dict[str, Target]:
 
 
 def _meant(word: str, usual: dict[str, Target]) -> dict[str, Target]:
-    """A glob such as *norm* means JAX's functions only if it can mean nothing else."""
+    """Return the targets that one word selects.
+
+    A glob such as *norm* selects JAX's functions only if it matches nothing else.
+    """
     if word in usual:
         return {word: usual[word]}
     if word == "jax":
@@ -158,7 +161,7 @@ def _load(path: Path) -> ModuleType:
     assert spec is not None
     assert spec.loader is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    # As for `python FILE.py` and `python -m`, its neighbours and its project can be imported.
+    # As with `python FILE.py` and `python -m`, the file can import its siblings and its project.
     sys.path[:0] = [
         folder for folder in (str(path.parent), str(Path.cwd())) if folder not in sys.path
     ]

@@ -1,4 +1,4 @@
-"""A graph as Python. Every name in it is one of ours, and every other value is a literal."""
+"""Writes a graph as Python source. All names are generated, and all other values are literals."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -46,7 +46,10 @@ def _function(graph: Graph, subjects: Mapping[str, Subject], inferring: bool) ->
 
 
 def _traced(node: Node, subject: Subject) -> Any:
-    """What the operator returns, which says how to unpack it. None if it raises."""
+    """Trace the node and return its result, whose structure says how to unpack it.
+
+    Return None if the operator raises.
+    """
     returned: list[Any] = [None]
 
     def trace(*arrays: Any) -> None:

@@ -1,4 +1,4 @@
-"""What a graph needs of one operator, by way of that operator's own target."""
+"""Adapts an operator's target for use as a node of a graph."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from fuzzops.strategies.domain import EVERYTHING, span_of
 
 
 def stand_ins(tensors: Sequence[Any]) -> list[Array]:
-    """Arrays of these types, for a purpose that values do not matter to."""
+    """Return arrays of ones with these shapes and dtypes, for uses where values do not matter."""
     return [np.ones(each.shape, each.dtype) for each in tensors]
 
 
@@ -49,7 +49,7 @@ class NodeOperator:
                 inside[at] = np.where(strays[-1], span.low, arrays[at]).astype(arrays[at].dtype)
             if only_floats:
                 return usual, inside, strays
-            # A reference may count the tensors that are no floats among its case's constants.
+            # Bind again, since a reference may treat non-float tensors as constants.
             typed = (np.asarray(array, each.dtype) for array, each in zip(inside, types))
             return self.target.reference.bind(call.with_arrays(typed)), inside, strays
 
@@ -80,7 +80,7 @@ class NodeOperator:
         except (TypeError, ValueError):
             return False
         except Exception:
-            return True  # That is a fault, for the checks to report.
+            return True  # Any other exception is a fault, for the checks to report.
         return self.target.subject.traceable(call) and all(
             0 < each.size <= most_elements for each in inferred
         )

@@ -15,7 +15,7 @@ from fuzzops.suites.graphs.nodes import NodeOperator, stand_ins
 
 
 class Stages:
-    """One graph as a `Flow`."""
+    """One graph as a `Flow`, with a stage for each node's reference."""
 
     def __init__(self, graph: Graph, operators: Mapping[str, NodeOperator]) -> None:
         self._flow = flow = Flow(graph.inputs.values())
@@ -40,7 +40,10 @@ class Stages:
 
 
 class GraphReference(Reference):
-    """A gradient through a node is judged only if the node's reference has a written `vjp`."""
+    """The reference of a graph, composed of its nodes' references.
+
+    A gradient through a node is judged only if the node's reference has a written `vjp`.
+    """
 
     def __init__(self, operators: Mapping[str, NodeOperator]) -> None:
         self.operators = operators

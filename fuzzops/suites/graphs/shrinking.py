@@ -1,4 +1,4 @@
-"""Smaller and plainer graphs, for the shrinker to try."""
+"""Smaller and simpler graphs, for the shrinker to try."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -14,7 +14,10 @@ from fuzzops.suites.graphs.nodes import NodeOperator, stand_ins
 
 
 def with_fewer_nodes(graph: Graph, values: Mapping[str, Array]) -> Iterator[Graph]:
-    """The boldest cut first. `values` has what the reference gives for each computed value."""
+    """Yield graphs with fewer nodes or results, the largest cuts first.
+
+    `values` holds the reference's result for each computed value.
+    """
     positions = range(len(graph.nodes))
     if len(graph.results) > 1:
         alone = (replace(graph, results=(name,)).pruned() for name in graph.results)
@@ -32,7 +35,10 @@ def with_fewer_nodes(graph: Graph, values: Mapping[str, Array]) -> Iterator[Grap
 
 
 def _part(graph: Graph, kept: Collection[int], values: Mapping[str, Array]) -> Graph:
-    """What the other nodes gave becomes an input, and what only they took becomes a result."""
+    """Return the subgraph of the `kept` nodes.
+
+    Outputs of dropped nodes become inputs, and values that only dropped nodes used become results.
+    """
     part = replace(graph, nodes=tuple(graph.nodes[at] for at in sorted(kept)))
     given = {name: values[name] for name in graph.computed if name not in part.computed}
     ends = graph.used - part.used
@@ -41,7 +47,10 @@ def _part(graph: Graph, kept: Collection[int], values: Mapping[str, Array]) -> G
 
 
 def _bypassing(graph: Graph, skipped: Node) -> Graph:
-    """Its first operand stands in for its outputs. The nodes after it may need refitting."""
+    """Remove a node, and use its first operand in place of its outputs.
+
+    The nodes after it may need refitting.
+    """
 
     def rewired(names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(skipped.operands[0] if each in skipped.outputs else each for each in names)
@@ -51,7 +60,7 @@ def _bypassing(graph: Graph, skipped: Node) -> Graph:
 
 
 def plainer(graph: Graph, operators: Mapping[str, NodeOperator]) -> Iterator[Graph]:
-    """With one constant, attribute or axis made plainer."""
+    """Yield the graph with one constant, attribute or axis simplified."""
     if len(graph.constants) > 1:
         yield replace(graph, inputs=graph.inputs | graph.constants, constants={})
     for name, array in graph.constants.items():
@@ -67,7 +76,7 @@ def plainer(graph: Graph, operators: Mapping[str, NodeOperator]) -> Iterator[Gra
             if len(call.arrays) == len(node.operands) and operator.accepts(call):
                 simpler = replace(node, call=call)
                 yield replace(graph, nodes=(*graph.nodes[:at], simpler, *graph.nodes[at + 1 :]))
-    # Axes of one size shrink together, which is not always needed.
+    # The shrinker shrinks axes of equal size together, so also try each of them alone.
     for name, array in graph.inputs.items():
         for axis, size in enumerate(array.shape):
             if size > 1 and array.shape.count(size) > 1:
@@ -75,7 +84,7 @@ def plainer(graph: Graph, operators: Mapping[str, NodeOperator]) -> Iterator[Gra
 
 
 def refitted(graph: Graph, operators: Mapping[str, NodeOperator]) -> Graph | None:
-    """Each call refitted to the operands that it now gets, or None if one cannot be."""
+    """Refit each node's call to the operands that it now gets, or return None if one cannot be."""
     given = graph.inputs | graph.constants
     settled: dict[str, Tensor] = {}
     nodes = []
@@ -96,7 +105,10 @@ def refitted(graph: Graph, operators: Mapping[str, NodeOperator]) -> Graph | Non
 
 
 def _calls(node: Node, now: list[Tensor], settled: Collection[str]) -> Iterator[Case]:
-    """An operand follows the others unless it was changed itself, or an earlier node took it."""
+    """Yield versions of the node's call that fit the operand types `now`.
+
+    An operand is adapted to the others unless it changed itself, or an earlier node fixed its type.
+    """
     before = node.call.arrays
     changed = [at for at in range(len(now)) if now[at] != before[at]]
     if not changed:

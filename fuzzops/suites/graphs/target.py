@@ -1,4 +1,4 @@
-"""Graphs over any set of targets, as the parts of one more target."""
+"""Builds a target of random graphs whose nodes are calls of other targets."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -69,11 +69,16 @@ class GraphSubject(Subject):
 
 
 class GraphSpace(CaseSpace):
+    """The legal graphs over a set of nodes, and the ways to shrink one."""
+
     def __init__(self, name: str, strategy: GraphStrategy, reference: GraphReference) -> None:
         self.name, self.strategy, self._reference = name, strategy, reference
 
     def layout(self, case: Case) -> Layout:
-        """Axes of one size share the name of the first, since most have to shrink together."""
+        """Name the inputs and their axes.
+
+        Axes of equal size share the name of the first, since most have to shrink together.
+        """
         names: dict[int, str | None] = {1: None}
         axes = [
             tuple(
@@ -115,9 +120,9 @@ def graphs_of(
 ) -> Target:
     """Make the target of random graphs over these nodes.
 
-    `core` names the commonest nodes; repeat a name to give it more weight. All nodes, the core,
-    and each `narrower` part of it make equally many graphs, so that the pairs of a few nodes are
-    soon covered.
+    `core` names the commonest nodes; repeat a name to give it more weight. Equally many graphs
+    are drawn from all nodes, from the core, and from each `narrower` subset of the core, so that
+    all pairs within a small set are soon covered.
     """
     reference = GraphReference({each.name: NodeOperator(each) for each in nodes})
     strategy = GraphStrategy(name, reference.operators, core, dtypes, most_elements, narrower)

@@ -16,8 +16,8 @@ from fuzzops.core.dtypes import (
 from fuzzops.engine.budget import Budget, CheckSet
 
 _16_BIT = (BFLOAT16, FLOAT16)
-# Most faults belong to one kind of dtype. JAX derives reverse mode from forward mode, so `jvp`
-# seldom adds to `grad`.
+# The cycle varies the dtype, since most faults belong to one kind of dtype. `jvp` comes only once:
+# JAX derives reverse mode from forward mode, so it seldom finds what `grad` does not.
 _CYCLE = [
     CheckSet(("grad",), dtypes=(FLOAT32,)),
     CheckSet(("jit",), dtypes=SIGNED, op_by_op=False),

@@ -20,7 +20,7 @@ _TAKEN = ("jax", "jnp", "np", "inf", "nan", "sys", "program", "unpack")
 
 
 def tensor_names(function: Function, case: Case) -> list[str]:
-    """Those of the function's own parameters, if they can stand in a script."""
+    """Name the tensors after the function's parameters, or x0, x1, ... if a script cannot."""
     parameters = Parameters(function.adapter or look_up(function.name) or print)
     keywords = len(by_keyword(case.args, {})[0])
     names = [
@@ -42,7 +42,7 @@ def written_call(function: Function, case: Case, operands: Sequence[str]) -> str
 
 
 def preamble(functions: Iterable[Function]) -> str:
-    """The imports and the adapters that calls of these functions need."""
+    """Return the source of the imports and adapters that calls of these functions need."""
     imports = {"import jax"}
     definitions: list[str] = []
     for function in functions:

@@ -1,4 +1,4 @@
-"""Where JAX means to differ from NumPy. None of these is a finding."""
+"""JAX's intentional differences from NumPy. None of these is a finding."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,12 +11,14 @@ from fuzzops.core.dtypes import is_inexact
 
 @dataclass(frozen=True)
 class Difference:
+    """One intentional difference from NumPy, and the reason for it."""
+
     what: str
     reason: str
     unspecified: Callable[..., Any] | None = None
-    """From the reference's arguments, the elements that are not judged.
+    """A function from the reference's arguments to a mask of the elements that are not judged.
 
-    None: the references or the allowance follow JAX.
+    It is None if the references or the allowance already follow JAX.
     """
 
 
@@ -45,7 +47,7 @@ TF32 = Difference(
     'That is faster. There, every function runs under `default_matmul_precision("highest")`.',
 )
 GENERAL = (FLUSHING, PROMOTION, REWRITING, COMPLEX_INFINITIES, TF32)
-"""These hold for every function. A function names the others in its `differs`."""
+"""The differences that hold for every function. A function lists any others in its `differs`."""
 
 ZERO_DIVISOR = Difference(
     "Integer division by zero is undefined.",

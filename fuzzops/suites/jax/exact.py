@@ -12,16 +12,19 @@ import numpy as np
 from fuzzops.core.dtypes import Array
 
 _BITS = 160
-# Counted in calls and not in seconds, so that a run repeats.
+# The budgets count function calls and not seconds, so that a run is reproducible.
 _CALLS_PER_VALUE, _CALLS_PER_DISPUTE = 150_000, 3_000_000
 
 
 class _TooSlow(BaseException):
-    """No `except` clause of mpmath takes it."""
+    """Aborts a slow evaluation. It is a BaseException, so that mpmath does not catch it."""
 
 
 class Exact:
-    """One dispute's worth of evaluations. An element that would take too long is masked."""
+    """Evaluates a formula for one disagreement between SciPy and JAX, within a budget of calls.
+
+    An element that would take too long is masked.
+    """
 
     def __init__(self, formula: Callable[..., Any]) -> None:
         self._formula = formula
@@ -31,7 +34,7 @@ class Exact:
     def __call__(
         self, usual: Sequence[Array], args: Sequence[Any], attrs: dict[str, Any], heard: Array
     ) -> list[Array]:
-        """The `usual` outputs, exact where they are `heard` and masked elsewhere."""
+        """Return the `usual` outputs, recomputed exactly where `heard` is set, else masked."""
         values = [np.array(np.ma.getdata(each)) for each in usual]
         masks = [np.array(np.ma.getmaskarray(each) | ~heard) for each in usual]
         for index in map(tuple, np.argwhere(heard)):
@@ -44,7 +47,10 @@ class Exact:
         return [np.ma.MaskedArray(value, mask) for value, mask in zip(values, masks)]
 
     def _value(self, point: list[Any], attrs: dict[str, Any]) -> Sequence[Any] | None:
-        """None where a convention decides: at a pole, an infinity or a NaN."""
+        """Evaluate the formula at one point. Each output is None if the evaluation fails.
+
+        Return None where a convention decides the result: at a pole, an infinity or a NaN.
+        """
         if not np.isfinite([each for each in point if isinstance(each, float | complex)]).all():
             return None
         try:
@@ -89,7 +95,10 @@ def _number(value: Any) -> Any:
 
 
 def _preferred(exact: complex | None, usual: Any) -> Any:
-    """mpmath has no signed zero, and it goes on into the complex plane where a real result ends."""
+    """Return mpmath's value, or the usual one where that is more apt.
+
+    mpmath has no signed zero, and returns a complex number outside a real function's domain.
+    """
     if exact is None or np.isnan(exact) or exact == usual:
         return usual
     if np.iscomplexobj(usual):

@@ -51,47 +51,51 @@ class Seen:
     """The smallest failing call."""
 
     where: Callable[..., Any]
-    """From the call's arguments, with floats in float64: the elements that may be wrong, or a bool.
+    """A function of the call that marks the fault's region: the elements that may be wrong.
 
-    It also gets those keywords that it names: attributes, `dtype` (the leading one), `target`,
-    and the arrays `got` and `expected`.
+    It returns a mask or a bool. It gets the call's arguments, with floats in float64, and any of
+    these keywords that it names: the attributes, `dtype` (the leading one), `target`, and the
+    arrays `got` and `expected`.
     """
 
     _: KW_ONLY
     extent: Extent = SLIGHT
-    """The errors that it makes anywhere in the region. The next four fields add to these."""
+    """The errors that the fault may cause anywhere in the region. The next four fields add more."""
 
     error: Callable[..., Any] | None = None
-    """Like `where`: a bound on each element's relative error, if that depends on the values.
+    """A function like `where` that bounds each element's relative error, if the values decide it.
 
-    Where it is `GROSS` or more, or True, no digit is left and any error is excused.
+    Where the bound is `GROSS` or more, or True, no digit is left and any error is excused.
     """
 
     gives: Callable[..., Any] | None = None
-    """Like `where`: the wrong value, a list of those, or the Call whose result comes instead."""
+    """A function like `where` that gives the wrong result.
+
+    It returns the value, a list of values, or the Call whose result JAX returns instead.
+    """
 
     misplaces: bool = False
-    """It reads or writes at a wrong index, and so gives another element or a fill value."""
+    """Whether the fault uses a wrong index, and so gives another element or a fill value."""
 
     echo: Extent = NOTHING
-    """Further errors in the numbers that it is not stated for, such as an output's gradient."""
+    """Further errors allowed in results of other checks, such as a wrong output's gradient."""
 
     dtypes: Sequence[DType] = EVERY
     saying: str = ""
-    """For a crash or a wrong type: words of the failure's message."""
+    """Text that the failure's message must contain, for a crash or a wrong type."""
 
     during: str = "output"
-    """For a crash or a hang: the check in which the pinned case shows it."""
+    """The check during which the pinned case crashes or hangs."""
 
     unsafe: Callable[..., Any] | None = None
-    """Like `where`: the calls that also write outside an array, and so are never run."""
+    """A function like `where` that marks calls that write out of bounds, and so are never run."""
 
     jax: str = ""
     fatal: bool = False
     devices: Sequence[str] = ("cpu", "gpu", "tpu")
 
     def region(self, case: Case, results: Sequence[Array] = ()) -> Array:
-        """`results` are what was got and what was expected."""
+        """Mark the elements that may be wrong. `results` are the actual and expected arrays."""
         try:
             return self.stated_region(case, results)
         except _UNFORESEEN:
@@ -110,7 +114,7 @@ class Seen:
         return next(iter([*promoted, *filter(is_inexact, dtypes), *dtypes]), None)
 
     def _asked(self, rule: Callable[..., Any], case: Case, results: Sequence[Array] = ()) -> Any:
-        """What `where`, or a function like it, says of the case."""
+        """Call `where`, or a function like it, with the case's arguments."""
         args, keywords = by_keyword(trees.with_tensors(case.args, widened(case.arrays)), case.attrs)
         keywords = {"dtype": self._leading(case), "target": case.target} | keywords
         keywords |= dict(zip(("got", "expected"), widened(results)))
@@ -123,9 +127,9 @@ class Seen:
         return not _OF_EVIDENCE.isdisjoint(_parameters(self.where))
 
     def makes(self, case: Case, evidence: Evidence, region: Array, echoed: bool) -> Array:
-        """For each element, whether its error is of this fault's kinds and sizes.
+        """Mark the elements whose error is of a kind and size that this fault causes.
 
-        `echoed`: the evidence is of other numbers than the fault is stated for.
+        `echoed` says that the evidence is about other results than the fault is stated for.
         """
         function = _DECLARED.get(case.target)
         elementwise = function is not None and function.elementwise
@@ -136,7 +140,7 @@ class Seen:
         replaces = self.gives is not None or self.misplaces
         loses_terms = not extent.kinds.isdisjoint({Kind.ZERO, Kind.NONZERO})
         if (replaces and (echoed or summed)) or (loses_terms and (summed or mixed)):
-            extent |= FINITE  # Another value has another slope, and a sum shows no single term.
+            extent |= FINITE  # A wrong value changes the derivative, and a sum hides its terms.
         made = extent.holds(evidence, elementwise)
         # A call that a rule did not foresee is not known to fail.
         with suppress(*_UNFORESEEN), np.errstate(all="ignore"):
@@ -154,14 +158,14 @@ class Seen:
 
 
 def _is_summed(case: Case, evidence: Evidence, elementwise: bool) -> bool:
-    """Each number of the evidence adds the derivatives of several elements."""
+    """Whether each number in the evidence is a sum of the derivatives of several elements."""
     if evidence.view.endswith(("grad2", "-sum")):
         return True
     return elementwise and evidence.got.size < np.broadcast(0, *case.arrays).size
 
 
 def _is_within(bound: Array, evidence: Evidence, elementwise: bool, summed: bool) -> Array:
-    """Where the relative error is below its bound, or that bound leaves no digit."""
+    """Mark where the relative error is below its bound, or the bound leaves no correct digit."""
     within = ~(bound < GROSS) | (relative_errors(evidence, elementwise) < bound)
     if summed:  # The terms may cancel, and only the allowance still shows their size.
         within |= evidence.excess * float(finfo(evidence.got.dtype).eps) < bound
@@ -174,7 +178,7 @@ def _parameters(function: Callable[..., Any]) -> list[str]:
 
 
 class Fault:
-    """One cause. Its reason is a sentence that says what is wrong, and why if that is known."""
+    """One root cause in JAX. `reason` is a sentence that says what is wrong, and why if known."""
 
     def __init__(self, reason: str, *seen: Seen) -> None:
         self.reason, self.seen = reason, seen
@@ -243,7 +247,7 @@ def _is_derivative(name: str) -> bool:
 
 
 def _aligned(stated: Array, evidence: Evidence) -> Array:
-    """A region or a bound in the shape of the evidence.
+    """Bring a region or an error bound to the shape of the evidence.
 
     A gradient sums over the axes that broadcast, and so gets the largest value along them.
     """

@@ -13,83 +13,88 @@ from fuzzops.suites.jax.differences import Difference
 
 _COUNTERPARTS = {"jax.numpy": "numpy", "jax.scipy": "scipy"}
 ALL = range(64)
-"""For `nondiff`."""
+"""Every argument position, for `nondiff`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Function:
+    """The declaration of one JAX function: how to call it, its reference, and how to judge it."""
+
     name: str
-    """The public path, by which it is looked up at each use."""
+    """The function's public path, by which it is looked up at each use."""
 
     call: Builder = unary
     dtypes: Sequence[DType] = FLOAT
-    """Of the leading tensor."""
+    """The dtypes that the leading tensor may have."""
 
     reference: Callable[..., Any] | None = None
-    """It takes the call with floats in float64, and masks what is unspecified (`numpy.ma`).
+    """The reference. It gets floats in float64, and masks what is unspecified (`numpy.ma`).
 
-    By default, the function of the same name in NumPy or SciPy.
+    The default is the function of the same name in NumPy or SciPy.
     """
 
     _: KW_ONLY
     mpmath: Callable[..., Any] | None = None
-    """If `elementwise`: the formula for one element, which settles a dispute."""
+    """An `elementwise` function's formula in mpmath, used where JAX and the reference disagree."""
 
     ranks: range = range(9)
     empty: bool = True
-    """The leading tensor may have no elements."""
+    """Whether the leading tensor may have no elements."""
 
     most_elements: int | None = None
-    """About how large the leading tensor may be, if a large one would pass for a hang."""
+    """A rough limit on the leading tensor's size, if a large one would be mistaken for a hang."""
 
     domain: Domains = EVERYTHING
     shaping: Shaping | None = None
-    """Shrinking and differences can undo it, so the reference has to mask what lacks it."""
+    """Gives the drawn values a structure that the function needs.
+
+    Shrinking and finite differences can undo it, so the reference has to mask inputs that lack it.
+    """
 
     adapter: Callable[..., Any] | None = None
-    """What runs in the function's place, if a stored call cannot spell it or judge it as it is.
+    """A wrapper to run instead, if the function's call cannot be stored or judged as it is.
 
-    Scripts hold its source. It may use `jax`, `jnp`, `np`, other such functions, and plain values
-    of an enclosing function.
+    Its source is copied into scripts. It may use `jax`, `jnp`, `np`, other such functions, and
+    plain values of an enclosing function.
     """
 
     needs: str = ""
-    """The path without which it is absent, if that is not its name."""
+    """The path that the installed JAX must have for this function to run, if that is not `name`."""
 
     differs: Sequence[Difference] = ()
     nondiff: Sequence[int] = ()
     """The positions of the float tensors that JAX does not differentiate."""
 
     rough: Callable[..., Any] | None = None
-    """From the reference's arguments: where it has no derivative, or none that differences find.
+    """A function that marks where the derivative is undefined, or finite differences miss it.
 
-    It gets `limits`, as below, if it names that keyword.
+    It gets the reference's arguments, and `limits` (see `limited`) if it names that keyword.
     """
 
     ordinary: float = 1000
-    """Unless `elementwise`: the largest input at which derivatives are judged."""
+    """The largest input magnitude at which derivatives are judged. Ignored if `elementwise`."""
 
     limited: bool = False
-    """The reference also gets the keyword `limits`, the `finfo` of the working precision."""
+    """Whether the reference also gets the keyword `limits`, the working precision's `finfo`."""
 
     widens: bool = False
-    """Its results need not have the precision of its operands."""
+    """Whether the results may have another precision than the operands."""
 
     own_dtypes: bool = False
-    """The reference takes floats in their own dtypes, since the result depends on the format."""
+    """Whether the reference gets floats in their own dtypes, since its result depends on those."""
 
     slack: Callable[..., Any] | None = None
-    """From the call's attributes, the `slack` of its BoundReference."""
+    """A function from the call's attributes to the `slack` of its BoundReference."""
 
     in_graphs: bool = False
     share: int = 1
-    """How many functions' worth of a timed run it gets, for a large space of parameters."""
+    """Its relative share of a timed run: more than 1 for a large space of parameters."""
 
-    # These go to the BoundReference.
+    # These are passed to the BoundReference, which documents them.
     exact: bool = False
     elementwise: bool = False
     normwise: bool | Callable[..., bool] = False
-    """Or a function of the call's arguments, of which only shapes and attributes are there."""
+    """A bool, or a function that decides from the call's shapes and attributes (not its values)."""
 
     logarithmic: bool = False
     sequential: bool = False
@@ -111,9 +116,9 @@ class Function:
 
 
 def family(module: str, **shared: Any) -> Callable[..., list[Function]]:
-    """Declares functions of one module: `ufunc("sin cos", unary, FLOAT)`.
+    """Return a helper that declares functions of one module: `ufunc("sin cos", unary, FLOAT)`.
 
-    Each declaration takes the fields of a Function, with several names if they are alike.
+    The helper takes the fields of a Function, with several names if the functions are alike.
     """
     positional = ("call", "dtypes", "reference")
 

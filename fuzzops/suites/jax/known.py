@@ -8,7 +8,7 @@ TRIAGED = ("0.10.2", "0.12.1", "0.12.2")
 
 
 def _gathered() -> list[Fault]:
-    """A cause may show in several families, under one reason."""
+    """Collect the faults of all families, and merge those that have the same reason."""
     seen: dict[str, list[Seen]] = {}
     for module in modules_named("faults"):
         for fault in module.FAULTS:

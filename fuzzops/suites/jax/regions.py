@@ -1,4 +1,4 @@
-"""Words in which the faults of elementwise functions are stated."""
+"""Helpers for stating where the faults of elementwise functions occur."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from fuzzops.core.dtypes import FLOAT32, DType, finfo, is_inexact, part_dtype
 
 
 def jnp(names: str, lax: str = "") -> str:
-    """The paths of functions of jax.numpy, and of their twins in jax.lax."""
+    """Return the space-separated paths of these functions of jax.numpy and of jax.lax."""
     paths = [f"jax.numpy.{name}" for name in names.split()]
     return " ".join([*paths, *(f"jax.lax.{name}" for name in lax.split())])
 
@@ -34,7 +34,7 @@ def eps(dtype: DType) -> float:
 
 
 def rounding(size: Any, dtype: DType) -> Any:
-    """A bound on the absolute error of a short sum of rounded terms that have this size in all.
+    """Bound the absolute error of a short sum of rounded terms whose magnitudes total `size`.
 
     That is also the relative error of the sum's exponential.
     """
@@ -42,7 +42,7 @@ def rounding(size: Any, dtype: DType) -> Any:
 
 
 def log_size(x: Any) -> Any:
-    """log |x|, also where |x| overflows."""
+    """Return log |x|, even where |x| overflows."""
     return np.real(np.log(np.asarray(x, complex)))
 
 

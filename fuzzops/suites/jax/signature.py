@@ -1,4 +1,4 @@
-"""What one signature of a function must compute."""
+"""The expected values and dtypes for one signature of a JAX function."""
 
 import inspect
 import math
@@ -66,13 +66,17 @@ class Signature(Traced):
 
     @property
     def _states_accumulator(self) -> bool:
-        """A reduction that is given a `dtype` of 16 bits no longer sums in float32."""
+        """Whether this is a reduction with a 16-bit `dtype`, which then does not sum in float32."""
         stated = self._case.attrs.get("dtype")
         return stated is not None and not self._function.elementwise and stated in _HALVES
 
     @property
     def _summed(self) -> int:
-        """A normalisation or a scan over several axes has a result as large as its operand."""
+        """The number of elements along the axes that `axis` names, if it is a tuple or None.
+
+        The shapes do not show it for a normalisation or a scan, whose result is as large as its
+        operand.
+        """
         axes, shapes = self._case.attrs.get("axis", ()), [x.shape for x in self._case.arrays]
         if not shapes or not (axes is None or isinstance(axes, tuple)):
             return 0
@@ -166,7 +170,11 @@ class Signature(Traced):
 
     @cached_property
     def due_dtypes(self) -> list[DType] | None:
-        """JAX's own, unless they are of another kind or precision than the reference implies."""
+        """The output dtypes to expect, or None if JAX and the reference differ in output count.
+
+        They are JAX's own, unless those are of another kind or precision than the reference
+        implies.
+        """
         arrays = [
             x if isinstance(x, np.ndarray) else np.ones(x.shape, x.dtype) for x in self._case.arrays
         ]
@@ -197,7 +205,7 @@ class Signature(Traced):
 
 
 def _conform(value: Array, dtype: DType) -> Array:
-    """With the differences that hold for every function."""
+    """Adjust a reference's output for the differences from NumPy that hold for every function."""
     if value.dtype.kind in "iu" and dtype.kind in "iu":
         return value.astype(dtype, copy=False)
     if is_complex(value.dtype) and is_complex(dtype):

@@ -54,6 +54,8 @@ def signature_of(function: Function, case: Case) -> Signature:
 
 
 class FunctionSubject(Subject):
+    """Calls one JAX function, or its adapter."""
+
     def __init__(self, function: Function) -> None:
         self.name, self.declared = function.name, function
 
@@ -99,6 +101,8 @@ class FunctionSubject(Subject):
 
 
 class FunctionReference(Reference):
+    """The NumPy or SciPy reference of one JAX function."""
+
     def __init__(self, function: Function) -> None:
         self.declared = function
 
@@ -110,6 +114,8 @@ class FunctionReference(Reference):
 
 
 class FunctionSpace(CaseSpace):
+    """The legal calls of one JAX function."""
+
     def __init__(self, function: Function) -> None:
         self.name, self.strategy, self.declared = function.name, function.strategy(), function
 
@@ -123,7 +129,10 @@ class FunctionSpace(CaseSpace):
         return replace(case, constants=(len(case.arrays) - 1,)) if baked else case
 
     def admit(self, case: Case) -> Case | None:
-        """A call that JAX refuses is admitted too, since that may be the very failure."""
+        """Return the case if its rank is legal and the reference accepts it, or else None.
+
+        A call that JAX refuses is admitted too, since that may be the very failure.
+        """
         ranks = [each.ndim for each in case.arrays]
         if ranks and max(ranks) < self.declared.ranks[0]:
             return None

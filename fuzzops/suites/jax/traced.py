@@ -18,7 +18,7 @@ from fuzzops.suites.jax.function import Function
 
 
 def look_up(path: str) -> Any:
-    """None if the installed JAX lacks it."""
+    """Return the object at this dotted path, or None if the installed JAX lacks it."""
     owner, _, name = path.rpartition(".")
     with warnings.catch_warnings(action="ignore"):  # It may be deprecated.
         return getattr(_owner(owner), name, None)
@@ -33,7 +33,7 @@ def _owner(path: str) -> Any:
 
 
 def by_keyword(args: tuple[Any, ...], attrs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """A dict at the end of the arguments joins the attributes."""
+    """Split a call into positional and keyword arguments. A trailing dict joins the keywords."""
     return (args[:-1], args[-1] | attrs) if args and type(args[-1]) is dict else (args, attrs)
 
 
@@ -42,6 +42,8 @@ def stated_dtypes(case: Case) -> list[DType]:
 
 
 class Traced:
+    """Calls and traces a JAX function with the shapes, dtypes and attributes of one case."""
+
     def __init__(self, function: Function, case: Case) -> None:
         self._function = function
         self._args, self._attrs = trees.without_values(case.args), case.attrs
@@ -57,7 +59,10 @@ class Traced:
             return implementation(*positional, **keywords)
 
     def of_tensors(self) -> Callable[..., Any]:
-        """A new function each time, so that JAX's caches let go of it with its program."""
+        """Return the call as a function of its tensors alone.
+
+        It is a new function each time, so that JAX's caches release it with its compiled program.
+        """
         return lambda *arrays: self.call(*trees.with_tensors(self._args, arrays))
 
     def shapes(self) -> Any:
@@ -70,7 +75,7 @@ class Traced:
 
     @cached_property
     def results(self) -> list[Tensor] | None:
-        """None if JAX refuses the call, which the checks will report."""
+        """The results' types, or None if JAX refuses the call, which the checks will report."""
         try:
             return self.infer()
         except Exception:

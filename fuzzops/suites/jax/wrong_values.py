@@ -21,7 +21,7 @@ _ROUNDINGS = 64
 
 
 def reference_of(function: Function, case: Case, instead: Call) -> list[Array]:
-    """The reference's outputs for another call, which keeps the keywords that it does not set."""
+    """Return the reference's outputs for `instead`, which inherits the keywords it does not set."""
     _, keywords = by_keyword(trees.with_tensors(case.args, widened(case.arrays)), case.attrs)
     args = tuple(np.asarray(x) if isinstance(x, np.generic) else x for x in instead.args)
     other = replace(case, args=args, attrs=keywords | instead.attrs)
@@ -32,9 +32,9 @@ def reference_of(function: Function, case: Case, instead: Call) -> list[Array]:
 
 
 def is_about(outputs: Any, evidence: Evidence, elementwise: bool) -> Array:
-    """Where the result is the stated one, up to rounding. A masked element may be anything.
+    """Mark where the actual result equals `outputs`, up to rounding.
 
-    A lone real array stands for every output.
+    A masked element matches anything. A single real array stands for every output.
     """
     split = parts.split(map(np.asanyarray, outputs if isinstance(outputs, list) else [outputs]))
     stated = split[evidence.position if len(split) > 1 else 0]
@@ -50,7 +50,7 @@ def is_about(outputs: Any, evidence: Evidence, elementwise: bool) -> Array:
 
 
 def is_misplaced(case: Case, evidence: Evidence) -> Array:
-    """Where the result is a number of the call, another element's value, or a default fill."""
+    """Mark where the result is a number from the call, another element's value, or a fill value."""
     got = evidence.got
     leaves = (x for _, x in trees.walk((case.args, case.attrs, case.cotangents)))
     numbers = [np.asarray(x) for x in leaves if isinstance(x, np.ndarray | int | float | complex)]

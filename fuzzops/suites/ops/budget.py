@@ -8,7 +8,10 @@ _COSTLY = [CheckSet(("grad", x) if x in ("jvp", "grad2") else (x,)) for x in COS
 
 
 def _half_block(turn: int) -> list[CheckSet]:
-    """Reach every check in the first four signatures, in an order that `turn` rotates."""
+    """Return half a block's schedule, led by the costly checks in an order that `turn` rotates.
+
+    Every check is thus reached in the first four signatures.
+    """
     return [*_COSTLY[turn:], *_COSTLY[:turn], *[_GRAD] * (BLOCK // 2 - len(COSTLY))]
 
 

@@ -1,4 +1,4 @@
-"""The target `graphs`: every built-in primitive as a node."""
+"""The target `graphs`: random graphs whose nodes are the built-in primitives."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from fuzzops.suites.ops.budget import BUDGET
 from fuzzops.suites.ops.target import primitive_target
 
 _SIGNATURES = 10  # in a default run
-# What most real programs are made of. An operator needs no entry here to take part.
+# The commonest operators in real programs, which are drawn more often. All others take part too.
 _CORE = (
     *("Add", "Sub", "Mul", "Maximum", "MatMul", "MatMul", "ReduceSum", "Softmax"),
     *("ReLU", "Sigmoid", "Tanh", "Reshape", "Transpose", "Cast"),

@@ -14,6 +14,8 @@ from fuzzops.reference import OperatorReference
 
 
 class PrimitiveReference(Reference):
+    """Adapts an `OperatorReference` to the `Reference` interface."""
+
     def __init__(self, reference: OperatorReference) -> None:
         self._reference = reference
         self.left_open = reference.optional_gradients
@@ -23,7 +25,7 @@ class PrimitiveReference(Reference):
         return [(-1,), *shapes[1:]] if self._reference.unknown_length else shapes
 
     def needs_x64(self, case: Case) -> bool:
-        """Whether the contract makes a 64-bit dtype of an operand or an output."""
+        """Whether the operator's contract gives a converted operand or an output a 64-bit dtype."""
         converted = [each.dtype for each in trees.tensors(self._converted(case))]
         return any(dtype.itemsize == 8 for dtype in (*converted, *self._dtypes(case)))
 
@@ -57,7 +59,7 @@ class PrimitiveReference(Reference):
             args: tuple[Any, ...] = trees.with_tensors(case.args, arrays)
             if reference.convert is None:
                 return args
-            # Conversion only ever widens a float tensor, so it changes the other members alone.
+            # Conversion only ever widens a float tensor, so only other arguments are replaced.
             return tuple(
                 given
                 if trees.is_tensor(given) and is_float(given.dtype)

@@ -35,6 +35,8 @@ def primitive_target(name: str) -> Target:
 
 
 class PrimitiveSubject(Subject):
+    """Constructs and calls one primitive of `fuzzops.ops`."""
+
     validates = has_every_rule = True
 
     def __init__(self, name: str, contract: PrimitiveReference) -> None:
@@ -66,6 +68,8 @@ class PrimitiveSubject(Subject):
 
 
 class PrimitiveSpace(CaseSpace):
+    """The legal calls of one built-in primitive."""
+
     def __init__(self, subject: Subject, reference: PrimitiveReference) -> None:
         self.name, self.strategy = subject.name, strategy_of(subject.name)
         self._subject, self._reference = subject, reference
@@ -100,6 +104,6 @@ class PrimitiveSpace(CaseSpace):
 
 
 def _as_arrays(result: Any) -> Any:
-    """A result made of Python ints counts as one vector."""
+    """Convert a tuple of Python ints to one int64 vector, and leave other results as they are."""
     constant = isinstance(result, tuple) and all(isinstance(each, int) for each in result)
     return np.array(result, INT64) if constant else result

@@ -1,1 +1,1 @@
-"""The suite `programs`: networks, layers, and the operators with state or chance."""
+"""The suite `programs`: networks, layers, and the stateful and random operators."""

@@ -25,11 +25,11 @@ from fuzzops.suites.constants import simpler_attrs
 from fuzzops.suites.programs import spelling
 
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
-"""What reading a case raises if it is no program of its target."""
+"""The exceptions that reading a case raises if it is not a valid program of its target."""
 
 
 class ProgramSpace(CaseSpace):
-    """Programs, which can be written out as Python."""
+    """A space whose cases are programs that can be written out as Python."""
 
     @abstractmethod
     def write(self, case: Case) -> Listing: ...
@@ -38,7 +38,7 @@ class ProgramSpace(CaseSpace):
     def name_tensors(self, case: Case) -> Layout: ...
 
     def is_bare_call(self, case: Case) -> bool:
-        """An invalid call of one operator or layer has no steps."""
+        """Whether the case is an invalid call of one operator or layer, which has no steps."""
         return case.raises is not None and isinstance(self.strategy, OperatorStrategy)
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""Smaller and plainer versions of a blueprint. Not all of them are valid."""
+"""Smaller and simpler versions of a blueprint, for the shrinker. Not all of them are valid."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +12,10 @@ T = TypeVar("T")
 
 
 def shorter(items: Sequence[T]) -> Iterator[tuple[T, ...]]:
-    """Without one half, one quarter, and so on down to one item. The later ones go first."""
+    """Yield the items with one half removed, then one quarter, and so on down to one item.
+
+    Later items are removed first.
+    """
     width = len(items)
     while width > 1:
         width = -(-width // 2)
@@ -37,7 +40,7 @@ def fewer_operators(blueprint: Blueprint) -> Iterator[Blueprint]:
 
 
 def _bypassed(blueprint: Blueprint, name: str) -> Blueprint:
-    """What read the node's result reads its first operand that is no Parameter."""
+    """Remove a node. Its users read its first operand that is not a Parameter instead."""
     node = next(each for each in blueprint.nodes if each.name == name)
     parameters = {each.name for each in blueprint.nodes if each.kind == "Parameter"}
     stand_ins = sorted(node.reads, key=lambda each: each in parameters)
@@ -45,7 +48,7 @@ def _bypassed(blueprint: Blueprint, name: str) -> Blueprint:
     def renamed(operands: tuple[T, ...]) -> tuple[T, ...]:
         return tuple(stand_ins[0] if x == name and stand_ins else x for x in operands)  # type: ignore[misc]
 
-    # It stays as a member if another node calls it.
+    # The node stays as a member of the network if another node reuses it.
     nodes = (
         replace(each, inputs=() if each is node else renamed(each.inputs))
         for each in blueprint.nodes
@@ -55,7 +58,7 @@ def _bypassed(blueprint: Blueprint, name: str) -> Blueprint:
 
 
 def _pruned(blueprint: Blueprint) -> Blueprint:
-    """Without what nothing reads and what has no effect. The first input stays."""
+    """Remove the nodes that nothing reads and that have no effect. The first input stays."""
     needed = {*blueprint.outputs, *(x for step in blueprint.steps for x in step.operands[:2])}
     needed |= {each.name for each in blueprint.inputs[:1]}
     reused: set[str] = set()
@@ -77,7 +80,7 @@ def _with(items: tuple[T, ...], at: int, item: T) -> tuple[T, ...]:
 
 
 def plainer(blueprint: Blueprint) -> Iterator[Blueprint]:
-    """With one step or one node made plainer."""
+    """Yield the blueprint with one step or one node simplified."""
     for at, step in enumerate(blueprint.steps):
         changed = [replace(step, compiled=False), replace(step, get_all=False)]
         changed += [replace(step, tensors=())] * (step.kind == "grad") + [replace(step, attrs={})]

@@ -64,7 +64,7 @@ class Inner(nn.Cell):
         bound = partial(self.operator, *inputs[:-1])
         return bound(inputs[-1]), None"""
 
-# Each with the kinds and styles of the nodes that need it.
+# Maps each definition to the kinds and styles of the nodes that need it.
 _NEEDED_BY = {
     VIRTUAL_LOSS: {"VirtualLoss"},
     _PROBE: {"Probe"},

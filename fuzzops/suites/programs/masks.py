@@ -1,4 +1,4 @@
-"""The random operators. Their programs reduce what they draw to results that are certain."""
+"""Programs of the random operators. Each reduces its random draws to predictable results."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -98,6 +98,8 @@ class MaskSpace(_RandomSpace):
 
 
 class MaskReference(Reference):
+    """Expects no failed statistical test from a DropoutGenMask program, and allows any mask."""
+
     left_open = ("output 0",)  # The mask itself. The other outputs are tests of its statistics.
 
     def __init__(self, space: MaskSpace) -> None:
@@ -116,7 +118,7 @@ class MaskReference(Reference):
 
 
 class DropoutSpace(_RandomSpace):
-    """Programs of the layer. A case is (x, a record of the seed and the loss's slope, *steps)."""
+    """Programs of nn.Dropout. A case is (x, a record of the seed and the loss's slope, *steps)."""
 
     def name_tensors(self, case: Case) -> Layout:
         x, steps = case.arrays[0], enumerate(_steps(case.args), 1)
@@ -125,7 +127,7 @@ class DropoutSpace(_RandomSpace):
         return Layout(["x", "seed", *given], [axes, (), *[axes] * len(given)])
 
     def uses(self, case: Case) -> Iterator[tuple[int, Step, bool]]:
-        """Each step, with its number and whether the network is in training."""
+        """Yield each step's number, the step, and whether the network is in training mode."""
         training = False
         for number, step in enumerate(_steps(with_slots(case)), 1):
             training = step.mode if step.kind == "set_train" else training
@@ -182,6 +184,8 @@ class DropoutSpace(_RandomSpace):
 
 
 class DropoutReference(Reference):
+    """The expected results of an nn.Dropout program, which fills in the dropped elements."""
+
     def __init__(self, space: DropoutSpace) -> None:
         self._space = space
 

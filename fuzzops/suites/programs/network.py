@@ -24,6 +24,8 @@ from fuzzops.suites.programs.steps_code import StepsCode
 
 
 class NetworkSpace(ProgramSpace):
+    """The blueprints that one strategy draws, and the ways to shrink one."""
+
     strategy: FamilyStrategy | SingleStrategy
 
     def __init__(self, strategy: FamilyStrategy | SingleStrategy, whole: bool = False) -> None:
@@ -47,7 +49,7 @@ class NetworkSpace(ProgramSpace):
         return ["GradOperation"] if differentiates else [x.kind for x in blueprint.operators]
 
     def name_tensors(self, case: Case) -> Layout:
-        """Tensors that are shaped like the first share its dimensions, and so shrink with it."""
+        """Name the tensors. Those shaped like the first share its axis names and shrink with it."""
         named = list(self.blueprint(case).named_tensors())
         first = named[0][1].shape
         shared = tuple("nchw") if len(first) == 4 else tuple(f"d{at}" for at in range(len(first)))
@@ -56,7 +58,7 @@ class NetworkSpace(ProgramSpace):
         return Layout([name for name, _ in named], list(axes))
 
     def case_of(self, blueprint: Blueprint, source: Case) -> Case:
-        """With the source's values in the blueprint's slots, cut or repeated to fit."""
+        """Make a case of the blueprint, with the source's values truncated or repeated to fit."""
 
         def values(slot: Slot) -> Array:
             return np.resize(source.arrays[slot.position], slot.shape).astype(slot.dtype)
@@ -87,6 +89,8 @@ class NetworkSpace(ProgramSpace):
 
 
 class ShardedSubject(ProgramSubject):
+    """Runs a program with sharded operators, and refuses one that needs more devices than exist."""
+
     space: NetworkSpace
 
     def notices(self) -> Sequence[str]:

@@ -21,17 +21,19 @@ _STYLES = {
 
 
 class NetworkCode:
+    """Writes the source of the class `Net` for one blueprint."""
+
     def __init__(self, blueprint: Blueprint) -> None:
         self._blueprint = blueprint
         named = sorted((slot.position, name) for name, slot in blueprint.named_tensors())
         self.names = {position: identifier(name) for position, name in named}
-        """Of the case's tensors, by position."""
+        """The names of the case's tensors, by position."""
 
         self._parameters = [identifier(x.name) for x in blueprint.nodes if x.kind == "Parameter"]
         self.inputs = [identifier(each.name) for each in blueprint.inputs]
         owned = Blueprint(tuple(x for x in blueprint.nodes if x.kind != "input"), ())
         self.initial = [name for name, _ in owned.named_tensors()]
-        """The tensors that the constructor takes."""
+        """The names of the tensors that the constructor takes."""
 
     def definition(self) -> str:
         nodes, partials = self._blueprint.nodes, dict[str, str]()

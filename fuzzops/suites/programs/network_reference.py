@@ -16,13 +16,13 @@ from fuzzops.reference.network import evaluate, ones
 from fuzzops.reference.tape import Tape
 
 SIGNATURES_KEPT = 32
-_NUDGES = 61  # A prime, so that they do not fall in step with an axis.
+_NUDGES = 61  # The number of perturbations: a prime, so that they do not repeat along an axis.
 _ONES = BoundReference(lambda _: [np.ones(_NUDGES)], None, (), precision_of(FLOAT64), exact=True)
 
 
 @dataclass(frozen=True)
 class Outline:
-    """What a signature settles about its results."""
+    """The properties of a network's results that depend on its signature alone."""
 
     dtypes: list[DType]
     exact: bool
@@ -38,6 +38,8 @@ def outline_of(blueprint: Blueprint) -> Outline:
 
 
 class NetworkReference(Reference):
+    """Evaluates the blueprint of a case in NumPy."""
+
     def __init__(self, blueprint: Callable[[Case], Blueprint]) -> None:
         self._blueprint = blueprint
         self._outline = by_signature(lambda case: outline_of(blueprint(case)), SIGNATURES_KEPT)
@@ -47,10 +49,10 @@ class NetworkReference(Reference):
             return self._outline(case).dtypes
 
     def bind(self, case: Case) -> BoundReference:
-        """The program is one stage: bounds that pass through many would grow past all use.
+        """Bind the whole program as one stage, since error bounds over many would grow useless.
 
-        The stage gets a vector of ones besides the case's tensors. The checks move it as they
-        move any input, and the tape moves each rounded value along.
+        The stage gets a vector of ones besides the case's tensors. The checks perturb it like any
+        input, and the tape perturbs each rounded intermediate value to match.
         """
         blueprint = self._blueprint(case)
         with calling_reference(case):
@@ -59,7 +61,7 @@ class NetworkReference(Reference):
 
         def forward(arrays: Sequence[Array]) -> list[Array]:
             nudges = (arrays[-1] - 1) / precision.reach
-            # Larger moves serve other ends than to stand for rounding.
+            # Larger perturbations have other purposes, and do not model rounding.
             rounds = 0 < np.abs(nudges).max() < 2
             tape = Tape(arrays[-1].dtype, nudges if rounds else None)
             with calling_reference(case):
@@ -75,7 +77,10 @@ class NetworkReference(Reference):
 
 
 class UniqueReference(NetworkReference):
-    """Each call gives the distinct values, their indices, and the shape of the first."""
+    """The reference of programs that call Unique, whose first output has no static length.
+
+    Each call gives three results: the distinct values, their indices, and the shape of the first.
+    """
 
     def inferred_shapes(self, shapes: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
         return [shape if at % 3 else (-1,) for at, shape in enumerate(shapes)]

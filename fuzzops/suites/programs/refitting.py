@@ -17,7 +17,10 @@ _INITIALISED = {"moving_variance": "moving_var"}
 
 
 def refitted(blueprint: Blueprint) -> Blueprint:
-    """The first operand of each node decides. Raises if the network cannot be repaired."""
+    """Resize the blueprint's tensors and attributes to fit each node's first operand.
+
+    Raise if the network cannot be repaired.
+    """
     net = Sketch()
     for node in blueprint.nodes:
         if node.is_layer and node.runs and not node.reuses:

@@ -1,4 +1,4 @@
-"""Pieces of Python. A case may come from a file, so none of its text is trusted to be code."""
+"""Writes fragments of Python source. A case may come from a file, so its text is never trusted."""
 
 import keyword
 from collections.abc import Iterable, Mapping
@@ -27,7 +27,7 @@ def library_class(kind: str) -> str:
 
 
 def spelled(value: Any, names: Mapping[int, str]) -> str:
-    """`names` are those of the case's tensors, by position."""
+    """Write a value as source. `names` are the names of the case's tensors, by position."""
     if isinstance(value, Slot):
         return identifier(names[value.position])
     if isinstance(value, tuple):
@@ -40,7 +40,7 @@ def keywords(attrs: Mapping[str, Any], names: Mapping[int, str]) -> list[str]:
 
 
 def call(function: str, arguments: Iterable[str]) -> str:
-    """On several lines if it is long."""
+    """Write a call, on several lines if it is long."""
     arguments = list(arguments)
     if len(line := f"{function}({', '.join(arguments)})") <= _WIDTH:
         return line
@@ -56,7 +56,7 @@ def function(name: str, parameters: Iterable[str], lines: Iterable[str]) -> str:
 
 
 def returned(results: Iterable[str]) -> str:
-    """Numbered as a finding numbers the outputs."""
+    """Write a return statement, with each output numbered as a finding numbers it."""
     lines = (f"    {each},  # output {at}\n" for at, each in enumerate(results))
     return f"return [\n{''.join(lines)}]"
 

@@ -34,13 +34,15 @@ def invocation(function: str, arguments: Sequence[str], compiled: bool) -> str:
 
 
 class StepsCode:
+    """Writes the source of the whole program for one blueprint."""
+
     def __init__(self, blueprint: Blueprint) -> None:
         self._blueprint = blueprint
         self.network = NetworkCode(blueprint)
         self._summaries = [x for x in blueprint.nodes if x.kind in SUMMARIES and x.runs]
 
     def use(self, step: Step) -> tuple[str, list[str]]:
-        """The function that a step calls, and its arguments."""
+        """Return the source of the function that a step calls, and of its arguments."""
         inputs, names = self.network.inputs, self.network.names
         if step.kind == "optimise":
             held = [f"net.{identifier(each)}" for each in step.operands[:2]]
@@ -77,7 +79,7 @@ class StepsCode:
         return f"{targets} = {invocation(*self.use(step), step.compiled)}"
 
     def state(self) -> list[str]:
-        """As `Network.state` orders it."""
+        """Return an expression for each Parameter of the state, in the order of `Network.state`."""
         nodes = [each for each in self._blueprint.nodes if not each.reuses]
         own = (f"net.{each.name}" for each in nodes if each.kind == "Parameter")
         layers = [each for each in nodes if each.is_layer]

@@ -19,7 +19,7 @@ from fuzzops.suites.programs.network import NetworkSpace, ShardedSubject
 from fuzzops.suites.programs.network_reference import NetworkReference, UniqueReference
 
 _NETWORK_CASES = 12  # A network's faults lie in its structure more than in its values.
-# How many signatures a default run tries, where it is not 1. With 4 it breaks every rule.
+# How many signatures a default run tries, if not 1. With 4, its invalid calls cover every rule.
 _SIGNATURES = {
     "Assign": 4,
     "ApplyMomentum": 4,
@@ -42,8 +42,8 @@ def _network(
     reference: type[NetworkReference] = NetworkReference,
 ) -> Target:
     name, space = strategy.name, NetworkSpace(strategy, whole)
-    # Otherwise the search would trace many networks that it does not run. Those that it does run
-    # check their own inference: see `support.rehearsed`.
+    # Validate only if there are invalid calls, or the search would trace many networks that it does
+    # not run. Those that it does run check their own inference: see `support.rehearsed`.
     validates = bool(strategy.invalid())
     budget = replace(
         _budget(name), most_output_cases=_NETWORK_CASES, most_checked_cases=_NETWORK_CASES

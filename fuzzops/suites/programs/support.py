@@ -1,4 +1,4 @@
-"""What the code of a program imports besides the library."""
+"""Helpers that the generated code of a program imports."""
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -13,10 +13,11 @@ Program = Callable[..., Sequence[Any]]
 
 
 def rehearsed(program: Program, infers: bool = True) -> Program:
-    """The program, which first runs twice on ones. Both runs and its inference must agree.
+    """Wrap a program so that it first runs twice on ones. Both runs and its inference must agree.
 
-    The cases of a signature share what was compiled. So that a failure repeats in a new process,
-    every case comes after such a run, and what only a first call gets wrong shows between the two.
+    The cases of a signature share compiled code. With this warm-up every case runs in the same
+    state, so a failure repeats in a new process. A bug that only the first call has shows as a
+    difference between the two runs.
     """
     complaints: list[str] | None = None
 
@@ -33,7 +34,7 @@ def rehearsed(program: Program, infers: bool = True) -> Program:
 
 
 def rehearsed_only(program: Program) -> Program:
-    """For a program that looks at its values, which inference has none of."""
+    """Like `rehearsed`, without inference: for a program that reads its tensors' values."""
     return rehearsed(program, infers=False)
 
 
@@ -49,7 +50,7 @@ def _rehearse(program: Program, tensors: Sequence[Array], infers: bool) -> Itera
 
 
 def _alike(first: Any, second: Any) -> bool:
-    """Loosely, since an accelerator need not add in the same order twice."""
+    """Compare two results loosely, since an accelerator need not add in the same order twice."""
     left, right = (np.asarray(each).astype(FLOAT64) for each in (first, second))
     return left.shape == right.shape and np.allclose(left, right, 0.02, 0.02, equal_nan=True)
 
@@ -59,13 +60,13 @@ def count(flags: Any) -> Array:
 
 
 def undropped(values: Any, source: Array | float, keep_prob: float) -> Array:
-    """The values, with what Dropout would have made of the source in place of each zero."""
+    """Replace each zero of `values` with what Dropout gives if it keeps that source element."""
     values = np.asarray(values)
     scaled = np.asarray(source).astype(FLOAT64) / keep_prob
     return np.asarray(np.where(values == 0, scaled.astype(values.dtype), values))
 
 
 def shows_mask(*sources: Array) -> Array:
-    """Where Dropout can only give 0 by dropping."""
+    """Mark the elements that are large enough for Dropout to give 0 only by dropping them."""
     faint = [np.abs(each.astype(FLOAT64)) < 1e-3 for each in sources]
     return np.asarray(~np.any(faint, axis=0))

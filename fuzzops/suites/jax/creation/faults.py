@@ -13,7 +13,7 @@ from fuzzops.suites.jax.regions import tiny
 
 
 def _aliased(rows: int, columns: int | None = None, k: Any = 0) -> Any:
-    """The diagonals that the dtype of `k` cannot tell from it."""
+    """Mark the other diagonals whose offset wraps to `k` in the dtype of `k`."""
     offsets = creation.diagonals(rows, columns)
     return isinstance(k, np.ndarray) and (offsets.astype(k.dtype) == k) & (offsets != int(k))
 
@@ -31,7 +31,7 @@ def _high_powers(x: Any, N: int | None = None, increasing: bool = False) -> Any:
 
 
 def _exponent_out_of_range(x: Any, N: int | None = None) -> bool:
-    """The highest one, which is -1 if there is no column."""
+    """Whether the dtype of `x` cannot hold the highest exponent, which is -1 without columns."""
     return not np.iinfo(x.dtype).min <= _columns(x, N) - 1 <= np.iinfo(x.dtype).max
 
 
@@ -41,7 +41,7 @@ def _bessel_overflows(size: int, beta: Any, dtype: Any) -> Any:
 
 def _flushed_power(check: str, beta: float, power: float, jax: str) -> Seen:
     def vanishes(size: int, beta: Any, dtype: Any) -> Any:
-        """The quotient is taken in float32 at least."""
+        """Whether the power of i0(beta) underflows. It is computed in float32 at least."""
         return power * np.abs(beta) > -np.log(min(tiny(dtype), tiny(FLOAT32)))
 
     return Seen("jax.numpy.kaiser", check, Call(9, f32(beta)), vanishes, extent=FINITE, jax=jax)
@@ -126,6 +126,6 @@ FAULTS = [
         "The slope of kaiser has a negative power of i0(beta), which is flushed to zero",
         _flushed_power("grad", 80, 2, "<0.12.1"),
         _flushed_power("grad2", 40, 3, "<0.12.1"),
-        _flushed_power("grad", 88, 1.1, ">0.10.2"),  # The excess is for a small cotangent.
+        _flushed_power("grad", 88, 1.1, ">0.10.2"),  # 1.1, not 1, allows for a small cotangent.
     ),
 ]

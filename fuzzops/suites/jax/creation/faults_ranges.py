@@ -60,7 +60,10 @@ def _step_underflows(start: Any, stop: Any, num: int, dtype: Any) -> bool:
 
 
 def _summed_slopes(name: str, pinned: Call, peak: Callable[..., Any], jax: str = "") -> Seen:
-    """From an end and the base, `peak` gives the steepest slope of a sample along the line."""
+    """Describe a float16 gradient that overflows when it sums the samples' derivatives.
+
+    `peak` takes an endpoint and the base, and gives the largest derivative of any sample.
+    """
 
     def overflow(start: Any, stop: Any, num: int, dtype: Any, base: Any = 10) -> bool:
         peaks = np.maximum(peak(start * 1.0, base), peak(stop * 1.0, base))

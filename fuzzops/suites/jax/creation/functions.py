@@ -14,13 +14,13 @@ from fuzzops.suites.jax.function import family
 
 
 def arange_and_whole(*ends: Any, **options: Any) -> Any:
-    """As integers, whole numbers are held to be exact."""
+    """Return arange's values, and the same as integers, so that whole numbers must be exact."""
     values = jnp.arange(*ends, **options)
     return values, values.real.astype(jnp.int32)
 
 
 def blackman_below_peak(size: int) -> Any:
-    """A window of two is nothing but zeros, which give its rounding errors no scale."""
+    """Return 1 - blackman(size), since a window of two is all zeros and gives errors no scale."""
     return 1 - jnp.blackman(size)
 
 

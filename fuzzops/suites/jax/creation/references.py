@@ -11,11 +11,11 @@ from fuzzops.reference.masks import masked
 from fuzzops.suites.jax.linalg.references_matrices import STEEP
 from fuzzops.suites.jax.shapes.references import of_kind
 
-_ROUNDING = 1e-5  # of the largest value that float32 meets on the way
+_ROUNDING = 1e-5  # float32's error, relative to the largest intermediate value
 
 
 def arange(start: Any, stop: Any = None, step: Any = 1, dtype: DType | None = None) -> list[Array]:
-    """The values, and as integers those that leave nothing to round."""
+    """Return the values, and the same as integers, masked unless they involve no rounding."""
     start, stop = (0, start) if stop is None else (start, stop)
     if dtype is None:
         dtype = np.result_type(start, stop, step)
@@ -28,7 +28,7 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: DType | None = No
 
 
 def _cast(values: Array, dtype: DType | None, slack: Any, rounding: Any = np.trunc) -> Array:
-    """An integer is unspecified if it does not fit, or if an error of `slack` would change it."""
+    """Cast to `dtype`. Mask an integer that does not fit, or that an error of `slack` changes."""
     if dtype is None or is_inexact(dtype):
         return of_kind(values, dtype)
     info, whole = np.iinfo(dtype), rounding(values)
@@ -38,7 +38,7 @@ def _cast(values: Array, dtype: DType | None, slack: Any, rounding: Any = np.tru
 
 
 def _spread(num: int, endpoint: bool, axis: int, *ends: Any) -> tuple[Array, ...]:
-    """The number of each sample and of the steps, then the ends, all laid out as the result."""
+    """Return the samples' indices, the number of steps, and the ends, shaped to broadcast."""
     laid_out = [np.expand_dims(each * 1.0, axis) for each in np.broadcast_arrays(*ends)]
     shape = [1] * laid_out[0].ndim
     shape[axis] = num
@@ -97,22 +97,25 @@ def geomspace(
     index, steps, first, last = _spread(num, endpoint, axis, start, stop)
     share, turn = index / steps, np.sign(last) / np.sign(first)
     values = np.sign(first) * turn**share * np.abs(first) ** (1 - share) * np.abs(last) ** share
-    # Between opposite directions, either way round is as short.
+    # If the ends have opposite phases, the path may go either way round the origin.
     opposite = np.abs(np.angle(turn)) > 3.14
-    # Turning a complex number can make its parts subnormal.
+    # Rotating a complex number can make its parts subnormal.
     least = float(limits.tiny) / float(limits.eps) if is_complex(turn.dtype) else 0
     vanishing = np.minimum(np.abs(first), np.abs(last)) <= least
     return masked(_cast(values, dtype, _ROUNDING * np.abs(values)), opposite | vanishing)
 
 
 def geomspace_is_rough(start: Array, stop: Array, num: int = 50, **_: Any) -> bool:
-    """A complex start turns every sample and turns it back, and those slopes have to cancel."""
+    """Whether `start` is complex and the samples grow too steeply to judge the derivative.
+
+    A complex start rotates every sample and rotates it back, and those derivatives have to cancel.
+    """
     steep = np.log(np.abs(stop / start)) > max(num - 1, 1) * math.log(STEEP)
     return np.iscomplexobj(start) and bool(steep.any())
 
 
 def diagonals(rows: int, columns: int | None) -> Array:
-    """For each element of a matrix, the offset of the diagonal that it lies on."""
+    """Return the offset of the diagonal that each element of a matrix lies on."""
     row, column = np.indices((rows, rows if columns is None else columns))
     return np.asarray(column - row)
 
@@ -126,7 +129,7 @@ def tri(rows: int, columns: int | None = None, k: Any = 0, dtype: DType = FLOAT6
 
 
 def vander(x: Array, N: int | None = None, increasing: bool = False) -> Array:
-    """NumPy's would turn uint64 into floats."""
+    """Compute np.vander with unsigned integers as int64, since NumPy turns uint64 into floats."""
     return np.vander(x.astype(np.int64) if x.dtype.kind == "u" else x, N, increasing)
 
 

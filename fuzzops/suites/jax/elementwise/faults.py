@@ -19,12 +19,18 @@ def _times_false(x: Any, y: Any) -> Any:
 
 
 def _false_times_reciprocal(x: Any, y: Any) -> Any:
-    """XLA multiplies by the reciprocal of a divisor that broadcasts, as one does under `vmap`."""
+    """Mark where False is divided by a number whose reciprocal is negative or not finite.
+
+    XLA multiplies by the reciprocal of a divisor that broadcasts, as one does under `vmap`.
+    """
     return np.result_type(x) == np.bool_ and _times_false(x, np.divide(1.0, np.real(y)))
 
 
 def _never_ends(x: Any, y: Any) -> Any:
-    """Euclid's loop ends only if the negative number is the first, and the second divides it."""
+    """Mark where Euclid's loop never ends because an operand is the least integer.
+
+    The loop ends only if that integer is the first operand, and the second divides it.
+    """
     dtype = np.result_type(x, y)
     if dtype.kind != "i":
         return False

@@ -43,7 +43,7 @@ def _tolerance_overflows(a: Any, b: Any, dtype: DType, rtol: float = 1e-5) -> An
 
 
 def _factors_leave_range(z: Any, w: Any, dtype: DType) -> Any:
-    """|z| ** w.real and exp(-w.imag * angle), or the phase."""
+    """Mark where |z| ** w.real, exp(-w.imag * angle) or the phase of z ** w is out of range."""
     size, angle = log_size(z), np.angle(z)
     factors = np.maximum(np.abs(np.real(w) * size), np.abs(np.imag(w) * angle))
     phase = np.abs(np.imag(w) * size) + np.abs(np.real(w) * angle)
@@ -60,7 +60,7 @@ def _near_a_pole_of_tanh(z: Any) -> Any:
 
 
 def _of_other_side(z: Any) -> Call:
-    return Call(z + 0)  # The sum has no negative zero.
+    return Call(z + 0)  # Adding 0 turns -0.0 into 0.0: the other side of the branch cut.
 
 
 FAULTS = [

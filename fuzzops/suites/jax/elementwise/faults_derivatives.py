@@ -11,7 +11,7 @@ from fuzzops.oracle.extent import NONFINITE, OUT_OF_RANGE, SAME_SIGN, ZERO, Exte
 from fuzzops.suites.jax.fault import Fault, Seen, bf16, c64, f16, f32, i32
 from fuzzops.suites.jax.regions import eps, jnp, leaves_range, log_size, rounding, tiny, top
 
-_COTANGENT = 256  # It is a factor of most intermediate results.
+_COTANGENT = 256  # A margin for the cotangent, which is a factor of most intermediate results.
 
 
 def _square_leaves_range(x: Any, dtype: DType) -> Any:

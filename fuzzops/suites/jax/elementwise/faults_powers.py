@@ -13,7 +13,7 @@ from fuzzops.suites.jax.regions import POWERS, eps, jnp, leaves_range, log_size,
 
 
 def _lower_power_leaves_range(x: Any, y: Any, dtype: DType) -> Any:
-    """Of a complex power, either factor may."""
+    """Mark where x ** (y - 1), or either factor of a complex one, overflows or underflows."""
     by_modulus, by_angle = (np.real(y) - 1.0) * log_size(x), np.imag(y) * np.angle(x)
     logarithm = np.abs(by_modulus) + np.abs(by_angle)
     margin = 1 / eps(dtype) if dtype in COMPLEX else 1.1
@@ -32,7 +32,7 @@ def _overflows(x: Any, exponent: Any, dtype: DType) -> Any:
 
 
 def _error_of_decrement(x: Any, y: Any, dtype: DType) -> Any:
-    """The power of a negative base may change its sign."""
+    """Bound the relative error from rounding y - 1, which may flip the sign for a negative base."""
     magnified = rounding((1 + np.abs(y)) * np.abs(np.log(x + 0j)) / 4, dtype)
     return np.where(np.isrealobj(x) & (np.real(x) < 0), GROSS, magnified)
 

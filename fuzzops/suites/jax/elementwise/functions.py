@@ -155,7 +155,7 @@ _FORMAT = [
         "nextafter", broadcasting(), FLOAT, reference.nextafter, own_dtypes=True, in_graphs=False
     ),
     *stepped("spacing", unary, FLOAT, own_dtypes=True, in_graphs=False, signed_zeros=False),
-    # In a graph, the sign of a computed NaN or zero would show.
+    # These stay out of graphs, where they would expose the sign of a computed NaN or zero.
     *exact("copysign", promoting, FLOAT, in_graphs=False),
     *exact("signbit", unary, ORDERED, in_graphs=False),
     *stepped(

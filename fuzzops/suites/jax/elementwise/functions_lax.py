@@ -28,7 +28,7 @@ from fuzzops.suites.jax.function import ALL, Function, family
 lax = family("jax.lax", elementwise=True, signed_zeros=True, in_graphs=True)
 exact = partial(lax, exact=True)
 alone = partial(exact, in_graphs=False)
-# Far out, every step of a difference is a whole number of periods.
+# For a large x, every finite-difference step is a whole number of periods.
 periodic = partial(lax, rough=lambda x: np.abs(x) > 2**16)
 
 _TWO, _THREE = calls.same_rank(2), calls.same_rank(3)
@@ -38,7 +38,7 @@ _NOT_FINITE = (math.inf, -math.inf, math.nan)
 
 
 def with_accuracy(name: str, twin: Callable[..., Any]) -> list[Function]:
-    """A function whose derivative has another rule at the highest accuracy."""
+    """Declare a function whose derivative has another rule at the highest `accuracy`."""
 
     def at_accuracy(x: Any, accuracy: str = "DEFAULT") -> Any:
         return getattr(jax.lax, name)(x, accuracy=jax.lax.AccuracyMode[accuracy])

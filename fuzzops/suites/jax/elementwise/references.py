@@ -14,7 +14,7 @@ LN2 = float(np.log(2))
 
 
 def power(base: Any, exponent: Any) -> Array:
-    # Given one exponent for all, NumPy takes a square root, which differs at -0 and -inf.
+    # Broadcast first: for a scalar exponent 0.5, NumPy uses sqrt, which differs at -0 and -inf.
     base, exponent = (
         np.array(x, np.result_type(base, exponent)) for x in np.broadcast_arrays(base, exponent)
     )
@@ -24,7 +24,7 @@ def power(base: Any, exponent: Any) -> Array:
 
 
 def log1p(x: Array) -> Array:
-    """NumPy adds 1 to a complex number first."""
+    """Compute log(1 + x), accurately for a small complex x too, to which NumPy adds 1 first."""
     if not is_complex(x.dtype):
         return np.asarray(np.log1p(x))
     sum_ = x.copy()
@@ -33,7 +33,10 @@ def log1p(x: Array) -> Array:
 
 
 def logaddexp(x: Any, y: Any, limits: Any, base: float = np.e) -> Array:
-    """Of complex numbers, the principal value, unless rounding leaves its phase no digit."""
+    """Compute logaddexp or logaddexp2, and the principal value for complex operands.
+
+    A complex result is masked where rounding leaves its phase no correct digit.
+    """
     if not is_complex(np.result_type(x, y)):
         return np.asarray((np.logaddexp2 if base == 2 else np.logaddexp)(x, y))
     scale, ordered = np.log(base), np.real(x) > np.real(y)
@@ -44,13 +47,17 @@ def logaddexp(x: Any, y: Any, limits: Any, base: float = np.e) -> Array:
 
 
 def roundings_of_a_gap(values: Sequence[Array]) -> Array:
-    """A small logaddexp is the exponential of a rounded difference, of exact operands too."""
+    """Return the extra roundings to allow in a small result of logaddexp.
+
+    Such a result is the exponential of a difference, which is rounded even if the operands are
+    exact.
+    """
     size = np.abs(values[0])
     return np.asarray(-2 * np.log(np.where((size > 0) & (size < 1), size, 1)))
 
 
 def sign(x: Array) -> Array:
-    """It keeps the sign of a zero, and takes a complex number whose modulus overflows."""
+    """Compute sign(x), keeping a zero's sign, and allowing a complex modulus that overflows."""
     if not is_complex(x.dtype):
         return np.where(x == 0, x, np.sign(x))
     size = np.maximum(np.abs(x.real), np.abs(x.imag))
@@ -81,7 +88,7 @@ def round_to(x: Array, decimals: int = 0) -> Array:
 
 
 def floored(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A floored division, masked where flushing may turn its remainder into none."""
+    """Wrap a floor division, to mask it where a subnormal remainder may be flushed to zero."""
 
     def divided(x: Any, y: Any, limits: Any) -> list[Array]:
         results, flushed = function(x, y), _subnormal(np.fmod(x, y), limits)
@@ -91,7 +98,7 @@ def floored(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def nextafter(x: Array, y: Array) -> Array:
-    """Of two zeros C99 takes the second, and NumPy in float16 the first."""
+    """Compute nextafter as C99 does: of two zeros it returns y, where NumPy's float16 returns x."""
     return np.where(x == y, y, np.nextafter(x, y))
 
 
@@ -106,7 +113,7 @@ def _overflowing(x: Array, y: Array) -> Array:
 
 
 def divide(x: Any, y: Any) -> Array:
-    """NumPy's complex division overflows and underflows on its way."""
+    """Divide, in long double if complex, where NumPy's intermediates overflow and underflow."""
     if np.result_type(x, y) != np.complex128:
         return np.asarray(np.divide(x, y))
     return np.asarray(np.divide(x, y, dtype=np.clongdouble), np.complex128)
@@ -141,7 +148,7 @@ def select_n(which: Array, *cases: Array) -> Array:
 def isclose(
     a: Array, b: Array, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Array:
-    """Masked where rounding in the operands' dtype decides."""
+    """Compute isclose, masked where rounding in the operands' dtype decides the answer."""
     info = finfo(a.dtype if is_inexact(a.dtype) else np.dtype(np.float32))
     a, b = (x.astype(np.clongdouble if is_complex(x.dtype) else np.longdouble) for x in (a, b))
     gap, bound = np.abs(a - b), atol + rtol * np.abs(b)
@@ -154,7 +161,7 @@ def isclose(
 def nan_to_num(
     x: Array, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Array:
-    """NumPy does not know bfloat16."""
+    """Compute nan_to_num with the dtype's limits given explicitly, since NumPy lacks bfloat16."""
     if not is_inexact(x.dtype):
         return x
     top = float(finfo(x.dtype).max)
@@ -163,7 +170,7 @@ def nan_to_num(
 
 
 def cast(x: Array, dtype: DType) -> Array:
-    """A float is left to be rounded by the comparison."""
+    """Cast as JAX does, saturating from float to integer. The comparison rounds a float result."""
     if is_complex(dtype):
         return x.astype(np.complex128)
     if is_inexact(dtype) or dtype == BOOL or not is_inexact(x.dtype):
@@ -188,7 +195,10 @@ def bitcast(x: Array, dtype: DType) -> Array:
 
 
 def reduce_precision(x: Array, exponent_bits: int, mantissa_bits: int) -> Array:
-    """The smaller format has no subnormal numbers. With no mantissa it has no NaN and no even."""
+    """Round to a smaller float format that has no subnormal numbers.
+
+    Without mantissa bits, NaN and ties are masked: the format has no NaN and no even neighbour.
+    """
     require(exponent_bits > 0 and mantissa_bits >= 0, "a format needs an exponent")
     fraction, exponent = np.frexp(x)
     scaled = np.ldexp(fraction, mantissa_bits + 1)
@@ -225,7 +235,7 @@ def mulhi(x: Array, y: Array) -> Array:
 
 
 def sinpi(x: Array) -> Array:
-    """The reductions are exact, and the zeros have the signs of IEEE 754."""
+    """Compute sin(πx) with exact argument reduction, and with IEEE 754's signs of zero."""
     nearest = np.rint(x)
     sine = np.sin(np.pi * (x - nearest)) * (1 - 2 * (nearest % 2))
     return np.where(sine == 0, np.copysign(0, x), sine)
@@ -251,12 +261,12 @@ def logistic(x: Array) -> Array:
 
 
 def one_minus_square(x: Array) -> Array:
-    """In factors, the imaginary part would cancel."""
+    """Compute 1 - x², factored only for a real x, since an imaginary part would cancel."""
     return np.asarray(1 - x * x if is_complex(x.dtype) else (1 - x) * (1 + x))
 
 
 def fma(a: Array, b: Array, c: Array, limits: Any) -> Array:
-    """Masked where a long double is too short to settle the one rounding."""
+    """Compute a * b + c, masked where a long double is too short to decide the single rounding."""
     product = a.astype(np.longdouble) * b
     total = product + c
     doubt = 2 * np.finfo(np.longdouble).eps * (np.abs(product) + np.abs(total))
@@ -265,7 +275,10 @@ def fma(a: Array, b: Array, c: Array, limits: Any) -> Array:
 
 
 def fmuladd(a: Array, b: Array, c: Array) -> Array:
-    """A product that underflows keeps its sign through a fused sum with zero, and no other."""
+    """Compute a * b + c, masked where the product underflows and c is 0.
+
+    The sign of that zero depends on whether the sum is fused: only a fused one keeps the product's.
+    """
     return masked(a * b + c, (a * b == 0) & (a != 0) & (b != 0) & (c == 0))
 
 

@@ -12,7 +12,7 @@ from fuzzops.suites.jax.regions import eps
 
 
 def _is_near_the_jump(n: int, dtype: Any) -> Any:
-    """A rounded index may land on the other side of the highest frequency."""
+    """Mark the indices that rounding may move to the other side of the highest frequency."""
     return np.abs(np.arange(n) - n / 2) <= 1 + 2 * eps(dtype or FLOAT32) * n
 
 

@@ -15,7 +15,7 @@ from fuzzops.suites.jax.fault import Fault, Seen, f32, i8, i16, i32
 from fuzzops.suites.jax.graphs.values import GraphValues, name_of
 
 LARGE = 2048
-"""XLA has other code for reductions of 4,096 elements, and `vmap` doubles their number."""
+"""Half of the 4,096 elements at which XLA reduces with other code, since `vmap` doubles a size."""
 
 _EXTREMES = "maximum minimum max min clip relu relu6 cummax cummin"
 _REDUCTIONS = "sum mean cumsum max min reduce_sum reduce_max reduce_min cummax cummin"
@@ -33,7 +33,7 @@ Step = tuple[str, str, dict[str, Any], Tensor]
 
 
 def _program(inputs: list[Array], *steps: Step, **constants: Array) -> Call:
-    """The values are called x0, x1 and t0, t1, and the last is the result."""
+    """Build a pinned graph of inputs x0, x1, ... and values t0, t1, ..., returning the last."""
     given = {f"x{at}": each for at, each in enumerate(inputs)}
     types, nodes = {name: type_of(each) for name, each in (given | constants).items()}, []
     for at, (function, operands, attrs, result) in enumerate(steps):
@@ -45,7 +45,7 @@ def _program(inputs: list[Array], *steps: Step, **constants: Array) -> Call:
 
 
 def _is_square(values: GraphValues, node: Node) -> bool:
-    """The compiler may see two values as one."""
+    """Whether the node is a square, a power, or a product of equal values, which XLA may merge."""
     if name_of(node) in ("multiply", "mul") and len(node.operands) == 2:
         left, right = np.broadcast_arrays(*values.operands(node))
         return bool(((left == right) | (np.isnan(left) & np.isnan(right))).all())
@@ -77,7 +77,10 @@ def _compares_a_magnitude(record: Any) -> Array:
 
 
 def _reduces_at_high_rank(record: Any) -> bool:
-    """`vmap` adds an axis."""
+    """Whether a node reduces a large tensor of high rank that has an axis of size 1.
+
+    Rank 6 counts too, since `vmap` adds an axis.
+    """
     return any(
         is_float(result.dtype)
         and result.size < x.size
@@ -92,7 +95,10 @@ def _reduces_at_high_rank(record: Any) -> bool:
 
 
 def sums_many_extremes(record: Any) -> Array:
-    """The operations before a reduction are fused into it, and a slice of a scan becomes one."""
+    """Mark the results that a NaN reaches through a maximum or minimum and a large reduction.
+
+    The operations before a reduction are fused into it, and a slice of a scan becomes a reduction.
+    """
     values = GraphValues(record)
     nans = [values.having(node, np.isnan) for node in values.nodes(_EXTREMES)]
     large = (x for x in values.nodes(_REDUCTIONS) if x.call.arrays[0].size >= LARGE)
@@ -100,7 +106,10 @@ def sums_many_extremes(record: Any) -> Array:
 
 
 def _divides_by_a_constant(record: Any) -> bool:
-    """The `jit` check makes a constant of one input."""
+    """Whether an integer division has a divisor that may be a compile-time constant.
+
+    The divisor may depend on one input, since the `jit` check makes one input a constant.
+    """
     values = GraphValues(record)
 
     def inputs_behind(name: str) -> set[str]:
@@ -115,7 +124,7 @@ def _divides_by_a_constant(record: Any) -> bool:
 
 
 def _beyond_root(x: Array, degree: int, dtype: DType) -> Array:
-    """Where a product of so many such values would leave the normal range of the dtype."""
+    """Mark where a product of `degree` such values would leave the normal range of the dtype."""
     size, limits = np.abs(x.astype(float)) ** degree, finfo(dtype)
     return np.asarray(np.isfinite(x) & (x != 0) & ((size > limits.max) | (size < limits.tiny)))
 
@@ -125,7 +134,10 @@ def _float_result(node: Node) -> DType:
 
 
 def _scales_a_huge_value(record: Any) -> Array:
-    """Many functions square their operand inside."""
+    """Mark the results that depend on scaling by a constant a value whose square is out of range.
+
+    Many functions square their operand internally.
+    """
     values = GraphValues(record)
     scaled = (
         values.having(node, partial(_beyond_root, degree=2, dtype=_float_result(node)))
@@ -137,7 +149,10 @@ def _scales_a_huge_value(record: Any) -> Array:
 
 
 def _takes_log_of_a_power(record: Any) -> Array:
-    """Only for a positive base and a finite exponent is the rewrite an identity."""
+    """Mark the results that depend on a log(pow(x, y)) that need not equal y log |x|.
+
+    That rewrite is an identity only for a positive base and a finite exponent.
+    """
     values = GraphValues(record)
     outside = []
     for node in values.nodes(_POWERS):
@@ -157,7 +172,10 @@ def _raises_an_exponential(record: Any) -> Array:
 
 
 def _divides_twice(record: Any) -> Array:
-    """Each further division adds a factor to the product."""
+    """Mark the results of chained divisions whose operands' product may leave the range.
+
+    Each further division adds a factor to the product.
+    """
     values, causes = GraphValues(record), []
     for node in values.nodes(_QUOTIENTS):
         if earlier := [x for x in values.before(node) if name_of(x) in _QUOTIENTS.split()]:

@@ -37,7 +37,7 @@ def _paths(names: str, lax: str = "") -> tuple[str, ...]:
     return tuple(jnp(names, lax).split())
 
 
-# A repeat gives more weight.
+# A repeated name is drawn more often.
 _ALGEBRA = _paths(
     """add subtract multiply multiply multiply divide negative abs square maximum minimum power
     exp log sqrt sign floor_divide remainder clip where less equal
@@ -50,21 +50,25 @@ _DOTS_AND_MOVES = _paths(
     lax="dot_general pad slice dynamic_slice dynamic_update_slice",
 )
 CORE = _ALGEBRA + _REDUCTIONS + _DOTS_AND_MOVES
-# What the compiler lays out, what it fuses into loops, and what it rewrites by pairs.
+# Nested sets of nodes, aimed at the compiler's layouts, its loop fusion and its pairwise rewrites.
 _CORES = (CORE, _ALGEBRA + _REDUCTIONS, _ALGEBRA)
 NAME = "jax.graphs"
 _NODES = {each.name: each for each in FUNCTIONS if each.in_graphs or each.name in CORE}
-# Growing a graph is slow, so the first that is drawn is taken.
+# Growing a graph is slow, so the first candidate that is drawn is taken.
 _BUDGET = replace(BUDGET, signatures=120, time_share=120, candidates=1, telling_signatures=0)
 _MOST_ELEMENTS = 40_000
-# In the place of a result that a fault's region is stated by.
+# Stand-ins for `got`, for a fault whose region depends on the actual result.
 _WRONG_RESULTS = (np.nan, np.inf, -np.inf, 0.0)
-# As near as float64 comes. No sample bounds a function whose operand may lie on either side.
+# Marks operands within float64 rounding of a pole. They may lie on either side of it, so no
+# sampling can bound the result.
 _POLES = {"jax.numpy.tan": lambda x: np.abs(np.cos(x)) < np.abs(x) * 2.0**-50}
 
 
 def _needs_tracing(case: Case) -> bool:
-    """Any operand may be a constant, whose value JAX would check, or choose a dtype by."""
+    """Whether the call is valid only if its operands are traced.
+
+    In a graph any operand may be a constant, whose value JAX would check, or choose a dtype by.
+    """
     if case.target in ("jax.numpy.power", "jax.numpy.pow"):
         return has_lone_exponent(case)
     return not np.all(case.attrs.get("allow_negative_indices", True))
@@ -78,7 +82,10 @@ class _NodeSubject(FunctionSubject):
         self.known = known
 
     def infer(self, case: Case) -> list[Tensor]:
-        """One program has one setting for 64 bits, and its allowance follows real floats alone."""
+        """Infer the results' types, and raise ValueError for a call that cannot be a node.
+
+        A graph has one x64 setting for all its nodes, and its allowance tracks only real floats.
+        """
         if Traced(self.declared, case).needs_x64:
             raise ValueError(f"{self.name} cannot be a node in 64 bits")
         signature = signature_of(self.declared, case)

@@ -1,4 +1,4 @@
-"""What a graph computes on its way, by which the faults of graphs state their regions."""
+"""A graph's intermediate values, in terms of which the faults of graphs state their regions."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property, reduce
@@ -15,7 +15,7 @@ from fuzzops.suites.jax.catalog import FUNCTIONS
 from fuzzops.suites.jax.target import function_target
 
 Marks = Mapping[str, Array]
-"""Some elements of some values, by the values' names."""
+"""Boolean masks over some of a graph's values, by the values' names."""
 
 _ELEMENTWISE = {each.name for each in FUNCTIONS if each.elementwise}
 _NOWHERE = np.zeros((), bool)
@@ -31,6 +31,8 @@ def name_of(node: Node) -> str:
 
 
 class GraphValues:
+    """Evaluates a graph with its references, and follows marked elements through it."""
+
     def __init__(self, record: Any) -> None:
         self.graph = Graph.of(Case("", (record,), {}))
 
@@ -54,16 +56,19 @@ class GraphValues:
         return self._values[next(iter(node.outputs))]
 
     def having(self, node: Node, test: Callable[[Array], Array]) -> Marks:
-        """The node's output elements that take an operand's element for which the test holds."""
+        """Mark the node's output elements that depend on an operand element that passes `test`."""
         return _passed_on(node, [test(each) for each in self.operands(node)])
 
     def reaching(self, node: Node, *causes: Marks) -> Marks:
-        """The node's output elements that depend on a marked one."""
+        """Mark the node's output elements that depend on a marked element."""
         marks = self._spread(causes)
         return {name: marks[name] for name in node.outputs}
 
     def region(self, *causes: Marks) -> Array:
-        """The results' elements that depend on a marked one. Unless they align, any counts."""
+        """Mark the results' elements that depend on a marked element.
+
+        If the results differ in shape, return one bool: whether any element does.
+        """
         marks = self._spread(causes)
         reached = [marks[name] for name in self.graph.results]
         if len({each.shape for each in reached}) > 1:

@@ -1,4 +1,4 @@
-"""Faults of indexing and of scatters, but for those of an index's dtype."""
+"""Faults of indexing and of scatters, except those caused by an index's dtype."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
@@ -24,13 +24,13 @@ _UPDATERS = " ".join(
 )
 SEGMENTS = " ".join(f"jax.ops.segment_{each}" for each in ("sum", "prod", "max", "min"))
 ROWS = f32([[3, 4], [5, 6]])
-_ROW = f32([2, 7])  # Every method changes a row of ROWS with it.
+_ROW = f32([2, 7])  # An update that changes a row of ROWS under every `.at[]` method.
 
 
 def by_key(
     check: str, x: Any, key: tuple[Any, ...], where: Callable[..., Any], **options: Any
 ) -> list[Seen]:
-    """In everything that takes a key."""
+    """Describe one fault in every function that takes an index key: reads, updates and `apply`."""
     values = _ROW if x is ROWS else 2
     return [
         Seen(READERS, check, Call(x, key), where, **options),
@@ -55,7 +55,7 @@ def _bool_changes_adjacency(x: Any, key: Sequence[Any], *_: Any) -> bool:
 def gathered_product(
     x: Any, key: Any, values: Any, mode: str | None = None, wrap_negative_indices: bool = True
 ) -> Any:
-    """What at.divide divides each element by, and at.power raises it to."""
+    """Return each element's product of updates: at.divide's divisor, and at.power's exponent."""
     options = {"mode": mode, "wrap_negative_indices": wrap_negative_indices}
     ones = np.ones(x.shape, np.result_type(x, float))
     return np.ma.getdata(combining(np.multiply)(ones, key, values, **options))
@@ -74,7 +74,10 @@ def _high_exponents(*args: Any, **attrs: Any) -> Any:
 
 
 def _of_powers(pinned: Call, wrong: Callable[..., Any], **options: Any) -> Seen:
-    """`wrong` takes each base's logarithm, its exponent less 1, and the dtype."""
+    """Describe a fault in the gradient of at.power.
+
+    `wrong` marks the region from each base's logarithm, its exponent minus 1, and the dtype.
+    """
 
     def where(
         x: Any,

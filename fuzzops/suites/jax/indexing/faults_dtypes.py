@@ -31,7 +31,10 @@ def _exceeds_int32(kind: str, *indices: Any) -> bool:
 
 
 def _cut(index: Any, size: int, wraps: bool) -> Any:
-    """The index that takes effect. One that is negative once it is cut stays out of range."""
+    """Return the index that JAX in effect uses, after truncating it to int32.
+
+    An index that is negative after truncation stays out of range.
+    """
     if not isinstance(index, np.ndarray):
         return index
     back = size * wraps
@@ -46,12 +49,18 @@ def _with_cut_key(x: Any, key: Any, values: Any, wrap_negative_indices: bool = T
 
 
 def _is_integer_power(x: Any, key: Any, values: Any, target: str) -> bool:
-    """That also cuts the exponents which the wrong index brings together."""
+    """Whether this is at.power of integers, whose wrong result is not predicted.
+
+    It also truncates the product of the exponents that the wrong index brings together.
+    """
     return target.endswith(".power") and x.dtype.kind in "iu"
 
 
 def _truncated(far: Any, **options: Any) -> list[Seen]:
-    """`far` holds an index that is 0 in its low 32 bits."""
+    """Describe the truncation of an index in each function that has this fault.
+
+    `far` holds an index whose low 32 bits are 0.
+    """
 
     def lost(*indices: Any) -> bool:
         return _exceeds_int32(far.dtype.kind, *indices)
@@ -109,7 +118,7 @@ def _outgrown(indices: Any, size: int) -> bool:
 
 
 def _too_narrow(slots: Iterable[Slot]) -> list[Any]:
-    """The signed indices whose dtype cannot hold what is added to a negative one."""
+    """Return the signed indices whose dtype cannot hold the axis length added to a negative one."""
     return [
         x.indices
         for x in slots
@@ -165,7 +174,10 @@ def _raveled_by_wrapped_dims(indices: Any, dims: Any, mode: str, order: str = "C
 
 
 def _unraveled_by_wrapped_dims(indices: Any, shape: Any) -> list[Any]:
-    """A dimension that wraps to 0 divides by zero, after which any result may come."""
+    """Return what unravel_index gives once each dimension has wrapped in the indices' dtype.
+
+    A dimension that wraps to 0 causes a division by zero, so the result is then masked.
+    """
     rest, places = indices, []
     for size in ints(shape)[::-1]:
         rest, place = np.divmod(rest, _wrapped(size, indices))

@@ -20,7 +20,7 @@ _SCATTERS = " ".join(f"jax.lax.scatter{x}" for x in ("", "_add", "_sub", "_mul",
 
 
 def _last_starts(index: Any, shape: Sequence[int], sizes: Sequence[int]) -> tuple[Any, Any]:
-    """The last start of the slice along each axis, and what the index's dtype makes of it."""
+    """Return the slice's largest start along each axis, and the same cast to the index's dtype."""
     starts = np.subtract(shape, sizes).astype(int)
     return starts, starts.astype(getattr(index, "dtype", int))
 

@@ -22,7 +22,10 @@ def get(
 def strays_unchecked(
     x: Array, key: Any, *_: Any, mode: str | None = None, fill_value: Any = None, **options: Any
 ) -> bool:
-    """The default mode clamps or drops an index out of range, but promises no gradient then."""
+    """Whether an index is out of range in the default mode.
+
+    That mode clamps or drops the index, but promises no gradient then.
+    """
     return mode is None and OUTSIDE in by_key(x.shape, key, **options).places
 
 
@@ -45,7 +48,7 @@ def power(x: Array, key: Any, values: Any, limits: Any, **options: Any) -> Array
     product = selection.combine(np.multiply, np.ones_like(x), values, limits=limits)
     exponents = np.ma.getdata(product)
     repeats = np.ma.getdata(selection.combine(np.add, np.zeros(x.shape, int), 1))
-    # A power of a power depends on the order, but for a positive base and finite exponents.
+    # A power of a power depends on the order, except for a positive base and finite exponents.
     ordered = (x.real <= 0) | np.iscomplexobj(x) | ~np.isfinite(exponents)
     result = np.where(repeats > 0, np.float_power(x, exponents), x)
     return masked(result, np.ma.getmaskarray(product) | (ordered & (repeats > 1)))
@@ -147,7 +150,7 @@ def extract(condition: Array, arr: Array, **options: Any) -> Array:
 
 
 def piecewise(x: Array, condlist: Sequence[Array], funclist: Sequence[Any]) -> Array:
-    """A function is given by its name."""
+    """Compute np.piecewise, where a string in `funclist` names a NumPy function."""
     require(all(each.shape == x.shape for each in condlist), "shapes disagree")
     pieces = [getattr(np, each) if isinstance(each, str) else each for each in funclist]
     return np.piecewise(x, list(condlist), pieces)

@@ -62,7 +62,10 @@ def gather(
 
 
 def strays_unchecked(operand: Array, *call: Any, mode: str | None = None, **_: Any) -> bool:
-    """A gather's default mode clamps a slice out of range, but promises no gradient then."""
+    """Whether a gather's slice is out of range in the default mode.
+
+    That mode clamps the slice, but promises no gradient then.
+    """
     return mode is None and OUTSIDE in _slices(operand.shape, *call).places
 
 
@@ -111,7 +114,7 @@ def slice_in_dim(
 def _block(
     shape: tuple[int, ...], starts: Any, sizes: Sequence[int], allow_negative_indices: Any = True
 ) -> tuple[tuple[slice, ...], bool]:
-    """Clamped to lie inside, and whether a start is negative without leave."""
+    """Return the slices, clamped into the array, and whether a start is illegally negative."""
     block, unspecified = [], False
     allowed = np.broadcast_to(allow_negative_indices, len(shape))
     for whole, given, size, wraps in zip(shape, starts, sizes, allowed, strict=True):

@@ -1,4 +1,4 @@
-"""Faults of linear algebra, but for the factorizations."""
+"""Faults of linear algebra, except the factorizations."""
 
 from math import factorial
 from typing import Any
@@ -14,7 +14,7 @@ from fuzzops.suites.jax.linalg.references_matrices import crowded, hermitian_par
 from fuzzops.suites.jax.regions import rounding
 
 _L = "jax.numpy.linalg."
-# By bits: the norm that expm scales a matrix to, and the degree of its approximant.
+# For each float width: the norm that expm scales a matrix to, and its Padé approximant's degree.
 _PADE = {32: (3.92, 7), 64: (5.37, 13)}
 _STEEP_NORM = Call(f32([1e-15, 1]), ord=-2)
 
@@ -32,7 +32,10 @@ def _drops_a_value(a: Array, rtol: Any = 0, hermitian: bool = False, rcond: Any 
 
 
 def _error_of_dropping(a: Array, rtol: Any = 0, hermitian: bool = False, rcond: Any = 0) -> Array:
-    """The neglected terms follow the ratio of the first dropped value to the last kept one."""
+    """Bound the error in pinv's derivative from taking dropped singular values to be 0.
+
+    The neglected terms scale with the ratio of the first dropped value to the last kept one.
+    """
     s = singular_values(hermitian_part(a, hermitian))
     kept = s > np.asarray(rtol + rcond)[..., None] * s[..., :1]
     ratio = np.where(kept, 0, s).max(-1) / np.where(kept, s, np.inf).min(-1)
@@ -57,7 +60,7 @@ def _moves_several(a: Array, b: Array, axes: tuple[int, ...] = ()) -> bool:
 
 
 def _slopes_leave_range(x: Array, dtype: DType, ord: Any = None, axis: Any = None) -> bool:
-    """The chain rule has the factors |x| ** (ord - 1) and sum ** (1 / ord - 1)."""
+    """Whether |x| ** (ord - 1) or sum ** (1 / ord - 1), the gradient's factors, leave the range."""
     if ord in (None, 0, 1, 2, "fro", "nuc") or np.isinf(ord):
         return False
     info, sizes = finfo(working(dtype)), np.abs(x)
@@ -71,7 +74,10 @@ def _vector_slopes_leave_range(x: Array, dtype: DType, ord: Any = None, axis: An
 
 
 def _root_is_coarse(x: Array, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Array:
-    """The relative error of an exponent is multiplied by the logarithm of the power."""
+    """Mark the norms in which the rounding of 1 / ord shows.
+
+    The relative error of an exponent is multiplied by the logarithm of the power.
+    """
     if ord in (None, 0, "fro", "nuc") or np.isinf(ord) or np.frexp(abs(ord))[0] == 0.5:
         return np.asarray(False)
     return np.asarray(np.abs(np.log((np.abs(x) ** ord).sum(axis, keepdims=keepdims))) > 2)
@@ -95,7 +101,7 @@ def _integer_norm(check: str, pinned: Call, where: Any, saying: str = "") -> See
 
 
 def _scrambled(a: Array, b: Array, axes: tuple[int, ...]) -> Call:
-    """The moved axes come in ascending order, whatever order was asked for."""
+    """Return the call that tensorsolve in effect makes: with `axes` in ascending order."""
     return Call(a, b, axes=tuple(sorted(axes)))
 
 
@@ -105,7 +111,7 @@ def _norm_of_wrapped_squares(x: Any, axis: Any = None, keepdims: bool = False) -
 
 
 def _error_of_pade(a: Array, dtype: DType, upper_triangular: bool = False) -> Array:
-    """The approximant's first neglected term and its rounding, which each squaring doubles."""
+    """Bound expm's error: the first neglected Padé term plus rounding, doubled by each squaring."""
     bound, degree = _PADE[finfo(working(dtype)).bits]
     a = np.triu(a) if upper_triangular else a
     norm = np.abs(a).sum(-2).max(-1, initial=0)

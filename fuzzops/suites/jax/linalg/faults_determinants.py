@@ -29,7 +29,10 @@ def _leading_pivots_fail(a: Array, dtype: DType) -> Array:
 
 
 def _squared_pivots_leave_range(a: Array, dtype: DType) -> Array:
-    """The pivots before the last multiply to the volume of their columns, or somewhat less."""
+    """Mark the matrices where the squared product of all pivots but the last leaves the range.
+
+    That product is the volume spanned by their columns, or somewhat less.
+    """
     info, volume = finfo(working(dtype)), singular_values(a[..., :-1]).prod(-1)
     outside = (volume > float(info.max) ** 0.5 / 8) | (volume < float(info.tiny) ** 0.5 * 1024)
     return np.asarray(outside)[..., None, None]
@@ -38,7 +41,11 @@ def _squared_pivots_leave_range(a: Array, dtype: DType) -> Array:
 def _by_lu(
     check: str, zero: int, where: Callable[[Array, DType], Array], extent: Extent
 ) -> list[Seen]:
-    """The pins are identities but for one `zero`. Sides 2 and 3 once had rules of their own."""
+    """Describe a fault in the derivative that det takes through an LU factorization.
+
+    Each pinned matrix is an identity with a 0 at index `zero`. Up to JAX 0.10.2, sizes 2 and 3 have
+    rules of their own.
+    """
 
     def seen(sides: range, jax: str) -> Seen:
         def region(a: Array, dtype: DType) -> Array:
@@ -51,7 +58,10 @@ def _by_lu(
 
 
 def _outweighed(a: Array, dtype: DType) -> Array:
-    """The products of three elements dwarf what the matrix's rounding explains, or overflow."""
+    """Mark the 3-by-3 matrices whose products of three elements cancel badly, or overflow.
+
+    The products then dwarf the error that rounding the matrix would explain.
+    """
     if a.shape[-1] != 3:
         return np.asarray(False)
     s = singular_values(a)

@@ -26,7 +26,10 @@ def working(dtype: DType) -> DType:
 
 
 def _never_converges(a: Array, hermitian: bool = False) -> bool:
-    """LAPACK scales an infinity to a NaN, which has to reach the start of the bidiagonal form."""
+    """Whether LAPACK's SVD loops for ever on a matrix with an infinity.
+
+    LAPACK scales the infinity to a NaN, which has to reach the start of the bidiagonal form.
+    """
     rows, columns = a.shape[-2:]
     if hermitian or not 3 <= min(rows, columns) <= 25:
         return False
@@ -50,7 +53,7 @@ def _is_rescaled(a: Array, dtype: DType) -> bool:
 
 
 def _absorbs_one(a: Array, dtype: DType) -> bool:
-    """Adding 1 to an eigenvalue rounds if it is large, or carries it past a power of two."""
+    """Whether 1 + w rounds for an eigenvalue w: it is large, or the sum passes a power of two."""
     sizes = singular_values(hermitian_part(a))
     carried = (sizes > 4) & (np.frexp(sizes + 1)[1] != np.frexp(sizes)[1])
     return bool((carried | (sizes > 0.99 / float(finfo(working(dtype)).eps))).any())
@@ -147,7 +150,7 @@ FAULTS = [
             Call(_SYMMETRIC, symmetrize_input=False),
             _unsymmetrized,
             extent=NONZERO,
-            # An eigenvalue's slope is shared evenly between the triangles, but not a vector's.
+            # An eigenvalue's gradient splits evenly between the triangles; a vector's does not.
             gives=lambda a, expected: expected / 2,
             error=lambda a, target: target.endswith("eigh") & ~np.eye(a.shape[-1], dtype=bool),
         ),

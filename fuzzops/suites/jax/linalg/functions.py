@@ -1,4 +1,4 @@
-"""Linear algebra, but for the factorizations."""
+"""Linear algebra, except the factorizations."""
 
 import math
 from functools import partial
@@ -40,7 +40,11 @@ SQUARINGS = Difference(
 
 
 def lstsq_properties(a: Any, b: Any, **options: Any) -> Any:
-    """b is the measure of the residual's rounding. Unlike its terms, the sum is smooth at ties."""
+    """Return lstsq's solution, residuals plus |b|², rank, and sum of singular values.
+
+    |b|² sets the scale of the residuals' rounding error. Unlike the singular values themselves,
+    their sum is smooth at ties.
+    """
     x, residuals, rank, s = jnp.linalg.lstsq(a, b, **options)
     return x, residuals + (abs(b.astype(x.dtype)) ** 2).sum(0), rank, s.sum()
 

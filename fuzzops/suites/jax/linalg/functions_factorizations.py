@@ -30,7 +30,10 @@ def product(a: Any, b: Any) -> Any:
 
 
 def gram(columns: Any) -> Any:
-    """Its derivative would be 0 but for rounding, which grows as the matrix shrinks."""
+    """Return the columns' Gram matrix, with its gradient stopped.
+
+    The derivative would be 0 except for rounding error, which grows as the matrix gets smaller.
+    """
     return jax.lax.stop_gradient(product(columns.mT.conj(), columns))
 
 
@@ -68,7 +71,10 @@ def lu_properties(a: Any, permute_l: bool = False) -> Any:
 
 
 def in_order(w: Any) -> Any:
-    """No order of complex numbers survives rounding, so each part and the size is sorted alone."""
+    """Sort the real parts, the imaginary parts and the moduli, each separately.
+
+    No order of complex numbers survives rounding.
+    """
     parts = jax.lax.complex(jnp.sort(w.real), jnp.sort(w.imag))
     return jnp.concatenate([parts, jnp.sort(abs(w))], axis=-1)
 
@@ -78,7 +84,10 @@ def eigvals_in_order(a: Any) -> Any:
 
 
 def eig_properties(a: Any) -> Any:
-    """The residual is added to the sizes of the rows, which are the measure of its rounding."""
+    """Return the sorted eigenvalues, the residual A v - v w, and the vectors' squared norms.
+
+    The 1-norms of the rows are added to the residual, to set the scale of its rounding error.
+    """
     w, v = jnp.linalg.eig(a)
     residual = product(a, v) - v * w[..., None, :]
     return (

@@ -1,6 +1,6 @@
 """What the factors of a matrix must multiply to, and where they have no derivative.
 
-Each reference matches an adapter in fuzzops/targets/jax_suite/functions/factorizations.py.
+Each reference matches an adapter in functions_factorizations.py.
 """
 
 from collections.abc import Iterable
@@ -132,7 +132,7 @@ def eigvals_is_rough(a: Array) -> bool:
     near = singular_values(a)[..., :1] / 1000
     others = ~np.eye(w.shape[-1], dtype=bool)
     close = (np.abs(w[..., None] - w[..., None, :]) <= 10 * near[..., None]) & others
-    # Ties that the conjugates of a real matrix make stay ties when it moves.
+    # Ties between a real matrix's conjugate eigenvalues survive any perturbation.
     gaps = np.diff(np.sort([w.real, w.imag, np.abs(w)]))
     swapping = (gaps <= near) & ((gaps > 0) | np.iscomplexobj(a))
     kinked = (np.abs(w) <= near).any() or swapping.any() or close.any()

@@ -25,14 +25,14 @@ def identity_like(a: Array, side: int) -> Array:
 
 
 def replaced(a: Array, unwanted: Array) -> Array:
-    """With an identity for these matrices, so that LAPACK neither raises nor hangs."""
+    """Replace the `unwanted` matrices with identities, so that LAPACK neither raises nor hangs."""
     if not unwanted.any():
         return a
     return np.where(unwanted[..., None, None], np.eye(*a.shape[-2:], dtype=a.dtype), a)
 
 
 def finite_only(a: Any) -> tuple[Array, Array]:
-    """The stack without the matrices that hold an infinity or a NaN, and which those are."""
+    """Return the stack with identities for its non-finite matrices, and a mask of those."""
     a = floating(a)
     spoilt = np.asarray(~np.isfinite(a).all((-2, -1)))
     return replaced(a, spoilt), spoilt
@@ -58,23 +58,23 @@ def conditioned_beyond(a: Any, limit: float) -> Array:
 
 
 def invertible_only(a: Any, limits: Any) -> tuple[Array, Array]:
-    """As `finite_only`, and without those that rounding might make singular."""
+    """Like `finite_only`, but also replace the matrices that rounding might make singular."""
     a, spoilt = finite_only(a)
     spoilt = spoilt | conditioned_beyond(a, 1 / (64 * float(limits.eps)))
     return replaced(a, spoilt), spoilt
 
 
 def mask_matrices(values: Any, spoilt: Array, axes: int) -> Array:
-    """`axes` is the rank of one matrix's result."""
+    """Mask the results of the `spoilt` matrices. `axes` is the rank of one matrix's result."""
     return masked(values, np.expand_dims(spoilt, tuple(range(-axes, 0))))
 
 
 def crowded(values: Array, limit: float = STEEP, gaps: slice = slice(None)) -> bool:
-    """Whether neighbours among sorted values lie close, by the measure of the largest."""
+    """Whether any neighbours among sorted values are close, relative to the largest value."""
     scale = np.abs(values).max(-1, keepdims=True, initial=0)
     return bool((np.abs(np.diff(values))[..., gaps] <= scale / limit).any())
 
 
 def with_zero(values: Array) -> Array:
-    """Singular values, and the 0 at which the last one has a kink."""
+    """Append a 0 to the singular values, since the smallest has a kink there."""
     return np.concatenate([values, np.zeros((*values.shape[:-1], 1))], -1)

@@ -57,12 +57,15 @@ def matrix_norm(x: Array, keepdims: bool = False, ord: Any = "fro", *, limits: A
 
 
 def is_least_singular_value(x: Array, ord: Any = None, axis: Any = None, **_: Any) -> bool:
-    """It is known only to a rounding of the largest, even beside a row of zeros."""
+    """Whether the norm is the smallest singular value.
+
+    Its error scales with the largest one, even if the matrix has a row of zeros.
+    """
     return ord == -2 and len(_axes(x, axis)) == 2
 
 
 def vector_norm_is_rough(x: Array, ord: Any = 2, **_: Any) -> bool:
-    """Below order 1, the slope at an element of 0 is infinite or has no limit."""
+    """Whether `ord` is below 1 and an element is 0, where the slope is infinite or undefined."""
     return bool(ord is not None and ord < 1 and (x == 0).any())
 
 

@@ -24,7 +24,7 @@ from fuzzops.suites.jax.linalg.references_matrices import (
 
 _TAYLOR_TERMS = 22  # 1 / 22! is below the rounding of a long double.
 
-_GROWTH = 256  # of an element in an elimination, for each row
+_GROWTH = 256  # The growth to allow an element in Gaussian elimination, per row.
 
 
 def inv(a: Array, *, limits: Any) -> Array:
@@ -81,7 +81,7 @@ def matrix_power(a: Array, n: int, *, limits: Any) -> Array:
     if a.dtype.kind in "biu" and n >= 0:
         return np.linalg.matrix_power(a, n)
     a, spoilt = invertible_only(a, limits) if n < 0 else finite_only(a)
-    # The powers on the way may leave the range although the last does not.
+    # Intermediate powers may overflow although the last does not.
     base = np.abs(np.linalg.inv(a) if n < 0 else a)
     bound = np.linalg.matrix_power(base, abs(n)).max((-2, -1), initial=0)
     return mask_matrices(np.linalg.matrix_power(a, n), spoilt | ~(bound < float(limits.max)), 2)
@@ -93,7 +93,10 @@ def det(a: Array) -> Array:
 
 
 def det_is_rough(a: Array) -> bool:
-    """Cofactors are multiples of the determinant, and are lost with it if float32 flushes that."""
+    """Whether a nonzero determinant is so small that float32 may flush it to zero.
+
+    The cofactors are computed as multiples of the determinant, and are lost with it.
+    """
     logarithms = np.linalg.slogdet(finite_only(a)[0]).logabsdet
     return bool((np.isfinite(logarithms) & (logarithms < math.log(1e-36))).any())
 
@@ -110,12 +113,12 @@ def slogdet(a: Array, method: str | None = None, *, limits: Any) -> list[Array]:
 
 
 def _kept(s: Array, cutoff: Array, noise: float) -> tuple[Array, Array]:
-    """The singular values above a cutoff, and the matrices for which rounding decides that."""
+    """Mark the singular values above a cutoff, and the matrices for which rounding decides that."""
     return s > cutoff, np.asarray((np.abs(s - cutoff) < noise * s[..., :1]).any(-1))
 
 
 def _noise(a: Array, limits: Any) -> float:
-    """The error of a singular value, as a share of the largest."""
+    """Return the error of a singular value, relative to the largest."""
     return float((4 + max(a.shape[-2:]) / 2) * float(limits.eps))
 
 
@@ -131,7 +134,7 @@ def matrix_rank(
 
 
 def _truncated_inverse(a: Array, share: Any, limits: Any) -> tuple[Array, Array, Array]:
-    """The pseudo-inverses, the singular values that they keep, and which are unspecified."""
+    """Return the pseudo-inverses, the singular values kept, and a mask of unspecified matrices."""
     a, spoilt = finite_only(a)
     u, s, vh = np.linalg.svd(a, full_matrices=False)
     kept, doubtful = _kept(s, np.asarray(share)[..., None] * s[..., :1], _noise(a, limits))
@@ -150,7 +153,10 @@ def pinv(
 
 
 def pinv_is_rough(a: Array, rtol: Any = None, hermitian: bool = False, rcond: Any = None) -> bool:
-    """It jumps where a singular value crosses the cutoff, which by default is next to 0."""
+    """Whether a singular value is near the cutoff, or is kept but small beside the largest.
+
+    pinv jumps where a singular value crosses the cutoff, which by default is next to 0.
+    """
     s = singular_values(hermitian_part(a, hermitian))
     share = np.asarray(next(each for each in (rtol, rcond, 0) if each is not None))[..., None]
     cutoff = np.maximum(share, 0) * s[..., :1]
@@ -159,7 +165,7 @@ def pinv_is_rough(a: Array, rtol: Any = None, hermitian: bool = False, rcond: An
 
 
 def lstsq(a: Array, b: Array, rcond: float | None = None, *, limits: Any) -> list[Array]:
-    """The solution, the squares of the residual and of b, the rank, and the nuclear norm."""
+    """Return the solution, |residual|² + |b|², the rank, and the nuclear norm."""
     if a.ndim != 2 or b.ndim > 2:
         raise ValueError("lstsq takes no stack")
     eps = float(limits.eps)
@@ -192,7 +198,10 @@ def cond_is_rough(x: Array, p: Any = None) -> bool:
 
 
 def _exponential(a: Array) -> Array:
-    """Taylor's series and squarings. SciPy's `expm` is off by thousands of roundings at times."""
+    """Compute the matrix exponential from its Taylor series, by scaling and squaring.
+
+    SciPy's `expm` is at times off by thousands of ulps.
+    """
     norms = np.abs(a).sum(-2, keepdims=True).max(-1, keepdims=True, initial=0)
     squarings = np.maximum(np.frexp(norms)[1], 0)
     small = a.astype(np.result_type(a, np.longdouble)) * np.ldexp(1.0, -squarings)

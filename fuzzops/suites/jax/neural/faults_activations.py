@@ -20,7 +20,7 @@ from fuzzops.oracle.extent import FINITE, NONFINITE, OUT_OF_RANGE, ZERO
 from fuzzops.suites.jax.fault import Fault, Seen, c64, f16, f32, i32, u8
 from fuzzops.suites.jax.regions import eps
 
-_HUGE = f32([3.4e38] * 32)  # So many that one of them meets a cotangent above 1 or 2.
+_HUGE = f32([3.4e38] * 32)  # Enough elements that one meets a cotangent above 1 or 2.
 
 
 def _info(dtype: DType) -> Any:
@@ -40,7 +40,7 @@ def _has_huge_factor(x: Any, alpha: Any = 1, *, dtype: DType) -> Any:
 
 
 def _square_has_no_reciprocal(x: Any, dtype: DType) -> Any:
-    """Also once it is multiplied by a small cotangent, where subnormal numbers are flushed."""
+    """Mark where 1 / x² underflows, or is flushed to zero once a small cotangent multiplies it."""
     info = _info(dtype)
     return np.abs(x) > (254 if dtype == FLOAT16 else (float(info.eps) / float(info.tiny)) ** 0.5)
 

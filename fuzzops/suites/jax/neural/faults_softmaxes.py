@@ -52,7 +52,7 @@ def _of_wrapped_shift(x: Any, axis: Any = -1) -> Call:
 
 
 def _moments(x: Any, axis: Any, mean: Any, where: Any) -> tuple[Any, Any]:
-    """The mean square and the squared mean. Integers are squared in their own dtype."""
+    """Return the mean square and the squared mean. Integers are squared in their own dtype."""
     centre = np.mean(1.0 * x, axis, keepdims=True, where=where) if mean is None else mean
     return np.mean(1.0 * (x * x), axis, keepdims=True, where=where), centre**2
 

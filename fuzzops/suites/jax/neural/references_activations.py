@@ -12,7 +12,7 @@ SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
 def gated(x: Array, gate: Any) -> Any:
-    """The gate closes faster than x falls."""
+    """Return x * gate, or 0 at -inf, since the gate decays faster than |x| grows."""
     return np.where(x == -np.inf, 0, x * gate)
 
 

@@ -28,7 +28,7 @@ def softmax(x: Array, axis: Any = -1, where: Any = True) -> Any:
 
 
 def exponentials(a: Array, axis: Any = None, b: Any = 1, where: Any = True) -> tuple[Array, Array]:
-    """The terms of a weighted sum of exponentials, and the log of what they were divided by."""
+    """Return the terms b * exp(a - peak) of a weighted sum of exponentials, and the peak."""
     if np.broadcast(a, b, where).shape != a.shape:
         raise ValueError("b and where must broadcast to the shape of a")
     logits = np.where(np.logical_and(where, b), a, -np.inf)
@@ -55,11 +55,11 @@ def logsumexp(
         doubt = 16 * float(limits.eps) * np.abs(terms).sum(axis, keepdims=True)
         unsettled = np.abs(total) < doubt
         if limits.dtype != FLOAT16:
-            # If the largest exponential has a tiny weight, what flushing drops is felt.
+            # If the largest exponential has a tiny weight, terms flushed to zero matter.
             flushed = np.max(np.abs(weighting.get("b", 1)), initial=1) * float(limits.tiny)
             unsettled = unsettled | ((doubt > 0) & (doubt < 16 * flushed))
         if np.iscomplexobj(total) and not return_sign:
-            # It also decides on which side of the logarithm's cut a negative sum lies.
+            # Rounding also decides on which side of the logarithm's cut a negative sum lies.
             unsettled = unsettled | ((total.real < 0) & (np.abs(total.imag) < doubt))
         results = [masked(each, unsettled) for each in results]
     return [each if keepdims else each.squeeze(axis) for each in results]
@@ -95,7 +95,7 @@ def standardize(
 def variance_cancels(
     x: Array, axis: Any = -1, where: Any = True, epsilon: float = 1e-5, **given: Any
 ) -> Any:
-    """Where mean(x²) - mean(x)² loses more than a bit or two."""
+    """Mark where mean(x²) - mean(x)² loses more than a bit or two to cancellation."""
     if "variance" in given or given.get("algorithm") == "stable":
         return False
     mean = _mean(x, axis, where)
@@ -120,7 +120,10 @@ def attention(
     implementation: str | None = None,
     return_residual: bool = False,
 ) -> Any:
-    """A query past its length gives zeros. One that may attend to nothing has no result."""
+    """Compute dot-product attention.
+
+    A query past its sequence's length gives zeros. One that may attend to nothing is masked.
+    """
     batch = len(query) if query.ndim == 4 else 1
     lengths = [each for each in (query_seq_lengths, key_value_seq_lengths) if np.ndim(each)]
     if key.shape != value.shape or query.shape[:-3] != key.shape[:-3]:

@@ -13,7 +13,10 @@ _NEARLY_THE_LARGEST_FLOAT16 = 65_000
 
 
 def _kernel_meets_padding(first: Any, second: Any, mode: Any = "full") -> Any:
-    """The shorter operand slides along the longer one."""
+    """Mark the outputs at which a non-finite kernel overlaps the padding.
+
+    The kernel is the shorter operand, which slides along the longer one.
+    """
     kernel = first if len(first) < len(second) else second
     if np.isfinite(kernel).all():
         return False
@@ -41,7 +44,10 @@ def _selected(targets: str, pinned: Call) -> Seen:
 
 
 def _sums_over_a_pair(a: Any, b: Any) -> bool:
-    """kron doubles the rank, and XLA hands over float32 sums of 4,096 elements."""
+    """Whether kron's gradient has a large sum of rank 8 or more, with an operand of two elements.
+
+    kron doubles the rank, and XLA uses other code for float32 sums of 4,096 elements or more.
+    """
     small, large = sorted((np.size(a), np.size(b)))
     return max(np.ndim(a), np.ndim(b)) >= 4 and small == 2 and small * large >= 4096
 

@@ -16,7 +16,7 @@ from fuzzops.suites.jax.products.references import accumulating
 
 
 def polydiv(u: Any, v: Any) -> Any:
-    """JAX keeps the leading terms of the remainder, which hold nothing but rounding errors."""
+    """Call jnp.polydiv, and drop the remainder's leading terms, which hold only rounding errors."""
     quotient, remainder = jnp.polydiv(u, v)
     return quotient, remainder[max(len(u) - len(v) + 1, 0) :]
 

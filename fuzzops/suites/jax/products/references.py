@@ -12,7 +12,10 @@ _FEW = 1000
 
 
 def _keeping_nan(product: Callable[..., Any], args: Sequence[Any], keywords: Any) -> Any:
-    """NumPy hands a lone factor to BLAS, for which 0 times a NaN is 0. It takes no long double."""
+    """Compute a product so that a one-element factor of 0 times a NaN is NaN.
+
+    NumPy hands such a factor to BLAS, which gives 0. Long doubles avoid BLAS.
+    """
     floats = [x for x in args if isinstance(x, np.ndarray) and is_inexact(x.dtype)]
     if not any(x.size == 1 and x.item() == 0 for x in floats):
         return product(*args, **keywords)
@@ -23,7 +26,10 @@ def _keeping_nan(product: Callable[..., Any], args: Sequence[Any], keywords: Any
 
 
 def accumulating(product: Callable[..., Any]) -> Callable[..., Any]:
-    """Takes JAX's two keywords for accuracy. Integers are summed in the dtype of the result."""
+    """Wrap a NumPy product to accept JAX's `precision` and `preferred_element_type`.
+
+    Integers are summed in the dtype of the result.
+    """
 
     def reference(
         *args: Any, precision: Any = None, preferred_element_type: DType | None = None, **more: Any
@@ -65,7 +71,7 @@ def dot_general(left: Array, right: Array, dimension_numbers: Any = None) -> Arr
 
 
 def _stacked(x: Array, batch: Sequence[int], summed: Sequence[int]) -> tuple[Array, list[Any]]:
-    """With one axis each for the batch, the free and the summed axes, and the sizes of those."""
+    """Reshape `x` to (batch, free, summed), and also return the axis sizes in each group."""
     free = [at for at in range(x.ndim) if at not in (*batch, *summed)]
     sizes = [[x.shape[at] for at in group] for group in (batch, free, summed)]
     return x.transpose(*batch, *free, *summed).reshape(
@@ -74,7 +80,7 @@ def _stacked(x: Array, batch: Sequence[int], summed: Sequence[int]) -> tuple[Arr
 
 
 def ragged_dot(rows: Array, matrices: Array, groups: Array, **accuracy: Any) -> Array:
-    """The groups must take up all the rows."""
+    """Multiply each group of rows by its matrix. Mask all unless the groups partition the rows."""
     pieces = np.split(rows, np.cumsum(groups[:-1], dtype=np.int64))
     product = accumulating(np.matmul)
     products = [product(*pair, **accuracy) for pair in zip(pieces, matrices, strict=True)]
@@ -84,13 +90,13 @@ def ragged_dot(rows: Array, matrices: Array, groups: Array, **accuracy: Any) -> 
 
 
 def polymul(left: Array, right: Array) -> Array:
-    """Leading zeros stay."""
+    """Multiply two polynomials, keeping leading zeros."""
     left, right = (each if each.size else np.zeros(1, each.dtype) for each in (left, right))
     return np.convolve(left, right)
 
 
 def polydiv(dividend: Array, divisor: Array, limits: Any) -> tuple[Array, Array]:
-    """The quotient, and the terms of the remainder that are of lower degree than the divisor."""
+    """Return the quotient, and the remainder's terms of lower degree than the divisor."""
     rest = dividend.astype(np.result_type(dividend, divisor))
     gain, tiny = np.abs(1 / divisor[0]), float(limits.tiny)
     quotient, largest, flushed = [], gain, 0.0
@@ -107,7 +113,7 @@ def polydiv(dividend: Array, divisor: Array, limits: Any) -> tuple[Array, Array]
 
 
 def poly(roots: Array, limits: Any) -> Array:
-    """Complex for complex roots and for a matrix, whatever their values."""
+    """Compute np.poly. The result is complex for complex roots or a matrix, whatever the values."""
     coefficients = np.asarray(np.poly(np.atleast_1d(roots)))
     if roots.ndim == 2 or np.iscomplexobj(roots):
         return coefficients + 0j

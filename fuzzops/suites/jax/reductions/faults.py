@@ -21,7 +21,10 @@ def _only_infinite(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
 
 
 def _fusable(x: Any, dtype: Any, rank: int = 7, size: int = 4096) -> bool:
-    """XLA hands over float32 sums of this size, and the axes of size 1 are its undoing."""
+    """Whether XLA may crash on a fused reduction of `x`: large, of high rank, with a unit axis.
+
+    XLA uses other code for float32 sums of this size, and that code fails on axes of size 1.
+    """
     single = dtype not in (FLOAT64, *COMPLEX)
     return single and x.ndim >= rank and 1 in x.shape and x.size >= size
 
@@ -57,7 +60,10 @@ _UNORDERED: dict[str, Any] = {
 
 
 def _with_wrapped_segments(x: Any, starts: Any, axis: int = 0) -> Call:
-    """The position of each element wraps, as does the end of the last segment."""
+    """Return the call that reduceat in effect makes once positions wrap in the indices' dtype.
+
+    The position of each element wraps, as does the end of the last segment.
+    """
     *places, end = np.arange(x.shape[axis] + 1).astype(starts.dtype)
     members = [
         [start, *np.flatnonzero((places > start) & (places < stop))]

@@ -14,7 +14,7 @@ from fuzzops.suites.jax.regions import jnp
 from fuzzops.suites.jax.shapes.references_padding import pairs
 
 _NATIVE = (FLOAT32, FLOAT64)
-_HALVES = (FLOAT16, BFLOAT16)  # In these, the functions of jax.numpy lose it only in a minimum.
+_HALVES = (FLOAT16, BFLOAT16)  # In these dtypes, jax.numpy loses the NaN only in a minimum.
 _MANY = f32([np.nan] + [1] * 4095)
 
 
@@ -23,7 +23,10 @@ def _among_many(x: Any) -> bool:
 
 
 def _among_padded(x: Any, widths: Any, mode: str = "constant") -> bool:
-    """The padding of earlier axes counts."""
+    """Whether `pad` takes a maximum or minimum over a large array that holds a NaN.
+
+    The size includes the padding, since earlier axes are already padded.
+    """
     padded = np.prod(x.shape + pairs(widths, x.ndim).sum(1))
     return bool(mode in ("maximum", "minimum") and padded >= LARGE and np.isnan(x).any())
 

@@ -52,7 +52,7 @@ NO_NUMBER = Difference(
 
 
 def reduce(x: Any, operations: tuple[str, ...], axes: tuple[int, ...]) -> Any:
-    """Several reductions at once, by a function that JAX cannot recognise."""
+    """Run several reductions in one lax.reduce, with a combiner that JAX cannot recognise."""
     integer = jnp.issubdtype(x.dtype, jnp.integer)
     least, most = (jnp.iinfo(x.dtype).min, jnp.iinfo(x.dtype).max) if integer else (-np.inf, np.inf)
     identities = [np.array({"add": 0, "max": least, "min": most}[y], x.dtype) for y in operations]

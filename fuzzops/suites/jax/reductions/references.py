@@ -13,7 +13,7 @@ Reference = Callable[..., Any]
 
 
 def of_kind(x: Array, dtype: DType | None) -> Array:
-    """In the kind of an inexact `dtype`, without giving up precision for it."""
+    """Convert `x` to floats, or to complex if `dtype` is, without narrowing it to `dtype`."""
     x = x if is_inexact(x.dtype) else x.astype(FLOAT64)
     if dtype is not None and is_complex(dtype):
         return x.astype(np.result_type(x.dtype, COMPLEX64))
@@ -21,7 +21,7 @@ def of_kind(x: Array, dtype: DType | None) -> Array:
 
 
 def precisely(function: Reference) -> Reference:
-    """NumPy's function, which a narrow `dtype` does not make less exact."""
+    """Wrap a NumPy reduction so that a narrow float `dtype` does not lower its precision."""
 
     def reference(x: Array, *args: Any, dtype: DType | None = None, **options: Any) -> Any:
         options.pop("promote_integers", None)
@@ -35,13 +35,13 @@ def precisely(function: Reference) -> Reference:
 
 
 def multiplier(product: Reference) -> Reference:
-    """Masked where some order of the factors leaves the range before the others bring it back."""
+    """Wrap a product, to mask it where some order of the factors leaves the range midway."""
 
     def reference(x: Array, *args: Any, limits: Any, **options: Any) -> Any:
         result = product(x, *args, **options)
         if not is_inexact(result.dtype):
             return result
-        # The allowance sees any other overflow, but cannot move `initial`.
+        # The allowance sees any other overflow, but cannot perturb `initial`.
         has_initial = options.pop("initial", None) is not None
         sizes = np.where(np.isfinite(x) & (x != 0), np.abs(x), 1)
         least, most = (np.abs(product(y(sizes, 1), *args, **options)) for y in (np.fmin, np.fmax))
@@ -62,7 +62,7 @@ def minmax(x: Array, initial: Any = None, **options: Any) -> tuple[Array, Array]
 
 
 def nan_locator(extreme: np.ufunc) -> Reference:
-    """The first index of the `extreme` among the numbers, or -1 where there is none."""
+    """Make a reference for the first index of the `extreme`, ignoring NaN, or -1 if all are NaN."""
 
     def reference(x: Array, axis: int | None = None, keepdims: Any = False) -> Array:
         hits = x == extreme.reduce(x, axis, keepdims=True)
@@ -87,7 +87,7 @@ def _limits(dtype: DType) -> tuple[Any, Any]:
 
 
 def reducer(combine: np.ufunc) -> Reference:
-    """As jax.lax has it: in the operand's dtype, and with an identity for every operation."""
+    """Make a reference for a lax reduction, which keeps the dtype and always has an identity."""
 
     def reference(x: Array, axes: tuple[int, ...]) -> Any:
         require(min(axes, default=0) >= 0, "axes must not be negative")

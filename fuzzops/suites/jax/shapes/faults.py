@@ -18,7 +18,7 @@ def _counting(size: int) -> Any:
 
 
 def _beyond(indices: Any, number: int) -> bool:
-    """They are a tensor, whose dtype cannot hold the number."""
+    """Whether the indices are a tensor whose dtype cannot hold the number."""
     return isinstance(indices, np.ndarray) and number > np.iinfo(indices.dtype).max
 
 
@@ -162,7 +162,7 @@ FAULTS = [
             "crash",
             Call(f32([]), 0, mode="maximum"),
             lambda x, widths, mode="constant": not x.size and mode in _READING_MODES,
-            saying="Error",  # Each mode fails in words of its own.
+            saying="Error",  # Each mode has a different error message.
         ),
     ),
 ]

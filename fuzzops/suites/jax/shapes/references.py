@@ -11,7 +11,7 @@ from fuzzops.reference.masks import masked
 
 
 def of_kind(values: Any, dtype: DType | None) -> Array:
-    """Cast, except that a float is not rounded."""
+    """Cast to `dtype`, but keep floats in double precision so that they are not rounded."""
     if dtype is None:
         return np.asarray(values)
     wide = np.result_type(dtype, FLOAT64) if is_inexact(dtype) else dtype
@@ -51,7 +51,7 @@ def broadcast_in_dim(x: Array, shape: Sequence[int], dimensions: Sequence[int]) 
 def repeat(
     x: Array, repeats: Any, axis: int | None = None, total_repeat_length: int | None = None
 ) -> Array:
-    """A stated length cuts the result short, or fills it up with the last element of `x`."""
+    """Compute repeat. `total_repeat_length` truncates the result, or pads it with x's last item."""
     if total_repeat_length is None:
         if isinstance(repeats, np.ndarray):
             raise ValueError("traced counts need a stated length")
@@ -90,5 +90,5 @@ def delete(
 
 def unpackbits(x: Array, axis: int | None = None, **options: Any) -> Array:
     bits = np.unpackbits(x, axis, **options)
-    # NumPy leaves the padding of an empty array as it finds the memory.
+    # NumPy leaves the padding of an empty array uninitialised.
     return bits if x.size else np.zeros_like(bits)

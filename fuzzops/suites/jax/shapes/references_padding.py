@@ -10,7 +10,7 @@ from fuzzops.suites.jax.creation.references import linspace
 
 
 def pairs(stated: Any, rank: int) -> Array:
-    """A number for each end of each axis."""
+    """Broadcast an argument of `pad` to one (before, after) pair for each axis."""
     return np.broadcast_to(stated, (rank, 2))
 
 
@@ -27,7 +27,7 @@ def _ramps(x: Array, axis: int, widths: Array, ends: Array) -> Array:
 
 
 def _rounded_axis_by_axis(x: Array, widths: Array, mode: str, options: dict[str, Any]) -> Array:
-    """Masks the integers that an error in the last bit of a float would change."""
+    """Pad integers axis by axis, masking those that an error in a float's last bit would change."""
     doubtful = np.zeros(x.shape, bool)
     for axis in range(x.ndim):
         alone = widths * (np.arange(x.ndim) == axis)[:, None]

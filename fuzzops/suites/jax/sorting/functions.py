@@ -42,7 +42,7 @@ def argpartition(a: Any, kth: int, axis: int = -1) -> Any:
 
 
 def if_offered(**options: Any) -> dict[str, Any]:
-    """Keywords that an older JAX lacks."""
+    """Return the keywords, or none of them on a JAX before 0.12.1, which lacks them."""
     return options if jax.__version_info__ >= (0, 12, 1) else {}
 
 
@@ -51,7 +51,7 @@ def lexsort(keys: Any, axis: int = -1, **options: Any) -> Any:
 
 
 def picked(a: Any, indices: Any, axis: int) -> Any:
-    """The values that the indices pick, and whether they are all different indices."""
+    """Return the values that the indices pick, and whether the indices are all distinct."""
     return jnp.take_along_axis(a, indices, axis), jnp.diff(jnp.sort(indices, axis), axis=axis).all()
 
 

@@ -10,7 +10,7 @@ from fuzzops.strategies.jax import sets as calls
 from fuzzops.suites.jax.function import ALL, family
 from fuzzops.suites.jax.sorting import references_sets as ref
 
-# Equal elements part under any change, so there is no derivative where it would matter.
+# No gradients are checked: any perturbation separates equal elements, so ties have no derivative.
 _SHARED = {"dtypes": EVERY, "exact": True, "nondiff": ALL}
 locate = family("jax.numpy", **_SHARED, shaping=calls.sparse)
 unique = family("jax.numpy", **_SHARED, call=calls.deduplicating(), shaping=calls.with_repeats)

@@ -10,7 +10,7 @@ from fuzzops.reference.masks import masked
 
 
 def ranks(x: Array) -> Array:
-    """Integers that compare as the values sort."""
+    """Return integers that compare in the order in which the values sort."""
     return np.unique(x, return_inverse=True)[1].reshape(x.shape)
 
 
@@ -30,7 +30,7 @@ def argsort(
     descending: bool = False,
     dtype: Any = None,
 ) -> Any:
-    """Of an unstable sort, the values that the indices pick, and the indices in order."""
+    """Compute argsort. If unstable, return the values that the indices pick, and sorted indices."""
     if not stable:
         return sort(a, axis, descending=descending), _places(a, axis)
     return np.argsort(-ranks(a) if descending else a, axis, stable=True)
@@ -64,7 +64,7 @@ def _has_negative_nan(a: Array, axis: int) -> Any:
 
 
 def partition(a: Array, kth: int, axis: int = -1) -> Array:
-    """With both sides sorted."""
+    """Compute partition with both sides sorted, which is a full sort."""
     if not -a.shape[axis] <= kth < a.shape[axis]:
         raise ValueError("kth lies beyond the axis")
     return masked(np.sort(a, axis), _has_negative_nan(a, axis))
@@ -77,7 +77,11 @@ def argpartition(a: Array, kth: int, axis: int = -1) -> tuple[Array, Array]:
 def top_k(
     a: Array, k: int, axis: int = -1, mode: str = "largest", is_stable: bool = True, **_: Any
 ) -> list[Array]:
-    """Unless it is stable, the values that the indices pick, and that those differ."""
+    """Return the top k values and their indices.
+
+    If unstable, the indices give way to the values that they pick, and True for their being
+    distinct.
+    """
     if not 0 <= k <= a.shape[axis]:
         raise ValueError("k lies beyond the axis")
     indices = argsort(a, axis, descending=mode == "largest").take(np.arange(k), axis)

@@ -11,7 +11,7 @@ from fuzzops.suites.jax.sorting.references import ranks
 
 
 def _sized(values: Array, size: int, fill: Any) -> Array:
-    """Along the first axis. A `fill` of None leaves the padding unspecified."""
+    """Truncate or pad the first axis to `size`. A `fill` of None leaves the padding unspecified."""
     result = np.full((size, *values.shape[1:]), 0 if fill is None else fill, values.dtype)
     result[: len(values)] = values[:size]
     padding = np.arange(size).reshape(-1, *[1] * (values.ndim - 1)) >= len(values)

@@ -14,9 +14,9 @@ OLD, NEW = "<0.12.1", ">0.10.2"
 EARLIER, LATEST = "<0.12.2", ">0.12.1"
 NARROW = (FLOAT16, BFLOAT16)
 COTANGENT = 64
-"""No cotangent of a check is that large."""
+"""An upper bound on the cotangents that the checks use."""
 
-_MANY_STEPS = 1000  # of a loop that every element of a tensor has to wait for
+_MANY_STEPS = 1000  # Too many iterations for a loop that every element of a tensor waits for.
 
 
 def _on_floats(rule: Callable[..., Any]) -> Callable[..., Any]:
@@ -28,7 +28,10 @@ def _on_floats(rule: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def seen(names: str, check: str, pinned: Call, where: Callable[..., Any], **options: Any) -> Seen:
-    """A bare name is of jax.scipy.special. The rules get integers and scalars as float arrays."""
+    """Make a `Seen` for special functions. A name without a dot is in jax.scipy.special.
+
+    `where` and `error` get integers and scalars as float arrays.
+    """
     if "error" in options:
         options["error"] = _on_floats(options["error"])
     paths = (f"jax.{x}" if "." in x else f"jax.scipy.special.{x}" for x in names.split())
@@ -52,7 +55,7 @@ def tiny(dtype: DType) -> float:
 
 
 def widened(dtype: DType) -> DType:
-    """That in which most primitives compute."""
+    """Return the dtype in which most primitives compute: float32 for a 16-bit float."""
     return FLOAT32 if dtype in NARROW else dtype
 
 
@@ -61,7 +64,7 @@ def log_top(dtype: DType) -> float:
 
 
 def _counts_too_far(steps: Any, dtype: DType) -> Any:
-    """A float counter stalls where adding 1 no longer changes it."""
+    """Mark loops that are too long, or whose float counter stalls since adding 1 has no effect."""
     return np.abs(steps) >= min(_MANY_STEPS, 1.9 / eps(dtype))
 
 
@@ -70,7 +73,7 @@ def _near_huge_mean(a: Any, x: Any, dtype: DType) -> Any:
 
 
 def _fraction_stalls(n: Any, x: Any, dtype: DType) -> Any:
-    """Or that of the order below, which is the slope."""
+    """Mark where expn's continued fraction never converges, at order n or (for the slope) n - 1."""
     limit = np.select([n == 0, n < 7, n < 12], [1e-6, 0.04, 1e-3], 1e-9)
     return (x > 0) & (x < limit) & (dtype != FLOAT16)
 

@@ -40,7 +40,10 @@ def _shifted_too_little(z: Any, dtype: DType) -> Any:
 
 
 def _sine_spoils_slope(z: Any, dtype: DType) -> Any:
-    """The backward pass divides gamma by the sine, before it multiplies by the cosine."""
+    """Mark where the reflection formula's sine makes gamma's gradient overflow or underflow.
+
+    The backward pass divides gamma by the sine, before it multiplies by the cosine.
+    """
     flushes = loggamma(z).real - np.pi * np.abs(z.imag) < np.log(tiny(dtype) / eps(dtype))
     return _sine_overflows(z, 2, dtype) | ((z.real < 0.5) & flushes)
 
@@ -50,7 +53,10 @@ def _within_lanczos_error(x: Any, terms: Any = 1, *, dtype: DType, got: Any, exp
 
 
 def _expansion_error(*args: Any) -> Any:
-    """It starts at q + 9, and has no digit left where that is small or negative."""
+    """Bound the relative error of zeta's asymptotic expansion.
+
+    The expansion starts at q + 9, and has no correct digit where that is small or negative.
+    """
     return np.where(np.min(np.broadcast_arrays(*args), axis=0) < -6, GROSS, 1e-3)
 
 

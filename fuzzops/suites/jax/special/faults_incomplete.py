@@ -44,7 +44,7 @@ def _cancels_against_one(a: Any, b: Any, x: Any, *, dtype: DType, got: Any, expe
 
 
 def _gamma_exponent(a: Any, x: Any) -> Any:
-    """The size of the terms of the density's logarithm."""
+    """Return the total magnitude of the terms in the logarithm of the gamma density."""
     return logarithms(a) + np.abs(a * np.log(x) - np.log(x)) + x
 
 
@@ -53,7 +53,10 @@ def _beta_exponent(a: Any, b: Any, x: Any) -> Any:
 
 
 def _error_of_beta(a: Any, b: Any, x: Any, dtype: DType) -> Any:
-    """A result that is taken from 1 may be as small as the lesser parameter."""
+    """Bound betainc's relative error.
+
+    A result that is computed by subtraction from 1 may be as small as the lesser parameter.
+    """
     return rounding(_LGAMMA + logarithms(a, b, a + b), widened(dtype)) / np.fmin(np.fmin(a, b), 1)
 
 
@@ -62,7 +65,10 @@ def _error_beside_one(a: Any, b: Any, y: Any, dtype: DType) -> Any:
 
 
 def _meets_flushed_betainc(a: Any, b: Any, y: Any, dtype: DType) -> Any:
-    """betainc is a power times a continued fraction, which can be as large as the parameters."""
+    """Mark where y is so small that betaincinv's search meets a betainc flushed to zero.
+
+    betainc is a power times a continued fraction, which can be as large as the parameters.
+    """
     return (y > 0) & (y < np.clip(a + b, 2, _LARGEST_FRACTION) * tiny(widened(dtype)))
 
 

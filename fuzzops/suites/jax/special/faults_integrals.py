@@ -34,7 +34,7 @@ def _sine_overflows(x: Any, dtype: DType) -> Any:
 
 
 def _log_of_recurrence(z: Any, n_iter: int) -> Any:
-    """A bound on where bessel_jn's backward recurrence ends, which starts at 1e-16."""
+    """Bound the log of the last value of bessel_jn's backward recurrence, which starts at 1e-16."""
     steps = n_iter + 1
     return np.log(1e-16) + gammaln(steps + 1) + steps * np.log(2 / np.abs(z)) + z * z / steps / 3
 
@@ -58,7 +58,7 @@ FAULTS = [
         seen(
             "i0 i1 numpy.i0",
             "grad",
-            Call(f32([88.7] * 32)),  # So many that one of them meets a cotangent above 1.
+            Call(f32([88.7] * 32)),  # Enough elements that one meets a cotangent above 1.
             lambda x, dtype: np.abs(x) > log_top(dtype) - 3,
             extent=NONFINITE,
             jax=OLD,
@@ -119,7 +119,7 @@ FAULTS = [
             "bessel_jn",
             "grad",
             Call(f32([3.5]), v=1),
-            # The cotangent is divided by that end, and its last terms are flushed.
+            # The cotangent is divided by the recurrence's last value, and its last terms underflow.
             lambda z, dtype, n_iter=50: (
                 _log_of_recurrence(z, n_iter) > log_top(dtype) + np.log(eps(dtype) / COTANGENT)
             ),

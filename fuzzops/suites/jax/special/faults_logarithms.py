@@ -35,7 +35,10 @@ def _box_cox(
     error: Callable[..., Any] | None = None,
     **options: Any,
 ) -> list[Seen]:
-    """For both transforms. `where` and `error` take the logarithm, the power and the dtype."""
+    """Describe one fault in both boxcox and boxcox1p.
+
+    `where` and `error` take the logarithm, the power and the dtype.
+    """
 
     def through(name: str, logarithm: Callable[..., Any], at: Any) -> Seen:
         def of_call(rule: Callable[..., Any]) -> Callable[..., Any]:
@@ -52,7 +55,7 @@ def _reciprocal_flushes(x: Any, y: Any, dtype: DType) -> Any:
 
 
 def _reciprocal_overflows(x: Any, y: Any, dtype: DType) -> Any:
-    """With a cotangent. Forward mode multiplies the tangent by x first, which may overflow too."""
+    """Mark where cotangent / y may overflow, or x * tangent, which forward mode computes first."""
     return (np.abs(y) < 8 / top(dtype)) | (np.abs(x) > top(dtype) / 8)
 
 
@@ -74,7 +77,7 @@ def _backward_pass_overflows(logarithm: Any, power: Any, dtype: DType) -> Any:
 
 
 def _error_of_products(p: Any, q: Any, dtype: DType) -> Any:
-    """kl_div is of second order in log(p / q)."""
+    """Bound the relative error of p log p - p log q. kl_div is of second order in log(p / q)."""
     return rounding(np.log(q), dtype) / np.fmin(np.log(p / q) ** 2, 1)
 
 
@@ -84,7 +87,10 @@ def _error_of_slope(logarithm: Any, power: Any, dtype: DType) -> Any:
 
 
 def _error_of_subnormal(logarithm: Any, power: Any, dtype: DType) -> Any:
-    """Only float16 has subnormal products, with fewer digits the smaller they are."""
+    """Bound the relative error of a subnormal product of the power and the logarithm.
+
+    Only float16 has subnormal products, with fewer digits the smaller they are.
+    """
     return rounding(tiny(dtype) / (power * logarithm), dtype) * (dtype == FLOAT16)
 
 
@@ -226,7 +232,7 @@ FAULTS = [
             lambda log, power, dtype: power * log > log_top(dtype) * (1 - 4 * eps(dtype)),
             extent=NONFINITE,
         ),
-        # So many that one of them meets a cotangent above 1.
+        # Enough elements that one meets a cotangent above 1.
         *_box_cox("grad", np.full(32, 3e38), 1, _backward_pass_overflows, extent=NONFINITE),
     ),
     Fault(

@@ -25,12 +25,15 @@ def _square_overflows(x: Any, dtype: DType) -> Any:
 
 
 def _error_in_tail(x: Any, dtype: DType) -> Any:
-    """The terms that cancel are x² times their difference."""
+    """Bound the relative error in a tail, where terms x² times the size of the result cancel."""
     return rounding(8 * np.abs(x) ** 2, dtype)
 
 
 def _error_of_quadrature(h: Any, a: Any) -> Any:
-    """It grows steeply as the bell narrows, up to a third of the value at h a = 28."""
+    """Bound the relative error of owens_t's quadrature.
+
+    It grows steeply as the Gaussian narrows, up to a third of the value at h a = 28.
+    """
     return (h * np.fmin(np.abs(a), 1) / 22) ** 6
 
 

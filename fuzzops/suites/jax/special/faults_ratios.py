@@ -30,7 +30,7 @@ _BETA = "beta betaln"
 
 
 def is_large(logarithm: Any, dtype: DType) -> Any:
-    """Its rounding exceeds what an exponential of it is allowed."""
+    """Mark the logarithms whose rounding error exceeds the allowance of their exponential."""
     return np.abs(logarithm) > (1 if dtype in NARROW else 20)
 
 
@@ -65,7 +65,10 @@ def _gammas_leave_range(z: Any, m: Any, dtype: DType) -> Any:
 
 
 def _discarded_branch_fails(a: Any, b: Any, dtype: DType) -> Any:
-    """It takes high powers of both of these ratios."""
+    """Mark where the branch that betaln discards is not finite, which makes the gradient NaN.
+
+    That branch takes high powers of both of the ratios below.
+    """
     ratios = np.fmax(np.abs(np.fmin(a, b) / (a + b)), 1) * np.fmax(1 / np.fmax(a, b), 1)
     return (a + b <= 0) | (ratios > top(dtype) ** (1 / 14))
 
@@ -81,13 +84,16 @@ def _error_of_comb(n: Any, k: Any, dtype: DType, repetition: bool = False) -> An
 
 
 def _error_of_betaln(a: Any, b: Any, dtype: DType) -> Any:
-    """It is the relative error of beta, and the absolute one of its logarithm."""
+    """Bound the relative error of both beta and betaln.
+
+    The absolute error of the logarithm is the relative error of beta.
+    """
     size = logarithms(a, b, a + b) + np.abs((a + b) * digamma(a + b))
     return rounding(size, dtype) / np.fmin(np.abs(betaln(a, b)), 1)
 
 
 def _error_of_digammas(x: Any, step: Any, dtype: DType) -> Any:
-    """That of digamma(x + step) - digamma(x)."""
+    """Bound the relative error of digamma(x + step) - digamma(x)."""
     ends = digamma(x), digamma(x + step)
     # Rounding x + step moves it along a slope that is steep between the poles.
     steepness = np.maximum(-(x + step), 0) * (np.pi / np.sin(np.pi * (x + step))) ** 2
@@ -154,7 +160,7 @@ FAULTS = [
         seen(
             "betaln",
             "grad",
-            # So many that one of them meets a cotangent above 1.
+            # Enough elements that one meets a cotangent above 1.
             Call(f32([100] * 32), f32([3.4e38] * 32)),
             lambda a, b, dtype: (
                 (np.abs(np.fmin(a, b)) >= 7) & (np.fmax(a, b) > top(widened(dtype)) / COTANGENT)

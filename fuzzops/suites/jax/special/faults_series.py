@@ -18,7 +18,7 @@ _MOST_TERMS = 250
 
 
 def _is_cut_off(above: Sequence[Any], below: Any, x: Any, dtype: DType) -> Any:
-    """The terms of the series still count shortly before the 250th."""
+    """Mark where the terms of the series still matter shortly before the 250th, its last."""
 
     def log_term(k: int) -> Any:
         rising = sum(gammaln(each + k) - gammaln(each) for each in above)
@@ -34,12 +34,18 @@ def _is_expanded_at_one(a: Any, b: Any, c: Any, x: Any, dtype: DType) -> Any:
 
 
 def _slope_has_long_tail(a: Any, b: Any, c: Any, x: Any) -> Any:
-    """The terms that are dropped shrink by x at best, and each is weighted by a harmonic sum."""
+    """Mark where the series for a derivative in a parameter drops a tail that matters.
+
+    The dropped terms shrink by a factor of x at best, and each is weighted by a harmonic sum.
+    """
     return (1 / np.fmin(np.fmin(a, b), c) + 5) / (1 - x) > 100
 
 
 def _error_of_slope(a: Any, b: Any, c: Any, x: Any, dtype: DType) -> Any:
-    """The series ends at its last term, or where the value's terms fall below a rounding."""
+    """Bound the relative error from truncating the series for a derivative in a parameter.
+
+    The series ends at its last term, or where the value's terms fall below the rounding error.
+    """
     return 4 * np.abs(x) ** _MOST_TERMS + rounding(1 / np.fmin(np.fmin(a, b), c) / (1 - x), dtype)
 
 
@@ -48,14 +54,17 @@ def _points(*values: float) -> Call:
 
 
 def _terms(above: Sequence[Any], below: Any, x: Any) -> Any:
-    """Those after the first that are summed at most, along a new last axis."""
+    """Return all the terms after the first that JAX may sum, along a new last axis."""
     k = np.arange(_MOST_TERMS)
     rising = math.prod(each[..., None] + k for each in above)
     return np.cumprod(rising / (below[..., None] + k) * x[..., None] / (k + 1), -1)
 
 
 def _error_of_cut(above: Sequence[Any], below: Any, x: Any) -> Any:
-    """The tail is at most some geometric series, unless the terms still grow."""
+    """Bound the relative error from truncating the series.
+
+    A geometric series bounds the tail, unless the terms still grow.
+    """
     terms = _terms(above, below, x)
     ratio = np.fmax(terms[..., -1] / terms[..., -2], x if len(above) > 1 else 0)
     return 4 * terms[..., -10] / np.fmax(1 - ratio, 0) / (1 + terms.sum(-1))
@@ -68,13 +77,16 @@ def _error_after_euler(a: Any, b: Any, c: Any, x: Any, dtype: DType) -> Any:
 
 
 def _error_of_taking_whole(a: Any, b: Any, c: Any, x: Any) -> Any:
-    """The result holds (1 - x) to the power of c - a - b, and gammas of that."""
+    """Bound the relative error from rounding c - a - b to an integer.
+
+    The result has the factor (1 - x) ** (c - a - b), and gammas of that exponent.
+    """
     excess = c - a - b
     return 4 * np.abs(excess - np.rint(excess)) * (1 - np.log1p(-x))
 
 
 def _logarithms_at_one(a: Any, b: Any, c: Any) -> Any:
-    """The size of those of the gammas that are multiplied."""
+    """Bound the total magnitude of the logarithms of the gammas multiplied near x = 1."""
     return 4 * sum(
         np.abs(gammaln(each)) for each in (a, b, c, np.abs(c - a) + 1, np.abs(c - b) + 1)
     )

@@ -40,12 +40,12 @@ def polygamma_of_integers(m: Any, x: Any) -> Any:
 
 
 def bernoulli_in(n: int, dtype: Any) -> Any:
-    """The dtype in the call is what turns 64 bits on."""
+    """Call bernoulli, and cast to `dtype`. A 64-bit dtype in the call is what enables x64."""
     return jax.scipy.special.bernoulli(n).astype(dtype)
 
 
 def _among_poles(*args: Any) -> Any:
-    """Far down the negative axis, the step of a difference spans poles of gamma."""
+    """Mark arguments so negative that a finite-difference step spans poles of gamma."""
     return np.min(np.broadcast_arrays(*map(np.real, args)), axis=0) < -1e4
 
 
@@ -55,7 +55,10 @@ def _limited(name: str, formula: exact.Formula, *fields: Any, **options: Any) ->
 
 
 def _flushable(quantile: ref.Reference) -> Callable[..., Any]:
-    """A quantile's slope is taken at its result, and is lost if that is flushed to zero."""
+    """Make a `rough` function that marks where a quantile is flushed to zero.
+
+    A quantile's derivative is evaluated at its result, and so is lost with it.
+    """
 
     def is_flushed(*args: Any, limits: Any) -> Any:
         least = min(float(limits.tiny), float(np.finfo(np.float32).tiny))

@@ -18,12 +18,12 @@ def any_infinite(*args: Any) -> Any:
 
 
 def is_pole(x: Any) -> Any:
-    """Of the gamma function."""
+    """Mark the poles of the gamma function: 0 and the negative integers."""
     return np.less_equal(x, 0) & (x == np.floor(x))
 
 
 def unless(function: Reference, unsettled: Callable[..., Any]) -> Reference:
-    """Masks elements without evaluating them, since SciPy may take for ever there."""
+    """Wrap a function to skip and mask the `unsettled` elements, on which SciPy may hang."""
 
     def reference(*args: Any) -> Array:
         left_out = unsettled(*args)
@@ -33,7 +33,7 @@ def unless(function: Reference, unsettled: Callable[..., Any]) -> Reference:
 
 
 def with_limits(function: Reference) -> Reference:
-    """At an infinite argument, SciPy's NaN often stands for a limit that it does not know."""
+    """Wrap a function to mask NaN at an infinite argument, where SciPy often misses a limit."""
 
     def reference(*args: Any, **options: Any) -> Array:
         result = function(*args, **options)
@@ -47,7 +47,7 @@ def factorial(n: Array) -> Array:
 
 
 def _has_no_limit(a: Any, b: Any) -> Any:
-    """Beside a pole of a gamma function in the numerator, a ratio takes both signs."""
+    """Mark where a or b is infinite or a pole of gamma, beside which a ratio takes both signs."""
     return is_pole(a) | is_pole(b) | any_infinite(a, b)
 
 
@@ -57,7 +57,10 @@ poch = unless(special.poch, lambda z, m: any_infinite(z, m) | (is_pole(z + m) & 
 
 
 def comb(n: Any, k: Any, repetition: bool = False) -> Array:
-    """No convention settles a choice with repetition from a fraction of one thing."""
+    """Compute comb, masked for non-finite arguments, and for 0 < n < 1 with `repetition`.
+
+    No convention settles a choice with repetition from a fraction of one thing.
+    """
     pool = np.add(n, k) - 1 if repetition else n
     ways = np.where(repetition & np.equal(k, 0) & (n >= 0), 1, special.comb(pool, k))
     return masked(ways, ~np.isfinite(np.add(n, k)) | (repetition & (n > 0) & (n < 1)))
@@ -74,7 +77,7 @@ def bernoulli(n: int, dtype: Any = None) -> Array:
     return np.array([float(mpmath.bernoulli(k)) for k in range(n + 1)])
 
 
-# SciPy steps from a negative argument to a positive one, one by one.
+# SciPy steps by 1 from a negative argument to a positive one, so lower ones are masked.
 _LONGEST_WALK = 100
 zeta = unless(special.zeta, lambda x, q: (q < -_LONGEST_WALK) | is_pole(q) | any_infinite(x, q))
 polygamma = unless(special.polygamma, lambda n, x: (x < -_LONGEST_WALK) | is_pole(x) | (n < 0))
@@ -86,19 +89,25 @@ hyp2f1 = unless(
 
 
 def gamma_quantile(function: Reference) -> Reference:
-    """SciPy's tails go astray for a huge shape, and it lets some illegal probabilities pass."""
+    """Wrap a gamma quantile to mask the arguments at which SciPy is unreliable.
+
+    Its tails are wrong for a huge shape parameter, and it accepts some illegal probabilities.
+    """
     return with_limits(unless(function, lambda a, y: (a == 0) | (a > 1e6) | (y < 0) | (y > 1)))
 
 
 def betaincinv(a: Array, b: Array, y: Array) -> Array:
-    """SciPy's search goes astray for extreme parameters, and gives up far out in a tail."""
+    """Compute betaincinv, masked where SciPy's search fails: extreme parameters, and far tails."""
     extreme = (np.fmax(a, b) > 1e6) | (np.abs(np.fmin(a, b)) < 1e-6)
     x = special.betaincinv(np.where(extreme, 1, a), np.where(extreme, 1, b), y)
     return masked(x, extreme | (np.isnan(x) & (a > 0) & (b > 0) & (y > 0) & (y < 1)))
 
 
 def box_cox(function: Reference, edge: float) -> Reference:
-    """SciPy takes a tiny power for 0, which does not hold for an infinite logarithm."""
+    """Wrap a Box-Cox transform to mask a tiny power where the logarithm is infinite.
+
+    SciPy treats a tiny power as 0, which is wrong there.
+    """
 
     def is_mistaken(x: Any, power: Any) -> Any:
         return (np.isinf(x) | (x == edge)) & (power != 0) & (np.abs(power) < 1e-18)
@@ -107,7 +116,10 @@ def box_cox(function: Reference, edge: float) -> Reference:
 
 
 def igamma_grad_a(a: Array, x: Array) -> Array:
-    """By differences of the logarithm of the smaller tail, which is nearly a parabola."""
+    """Compute the derivative of gammainc in `a` by finite differences.
+
+    They are taken of the logarithm of the smaller tail, which is nearly a parabola.
+    """
     step = np.minimum(a, np.sqrt(a)) / 1024
     is_upper = special.gammainc(a, x) > 0.5
 
@@ -122,7 +134,7 @@ def igamma_grad_a(a: Array, x: Array) -> Array:
 
 
 def growing(function: Reference) -> Reference:
-    """A modified Bessel function of the first kind, from its exponentially scaled form."""
+    """Make a modified Bessel function of the first kind from its exponentially scaled form."""
 
     def reference(x: Array) -> Array:
         half = np.exp(np.abs(x) / 2)
@@ -142,7 +154,7 @@ def sici(x: Array) -> tuple[Array, Array]:
 
 
 def bessel_jn(z: Array, v: int, n_iter: int = 50) -> Array:
-    """Masks where the recurrence has too few steps, which the caller has to see to."""
+    """Compute J of orders 0 to v, masked where the caller's `n_iter` is too small to converge."""
     orders = np.arange(v + 1).reshape(-1, *[1] * z.ndim)
     enough = (np.abs(z) < n_iter) & (np.abs(special.jv(n_iter, z)) < 1e-20) & (2 * v < n_iter)
     return masked(special.jv(orders, z), ~enough)

@@ -15,7 +15,7 @@ _FAR = 1e8
 
 
 def cancelling(formula: Formula) -> Formula:
-    """With enough bits to add the arguments to one another and to 1."""
+    """Wrap a formula to run with enough bits to add its arguments to one another and to 1."""
 
     def precise(*args: Any, **options: Any) -> Any:
         exponents = [0, *(mp.mag(each) for each in args if each)]
@@ -31,7 +31,7 @@ def where(defined: Callable[..., Any], formula: Formula) -> Formula:
 
 
 def _saturated_exp(x: Any) -> Any:
-    """Far beyond every dtype's range, only the direction counts."""
+    """Compute exp(x) with Re x clamped far beyond every dtype's range, which keeps the phase."""
     return mp.exp(x - mp.re(x) + max(min(mp.re(x), _FAR), -_FAR))
 
 
@@ -84,7 +84,10 @@ def digamma(x: Any) -> Any:
 
 
 def zeta(s: Any, q: Any) -> Any:
-    """By Euler and Maclaurin: mpmath's own has an absolute error, which swamps a small result."""
+    """Compute the Hurwitz zeta function by Euler-Maclaurin summation.
+
+    mpmath's own has an absolute error, which swamps a small result.
+    """
     if s <= 1 or (q <= 0 and not mp.isint(s)):
         return mp.nan
     s, count = mp.mpf(s), 60 + int(max(-q, 0))
@@ -109,7 +112,7 @@ def polygamma(n: int, x: Any) -> Any:
 
 
 def _gamma_tails(a: Any, x: Any) -> tuple[Any, Any]:
-    """The regularized lower and upper ones."""
+    """Return the regularized lower and upper incomplete gamma functions."""
     if a <= 0 or x <= 0:
         return mp.nan, mp.nan
     if x > max(a, 200):
@@ -146,7 +149,7 @@ def betainc(a: Any, b: Any, x: Any) -> Any:
 
 
 def _inverse(function: Formula, target: Any, guess: float) -> Any:
-    """By the secant method, from a guess that need only be near."""
+    """Solve function(x) = target by the secant method, from a guess that need only be near."""
     if not guess or not mp.isfinite(guess):
         return mp.nan
     ratio = mp.findroot(lambda t: mp.log(function(guess * t) / target), (1, 1 + 1e-12), tol=1e-40)
@@ -164,7 +167,7 @@ def gamma_quantile(guess: Formula, upper: bool) -> Formula:
 
 @cancelling
 def betaincinv(a: Any, b: Any, y: Any) -> Any:
-    """From the nearer end of the interval."""
+    """Invert betainc, solving for the distance from the nearer end of [0, 1]."""
     rounded = (float(a), float(b), float(y))
     if (near := special.betaincinv(*rounded)) < 0.5:
         return _inverse(lambda x: betainc(a, b, x), y, near)
@@ -224,8 +227,8 @@ def owens_t(h: Any, a: Any) -> Any:
     if size > 1:
         near, far = ndtr(-h), ndtr(-h * size)
         return mp.sign(a) * ((near + far) / 2 - near * far - owens_t(h * size, 1 / size))
-    end = min(size, 12 / h) if h else size  # The integrand falls like a bell.
-    # mpmath's own quadrature spends more than a dispute's calls on finding its nodes.
+    end = min(size, 12 / h) if h else size  # The integrand decays like a Gaussian.
+    # mpmath's own quadrature would exceed the call budget of `Exact` just to find its nodes.
     nodes, weights = _gauss_legendre()
     heights = np.exp(-((float(h * end) * nodes) ** 2) / 2) / (1 + (float(end) * nodes) ** 2)
     area = float(weights @ heights) / 2

@@ -18,7 +18,7 @@ _HALF: dict[str, Any] = {"dtypes": [FLOAT16]}
 
 
 def _sum_overflows(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
-    """That of the elements, or their count."""
+    """Mark where the sum of the elements, or their count, may overflow float16."""
     return np.fmax(np.abs(x), 1).sum(axis, keepdims=keepdims) > _HALF_TOP
 
 
@@ -47,7 +47,10 @@ def _variance_leaves(
 def _left_out_is_not_finite(
     x: Any, axis: Any = None, where: Any = True, mean: Any = None, *, skip_nan: bool
 ) -> bool:
-    """Its distance from the mean, which is NaN if all are left out."""
+    """Whether an element that `where` leaves out has a non-finite distance from the mean.
+
+    The mean is NaN if all are left out.
+    """
     centre = reference.mean(x, axis, None, True, where, skip_nan) if mean is None else mean
     return bool(
         np.any(~np.isfinite(1.0 * x - centre) & reference.counted(x, ~np.asarray(where), skip_nan))
@@ -91,7 +94,10 @@ def _ends_not_finite(y: Any, x: Any = None, axis: int = -1) -> Any:
 
 
 def _unwrapped_by_floor(x: Any, period: int, discont: Any = None, axis: int = -1) -> Any:
-    """A step that is congruent to minus half the period, rounded down, is made positive."""
+    """Return the wrong result of unwrap for an odd integer period, whose half JAX rounds down.
+
+    A rising step that is congruent to minus that half is made plus that half.
+    """
     half, steps = period // 2, np.diff(x, axis=axis, prepend=np.take(x, [0], axis))
     reduced = (steps + half) % period - half
     reduced = np.where((reduced == -half) & (steps > 0), half, reduced)

@@ -16,7 +16,7 @@ from fuzzops.suites.jax.statistics.references_binning import around_circle, hist
 
 
 def spans(x: Any, xp: Any, fp: Any, period: Any) -> tuple[Any, Any]:
-    """The width and the rise of the segment that each point uses."""
+    """Return the width and the rise of the segment that each point is interpolated on."""
     x, xp = x.astype(float), xp.astype(float)
     if period is not None:
         x, xp, fp = around_circle(x, xp, fp, period)
@@ -33,7 +33,7 @@ def _is_unbounded(x: Any, xp: Any, fp: Any, period: Any = None) -> Any:
 
 
 def _is_far(x: Any, xp: Any, fp: Any, dtype: DType) -> bool:
-    """In widths of the segment at that end."""
+    """Whether a point's distance beyond an end, in widths of the end segment, nearly overflows."""
     widths, beyond = spans(x, xp, fp, None)[0], np.maximum(xp[0] - x, x - xp[-1])
     return bool(np.any(beyond / np.where(widths > 0, widths, 1) > top(dtype) / 2))
 
@@ -47,14 +47,17 @@ def _is_empty(sample: Any, *_: Any) -> bool:
 
 
 def _quotient_leaves(sums: Any, divisors: list[Any], dtype: DType) -> Any:
-    """A partial quotient does, or the total."""
+    """Mark where a partial quotient of a density, or the total of the sums, leaves the range."""
     quotients = list(accumulate(divisors[:-1], np.divide, initial=sums))
     left = [(each != 0) & leaves_range(log_size(each), dtype, 2) for each in quotients]
     return reduce(np.logical_or, left) | (np.abs(sums).sum() > top(dtype) / 2)
 
 
 def _product_leaves(sums: Any, divisors: list[Any], dtype: DType) -> Any:
-    """Without `jit` it divides in turn."""
+    """Mark where a product of a density's divisors leaves the range, or a partial quotient does.
+
+    The quotients count too, since without `jit` JAX divides by each divisor in turn.
+    """
     runs = (accumulate(divisors[at:], np.multiply) for at in range(len(divisors)))
     left = (leaves_range(log_size(each), dtype, 4) for run in runs for each in run)
     return reduce(np.logical_or, left) | _quotient_leaves(sums, divisors, dtype)

@@ -26,7 +26,10 @@ def _too_many_to_count(x: Any, q: Any, dtype: Any, axis: Any = None) -> bool:
 
 
 def _sought_weight_vanishes(x: Any, q: Any, dtype: Any, weights: Any = 1.0) -> bool:
-    """`q` times the total weight is 0 or underflows. A percentile is divided by 100 first."""
+    """Whether some weight is 0, and `q` times the total weight may be 0 or underflow.
+
+    A percentile is divided by 100 first.
+    """
     lightest = np.min(np.where(weights > 0, weights, 1), initial=1)
     return bool(np.any(weights == 0) and np.any(q * lightest < 100 * tiny(dtype)))
 
@@ -34,7 +37,10 @@ def _sought_weight_vanishes(x: Any, q: Any, dtype: Any, weights: Any = 1.0) -> b
 def _on_an_element(
     x: Any, q: Any, dtype: Any, axis: Any = None, method: str = "linear", *, whole: int
 ) -> bool:
-    """As far as the dtype of `q` can tell. That is the dtype of `x`, or else float32."""
+    """Whether a linear quantile falls on an element, to the precision of the dtype of `q`.
+
+    That is the dtype of `x`, or else float32.
+    """
     if method != "linear" or not isinstance(q, np.ndarray):
         return False
     own = dtype if dtype != FLOAT64 and np.all(q.astype(dtype) == q) else FLOAT32

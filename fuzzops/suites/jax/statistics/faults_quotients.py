@@ -31,14 +31,20 @@ def _of_average(x: Any, dtype: DType, axis: Any = None, weights: Any = None) -> 
 def _of_cov(
     x: Any, y: Any = None, *, dtype: DType, fweights: Any = 1, aweights: Any = None
 ) -> bool:
-    """The degrees of freedom may be an eighth of the total weight."""
+    """Whether the square of the total weight, or of the degrees of freedom, leaves the range.
+
+    The degrees of freedom may be as little as an eighth of the total weight.
+    """
     return aweights is not None and _square_leaves(
         np.sum(fweights * aweights) / np.array([1, 8]), dtype
     )
 
 
 def _of_corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: DType) -> bool:
-    """A lone variable's variance is divided by itself."""
+    """Whether the square of a standard deviation leaves the range.
+
+    For a single variable the divisor is the variance, which is divided by itself.
+    """
     variances = variables(x, y, rowvar).var(1, ddof=1)
     return _square_leaves(np.sqrt(variances) if variances.size > 1 else variances, dtype)
 

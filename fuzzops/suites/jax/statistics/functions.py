@@ -65,7 +65,10 @@ def _skipping(function: Any, **options: Any) -> Any:
 
 
 def crowded(x: Any, *_: Any, **__: Any) -> bool:
-    """The shortest step carries an element past its neighbours, on either side of a median."""
+    """Whether an element is so tiny that the shortest finite-difference step may reorder it.
+
+    Such a step carries the element past its neighbours, on either side of a median.
+    """
     return bool(np.any((x != 0) & (np.abs(x) < 1e-20)))
 
 

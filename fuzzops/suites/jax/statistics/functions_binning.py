@@ -18,7 +18,7 @@ CLIPPED_COUNTS = Difference(
 
 
 def as_shares(counts: Any, edges: list[Any], density: bool) -> Any:
-    """A density times its bin's volume, which the rounding of the edges does not change."""
+    """Multiply each density by its bin's volume, so that the rounding of the edges cancels."""
     if not density:
         return counts, edges
     shares = counts.astype(jnp.promote_types(counts.dtype, "float32"))
@@ -44,7 +44,7 @@ def histogramdd(sample: Any, bins: Any, density: bool = False, **options: Any) -
 def _jumps(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> bool:
-    """At a repeated knot, and at an end beyond which a constant is stated."""
+    """Whether interp jumps: a knot is repeated, or a point is at an end with a constant beyond."""
     knots = xp if period is None else ref.around_circle(x, xp, fp, period)[1]
     ends = xp[[0, -1]][[each not in (None, "extrapolate") for each in (left, right)]]
     return bool((np.diff(knots) == 0).any() or np.isin(ends, x).any())
@@ -54,7 +54,7 @@ _PROMOTED = (*FLOAT, INT32, UINT8)
 _VECTOR = range(1, 2)
 numpy = family("jax.numpy")
 binned = family("jax.numpy", domain=calls.binning_domains, shaping=calls.sorted_edges)
-# Unless a reference is authoritative, rounding excuses no wrong tie between small numbers.
+# These references are not authoritative, so rounding excuses no wrong tie between small numbers.
 counted = family(
     "jax.numpy",
     domain=calls.binning_domains,

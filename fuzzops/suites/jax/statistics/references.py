@@ -13,7 +13,7 @@ from fuzzops.reference.masks import flushing_below, masked
 from fuzzops.reference.shapes import require
 from fuzzops.suites.jax.reductions.references import of_kind
 
-# Of a sum's terms: less than this may be all that rounding has left of a zero.
+# A sum below this fraction of its terms may be just the rounding error of a zero.
 _NEGLIGIBLE = 1e-12
 _FLUSHED = 2.0**-126
 
@@ -56,7 +56,7 @@ def std(x: Array, **options: Any) -> Any:
 
 
 def has_no_spread(x: Array, **options: Any) -> Any:
-    """Some standard deviation is at the tip of its cone."""
+    """Whether some standard deviation is about 0, where it has no derivative."""
     size = np.abs(x).max(where=np.isfinite(x), initial=0)
     return np.any(np.abs(std(x, **options)) <= 1e-6 * size)
 
@@ -109,7 +109,7 @@ def _between(rows: Array, method: str, levels: Array) -> Array:
 
 
 def _reaching(rows: Array, weights: Array, levels: Array) -> Array:
-    """The first element that has weight, and brings the running weight up to each level."""
+    """Return the first weighted element at which the cumulative weight reaches each level."""
     running = np.cumsum(np.where(np.isnan(rows), 0, weights), -1)[..., None, :]
     short = (running < levels[:, None] * running[..., -1:]) | (running == 0)
     weightless = (running[..., -1] == 0) & ~np.isnan(rows[..., :1])
@@ -117,7 +117,10 @@ def _reaching(rows: Array, weights: Array, levels: Array) -> Array:
 
 
 def _unless_beside_infinity(at: Callable[[Array], Array], levels: Array, blur: float) -> Array:
-    """Rounding a level may choose a neighbour, and no allowance reaches that from an infinity."""
+    """Evaluate `at(levels)`, and mask a non-finite result that rounding the level would change.
+
+    Rounding may select a neighbouring element, and no allowance reaches that from an infinity.
+    """
     result = at(levels)
     exact = np.ma.getdata(result)
     if not blur or np.isfinite(exact).all():
@@ -140,7 +143,7 @@ def quantile(
     whole: int = 1,
     limits: Any = None,
 ) -> Array:
-    # The allowance moves a level a little past its ends.
+    # Computing the allowance perturbs q, which may take it a little past its upper end.
     require(np.ndim(q) <= 1 and np.all((q >= 0) & (q <= 1.1 * whole)), "q is out of range")
     require(weights is None or (method == "inverted_cdf" and np.all(weights >= 0)), "weights")
     axes, levels = _axes(x, axis), np.minimum(np.ravel(q) / whole, 1)
@@ -167,7 +170,7 @@ def quantile(
 
 
 def variables(x: Array, y: Array | None = None, rowvar: bool = True) -> Array:
-    """One in each row."""
+    """Stack `x` and `y` into one table with a variable in each row."""
     tables = [each if rowvar else each.T for each in (x, y) if each is not None]
     require(all(each.ndim in (1, 2) for each in tables), "a table has one or two axes")
     require(rowvar or y is None or y.ndim == 1 or len(y) > 1 or y.size == 1, "y is ambiguous")
@@ -175,7 +178,7 @@ def variables(x: Array, y: Array | None = None, rowvar: bool = True) -> Array:
 
 
 def cov_weights(count: int, **options: Any) -> tuple[Array, Any]:
-    """Those of the observations, and the degrees of freedom that they leave."""
+    """Return the observations' weights, and the degrees of freedom that they leave."""
     often, trusted = (options.get(name, np.ones(count)) for name in ("fweights", "aweights"))
     require(often.shape == trusted.shape == (count,), "each observation has one weight")
     require(np.all(often >= 0) and np.all(trusted >= 0), "weights must not be negative")
@@ -190,7 +193,7 @@ def cov(x: Array, y: Array | None = None, rowvar: bool = True, **options: Any) -
     centre = (table * weights).sum(1, keepdims=True) / weights.sum()
     centred = table - centre
     result = (centred * weights) @ centred.conj().T / np.maximum(freedom, 0)
-    # Where one observation has nearly all the weight, a result is what rounding leaves of it.
+    # Where one observation has nearly all the weight, the result is only rounding error.
     deviation = np.abs(centred) @ weights[:, None] / weights.sum()
     drowned = (deviation < float(options["limits"].eps) * np.abs(centre)) & (weights != 1).any()
     cancelled = not abs(freedom) > weights.sum() * (0.125 if "aweights" in options else 0)
@@ -209,7 +212,10 @@ def corrcoef(x: Array, y: Array | None = None, rowvar: bool = True, dtype: Any =
 
 
 def doubles_back(y: Array, x: Array | None = None, axis: int = -1, **_: Any) -> Any:
-    """The trapezoids are far larger than the samples' shares of their sum."""
+    """Mark where `x` reverses direction so much that the trapezoids mostly cancel.
+
+    They are then far larger than the samples' net contributions to the sum.
+    """
     if x is None:
         return False
     heights = np.moveaxis(of_kind(y, None), axis, -1)
@@ -220,7 +226,7 @@ def doubles_back(y: Array, x: Array | None = None, axis: int = -1, **_: Any) -> 
 
 
 def gradient(x: Array, *steps: Any, axis: Any = None) -> list[Array]:
-    """Unspecified where two coordinates coincide."""
+    """Compute np.gradient, masked where it is not finite, as where two coordinates coincide."""
     slopes = np.gradient(of_kind(x, None), *steps, axis=axis)
     listed = slopes if isinstance(slopes, tuple) else [slopes]
     return [masked(each, ~np.isfinite(each)) for each in listed]

@@ -50,7 +50,7 @@ class _Axis:
         flushed = self.widths < flushing_below(limits) * float(limits.eps)
         self.thin = (self.widths <= 2 * slack) | flushed
         if not np.ndim(bins):
-            # An inner edge is rounded on the scale of the outer ones. The counts vouch for it.
+            # An inner edge is rounded on the scale of the outer ones. The counts test it.
             self.edges = masked(self.edges, np.arange(bins + 1) % bins > 0)
 
 
@@ -63,7 +63,7 @@ def histogramdd(
     *,
     limits: Any,
 ) -> list[Array]:
-    """With `density`, each bin's share of the whole: its density times its volume."""
+    """Compute histogramdd. With `density`, give each bin's density times its volume."""
     count, rank = sample.shape
     if weights is not None and weights.shape != (count,):
         raise ValueError("there is one weight for each sample")
@@ -86,7 +86,10 @@ def histogramdd(
 
 
 def roundings_of_volumes(outputs: Sequence[Array]) -> Array:
-    """A compiler may round an edge one way for the density, and another way for the result."""
+    """Return the extra roundings to allow for the error in each bin's volume.
+
+    A compiler may round an edge one way for the density, and another way for the result.
+    """
     per_axis = (4 * np.abs(edges).max() / np.diff(edges) for edges in outputs[1:])
     return np.asarray(np.nan_to_num(functools.reduce(np.add.outer, per_axis), posinf=0))
 
@@ -108,7 +111,7 @@ def histogram(
 
 
 def around_circle(x: Array, xp: Array, fp: Array, period: float) -> tuple[Array, Array, Array]:
-    """The points within one period, and a knot more at each end."""
+    """Reduce the points and the knots modulo the period, and add a wrapped knot at each end."""
     turn = np.array(abs(period), x.dtype)
     order = np.argsort((xp % turn).astype(FLOAT64), stable=True)
     knots = xp[order] % turn
@@ -117,7 +120,7 @@ def around_circle(x: Array, xp: Array, fp: Array, period: float) -> tuple[Array,
 
 
 def segments(x: Array, xp: Array) -> tuple[Array, Array]:
-    """The knots between which each point lies, or those at the nearer end."""
+    """Return the indices of the two knots around each point, or of the two at the nearer end."""
     after = np.searchsorted(xp.astype(FLOAT64), np.asarray(x, FLOAT64), "right")
     upper = np.minimum(np.maximum(after, 1), len(xp) - 1)
     return np.maximum(upper - 1, 0), upper
@@ -151,7 +154,7 @@ def interp(
     repeated = np.append(close, False) | np.append(False, close)
     vague = (x == xp[lower]) | (x == xp[upper]) | (blur > 0)
     unspecified = vague & (repeated[lower] | repeated[upper])
-    if blur:  # It may also move a point onto or across a knot, to or from an infinite line.
+    if blur:  # Rounding may also move a point onto or across a knot of an infinite segment.
         unspecified |= ~finite & (np.fmin(np.abs(offset), np.abs(width - offset)) <= blur)
         for moved in (x - blur, x + blur):
             left_end, right_end = segments(moved, xp)

@@ -22,7 +22,10 @@ def _spread_nan(operand: Any, got: Any) -> Any:
 
 
 def _crosses_groups(lhs: Any, rhs: Any, got: Any, *dtypes: Any) -> Any:
-    """An axis of the kernel counts the features of a group."""
+    """Mark the NaNs that may have spread between groups of one feature, in float64.
+
+    Such a kernel has an axis of size 1, since one of its axes counts the features of a group.
+    """
     in_float64 = any(each is not None and each == FLOAT64 for each in dtypes)
     return (in_float64 and 1 in rhs.shape) & _spread_nan(lhs, got)
 
@@ -41,7 +44,7 @@ def _crosses_own_groups(
 
 
 def _batched(targets: str, pinned: Call, where: Callable[..., Any]) -> Seen:
-    """`vmap` of both operands makes a group of each member."""
+    """Describe the fault under `vmap` of both operands, which makes each batch member a group."""
     return Seen(targets, "vmap", pinned, where, extent=NONFINITE, devices=("cpu",))
 
 

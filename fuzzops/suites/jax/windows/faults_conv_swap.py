@@ -13,7 +13,10 @@ from fuzzops.suites.jax.windows.references import axis_orders, transposed_paddin
 
 
 def _aborts(size: Any, kernel: Any, stride: Any, base: Any, gap: Any, unpadded: Any) -> bool:
-    """A kernel longer than the input invites the swap, in which an axis passes for a group."""
+    """Whether XLA swaps the convolution's operands and then aborts.
+
+    A kernel longer than the input triggers the swap, in which an axis is mistaken for a group.
+    """
     grouped = (base == kernel) & (stride == kernel - 1) & (gap == 1) & unpadded
     return bool((grouped & (size != kernel)).any() and (~grouped & (kernel > size)).any())
 

@@ -20,7 +20,10 @@ def reduce_window(
     opaque: bool = False,
     **options: Any,
 ) -> Any:
-    """JAX has special primitives for some computations, unless they are `opaque`."""
+    """Call lax.reduce_window with the named computation.
+
+    JAX has special primitives for some computations. `opaque` hides it in a lambda to avoid them.
+    """
     known = getattr(jax.lax, computation)
     reducer = (lambda a, b: known(a, b)) if opaque else known
     return jax.lax.reduce_window(

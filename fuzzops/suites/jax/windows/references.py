@@ -39,7 +39,10 @@ def reduce_window(
 
 
 def axis_orders(numbers: Sequence[str] | None, rank: int) -> list[list[int]]:
-    """The axes of lhs, rhs and the result: N and C or O and I, then the spatial ones as in rhs."""
+    """Return the axis orders of lhs, rhs and the result.
+
+    Each has N and C, or O and I, and then the spatial axes in the order that they have in rhs.
+    """
     if numbers is None:
         return [list(range(rank))] * 3
     spatial = numbers[1].replace("O", "").replace("I", "")
@@ -48,12 +51,12 @@ def axis_orders(numbers: Sequence[str] | None, rank: int) -> list[list[int]]:
 
 
 def _accumulating(x: Array, dtype: DType | None) -> Array:
-    """Floats come in a precision of the caller's choice."""
+    """Cast integers to the accumulator's dtype. Floats keep the precision that the caller chose."""
     return x if dtype is None or is_inexact(x.dtype) else x.astype(dtype)
 
 
 def _correlate(windows: Array, kernel: Array, feature_groups: int, batch_groups: int) -> Array:
-    """From (N, C, positions, elements) and (O, I, elements)."""
+    """Correlate windows (N, C, positions, elements) with a kernel (O, I, elements), by groups."""
     groups, positions = feature_groups * batch_groups, windows.shape[2:-1]
     require(1 in (feature_groups, batch_groups), "both kinds of group at once")
     parts = np.split(windows, groups, 1 if feature_groups > 1 else 0)
@@ -93,7 +96,7 @@ def conv(
 
 
 def _undoing(padding: str | Sequence[int], extent: int, stride: int) -> tuple[int, int]:
-    """The padding of a transposed convolution along one axis, from that of the forward one."""
+    """Return a transposed convolution's padding along one axis, given the forward one's."""
     excess = extent - stride
     if padding == "SAME":
         padding = (max(excess, 0) // 2, excess - max(excess, 0) // 2)
