@@ -179,7 +179,7 @@ def cases_inside(runner, known, seed):
         signature = sample(target.space.strategy.signatures(dtype), seed, target.name, draw)
         if sum(each.size for each in signature.arrays) > LARGEST:
             continue
-        drawn = map(runner.short_of_hangs, islice(filled(target, signature, seed), FILLS))
+        drawn = map(runner.without_known_hangs, islice(filled(target, signature, seed), FILLS))
         safe = (x for x in drawn if not any(each.fatal and each.when(x) for each in endings))
         safe = (x for x in safe if not any(each._covers("hang", x) for each in endings))
         regions = ((x, region_of(seen, target, x)) for x in safe)

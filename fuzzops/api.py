@@ -49,7 +49,7 @@ def _settings(**stated: Any) -> Settings:
 def _run(target: Target, settings: Settings, first_only: bool) -> Report:
     registry.set_home(target, home_of_call())
     call, corpus = DirectRun(target, settings, first_only), stored_for_call(target, settings)
-    call.make(corpus.findings)
+    call.search(corpus.findings)
     report = call.report
     report.add(ResultBatch("", errors=corpus.problems))
     for notice in (*report.notices, *(report.errors if report.exit_status == 1 else ())):
@@ -163,7 +163,7 @@ def verify(case: Case) -> None:
         raise SetupError(f"verify() takes a case of fuzzops.strategies, got {case!r:.80}")
     target = registry.one(case.owner or case.target)
     runner = CaseRunner(target, Settings(device=RUNS[-1].settings.get("device") if RUNS else None))
-    endings = (x for x in runner.triage.known if x.fatal or x.check == "hang")
+    endings = (x for x in runner.triage.known if x._ends_the_process)
     if any(each._catalogued and each.when(case) for each in endings):
         return  # It is known to end the process, or never to end.
     try:
@@ -193,7 +193,7 @@ def _what_cannot_be_judged(target: Target, settings: Settings) -> str:
     call = DirectRun(
         target, replace(settings, max_examples=1, checks=_VERIFIED, shrink=False), True
     )
-    call.make(stored=())
+    call.search(stored=())
     return "; ".join(call.report.errors)
 
 

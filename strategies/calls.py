@@ -7,6 +7,7 @@ import numpy as np
 
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import INTEGER, DType, is_inexact
+from fuzzops.core.errors import SetupError
 from fuzzops.core.trees import Tensor
 from fuzzops.strategies.domain import Domain
 from fuzzops.strategies.sizes import MAX_RANK, Draw, one_in, pick, shape, shuffled
@@ -40,7 +41,7 @@ def list_or_tuple(draw: Draw, items: Iterable[Any]) -> Sequence[Any]:
     return list(items) if flag(draw) else tuple(items)
 
 
-def any_case(draw: Draw, word: str) -> str:
+def in_any_letter_case(draw: Draw, word: str) -> str:
     return pick(draw, [word, word, word, word.upper(), word.capitalize()])
 
 
@@ -49,6 +50,9 @@ def either_sign(draw: Draw, index: int, rank: int) -> int:
 
 
 def axis(draw: Draw, rank: int) -> int:
+    """Draw an axis, counted from either end."""
+    if not rank:
+        raise SetupError("a tensor of rank 0 has no axis; declare ranks from 1, as in range(1, 9)")
     return either_sign(draw, pick(draw, range(rank)), rank)
 
 

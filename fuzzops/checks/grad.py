@@ -34,6 +34,7 @@ def grad(trial: Trial) -> Outcome:
 def judge_gradients(
     trial: Trial, gradients: dict[int, Array], check: str, extra: float = 0
 ) -> Outcome:
+    """Judge gradients by the reference's written rule if it has one, and else by differences."""
     if trial.reference.vjp is not None:
         return by_rule(trial, gradients, check, extra)
     return ByDifferences(trial, gradients, check).outcome()

@@ -155,4 +155,4 @@ class Blueprint:
         for number, step in enumerate(self.steps, 1):
             stem = "fed" if step.kind == "feed" else "sens"
             for at, tensor in enumerate(step.tensors):
-                yield f"{stem}{number}{f'_{at}' * (at > 0)}", tensor
+                yield f"{stem}{number}{f'_{at}' if at else ''}", tensor

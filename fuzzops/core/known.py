@@ -71,6 +71,11 @@ class KnownFailure:
         """
         return failure.fatal and self._covers(failure.check, failure.case)
 
+    @property
+    def _ends_the_process(self) -> bool:
+        """Whether the failure is declared as a hang, or as a crash that is no exception."""
+        return self.fatal or self.check == "hang"
+
     def _may_end_the_process(self) -> bool:
         return self.check in ENDINGS
 

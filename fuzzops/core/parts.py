@@ -11,7 +11,7 @@ from fuzzops.core.trees import Tensor
 
 def owners(tensors: Sequence[Any]) -> list[int]:
     """List, for each part, the position of the tensor that it comes from."""
-    return [at for at, x in enumerate(tensors) for _ in range(1 + is_complex(x.dtype))]
+    return [at for at, x in enumerate(tensors) for _ in range(2 if is_complex(x.dtype) else 1)]
 
 
 def partners(tensors: Sequence[Any]) -> dict[int, int]:

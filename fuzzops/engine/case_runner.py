@@ -88,7 +88,7 @@ class CaseRunner:
         watch = self._guard.watch_reference
         return Trial(program, reference, checked, known=target.known, watch=watch)
 
-    def short_of_hangs(self, case: Case) -> Case:
+    def without_known_hangs(self, case: Case) -> Case:
         """Replace the elements on which an elementwise function is known to hang."""
         for known in self.triage.known:
             if known.check == "hang" and self.target.reference.bind(case).elementwise:
@@ -134,8 +134,7 @@ class CaseRunner:
 
     def _with_extent(self, known: KnownFailure) -> KnownFailure:
         """Narrow a user's known failure to the kind and size of error of its pinned case."""
-        endless = known.fatal or known.check == "hang"
-        if known._catalogued or endless or not self.settings.known:
+        if known._catalogued or known._ends_the_process or not self.settings.known:
             return known
         case = self.target.space.written(known.pinned)
         stages = known._checks() if known.check in ENDINGS else [known.check]

@@ -37,7 +37,7 @@ def _cheapest_order(pin: tuple[KnownFailure, Case]) -> tuple[bool, bool, str]:
     A crash repeats all that came before it, and a change of signature compiles.
     """
     known, case = pin
-    survived = not known.fatal and known.check != "hang"
+    survived = not known._ends_the_process
     return survived, any(needs_x64(each.dtype) for each in case.arrays), case.signature
 
 

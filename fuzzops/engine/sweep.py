@@ -167,7 +167,7 @@ class _Sweep:
         return subject.traceable(case) and len(steps_of(subject, case)) > most
 
     def _examine(self, case: Case, checks: Sequence[str], gauged: bool) -> None:
-        case = self._runner.short_of_hangs(case)
+        case = self._runner.without_known_hangs(case)
         verdict = self._runner.examine(case, checks, gauged=gauged, lenient=self._lenient)
         self._tally.nearest = max(self._tally.nearest, verdict.nearness)
         self._tally.count(case, verdict)

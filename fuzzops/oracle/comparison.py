@@ -48,7 +48,10 @@ def distance(got: Array, expected: Array) -> Array:
 def compare(
     got: Array, expectation: Expectation, position: int, extra: Array | float = 0.0
 ) -> Comparison:
-    """`extra` is added to the allowance, for rounding that the caller knows of."""
+    """Judge each element of an array: it is wrong if it lies beyond its allowance.
+
+    `extra` is added to the allowance, for rounding that the caller knows of.
+    """
     expected, unspecified = expectation.values[position], expectation.unspecified[position]
     if (least := expectation.plain_pass(got, position)) is not None:
         return Comparison(got, expected, least + extra, np.zeros(got.shape, bool), None)

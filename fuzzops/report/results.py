@@ -104,6 +104,7 @@ class Report:
 
     @property
     def exit_status(self) -> int:
+        """The verdict on the run: 1 for a new finding, 2 for work left undone, and else 0."""
         if not all(each.known for each in self.findings):
             return 1
         return 2 if self.errors or not self.cases else 0

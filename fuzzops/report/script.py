@@ -131,7 +131,7 @@ def _test(finding: Finding, listing: Listing | None) -> Iterator[str]:
         yield f"got = np.asarray(results[{evidence.position}])"
     yield f"expected = {literal(evidence.expected)}"
     comparison = snippets.COMPARISON.replace(
-        "{signs}", snippets.SIGNS * (failure.harm == Harm.SIGN)
+        "{signs}", snippets.SIGNS if failure.harm == Harm.SIGN else ""
     )
     yield f"allowed = {literal(evidence.allowed)}  # inf: not judged{comparison}"
 

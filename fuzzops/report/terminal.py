@@ -58,10 +58,11 @@ class Terminal:
 
     def advance(self, report: Report, done: int, total: int, new: list[Finding]) -> None:
         for finding in (each for each in new if not each.known):
-            self._console.print(printable(f"found: {finding.target}: {finding.check}"), style="red")
+            how = "a stored case still fails" if finding.order < 0 else "found"
+            self._console.print(printable(f"{how}: {finding.target}: {finding.check}"), style="red")
         cases = counted(report.cases, "case")
         findings = counted(sum(not each.known for each in report.findings), "finding")
-        status = f"{done}/{total} done, {cases}, {findings}"
+        status = f"{done}/{total} tasks done, {cases}, {findings}"
         self._bar.update(self._task, completed=done, total=total, description=status)
         if self._bar.disable and time.time() - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = time.time()

@@ -25,7 +25,7 @@ from fuzzops.runner.supervised_search import SupervisedSearch
 from fuzzops.runner.supervisor import Supervisor
 
 
-def for_people(command: Namespace) -> TextIO:
+def text_stream(command: Namespace) -> TextIO:
     return sys.stderr if command.json == "-" else sys.stdout
 
 
@@ -38,7 +38,7 @@ def _finish(command: Namespace, report: Report, terminal: Terminal) -> int:
 
 def _session(command: Namespace, settings: Settings, replay: bool) -> int:
     run = Run(vars(settings), command.words, replay, command.started)
-    terminal = Terminal(for_people(command))
+    terminal = Terminal(text_stream(command))
     run.controller.stored()  # An id that names no case is bad usage.
     run.controller.on_collected = lambda count: terminal.start(
         f"fuzzops: {counted(count, 'stored case')}"
@@ -102,4 +102,4 @@ def shrink(command: Namespace, settings: Settings) -> int:
     supervisor = Supervisor(Origin(files, replay=True), settings)
     with stopping_on_signals(supervisor.stop), closing(supervisor):
         _shrink(stored, supervisor, report)
-        return _finish(command, report, Terminal(for_people(command)))
+        return _finish(command, report, Terminal(text_stream(command)))

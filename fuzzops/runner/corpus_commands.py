@@ -12,7 +12,7 @@ from fuzzops.report.json_report import finding_data
 from fuzzops.report.replay_command import replay_command
 from fuzzops.report.script import script
 from fuzzops.report.text import describe, printable
-from fuzzops.runner.commands import for_people, one_case
+from fuzzops.runner.commands import one_case, text_stream
 from fuzzops.suites import registry
 
 
@@ -34,7 +34,7 @@ def show(command: Namespace, settings: Settings) -> int:
         finding.source = replace(
             here, needs_x64=finding.source.needs_x64, differentiated=finding.source.differentiated
         )
-    for_people(command).write(script(finding) if command.script else f"{describe(finding)}\n")
+    text_stream(command).write(script(finding) if command.script else f"{describe(finding)}\n")
     write_json(command, finding_data(finding) | {"case": to_document(finding)["case"]})
     return 0
 
@@ -58,7 +58,7 @@ def list_targets(command: Namespace, settings: Settings) -> int:
     ]
     lines += ["stored cases:", *(f"  {x.id}  {x.check:6}  {x.target}" for x in cases)]
     lines += [f"unreadable: {each}" for each in corpus.problems]
-    print(printable("\n".join(lines)), file=for_people(command))
+    print(printable("\n".join(lines)), file=text_stream(command))
     listed = [
         {"name": name, "dtypes": each, "absent": name in absent}
         for name, each in zip(names, dtypes)

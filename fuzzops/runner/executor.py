@@ -89,7 +89,7 @@ class Executor(Recorder):
         foreseen = self._search.runner.triage.foreseen_endings(case)
         job, record = self._job, record_of(case, checks, foreseen, self._settings.known)
         key = key_of(record) if job.outcomes or job.note_passes else ""
-        verdict = self._foregone(case, checks, key) if job.outcomes or job.avoided else None
+        verdict = self._settled_verdict(case, checks, key) if job.outcomes or job.avoided else None
         if verdict is not None:
             return verdict
         if time.time() >= self._interim_due:
@@ -102,7 +102,7 @@ class Executor(Recorder):
                 self._interim_due = 0.0
         return verdict
 
-    def _foregone(self, case: Case, checks: Sequence[str], key: str) -> Verdict | None:
+    def _settled_verdict(self, case: Case, checks: Sequence[str], key: str) -> Verdict | None:
         """Return the verdict on a case that an earlier process has settled, or else None."""
         job = self._job
         if key in job.outcomes:

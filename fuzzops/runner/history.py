@@ -32,7 +32,7 @@ class History:
         usual = _TIMES_THE_SLOWEST * self.slowest.get(wait.phase, 0.0)
         return (wait.hung_for or 0) > max(_SHORT_LIMITS.get(wait.phase, _LONG_WAIT), usual)
 
-    def hasty(self, patient: Limits) -> Limits:
+    def shortened(self, patient: Limits) -> Limits:
         """Return shorter limits, for a hang that will be confirmed or that repeats another."""
         limits = {}
         for phase, short in _SHORT_LIMITS.items():

@@ -50,7 +50,7 @@ class DirectRun:
         self._target, self._settings, self._first_only = target, settings, first_only
         self._run = RUNS[-1] if RUNS and RUNS[-1].test else None
 
-    def make(self, stored: Sequence[Finding]) -> None:
+    def search(self, stored: Sequence[Finding]) -> None:
         """Replay these cases of the target, and search it."""
         target = self._target
         # The package's own cases are fixed, or else covered by a known failure.
@@ -60,7 +60,7 @@ class DirectRun:
         if homes.is_anonymous(target.name):
             fatal = [x for x in fatal if target.space.declares(target.space.restored(x.case))]
         known = CaseRunner(target, self._settings).triage.known
-        foreseen = any(each.fatal or each.check == "hang" for each in known)
+        foreseen = any(each._ends_the_process for each in known)
         obstacle = self._search_elsewhere(stored) if fatal or foreseen else ""
         if obstacle is None:
             return

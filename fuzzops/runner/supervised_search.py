@@ -47,7 +47,7 @@ class SupervisedSearch:
         expects_hang = history.hung or self._target.may_hang
         try:
             for _ in range(_CRASHES_PER_JOB):
-                limits = history.hasty(self._supervisor.limits) if expects_hang else None
+                limits = history.shortened(self._supervisor.limits) if expects_hang else None
                 answer, batch = self._attempt(job, batch, deliver, limits, deadline + _LAST_REPLY)
                 if (death := answer.death) is None:
                     break
@@ -58,7 +58,7 @@ class SupervisedSearch:
                 if unsure and not history.hung:
                     expects_hang = False
                     continue
-                _foretell(job, death, finding)
+                _record_outcome(job, death, finding)
                 if finding.reason is not None:
                     history.avoided[finding.reason] = death.check
                 if unsure:
@@ -143,7 +143,7 @@ class SupervisedSearch:
         if not finding.failure.fatal:
             return now + min(SHRINK_SECONDS, share + _GRACE)
         until = now + min(_FATAL_SHRINK_SECONDS, share)
-        if finding.check == "hang" and limits.running > self._history.hasty(limits).running:
+        if finding.check == "hang" and limits.running > self._history.shortened(limits).running:
             return min(until, deadline - limits.running - _GRACE)  # It has to be confirmed.
         return until
 
@@ -153,7 +153,7 @@ class SupervisedSearch:
             return finding  # No new process can be given the case.
         job = Job("shrink", index=finding.order, finding=finding, note_passes=fatal)
         if fatal:  # A job that is done again must take the same path, so it gets no clock.
-            limits, cutoff = self._history.hasty(self._supervisor.limits), until
+            limits, cutoff = self._history.shortened(self._supervisor.limits), until
         else:
             limits, cutoff, job.until = None, until + _LAST_REPLY, until
         batch = ResultBatch(finding.target)
@@ -165,7 +165,7 @@ class SupervisedSearch:
             if fatal and key_of(death.record) in job.outcomes:
                 return replace(finding, notes=[FLAKY], path=None)  # The case has passed before.
             met = describe_crash(death)
-            _foretell(job, death, met)
+            _record_outcome(job, death, met)
             deaths[met.id] = death
             alike = (met.check, met.failure.symptom) == (finding.check, finding.failure.symptom)
             if not alike and not self._may_be_slow(death):
@@ -191,7 +191,7 @@ class SupervisedSearch:
         return replace(original, notes=[note], path=None)
 
 
-def _foretell(job: Job, death: Death, finding: Finding) -> None:
+def _record_outcome(job: Job, death: Death, finding: Finding) -> None:
     """Tell the job's next process how this case ends, so that it does not run it."""
     names = ("check", "message", "symptom", "during")
     job.outcomes[key_of(death.record)] = {name: getattr(finding.failure, name) for name in names}

@@ -5,7 +5,7 @@ import hashlib
 import importlib.util
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -17,6 +17,7 @@ from fuzzops.corpus import homes
 from fuzzops.engine.target import Target
 from fuzzops.kernel.kernel import Kernel
 from fuzzops.kernel.subject import KernelSubject
+from fuzzops.reference import REFERENCES
 from fuzzops.strategies.ops import OPERATORS
 from fuzzops.suites.ops.graphs import graph_target
 from fuzzops.suites.ops.target import primitive_target
@@ -33,7 +34,20 @@ def _by_name(targets: Iterable[Target]) -> dict[str, Target]:
 @cache
 def built_in() -> dict[str, Target]:
     """Return the targets of the package's own operators and programs."""
-    return _by_name([*map(primitive_target, OPERATORS), *programs.targets(), graph_target()])
+    with_effects = _by_name(programs.targets())
+    _require_all_parts({*ops.__all__, *REFERENCES, *OPERATORS} - with_effects.keys())
+    return _by_name([*map(primitive_target, OPERATORS), *with_effects.values(), graph_target()])
+
+
+def _require_all_parts(operators: Iterable[str]) -> None:
+    parts: dict[str, Container[str]] = {
+        "kernel in fuzzops/ops/": ops.__all__,
+        "reference in fuzzops/reference/": REFERENCES,
+        "strategy in strategies/ops/": OPERATORS,
+    }
+    for name in sorted(operators):
+        if missing := [part for part, names in parts.items() if name not in names]:
+            raise SetupError(f"the operator {name} has no {' and no '.join(missing)}")
 
 
 @cache

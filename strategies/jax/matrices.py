@@ -153,7 +153,9 @@ def power(draw: Draw, x: Tensor) -> Call:
 
 
 def log_determinant(draw: Draw, x: Tensor) -> Call:
-    return squares(method=(DEFAULT, "lu", *["qr"] * (not is_complex(x.dtype))))(draw, x)
+    return squares(method=(DEFAULT, "lu") if is_complex(x.dtype) else (DEFAULT, "lu", "qr"))(
+        draw, x
+    )
 
 
 def condition(draw: Draw, x: Tensor) -> Call:

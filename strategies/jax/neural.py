@@ -49,7 +49,7 @@ def with_parameter(name: str, *scalars: float) -> Builder:
     return build
 
 
-def halved(draw: Draw, x: Tensor) -> Call:
+def glu_call(draw: Draw, x: Tensor) -> Call:
     along, shape = an_axis(draw, x), list(x.shape)
     shape[along] += shape[along] % 2
     return Call(Tensor(tuple(shape), x.dtype), axis=along)
@@ -102,13 +102,13 @@ def standardizing(draw: Draw, x: Tensor) -> Call:
 standardizing_domains = _by_keyword(Domain(special=[math.nan]), variance=Domain(0))
 
 
-def encoding(draw: Draw, x: Tensor) -> Call:
+def one_hot_call(draw: Draw, x: Tensor) -> Call:
     classes = 0 if one_in(draw, 16) else size(draw, 600)
     attrs = chosen(draw, x, dtype=(DEFAULT, *FLOAT, INT8, BOOL))
     return Call(within(x, 8000 // (classes + 1)), classes, axis=axis(draw, x.ndim + 1), **attrs)
 
 
-def encoding_domain(case: Case) -> list[Domain]:
+def one_hot_call_domain(case: Case) -> list[Domain]:
     return [around(case.args[1], case.arrays[0].dtype)]
 
 

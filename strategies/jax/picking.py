@@ -177,7 +177,7 @@ def _dims(draw: Draw) -> tuple[int, ...]:
 def ravel_multi_index(draw: Draw, x: Tensor) -> Call:
     dims = _dims(draw)
     fitting = [each for each in INTEGER if math.prod(dims) - 1 <= np.iinfo(each).max]
-    dtypes = [DEFAULT] * len(fitting) * (x.dtype in fitting) + fitting
+    dtypes = [DEFAULT] * len(fitting) + fitting if x.dtype in fitting else fitting
     options = chosen(draw, x, mode=("clip", "wrap", "ignore"), order=(DEFAULT, "F"), dtype=dtypes)
     return Call(list_or_tuple(draw, [x, *(stretched(draw, x) for _ in dims[1:])]), dims, **options)
 

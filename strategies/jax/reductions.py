@@ -181,7 +181,7 @@ def flat_differencing(draw: Draw, x: Tensor) -> Call:
     return with_tensors(Call(x), to_end=pick(draw, edges), to_begin=pick(draw, edges))
 
 
-def tracing(draw: Draw, x: Tensor) -> Call:
+def trace_call(draw: Draw, x: Tensor) -> Call:
     first, second = (each - x.ndim * flag(draw) for each in shuffled(draw, range(x.ndim))[:2])
     offset = pick(draw, (0, 1, -1, 2, -3, x.shape[second] - 1, -x.shape[first], 300))
     return Call(x, offset=offset, axis1=first, axis2=second, **chosen(draw, x, dtype=accumulator))

@@ -53,7 +53,7 @@ def bounded(**options: Option) -> Builder:
     return lambda draw, x: Call(within(x), **chosen(draw, within(x), **options))
 
 
-def ranking(draw: Draw, x: Tensor) -> Call:
+def argsort_call(draw: Draw, x: Tensor) -> Call:
     x = within(x)
     roomy = [each for each in INTEGER if np.iinfo(each).max >= math.prod(x.shape)]
     dtype = pick(draw, roomy) if flag(draw) else DEFAULT

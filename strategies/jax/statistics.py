@@ -65,7 +65,7 @@ def averaging(draw: Draw, x: Tensor) -> Call:
     return with_tensors(call, weights=weights)
 
 
-def spreading(*spellings: str) -> Builder:
+def variance_call(*spellings: str) -> Builder:
     """Return a builder for `var` and `std`. `spellings` are the names that `ddof` goes by."""
 
     def build(draw: Draw, x: Tensor) -> Call:
@@ -84,16 +84,16 @@ def spreading(*spellings: str) -> Builder:
     return build
 
 
-def halving(draw: Draw, x: Tensor) -> Call:
+def median_call(draw: Draw, x: Tensor) -> Call:
     attrs = chosen(draw, x, axis=axes_or_none, keepdims=FLAG)
     return Call(_at_least(x, reduced_axes(x, attrs["axis"]), 1), **attrs)
 
 
-def ranking(whole: int) -> Builder:
+def quantile_call(whole: int) -> Builder:
     """Return a builder of calls for quantiles on a scale from 0 to `whole`."""
 
     def build(draw: Draw, x: Tensor) -> Call:
-        call, method = halving(draw, x), pick(draw, _METHODS)
+        call, method = median_call(draw, x), pick(draw, _METHODS)
         (x,) = call.args
         if flag(draw):
             q = pick(draw, _FRACTIONS) * whole
@@ -150,7 +150,7 @@ def covariance_domains(case: Case) -> Sequence[Domain]:
     return [*(SAMPLES for each in case.args if not isinstance(each, dict)), WEIGHTS]
 
 
-def sloping(draw: Draw, x: Tensor) -> Call:
+def gradient_call(draw: Draw, x: Tensor) -> Call:
     axis = axes_or_none(draw, x)
     axes = reduced_axes(x, axis)
     x = _at_least(x, axes, 2)

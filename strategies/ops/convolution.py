@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import FLOAT, INT8, INT32, DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import Shape, any_case
+from fuzzops.strategies.calls import Shape, in_any_letter_case
 from fuzzops.strategies.ops.constant_rules import (
     NOT_POSITIVE,
     has_length,
@@ -86,7 +86,7 @@ def _convolution(draw: Draw, groups: tuple[int, ...] = (1, 1, 1, 2, 2, 3, 4)) ->
 def _window_attrs(draw: Draw, slid: Window) -> dict[str, Any]:
     return {
         "kernel_size": int_or_tuple(draw, slid.both("kernel")),
-        "pad_mode": any_case(draw, slid.mode),
+        "pad_mode": in_any_letter_case(draw, slid.mode),
         "pad": int_or_tuple(draw, slid.pads),
         "stride": int_or_tuple(draw, slid.both("stride")),
         "dilation": int_or_tuple(draw, slid.both("dilation")),
@@ -105,7 +105,11 @@ def _backward(draw: Draw, dtype: DType, conv: _Convolution) -> Call:
         # `pad_list` overrides `pad_mode` and `pad`, so those get unrelated values.
         mode = pick(draw, _MODES)
         pad = pick(draw, (0, 1, (2, 0, 1, 3))) if mode == "pad" else 0
-        attrs |= {"pad_list": conv.window.pads, "pad_mode": any_case(draw, mode), "pad": pad}
+        attrs |= {
+            "pad_list": conv.window.pads,
+            "pad_mode": in_any_letter_case(draw, mode),
+            "pad": pad,
+        }
     return Call(Tensor(conv.output, dtype), Tensor(conv.weight, dtype), conv.image, **attrs)
 
 
@@ -150,7 +154,9 @@ def _shared_rules(image: Input, count: str, mode: int) -> list[Rule]:
             lambda draw, call: _PAD_MODE.put(call, "pad"), *_pad_rules(_PAD, or_int=True)
         ),
         *starting_from(
-            lambda draw, call: _PAD_MODE.put(call, any_case(draw, pick(draw, _MODES[:2]))),
+            lambda draw, call: _PAD_MODE.put(
+                call, in_any_letter_case(draw, pick(draw, _MODES[:2]))
+            ),
             value_rule(_PAD, "is 0 in other modes", [1, *with_any_element(_NO_PADS, [1])]),
         ),
         *typed(_DTYPES, image, _W),

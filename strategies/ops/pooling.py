@@ -7,7 +7,7 @@ from typing import Any
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import FLOAT, NUM, DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import any_case, list_or_tuple
+from fuzzops.strategies.calls import in_any_letter_case, list_or_tuple
 from fuzzops.strategies.ops.constant_rules import (
     NOT_POSITIVE,
     has_length,
@@ -57,7 +57,7 @@ def _pool_call(draw: Draw, dtype: DType, slid: Window) -> Call:
         Tensor((*sizes(draw, 2, slid.planes), *slid.both("size")), dtype),
         kernel_size=int_or_tuple(draw, slid.both("kernel")),
         strides=int_or_tuple(draw, slid.both("stride")),
-        pad_mode=any_case(draw, slid.mode),
+        pad_mode=in_any_letter_case(draw, slid.mode),
     )
 
 
@@ -86,7 +86,7 @@ def _unfold_call(draw: Draw, dtype: DType, slid: Window) -> Call:
         for name, field in _UNFOLD_FIELDS.items()
     }
     x = Tensor((*planes, *slid.both("size")), dtype)
-    return Call(x, **attrs, padding=any_case(draw, slid.mode))
+    return Call(x, **attrs, padding=in_any_letter_case(draw, slid.mode))
 
 
 def _unfold() -> Operator:

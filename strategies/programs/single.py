@@ -76,7 +76,7 @@ class SingleStrategy(OperatorStrategy):
     def case(self, blueprint: Blueprint) -> Case:
         *leaves, node = blueprint.nodes
         given = {x.name: parameter(x.value) if x.kind == "Parameter" else x.value for x in leaves}
-        args = [node.value] * (self.name in SUMMARIES)
+        args = [node.value] if self.name in SUMMARIES else []
         args += [given[each] if isinstance(each, str) else each for each in node.inputs]
         tensors = {name: each for name, each in node.attrs.items() if trees.is_tensor(each)}
         if tensors or node.loaded:
@@ -93,7 +93,8 @@ class SingleStrategy(OperatorStrategy):
         if node.is_layer:
             # Training starts at once, or midway, or never.
             at = pick(draw, (0, 0, 1, len(steps)))
-            steps[at:at] = [Step("set_train", mode=True)] * (at < len(steps))
+            if at < len(steps):
+                steps.insert(at, Step("set_train", mode=True))
         return self.case(Blueprint(tuple(net.nodes), blueprint.outputs, tuple(steps)))
 
     def domains(self, case: Case) -> Sequence[Domain]:

@@ -1,14 +1,18 @@
-from fuzzops import nn, ops
+import pytest
+
+from fuzzops import SetupError, nn, ops
 from fuzzops.reference import REFERENCES
-from fuzzops.strategies.ops import OPERATORS
-from fuzzops.strategies.programs import STRATEGIES
 from fuzzops.suites import registry
 
 
-def test_every_operator_has_a_kernel_a_reference_and_a_strategy():
-    with_effects = [name for name in STRATEGIES if "." not in name]
-    assert sorted(REFERENCES) == sorted(OPERATORS)
-    assert sorted(ops.__all__) == sorted([*OPERATORS, *with_effects]) == registry.suites()["ops"]
+def test_every_operator_is_a_target():
+    assert registry.suites()["ops"] == sorted(ops.__all__)
+
+
+def test_an_operator_that_lacks_a_part_is_named_with_that_part(monkeypatch):
+    monkeypatch.delitem(REFERENCES, "Gelu")
+    with pytest.raises(SetupError, match=r"Gelu has no reference in fuzzops/reference/$"):
+        registry.built_in.__wrapped__()
 
 
 def test_every_layer_is_in_the_suite_of_programs():

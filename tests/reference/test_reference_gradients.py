@@ -104,7 +104,8 @@ def cotangent_for(outputs, rng):
 
 def test_every_vjp_is_covered():
     differentiated = {name for name, reference in REFERENCES.items() if reference.vjp}
-    assert differentiated - {name for name, _, _ in CALLS} == {"Range"}
+    missing = differentiated - {name for name, _, _ in CALLS} - {"Range"}
+    assert not missing, "add a call of each to UNARY or CALLS in this file"
 
 
 @each_call

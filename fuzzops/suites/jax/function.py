@@ -24,6 +24,8 @@ class Function:
     """The function's public path, by which it is looked up at each use."""
 
     call: Builder = unary
+    """Draws a valid call around the leading tensor. `strategies/calls.py` has the common ones."""
+
     dtypes: Sequence[DType] = FLOAT
     """The dtypes that the leading tensor may have."""
 
@@ -38,6 +40,8 @@ class Function:
     """An `elementwise` function's formula in mpmath, used where JAX and the reference disagree."""
 
     ranks: range = range(9)
+    """The ranks of the leading tensor. Start from 1 if the call takes an axis."""
+
     empty: bool = True
     """Whether the leading tensor may have no elements."""
 
@@ -45,6 +49,8 @@ class Function:
     """A rough limit on the leading tensor's size, if a large one would be mistaken for a hang."""
 
     domain: Domains = EVERYTHING
+    """The values that are drawn, such as `MODERATE` where a sound formula may overflow."""
+
     shaping: Shaping | None = None
     """Gives the drawn values a structure that the function needs.
 
@@ -62,6 +68,8 @@ class Function:
     """The path that the installed JAX must have for this function to run, if that is not `name`."""
 
     differs: Sequence[Difference] = ()
+    """The intended differences from NumPy, from `differences.py`."""
+
     nondiff: Sequence[int] = ()
     """The positions of the float tensors that JAX does not differentiate."""
 
@@ -87,10 +95,12 @@ class Function:
     """A function from the call's attributes to the `slack` of its BoundReference."""
 
     in_graphs: bool = False
+    """Whether the function may be a node of `jax.graphs`: it is cheap, and well conditioned."""
+
     share: int = 1
     """Its relative share of a timed run: more than 1 for a large space of parameters."""
 
-    # These are passed to the BoundReference, which documents them.
+    # These are passed to `BoundReference` in fuzzops/oracle/reference.py, which documents them.
     exact: bool = False
     elementwise: bool = False
     normwise: bool | Callable[..., bool] = False

@@ -83,7 +83,9 @@ def plainer(blueprint: Blueprint) -> Iterator[Blueprint]:
     """Yield the blueprint with one step or one node simplified."""
     for at, step in enumerate(blueprint.steps):
         changed = [replace(step, compiled=False), replace(step, get_all=False)]
-        changed += [replace(step, tensors=())] * (step.kind == "grad") + [replace(step, attrs={})]
+        if step.kind == "grad":
+            changed.append(replace(step, tensors=()))
+        changed.append(replace(step, attrs={}))
         for each in (x for x in changed if x != step):
             yield replace(blueprint, steps=_with(blueprint.steps, at, each))
     for at, node in enumerate(blueprint.nodes):

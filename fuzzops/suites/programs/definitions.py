@@ -75,8 +75,9 @@ _NEEDED_BY = {
 
 
 def _receiver(node: Node) -> str:
+    writable = node.attrs["writable"]
     inputs = (
-        f"nn.Tensor('in{at}', group={group!r}{', writable=True' * (at in node.attrs['writable'])})"
+        f"nn.Tensor('in{at}', group={group!r}{', writable=True' if at in writable else ''})"
         for at, group in enumerate(str(node.attrs["groups"]))
     )
     signature = "inputs = (\n" + "".join(f"    {each},\n" for each in inputs) + ")"

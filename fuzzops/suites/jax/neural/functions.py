@@ -74,7 +74,7 @@ FUNCTIONS = [
         ref.squareplus,
         domain=(EVERYTHING, Domain(0)),
     ),
-    *nn("glu", calls.halved, FLOAT, ref.glu, ranks=range(1, 9), domain=Domain(special=[np.nan])),
+    *nn("glu", calls.glu_call, FLOAT, ref.glu, ranks=range(1, 9), domain=Domain(special=[np.nan])),
     *nn("softmax", selecting(), _PROMOTED, softmaxes.softmax),
     *nn("log_softmax", selecting(), _PROMOTED, softmaxes.log_softmax),
     *special("softmax", _ALONG, _PROMOTED, partial(softmaxes.softmax, axis=None)),
@@ -92,10 +92,10 @@ FUNCTIONS = [
     ),
     *nn(
         "one_hot",
-        calls.encoding,
+        calls.one_hot_call,
         INTEGER,
         softmaxes.one_hot,
-        domain=calls.encoding_domain,
+        domain=calls.one_hot_call_domain,
         exact=True,
     ),
     *nn(

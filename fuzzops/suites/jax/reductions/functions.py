@@ -29,7 +29,7 @@ from fuzzops.strategies.jax.reductions import (
     same_kind,
     segment_domains,
     segments,
-    tracing,
+    trace_call,
     two_starts,
 )
 from fuzzops.strategies.jax.statistics import SAMPLES, SQUARABLE
@@ -91,7 +91,7 @@ FUNCTIONS = [
     *summing("nansum", _totalling, EVERY, precisely(np.nansum)),
     *summing("prod", _promoting, EVERY, multiplier(precisely(np.prod)), **PRODUCTS),
     *summing("nanprod", _totalling, EVERY, multiplier(precisely(np.nanprod)), **PRODUCTS),
-    *summing("trace", tracing, EVERY, precisely(np.trace), ranks=range(2, 7)),
+    *summing("trace", trace_call, EVERY, precisely(np.trace), ranks=range(2, 7)),
     *summing("ptp", _plain, NUMBER, empty=False),
     *choosing("max min", _choosing, EVERY, in_graphs=True),
     *choosing("nanmax nanmin", _choosing, EVERY),

@@ -77,7 +77,9 @@ FUNCTIONS = [
         EVERY,
         ref.sort,
     ),
-    *numpy("argsort", calls.ranking, EVERY, ref.argsort, adapter=argsort, nondiff=ALL, widens=True),
+    *numpy(
+        "argsort", calls.argsort_call, EVERY, ref.argsort, adapter=argsort, nondiff=ALL, widens=True
+    ),
     *numpy(
         "sort_complex", calls.bounded(), EVERY, lambda a: np.sort(a).astype(complex), exact=False
     ),

@@ -18,14 +18,14 @@ from fuzzops.strategies.jax.statistics import (
     correlating,
     covariance_domains,
     covarying,
-    halving,
+    gradient_call,
     integrating,
+    median_call,
     on_grids,
     precision,
-    ranking,
+    quantile_call,
     ranking_domains,
-    sloping,
-    spreading,
+    variance_call,
 )
 from fuzzops.suites.jax.differences import Difference
 from fuzzops.suites.jax.function import Function, family
@@ -76,7 +76,7 @@ def _quantiles(name: str, whole: int) -> list[Function]:
     stated: dict[str, Any] = {"domain": ranking_domains(whole), "differs": [HALFWAY, NO_WEIGHT]}
     declare = family(
         "jax.numpy",
-        call=ranking(whole),
+        call=quantile_call(whole),
         dtypes=_REAL,
         ranks=range(6),
         rough=crowded,
@@ -100,21 +100,21 @@ FUNCTIONS = [
         differs=[NO_WEIGHT],
         limited=True,
     ),
-    *spread("var", spreading("ddof", "correction"), reference=reference.var),
-    *spread("nanvar", spreading("ddof"), reference=_skipping(reference.var)),
+    *spread("var", variance_call("ddof", "correction"), reference=reference.var),
+    *spread("nanvar", variance_call("ddof"), reference=_skipping(reference.var)),
     *spread(
         "std",
-        spreading("ddof", "correction"),
+        variance_call("ddof", "correction"),
         reference=reference.std,
         rough=reference.has_no_spread,
     ),
     *spread(
         "nanstd",
-        spreading("ddof"),
+        variance_call("ddof"),
         reference=_skipping(reference.std),
         rough=_skipping(reference.has_no_spread),
     ),
-    *statistic("median", halving, _REAL, reference.quantile, rough=crowded),
+    *statistic("median", median_call, _REAL, reference.quantile, rough=crowded),
     *statistic(
         "nanmedian",
         one(axis=axes_or_none, keepdims=FLAG),
@@ -134,7 +134,12 @@ FUNCTIONS = [
     ),
     *table("corrcoef", correlating, reference=reference.corrcoef, domain=SAMPLES, normwise=True),
     *calculus(
-        "gradient", sloping, _NUMERIC[:-1], reference.gradient, domain=MODERATE, shaping=on_grids
+        "gradient",
+        gradient_call,
+        _NUMERIC[:-1],
+        reference.gradient,
+        domain=MODERATE,
+        shaping=on_grids,
     ),
     *calculus(
         "trapezoid", integrating, _NUMERIC, domain=(SAMPLES, MODERATE), differs=[DOUBLING_BACK]
