@@ -22,8 +22,8 @@ conv(x, w)  # jitted; takes NumPy or JAX arrays; composes with jax.jit, grad and
 conv.infer(x, w)  # a jax.ShapeDtypeStruct or a tuple of them; compiles nothing
 ```
 
-The operators follow MindSpore 1.x. Their class names, attributes, calls and `infer` are public. This
-page is their *contract*: kernels, references and strategies are each written from it.
+The operators follow MindSpore 1.x. Their class names, attributes, calls and `infer` are public.
+This page is their *contract*: kernels, references and strategies are each written from it.
 
 - **Dtypes.** *int* is int8, uint8, int16, int32 and int64. *float* is float16, bfloat16, float32
   and float64. *num* is either, and *any* adds bool. 16-bit floats are computed in float32 and
