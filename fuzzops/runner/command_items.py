@@ -31,7 +31,8 @@ def of_words(session: pytest.Session, run: Run, worker: Worker) -> list[FuzzItem
     try:
         if run.replay:
             corpus = worker.stored(shipped=not run.words)
-            targets = supervisor.describe({each.target for each in corpus.findings})
+            # Sorted, since every worker must collect its items in the same order.
+            targets = supervisor.describe(sorted({each.target for each in corpus.findings}))
         else:
             targets = supervisor.describe()
             older = run.older_corpora(worker.settings.corpus, session.path)

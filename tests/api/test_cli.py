@@ -3,6 +3,8 @@ import json
 import pytest
 
 from fuzzops.cli import main
+from fuzzops.corpus import store
+from tests.report.made_up_runs import finding
 
 KERNELS = """
     import jax.numpy as jnp
@@ -150,3 +152,17 @@ def test_a_broken_reference_and_a_run_of_nothing_are_status_2(project):
     assert broken.stdout.count("the reference of total raised ZeroDivisionError") == 1
     nothing = project.fuzzops("run", "Tanh", "--dtypes", "int8")
     assert (nothing.returncode, nothing.stderr) == (2, "fuzzops: error: no case ran\n")
+
+
+def test_workers_agree_on_the_order_of_a_replay_of_many_targets(project):
+    names = "abcdefgh"
+    kernels = f"""
+    import fuzzops
+    {", ".join(names)} = (fuzzops.Kernel(abs, abs, "3", name=name) for name in {names!r})
+    """
+    project.write("k.py", kernels)
+    for name in names:
+        store.save(finding(name), project.path / "fuzzops-corpus")
+    project.env["PYTHONHASHSEED"] = "random"
+    status, report = project.report("replay", "k.py", "-n", 2)
+    assert (status, report["cases"]) == (0, len(names))
