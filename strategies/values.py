@@ -164,7 +164,7 @@ def _plant(rng: Generator, values: Array, span: Span, planting: str) -> Array:
     line = (
         values.reshape(-1) if planting == "run" else values.swapaxes(0, rng.integers(values.ndim))
     )
-    start, stop = sorted(rng.integers(len(line), size=2))
+    start, stop = sorted(rng.integers(len(line), size=2).tolist())
     start, stop = ((0, stop), (start, len(line)), (start, stop))[rng.integers(3)]
     line[start : stop + 1] = chosen
     return values

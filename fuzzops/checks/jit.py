@@ -1,6 +1,8 @@
 """The `jit` check: op-by-op execution, and an argument baked in as a constant, are right too."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import jax
 import numpy as np
@@ -26,7 +28,9 @@ def _with_constants(trial: Trial) -> Outcome:
     baked = case.constants or (case.probe % len(case.arrays),)
     passed = [None if at in baked else each for at, each in enumerate(case.arrays)]
     # JAX's own functions must take NumPy arrays. A kernel may index its argument with a tracer.
-    constant = jax.numpy.asarray if trial.subject.source().listing is None else np.asarray
+    constant: Callable[[Any], Any] = np.asarray
+    if trial.subject.source().listing is None:
+        constant = jax.numpy.asarray
 
     def with_constants(*given: object) -> object:
         arrays = (constant(y) if x is None else x for x, y in zip(given, case.arrays))

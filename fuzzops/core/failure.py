@@ -44,7 +44,7 @@ class Evidence:
         """Error over allowance: infinite for a wrong NaN, and 0 for an element that is not bad."""
         with np.errstate(all="ignore"):
             ratio = np.abs(self.got.astype(FLOAT64) - self.expected.astype(FLOAT64)) / self.allowed
-        return np.where(self.bad, np.where(np.isnan(ratio), np.inf, ratio), 0.0)
+        return np.asarray(np.where(self.bad, np.where(np.isnan(ratio), np.inf, ratio), 0.0))
 
     @property
     def worst(self) -> tuple[int, ...]:

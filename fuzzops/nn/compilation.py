@@ -23,7 +23,8 @@ class Compiled(Cell):
         self._cache = cache
 
     def __call__(self, /, *inputs: Any, **keywords: Any) -> Any:
-        if not is_direct_call() or jax.config.jax_disable_jit:
+        config: Any = jax.config  # Older releases do not declare its options.
+        if not is_direct_call() or config.jax_disable_jit:
             return super().__call__(*inputs, **keywords)
         template, tensors = tracing.split((inputs, keywords), tracing.is_traced_input)
         types = tuple((x.shape, x.dtype, getattr(x, "weak_type", False)) for x in tensors)

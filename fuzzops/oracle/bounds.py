@@ -46,7 +46,7 @@ class Bounds:
     def radius(self) -> Array:
         value, low, high = (x.astype(FLOAT64) for x in (self.value, self.low, self.high))
         radius = np.where(self.wide, np.maximum(high - value, value - low), 0)
-        return np.where(self.unknown, np.inf, radius)
+        return np.asarray(np.where(self.unknown, np.inf, radius))
 
     def sample(self, number: int, position: int, count: int) -> Array:
         """A point within the bounds, for the operand at `position` among `count` that vary.

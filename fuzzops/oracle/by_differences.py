@@ -148,7 +148,7 @@ class ByDifferences:
         verdicts = {
             i: self.judge.judge(self.gradients, one_hot(x, position, i), False) for i in suspects
         }
-        self._note(position, np.isfinite([each.allowed for each in verdicts.values()]))
+        self._note(position, np.isfinite(np.array([each.allowed for each in verdicts.values()])))
         failing = [index for index, verdict in verdicts.items() if verdict.bad]
         if not failing:
             return None

@@ -177,7 +177,7 @@ class Propagation:
         alone = self._alone
         # Such an infinity stands for a number past the range, which a rewrite may keep.
         overflowed = np.isinf(self._values[position]) & ("overflow" in alone.troubles)
-        return alone.undefined(position) | alone.may_overflow(position) | overflowed
+        return np.asarray(alone.undefined(position) | alone.may_overflow(position) | overflowed)
 
 
 def _underflows(value: Array, dtype: DType) -> Array:

@@ -60,7 +60,7 @@ def _scaling(matrices: Array) -> tuple[Array, Array, Array, Array]:
     rows = rows + (diagonal - heaviest.mT) * has_term
     columns = columns + np.take_along_axis(heaviest, original, -1) * has_term
     largest_terms = np.take_along_axis(paths + heaviest.mT - heaviest, original.mT, -2)
-    return rows, columns, largest_terms * has_term, has_term[:, 0, 0]
+    return rows, columns, largest_terms * has_term, np.asarray(has_term)[:, 0, 0]
 
 
 def _gauss_jordan(matrices: Array, largest_terms: Array) -> tuple[Array, Array]:

@@ -37,7 +37,7 @@ class Exact:
         """Return the `usual` outputs, recomputed exactly where `heard` is set, else masked."""
         values = [np.array(np.ma.getdata(each)) for each in usual]
         masks = [np.array(np.ma.getmaskarray(each) | ~heard) for each in usual]
-        for index in map(tuple, np.argwhere(heard)):
+        for index in map(tuple, np.argwhere(heard).tolist()):
             point = [_element(each, heard.shape, index) for each in args]
             if (key := repr(point)) not in self._settled:
                 self._settled[key] = self._value(point, attrs)

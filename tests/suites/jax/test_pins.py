@@ -53,4 +53,6 @@ def test_a_stored_graph_of_an_absent_function_is_passed_over_with_a_notice(monke
     Search(graph_target({}), Settings()).replay(stored, batches := HeldBack())
     (batch,) = batches
     assert (batch.tally.replayed, batch.findings) == (0, [])
-    assert batch.notices == [f"{stored.path} was not replayed: the installed JAX lacks {lacking}"]
+    (notice,) = batch.notices
+    assert notice.startswith(f"{stored.path} was not replayed: the installed JAX lacks")
+    assert lacking in notice

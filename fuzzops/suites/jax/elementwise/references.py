@@ -178,7 +178,8 @@ def cast(x: Array, dtype: DType) -> Array:
     info, whole = np.iinfo(dtype), np.trunc(x.real.astype(FLOAT64))
     below, above = whole <= info.min, whole >= info.max
     inside = np.where(below | above | np.isnan(whole), 0, whole).astype(dtype)
-    return np.where(below, dtype.type(info.min), np.where(above, dtype.type(info.max), inside))
+    capped = np.where(above, dtype.type(info.max), inside)
+    return np.asarray(np.where(below, dtype.type(info.min), capped))
 
 
 def astype(x: Array, dtype: DType) -> Array:

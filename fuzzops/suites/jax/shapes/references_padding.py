@@ -23,7 +23,7 @@ def _ramps(x: Array, axis: int, widths: Array, ends: Array) -> Array:
         linspace(end, np.take(x, edge, axis), width, False, dtype=x.dtype, axis=axis)
         for edge, width, end in zip((0, -1), widths, ends)
     )
-    return np.ma.concatenate([before, x, np.flip(after, axis)], axis)
+    return np.asanyarray(np.ma.concatenate([before, x, np.flip(after, axis)], axis))
 
 
 def _rounded_axis_by_axis(x: Array, widths: Array, mode: str, options: dict[str, Any]) -> Array:

@@ -43,7 +43,7 @@ def with_limits(function: Reference) -> Reference:
 
 
 def factorial(n: Array) -> Array:
-    return np.where(n < 0, 0, special.gamma(n + 1))
+    return np.asarray(np.where(n < 0, 0, special.gamma(n + 1)))
 
 
 def _has_no_limit(a: Any, b: Any) -> Any:

@@ -92,7 +92,7 @@ def conv(
         # Padding may be skipped, or be a zero that an infinite weight turns into NaN.
         holes = sliding.windows(np.zeros(x.shape), 1)
         result = masked(result, _correlate(holes, ~np.isfinite(kernel), *groups) > 0)
-    return result.transpose(np.argsort(result_order))
+    return result.transpose(np.argsort(result_order).tolist())
 
 
 def _undoing(padding: str | Sequence[int], extent: int, stride: int) -> tuple[int, int]:
@@ -147,7 +147,7 @@ def patches(
     x = _accumulating(lhs, preferred_element_type).transpose(order)
     windows = Sliding(filter_shape, window_strides, padding, lhs_dilation, rhs_dilation).windows(x)
     shape = (len(x), x.shape[1] * windows.shape[-1], *windows.shape[2:-1])
-    return np.moveaxis(windows, -1, 2).reshape(shape).transpose(np.argsort(result_order))
+    return np.moveaxis(windows, -1, 2).reshape(shape).transpose(np.argsort(result_order).tolist())
 
 
 def conv_local(
@@ -157,4 +157,6 @@ def conv_local(
     x = patches(lhs, filter_shape, strides, padding, **options).transpose(result_order)
     w = rhs.transpose(order)
     require(x.shape[1:] == w.shape[1:], "the kernel does not fit the patches")
-    return np.asarray(np.einsum("ni...,oi...->no...", x, w)).transpose(np.argsort(result_order))
+    return np.asarray(np.einsum("ni...,oi...->no...", x, w)).transpose(
+        np.argsort(result_order).tolist()
+    )
