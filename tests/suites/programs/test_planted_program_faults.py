@@ -1,5 +1,7 @@
 """Faults planted in the library, each followed from the search to its script."""
 
+from dataclasses import replace
+
 import jax
 import numpy as np
 import pytest
@@ -10,6 +12,8 @@ from fuzzops.core.blueprint import STEPS
 from fuzzops.corpus import store
 from fuzzops.nn.gradients import Gradient
 from fuzzops.ops import dropout
+from fuzzops.report.script import script
+from fuzzops.report.text import describe
 from fuzzops.suites import registry
 
 pytestmark = pytest.mark.slow
@@ -72,7 +76,7 @@ def operators_and_steps(case):
 
 
 def run_script(finding):
-    exec(compile(finding.script(), "script", "exec"), {"__name__": "script"})
+    exec(compile(script(finding), "script", "exec"), {"__name__": "script"})
 
 
 @pytest.mark.parametrize(
@@ -97,7 +101,8 @@ def test_a_fault_is_found_shrunk_stored_and_replayed(plant, name, shown, tmp_pat
         assert finding.check == "output"
         assert max(operators_and_steps(finding.case)) <= 3
         (stored,) = store.read([tmp_path]).findings
-        assert shown in registry.one(name).subject.source().listing(stored.case).code
+        stored.source = replace(stored.source, listing=finding.source.listing)
+        assert shown in describe(stored)
         assert replayed() == [finding.id]
         with pytest.raises(AssertionError, match=r"elements are wrong|, expected"):
             run_script(stored)

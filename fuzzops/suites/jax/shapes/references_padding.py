@@ -23,7 +23,8 @@ def _ramps(x: Array, axis: int, widths: Array, ends: Array) -> Array:
         linspace(end, np.take(x, edge, axis), width, False, dtype=x.dtype, axis=axis)
         for edge, width, end in zip((0, -1), widths, ends)
     )
-    return np.asanyarray(np.ma.concatenate([before, x, np.flip(after, axis)], axis))
+    padded: Array = np.ma.concatenate([before, x, np.flip(after, axis)], axis)
+    return padded
 
 
 def _rounded_axis_by_axis(x: Array, widths: Array, mode: str, options: dict[str, Any]) -> Array:
