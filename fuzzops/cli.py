@@ -1,6 +1,7 @@
 """The `fuzzops` command. It checks its options before it imports JAX."""
 
 import argparse
+import io
 import os
 import secrets
 import sys
@@ -139,6 +140,8 @@ def _replace_reports(arguments: Sequence[str], corpus: str | None, error: str, o
 def main(arguments: Sequence[str] | None = None) -> int:
     started, arguments = time.time(), list(sys.argv[1:] if arguments is None else arguments)
     command, corpus = None, None
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Reports hold "±", which not every locale has.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         command = _parse(arguments)
         command.started, settings = started, _settings(command)

@@ -166,3 +166,11 @@ def test_workers_agree_on_the_order_of_a_replay_of_many_targets(project):
     project.env["PYTHONHASHSEED"] = "random"
     status, report = project.report("replay", "k.py", "-n", 2)
     assert (status, report["cases"]) == (0, len(names))
+
+
+def test_a_finding_prints_in_an_ascii_locale(project):
+    path = store.save(finding(got=[9, 0, 0]), project.path)
+    project.env["PYTHONIOENCODING"] = "ascii"
+    result = project.fuzzops("show", path)
+    assert result.returncode == 0, result.stderr
+    assert "got 9.0, expected 0, allowed \\xb11" in result.stdout
