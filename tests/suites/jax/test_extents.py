@@ -80,6 +80,12 @@ def test_a_gross_error_in_a_known_region_is_new(monkeypatch, name, factor):
     assert (verdict(target, call) == "new") == (factor != 1)
 
 
+def test_a_region_holds_where_the_product_of_its_parameters_underflows():
+    tiny = f64(np.finfo(float).tiny)
+    call = Call(tiny, f64(2), f64(7e-209), tiny)
+    assert verdict(registry.one("jax.scipy.special.hyp2f1"), call) == "known"
+
+
 def sine_with(**stated):
     fault = Fault(
         "it errs", Seen("jax.numpy.sin", "output", Call(f32(1)), lambda x: x > 0, **stated)

@@ -212,7 +212,8 @@ FAULTS = [
             "output",
             _points(0.25, 0.5, 1e-6, 0.25),
             lambda a, b, c, x, dtype: (
-                (np.fmin(np.fmin(a, b), c) < (1 if dtype in NARROW else 0.05)) & (a * b * x > 0)
+                (np.fmin(np.fmin(a, b), c) < (1 if dtype in NARROW else 0.05))
+                & (np.sign(a) * np.sign(b) * np.sign(x) > 0)
             ),
             error=lambda a, b, c, x, dtype: rounding(1 / np.fmin(np.fmin(a, b), c), dtype),
         ),

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core.case import Call
-from fuzzops.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, finfo, is_inexact
+from fuzzops.core.dtypes import BFLOAT16, COMPLEX64, FLOAT16, FLOAT32, DType, finfo, is_inexact
 from fuzzops.oracle.extent import NONFINITE, OUT_OF_RANGE
 from fuzzops.suites.jax.fault import Fault, Seen, bf16, f16, f32, i32
-from fuzzops.suites.jax.regions import eps, leaves_range, log_size, top
+from fuzzops.suites.jax.regions import eps, leaves_range, log_size, rounding, top
 from fuzzops.suites.jax.statistics.references_binning import around_circle, histogramdd, segments
 
 
@@ -36,6 +36,19 @@ def _is_far(x: Any, xp: Any, fp: Any, dtype: DType) -> bool:
     """Whether a point's distance beyond an end, in widths of the end segment, nearly overflows."""
     widths, beyond = spans(x, xp, fp, None)[0], np.maximum(xp[0] - x, x - xp[-1])
     return bool(np.any(beyond / np.where(widths > 0, widths, 1) > top(dtype) / 2))
+
+
+def _period_over_offset(x: Any, xp: Any, period: Any = None) -> float:
+    """Return how many times the period exceeds the least offset that its reduction rounds.
+
+    That is the offset of a point from a knot, where either lies outside the first period.
+    """
+    if period is None:
+        return 0.0
+    turn, points, knots = abs(period), np.ravel(x)[:, None].astype(float), xp.astype(float)
+    offsets = np.abs((points - knots + turn / 2) % turn - turn / 2)
+    reduced = (points % turn != points) | (knots % turn != knots)
+    return float(turn / np.min(offsets, where=reduced & (offsets > 0), initial=np.inf))
 
 
 def _weighs_by_truth(x: Any, weights: Any = None) -> bool:
@@ -184,6 +197,19 @@ FAULTS = [
             _is_narrow,
             misplaces=True,
             jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "interp reduces x modulo the period first, which rounds away its offset from a near knot",
+        Seen(
+            "jax.numpy.interp",
+            "grad",
+            Call(f32(-0.0003), f32([-1, 0]), f32([0, 1]), period=360),
+            lambda x, xp, fp, period=None: _period_over_offset(x, xp, period) > 100,
+            error=lambda x, xp, fp, dtype, period=None: rounding(
+                _period_over_offset(x, xp, period), dtype
+            ),
+            dtypes=(FLOAT32, COMPLEX64),
         ),
     ),
     Fault(
