@@ -86,6 +86,12 @@ def test_a_region_holds_where_the_product_of_its_parameters_underflows():
     assert verdict(registry.one("jax.scipy.special.hyp2f1"), call) == "known"
 
 
+def test_a_sum_that_is_flushed_to_a_pole_counts_as_rounded_to_it():
+    call = Call(f32(1.2e-38), f32(-1.18e-38))
+    assert verdict(registry.one("jax.scipy.special.poch"), call) == "known"
+    assert verdict(registry.one("jax.scipy.special.poch"), Call(f32(1.2), f32(-1.18))) == "passes"
+
+
 def sine_with(**stated):
     fault = Fault(
         "it errs", Seen("jax.numpy.sin", "output", Call(f32(1)), lambda x: x > 0, **stated)

@@ -7,6 +7,7 @@ import pytest
 from fuzzops.suites.jax.elementwise.references import fmuladd
 from fuzzops.suites.jax.linalg.references_solves import expm
 from fuzzops.suites.jax.reductions.references import multiplier
+from fuzzops.suites.jax.special.references import hyp1f1
 from fuzzops.suites.jax.statistics.references_binning import interp
 
 TINY = np.finfo(np.float64).tiny
@@ -40,3 +41,8 @@ def test_the_reference_of_expm_agrees_with_mpmath(scale, unit):
 def test_only_a_zero_whose_sign_depends_on_fusing_is_unspecified():
     sums = fmuladd(np.array([1e-17, 1e-17, 0, 2]), np.array(-TINY), np.array([0.0, 1, 0, 0]))
     assert sums.tolist() == [None, 1, 0, -2 * TINY]
+
+
+def test_a_series_is_masked_where_scipy_would_take_minutes_on_either_side_of_zero():
+    values = hyp1f1(np.array([1.0, 1, 1, -1e9]), np.full(4, 2.0), np.array([1.0, 1e12, -1e12, 1]))
+    assert np.ma.getmaskarray(values).tolist() == [False, True, True, True]

@@ -281,7 +281,11 @@ FAULTS = [
             "poch",
             "output",
             Call(f32(-3), f32(2)),
-            lambda z, m, dtype: is_pole(z) | _beside_pole(z + m, eps(dtype) * np.abs(z + m)),
+            lambda z, m, dtype: (
+                is_pole(z)
+                | _beside_pole(z + m, eps(dtype) * np.abs(z + m))
+                | (np.abs(z + m) < tiny(dtype))
+            ),
             extent=NONFINITE,
         ),
     ),

@@ -82,9 +82,13 @@ _LONGEST_WALK = 100
 zeta = unless(special.zeta, lambda x, q: (q < -_LONGEST_WALK) | is_pole(q) | any_infinite(x, q))
 polygamma = unless(special.polygamma, lambda n, x: (x < -_LONGEST_WALK) | is_pole(x) | (n < 0))
 betainc = unless(special.betainc, lambda a, b, x: np.isfinite(a + b) & (np.minimum(a, b) > 1e7))
-hyp1f1 = unless(special.hyp1f1, lambda a, b, x: (np.fmax(a, b) > 1000) | (x > 10_000) | (b == 0))
+# By magnitude, since the oracle also calls a reference outside its domain.
+hyp1f1 = unless(
+    special.hyp1f1, lambda a, b, x: (np.fmax(abs(a), abs(b)) > 1000) | (abs(x) > 10_000) | (b == 0)
+)
 hyp2f1 = unless(
-    special.hyp2f1, lambda a, b, c, x: (np.fmax(np.fmax(a, b), c) > 200) | (x > 1) | (c == 0)
+    special.hyp2f1,
+    lambda a, b, c, x: (np.fmax(np.fmax(abs(a), abs(b)), abs(c)) > 200) | (x > 1) | (c == 0),
 )
 
 
