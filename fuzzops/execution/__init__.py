@@ -1,1 +1,1 @@
-"""Every call that the fuzzer makes into JAX: tracing, compiling, transforming and placing."""
+"""The code under test as JAX runs it: tracing, compiling, transforming and placing."""
