@@ -46,13 +46,26 @@ def test_the_pinned_case_fails_as_stated(target, known):
     assert np.any(known._explains(failure))
 
 
+STORED = [
+    each
+    for each in store.read([store.SHIPPED]).findings
+    if each.target.startswith("jax.") and not registry.library()[each.target].subject.is_absent()
+    if not registry.library()[each.target].subject.absent_from(each.case)
+]
+
+
+@pytest.mark.parametrize("stored", STORED, ids=lambda each: f"{each.target}-{each.id}")
+def test_a_stored_case_passes(stored):
+    Search(registry.one(stored.target), Settings()).replay(stored, batches := HeldBack())
+    (batch,) = batches
+    assert (batch.tally.replayed, batch.findings) == (1, [])
+
+
 def test_a_stored_graph_of_an_absent_function_is_passed_over_with_a_notice(monkeypatch):
-    stored = next(x for x in store.read([store.SHIPPED]).findings if x.target == "jax.graphs")
+    stored = next(each for each in STORED if each.target == "jax.graphs")
     lacking = Graph.of(stored.case).nodes[0].call.target
     monkeypatch.delattr(lacking)
     Search(graph_target({}), Settings()).replay(stored, batches := HeldBack())
     (batch,) = batches
     assert (batch.tally.replayed, batch.findings) == (0, [])
-    (notice,) = batch.notices
-    assert notice.startswith(f"{stored.path} was not replayed: the installed JAX lacks")
-    assert lacking in notice
+    assert batch.notices == [f"{stored.path} was not replayed: the installed JAX lacks {lacking}"]
