@@ -21,7 +21,6 @@ A dict at the end of the arguments holds tensors that are passed by keyword.
 CallDrawer: TypeAlias = Callable[[Draw, DType], Call]
 """Draws a valid call in a dtype, shapes and all. `on_any_shape` makes one of a Builder."""
 
-Shape: TypeAlias = tuple[int, ...]
 Option: TypeAlias = Sequence[Any] | Callable[[Draw, Tensor], Any]
 """The values of an attribute, simplest first, or a function that draws one for a tensor."""
 

@@ -6,14 +6,13 @@ The guesses use only the sizes and constants. The operator then accepts or rejec
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from fuzzops.core.case import Case
 from fuzzops.core.trees import Tensor
-
-Shape: TypeAlias = tuple[int, ...]
+from fuzzops.strategies.kinds import Shape
 
 
 def refits(call: Case, slot: int, new: Shape) -> Iterator[Case]:

@@ -27,7 +27,6 @@ from fuzzops.core.trees import Tensor
 from fuzzops.strategies.calls import (
     FLAG,
     Builder,
-    Shape,
     an_axis_or_none,
     axis,
     chosen,
@@ -38,6 +37,7 @@ from fuzzops.strategies.calls import (
 )
 from fuzzops.strategies.domain import EVERYTHING, Domain
 from fuzzops.strategies.jax.moves import length_along, resized, room
+from fuzzops.strategies.kinds import Shape
 from fuzzops.strategies.sizes import Draw, one_in, pick, size, sizes
 
 _OTHER_DTYPES = (FLOAT32, BFLOAT16, INT8, UINT8, BOOL, COMPLEX64, FLOAT64)

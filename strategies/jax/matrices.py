@@ -11,7 +11,6 @@ from fuzzops.strategies.calls import (
     FLAG,
     Builder,
     Option,
-    Shape,
     axes_or_none,
     axis,
     chosen,
@@ -20,6 +19,7 @@ from fuzzops.strategies.calls import (
     stretched,
 )
 from fuzzops.strategies.domain import Domain
+from fuzzops.strategies.kinds import Shape
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled
 
 _SPECIAL = (math.inf, -math.inf, math.nan)

@@ -7,8 +7,9 @@ from typing import Any
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import FLOAT32, FLOAT64, INT32, is_complex, is_float
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import DEFAULT, Shape, chosen, either_sign, stretched
+from fuzzops.strategies.calls import DEFAULT, chosen, either_sign, stretched
 from fuzzops.strategies.jax.matrices import side
+from fuzzops.strategies.kinds import Shape
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled, size, sizes
 
 

@@ -9,7 +9,6 @@ from fuzzops.strategies.calls import (
     DEFAULT,
     Builder,
     Option,
-    Shape,
     an_axis_or_none,
     axis,
     chosen,
@@ -18,6 +17,7 @@ from fuzzops.strategies.calls import (
     index_dtype,
     some_axes,
 )
+from fuzzops.strategies.kinds import Shape
 from fuzzops.strategies.sizes import MAX_RANK, Draw, one_in, pick, shuffled, size, sizes
 
 MOST_ELEMENTS = 20_000

@@ -22,9 +22,10 @@ from fuzzops.core.dtypes import (
     is_inexact,
 )
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import Shape, either_sign, flag, index_dtype, stretched
+from fuzzops.strategies.calls import either_sign, flag, index_dtype, stretched
 from fuzzops.strategies.domain import EVERYTHING, Domain
 from fuzzops.strategies.jax.joins import partner_dtype
+from fuzzops.strategies.kinds import Shape
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled, size, sizes
 
 _BUDGETS = (4200, 4200, 20_000, 70_000)  # elements of the other operand, and of the result

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import ANY, NUM, DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import CallDrawer, Shape, flag
+from fuzzops.strategies.calls import CallDrawer, flag
+from fuzzops.strategies.kinds import Shape
 from fuzzops.strategies.ops.constant_rules import (
     NOT_INTS,
     NOT_POSITIVE,

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import FLOAT, INT8, INT32, DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import Shape, in_any_letter_case
+from fuzzops.strategies.calls import in_any_letter_case
+from fuzzops.strategies.kinds import Shape
 from fuzzops.strategies.ops.constant_rules import (
     NOT_POSITIVE,
     has_length,

@@ -5,7 +5,8 @@ import math
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import FLOAT, NUM, DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import Shape, flag, on_any_shape, one
+from fuzzops.strategies.calls import flag, on_any_shape, one
+from fuzzops.strategies.kinds import Shape
 from fuzzops.strategies.ops.constant_rules import is_bool
 from fuzzops.strategies.ops.define import define
 from fuzzops.strategies.ops.operator import Operator, Rule

@@ -8,7 +8,7 @@ import numpy as np
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import ANY, DType
 from fuzzops.core.trees import Tensor
-from fuzzops.strategies.calls import Shape
+from fuzzops.strategies.kinds import Shape
 from fuzzops.strategies.ops.operator import Rule
 from fuzzops.strategies.ops.slots import Input, kind_rule, value_rule, with_element
 from fuzzops.strategies.sizes import Draw, pick

@@ -9,8 +9,9 @@ from fuzzops.core.blueprint import Step
 from fuzzops.core.case import Call, Case
 from fuzzops.core.dtypes import FLOAT, INT32, DType
 from fuzzops.core.trees import Record, Tensor
-from fuzzops.strategies.calls import Shape, flag
+from fuzzops.strategies.calls import flag
 from fuzzops.strategies.domain import EVERYTHING, Domain
+from fuzzops.strategies.kinds import Shape
 from fuzzops.strategies.ops.constant_rules import (
     NOT_POSITIVE,
     NOT_POSITIVE_FLOATS,
