@@ -48,8 +48,8 @@ EVERY = (*NUMBER, BOOL)
 
 
 def is_float(dtype: DType) -> bool:
-    # NumPy does not count bfloat16 among its floating types.
-    return dtype.kind == "f" or dtype == BFLOAT16
+    # NumPy does not count the floats of ml_dtypes among its floating types.
+    return dtype.kind == "f" or (dtype.kind == "V" and "float" in dtype.type.__name__)
 
 
 def is_complex(dtype: DType) -> bool:
@@ -74,6 +74,19 @@ def needs_x64(dtype: DType) -> bool:
 def finfo(dtype: DType) -> Any:
     """`np.finfo` that also knows bfloat16."""
     return ml_dtypes.finfo(dtype)
+
+
+@cache
+def iinfo(dtype: DType) -> Any:
+    """`np.iinfo` that also knows 4-bit integers."""
+    return ml_dtypes.iinfo(dtype)
+
+
+def widen(array: Array) -> Array:
+    """Return floats in float64 and complex numbers in complex128. Other arrays stay as they are."""
+    if is_float(array.dtype):
+        return array.astype(FLOAT64, copy=False)
+    return array.astype(COMPLEX128, copy=False) if is_complex(array.dtype) else array
 
 
 def parse_dtype(stated: Any, among: Sequence[DType] = ORDERED) -> DType:

@@ -37,8 +37,18 @@ class Precision:
 
 
 @cache
+def unit_roundoff(dtype: DType) -> float:
+    return float(finfo(dtype).eps) / 2
+
+
+def finer(first: DType, second: DType) -> DType:
+    """Return the float dtype with more digits."""
+    return min(first, second, key=unit_roundoff)
+
+
+@cache
 def precision_of(dtype: DType) -> Precision:
-    return Precision(dtype, float(finfo(dtype).eps) / 2)
+    return Precision(dtype, unit_roundoff(dtype))
 
 
 TF32 = Precision(FLOAT32, 2.0**-11)

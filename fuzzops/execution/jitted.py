@@ -1,0 +1,83 @@
+"""A jitted function that can run on the device, and in the shadow."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from typing import Any
+
+import jax
+from jax.extend.mlir import ir
+
+from fuzzops.core.dtypes import FLOAT32, Array, is_float
+from fuzzops.shadow import interpreter
+from fuzzops.shadow.arithmetic import Arithmetic
+from fuzzops.shadow.module import Module, Opaque
+from fuzzops.shadow.run import Trace
+
+Scope = Callable[[], AbstractContextManager[object]]
+
+_ONLY_ABOUT_DTYPES = ("convert", "constant", "call", "broadcast_in_dim")
+
+
+class Jitted:
+    """A function of arrays of one signature, which is traced once for the device and the shadow."""
+
+    def __init__(self, function: Callable[..., Any], scope: Scope = nullcontext) -> None:
+        """`scope` gives the JAX settings in which to trace."""
+        self.function, self.scope = function, scope
+        self.example: Sequence[Any] | None = None
+        """Arguments to trace with. By default, those of the first call."""
+
+        self._jitted = jax.jit(function, keep_unused=True)
+
+    def __call__(self, *arguments: Any) -> Any:
+        self.example = arguments if self.example is None else self.example
+        with self.scope():
+            return self._jitted(*arguments)
+
+    def shadow(self, arguments: Sequence[Any], arithmetic: Arithmetic, trace: Trace) -> list[Array]:
+        """Return the flat results by the shadow, or raise Opaque. Floats may come in float64."""
+        module = self._retraced if arithmetic.retraced else self._module
+        if isinstance(module, str):
+            raise Opaque(module)
+        return interpreter.evaluate(module, jax.tree.leaves(arguments), arithmetic, trace)
+
+    @cached_property
+    def _module(self) -> Module | str:
+        return self._lowered(self.example or ())
+
+    @cached_property
+    def _retraced(self) -> Module | str:
+        """The same operations, as traced with float32 in place of narrower floats."""
+
+        def widened(x: Array) -> Array:
+            return x.astype(FLOAT32) if is_float(x.dtype) and x.itemsize < FLOAT32.itemsize else x
+
+        usual, wide = self._module, self._lowered(jax.tree.map(widened, self.example or ()))
+        if isinstance(usual, str) or isinstance(wide, str) or _census(usual) != _census(wide):
+            return "in float32 it is another program"
+        return wide
+
+    def _lowered(self, arguments: Sequence[Any]) -> Module | str:
+        """Return the program for the shadow, or the reason why there is none."""
+        try:
+            with self.scope():
+                mlir: Any = self._jitted.lower(*arguments).compiler_ir()
+                module = interpreter.read(mlir)
+                if len(module.main.parameters) == len(jax.tree.leaves(arguments)):
+                    return module
+                # `lower` has made parameters of large constants, which `export` leaves inline.
+                targets = re.findall(r"custom_call @(\w+)", str(mlir))
+                unchecked = list(map(jax.export.DisabledSafetyCheck.custom_call, targets))
+                exported = jax.export.export(self._jitted, disabled_checks=unchecked)(*arguments)
+                return interpreter.read(ir.Module.parse(exported.mlir_module(), mlir.context))
+        except Opaque as reason:
+            return str(reason)
+        except Exception as error:  # Code that ran may still need concrete values.
+            return f"lowering it raised {type(error).__name__}"
+
+
+def _census(module: Module) -> Counter[str]:
+    return Counter(op.name for op in module.operations if op.name not in _ONLY_ABOUT_DTYPES)

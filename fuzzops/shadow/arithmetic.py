@@ -1,0 +1,216 @@
+"""The ways in which the shadow can round: not at all, to nearest, or at random."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from fuzzops.core.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType, finfo, part_dtype
+from fuzzops.core.parts import complex_of
+from fuzzops.core.precision import finer, unit_roundoff
+from fuzzops.shadow.module import Operation
+
+Lazy: TypeAlias = Callable[[], Array]
+"""An array that only some arithmetics need."""
+
+Decisions: TypeAlias = defaultdict[Operation, deque[Array]]
+"""For each operation that jumps, such as a comparison, its results in the order of a run."""
+
+_FLOAT64_SHIFT = 4  # unit roundoffs; float64 would round a smaller shift away
+
+
+@dataclass(frozen=True)
+class Error:
+    """What an operation may err by, besides one rounding of its result."""
+
+    bound: Callable[[float], Array] | None = None
+    """From the unit roundoff of `dtype`, the largest absolute error."""
+
+    dtype: DType = FLOAT32
+    """The dtype in which the operation works inside."""
+
+    inexact: Lazy | None = None
+    """Marks the results that were rounded already, although they look exact."""
+
+
+CORRECTLY_ROUNDED = Error()
+
+
+class Arithmetic:
+    """Exact arithmetic, as far as float64 goes. The subclasses round."""
+
+    retraced = False
+    """Whether to run the program as it is traced with float32 in place of narrower arguments."""
+
+    def rounds(self, op: Operation) -> bool:
+        return False
+
+    def constant(self, op: Operation, value: Array) -> Array:
+        return value
+
+    def rounded(
+        self, op: Operation, value: Array, dtype: DType, error: Error = CORRECTLY_ROUNDED
+    ) -> Array:
+        """Return an operation's result as `dtype` would hold it."""
+        return value
+
+    def decided(self, op: Operation, value: Array) -> Array:
+        """Return the result of an operation that jumps as its float operands move."""
+        return value
+
+    def unordered(self, op: Operation, value: Array, at_risk: Lazy) -> Array:
+        """Return a sum or product, of which `at_risk` marks those that overflow in some order."""
+        return value
+
+
+class Retraced(Arithmetic):
+    """Exact arithmetic on the float32 form of a program, whose constants keep more digits."""
+
+    retraced = True
+
+
+@dataclass
+class Rounding(Arithmetic):
+    """Rounds each operation to its dtype, with overflow and flushing of subnormal numbers.
+
+    Sample 0 rounds to nearest, as most devices do. The others round at random, and add a random
+    part of each operation's stated error.
+    """
+
+    sample: int = 0
+
+    only: Callable[[Operation], bool] = lambda op: True
+    """Selects the operations that round."""
+
+    precision: Callable[[Operation, DType], DType] = lambda op, dtype: dtype
+    """Gives the dtype in which to round, in place of the declared one."""
+
+    decisions: Decisions = field(default_factory=lambda: defaultdict(deque))
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.sample)
+
+    def rounds(self, op: Operation) -> bool:
+        return self.only(op)
+
+    def rounded(
+        self, op: Operation, value: Array, dtype: DType, error: Error = CORRECTLY_ROUNDED
+    ) -> Array:
+        if not self.only(op) or self._is_fused():
+            return value
+        dtype = self.precision(op, part_dtype(dtype))
+        if value.dtype.kind == "c":
+            real, imag = (self._round(op, x, dtype, error) for x in (value.real, value.imag))
+            return complex_of(real, imag)
+        return self._round(op, value, dtype, error)
+
+    def _is_fused(self) -> bool:
+        """Whether to skip a rounding, as XLA may: it fuses, and keeps excess precision."""
+        return self.sample % 3 == 2 and self._rng.random() < 0.5
+
+    def _round(self, op: Operation, value: Array, dtype: DType, error: Error) -> Array:
+        if self.sample:
+            shift = self._shift(op, value, dtype, error) * self._rng.uniform(-1, 1, value.shape)
+            value = np.where(np.isfinite(shift) & (shift != 0), value + shift, value)
+        return self._stored(value, dtype)
+
+    def _shift(self, op: Operation, value: Array, dtype: DType, error: Error) -> Array:
+        """Return how far each result may move. An exact one moves only by the stated error."""
+        unit = unit_roundoff(dtype) * (_FLOAT64_SHIFT if dtype == FLOAT64 else 1)
+        shift: Array = unit * np.abs(value) * _is_inexact(value, finer(dtype, op.dtype), error)
+        if error.bound is None:
+            return shift
+        return np.asarray(shift + error.bound(unit_roundoff(self.precision(op, error.dtype))))
+
+    def _stored(self, value: Array, dtype: DType) -> Array:
+        stored = np.asarray(value).astype(dtype).astype(FLOAT64)
+        flushes = dtype.itemsize > 1 and dtype != FLOAT16 and self.sample % 2 == 0
+        return stored * (np.abs(stored) >= float(finfo(dtype).tiny)) if flushes else stored
+
+    def unordered(self, op: Operation, value: Array, at_risk: Lazy) -> Array:
+        return np.where(at_risk(), np.nan, value) if self.sample % 2 and self.only(op) else value
+
+
+def _is_inexact(value: Array, dtype: DType, error: Error) -> Array:
+    # In float64 every result fits, so only one that has few digits is taken to be exact.
+    short = FLOAT32 if part_dtype(dtype) == FLOAT64 else part_dtype(dtype)
+    inexact: Array = value.astype(short).astype(FLOAT64) != value
+    return inexact if error.inexact is None else inexact | error.inexact()
+
+
+class Deciding(Rounding):
+    """Rounds digits but not range, and records the decisions that a sound program may take.
+
+    Whole numbers stay exact: a position that is rounded is no near tie.
+    """
+
+    def _stored(self, value: Array, dtype: DType) -> Array:
+        stored = super()._stored(value, dtype)
+        in_range = np.isfinite(stored) & (np.abs(stored) >= float(finfo(dtype).tiny))
+        return np.where(in_range, stored, value)
+
+    def _round(self, op: Operation, value: Array, dtype: DType, error: Error) -> Array:
+        rounded = super()._round(op, value, dtype, error)
+        is_count = error.bound is None and dtype.itemsize < FLOAT32.itemsize
+        return np.where(value == np.rint(value), value, rounded) if is_count else rounded
+
+    def decided(self, op: Operation, value: Array) -> Array:
+        self.decisions[op].append(value)
+        return value
+
+    def unordered(self, op: Operation, value: Array, at_risk: Lazy) -> Array:
+        self.decisions[op].append(at_risk())
+        return value
+
+
+@dataclass
+class Following(Arithmetic):
+    """Exact arithmetic that takes the decisions of a `Deciding` run in place of its own."""
+
+    decisions: Decisions
+
+    def decided(self, op: Operation, value: Array) -> Array:
+        return self.decisions[op].popleft() if self.decisions[op] else value
+
+    def unordered(self, op: Operation, value: Array, at_risk: Lazy) -> Array:
+        return np.where(self.decided(op, np.zeros((), bool)), np.nan, value)
+
+
+class Uncertain(Rounding):
+    """Shows how far the exact run itself is uncertain: by float64's rounding, and its constants."""
+
+    def __init__(self, sample: int) -> None:
+        super().__init__(sample + 1, precision=lambda op, dtype: FLOAT64)
+
+    def rounds(self, op: Operation) -> bool:
+        return False
+
+    def _is_fused(self) -> bool:
+        return False
+
+    def _shift(self, op: Operation, value: Array, dtype: DType, error: Error) -> Array:
+        # Exact results stay, so that a true tie remains one.
+        shift = super()._shift(op, value, dtype, error)
+        return np.asarray(shift * _is_inexact(value, dtype, error))
+
+    def _stored(self, value: Array, dtype: DType) -> Array:
+        return value
+
+    def unordered(self, op: Operation, value: Array, at_risk: Lazy) -> Array:
+        return value
+
+    def constant(self, op: Operation, value: Array) -> Array:
+        """Move a constant by half an ulp, unless the second half of its digits is zero."""
+        if value.dtype.kind == "c":
+            return complex_of(self.constant(op, value.real), self.constant(op, value.imag))
+        digits = finfo(part_dtype(op.dtype)).nmant + 1
+        mantissa, exponent = np.frexp(value)
+        is_long = np.isfinite(value) & (np.ldexp(mantissa, digits // 2) % 1 != 0)
+        # Equal constants were rounded alike, so the direction depends on the value alone.
+        direction = np.sign(np.sin(mantissa * 1e6 * self.sample**0.5 + exponent))
+        half_ulp = np.ldexp(1.0, exponent - min(digits, finfo(FLOAT64).nmant) - 1)
+        return np.where(is_long, value + direction * half_ulp, value)

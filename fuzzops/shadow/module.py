@@ -1,0 +1,132 @@
+"""A lowered program as plain Python objects, read once from MLIR."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fuzzops.core.dtypes import Array
+from fuzzops.core.trees import Tensor
+from fuzzops.shadow.mlir_text import attribute_value, tensor_type
+
+_PACKAGE = Path(__file__).parents[1]
+_LIBRARY = (_PACKAGE / "ops", _PACKAGE / "nn")  # the parts of fuzzops that are code under test
+_FRAME = re.compile(r'"([^"]+)":(\d+):\d+')
+_CALLEE = {"call": "callee", "composite": "decomposition"}
+_LAPACK_TARGET = re.compile(r"lapack_[sdcz](\w+)_ffi")
+
+
+class Opaque(Exception):
+    """The shadow cannot run a program. The message says why."""
+
+
+@dataclass(eq=False)
+class Operation:
+    """One operation. Values are numbered throughout the module."""
+
+    name: str
+    rule: Callable[..., Any]
+    operands: list[int]
+    results: list[int]
+    regions: list["Block"]
+    mlir: Any
+    caller: "Operation | None"
+    _attributes: dict[str, Any] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Any:
+        """Return an attribute's value, or None if the operation lacks it."""
+        if name not in self._attributes:
+            stated = self.mlir.attributes
+            self._attributes[name] = attribute_value(str(stated[name])) if name in stated else None
+        return self._attributes[name]
+
+    @cached_property
+    def value(self) -> Array:
+        """A constant's elements. They are read from its text: the bindings lack complex ones."""
+        text = self.mlir.get_asm(use_local_scope=True, assume_verified=True)
+        return np.asarray(attribute_value(text[text.index("dense<") :].strip()))
+
+    @cached_property
+    def types(self) -> list[Tensor]:
+        return [tensor_type(str(each.type)) for each in self.mlir.results]
+
+    @cached_property
+    def operand_types(self) -> list[Tensor]:
+        return [tensor_type(str(each.type)) for each in self.mlir.operands]
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        """The declared dtype of the first result."""
+        return self.types[0].dtype
+
+    @cached_property
+    def line(self) -> tuple[str, int] | None:
+        """The file and line of the code under test that made the operation, if there is one."""
+        if frame := _FRAME.search(str(self.mlir.location)):
+            file = Path(frame[1])
+            if not file.is_relative_to(_PACKAGE) or any(map(file.is_relative_to, _LIBRARY)):
+                return frame[1], int(frame[2])
+        return self.caller.line if self.caller else None
+
+
+@dataclass(eq=False)
+class Block:
+    parameters: list[int]
+    operations: list[Operation]
+    results: list[int]
+
+
+class Module:
+    """A program's main function. Each call holds its own copy of the callee, as a region."""
+
+    def __init__(self, mlir: Any, rules: Mapping[str, Callable[..., Any]]) -> None:
+        self._mlir, self._rules = mlir, rules  # The operations live only as long as the module.
+        self._functions = {
+            each.attributes["sym_name"].value: each.regions[0].blocks[0]
+            for each in mlir.body.operations
+            if each.operation.name == "func.func"
+        }
+        self.operations: list[Operation] = []
+        self.value_count = 0
+        self.main = self._block(self._functions["main"], self._numbering(), None)
+
+    def _numbering(self) -> dict[Any, int]:
+        def fresh() -> int:
+            self.value_count += 1
+            return self.value_count - 1
+
+        return defaultdict(fresh)
+
+    def _block(self, block: Any, numbers: dict[Any, int], caller: Operation | None) -> Block:
+        *body, terminator = (each.operation for each in block.operations)
+        return Block(
+            [numbers[each] for each in block.arguments],
+            # An operation without results, such as a debug print, cannot change a value.
+            [self._operation(each, numbers, caller) for each in body if len(each.results)],
+            [numbers[each] for each in terminator.operands],
+        )
+
+    def _operation(self, mlir: Any, numbers: dict[Any, int], caller: Operation | None) -> Operation:
+        name = mlir.name.partition(".")[2]
+        if name == "custom_call":
+            name = _LAPACK_TARGET.sub(r"\1", mlir.attributes["call_target_name"].value)
+        if name not in self._rules:
+            raise Opaque(f"it has no rule for {name}")
+        operands, results = ([numbers[x] for x in each] for each in (mlir.operands, mlir.results))
+        operation = Operation(name, self._rules[name], operands, results, [], mlir, caller)
+        self.operations.append(operation)
+        operation.regions = [self._block(x.blocks[0], numbers, operation) for x in mlir.regions]
+        if name in _CALLEE:
+            callee = self._functions[mlir.attributes[_CALLEE[name]].value]
+            operation.regions = [self._block(callee, self._numbering(), operation)]
+        return operation
+
+
+def indices_along(shape: tuple[int, ...], axis: int) -> Array:
+    """Return 0, 1, 2, ... along one axis, ready to broadcast to the shape."""
+    return np.arange(shape[axis]).reshape([-1 if at == axis else 1 for at in range(len(shape))])

@@ -1,0 +1,91 @@
+"""The rules of the sums of products: matrix products, convolutions and Fourier transforms."""
+
+import math
+import re
+from collections.abc import Callable
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from fuzzops.core.dtypes import FLOAT32, Array, is_inexact, part_dtype, widen
+from fuzzops.core.precision import finer
+from fuzzops.shadow.indexing import padded
+from fuzzops.shadow.module import Operation
+from fuzzops.shadow.run import Run, finite_magnitudes, rule
+
+_FFT_ROUNDINGS = 4  # for each halving of the length
+_TRANSFORMS: dict[str, Callable[..., Array]] = {
+    "FFT": np.fft.fftn,
+    "IFFT": np.fft.ifftn,
+    "RFFT": np.fft.rfftn,
+    "IRFFT": np.fft.irfftn,
+}
+
+
+def _matmul(run: Run, op: Operation, x: Array, y: Array) -> Array:
+    """Multiply stacks of matrices. Devices accumulate 16-bit products in float32."""
+    dtype = widen(np.zeros((), op.dtype)).dtype
+    product = x.astype(dtype, copy=False) @ y.astype(dtype, copy=False)
+    if not is_inexact(op.dtype):
+        return product
+
+    def magnitude() -> Array:
+        return finite_magnitudes(x) @ finite_magnitudes(y)
+
+    return run.summed(op, product, magnitude, x.shape[-1], finer(part_dtype(op.dtype), FLOAT32))
+
+
+def _as_matrices(x: Array, batch: tuple[int, ...], contracted: tuple[int, ...]) -> Array:
+    free = tuple(axis for axis in range(x.ndim) if axis not in batch + contracted)
+    sizes = [math.prod(x.shape[axis] for axis in group) for group in (batch, free, contracted)]
+    return x.transpose(batch + free + contracted).reshape(sizes)
+
+
+@rule("dot_general")
+def dot_general(run: Run, op: Operation, x: Array, y: Array) -> Array:
+    numbers = op["dot_dimension_numbers"]
+    left, right = (
+        _as_matrices(
+            each, numbers[f"{side}_batching_dimensions"], numbers[f"{side}_contracting_dimensions"]
+        )
+        for each, side in ((x, "lhs"), (y, "rhs"))
+    )
+    return _matmul(run, op, left, right.mT).reshape(op.types[0].shape)
+
+
+@rule("convolution")
+def convolution(run: Run, op: Operation, x: Array, kernel: Array) -> Array:
+    """Lay the windows out as the rows of a matrix, one matrix for each group."""
+    if 0 in op.types[0].shape or not kernel.size:
+        return widen(np.zeros(op.types[0].shape, op.dtype))
+    layouts = [each.split(", ") for each in re.findall(r"\[(.*?)\]", op["dimension_numbers"])]
+    spatial = [str(axis) for axis in range(x.ndim - 2)]
+    x = x.transpose([layouts[0].index(name) for name in ("b", "f", *spatial)])
+    kernel = kernel.transpose([layouts[1].index(name) for name in ("o", "i", *spatial)])
+    ones, axes = (1,) * len(spatial), tuple(range(2, x.ndim))
+    strides, spacings = op["window_strides"] or ones, op["rhs_dilation"] or ones
+    edges = [(0, 0)] * len(spatial) if op["padding"] is None else op["padding"]
+    x = padded(x, 0, [(0, 0), (0, 0), *edges], (1, 1, *(op["lhs_dilation"] or ones)))
+    kernel = np.flip(kernel, [at for at, flips in zip(axes, op["window_reversal"] or ()) if flips])
+    spans = [(size - 1) * spacing + 1 for size, spacing in zip(kernel.shape[2:], spacings)]
+    steps = (slice(None, None, step) for step in (*strides, *spacings))
+    windows = sliding_window_view(x, spans, axes)[:, :, *steps]  # type: ignore[call-overload]
+    by_batch, groups = op["batch_group_count"], op["batch_group_count"] * op["feature_group_count"]
+    windows = np.moveaxis(np.stack(np.split(windows, groups, 0 if by_batch > 1 else 1)), 2, x.ndim)
+    filters = kernel.reshape(groups, len(kernel) // groups, -1)
+    result = _matmul(run, op, windows.reshape(groups, -1, filters.shape[2]), filters.mT)
+    result = np.moveaxis(result, 0, 1).reshape(*windows.shape[1 : x.ndim], len(kernel))
+    return result.transpose([["b", *spatial, "f"].index(name) for name in layouts[2]])
+
+
+@rule("fft")
+def fft(run: Run, op: Operation, x: Array) -> Array:
+    lengths, kind = op["fft_length"], op["fft_type"]
+    axes, size = tuple(range(-len(lengths), 0)), math.prod(lengths)
+    result = _TRANSFORMS[kind](x, lengths, axes)
+
+    def magnitude() -> Array:
+        total = finite_magnitudes(x).sum(axes, keepdims=True) / (size if kind[0] == "I" else 1)
+        return np.broadcast_to(total, result.shape)
+
+    return run.summed(op, result, magnitude, _FFT_ROUNDINGS * size.bit_length(), op.dtype)

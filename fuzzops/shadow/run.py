@@ -1,0 +1,108 @@
+"""One run of a module, and what the rules of its operations share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from fuzzops.core.dtypes import Array, DType, finfo, is_inexact, part_dtype
+from fuzzops.shadow.arithmetic import Arithmetic, Error, Lazy
+from fuzzops.shadow.module import Block, Module, Opaque, Operation
+
+Rule: TypeAlias = Callable[..., Any]
+"""From the Run, the Operation and its operands, to its result or a list of its results."""
+
+R = TypeVar("R", bound=Rule)
+
+RULES: dict[str, Rule] = {}
+"""The rule of each operation, by its name in StableHLO or CHLO, or by a custom call's target."""
+
+MOST_WORK = 600_000
+"""The limit on one run, in operations on small arrays. It takes a few seconds."""
+
+_ELEMENTS_PER_WORK = 2_000
+
+
+def rule(names: str) -> Callable[[R], R]:
+    def register(function: R) -> R:
+        RULES.update(dict.fromkeys(names.split(), function))
+        return function
+
+    return register
+
+
+@dataclass
+class Trace:
+    """What was seen of one or more runs."""
+
+    work: int = 0
+
+    longest_sums: dict[DType, int] = field(default_factory=dict)
+    """By dtype, the most terms of one sum or trips of one loop."""
+
+    normwise: bool = False
+    """Whether an operation errs relative to the norm of a matrix, and not to each element."""
+
+    troubles: set[str] = field(default_factory=set)
+    """NumPy's floating-point flags, such as "overflow"."""
+
+    observer: Callable[[Operation, list[Array], list[Array]], None] | None = None
+    """Is called with each operation that has no region, its operands and its results."""
+
+    def count_terms(self, dtype: DType, terms: int) -> None:
+        if is_inexact(dtype):
+            dtype = part_dtype(dtype)
+            self.longest_sums[dtype] = max(terms, self.longest_sums.get(dtype, 0))
+
+
+class Run:
+    def __init__(self, module: Module, arithmetic: Arithmetic, trace: Trace) -> None:
+        self.arithmetic, self.trace = arithmetic, trace
+        self._values: list[Any] = [None] * module.value_count
+
+    def block(self, block: Block, arguments: Sequence[Array]) -> list[Array]:
+        """Evaluate a block. One that is written for scalars works on whole arrays too."""
+        values, trace = self._values, self.trace
+        for number, argument in zip(block.parameters, arguments, strict=True):
+            values[number] = argument
+        for op in block.operations:
+            operands = [values[each] for each in op.operands]
+            results = op.rule(self, op, *operands)
+            results = results if isinstance(results, list) else [results]
+            for number, result in zip(op.results, results, strict=True):
+                values[number] = result
+            if trace.observer is not None and op.name not in ("call", "while", "case"):
+                trace.observer(op, operands, results)
+            trace.work += 1 + results[0].size // _ELEMENTS_PER_WORK
+        if trace.work > MOST_WORK:
+            raise Opaque("it runs too long")
+        return [values[each] for each in block.results]
+
+    def summed(
+        self, op: Operation, total: Array, magnitude: Lazy, terms: int, accumulator: DType
+    ) -> Array:
+        """Round a sum that is taken in any order. It errs by up to terms * u * sum(|term|).
+
+        `magnitude` gives sum(|term|) over the finite terms.
+        """
+        if not is_inexact(op.dtype):
+            return total
+        self.trace.count_terms(accumulator, terms)
+        limits = finfo(part_dtype(accumulator))
+
+        def at_risk() -> Array:
+            size = magnitude()
+            return np.asarray((size > float(limits.max)) & ~np.isclose(size, np.abs(total)))
+
+        def bound(unit: float) -> Array:
+            size = magnitude()
+            flushed = float(limits.tiny) * (size > 0) * (limits.bits > 16)
+            return np.asarray(terms * (unit * size + flushed))
+
+        total = self.arithmetic.unordered(op, total, at_risk)
+        return self.arithmetic.rounded(op, total, op.dtype, Error(bound, part_dtype(accumulator)))
+
+
+def finite_magnitudes(x: Array) -> Array:
+    return np.where(np.isfinite(x), np.abs(x), 0)
