@@ -12,9 +12,10 @@ import jax
 
 from benchmarks.newcomers import FIRST_TRIES, first_try
 from benchmarks.searching import searched
-from benchmarks.subjects import BY_NAME, kernel, on_cores
+from benchmarks.subjects import BY_NAME, judged_shares, kernel, on_cores
 from fuzzops.core.batch import ResultBatch
 from fuzzops.core.settings import DEFAULT_CORPUS, Settings
+from fuzzops.core.tally import Tally
 from fuzzops.engine.search import Search
 
 
@@ -60,6 +61,10 @@ def main() -> None:
     alarms, cases = sum(len(x.notices) for x in done), sum(x.tally.cases for x in done)
     signatures = sum(x.tally.signatures for x in done)
     gradients = sum(x.tally.ran["grad"] for x in done)
+    total = Tally()
+    for batch in done:
+        total.add(batch.tally)
+    print(judged_shares(total))
     print(
         f"{alarms} false alarms in {cases:,} cases of {signatures:,} signatures; "
         f"{gradients:,} of the cases checked gradients too"

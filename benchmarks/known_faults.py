@@ -27,9 +27,8 @@ from fuzzops.core.dtypes import is_inexact
 from fuzzops.core.settings import Settings
 from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.engine.plan import filled
-from fuzzops.oracle.perturbation import widened
+from fuzzops.oracle.perturbation import sum_to, widened
 from fuzzops.oracle.sifting import sifted
-from fuzzops.oracle.slope_verdict import sum_to
 from fuzzops.strategies.sampling import sample
 from fuzzops.suites import registry
 from fuzzops.suites.jax.target import FunctionSubject

@@ -7,6 +7,8 @@ from typing import Any
 
 import fuzzops
 from benchmarks.kernels import SUBJECTS, Subject
+from fuzzops.core.settings import CHECKS
+from fuzzops.core.tally import Tally
 
 BY_NAME = {subject.name: subject for subject in SUBJECTS}
 
@@ -15,6 +17,14 @@ def kernel(subject: Subject, fault: str | None = None, **overrides: Any) -> fuzz
     domain = {name: fuzzops.Domain(**bounds) for name, bounds in subject.domains.items()}
     options = subject.options | {"domain": domain, "name": subject.name} | overrides
     return fuzzops.Kernel(subject.build(fault), subject.reference, subject.shapes, **options)
+
+
+def judged_shares(tally: Tally) -> str:
+    """For each check on values, the share of its cases that it judged."""
+    checks = (each for each in CHECKS[CHECKS.index("output") :] if tally.ran[each])
+    return "judged: " + ", ".join(
+        f"{x} {1 - tally.undecided[x] / tally.ran[x]:.1%}" for x in checks
+    )
 
 
 def _take_a_core(cores: Any) -> None:

@@ -23,7 +23,7 @@ from fuzzops.engine.target import Target
 from fuzzops.execution.devices import require_device
 from fuzzops.kernel.kernel import Kernel, default_name
 from fuzzops.report.results import Report
-from fuzzops.report.text import describe
+from fuzzops.report.text import describe, note_line
 from fuzzops.runner.in_process import DirectRun
 from fuzzops.runner.run import RUNS
 from fuzzops.runner.stored_for_call import home_of_call, stored_for_call
@@ -74,6 +74,7 @@ def fuzz(
     checks: Iterable[str] | None = None,
     corpus: str | os.PathLike[str] | bool | None = None,
     device: str | None = None,
+    strict: bool | None = None,
 ) -> Report:
     """Replay a target's stored cases, search it, and shrink and store what fails.
 
@@ -86,6 +87,7 @@ def fuzz(
         checks: The names of the checks to run. By default, all that apply.
         corpus: The folder of stored cases, or False for none.
         device: "cpu", "gpu" or "tpu". By default, the one that JAX uses.
+        strict: True makes findings of the accuracy notes.
 
     Raises:
         SetupError: If the reference is broken, a check judged nothing, or the like.
@@ -98,6 +100,7 @@ def fuzz(
         checks=checks,
         corpus=corpus,
         device=device,
+        strict=strict,
     )
     return _run(registry.one(target), settings, first_only=False)
 
@@ -114,6 +117,7 @@ def check(
     checks: Iterable[str] | None = None,
     corpus: str | os.PathLike[str] | bool | None = None,
     device: str | None = None,
+    strict: bool | None = None,
     **declaration: Any,
 ) -> Report:
     """Fuzz a function until its first serious finding. Any finding raises AssertionError.
@@ -129,7 +133,7 @@ def check(
         name = declaration.pop("name", None) or default_name(implementation)
         if test := os.environ.get("PYTEST_CURRENT_TEST"):
             name = f"{test.rpartition(' (')[0]}::{name}({shapes or ''})"
-        kernel = Kernel(implementation, reference, shapes, name=name, **declaration)  # type: ignore[arg-type]
+        kernel = Kernel(implementation, reference, shapes, name=name, **declaration)
     settings = _settings(
         time=seconds,
         max_examples=max_examples,
@@ -138,12 +142,15 @@ def check(
         checks=checks,
         corpus=corpus,
         device=device,
+        strict=strict,
     )
     report = _run(registry.one(kernel), settings, first_only=True)
     if new := [each for each in report.findings if not each.known]:
         raise AssertionError("\n\n".join([*map(str, new), f"seed {report.seed}"]))
     for name, reason in report.inapplicable.items():
         print(f"fuzzops: {kernel.name}: the {name} check did not apply: {reason}")
+    for note in report.notes:
+        print(f"fuzzops: {note_line(note)}")
     for caveat in report.caveats:
         print(f"fuzzops: {caveat}")
     return report
@@ -162,7 +169,9 @@ def verify(case: Case) -> None:
     if not isinstance(case, Case):
         raise SetupError(f"verify() takes a case of fuzzops.strategies, got {case!r:.80}")
     target = registry.one(case.owner or case.target)
-    runner = CaseRunner(target, Settings(device=RUNS[-1].settings.get("device") if RUNS else None))
+    around = RUNS[-1].settings if RUNS else {}
+    settings = Settings(device=around.get("device"), strict=around.get("strict", False))
+    runner = CaseRunner(target, settings)
     endings = (x for x in runner.triage.known if x._ends_the_process)
     if any(each._catalogued and each.when(case) for each in endings):
         return  # It is known to end the process, or never to end.
@@ -171,7 +180,9 @@ def verify(case: Case) -> None:
     finally:
         target.reference.release()
     if (failure := verdict.failure) is not None and runner.triage.reason(failure) is None:
-        finding = Finding(failure, target.space.layout(case), target.subject.source())
+        finding = Finding(
+            runner.explained(failure), target.space.layout(case), target.subject.source()
+        )
         raise AssertionError(describe(finding))
     outcomes = [verdict.outcomes[each] for each in ("output", "grad") if each in verdict.outcomes]
     if failure is not None or not any(any(each.parts.values()) for each in outcomes):

@@ -67,6 +67,7 @@ def _command_parser(name: str) -> _Parser:
             "-n", dest="workers", default="0", metavar="N|auto", help="worker processes"
         )
         parser.add_argument("--no-known", action="store_true", help="treat known failures as new")
+        parser.add_argument("--strict", action="store_true", help="make findings of accuracy notes")
         parser.add_argument(
             "--tx",
             action="append",
@@ -117,6 +118,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 def _settings(command: argparse.Namespace) -> options.Settings:
     stated = {name: getattr(command, name, None) for name in (*options.FLAGS, "tx")}
     stated["known"] = False if getattr(command, "no_known", False) else None
+    stated["strict"] = getattr(command, "strict", False) or None
     given = options.parsed(stated, lambda name: f"--{name.replace('_', '-')}")
     return options.Settings(
         **options.layered({"seed": secrets.randbelow(2**32)}, options.configured(Path.cwd()), given)

@@ -31,6 +31,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for name, (metavar, text) in options.FLAGS.items():
         group.addoption(f"--fuzzops-{name.replace('_', '-')}", metavar=metavar, help=text)
     group.addoption("--fuzzops-no-known", action="store_true", help="treat known failures as new")
+    group.addoption("--fuzzops-strict", action="store_true", help="make findings of accuracy notes")
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -49,6 +50,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, Any]:
 def _from_options(config: pytest.Config) -> Run:
     stated = {name: config.getoption(f"fuzzops_{name}") for name in options.FLAGS}
     stated["known"] = False if config.getoption("fuzzops_no_known") else None
+    stated["strict"] = config.getoption("fuzzops_strict") or None
     given = options.parsed(stated, lambda name: f"--fuzzops-{name.replace('_', '-')}")
     words, table, problem = config.getoption("fuzzops_words"), {}, ""
     try:

@@ -1,40 +1,59 @@
 """The `grad` check: the jitted VJP is the derivative of the reference."""
 
+from collections.abc import Sequence
+
 from fuzzops.checks.output import judge_outputs
 from fuzzops.core.dtypes import Array
 from fuzzops.core.failure import Failure
 from fuzzops.core.outcome import Outcome, combined, failed
 from fuzzops.oracle.by_differences import ByDifferences
-from fuzzops.oracle.by_rule import by_rule
+from fuzzops.oracle.expectation import Expectation
+from fuzzops.oracle.shadowed import Evaluate, Shadowed
 from fuzzops.oracle.trial import Trial
+from fuzzops.oracle.verdict import ArrayJudge
 
 
 def grad(trial: Trial) -> Outcome:
-    outputs, gradients = trial.reverse
-    # A custom_vjp has a second forward pass of its own.
-    changed = [
-        (at, got)
-        for at, got in zip(trial.float_outputs, outputs)
-        if got.tobytes() != trial.outputs[at].tobytes()
-    ]
-    primal = judge_outputs(trial, changed, "grad", "primal", " in the forward pass of the VJP")
+    gradients = trial.reverse[1]
     for position, gradient in gradients.items():
-        argument = trial.case.arrays[position]
-        if gradient.dtype != argument.dtype:
+        if gradient.dtype != (due := trial.case.arrays[position].dtype):
             name = trial.name_of(position)
-            message = f"the gradient of {name} is {gradient.dtype}, not {argument.dtype}"
-            types = tuple(
-                (trial.case.arrays[at].shape, trial.case.arrays[at].dtype.name) for at in gradients
-            )
+            message = f"the gradient of {name} is {gradient.dtype}, not {due}"
+            arguments = (trial.case.arrays[at] for at in gradients)
+            types = tuple((each.shape, each.dtype.name) for each in arguments)
             failure = Failure("grad", trial.pinned(), message, symptom="gradients", outputs=types)
             return failed(failure, name)
-    return combined([Outcome(failures=primal.failures), judge_gradients(trial, gradients, "grad")])
+    shadowed = trial.in_shadow(trial.gradients, *trial.float_cotangents)
+    outcome = judge_gradients(trial, gradients, shadowed, "grad")
+    return combined([Outcome(failures=_forward_pass(trial).failures), outcome])
+
+
+def _forward_pass(trial: Trial) -> Outcome:
+    """Judge the outputs that the VJP gives: a `custom_vjp` has a second forward pass of its own."""
+
+    def outputs(arrays: Sequence[Array], evaluate: Evaluate) -> list[Array]:
+        results = evaluate(trial.program.jitted_vjp, arrays, trial.float_cotangents)
+        floats = dict(zip(trial.float_outputs, results))
+        return [floats.get(at, usual) for at, usual in enumerate(trial.outputs)]
+
+    pairs = zip(trial.float_outputs, trial.reverse[0])
+    changed = [(at, got) for at, got in pairs if got.tobytes() != trial.outputs[at].tobytes()]
+    how = " in the forward pass of the VJP"
+    return judge_outputs(trial, changed, "grad", "primal", how, trial.in_shadow(outputs))
 
 
 def judge_gradients(
-    trial: Trial, gradients: dict[int, Array], check: str, extra: float = 0
+    trial: Trial, gradients: dict[int, Array], shadowed: Shadowed, check: str, extra: float = 0
 ) -> Outcome:
     """Judge gradients by the reference's written rule if it has one, and else by differences."""
-    if trial.reference.vjp is not None:
-        return by_rule(trial, gradients, check, extra)
-    return ByDifferences(trial, gradients, check).outcome()
+    if trial.reference.vjp is None:
+        return ByDifferences(trial, gradients, shadowed, check).outcome()
+    precision = trial.derivative_precision
+    expectation = Expectation.of(trial.by_rule, shadowed.arrays, trial.reference, precision)
+
+    def judge(index: int, position: int, got: Array) -> Outcome:
+        name = trial.name_of(position)
+        judge = ArrayJudge(trial, expectation, shadowed, index, got, extra)
+        return judge.outcome(name, check, position, trial.wrong_derivative(check, name))
+
+    return combined(judge(at, *each) for at, each in enumerate(gradients.items()) if each[1].size)

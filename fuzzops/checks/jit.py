@@ -36,9 +36,11 @@ def _with_constants(trial: Trial) -> Outcome:
         arrays = (constant(y) if x is None else x for x, y in zip(given, case.arrays))
         return trial.program.function(*arrays)
 
-    outputs = to_numpy(jax.jit(with_constants)(*passed))
+    jitted = trial.program.jitted(with_constants)
+    outputs = to_numpy(jitted(*passed))
+    shadowed = trial.in_shadow(lambda _, evaluate: evaluate(jitted, *passed))
     how = f" with {', '.join(map(trial.name_of, baked))} baked in as a constant"
-    outcome = judge_outputs(trial, enumerate(outputs), "jit", "constant", how)
+    outcome = judge_outputs(trial, enumerate(outputs), "jit", "constant", how, shadowed)
     return outcome.shown_by(replace(case, constants=baked))
 
 

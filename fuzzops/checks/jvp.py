@@ -4,6 +4,9 @@ Forward mode yields a gradient one element at a time. Where it disagrees with re
 value for that element is compared with the reference.
 """
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 
 from fuzzops.checks.grad import judge_gradients
@@ -11,7 +14,8 @@ from fuzzops.core.dtypes import FLOAT64, Array
 from fuzzops.core.outcome import Outcome, Unjudged, combined, passed, unjudged
 from fuzzops.core.precision import precision_of
 from fuzzops.execution.applicability import Inapplicable
-from fuzzops.execution.program import to_numpy
+from fuzzops.oracle.shadowed import Evaluate, on_device
+from fuzzops.oracle.surface import Direction, one_hot
 from fuzzops.oracle.trial import Trial
 
 _AFFORDABLE = 128  # the most elements to differentiate one by one, without reverse mode
@@ -20,55 +24,67 @@ _AFFORDABLE = 128  # the most elements to differentiate one by one, without reve
 def jvp(trial: Trial) -> Outcome:
     trial.require_derivatives()
     varying = {at: trial.case.arrays[at] for at in trial.reference.differentiable}
-    _terms(trial, {})  # Raises if there is no forward mode.
+    program, inputs = trial.program, trial.case.arrays
+    zeros = list(map(np.zeros_like, varying.values()))
+    run = partial(program.jitted_jvp, inputs, zeros)
+    trial.transformed("jvp", run, program.function, inputs, closed=("custom_jvp",))
     no_slope = unjudged(Unjudged.NO_SLOPE, trial.differentiated_names)
     # Forward mode multiplies an infinite value by a zero tangent, where reverse mode need not.
     if not all(np.isfinite(each).all() for each in (*varying.values(), *trial.outputs)):
         return no_slope
     try:
-        gradients = {at: each.copy() for at, each in trial.reverse[1].items()}
+        reverse = trial.reverse[1]
     except Inapplicable:
         if sum(each.size for each in varying.values()) > _AFFORDABLE:
             return no_slope.blaming(Unjudged.TOO_LARGE)
-        gradients = {at: np.zeros_like(each) for at, each in varying.items()}
+        reverse = {}
         elements = [(at, index) for at, each in varying.items() for index in range(each.size)]
     else:
-        if not all(np.isfinite(each).all() for each in gradients.values()):
+        if not all(np.isfinite(each).all() for each in reverse.values()):
             return no_slope
-        elements = [(at, index) for at in varying for index in _disputed(trial, at, gradients[at])]
+        elements = [(at, index) for at in varying for index in _disputed(trial, at, reverse[at])]
         if not elements:
             return combined(map(passed, trial.differentiated_names))
-    rounding = 0.0
-    for position, index in elements:
-        tangent = np.zeros_like(varying[position])
-        tangent.flat[index] = 1
-        terms = _terms(trial, {position: tangent})
-        if np.isinf(terms).any():
-            return no_slope  # A tangent overflowed that a small cotangent would keep in range.
-        gradients[position].flat[index] = terms.sum()
-        rounding = max(rounding, _reach(trial) * float(np.nansum(np.abs(terms))))
-    return judge_gradients(trial, gradients, "jvp", rounding)
+
+    def terms_of(element: tuple[int, int], arrays: Sequence[Array], evaluate: Evaluate) -> Array:
+        return _terms(trial, one_hot(varying[element[0]], *element), arrays, evaluate)
+
+    def gradients(arrays: Sequence[Array], evaluate: Evaluate) -> list[Array]:
+        usual = trial.gradients(arrays, evaluate) if reverse else varying.values()
+        found = {at: np.array(each, FLOAT64) for at, each in zip(varying, usual)}
+        for element in elements:
+            found[element[0]].flat[element[1]] = terms_of(element, arrays, evaluate).sum()
+        return list(found.values())
+
+    shadowed = trial.in_shadow(gradients, *trial.float_cotangents)
+    terms = np.abs([terms_of(each, shadowed.arrays, on_device) for each in elements])
+    if np.isinf(terms).any():
+        return no_slope  # A tangent overflowed that a small cotangent would keep in range.
+    got = zip(varying.items(), gradients(shadowed.arrays, on_device))
+    rounding = _reach(trial) * float(np.nansum(terms, -1).max(initial=0))
+    typed = {at: gradient.astype(x.dtype) for (at, x), gradient in got}
+    return judge_gradients(trial, typed, shadowed, "jvp", rounding)
 
 
 def _reach(trial: Trial) -> float:
     return max(precision_of(each.dtype).reach for each in trial.float_cotangents)
 
 
-def _terms(trial: Trial, tangents: dict[int, Array]) -> Array:
-    """Run the JVP, and return each output's tangent times its cotangent, as one flat array."""
-    arrays, program = trial.case.arrays, trial.program
+def _terms(
+    trial: Trial, tangents: Direction, arrays: Sequence[Array] = (), evaluate: Evaluate = on_device
+) -> Array:
+    """Run the JVP, and return each output's tangent times its cotangent, as one flat array.
+
+    `arrays` are the inputs and then the cotangents, by default the case's.
+    """
+    inputs, program = trial.case.arrays, trial.program
+    arrays = arrays or [*inputs, *trial.float_cotangents]
     full = [
-        tangents[at] if at in tangents else np.zeros_like(arrays[at])
+        np.asarray(tangents.get(at, np.zeros(inputs[at].shape))).astype(inputs[at].dtype)
         for at in trial.reference.differentiable
     ]
-    outputs = trial.transformed(
-        "jvp",
-        lambda: program.jitted_jvp(arrays, full),
-        program.function,
-        arrays,
-        closed=("custom_jvp",),
-    )
-    pairs = zip(to_numpy(outputs), trial.float_cotangents, strict=True)
+    outputs = evaluate(program.jitted_jvp, list(arrays[: len(inputs)]), full)
+    pairs = zip(outputs, arrays[len(inputs) :], strict=True)
     return np.concatenate([(x.astype(FLOAT64) * y.astype(FLOAT64)).ravel() for x, y in pairs])
 
 
@@ -82,7 +98,7 @@ def _disputed(trial: Trial, position: int, gradient: Array) -> list[int]:
     def mismatch(start: int, stop: int) -> float:
         way = np.zeros(gradient.shape)
         way.flat[start:stop] = np.asarray(signs).flat[start:stop]
-        terms = _terms(trial, {position: way.astype(gradient.dtype)})
+        terms = _terms(trial, {position: way})
         gap = abs(terms.sum() - (wide * way).sum())
         gap -= reach * (np.linalg.norm(terms) + np.linalg.norm(wide * way))
         return np.inf if np.isnan(gap) else float(gap)

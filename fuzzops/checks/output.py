@@ -7,8 +7,9 @@ from fuzzops.checks.output_tree import wrong_tree
 from fuzzops.core.dtypes import FLOAT64, Array
 from fuzzops.core.failure import Failure
 from fuzzops.core.outcome import Outcome, Unjudged, combined, failed, unjudged
-from fuzzops.oracle.comparison import compare, with_signs
+from fuzzops.oracle.shadowed import Shadowed
 from fuzzops.oracle.trial import Trial
+from fuzzops.oracle.verdict import ArrayJudge
 
 
 def output(trial: Trial) -> Outcome:
@@ -23,32 +24,41 @@ def output(trial: Trial) -> Outcome:
 
 
 def judge_outputs(
-    trial: Trial, outputs: Iterable[tuple[int, Array]], check: str, view: str, how: str
+    trial: Trial,
+    outputs: Iterable[tuple[int, Array]],
+    check: str,
+    view: str,
+    how: str,
+    shadowed: Shadowed | None = None,
 ) -> Outcome:
-    """Judge outputs, which are given with their positions."""
-    return combined(_judge(trial, position, got, check, view, how) for position, got in outputs)
+    """Judge outputs, given with their positions. `shadowed` is their program, if not the usual."""
 
-
-def _judge(trial: Trial, position: int, got: Array, check: str, view: str, how: str) -> Outcome:
-    name, usual = trial.output_name(position), trial.outputs[position]
-    if (got.shape, got.dtype) != (usual.shape, usual.dtype):
-        types = tuple((each.shape, each.dtype.name) for each in trial.outputs)
-        message = (
-            f"{name} is {got.dtype}{list(got.shape)}{how}, not {usual.dtype}{list(usual.shape)}"
+    def judge(position: int, got: Array) -> Outcome:
+        name, usual = trial.output_name(position), trial.outputs[position]
+        if (got.shape, got.dtype) != (usual.shape, usual.dtype):
+            types = tuple((each.shape, each.dtype.name) for each in trial.outputs)
+            wrong, due = (f"{each.dtype}{list(each.shape)}" for each in (got, usual))
+            message = f"{name} is {wrong}{how}, not {due}"
+            return failed(Failure(check, trial.case, message, symptom=view, outputs=types), name)
+        if not got.size:
+            return Outcome()
+        reference = trial.reference
+        if position in reference.coarse and reference.precision.dtype == got.dtype == FLOAT64:
+            return unjudged(Unjudged.COARSE, [name])
+        judge = ArrayJudge(trial, trial.expectation, shadowed or trial.shadowed, position, got)
+        return judge.outcome(
+            name, view, position, Failure(check, trial.case, f"{name} is wrong{how}")
         )
-        return failed(Failure(check, trial.case, message, symptom=view, outputs=types), name)
-    if not got.size:
-        return Outcome()
-    if (
-        position in trial.reference.coarse
-        and trial.reference.precision.dtype == got.dtype == FLOAT64
-    ):
-        return unjudged(Unjudged.COARSE, [name])
-    extra = trial.leniency(trial.expectation.values[position], got.dtype)
-    comparison = compare(got, trial.expectation, position, extra)
-    if view == "output" and trial.reference.signed_zeros:
-        comparison = with_signs(comparison, trial.expectation.unspecified[position])
-    if comparison.bad.any():
-        evidence = comparison.evidence(view, position)
-        return failed(Failure(check, trial.case, f"{name} is wrong{how}", evidence), name)
-    return Outcome({name: comparison.unjudged})
+
+    return combined(judge(position, got) for position, got in outputs)
+
+
+def nearness(trial: Trial) -> float:
+    """Return the highest share of its allowance that an output's error has used."""
+    return max(
+        (
+            ArrayJudge(trial, trial.expectation, trial.shadowed, at, trial.outputs[at]).nearness()
+            for at in trial.float_outputs
+        ),
+        default=0.0,
+    )

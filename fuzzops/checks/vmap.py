@@ -1,12 +1,16 @@
 """The `vmap` check: a batched call gives what a loop gives."""
 
+from functools import partial
+
 import numpy as np
 
 from fuzzops.checks.output import judge_outputs, output
+from fuzzops.core.dtypes import Array
 from fuzzops.core.errors import SetupError
 from fuzzops.core.outcome import Outcome, combined, passed
 from fuzzops.execution.applicability import Inapplicable
 from fuzzops.execution.program import to_numpy
+from fuzzops.oracle.shadowed import Evaluate
 from fuzzops.oracle.trial import Trial
 
 
@@ -28,6 +32,10 @@ def vmap(trial: Trial) -> Outcome:
             "vmap", lambda: program.jitted_vmap(*batch), program.function, case.arrays
         )
     )
+
+    def member_of_batch(index: int, _: object, evaluate: Evaluate) -> list[Array]:
+        return [np.asarray(each[index]) for each in evaluate(program.jitted_vmap, *batch)]
+
     outcomes = []
     second = trial.with_case(case.with_arrays(map(np.asarray, others)))
     for index, member in enumerate((trial, second)):
@@ -37,7 +45,8 @@ def vmap(trial: Trial) -> Outcome:
         elif member is trial or _is_right(second):
             how = f" in member {index} of a batch, with in_axes={axes}"
             view = f"vmap:{index}:{axes}"
-            outcomes.append(judge_outputs(member, enumerate(got), "vmap", view, how))
+            shadowed = member.in_shadow(partial(member_of_batch, index))
+            outcomes.append(judge_outputs(member, enumerate(got), "vmap", view, how, shadowed))
     return combined(outcomes).shown_by(case)
 
 
@@ -47,7 +56,7 @@ def _is_right(trial: Trial) -> bool:
         outcome = output(trial)
     except SetupError:
         return False
-    return outcome.conclusive and not outcome.failures
+    return outcome.conclusive and all(each.is_note for each in outcome.failures)
 
 
 def _same_bits(left: np.ndarray, right: np.ndarray) -> bool:

@@ -17,6 +17,7 @@ class ResultBatch:
 
     tally: Tally = field(default_factory=Tally)
     findings: list[Finding] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     """Why some of the work could not be done."""

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fuzzops.core.case import Case
+from fuzzops.core.diagnosis import Cause, Diagnosis
 from fuzzops.core.dtypes import FLOAT64, Array
 from fuzzops.core.harm import Harm, harms, is_slight
 
@@ -17,6 +18,9 @@ DIED = "process died:"
 
 SLIGHT = "slight"
 """The symptom of a failure in which every wrong element is slightly wrong."""
+
+NOTE = "note"
+"""The symptom of an accuracy note. Only a strict run treats it as a failure."""
 
 TREE = "tree"
 """The symptom of a result whose structure or keys are wrong."""
@@ -77,6 +81,23 @@ class Failure:
     paths: tuple[str, ...] = ()
     """The expected pytree path of each output, if the result's structure was wrong."""
 
+    diagnosis: Diagnosis | None = None
+    """What the oracle found out about wrong numbers."""
+
+    def with_evidence(self, evidence: Evidence, diagnosis: Diagnosis) -> "Failure":
+        return replace(self, evidence=evidence, diagnosis=diagnosis)
+
+    @property
+    def cause(self) -> Cause:
+        """A wrong shape, dtype or exception is the program's own. A crash may be anyone's."""
+        if self.diagnosis is not None:
+            return self.diagnosis.cause
+        return Cause.UNKNOWN if self.evidence or self.harm == Harm.ENDING else Cause.FORMULA
+
+    @property
+    def is_note(self) -> bool:
+        return self.diagnosis is not None and self.diagnosis.is_note
+
     @property
     def stage(self) -> str:
         """The check to run to reproduce this failure."""
@@ -101,7 +122,7 @@ class Failure:
         """
         evidence = self.evidence
         return evidence is not None and bool(
-            is_slight(evidence.got, evidence.expected)[evidence.bad].all()
+            self.is_note or is_slight(evidence.got, evidence.expected)[evidence.bad].all()
         )
 
     @property

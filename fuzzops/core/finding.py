@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from fuzzops.core.case import Case, Layout
-from fuzzops.core.failure import SLIGHT, Failure
+from fuzzops.core.failure import NOTE, SLIGHT, Failure
 from fuzzops.core.identity import case_id
 from fuzzops.core.source import Listing, Source
 
@@ -39,6 +39,9 @@ class Finding:
     found_after: float | None = None
     """How many seconds into the run its fault first showed."""
 
+    only_a_note: bool = False
+    """Whether it is an accuracy note that fails nothing, since the run is not strict."""
+
     path: str | None = None
     unstorable: str = ""
     """Why the finding could not be stored, if storing it failed."""
@@ -67,6 +70,14 @@ class Finding:
         return self.failure.message
 
     @property
+    def cause(self) -> str:
+        return self.failure.cause.value
+
+    @property
+    def where(self) -> str:
+        return self.failure.diagnosis.where if self.failure.diagnosis else ""
+
+    @property
     def known(self) -> bool:
         return self.reason is not None
 
@@ -89,9 +100,15 @@ class Finding:
         return f"<Finding {self.id}: {self.target}, {self.check}>"
 
 
+def as_bad_or_worse(symptom: str) -> tuple[str, ...]:
+    """List the symptoms of the failures that can represent one with this symptom."""
+    ranked = (NOTE, SLIGHT, "")
+    return ranked[ranked.index(symptom) :] if symptom in ranked else (symptom,)
+
+
 def stands_for(cause: Finding, effect: Finding) -> bool:
     """Whether `effect` is the same fault as `cause`, a slighter form of it, or its echo."""
     first, second = (fault_key(each.failure, each.reason) for each in (cause, effect))
-    symptoms = (second[2], "") if second[2] == SLIGHT else (second[2],)
+    symptoms = as_bad_or_worse(second[2])
     checks = (second[1], _ECHO_OF.get(second[1]))
     return first[0] == second[0] and first[1] in checks and first[2] in symptoms

@@ -77,6 +77,9 @@ class Verdict:
     failures: list[Failure] = field(default_factory=list)
     """The failures, the new before the known, and the serious before the slight."""
 
+    notes: list[Failure] = field(default_factory=list)
+    """The accuracy notes. In a strict run they are failures instead."""
+
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     """The outcome of each check that ran, by the check's name."""
 

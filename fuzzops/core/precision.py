@@ -1,6 +1,5 @@
 """How much rounding a working precision explains."""
 
-import math
 from dataclasses import dataclass
 from functools import cache
 
@@ -28,12 +27,6 @@ class Precision:
             return 3 * self.unit  # 64 roundings would hide an error of 25% in bfloat16.
         # A float64 kernel is compared with a reference that is no more precise than itself.
         return (256 if self.dtype == FLOAT64 else 64) * self.unit
-
-    def growth(self, terms: int) -> float:
-        """Return the factor by which the error of a sum of this many terms may exceed `reach`."""
-        if self.is_16_bit:
-            return max(1, math.sqrt(terms) / 3)
-        return 1 + terms / 128  # Adding equal terms one by one errs the same way every time.
 
 
 @cache

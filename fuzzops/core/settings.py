@@ -38,6 +38,9 @@ class Settings:
     """The folder of stored cases. With None, none of the user's cases is stored or replayed."""
 
     known: bool = True
+    strict: bool = False
+    """Whether accuracy notes are findings too."""
+
     shrink: bool = True
     case_timeout: float | None = None
     shard: tuple[int, ...] = (1, 1)
@@ -172,6 +175,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "device": _device,
     "corpus": _corpus,
     "known": _flag,
+    "strict": _flag,
     "shrink": _flag,
     "case_timeout": _duration,
     "shard": _shard,

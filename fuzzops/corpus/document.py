@@ -7,6 +7,7 @@ import numpy as np
 
 from fuzzops.core.array_encoding import ArrayReader, dtype_named, encode_array
 from fuzzops.core.case import Layout
+from fuzzops.core.diagnosis import Cause, Diagnosis
 from fuzzops.core.failure import Evidence, Failure
 from fuzzops.core.finding import Finding
 from fuzzops.core.parts import owners
@@ -17,6 +18,14 @@ from fuzzops.core.value_encoding import decode_case, encode_case
 FORMAT = 1  # the version of the file format
 _EVIDENCE = ("got", "expected", "allowed", "bad")
 _SOURCE = {"module": str, "file": str, "attribute": str, "constructed": bool}
+_DIAGNOSIS = {
+    "cause": str,
+    "is_note": bool,
+    "event": str,
+    "where": str,
+    "code": str,
+    "accuracy": float,
+}
 _X64 = "wide"  # the stored name of `Source.needs_x64`
 
 
@@ -42,6 +51,10 @@ def to_document(finding: Finding) -> dict[str, Any]:
         observed["home"] = finding.source.home
     if failure.paths:
         observed["paths"] = list(failure.paths)
+    if diagnosis := failure.diagnosis:
+        observed["diagnosis"] = {
+            name: kind(getattr(diagnosis, name)) for name, kind in _DIAGNOSIS.items()
+        }
     if evidence := failure.evidence:
         arrays = {name: encode_array(np.asarray(getattr(evidence, name))) for name in _EVIDENCE}
         observed["evidence"] = {"view": evidence.view, "position": evidence.position, **arrays}
@@ -138,13 +151,19 @@ def _finding(document: dict[str, Any]) -> Finding:
     )
     home = _typed(observed.get("home", ""), str, "home")
     paths = tuple(_texts(observed.get("paths", []), "paths"))
-    failure = Failure(check, case, message, evidence, symptom, during, outputs, paths)
+    diagnosis = _diagnosis(observed["diagnosis"]) if "diagnosis" in observed else None
+    failure = Failure(check, case, message, evidence, symptom, during, outputs, paths, diagnosis)
     return Finding(
         failure,
         Layout(tensors, axes),
         Source(**source, needs_x64=x64, differentiated=differentiated, home=home),
         _texts(observed.get("notes", []), "notes"),
     )
+
+
+def _diagnosis(encoded: dict[str, Any]) -> Diagnosis:
+    stated = {name: _typed(encoded[name], kind, name) for name, kind in _DIAGNOSIS.items()}
+    return Diagnosis(Cause(stated.pop("cause")), **stated)
 
 
 def _evidence(encoded: dict[str, Any], read: ArrayReader) -> Evidence:

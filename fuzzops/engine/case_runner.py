@@ -2,25 +2,30 @@
 
 import itertools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import Any
 
 import jax
 import numpy as np
 
 from fuzzops.checks import BY_NAME
 from fuzzops.checks.jit import op_by_op
+from fuzzops.checks.output import nearness
 from fuzzops.core import parts
 from fuzzops.core.caching import by_signature
 from fuzzops.core.case import Case
+from fuzzops.core.dtypes import Array
 from fuzzops.core.errors import SetupError
-from fuzzops.core.failure import SLIGHT, Failure
+from fuzzops.core.failure import NOTE, SLIGHT, Failure
+from fuzzops.core.finding import as_bad_or_worse
 from fuzzops.core.known import KnownFailure
 from fuzzops.core.outcome import Outcome, Unjudged, Verdict, failed
 from fuzzops.core.settings import ENDINGS, Settings
 from fuzzops.engine.guard import Guard
+from fuzzops.engine.plan import ordinary_values
 from fuzzops.engine.target import Target
 from fuzzops.execution.applicability import Inapplicable
 from fuzzops.execution.devices import find_device, placed_on
@@ -29,7 +34,6 @@ from fuzzops.oracle import blame
 from fuzzops.oracle.arbitration import arbitrated
 from fuzzops.oracle.in_parts import as_checked, as_drawn
 from fuzzops.oracle.measured import MeasuredFailure
-from fuzzops.oracle.nearness import nearness
 from fuzzops.oracle.sifting import is_echo
 from fuzzops.oracle.triage import Triage
 from fuzzops.oracle.trial import Trial
@@ -63,7 +67,6 @@ class CaseRunner:
         self.target = target
         self.settings = settings
         self._guard = guard or Guard()
-        self._nearest = 0.0
         self._measured = False
         self.forget_programs()
 
@@ -85,8 +88,12 @@ class CaseRunner:
         target = self.target
         _, reference, checked = as_checked(target.subject, target.reference, case)
         program = self._program(case) if compiles else program_of(target, case)
-        watch = self._guard.watch_reference
-        return Trial(program, reference, checked, known=target.known, watch=watch)
+
+        def ordinary(seed: int) -> list[Array]:
+            return parts.split(ordinary_values(target.space.strategy, case, seed))
+
+        watch = self._guard.watch
+        return Trial(program, reference, checked, ordinary, known=target.known, watch=watch)
 
     def without_known_hangs(self, case: Case) -> Case:
         """Replace the elements on which an elementwise function is known to hang."""
@@ -111,11 +118,12 @@ class CaseRunner:
         checks: Sequence[str],
         thorough: bool = False,
         gauged: bool = False,
-        lenient: bool = False,
+        sharp: bool = True,
+        seen: Collection[str] = (),
     ) -> Verdict:
         """Run the checks in order, up to the first serious failure.
 
-        `thorough` and `lenient` are as in Trial. With `gauged`, the verdict also says how much of
+        `thorough`, `sharp` and `seen` are as in Trial. With `gauged`, the verdict also says how much of
         their allowance the outputs used. A broken reference raises SetupError.
         """
         if not self._measured:
@@ -124,9 +132,8 @@ class CaseRunner:
         if self.triage.is_unsafe(case):
             return Verdict()
         due = ["errors"] if case.raises else [each for each in checks if each != "errors"]
-        verdict = self._guard.run(
-            case, due, lambda: self._examine(case, due, thorough, gauged, lenient)
-        )
+        care = {"thorough": thorough, "sharp": sharp, "seen": seen}
+        verdict = self._guard.run(case, due, lambda: self._examine(case, due, gauged, care))
         if verdict.failures and all(map(self.triage.is_understood, verdict.failures)):
             reached = verdict.outcomes.keys() | verdict.inapplicable.keys()
             verdict.preempted = [each for each in due if each not in reached]
@@ -147,13 +154,12 @@ class CaseRunner:
         return MeasuredFailure(**vars(known), shown=shown, elementwise=elementwise)
 
     def _examine(
-        self, case: Case, checks: list[str], thorough: bool, gauged: bool, lenient: bool
+        self, case: Case, checks: list[str], gauged: bool, care: dict[str, Any]
     ) -> Verdict:
         verdict, masked = Verdict(), False
         with self._quiet_and_placed():
             self._guard.entering(checks[0] if checks and checks[0] in _BASIC else "output")
-            trial = self._trial(case, compiles=checks not in (["errors"], ["infer"]))
-            trial.thorough, trial.lenient = thorough, lenient
+            trial = replace(self._trial(case, checks not in (["errors"], ["infer"])), **care)
             for check in checks:
                 try:
                     outcome = self._run(check, trial)
@@ -170,10 +176,28 @@ class CaseRunner:
                     masked = True
                     trial.pass_over(serious)
             if gauged and not verdict.failures and verdict.judged.get("output"):
-                verdict.nearness = nearness(trial, self._nearest)
-                self._nearest = max(self._nearest, verdict.nearness)
-        verdict.failures.sort(key=lambda x: (self.triage.is_understood(x), x.symptom == SLIGHT))
+                verdict.nearness = nearness(trial)
+        verdict.notes = list(filter(self.is_only_a_note, verdict.failures))
+        verdict.failures = sorted(
+            itertools.filterfalse(self.is_only_a_note, verdict.failures),
+            key=lambda x: (self.triage.is_understood(x), x.symptom == NOTE, x.symptom == SLIGHT),
+        )
         return verdict
+
+    def is_only_a_note(self, failure: Failure) -> bool:
+        return failure.is_note and not self.settings.strict and not self.triage.reason(failure)
+
+    def explained(self, failure: Failure) -> Failure:
+        """Return the failure with the event and the line of source that are to blame."""
+        if (diagnosis := failure.diagnosis) is None or diagnosis.complete is None:
+            return failure
+
+        def explain() -> Verdict:
+            self._guard.entering(failure.stage)
+            with self._quiet_and_placed():
+                return Verdict(notes=[replace(failure, diagnosis=diagnosis.completed())])
+
+        return next(iter(self._guard.run(failure.case, ["explain"], explain).notes), failure)
 
     def _confirmed(
         self, failures: Sequence[Failure], check: str, trial: Trial, case: Case
@@ -225,9 +249,11 @@ class CaseRunner:
         """Return the failure of another case, if that fails in the same way or in a worse one."""
         selected = "output" in self.settings.checks and failure.stage not in _BASIC
         checks = ("output", failure.stage) if selected else (failure.stage,)
-        symptoms = (SLIGHT, "") if failure.symptom == SLIGHT else (failure.symptom,)
+        symptoms = as_bad_or_worse(failure.symptom)
         for found in self.examine(case, checks, thorough).failures:
             alike = found.check == failure.check and found.symptom in symptoms
+            if found.symptom == failure.symptom and failure.diagnosis is not None:
+                alike &= found.cause == failure.cause
             if alike and self.triage.reason(found) == self.triage.reason(failure):
                 return found
         return None
@@ -238,7 +264,7 @@ class CaseRunner:
             trial = self._trial(case)
             with self._quiet_and_placed(), self.target.subject.scope(case):
                 try:
-                    return Verdict(list(op_by_op(trial).failures))
+                    return Verdict([x for x in op_by_op(trial).failures if not x.is_note])
                 except Exception as error:
                     return Verdict([blame.crash(case, "jit", error)])
 

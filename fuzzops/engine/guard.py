@@ -1,10 +1,12 @@
 """The hooks through which the case runner informs a watcher of crashes and hangs."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from fuzzops.core.case import Case
 from fuzzops.core.outcome import Verdict
-from fuzzops.oracle.reference import BoundReference
+
+T = TypeVar("T")
 
 
 class Guard:
@@ -17,6 +19,6 @@ class Guard:
     def entering(self, check: str) -> None:
         """Note that from now on, a crash belongs to this check."""
 
-    def watch_reference(self, bind: Callable[[], BoundReference]) -> BoundReference:
-        """Bind the reference so that a crash inside it is not blamed on the code under test."""
-        return bind()
+    def watch(self, function: Callable[..., T]) -> Callable[..., T]:
+        """Wrap a function of the oracle, so that a crash in it is not blamed on the subject."""
+        return function

@@ -10,14 +10,16 @@ from hypothesis import strategies as st
 
 from fuzzops.core.case import Case
 from fuzzops.core.claim import RETRIES, Claim, retried_input
-from fuzzops.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, is_float
+from fuzzops.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, Array, DType, is_float
 from fuzzops.core.settings import BLOCK, Settings
 from fuzzops.engine.budget import COSTLY, CheckSet, owed_checks
 from fuzzops.engine.features import features
 from fuzzops.engine.interactions import interactions
 from fuzzops.engine.target import Target
+from fuzzops.oracle.perturbation import widened
+from fuzzops.strategies.base import CaseStrategy
 from fuzzops.strategies.sampling import sample
-from fuzzops.strategies.values import Recipe, recipe_batches
+from fuzzops.strategies.values import Recipe, expand, recipe_batches
 
 _ROUND = 4  # signatures that reach every check, every rule and every float dtype
 _FRESH_DRAWS = 4  # the least number of new candidates for each signature
@@ -252,3 +254,9 @@ class Plan:
         for number in range(index * share, (index + 1) * share):
             case = sample(self._rules[names[number % len(names)]], *self._key, "invalid", number)
             yield replace(case, target=self.target.name)
+
+
+def ordinary_values(strategy: CaseStrategy, case: Case, seed: int) -> list[Array]:
+    """Draw normally distributed inputs for the case, within their domains, floats in float64."""
+    recipe = Recipe("free", (("normal", "none"),) * len(case.arrays), seed)
+    return widened(expand(recipe, case.arrays, strategy.domains(case)))

@@ -106,7 +106,7 @@ class Search:
             )
         self.batch.tally.replayed += 1
         if failure:
-            finding = self.finding(failure, -1).as_replay_of(stored)
+            finding = self.finding(self.runner.explained(failure), -1).as_replay_of(stored)
             if not declared:
                 finding.notes.append(_UNDECLARED)
             self.batch.tally.count_failure(case, finding.known)
@@ -178,16 +178,19 @@ class Search:
         """Run one case, record its results, and return whether it failed."""
         verdict = self.runner.examine(case, checks, thorough)
         self.batch.tally.count(case, verdict)
-        for failure in verdict.failures:
+        for failure in (*verdict.failures, *verdict.notes):
             self._report(failure, index)
         return bool(verdict.failures)
 
     def _report(self, failure: Failure, index: int) -> None:
         reason = self.runner.triage.reason(failure)
-        self.batch.tally.count_failure(failure.case, reason is not None)
+        is_note = self.runner.is_only_a_note(failure)
+        if not is_note:
+            self.batch.tally.count_failure(failure.case, reason is not None)
         if (key := fault_key(failure, reason)) not in self._reported:
             self._reported.add(key)
-            self.batch.findings.append(self.finding(failure, index))
+            finding = self.finding(failure if reason else self.runner.explained(failure), index)
+            (self.batch.notes if is_note else self.batch.findings).append(finding)
 
     def shrunk(
         self, finding: Finding, deliver: Deliver | None = None, until: float = math.inf
@@ -198,7 +201,7 @@ class Search:
             return replace(finding, notes=[FLAKY], path=None)
         self.shrinker = shrinker = Shrinker(self.runner, finding.failure, until)
         try:
-            failure = shrinker.shrink()
+            failure = self.runner.explained(shrinker.shrink())
             return replace(self.finding(failure, finding.order), notes=shrinker.notes())
         finally:
             self.shrinker = None

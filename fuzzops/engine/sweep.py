@@ -11,7 +11,7 @@ import numpy as np
 from fuzzops.core.case import Case
 from fuzzops.core.claim import RETRIES
 from fuzzops.core.dtypes import is_float
-from fuzzops.core.failure import ECHOES, SLIGHT, Failure
+from fuzzops.core.failure import ECHOES, NOTE, SLIGHT, Failure
 from fuzzops.core.tally import Tally
 from fuzzops.engine.budget import COSTLY
 from fuzzops.engine.case_runner import CaseRunner
@@ -33,11 +33,12 @@ _CALLS_TO_JUDGE = 60  # calls of the reference that it takes to judge one doubtf
 _SLOW_REFERENCE = 0.12  # seconds for one call
 _GAUGED_CASES = 6  # cases of each signature whose share of the allowance is measured
 _OWED_CASES, _OWED_HEAVY_CASES = 8, 3  # the fewest cases of a signature that a pass needs
+_SHARP_EVERY = 8  # After so many cases of a round, only one in so many gets a `sharp` trial.
 _RETRY_CASES = 12  # cases of each signature in `RETRIES`
 
 
 def sweep(runner: CaseRunner, plan: Plan, index: int, tally: Tally, until: float) -> list[Failure]:
-    """Run the cases of one signature, and return their failures.
+    """Run the cases of one signature, and return their failures and notes.
 
     Outputs alone come first, so that a wrong one shows before a derivative is compiled.
     """
@@ -59,7 +60,8 @@ def sweep(runner: CaseRunner, plan: Plan, index: int, tally: Tally, until: float
         checks += [each for each in step.check_set.if_own_rule if each in own]
     if checks != ["output"]:
         run.round("all", checks)
-    if (failures := run.causes()) and step.check_set.light:
+    failures = run.causes()
+    if step.check_set.light and not all(each.is_note for each in failures):
         _vet_reference(plan.target, step.spares)
     return failures
 
@@ -104,7 +106,7 @@ class _Sweep:
         self._failures: list[Failure] = []
         self._dropped: set[str] = set()
         self._new = 0
-        self._lenient = False
+        self._seen: set[str] = set()
         self.last_passed: Case | None = None
 
     def _cases(self, checks: Sequence[str]) -> int:
@@ -140,7 +142,10 @@ class _Sweep:
                 return
             if "jit" in due and case.arrays and self._too_long_for_op_by_op():
                 case = replace(case, constants=(case.probe % len(case.arrays),))
-            self._examine(case, due, gauged=name == "outputs" and number < _GAUGED_CASES)
+            gauged = name == "outputs" and number < _GAUGED_CASES
+            self._examine(
+                case, due, gauged, sharp=number < _SHARP_EVERY or number % _SHARP_EVERY == 0
+            )
             if number == 0 and until < math.inf:
                 now = time.time()
                 until = min(until, now + self._seconds(checks, compiling=now - started))
@@ -166,9 +171,9 @@ class _Sweep:
             return False
         return subject.traceable(case) and len(steps_of(subject, case)) > most
 
-    def _examine(self, case: Case, checks: Sequence[str], gauged: bool) -> None:
+    def _examine(self, case: Case, checks: Sequence[str], gauged: bool, sharp: bool) -> None:
         case = self._runner.without_known_hangs(case)
-        verdict = self._runner.examine(case, checks, gauged=gauged, lenient=self._lenient)
+        verdict = self._runner.examine(case, checks, gauged=gauged, sharp=sharp, seen=self._seen)
         self._tally.nearest = max(self._tally.nearest, verdict.nearness)
         self._tally.count(case, verdict)
         if self._plan.target.budget.pairwise:
@@ -176,10 +181,12 @@ class _Sweep:
         self._dropped |= set(verdict.inapplicable)
         if all(each.slight for each in verdict.failures):
             self.last_passed = case
-        self._failures += verdict.failures
+        self._failures += [*verdict.failures, *verdict.notes]
+        if verdict.notes:
+            self._seen.add(NOTE)
         for failure in filter(self._runner.triage.is_new, verdict.failures):
             if failure.slight:
-                self._lenient = True
+                self._seen.add(NOTE if failure.is_note else SLIGHT)
                 continue
             self._new += 1
             if not failure.evidence or self._new >= self._plan.target.budget.failures_per_check:
@@ -187,15 +194,16 @@ class _Sweep:
 
     def causes(self) -> list[Failure]:
         """Return the failures that do not follow from another, with the slight ones last."""
-        new = {
-            (x.stage, x.symptom == SLIGHT) for x in self._failures if self._runner.triage.is_new(x)
-        }
+        new = {(x.stage, _rank(x)) for x in self._failures if self._runner.triage.is_new(x)}
 
         def follows(failure: Failure) -> bool:
             return any(
-                failure.stage in ECHOES.get(stage, ()) and (failure.symptom == SLIGHT or not slight)
-                for stage, slight in new
+                failure.stage in ECHOES.get(stage, ()) and _rank(failure) >= rank
+                for stage, rank in new
             )
 
-        causes = [each for each in self._failures if not follows(each)]
-        return sorted(causes, key=lambda each: each.symptom == SLIGHT)
+        return sorted((each for each in self._failures if not follows(each)), key=_rank)
+
+
+def _rank(failure: Failure) -> int:
+    return {SLIGHT: 1, NOTE: 2}.get(failure.symptom, 0)

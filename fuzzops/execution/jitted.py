@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
 
 import jax
+from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 from jax.extend.mlir import ir
 
 from fuzzops.core.dtypes import FLOAT32, Array, is_float
 from fuzzops.shadow import interpreter
 from fuzzops.shadow.arithmetic import Arithmetic
-from fuzzops.shadow.module import Module, Opaque
+from fuzzops.shadow.module import Module, Opaque, Operation
 from fuzzops.shadow.run import Trace
 
 Scope = Callable[[], AbstractContextManager[object]]
@@ -43,6 +44,22 @@ class Jitted:
         if isinstance(module, str):
             raise Opaque(module)
         return interpreter.evaluate(module, jax.tree.leaves(arguments), arithmetic, trace)
+
+    def operations(self) -> list[Operation]:
+        return [] if isinstance(self._module, str) else self._module.operations
+
+    def prefixes(self) -> Iterator["Jitted"]:
+        """Yield the function as far as each of its steps, with that step's values as results."""
+        with self.scope():
+            whole = jax.make_jaxpr(self.function)(*self.example or ())
+        info = whole.jaxpr.debug_info._replace(result_paths=None)
+        for count, step in enumerate(whole.eqns, 1):
+            used = [each for each in step.outvars if str(each) != "_"]
+            part = whole.jaxpr.replace(eqns=whole.eqns[:count], outvars=used, debug_info=info)
+            flat = jaxpr_as_fun(ClosedJaxpr(part, whole.consts))
+            yield Jitted(
+                lambda *arguments, flat=flat: flat(*jax.tree.leaves(arguments)), self.scope
+            )
 
     @cached_property
     def _module(self) -> Module | str:

@@ -11,6 +11,7 @@ import numpy as np
 from fuzzops.core.case import Case, batch_axes
 from fuzzops.core.dtypes import Array, is_float
 from fuzzops.execution.applicability import IN_THE_BACKWARD_PASS
+from fuzzops.execution.jitted import Jitted
 from fuzzops.execution.subject import Subject
 
 
@@ -36,6 +37,9 @@ class Program:
         self.inapplicable: dict[str, str] = {}
         """Why each check cannot run on this signature, as far as that is known."""
 
+        self.ordinary_sizes: dict[object, list[float]] = {}
+        """The magnitudes of its results on ordinary inputs, as far as the oracle has asked."""
+
     @cached_property
     def function(self) -> Callable[..., list[Any]]:
         function = self.subject.function(self._case)
@@ -44,6 +48,16 @@ class Program:
     @cached_property
     def shipped(self) -> Callable[..., Any]:
         return self.subject.ship(self._case)
+
+    def jitted(self, function: Callable[..., Any]) -> Jitted:
+        return Jitted(function, lambda: self.subject.scope(self._case))
+
+    @cached_property
+    def forward(self) -> Jitted:
+        """The forward pass for the shadow. If it ships as one program, that is not traced again."""
+        forward = self.shipped if isinstance(self.shipped, Jitted) else self.jitted(self.function)
+        forward.example = self._case.arrays
+        return forward
 
     @cached_property
     def _varying(self) -> tuple[int, ...]:
@@ -64,7 +78,7 @@ class Program:
         varying = [arrays[at] for at in self._varying]
         outputs, pullback = jax.vjp(self._of_varying(arrays), *varying)
         try:
-            return outputs, pullback(list(cotangents))
+            return outputs, pullback([y.astype(x.dtype) for x, y in zip(outputs, cotangents)])
         except Exception as error:
             error.add_note(IN_THE_BACKWARD_PASS)
             raise
@@ -82,21 +96,21 @@ class Program:
         return jax.vjp(gradients, *(arrays[at] for at in self._varying))[1](tuple(tangents))
 
     @cached_property
-    def jitted_vjp(self) -> Callable[..., Any]:
-        return jax.jit(self.vjp)
+    def jitted_vjp(self) -> Jitted:
+        return self.jitted(self.vjp)
 
     @cached_property
-    def jitted_jvp(self) -> Callable[..., Any]:
-        return jax.jit(self.jvp)
+    def jitted_jvp(self) -> Jitted:
+        return self.jitted(self.jvp)
 
     @cached_property
-    def jitted_hvp(self) -> Callable[..., Any]:
-        return jax.jit(self.hvp)
+    def jitted_hvp(self) -> Jitted:
+        return self.jitted(self.hvp)
 
     @cached_property
     def mapped_axes(self) -> tuple[int | None, ...]:
         return batch_axes(self._case.arrays)
 
     @cached_property
-    def jitted_vmap(self) -> Callable[..., Any]:
-        return jax.jit(jax.vmap(self.function, self.mapped_axes))
+    def jitted_vmap(self) -> Jitted:
+        return self.jitted(jax.vmap(self.function, self.mapped_axes))

@@ -12,6 +12,7 @@ from fuzzops.core.case import Case
 from fuzzops.core.dtypes import needs_x64
 from fuzzops.core.source import Source
 from fuzzops.core.trees import Tensor
+from fuzzops.execution.jitted import Jitted
 
 
 class Subject(ABC):
@@ -44,13 +45,7 @@ class Subject(ABC):
 
     def ship(self, case: Case) -> Callable[..., Any]:
         """Return `function` as a user would run it: jitted, with default options."""
-        jitted = jax.jit(self.function(case))
-
-        def run(*arrays: Any) -> Any:
-            with self.scope(case):
-                return jitted(*arrays)
-
-        return run
+        return Jitted(self.function(case), lambda: self.scope(case))
 
     def scope(self, case: Case) -> AbstractContextManager[object]:
         """Return the JAX settings in which the case is traced: the user's, or with 64 bits on."""

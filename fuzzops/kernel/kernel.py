@@ -21,7 +21,7 @@ from fuzzops.strategies.domain import Domain
 
 
 class Kernel:
-    """A JAX function to fuzz, its NumPy reference, and the calls that are legal.
+    """A JAX function to fuzz, its reference, and the calls that are legal.
 
     Arguments are addressed by position or by the implementation's parameter names.
     docs/reference/kernels.md describes every option.
@@ -29,13 +29,15 @@ class Kernel:
     Args:
         implementation: The JAX function, which is jitted. Or an `nn.Primitive`, an `nn.Cell` that
             writes nothing, or the class of either, whose constructor then gets `attrs`.
-        reference: The same function in NumPy or SciPy, called in float64.
+        reference: The same function in NumPy, SciPy or JAX, which is evaluated in float64. With
+            None, the implementation's own forward pass in exact arithmetic stands in.
         shapes: A shape string such as "m k, k n -> m n", or a tuple of pytrees of terms.
         attrs: Keywords for both functions: lists, strategies, or functions that return one.
         dtypes: The dtypes that the arguments share, or a dict by argument with "*" for the rest.
         dims: Sizes by dimension: lists, ranges, strategies, or functions that return one.
         domain: One Domain, or a dict by argument with "*" for the rest.
         compute: The precision promised for intermediate results. By default, that of the inputs.
+        accuracy: The error of an intended approximation, relative to the result's scale.
         name: The name in reports. By default, the implementation's name.
         out_dtype: The dtype of the outputs, or a tuple with one for each.
         indices: Maps an argument that holds indices to the dimension that they stay below.
@@ -50,7 +52,7 @@ class Kernel:
     def __init__(
         self,
         implementation: Callable[..., Any],
-        reference: Callable[..., Any],
+        reference: Callable[..., Any] | None,
         shapes: str | Sequence[Any] | None = None,
         *,
         attrs: Mapping[str, Any] | None = None,
@@ -58,6 +60,7 @@ class Kernel:
         dims: Mapping[str, Any] | None = None,
         domain: Domain | Mapping[Any, Domain] | None = None,
         compute: Any = None,
+        accuracy: float | None = None,
         name: str | None = None,
         out_dtype: Any = None,
         indices: Mapping[Any, str] | None = None,
@@ -70,7 +73,7 @@ class Kernel:
     ) -> None:
         for role, function in (
             ("implementation", implementation),
-            ("reference", reference),
+            ("reference", id if reference is None else reference),
             ("vjp", vjp or id),
         ):
             if not callable(function):
@@ -81,7 +84,7 @@ class Kernel:
         self.reference = reference
         self.name = name or default_name(implementation)
         parameters = Parameters(as_declared(implementation))
-        promises = Promises(compute, out_dtype, nondiff, vjp)
+        promises = Promises(compute, out_dtype, nondiff, vjp, accuracy)
         described = {
             "attrs": attrs,
             "dtypes": dtypes,
@@ -89,6 +92,7 @@ class Kernel:
             "domain": domain,
             "indices": indices,
         }
+        subject = KernelSubject(self, _caller_globals())
         space: KernelSpace
         expected: KernelReference
         if calls is None:
@@ -97,7 +101,7 @@ class Kernel:
             declaration = Declaration(parameters, shapes, **described)
             strategy = DeclaredStrategy(self.name, self, declaration, list(invalid))
             space = DeclaredSpace(strategy, parameters)
-            expected = DeclaredReference(reference, space, promises)
+            expected = DeclaredReference(reference, subject, space, promises)
         else:
             if not isinstance(calls, st.SearchStrategy):
                 raise SetupError(f"calls must be a Hypothesis strategy, got {calls!r:.80}")
@@ -108,12 +112,11 @@ class Kernel:
                     f"calls= draws whole calls, so {' and '.join(clash)} cannot be given too"
                 )
             space = KernelSpace(UserStrategy(self.name, self, calls, list(invalid)), parameters)
-            expected = KernelReference(reference, space, promises)
+            expected = KernelReference(reference, subject, space, promises)
         space.examples = [space.written(each) for each in examples]
         known = list(known)
         if not all(isinstance(each, KnownFailure) for each in known):
             raise SetupError("known must be a list of fuzzops.KnownFailure")
-        subject = KernelSubject(self, _caller_globals())
         self._target = Target(self.name, space, subject, expected, BUDGET, known)
 
     def __repr__(self) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import jax
@@ -14,10 +15,13 @@ from fuzzops.core.case import Case
 from fuzzops.core.dtypes import FLOAT32, Array, DType, finfo, is_float, parse_dtype
 from fuzzops.core.errors import SetupError
 from fuzzops.core.precision import TF32, Precision, precision_of
+from fuzzops.engine.plan import ordinary_values
+from fuzzops.execution.subject import Subject
 from fuzzops.execution.x64 import switch_to
 from fuzzops.kernel.reference_call import UserReference
+from fuzzops.kernel.shadow_reference import own_formula
 from fuzzops.kernel.space import DeclaredSpace, KernelSpace, tensor_paths
-from fuzzops.kernel.structure import coarse_outputs, is_elementwise, ordinary_point
+from fuzzops.kernel.structure import coarse_outputs, is_elementwise
 from fuzzops.oracle.perturbation import widened
 from fuzzops.oracle.reference import BoundReference, Reference, calling_reference
 from fuzzops.strategies import shape_string
@@ -26,7 +30,13 @@ from fuzzops.strategies import shape_string
 class Promises:
     """What a user states about a kernel's results."""
 
-    def __init__(self, compute: Any, out_dtype: Any, nondiff: Iterable[Any], vjp: Any) -> None:
+    def __init__(
+        self, compute: Any, out_dtype: Any, nondiff: Iterable[Any], vjp: Any, accuracy: Any
+    ) -> None:
+        is_number = isinstance(accuracy, Real) and not isinstance(accuracy, bool)
+        if accuracy is not None and not (is_number and 0 < accuracy < 1):
+            raise SetupError(f"accuracy must be a number between 0 and 1, got {accuracy!r:.80}")
+        self.accuracy = float(accuracy or 0)
         self.precision: Precision | None = None
         if isinstance(compute, str) and compute in ("tf32", "tensorfloat32"):
             self.precision = TF32
@@ -46,10 +56,16 @@ class KernelReference(Reference):
     fixed_parts = True
 
     def __init__(
-        self, function: Callable[..., Any], space: KernelSpace, promises: Promises
+        self,
+        function: Callable[..., Any] | None,
+        subject: Subject,
+        space: KernelSpace,
+        promises: Promises,
     ) -> None:
+        """Without a `function`, the subject's own formula stands in."""
+        self._stand_in = subject if function is None else None
         self.name, self._parameters, self._promises = space.name, space.parameters, promises
-        self._reference = UserReference(function)
+        self._reference = UserReference(function or id)
         self._vjp = UserReference(promises.vjp)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -109,12 +125,18 @@ class KernelReference(Reference):
         varying = tuple(
             at for at in floats if not self._parameters.lookup(promises.nondiff, paths[at])
         )
+        reference = (
+            own_formula(self._stand_in, case)
+            if self._stand_in
+            else self._reference.bind(case.attrs)
+        )
+        rule = self._vjp.bind(case.attrs)
         structures: list[Any] = []
         output_paths: list[tuple[Any, ...]] = []
 
         def forward(arrays: Sequence[Array]) -> list[Array]:
             with calling_reference(case):
-                result = self._reference(trees.with_tensors(case.args, arrays), case.attrs)
+                result = reference(trees.with_tensors(case.args, arrays))
                 leaves, structure = jax.tree.flatten(result)
                 outputs = [np.asanyarray(each) for each in leaves]
             if not structures:
@@ -128,7 +150,7 @@ class KernelReference(Reference):
                 forward(arrays)
             args = (structures[0].unflatten(cotangents), *trees.with_tensors(case.args, arrays))
             with calling_reference(case):
-                gradients = self._vjp(args, case.attrs)
+                gradients = rule(args)
             return self._by_tensor(case, gradients, varying)
 
         narrowest = max(
@@ -138,7 +160,13 @@ class KernelReference(Reference):
         )
         precision = promises.precision or precision_of(narrowest)
         bound = BoundReference(
-            forward, promises.vjp and vjp, varying, precision, output_paths=lambda: output_paths
+            forward,
+            promises.vjp and vjp,
+            varying,
+            precision,
+            promised=promises.precision is not None,
+            accuracy=promises.accuracy,
+            output_paths=lambda: output_paths,
         )
         return replace(
             bound,
@@ -168,9 +196,13 @@ class DeclaredReference(KernelReference):
     """The reference of a Kernel with a shape string, which says more about its calls."""
 
     def __init__(
-        self, function: Callable[..., Any], space: DeclaredSpace, promises: Promises
+        self,
+        function: Callable[..., Any] | None,
+        subject: Subject,
+        space: DeclaredSpace,
+        promises: Promises,
     ) -> None:
-        super().__init__(function, space, promises)
+        super().__init__(function, subject, space, promises)
         self._strategy, self._declaration = space.strategy, space.declaration
         space.parameters.check_keys("nondiff", promises.nondiff, space.declaration.paths)
 
@@ -195,4 +227,4 @@ class DeclaredReference(KernelReference):
         return is_elementwise(bound, case, self._strategy)
 
     def _ordinary_point(self, case: Case) -> list[Array]:
-        return ordinary_point(case, self._strategy, seed=0)
+        return ordinary_values(self._strategy, case, seed=0)

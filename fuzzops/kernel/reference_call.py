@@ -1,14 +1,18 @@
 """Calls a user's reference in float64, whether it is written in NumPy or in jax.numpy."""
 
 import copy
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
 from fuzzops.core import trees
+from fuzzops.execution.x64 import switch_to
+from fuzzops.kernel.shadow_reference import ExactFunction
+from fuzzops.shadow.module import Opaque
 
 
 def own_copy(attrs: Mapping[str, Any]) -> dict[str, Any]:
@@ -36,7 +40,28 @@ class UserReference:
         self._on_jax_arrays = False
         self._op_by_op = False
 
-    def __call__(self, args: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
+    def bind(self, attrs: Mapping[str, Any]) -> Callable[[Sequence[Any]], Any]:
+        """Return the reference for the arguments of one signature.
+
+        One that is written in JAX runs in the exact shadow, if it can be traced and read.
+        """
+        exact: list[ExactFunction] = []
+
+        def call(args: Sequence[Any]) -> Any:
+            if not self.uses_jax:
+                result = self._directly(args, attrs)
+                if not self.uses_jax:
+                    return result
+            if not exact:
+                function = partial(self._function, **own_copy(attrs))
+                exact.append(ExactFunction(function, args, _in_64_bits))
+            with suppress(Opaque):
+                return exact[0](args)
+            return self._directly(args, attrs)
+
+        return call
+
+    def _directly(self, args: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
         with jax.enable_x64(True):
             try:
                 result = self._call(args, attrs)
@@ -78,6 +103,14 @@ class UserReference:
             self._op_by_op = True
             jax.clear_caches()
         return changes
+
+
+@contextmanager
+def _in_64_bits() -> Iterator[None]:
+    """Trace with 64 bits on. The next trace without them starts afresh: see `execution.x64`."""
+    switch_to(True)
+    with jax.enable_x64(True):
+        yield
 
 
 def _holds_jax_array(result: Any) -> bool:

@@ -7,20 +7,14 @@ import numpy as np
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array, is_float
 from fuzzops.core.errors import SetupError
-from fuzzops.oracle.perturbation import attempt, pattern, widened
+from fuzzops.engine.plan import ordinary_values
+from fuzzops.oracle.perturbation import attempt, pattern
 from fuzzops.oracle.reference import BoundReference
 from fuzzops.strategies.base import CaseStrategy
-from fuzzops.strategies.values import Recipe, expand
 
 # Relative steps: float32 resolves the first, and only float64 the second.
 _LONG_STEP, _SHORT_STEP = 2.0**-16, 2.0**-32
 _SLOPES_DIFFER = 0.5
-
-
-def ordinary_point(case: Case, strategy: CaseStrategy, seed: int) -> list[Array]:
-    """Draw normally distributed inputs for the case, within their domains, floats in float64."""
-    recipe = Recipe("free", (("normal", "none"),) * len(case.arrays), seed)
-    return widened(expand(recipe, case.arrays, strategy.domains(case)))
 
 
 def coarse_outputs(reference: BoundReference, point: list[Array]) -> tuple[int, ...]:
@@ -58,7 +52,7 @@ def is_elementwise(reference: BoundReference, case: Case, strategy: CaseStrategy
     try:
         shape = np.broadcast_shapes(*(each.shape for each in case.arrays))
         with warnings.catch_warnings(action="ignore"):
-            first, second = (ordinary_point(case, strategy, seed) for seed in (0, 1))
+            first, second = (ordinary_values(strategy, case, seed) for seed in (0, 1))
             outputs = reference.forward(first)
             if any(each.shape != shape for each in outputs):
                 return False

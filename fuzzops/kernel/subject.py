@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
@@ -62,6 +62,14 @@ class KernelSubject(Subject):
             else:
                 inferred = jax.eval_shape(self.function(case), *case.arrays)
         return [Tensor(each.shape, each.dtype) for each in jax.tree.leaves(inferred)]
+
+    def notices(self) -> Sequence[str]:
+        if self._kernel.reference is not None:
+            return ()
+        return [
+            f"{self.name} has no reference, so its forward formula is taken to be right. Its "
+            "derivatives, its rounding and its compiled code are checked"
+        ]
 
     def source(self) -> Source:
         constructed = is_operator_class(self._kernel.implementation)

@@ -21,7 +21,7 @@ def arbitrated(
     if arbiter is None or evidence is None or evidence.view.endswith(("grad2", "-sum")):
         return [failure]  # Those are sums over many elements.
     again = copy(trial)
-    vars(again).pop("expectation", None)
+    del again.expectation
     again.reference = replace(
         trial.reference, forward=arbiter(_heard(trial, evidence)), arbiter=None
     )

@@ -1,250 +1,353 @@
-"""Gradients of a reference that has no written rule.
+"""Judges gradients where the reference has no written rule.
 
-One dense direction screens all elements of an argument at the price of two reference calls. A
-mismatch only raises suspicion: bisection finds an element, and that element alone is judged.
+Finite differences check the gradient that the program gives in exact arithmetic. Where they
+confirm it, it is the expected value, and where they refute it, they are. One dense direction
+screens all elements of an argument at the price of two calls of the reference. A mismatch only
+raises suspicion: bisection finds an element, and that element alone is measured.
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from fuzzops.core.dtypes import FLOAT64, Array
-from fuzzops.core.failure import Evidence, Failure
-from fuzzops.core.outcome import Outcome, Unjudged, combined, failed, passed, unjudged
-from fuzzops.oracle.perturbation import largest
-from fuzzops.oracle.slope_verdict import Probe, SlopeJudge, SlopeVerdict, sum_to
-from fuzzops.oracle.surface import Direction, one_hot
+from fuzzops.core.dtypes import FLOAT32, FLOAT64, Array, finfo
+from fuzzops.core.failure import SLIGHT, Failure
+from fuzzops.core.harm import slight_error
+from fuzzops.core.outcome import Outcome, Unjudged, combined, passed, unjudged
+from fuzzops.core.precision import precision_of, unit_roundoff
+from fuzzops.oracle.comparison import one_rounding
+from fuzzops.oracle.expectation import Expectation
+from fuzzops.oracle.perturbation import largest, sum_to, widened
+from fuzzops.oracle.shadowed import Shadowed
+from fuzzops.oracle.slopes import slopes_along
+from fuzzops.oracle.surface import Direction, Surface, one_hot
 from fuzzops.oracle.trial import Trial
+from fuzzops.oracle.verdict import ArrayJudge
 
-_STEP = 2.0**-24
-_AFFORDABLE = 40  # elements of one argument that a thorough trial judges one by one
+_DENSE_STEP, _POINTWISE_STEP = 2.0**-24, 2.0**-20  # relative
+_POINTWISE_NOISE = 2.0**-30  # of the output or 1: the rounding noise of such a difference
+_FINEST_SCREEN = 2.0**-24  # the relative error that one central difference resolves
+_MOST_GAIN = 4  # Chain-rule factors grow with the input, and multiply the rounding beside them.
+_AFFORDABLE = 40  # elements of one argument that a thorough trial measures one by one
+_CONFIRMED = 3  # elements that are measured, of those on which the device and the shadow differ
+
+
+@dataclass(frozen=True)
+class _Measured:
+    """Slopes by finite differences. The uncertainty is infinite where they are not settled."""
+
+    slope: Array
+    uncertainty: Array
+    kinked: Array
+
+    def expected(self, claimed: Array) -> tuple[Array, Array]:
+        """Return the expected values and their uncertainty: the claim, where it is confirmed."""
+        confirmed = (np.abs(claimed - self.slope) <= self.uncertainty) & ~self.kinked
+        sure = confirmed & np.isfinite(self.uncertainty)
+        return np.where(sure, claimed, self.slope), np.where(sure, 0, self.uncertainty)
 
 
 class ByDifferences:
-    def __init__(self, trial: Trial, gradients: dict[int, Array], check: str) -> None:
-        self.trial = trial
-        self.gradients = gradients
-        self.check = check
-        self.judge = SlopeJudge(trial)
-        self.surface = self.judge.surface
-        self.rng = np.random.default_rng((trial.case.probe, 1))
-        outputs = self.surface.join([trial.outputs[at] for at in trial.float_outputs])
-        self.unusable = ~np.isfinite(outputs + self.surface.height) & ~self.surface.left_out
-        if trial.reference.rough is not None:
-            self.unusable |= trial.reference.rough(self.surface.point)
-        self._judged_positions: set[int] = set()
-        """The tensors of which some slope has been held to a finite allowance."""
+    def __init__(
+        self, trial: Trial, gradients: dict[int, Array], shadowed: Shadowed, check: str
+    ) -> None:
+        self._trial, self._gradients, self._shadowed, self._check = (
+            trial,
+            gradients,
+            shadowed,
+            check,
+        )
+        self._surface = Surface(trial)
+        self._rng = np.random.default_rng((trial.case.probe, 1))
+        outputs = self._surface.join([trial.outputs[at] for at in trial.float_outputs])
+        self._unusable = ~np.isfinite(outputs + self._surface.height) & ~self._surface.left_out
+        reach = trial.derivative_precision.reach
+        fine = min(reach, precision_of(FLOAT32).reach)
+        self._reach = max(fine if trial.sharp else reach, _FINEST_SCREEN)
 
     def outcome(self) -> Outcome:
-        trial, reference, names = self.trial, self.trial.reference, self.trial.differentiated_names
-        if reference.coarse:
-            return unjudged(Unjudged.COARSE, names)
-        overflowed = self.unusable.any() or "overflow" in trial.expectation.troubles
-        nothing_left = self.surface.left_out.all() and self.surface.left_out.size
-        if nothing_left or (overflowed and not reference.elementwise):
-            return unjudged(Unjudged.NO_SLOPE, names)
-        several = sum(map(np.count_nonzero, self.pinned.values())) > 1
-        if several and (failure := self._judged(self.pinned)):
-            return failed(failure, trial.name_of(next(iter(self.pinned))))
-        return combined(self._of_tensor(at) for at, x in self.gradients.items() if x.size)
-
-    def _of_tensor(self, position: int) -> Outcome:
-        reference, name = self.trial.reference, self.trial.name_of(position)
-        if failure := (self._pointwise if reference.elementwise else self._by_bisection)(position):
-            return failed(failure, name)
-        if position in self._judged_positions:
-            return passed(name)
-        return unjudged(Unjudged.NO_SLOPE, [name])
-
-    def _leniency(self, position: int, expected: Array | float) -> Array | float:
-        return self.trial.leniency(np.asarray(expected), self.gradients[position].dtype)
-
-    def _note(self, position: int, judged: Array | np.bool_) -> None:
-        if judged.any():
-            self._judged_positions.add(position)
-
-    def _settled(self, position: int) -> Array:
-        """The elements whose gradient is settled. Zero times an infinite slope settles none."""
-        settled: Array = np.isfinite(self.surface.point[position])
-        if self.surface.singular:
-            settled = settled & np.isfinite(self.gradients[position].astype(FLOAT64))
-        return settled
+        trial, left_out = self._trial, self._surface.left_out
+        if trial.reference.coarse:
+            return unjudged(Unjudged.COARSE, trial.differentiated_names)
+        overflowed = self._unusable.any() or "overflow" in trial.expectation.troubles
+        if (left_out.all() and left_out.size) or (overflowed and not trial.reference.elementwise):
+            return unjudged(Unjudged.NO_SLOPE, trial.differentiated_names)
+        several = sum(map(np.count_nonzero, self._pinned.values())) > 1
+        if several and (outcome := self._along_tie(self._pinned)).failures:
+            return outcome
+        judge = self._pointwise if trial.reference.elementwise else self._by_bisection
+        outcomes = (judge(at) for at, each in self._gradients.items() if each.size)
+        return combined(outcomes).blaming(Unjudged.NO_SLOPE)
 
     @cached_property
-    def pinned(self) -> Direction:
+    def _claimed(self) -> dict[int, Array]:
+        """The gradients in exact arithmetic, or the device's if the program is opaque."""
+        return dict(
+            zip(self._gradients, self._shadowed.exact or widened([*self._gradients.values()]))
+        )
+
+    @cached_property
+    def _expectation(self) -> Expectation:
+        return self._trial.expecting(self._shadowed, list(self._claimed.values()))
+
+    @cached_property
+    def _pinned(self) -> Direction:
         """The direction in which the case failed before."""
-        tangents = dict(enumerate(self.trial.case.tangents or ()))
+        tangents = dict(enumerate(self._trial.case.tangents or ()))
         return {
             at: tangent.astype(FLOAT64)
-            for at, gradient in self.gradients.items()
+            for at, gradient in self._gradients.items()
             if (tangent := tangents.get(at)) is not None
             and tangent.shape == gradient.shape
             and tangent.any()
         }
 
-    def _scales(self, position: int) -> Iterator[Array]:
-        """How far to move each element: in proportion, and for tiny ones also absolutely."""
-        x = self.surface.point[position]
-        finite = self._settled(position)
-        typical = largest(x) / 8 or 1
-        yield np.where(finite, np.maximum(np.abs(x), typical), 0)
-        if typical < 0.01:
-            yield finite.astype(FLOAT64)
+    def _judged(
+        self, position: int, values: Array, uncertainty: Array, direction: Direction | None = None
+    ) -> Outcome:
+        """Judge the gradient of one argument. An infinite uncertainty leaves an element out."""
+        trial, index = self._trial, list(self._gradients).index(position)
+        expectation, name = self._expectation, trial.name_of(position)
+        expectation.values[index], expectation.uncertainty[index] = values, uncertainty
+        expectation.unspecified[index] = np.asarray(np.isinf(uncertainty) | ~np.isfinite(values))
+        failure = trial.wrong_derivative(self._check, name, direction)
+        judge = ArrayJudge(trial, expectation, self._shadowed, index, self._gradients[position])
+        return judge.outcome(name, self._check, position, failure)
 
-    def _pointwise(self, position: int) -> Failure | None:
-        x, cotangent = self.surface.point[position], self.surface.cotangent
-        got = self.gradients[position].astype(FLOAT64)
-        left_out = self.surface.left_out
-        ignored = ~np.isfinite(x) | (sum_to(self.unusable, x.shape) > 0)
-        if left_out.any():
-            ignored |= sum_to(~left_out, x.shape) == 0
-        if self.surface.singular:
-            ignored |= (sum_to(left_out, x.shape) > 0) & ~np.isfinite(got)
-        ones = {position: np.ones(x.shape)}
-        probe, cleared = Probe(self.judge, ones, pointwise=True), ignored
+    def _measured(self, direction: Direction, got: Array, pointwise: bool = False) -> _Measured:
+        """Measure the slope along a direction, or that of each element of an elementwise one."""
+        surface, (position, way) = self._surface, next(iter(direction.items()))
+        magnitudes = np.abs(surface.point[position])
+        size = np.asarray(magnitudes if pointwise else magnitudes[way != 0].max())
+
+        def total(terms: Array) -> Array:
+            return sum_to(terms, size.shape)
+
+        slopes, weights = slopes_along(surface, direction, size), np.abs(surface.cotangent)
+        ends = (surface.cotangent * slopes.low, surface.cotangent * slopes.high)
+        low, high, kinked = (
+            total(np.minimum(*ends)),
+            total(np.maximum(*ends)),
+            total(slopes.kinked) > 0,
+        )
+        # A huge output may absorb what an element adds, so a slope of 0 may be no slope of 0.
+        affected = (slopes.low != 0) | (slopes.high != 0) | np.isinf(slopes.error) | pointwise
+        error = (high - low) / 2 + total(np.where(affected, weights * slopes.error, 0))
+        # A slope, or a term of the sum, may leave the range although the sum does not.
+        terms = total(np.fmax(np.abs(slopes.low), np.abs(slopes.high)) * np.fmax(weights, 1))
+        is_huge = terms > float(finfo(self._trial.derivative_precision.dtype).max)
+        # Many kinks within one output allow slopes that lie outside both one-sided ones.
+        unsettled = (kinked & (not pointwise)) | (~np.isfinite(got) & (kinked | is_huge))
+        error = np.where(unsettled | ~np.isfinite(error + low + high), np.inf, error)
+        return _Measured(np.asarray(low / 2 + high / 2), error, np.asarray(kinked))
+
+    def _leniency(self, position: int, slopes: Array | float) -> Array | float:
+        dtype = self._gradients[position].dtype
+        return slight_error(np.asarray(slopes), dtype) if SLIGHT in self._trial.seen else 0.0
+
+    def _pointwise(self, position: int) -> Outcome:
+        surface, name = self._surface, self._trial.name_of(position)
+        x, got = surface.point[position], self._gradients[position].astype(FLOAT64)
+        ignored = ~np.isfinite(x) | (sum_to(self._unusable, x.shape) > 0)
+        ignored |= sum_to(~surface.left_out, x.shape) == 0
+        if surface.singular:
+            ignored |= (sum_to(surface.left_out, x.shape) > 0) & ~np.isfinite(got)
+        ones, cleared, estimates = {position: np.ones(x.shape)}, np.zeros(x.shape, bool), []
         for step in (np.fmax(np.abs(x), 1), np.abs(x)):
-            slopes = self.surface.central(ones, step * 2.0**-20)
-            expected = probe.total(cotangent * slopes)
-            error, leniency = np.abs(got - expected), self._leniency(position, expected)
-            for allowed in probe.plain_roundings(slopes):
-                cleared = cleared | (error <= allowed + leniency)
-                self._note(position, (error <= allowed) & np.isfinite(allowed) & ~ignored)
-                if cleared.all():
-                    return None
-        verdict = self.judge.judge(self.gradients, ones, pointwise=True)
-        self._note(position, np.isfinite(verdict.allowed) & ~ignored)
-        bad = np.asarray(verdict.bad & ~cleared)
-        if bad.any():
-            allowed = np.where(cleared & verdict.bad, np.inf, verdict.allowed)
-            return self._failure(position, replace(verdict, allowed=allowed, bad=bad), None)
-        kinks = np.flatnonzero(verdict.kinked & ~cleared)
-        if len(self.gradients) > 1 and kinks.size and not self.unusable.any():
-            return self._judged(self._tied_with(position, int(self.rng.choice(kinks))))
-        return None
+            terms = surface.cotangent * surface.central(ones, step * _POINTWISE_STEP)
+            slope, size = sum_to(terms, x.shape), np.sqrt(sum_to(terms**2, x.shape))
+            allowed = self._reach * np.clip(np.abs(x), 1, _MOST_GAIN) * size
+            allowed = np.nan_to_num(allowed, posinf=0) + self._leniency(position, slope)
+            estimates.append((slope, allowed))
+            cleared |= np.abs(got - slope) <= allowed + one_rounding(slope, self._dtype(position))
+            if (cleared | ignored).all():
+                return passed(name) if (~ignored).any() else unjudged(Unjudged.NO_SLOPE, [name])
+        claimed = self._claimed[position]
+        values, uncertainty = np.where(cleared, got, claimed), np.where(ignored, np.inf, 0)
+        confirmed = np.any([np.abs(claimed - slope) <= allowed for slope, allowed in estimates], 0)
+        if not self._trial.thorough:
+            noise = np.abs(surface.cotangent) * np.fmax(np.abs(surface.height), 1)
+            noise = _POINTWISE_NOISE * sum_to(noise, x.shape) / np.fmax(np.abs(x), 1)
+            confirmed |= (np.abs(claimed - estimates[0][0]) <= noise) & np.isfinite(got)
+        if not (open_ := ~(cleared | confirmed | ignored)).any():
+            return self._judged(position, values, uncertainty)
+        measured = self._measured(ones, got, pointwise=True)
+        slopes, errors = measured.expected(claimed)
+        outcome = self._judged(
+            position, np.where(open_, slopes, values), np.where(open_, errors, uncertainty)
+        )
+        kinks = np.flatnonzero(measured.kinked & open_)
+        if len(self._gradients) > 1 and kinks.size and not self._unusable.any():
+            tie = self._along_tie(self._tied_with(position, int(self._rng.choice(kinks))))
+            return combined([outcome, Outcome(failures=tie.failures)])
+        return outcome
 
-    def _by_bisection(self, position: int) -> Failure | None:
-        x, gradient = self.surface.point[position], self.gradients[position]
-        settled = self._settled(position)
-        broken = np.flatnonzero(settled & ~np.isfinite(gradient.astype(FLOAT64)))
-        suspects = [*np.flatnonzero(self.pinned[position])[:1]] if position in self.pinned else []
-        if self.trial.thorough and x.size <= _AFFORDABLE:
+    def _dtype(self, position: int) -> np.dtype:
+        return self._gradients[position].dtype
+
+    def _by_bisection(self, position: int) -> Outcome:
+        x, name = self._surface.point[position], self._trial.name_of(position)
+        got, settled = self._gradients[position].astype(FLOAT64), self._settled(position)
+        suspects = [*np.flatnonzero(self._pinned.get(position, ()))[:1]]
+        if self._trial.thorough and x.size <= _AFFORDABLE:
             suspects = list(range(x.size))
         suspects = [index for index in suspects if settled.flat[index]]
         each_alone = np.arange(x.size).reshape(x.shape)
-        mismatch = None if broken.size else self._screen(position, each_alone)
-        if not (suspects or broken.size or mismatch):
-            return None
-        if self.surface.creased(position):
+        if not settled.any():
+            return unjudged(Unjudged.NO_SLOPE, [name])
+        if not suspects and self._screened(position, got, each_alone) == []:
+            return passed(name)
+        claimed = self._claimed[position]
+        broken = [*np.flatnonzero(settled & ~np.isfinite(claimed))]
+        found = broken[:2] or self._screened(position, claimed, each_alone, bisects=True)
+        screened = passed(name) if found == [] else unjudged(Unjudged.NO_SLOPE, [name])
+        if (suspects or found) and self._surface.creased(position):
             # At a tie only the sum of the shares is settled. A share that is NaN settles nothing.
-            by_magnitude = np.unique(np.abs(x), return_inverse=True)[1].reshape(x.shape)
-            if mismatch := None if broken.size else self._screen(position, by_magnitude):
-                suspects += self._bisect(position, by_magnitude, *mismatch)
-            tied = (self._tied_with(position, index) for index in suspects if index not in broken)
-            return next(filter(None, map(self._judged, tied)), None)
-        suspects += self._bisect(position, each_alone, *mismatch) if mismatch else list(broken[:2])
-        verdicts = {
-            i: self.judge.judge(self.gradients, one_hot(x, position, i), False) for i in suspects
-        }
-        self._note(position, np.isfinite(np.array([each.allowed for each in verdicts.values()])))
-        failing = [index for index, verdict in verdicts.items() if verdict.bad]
-        if not failing:
-            return None
-        expected, allowed, bad = (
-            np.zeros(x.shape),
-            np.full(x.shape, np.inf),
-            np.zeros(x.shape, bool),
-        )
-        for index, verdict in verdicts.items():
-            expected.flat[index], allowed.flat[index] = verdict.expected, verdict.allowed
-            bad.flat[index] = verdict.bad
-        whole = SlopeVerdict(gradient, expected, allowed, bad, bad)
-        return self._failure(position, whole, one_hot(x, position, failing[0]))
+            groups = np.unique(np.abs(x), return_inverse=True)[1].reshape(x.shape)
+            found = None if broken else self._screened(position, claimed, groups, bisects=True)
+            members = (index for index in (*suspects, *(found or ())) if index not in broken)
+            ties = (self._along_tie(self._tied_with(position, index)) for index in members)
+            return combined([passed(name) if found == [] else screened, *_up_to_a_failure(ties)])
+        measured = self._on_elements(position, [*suspects, *(found or ())])
+        if _is_serious(measured):
+            return measured
+        whole = self._judged(position, claimed, np.where(settled, 0, np.inf))
+        if not _is_serious(whole):
+            return combined([screened, measured, Outcome(failures=whole.failures)])
+        worst = next(x.evidence for x in whole.failures if x.evidence and not x.is_note)
+        disputed = np.argsort(-worst.excess, axis=None)[: min(_CONFIRMED, worst.bad.sum())]
+        return combined([screened, self._on_elements(position, list(disputed))])
 
-    def _mismatch(self, position: int, way: Array) -> tuple[float, float]:
-        """The error of the claimed slope along a direction, and the error that is plainly fine."""
-        claimed = np.where(way != 0, self.gradients[position].astype(FLOAT64) * way, 0).ravel()
-        slopes = self.surface.central({position: way}, _STEP)
-        terms = self.surface.cotangent * slopes
-        gain = max(self.surface.input_size, 1)
+    def _on_elements(self, position: int, indices: list[int]) -> Outcome:
+        """Measure the slopes of some elements, and judge those alone."""
+        if not indices:
+            return Outcome()
+        x, got = self._surface.point[position], self._gradients[position]
+        values, uncertainty = np.zeros(x.shape), np.full(x.shape, np.inf)
+        for index in indices:
+            measured = self._measured(one_hot(x, position, index), got.flat[index])
+            claimed = self._claimed[position].flat[index]
+            values.flat[index], uncertainty.flat[index] = measured.expected(claimed)
+        outcome = self._judged(position, values, uncertainty)
+        failures = (self._pinned_at_its_worst(each, position) for each in outcome.failures)
+        return replace(outcome, failures=tuple(failures))
+
+    def _pinned_at_its_worst(self, failure: Failure, position: int) -> Failure:
+        assert failure.evidence is not None
+        index = int(np.argmax(failure.evidence.excess))
+        direction = one_hot(self._surface.point[position], position, index)
+        return replace(failure, case=self._trial.pinned(direction))
+
+    def _settled(self, position: int) -> Array:
+        """Mark the elements whose gradient is settled. Zero times an infinite slope is not."""
+        settled: Array = np.isfinite(self._surface.point[position])
+        if self._surface.singular:
+            settled = settled & np.isfinite(self._gradients[position].astype(FLOAT64))
+        return settled
+
+    def _mismatch(self, position: int, gradient: Array, way: Array) -> tuple[float, float]:
+        """Return a gradient's error along a direction, and the error that is plainly fine."""
+        surface = self._surface
+        claimed = np.where(way != 0, gradient * way, 0).ravel()
+        terms = surface.cotangent * surface.central({position: way}, _DENSE_STEP)
         size = math.sqrt(claimed @ claimed) + math.sqrt(np.vdot(terms, terms))
-        allowed = self.judge.spread(position) * min(gain, 4) * size / 3
-        mismatch = float(claimed.sum() - terms.sum())
-        allowed += largest(way) * self.judge.cancelled + float(self._leniency(position, size / 2))
-        self._note(position, (way != 0) & (abs(mismatch) <= allowed < math.inf))
-        return mismatch, allowed
+        allowed = self._reach * min(max(surface.input_size, 1), _MOST_GAIN) * size / 3
+        allowed += largest(way) * self._cancelled + float(self._leniency(position, size / 2))
+        return float(claimed.sum() - terms.sum()), allowed if allowed < math.inf else 0.0
 
-    def _screen(self, position: int, groups: Array) -> tuple[Array, float] | None:
-        """A dense direction that moves each group as one, and the mismatch along it, if any."""
-        x = self.surface.point[position]
-        weights = self.rng.random(x.size)[groups] - 0.5
-        weights += np.copysign(0.5, weights)
-        weights = np.where(x < 0, -weights, weights)
-        found = []
-        for scale in self._scales(position):
+    @cached_property
+    def _cancelled(self) -> float:
+        """A few roundings of terms that cancel exactly, as in attention over a single key."""
+        surface = self._surface
+        size = max(surface.input_size, 1) * float(
+            np.linalg.norm(surface.cotangent * surface.height)
+        )
+        return 4 * min(self._trial.derivative_precision.unit, unit_roundoff(FLOAT32)) * size
+
+    def _screened(
+        self, position: int, gradient: Array, groups: Array, bisects: bool = False
+    ) -> list[int] | None:
+        """Try a dense direction that moves each group as one. Return [] if the gradient fits.
+
+        Otherwise return an element of the group that bisection leads to, or None without one.
+        """
+        x, settled = self._surface.point[position], self._settled(position)
+        weights = self._rng.random(x.size)[groups] - 0.5
+        weights = (weights + np.copysign(0.5, weights)) * np.where(x < 0, -1, 1) * settled
+        typical, tries = largest(x) / 8 or 1, []
+        # Elements move in proportion to their size, and tiny ones also by an absolute step.
+        for scale in (np.where(settled, np.fmax(np.abs(x), typical), 0), 1)[: 1 + (typical < 0.01)]:
             way = np.asarray(scale * weights)
-            mismatch, allowed = self._mismatch(position, way)
+            mismatch, allowed = self._mismatch(position, gradient, way)
             if abs(mismatch) <= allowed:
-                return None
-            found.append((abs(mismatch) / (allowed or 1), way, mismatch))
-        return min(found, key=lambda each: each[0])[1:]
-
-    def _bisect(self, position: int, groups: Array, way: Array, mismatch: float) -> list[int]:
-        """An element of the group that a mismatch leads to, unless that alone is plainly right."""
+                return []
+            tries.append((abs(mismatch) / (allowed or 1), way, mismatch))
+        if not bisects:
+            return None
+        _, way, mismatch = min(tries, key=lambda each: each[0])
         start, stop = 0, int(groups.max()) + 1
         while stop - start > 1:
             middle = (start + stop) // 2
-            first, _ = self._mismatch(
-                position, np.asarray(way * ((start <= groups) & (groups < middle)))
-            )
+            first_half = np.asarray(way * ((start <= groups) & (groups < middle)))
+            first, _ = self._mismatch(position, gradient, first_half)
             if abs(first) >= abs(mismatch - first):
                 stop, mismatch = middle, first
             else:
                 start, mismatch = middle, mismatch - first
         alone = np.asarray(way * (groups == start))
-        mismatch, allowed = self._mismatch(position, alone)
-        return [] if abs(mismatch) <= allowed else list(np.flatnonzero(alone)[:1])
+        mismatch, allowed = self._mismatch(position, gradient, alone)
+        return [] if abs(mismatch) <= allowed else [*np.flatnonzero(alone)[:1]]
 
     def _tied_with(self, position: int, index: int) -> Direction:
-        """Moves together all the elements of one magnitude, so that no tie is broken."""
-        magnitude = abs(self.surface.point[position].flat[index])
-        points = {at: self.surface.point[at] for at in (position, *self.gradients)}
+        """Return the direction that moves all elements of one magnitude, and so breaks no tie."""
+        magnitude = abs(self._surface.point[position].flat[index])
+        points = {at: self._surface.point[at] for at in (position, *self._gradients)}
         ways = {
             at: np.asarray((np.abs(x) == magnitude) * np.where(x < 0, -1.0, 1.0))
             for at, x in points.items()
         }
         return {at: way for at, way in ways.items() if way.any()}
 
-    def _judged(self, direction: Direction) -> Failure | None:
-        count = sum(np.count_nonzero(way) for way in direction.values())
-        verdict = self.judge.judge(self.gradients, direction, pointwise=False)
-        for position in direction:
-            self._note(position, np.isfinite(verdict.allowed))
-        if not verdict.bad or (count > 1 and not np.isfinite(verdict.got.astype(FLOAT64))):
-            return None
-        if count > 1 and self.surface.kinked_only_at_zero(direction):
-            return None
-        position = next(iter(direction))
-        view = f"{self.check}-sum"
-        evidence = Evidence(
-            view, position, verdict.got, verdict.expected, verdict.allowed, verdict.bad
-        )
-        names = " and ".join(map(self.trial.name_of, direction))
-        summed = f", summed over {count} tied elements," if count > 1 else " at one element"
-        message = f"{self._noun} with respect to {names}{summed} is wrong"
-        return Failure(self.check, self.trial.pinned(direction), message, evidence)
+    def _along_tie(self, direction: Direction) -> Outcome:
+        """Judge the sum of the shares of some tied elements."""
+        trial, position = self._trial, next(iter(direction))
 
-    @property
-    def _noun(self) -> str:
-        return "the gradient" if self.check == "grad" else "the forward-mode derivative"
+        def shares(gradients: Iterable[Array]) -> Array:
+            own = dict(zip(self._gradients, gradients))
+            return np.concatenate([(own[at] * way)[way != 0] for at, way in direction.items()])
 
-    def _failure(
-        self, position: int, verdict: SlopeVerdict, direction: Direction | None
-    ) -> Failure:
-        evidence = Evidence(
-            self.check, position, verdict.got, verdict.expected, verdict.allowed, verdict.bad
+        def summed(arrays: Iterable[Array], evaluate: object) -> list[Array]:
+            return [np.asarray(shares(self._shadowed.computation(arrays, evaluate)).sum())]  # type: ignore[arg-type]
+
+        got, name = shares(widened([*self._gradients.values()])), trial.name_of(position)
+        total, dtype = np.asarray(got.sum()).astype(self._dtype(position)), self._dtype(position)
+        measured = self._measured(direction, total)
+        slope, uncertainty = measured.expected(shares(self._claimed.values()).sum())
+        if np.isinf(uncertainty) or (got.size > 1 and not np.isfinite(total)):
+            return unjudged(Unjudged.NO_SLOPE, [name])
+        shadowed = Shadowed(summed, self._shadowed.arrays, trial.watch)
+        expectation = trial.expecting(
+            shadowed, [slope], uncertainty + one_rounding(got, dtype).sum()
         )
-        message = f"{self._noun} with respect to {self.trial.name_of(position)} is wrong"
-        return Failure(self.check, self.trial.pinned(direction), message, evidence)
+        over = f", summed over {got.size} tied elements," if got.size > 1 else " at one element"
+        names = " and ".join(map(trial.name_of, direction)) + over
+        judge = ArrayJudge(trial, expectation, shadowed, 0, total)
+        failure = trial.wrong_derivative(self._check, names, direction)
+        outcome = judge.outcome(name, f"{self._check}-sum", position, failure)
+        if outcome.failures and got.size > 1 and self._surface.kinked_only_at_zero(direction):
+            return unjudged(Unjudged.NO_SLOPE, [name])
+        return outcome
+
+
+def _is_serious(outcome: Outcome) -> bool:
+    return not all(each.is_note for each in outcome.failures)
+
+
+def _up_to_a_failure(outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
+    for outcome in outcomes:
+        yield outcome
+        if _is_serious(outcome):
+            return

@@ -1,103 +1,35 @@
-"""Holds one array against its expectation, element by element."""
-
-from dataclasses import dataclass, replace
+"""The distance between two arrays, as a dtype sees it."""
 
 import numpy as np
 
 from fuzzops.core.dtypes import FLOAT64, Array, DType, finfo, is_float
-from fuzzops.core.failure import Evidence
-from fuzzops.core.outcome import Unjudged
-from fuzzops.oracle.allowance import Expectation, one_rounding
-from fuzzops.oracle.perturbation import largest
+
+_HALF_ULP = 0.501  # in epsilons; the excess is for a conversion that rounds twice on its way
 
 
-@dataclass(frozen=True)
-class Comparison:
-    got: Array
-    expected: Array
-    allowed: Array
-    bad: Array
-    unjudged: Unjudged | None
-    """None if some element passed or failed under an allowance that means something."""
-
-    def evidence(self, view: str, position: int) -> Evidence:
-        allowed = np.broadcast_to(self.allowed, self.bad.shape)
-        return Evidence(view, position, self.got, self.expected, allowed, self.bad)
+def one_rounding(values: Array, dtype: DType) -> Array:
+    """Return the most that storing these values in a dtype changes them, flushing included."""
+    if not is_float(dtype):
+        return np.zeros(values.shape)
+    info, size = finfo(dtype), np.where(np.isfinite(values), np.abs(values), 0)
+    return np.asarray(size * (_HALF_ULP * float(info.eps)) + float(info.tiny))
 
 
-def identical(got: Array, expected: Array) -> Array:
-    """Equal once the expected value is rounded to the dtype, with NaN equal to NaN."""
-    if not is_float(got.dtype):
+def identical(got: Array, expected: Array, dtype: DType | None = None) -> Array:
+    """Mark what is equal once it is rounded to the dtype, by default `got`'s. NaN equals NaN."""
+    dtype = got.dtype if dtype is None else dtype
+    if not is_float(dtype):
         return np.asarray(got == expected)
-    wide, rounded = got.astype(FLOAT64), expected.astype(got.dtype).astype(FLOAT64)
-    return np.asarray((wide == rounded) | (np.isnan(wide) & np.isnan(rounded)))
+    left, right = (each.astype(dtype).astype(FLOAT64) for each in (got, expected))
+    return np.asarray((left == right) | (np.isnan(left) & np.isnan(right)))
 
 
-def distance(got: Array, expected: Array) -> Array:
-    """The absolute error, with an overflow counted as the dtype's largest value."""
-    wide = got.astype(FLOAT64)
-    if not is_float(got.dtype):
+def distance(got: Array, expected: Array, dtype: DType) -> Array:
+    """Return the absolute error. An overflow counts as the largest number, and a NaN as infinite."""
+    same, wide = identical(got, expected, dtype), got.astype(FLOAT64)
+    if not is_float(dtype):
         # float64 cannot tell neighbouring 64-bit integers apart.
-        error = np.abs(wide - expected)
-        return np.asarray(np.where(error == 0, got != expected, error))
-    top = float(finfo(got.dtype).max)
-    beyond = top - np.sign(wide) * expected
-    return np.asarray(np.where(np.isinf(wide), beyond, np.abs(wide - expected)))
-
-
-def compare(
-    got: Array, expectation: Expectation, position: int, extra: Array | float = 0.0
-) -> Comparison:
-    """Judge each element of an array: it is wrong if it lies beyond its allowance.
-
-    `extra` is added to the allowance, for rounding that the caller knows of.
-    """
-    expected, unspecified = expectation.values[position], expectation.unspecified[position]
-    if (least := expectation.plain_pass(got, position)) is not None:
-        return Comparison(got, expected, least + extra, np.zeros(got.shape, bool), None)
-    same = identical(got, expected)
-    if not expectation.reference.authoritative and is_float(expected.dtype):
-        unspecified = unspecified | (same & np.isnan(expected))
-    if (same | unspecified).all():
-        reason = Unjudged.UNDEFINED if unspecified.all() else None
-        return Comparison(got, expected, np.zeros(()), np.zeros(got.shape, bool), reason)
-    error, finite = distance(got, expected), np.isfinite(expected)
-    for allowed in expectation.allowances(position, got.dtype):
-        # An infinite allowance: rounding can leave the reference's domain, or reach a pole.
-        unbounded = np.isinf(allowed) & finite & expectation.within_unbounded(got)
-        bad = ~(same | unspecified | unbounded | (finite & (error <= allowed + extra)))
-        if not bad.any():
-            break
-    else:
-        undefined = expectation.undefined(position)
-        if not expectation.reference.exact and (spoilt := bad & ~np.isfinite(got)).any():
-            undefined |= spoilt & expectation.may_overflow(position)
-            undefined |= spoilt & _has_huge_terms(expectation, expected, allowed, got.dtype)
-        unspecified = unspecified | (undefined & ~same)
-        bad &= ~unspecified
-    allowed = np.where(finite & ~(bad & np.isinf(allowed)), allowed + extra, 0)
-    allowed = np.where(unspecified, np.inf, allowed)
-    judged = np.isfinite(allowed) & (same | bad | (allowed <= largest(expected.astype(FLOAT64))))
-    reason = Unjudged.UNDEFINED if unspecified.all() else Unjudged.ILL_CONDITIONED
-    return Comparison(got, expected, allowed, np.asarray(bad), None if judged.any() else reason)
-
-
-def with_signs(comparison: Comparison, unspecified: Array) -> Comparison:
-    """A zero of the other sign is bad too."""
-    got, expected = comparison.got, comparison.expected
-    if not is_float(got.dtype) or not (zeros := (got == 0) & (expected == 0)).any():
-        return comparison
-    flipped = zeros & ~unspecified & (np.signbit(got) != np.signbit(expected))
-    allowed = np.where(flipped, 0, comparison.allowed)
-    return replace(comparison, allowed=allowed, bad=np.asarray(comparison.bad | flipped))
-
-
-def _has_huge_terms(
-    expectation: Expectation, expected: Array, allowed: Array, dtype: DType
-) -> Array:
-    """Where the allowance shows that a sum's terms lie beyond the working range."""
-    reference = expectation.reference
-    if reference.elementwise or not reference.authoritative:
-        return np.zeros(expected.shape, bool)
-    least = float(finfo(reference.precision.dtype).max) * reference.precision.reach
-    return np.asarray(allowed - one_rounding(expected, dtype) > least)
+        return np.where(same, 0, np.fmax(np.abs(wide - expected), 1))
+    beyond_top = np.abs(float(finfo(dtype).max) - np.sign(wide) * expected)
+    error = np.where(np.isinf(wide), beyond_top, np.abs(wide - expected))
+    return np.where(same, 0, np.where(np.isnan(error), np.inf, error))

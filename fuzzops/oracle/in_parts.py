@@ -78,11 +78,7 @@ class _ReferenceInParts(Reference):
 
             return split
 
-        arbiter, rough, outputs = (
-            reference.arbiter,
-            reference.rough,
-            self._subject.infer(self._whole),
-        )
+        arbiter, outputs = reference.arbiter, self._subject.infer(self._whole)
         whole = ["output"] if len(outputs) == 1 else [f"output {x}" for x in range(len(outputs))]
         return replace(
             reference,
@@ -93,7 +89,6 @@ class _ReferenceInParts(Reference):
                 if owner in reference.differentiable
             ),
             arbiter=arbiter and (lambda chosen: in_parts(arbiter(chosen))),
-            rough=rough and (lambda given: rough(parts.joined(given, like))),
             partners=parts.partners(outputs),
             operand_partners=parts.partners(like),
             output_names=parts.names(whole, outputs),

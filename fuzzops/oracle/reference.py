@@ -28,38 +28,35 @@ class BoundReference:
     """The positions of the tensors whose gradients are checked."""
 
     precision: Precision
+    """That of the inputs, unless a finer one is `promised` for all intermediate results."""
+
+    promised: bool = False
+
+    accuracy: float = 0.0
+    """The error of an intended approximation, relative to the result's scale."""
+
+    prescribed: bool = False
+    """The case spells the program out, as a graph does, so its own rounding is nobody's fault."""
+
     exact: bool = False
+    """The function does no arithmetic, so only its result may be rounded."""
+
     elementwise: bool = False
 
     authoritative: bool = False
     """The reference is right for every value: its NaN is demanded, and its tails are exact."""
 
-    normwise: bool = False
-    """Errors scale with the largest element of an array, as in a factorization or a transform."""
-
     signed_zeros: bool = False
     """The sign of a zero output is judged."""
 
     same_range: bool = False
-    """Where the reference itself overflows in the working precision, the kernel may too."""
-
-    summed: int = 0
-    """The length of a sum that the call states, which the shapes alone may not show."""
-
-    slack: Callable[[Sequence[Array]], Array] | None = None
-    """From the reference's outputs, further roundings of the first, relative to its size."""
+    """The kernel is meant to overflow where the reference does in the working precision."""
 
     converted: DType | None = None
     """The float dtype that the kernel first converts its integer tensors to."""
 
     arbiter: Callable[[Array], Function] | None = None
     """If `elementwise`: from a mask over the outputs, an exact `forward` of just those."""
-
-    rough: Callable[[Sequence[Array]], Array] | None = None
-    """From the tensors, the outputs whose slopes differences cannot resolve. One bool for all."""
-
-    wavy: bool = False
-    """As a stage of a `Flow`, the function may swing or wrap between its sampled points."""
 
     partners: Mapping[int, int] = field(default_factory=dict)
     """By each output that is a part of a complex one, the other part."""
@@ -72,20 +69,8 @@ class BoundReference:
     coarse: tuple[int, ...] = ()
     """The outputs that the reference rounds to float32 on the way."""
 
-    logarithmic: bool = False
-    """The output is the logarithm of a sum, whose relative error becomes an absolute one."""
-
-    sequential: bool = False
-    """The kernel rounds its sum after each term, even in 16 bits, so equal errors add up."""
-
     operand_partners: Mapping[int, int] = field(default_factory=dict)
     """Like `partners`, for the tensors that the call takes."""
-
-    staged: bool = False
-    """The program rounds between stages, and the allowance follows each rounding: see `Flow`."""
-
-    composite: bool = False
-    """JAX derives the gradient through inner steps that divide, and round to the result's dtype."""
 
 
 class calling_reference:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzops.core.failure import ECHOES, SLIGHT, Failure
+from fuzzops.core.failure import ECHOES, NOTE, SLIGHT, Failure
 from fuzzops.core.harm import harms, is_slight
 from fuzzops.core.known import KnownFailure
 
@@ -19,7 +19,7 @@ def is_explained(failure: Failure, known: KnownFailure) -> bool:
 
 def is_named(failure: Failure) -> bool:
     """`sifted` has put it down to one of the faults."""
-    return failure.evidence is not None and failure.symptom not in ("", SLIGHT)
+    return failure.evidence is not None and failure.symptom not in ("", SLIGHT, NOTE)
 
 
 def is_echo(failure: Failure, earlier: Sequence[Failure]) -> bool:
@@ -27,8 +27,9 @@ def is_echo(failure: Failure, earlier: Sequence[Failure]) -> bool:
 
     The run passes if the first is known, so that one stands only for errors of about its size.
     """
-    return failure.symptom == SLIGHT and any(
+    return failure.symptom in (SLIGHT, NOTE) and any(
         each.slight
+        and (failure.is_note or not each.is_note)
         and failure.check in ECHOES.get(each.check, ())
         and (not is_named(each) or failure.severity <= _ECHO_GAIN * each.severity)
         for each in earlier
@@ -53,6 +54,7 @@ def sifted(failure: Failure, faults: Sequence[KnownFailure]) -> list[Failure]:
         return named
     serious = left & ~is_slight(evidence.got, evidence.expected)
     left, symptom = (serious, "") if serious.any() else (left, SLIGHT)
+    symptom = NOTE if failure.is_note else symptom
     harm = harms(evidence.got, evidence.expected)
     worst = evidence.only(left & (harm == harm[left].min()))
     return [replace(failure, evidence=worst, symptom=symptom), *named]

@@ -1,7 +1,6 @@
-"""Derivatives of the float64 reference by differences, with an estimate of their error."""
+"""The reference's outputs around one point: their noise, and their poles and creases."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
@@ -14,23 +13,6 @@ from fuzzops.oracle.trial import Trial
 Direction: TypeAlias = dict[int, Array]
 """By tensor position, how its elements move. The other tensors stay."""
 
-Estimate: TypeAlias = tuple[Array, ...]
-"""A slope, its error and its step."""
-
-
-@dataclass(frozen=True)
-class Slopes:
-    """For each output element, bounds on the slopes to the left and to the right."""
-
-    low: Array
-    high: Array
-    error: Array
-    """Infinite where the differences do not converge."""
-
-    kinked: Array
-    step: Array
-    """A step that resolves the slope."""
-
 
 class Surface:
     """The reference's float outputs as one array: stacked if elementwise, else joined."""
@@ -39,7 +21,7 @@ class Surface:
         self._trial = trial
         self.point = widened(trial.case.arrays)
         self._shapes = [each.shape for each in trial.outputs]
-        self.floats = trial.expectation.near.floats
+        self.floats = trial.expectation.floats
         expectation = trial.expectation
         height = self.join(
             [
@@ -68,11 +50,6 @@ class Surface:
         parts = dict(zip(trial.float_outputs, np.split(sizes.ravel(), ends[:-1])))
         larger = [np.fmax(own, parts[partners.get(at, at)]) for at, own in parts.items()]
         return np.concatenate(larger).reshape(sizes.shape)
-
-    @cached_property
-    def weights(self) -> Array:
-        """What the rounding error of each output's slope is multiplied by."""
-        return self.with_partners(np.abs(self.cotangent))
 
     def at(self, direction: Direction, step: Array | float, point: Sequence[Array] = ()) -> Array:
         moved = [
@@ -136,6 +113,8 @@ class Surface:
     @cached_property
     def aliased(self) -> Array:
         """Where even the last bits of an input change an output, as those of 1e20 change a sine."""
+        if not self._trial.reference.authoritative:
+            return np.zeros((), bool)
         finest = self._movement(2.0**-48)
         return np.asarray(finest > np.fmax(self._moved / 1024, 2.0**-30 * np.abs(self.height)))
 
@@ -156,78 +135,16 @@ class Surface:
     def input_size(self) -> float:
         return max(largest(self.point[at]) for at in self.floats)
 
-    def slopes(self, direction: Direction, size: Array) -> Slopes:
-        """One-sided slopes along a direction of zeros and ones, at elements of this magnitude."""
-        scales = self._scales(direction, size) if self._trial.reference.elementwise else []
-        size = np.where(np.isfinite(size) & (size > 0), size, 2.0**-12)
-        longest = 2.0 ** np.floor(np.log2(np.fmax(size, 1)) - 5)
-        rungs = int(min(np.max(np.log2(longest / size) + 42) / 3, 28))
-        # Powers of two, so that adding a step to an input is exact.
-        steps = [longest * 8.0**-rung for rung in reversed(range(rungs))]
-        estimates = []
-        for side in (-1, 1):
-            quotients = self._quotients(direction, side, steps)
-            # Terms of order 1 may hide behind a small result: trust neither assumption alone.
-            cautious = _settle(quotients, steps, self.noise + 2.0**-50, size)
-            keen = _settle(quotients, steps, self.noise, size)
-            keen = _either(np.isfinite(keen[1]), keen, cautious)
-            for scale in scales:
-                if (steps[0] > scale * 2.0**-30).any():
-                    cautious, keen = self._from_close_by(direction, side, scale, cautious, keen)
-            estimates.append((cautious, keen))
-        (left, keen_left), (right, keen_right) = estimates
-        every = (left, keen_left, right, keen_right)
-        values = [each[0] for each in every]
-        error = np.maximum(np.minimum(left[1], keen_left[1]), np.minimum(right[1], keen_right[1]))
-        error = np.where(np.isfinite(left[1] + right[1]), error, np.inf)
-        if self._trial.reference.authoritative:
-            error = np.where(self.aliased, np.inf, error)
-        gap = np.minimum(np.abs(left[0] - right[0]), np.abs(keen_left[0] - keen_right[0]))
-        kinked = gap > 4 * error + 1e-4 * np.abs(left[0])
-        step = np.minimum(left[2], right[2])
-        return Slopes(np.minimum.reduce(values), np.maximum.reduce(values), error, kinked, step)
-
-    def _scales(self, direction: Direction, size: Array) -> list[Array]:
+    def bending_scales(self, direction: Direction, size: Array) -> list[Array]:
         """On which a function may bend: the modulus of a complex element, and the part's own."""
+        if not self._trial.reference.elementwise:
+            return []
         position, way = next(iter(direction.items()))
         sizes = [size]
         if (partner := self._trial.reference.operand_partners.get(position)) is not None:
             other = np.abs(self.point[partner])
             sizes.insert(0, np.fmax(size, other if size.ndim else other[way != 0].max()))
         return [np.where(np.isfinite(each), np.fmax(each, 2.0**-1000), 1) for each in sizes]
-
-    def _quotients(self, direction: Direction, side: int, steps: Sequence[Array]) -> list[Array]:
-        return [(self.at(direction, side * h) - self.height) / (side * h) for h in steps]
-
-    def _from_close_by(
-        self, direction: Direction, side: int, size: Array, *usual: Estimate
-    ) -> list[Estimate]:
-        """The usual steps dwarf a tiny element, whose function may bend on that very scale."""
-        steps = [2.0 ** (np.floor(np.log2(size)) - 30) * 8.0**rung for rung in range(5)]
-        close = _settle(self._quotients(direction, side, steps), steps, self.noise, size)
-        sharp = close[1] < 1e-3 * np.abs(close[0])
-        beaten = (
-            np.where(np.isinf(x[1]), sharp, np.abs(close[0] - x[0]) > close[1] + x[1])
-            for x in usual
-        )
-        return [_either(where, close, x) for where, x in zip(beaten, usual)]
-
-    def secants(self, direction: Direction, size: Array) -> Array:
-        """The steepest slope to a point some way off: what a saturated slope is a remnant of."""
-        size = np.where(np.isfinite(size) & (size > 0), size, 1)
-        near = np.minimum(size / 256, 0.25 / max(self.input_size, 1))
-        far = 2 * np.fmax(size if size.ndim else self.input_size, 8)
-        rise_limit = 2 * np.fmax(np.abs(self.height), np.clip(2 * size, 1, 8))
-        steepest = np.zeros(self.height.shape)
-        # The ladder may skip a rise that ends at 0. A step all the way there would meet poles.
-        for step in (
-            0.75 * size,
-            *(near * (far / near) ** share for share in np.linspace(0, 1, 11)),
-        ):
-            for side in (-1, 1):
-                rise = np.minimum(np.abs(self.at(direction, side * step) - self.height), rise_limit)
-                steepest = np.fmax(steepest, rise / step)
-        return steepest
 
     def creased(self, position: int) -> bool:
         """Whether the derivative fails to be linear here, as it does at a tie."""
@@ -274,30 +191,3 @@ def one_hot(like: Array, position: int, index: int) -> Direction:
     way = np.zeros(like.shape)
     way.flat[index] = 1
     return {position: way}
-
-
-def _either(condition: Array, first: Estimate, second: Estimate) -> Estimate:
-    return tuple(np.where(condition, x, y) for x, y in zip(first, second))
-
-
-def _settle(
-    quotients: Sequence[Array], steps: Sequence[Array], noise: Array, size: Array
-) -> Estimate:
-    """The slope, its error and its step, from the longest step that agrees with all shorter."""
-    low, high = np.full(noise.shape, -np.inf), np.full(noise.shape, np.inf)
-    slope, error, step = np.zeros(noise.shape), high, np.zeros(noise.shape)
-    agreeing, count = np.ones(noise.shape, bool), np.zeros(noise.shape, int)
-    for rung in range(len(steps) - 1):
-        estimate = (8 * quotients[rung] - quotients[rung + 1]) / 7
-        # The ladder is as long as the smallest element needs. A large one absorbs its last steps.
-        felt = steps[rung] >= size * 2.0**-48
-        # The far end of a step is rounded too, and may underflow.
-        far_end = 2.0**-52 * np.abs(np.nan_to_num(quotients[rung])) + 2.0**-1072 / steps[rung]
-        margin = np.where(felt, 4 * noise / steps[rung] + far_end, np.inf)
-        low, high = np.maximum(low, estimate - margin), np.minimum(high, estimate + margin)
-        agreeing = agreeing & (low <= high)
-        error = np.where(agreeing, 10 * margin + 4 * np.abs(estimate - slope), error)
-        slope = np.where(agreeing, estimate, slope)
-        step = np.where(agreeing, steps[rung], step)
-        count = count + (agreeing & felt)
-    return slope, np.where(count >= 3, error, np.inf), step

@@ -1,7 +1,7 @@
 """One case under test: what its checks share, each computed once."""
 
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,17 +10,20 @@ import jax
 import numpy as np
 
 from fuzzops.core.case import Case
-from fuzzops.core.dtypes import Array, DType, is_float
+from fuzzops.core.dtypes import Array, is_float
 from fuzzops.core.failure import Failure
-from fuzzops.core.harm import slight_error
 from fuzzops.core.known import KnownFailure
+from fuzzops.core.precision import Precision, precision_of
 from fuzzops.execution.applicability import Inapplicable, missing_rule, raises_in_jax
 from fuzzops.execution.program import Program, to_numpy
 from fuzzops.execution.subject import Subject
-from fuzzops.oracle.allowance import Expectation
-from fuzzops.oracle.flow import FlowReference
-from fuzzops.oracle.flow_allowance import FlowExpectation
+from fuzzops.oracle.expectation import Expectation
+from fuzzops.oracle.perturbation import widened
 from fuzzops.oracle.reference import BoundReference, Reference
+from fuzzops.oracle.shadowed import Computation, Evaluate, Shadowed
+
+_ORDINARY_DRAWS = 3
+_VANISHING = 1e-9  # An ordinary result this small is zero by its nature, and says nothing of scale.
 
 
 @dataclass
@@ -31,17 +34,23 @@ class Trial:
     unbound: Reference
     case: Case
 
+    ordinary: Callable[[int], list[Array]]
+    """From a seed, inputs of unremarkable size for the case's signature."""
+
     thorough: bool = False
     """Judge every element that can be afforded: the case is being replayed or reported."""
 
-    lenient: bool = False
-    """Spare the work of proving slight errors: this signature has already failed for one."""
+    sharp: bool = True
+    """Look for errors of the formula that a 16-bit result's rounding could hide."""
+
+    seen: Collection[str] = ()
+    """The lesser symptoms that this signature has shown already, and that need no second proof."""
 
     known: Sequence[KnownFailure] = ()
     """The target's known failures, so that a check does not make up a call that hangs."""
 
-    watch: Callable[[Callable[[], BoundReference]], BoundReference] = operator.call
-    """Binds the reference in such a way that a crash inside it is not blamed on the subject."""
+    watch: Callable[[Any], Any] = lambda function: function
+    """Wraps a function of the oracle, so that a crash or a hang in it is not the subject's."""
 
     @property
     def subject(self) -> Subject:
@@ -49,20 +58,75 @@ class Trial:
 
     def with_case(self, case: Case) -> "Trial":
         """Return a trial of other values under the same signature."""
-        return replace(self, case=case, thorough=False, lenient=False)
+        return replace(self, case=case, thorough=False, seen=())
 
     @cached_property
     def reference(self) -> BoundReference:
-        return self.watch(lambda: self.unbound.bind(self.case))
+        bound: BoundReference = self.watch(self.unbound.bind)(self.case)
+        watched, arbiter = copy(bound), bound.arbiter  # `replace` would take 1% of a small case.
+        vars(watched).update(
+            forward=self.watch(bound.forward),
+            vjp=bound.vjp and self.watch(bound.vjp),
+            arbiter=arbiter and (lambda heard: self.watch(arbiter(heard))),
+        )
+        return watched
 
     @cached_property
     def expectation(self) -> Expectation:
-        if isinstance(self.reference, FlowReference):
-            return FlowExpectation(self.reference.flow, self.case.arrays, self.reference)
         arrays, converted = self.case.arrays, self.reference.converted
         if converted is not None:
             arrays = [each.astype(converted) for each in arrays]
-        return Expectation(self.reference.forward, arrays, self.reference)
+        return Expectation.of(self.reference.forward, arrays, self.reference)
+
+    def in_shadow(self, computation: Computation, *more: Array) -> Shadowed:
+        """Prepare a computation of the case's arrays, and of some more, for the shadow."""
+        return Shadowed(computation, [*self.case.arrays, *more], self.watch)
+
+    @cached_property
+    def shadowed(self) -> Shadowed:
+        """The outputs in the shadow."""
+        return self.in_shadow(lambda arrays, evaluate: evaluate(self.program.forward, *arrays))
+
+    @cached_property
+    def derivative_precision(self) -> Precision:
+        """A backward pass may start from outputs that were rounded to their own dtype."""
+        stored = (precision_of(each.dtype) for each in self.float_cotangents)
+        return max(self.reference.precision, *stored, key=lambda each: each.unit)
+
+    def expecting(
+        self, shadowed: Shadowed, values: list[Array], uncertainty: Array | None = None
+    ) -> Expectation:
+        """Make the expectation of derivatives that finite differences have given or confirmed."""
+        return Expectation(
+            shadowed.stand_in,
+            shadowed.arrays,
+            replace(self.reference, authoritative=True),
+            self.derivative_precision,
+            values,
+            [np.zeros(each.shape, bool) for each in values],
+            {} if uncertainty is None else {0: uncertainty},
+            is_derivative=True,
+        )
+
+    def ordinary_size(self, expectation: Expectation, index: int) -> float:
+        """Return the magnitude that a result has on ordinary inputs, against which errors count."""
+        key = (len(expectation.arrays), *(each.shape for each in expectation.values))
+        if key not in self.program.ordinary_sizes:
+            points = [self._ordinary_point(expectation, seed) for seed in range(_ORDINARY_DRAWS)]
+            self.program.ordinary_sizes[key] = expectation.typical_sizes(points)
+        size = self.program.ordinary_sizes[key][index]
+        if expectation.is_derivative:  # It may be what is left of terms as large as the outputs.
+            outputs = (self.ordinary_size(self.expectation, at) for at in self.float_outputs)
+            return max(size, min(max(outputs), 1))
+        return size if size > _VANISHING else 1.0
+
+    def _ordinary_point(self, expectation: Expectation, seed: int) -> list[Array]:
+        rng, point = np.random.default_rng(seed), list(expectation.point)
+        drawn = widened(self.ordinary(seed))
+        for at in expectation.floats:
+            is_input = at < len(drawn)
+            point[at] = drawn[at] * 1.0 if is_input else rng.standard_normal(point[at].shape)
+        return point
 
     @cached_property
     def _result(self) -> Any:
@@ -88,10 +152,6 @@ class Trial:
             elements = evidence.bad | np.isinf(evidence.allowed)
             spoilt = np.asarray(spoilt | (elements if self.reference.elementwise else True))
         expectation.unspecified = [each | spoilt for each in expectation.unspecified]
-
-    def leniency(self, expected: Array, dtype: DType) -> Array | float:
-        """What is added to the allowance of these values."""
-        return slight_error(expected, dtype) if self.lenient and is_float(dtype) else 0.0
 
     def name_of(self, position: int) -> str:
         return self.program.tensor_names()[position]
@@ -143,6 +203,13 @@ class Trial:
         direction = tuple(map(tangents.get, positions)) if tangents else None
         return replace(self.case, cotangents=self.cotangents, tangents=direction)
 
+    def wrong_derivative(
+        self, check: str, names: str, tangents: dict[int, Array] | None = None
+    ) -> Failure:
+        """Make the failure to report if the derivative for these arguments proves wrong."""
+        noun = "the gradient" if check == "grad" else "the forward-mode derivative"
+        return Failure(check, self.pinned(tangents), f"{noun} with respect to {names} is wrong")
+
     def require_derivatives(self) -> None:
         if not self.reference.differentiable or not self.float_outputs:
             raise Inapplicable("nothing is differentiated")
@@ -170,6 +237,25 @@ class Trial:
                     raise
                 inapplicable[check] = reason
         raise Inapplicable(inapplicable[check])
+
+    def gradients(self, arrays: Sequence[Array], evaluate: Evaluate) -> list[Array]:
+        """Compute the gradients in reverse mode, from the inputs and then the cotangents."""
+        count = len(self.case.arrays)
+        results = evaluate(self.program.jitted_vjp, list(arrays[:count]), list(arrays[count:]))
+        return results[len(self.float_outputs) :]
+
+    def by_rule(self, arrays: Sequence[Array]) -> list[Array]:
+        """Like `gradients`, by the reference's written rule. They are masked where it gives none."""
+        assert self.reference.vjp is not None
+        inputs = list(map(np.asarray, arrays[: len(self.case.arrays)]))
+        rest = iter(arrays[len(inputs) :])
+        found = self.reference.vjp(
+            inputs, [x if x is None else next(rest) for x in self.cotangents]
+        )
+        return [
+            np.ma.masked_all(inputs[at].shape) if (gradient := found[at]) is None else gradient
+            for at in self.reference.differentiable
+        ]
 
     @cached_property
     def reverse(self) -> tuple[list[Array], dict[int, Array]]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from fuzzops.core.dtypes import FLOAT32
 from fuzzops.reference.builders import define
+from fuzzops.reference.composition import Composition, Value
 from fuzzops.reference.conversion import convert
 from fuzzops.reference.shapes import require
-from fuzzops.reference.tape import Tape, Value
 
 # VirtualLoss's backward rule differs from its derivative, which shows whether the rule is used.
 _VIRTUAL_LOSS = define(
@@ -25,27 +25,31 @@ _CONVERTED = define(
 )
 
 
-def _receiver(tape: Tape, *inputs: Any, groups: str, writable: Sequence[int]) -> list[Value]:
+def _receiver(
+    composition: Composition, *inputs: Any, groups: str, writable: Sequence[int]
+) -> list[Value]:
     """Return the inputs as converted. One that stays a Python number gives [type index, value]."""
     received = list(inputs)
     for group in set(groups):
         positions = [at for at, each in enumerate(groups) if each == group]
         if any(isinstance(inputs[at], Value) for at in positions):
             for at, value in zip(
-                positions, tape.apply(_CONVERTED, *map(inputs.__getitem__, positions))
+                positions, composition.apply(_CONVERTED, *map(inputs.__getitem__, positions))
             ):
                 received[at] = value
     require(all(received[at].dtype == inputs[at].dtype for at in writable), "it cannot be cast")
     return [
         each
         if isinstance(each, Value)
-        else tape.given(np.array([(bool, int, float).index(type(each)), each], FLOAT32), FLOAT32)
+        else composition.given(
+            np.array([(bool, int, float).index(type(each)), each], FLOAT32), FLOAT32
+        )
         for each in received
     ]
 
 
 DEFINED: dict[str, Any] = {
-    "VirtualLoss": lambda tape, x, slope: tape.apply(_VIRTUAL_LOSS, x, slope=slope),
-    "Probe": lambda tape, first, second: tape.apply(_PROBE, first, second),
+    "VirtualLoss": lambda composition, x, slope: composition.apply(_VIRTUAL_LOSS, x, slope=slope),
+    "Probe": lambda composition, first, second: composition.apply(_PROBE, first, second),
     "Receiver": _receiver,
 }

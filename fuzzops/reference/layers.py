@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from fuzzops.core.dtypes import FLOAT32
+from fuzzops.reference.composition import Composition, Value
 from fuzzops.reference.shapes import ints, require
-from fuzzops.reference.tape import Tape, Value
 from fuzzops.reference.windows import pair
 
 Initialisers = dict[str, tuple[tuple[int, ...], Any]]
@@ -15,7 +15,7 @@ Initialisers = dict[str, tuple[tuple[int, ...], Any]]
 
 @dataclass
 class Layer:
-    tape: Tape
+    composition: Composition
     attrs: dict[str, Any]
     parameters: dict[str, Value]
 
@@ -42,7 +42,7 @@ class Conv2d(Layer):
     def __call__(self, training: bool, *inputs: Value) -> Value:
         attrs, (x,) = self.attrs, inputs
         require(x.dtype == FLOAT32, "x must have the weight's dtype")
-        (y,) = self.tape.apply(
+        (y,) = self.composition.apply(
             "Conv2D",
             x,
             self.parameters["weight"],
@@ -52,7 +52,7 @@ class Conv2d(Layer):
             **{k: attrs[k] for k in ("kernel_size", "stride", "dilation", "group") if k in attrs},
         )
         bias = self.parameters.get("bias")
-        return y if bias is None else self.tape.apply("BiasAdd", y, bias)[0]
+        return y if bias is None else self.composition.apply("BiasAdd", y, bias)[0]
 
     def pad_list(self, x: Value) -> tuple[int, ...]:
         """Return the padding applied to x, as (top, bottom, left, right)."""
@@ -81,7 +81,7 @@ class BatchNorm2d(Layer):
     def __call__(self, training: bool, *inputs: Value) -> Value:
         (x,), epsilon = inputs, self.attrs.get("eps", 1e-5)
         require(x.data.ndim == 4, "x must have rank 4")
-        y, mean, variance, *_ = self.tape.apply(
+        y, mean, variance, *_ = self.composition.apply(
             "BatchNorm", x, *self.parameters.values(), is_training=training, epsilon=epsilon
         )
         if training:
@@ -91,7 +91,7 @@ class BatchNorm2d(Layer):
         return y
 
     def _move(self, name: str, batch: Value, correction: float) -> None:
-        momentum, apply = float(self.attrs.get("momentum", 0.9)), self.tape.apply
+        momentum, apply = float(self.attrs.get("momentum", 0.9)), self.composition.apply
         kept = apply("Mul", self.parameters[name], momentum)
         added = apply("Mul", batch, (1 - momentum) * correction)
         self.parameters[name] = apply("Add", *kept, *added)[0].detached()
@@ -101,7 +101,7 @@ def _wrapping(operator: str, renamed: Callable[[str], str] = str) -> type[Layer]
     class Wrapper(Layer):
         def __call__(self, training: bool, *inputs: Value) -> Value:
             attrs = {renamed(name): value for name, value in self.attrs.items()}
-            return self.tape.apply(operator, *inputs, **attrs)[0]
+            return self.composition.apply(operator, *inputs, **attrs)[0]
 
     return Wrapper
 

@@ -1,7 +1,6 @@
 """The NumPy evaluation of a blueprint, which describes a network and the steps that drive it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,11 @@ import numpy as np
 from fuzzops.core.blueprint import SUMMARIES, Blueprint, Node, Step
 from fuzzops.core.dtypes import BOOL, FLOAT32, INT32, Array, is_float
 from fuzzops.core.trees import Tensor
+from fuzzops.reference.composition import Composition, Value
 from fuzzops.reference.defined import DEFINED
 from fuzzops.reference.layers import LAYERS, Conv2d, Layer
 from fuzzops.reference.shapes import require, require_shape
 from fuzzops.reference.state import WRITERS
-from fuzzops.reference.tape import Tape, Value
 
 _FILLS = {"zeros": 0.0, "ones": 1.0}
 
@@ -21,9 +20,9 @@ _FILLS = {"zeros": 0.0, "ones": 1.0}
 class Network:
     """The state of one network. `fetch` gives the values of a blueprint's tensor."""
 
-    def __init__(self, fetch: Callable[[Any], Array], tape: Tape) -> None:
+    def __init__(self, fetch: Callable[[Any], Array], composition: Composition) -> None:
         self._fetch = fetch
-        self._tape = tape
+        self._composition = composition
         self._initial: dict[str, Tensor] = {}
         self._inputs: dict[str, Value] = {}
         self._parameters: dict[str, Value] = {}
@@ -34,7 +33,7 @@ class Network:
         self.sites: list[Sequence[int]] = []
 
     def _given(self, tensor: Tensor) -> Value:
-        return self._tape.given(self._fetch(tensor), tensor.dtype)
+        return self._composition.given(self._fetch(tensor), tensor.dtype)
 
     def __getitem__(self, name: str) -> Value:
         return self._parameters.get(name) or self._values[name]
@@ -48,13 +47,13 @@ class Network:
             self._initial[node.name] = self._initial[node.value] if shared else node.value
             self._parameters[node.name] = self._given(self._initial[node.name])
         elif node.is_layer and not node.reuses:
-            layer = self._layers[node.name] = LAYERS[node.kind](self._tape, node.attrs, {})
+            layer = self._layers[node.name] = LAYERS[node.kind](self._composition, node.attrs, {})
             for name, (shape, initialiser) in layer.initialisers().items():
                 source: Any = node.loaded.get(name, initialiser)
                 named = isinstance(source, str)
                 values = np.full(shape, _FILLS[source]) if named else self._fetch(source)
                 require_shape(values, shape)
-                layer.parameters[name] = self._tape.given(values, FLOAT32)
+                layer.parameters[name] = self._composition.given(values, FLOAT32)
 
     def execute(self, node: Node) -> None:
         """Evaluate a node, as the network's `construct` does."""
@@ -77,14 +76,14 @@ class Network:
             results = [layer(self._training, *operands)]
             self.sites += [layer.pad_list(*operands)] if isinstance(layer, Conv2d) else []
         elif node.kind in DEFINED:
-            results = DEFINED[node.kind](self._tape, *operands, **node.attrs)
+            results = DEFINED[node.kind](self._composition, *operands, **node.attrs)
             self.sites += [operands[1].data.shape] if node.kind == "Probe" else []
         else:
-            results = self._tape.apply(node.kind, *operands, **node.attrs)
+            results = self._composition.apply(node.kind, *operands, **node.attrs)
         self._values.update(zip((node.name, *node.others), results))
 
     def _write(self, kind: str, names: Any, operands: list[Any], attrs: dict[str, Any]) -> Value:
-        stored = WRITERS[kind](self._tape, *operands, **attrs)
+        stored = WRITERS[kind](self._composition, *operands, **attrs)
         for name, value in zip(names, stored):
             require(name in self._parameters, "only a Parameter can be written")
             # What the call returns is not the Parameter, and so has a gradient of its own.
@@ -92,7 +91,7 @@ class Network:
         return stored[0]
 
     def _call(self, blueprint: Blueprint) -> list[Value]:
-        self._tape.forget()
+        self._composition.forget()
         self._values = dict(self._inputs)
         for node in blueprint.operators:
             if node.runs:
@@ -103,18 +102,14 @@ class Network:
         outputs = self._call(blueprint)
         require(any(is_float(each.dtype) for each in inputs), "nothing has a gradient")
         require(all(is_float(each.dtype) for each in outputs), "the outputs must be floats")
-        # The ones are perturbed like a supplied sensitivity, to model rounding in a backward pass.
-        ones = [
-            replace(self._tape.given(np.ones(each.data.shape), each.dtype), rounded=True)
-            for each in outputs
-        ]
+        ones = [self._composition.given(np.ones(x.data.shape), x.dtype) for x in outputs]
         sensitivities = list(map(self._given, step.tensors)) or ones
         for output, given in zip(outputs, sensitivities, strict=True):
             require(given.dtype == output.dtype, "a sensitivity has its output's dtype")
             if (output.data.shape, given.data.shape) == ((), (1,)):
                 given.data = given.data.reshape(())
             require_shape(given.data, output.data.shape)
-        return self._tape.gradients(outputs, sensitivities, inputs)
+        return self._composition.gradients(outputs, sensitivities, inputs)
 
     def _infer(self, blueprint: Blueprint) -> None:
         """Model `infer`: run the network, then undo all its effects except the call sites."""
@@ -151,13 +146,17 @@ class Network:
         return [*self._parameters.values(), *moving]
 
 
-def evaluate(blueprint: Blueprint, fetch: Callable[[Any], Array], tape: Tape) -> list[Value]:
+def evaluate(
+    blueprint: Blueprint, fetch: Callable[[Any], Array], composition: Composition
+) -> list[Value]:
     """Run a blueprint. Return the steps' results, the state, summaries and derived attributes."""
-    network = Network(fetch, tape)
+    network = Network(fetch, composition)
     for node in blueprint.nodes:
         network.declare(node)
     returned = [value for step in blueprint.steps for value in network.step(blueprint, step)]
-    sites = (tape.given(np.array(x), INT32) for x in network.sites if blueprint.records_sites)
+    sites = (
+        composition.given(np.array(x), INT32) for x in network.sites if blueprint.records_sites
+    )
     return [*returned, *network.state(), *network.summaries, *sites]
 
 

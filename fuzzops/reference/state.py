@@ -7,9 +7,10 @@ import numpy as np
 
 from fuzzops.core.dtypes import Array
 from fuzzops.reference.builders import define
+from fuzzops.reference.composition import Composition, Value
 from fuzzops.reference.conversion import convert
+from fuzzops.reference.masks import masked
 from fuzzops.reference.shapes import require, require_shape
-from fuzzops.reference.tape import Tape, Value
 
 
 def _assign(variable: Array, value: Array) -> Array:
@@ -40,19 +41,20 @@ _ASSIGN = define(_assign, convert=convert, exact=True)
 _MOMENTUM = define(_momentum)
 
 
-def assign(tape: Tape, variable: Value, value: Any) -> list[Value]:
-    stored = tape.apply(_ASSIGN, variable, value)
+def assign(composition: Composition, variable: Value, value: Any) -> list[Value]:
+    stored = composition.apply(_ASSIGN, variable, value)
     require(stored[0].dtype == variable.dtype, "the variable cannot be cast")
     # Only the new value can spoil the result: the variable's old one does not matter.
-    stored[0].spoilt = isinstance(value, Value) and value.spoils
+    unspecified = np.ma.getmask(value.data) if isinstance(value, Value) else False
+    stored[0].data = masked(np.asarray(stored[0].data), np.any(unspecified))
     return stored
 
 
-def apply_momentum(tape: Tape, *operands: Any, **attrs: Any) -> list[Value]:
+def apply_momentum(composition: Composition, *operands: Any, **attrs: Any) -> list[Value]:
     variable, accumulation, _, gradient, _ = operands
     common = convert(np.zeros((), variable.dtype), np.zeros((), gradient.dtype))[0].dtype
     require(common == variable.dtype == accumulation.dtype, "the Parameters cannot be cast")
-    return tape.apply(_MOMENTUM, *operands, **attrs)
+    return composition.apply(_MOMENTUM, *operands, **attrs)
 
 
 WRITERS: dict[str, Callable[..., list[Value]]] = {

@@ -15,7 +15,7 @@ from fuzzops.report import overview
 from fuzzops.report.heat_map import LEVELS, HeatMap, heat_map
 from fuzzops.report.results import Report
 from fuzzops.report.script import script
-from fuzzops.report.text import counted, describe, printable
+from fuzzops.report.text import counted, describe, printable, verdict
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ def page(report: Report) -> str:
         rows=rows,
         dtypes=overview.in_usual_order(dtype for row in rows for dtype in row.cells),
         cards=[_card(each) for each in findings],
+        notes=[(verdict(each), each.target, describe(each)) for each in report.notes],
         # Ids are read from files, and need not be unique or valid in a URL.
         anchors={each: f"finding-{number}" for number, each in enumerate(findings, 1)},
         unselected=[each for each in CHECKS if each not in report.settings.checks],

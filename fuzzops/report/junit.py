@@ -9,7 +9,7 @@ from fuzzops.core.finding import Finding
 from fuzzops.report.overview import is_idle, shortened, targets
 from fuzzops.report.results import Report
 from fuzzops.report.summary import summary
-from fuzzops.report.text import counted, describe, printable
+from fuzzops.report.text import counted, describe, printable, verdict
 
 # CI systems show attributes in one line, and their parsers refuse huge texts.
 _ATTRIBUTE_LENGTH = 1000
@@ -39,15 +39,17 @@ def document(report: Report) -> str:
 
 
 def _test_cases(report: Report) -> Iterator[Element]:
+    all_notes = report.notes
     for name, tally, findings in targets(report):
         if is_idle(tally, findings):
             outcome = _element("skipped", message="no case ran within the budget and the selection")
         else:
-            outcome = _element(
-                "system-out",
+            totals = (
                 f"{counted(tally.cases + tally.replayed, 'case')}, "
-                f"{tally.inconclusive:,} inconclusive, {counted(len(findings), 'finding')}",
+                f"{tally.inconclusive:,} inconclusive, {counted(len(findings), 'finding')}"
             )
+            notes = (describe(each) for each in all_notes if each.target == name)
+            outcome = _element("system-out", "\n\n".join([totals, *notes]))
         yield _test_case(name, "search", outcome)
         yield from (_test_case(name, f"{x.check} [{x.id}]", _outcome(x)) for x in findings)
     errors = report.errors
@@ -61,7 +63,7 @@ def _test_cases(report: Report) -> Iterator[Element]:
 def _outcome(finding: Finding) -> Element:
     if finding.known:
         return _element("skipped", describe(finding), message=f"known: {finding.reason}")
-    return _element("failure", describe(finding), message=finding.message, type=finding.check)
+    return _element("failure", describe(finding), message=verdict(finding), type=finding.check)
 
 
 def _test_case(group: str, name: str, outcome: Element) -> Element:

@@ -25,20 +25,24 @@ def replay_command(finding: Finding, settings: Settings, files: Sequence[str]) -
             chosen = [file, "-k", f"case-{finding.id}"]
         # Under pytest, a corpus with the default name is read in any folder above the test.
         usual = [each / DEFAULT_CORPUS for each in Path(file).absolute().parents]
-        return shlex.join(["pytest", *chosen, *_flags("--fuzzops-", settings, usual)])
+        return shlex.join(["pytest", *chosen, *_flags("--fuzzops-", finding, settings, usual)])
     path = Path(finding.path or "").absolute()
     by_id = any(path.is_relative_to(x) for x in (settings.corpus, store.SHIPPED) if x)
-    flags = _flags("--", settings, [Path(DEFAULT_CORPUS).absolute()])
+    flags = _flags("--", finding, settings, [Path(DEFAULT_CORPUS).absolute()])
     if place or not files:
         files = [each for each in [file or finding.source.file] if each]
     return shlex.join(["fuzzops", "replay", finding.id if by_id else str(path), *files, *flags])
 
 
-def _flags(prefix: str, settings: Settings, usual_corpora: Sequence[Path]) -> list[str]:
+def _flags(
+    prefix: str, finding: Finding, settings: Settings, usual_corpora: Sequence[Path]
+) -> list[str]:
     with suppress(SetupError):
         if "corpus" in (table := configured(Path.cwd())):
             usual_corpora = [Path(table["corpus"] or "")]
     flags = [] if settings.known else [f"{prefix}no-known"]
+    if finding.failure.is_note:
+        flags.append(f"{prefix}strict")
     if settings.device:
         flags.append(f"{prefix}device={settings.device}")
     if settings.corpus and Path(settings.corpus).resolve() not in map(Path.resolve, usual_corpora):

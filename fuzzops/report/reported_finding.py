@@ -10,7 +10,8 @@ from fuzzops.report.text import describe
 class ReportedFinding(Finding):
     """A failure that a run found, with the case that shows it.
 
-    `id`, `target`, `check`, `known`, `flaky`, `case`, `message` and `script()` are public.
+    `id`, `target`, `check`, `cause`, `where`, `known`, `flaky`, `case`, `message` and `script()`
+    are public.
     """
 
     @classmethod

@@ -23,7 +23,7 @@ _NAMED_IN_A_CAVEAT = 8  # targets
 class Report:
     """The outcome of a run.
 
-    `seed`, `cases`, `signatures`, `inconclusive`, `inapplicable` and `findings` are public.
+    `seed`, `cases`, `signatures`, `inconclusive`, `inapplicable`, `findings` and `notes` are public.
     """
 
     def __init__(self, settings: Settings, files: Sequence[str] = ()) -> None:
@@ -42,6 +42,7 @@ class Report:
         self._errors: list[str] = []
         self._broken: set[str] = set()
         self._faults: dict[tuple[str, ...], Finding] = {}
+        self._notes: dict[tuple[str, str], Finding] = {}
         self._written: set[str] = set()
 
     @property
@@ -72,6 +73,11 @@ class Report:
             map(ReportedFinding.of, self._faults.values()),
             key=lambda x: (x.known, x.failure.slight, x.failure.harm, x.target, x.check, x.id),
         )
+
+    @property
+    def notes(self) -> list[ReportedFinding]:
+        """The accuracy notes: the earliest of each target and check."""
+        return [ReportedFinding.of(self._notes[key]) for key in sorted(self._notes)]
 
     @property
     def errors(self) -> list[str]:
@@ -114,6 +120,9 @@ class Report:
         if batch.errors:
             self._broken.add(batch.target)
         batch.findings = list(map(ReportedFinding.of, batch.findings))
+        for note in batch.notes:
+            note.only_a_note, key = True, (note.target, note.check)
+            self._notes[key] = min(self._notes.get(key, note), note, key=lambda each: each.order)
         if batch.target:
             self.tallies.setdefault(batch.target, Tally()).add(batch.tally)
         self.notices += [each for each in batch.notices if each not in self.notices]

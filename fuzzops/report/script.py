@@ -14,11 +14,12 @@ from fuzzops.core.parts import split
 from fuzzops.core.source import Listing, Source
 from fuzzops.report import snippets
 from fuzzops.report.literals import literal
+from fuzzops.report.text import verdict
 
 
 def script(finding: Finding) -> str:
     case, source = finding.case, finding.source
-    heading = f"{finding.target}: {finding.check} [{finding.id}]\n{finding.message}"
+    heading = f"{finding.target}: {finding.check} [{finding.id}]\n{verdict(finding)}"
     listing = finding.listing()
     parts = [snippets.WATCHDOG] if finding.check == "hang" else []
     parts += _whole_program(case, listing) if listing else _one_call(case, source)

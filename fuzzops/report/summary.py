@@ -4,7 +4,9 @@ import time
 from collections.abc import Iterator
 
 from fuzzops.report.results import Report
-from fuzzops.report.text import counted, printable
+from fuzzops.report.text import counted, note_line, printable
+
+_MOST_NOTES = 8  # accuracy notes of built-in targets to print; more would bury the rest
 
 
 def summary(report: Report) -> Iterator[str]:
@@ -12,6 +14,10 @@ def summary(report: Report) -> Iterator[str]:
         if name in report.users_targets:
             for check, reason in tally.never_applied().items():
                 yield printable(f"note: {name}: the {check} check did not apply: {reason}")
+    own = [each for each in report.notes if each.target in report.users_targets]
+    yield from map(note_line, own if len(report.notes) > _MOST_NOTES else report.notes)
+    if len(report.notes) > max(_MOST_NOTES, len(own)):
+        yield f"note: --json and --html list all {len(report.notes)} accuracy notes"
     yield from (printable(f"note: {each}") for each in (*report.notices, *report.caveats))
     unclaimed = {name: x for name, x in report.tallies.items() if not report.gaps(name)}
     if idle := [name for name, tally in unclaimed.items() if not tally.cases + tally.replayed]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from fuzzops.core import parts, trees
 from fuzzops.core.array_encoding import number_text
+from fuzzops.core.diagnosis import Cause
 from fuzzops.core.dtypes import Array
 from fuzzops.core.errors import SetupError
 from fuzzops.core.failure import Evidence
@@ -16,6 +17,12 @@ from fuzzops.core.finding import Finding
 from fuzzops.core.harm import Harm
 
 _SHOWN = 40  # elements of an array that are printed whole
+_MEANINGS = {
+    Cause.FORMULA: "it is wrong in exact arithmetic too",
+    Cause.ROUNDING: "in exact arithmetic the kernel is right",
+    Cause.COMPILER: "the program as written is right, and its rounding cannot explain this",
+    Cause.UNKNOWN: "",
+}
 
 
 def printable(text: str) -> str:
@@ -28,38 +35,40 @@ def counted(count: int, noun: str) -> str:
 
 
 def describe(finding: Finding) -> str:
-    heading = (
-        f"{'KNOWN' if finding.known else 'FAILED'} {finding.target}: {finding.check} [{finding.id}]"
-    )
+    label = "KNOWN" if finding.known else "NOTE" if finding.only_a_note else "FAILED"
+    heading = f"{label} {finding.target}: {finding.check} [{finding.id}]"
     body = "\n".join(_details(finding))
     return printable(f"{heading}\n{textwrap.indent(body, '  ')}")
 
 
+def verdict(finding: Finding) -> str:
+    """Say in one sentence what is wrong, why, and by how much."""
+    failure, diagnosis = finding.failure, finding.failure.diagnosis
+    what = (
+        f"{finding.message}: {failure.harm.label}" if failure.harm > Harm.VALUE else finding.message
+    )
+    if diagnosis is None or failure.evidence is None:
+        return what
+    got, expected = element_text(failure.evidence)
+    clauses = (what, diagnosis.event, f"got {got}, expected {expected}", _MEANINGS[diagnosis.cause])
+    return f"{diagnosis.cause}: {'; '.join(filter(None, clauses))}"
+
+
+def note_line(note: Finding) -> str:
+    return printable(f"accuracy note: {note.target}: {verdict(note)}")
+
+
 def _details(finding: Finding) -> Iterator[str]:
-    case, layout = finding.case, finding.layout
-    harm = finding.failure.harm
-    yield f"{finding.message}: {harm.label}" if harm > Harm.VALUE else finding.message
+    case, layout, diagnosis = finding.case, finding.layout, finding.failure.diagnosis
+    yield verdict(finding)
+    if diagnosis and diagnosis.code:
+        yield f"{diagnosis.where}:  {diagnosis.code}"
     if finding.reason:
         yield f"known: {finding.reason}"
-    if sizes := layout.sizes(case):
-        yield "dims: " + ", ".join(f"{name}={size}" for name, size in sizes.items())
-    yield from _call(finding)
-    for name, array in zip(layout.tensors, case.arrays):
-        yield (
-            _named(name, array)
-            if case.raises is None
-            else f"{name}: {array.dtype}{list(array.shape)}"
-        )
-    for cotangent in case.cotangents or ():
-        if cotangent is not None:
-            yield _named("cotangent", cotangent)
     if evidence := finding.failure.evidence:
-        if evidence.view.endswith(("-sum", "grad2")):
-            ways = zip(parts.names(layout.tensors, case.arrays), case.tangents or ())
-            yield from (
-                _named(f"direction of {name}", way) for name, way in ways if way is not None
-            )
         yield from _elements(evidence)
+    if diagnosis and diagnosis.accuracy and not finding.source.listing:
+        yield f"if this approximation is intended, accuracy={_rounded_up(diagnosis.accuracy):g} accepts it"
     yield from finding.notes
     if finding.unstorable:
         yield f"NOT STORED: {finding.unstorable}"
@@ -67,6 +76,20 @@ def _details(finding: Finding) -> Iterator[str]:
         yield f"stored: {finding.path}"
     if finding.replay:
         yield f"replay: {finding.replay}"
+    if sizes := layout.sizes(case):
+        yield "dims: " + ", ".join(f"{name}={size}" for name, size in sizes.items())
+    yield from _call(finding)
+    for name, array in zip(layout.tensors, case.arrays):
+        yield f"{name}: {array.dtype}{list(array.shape)}" if case.raises else _named(name, array)
+    yield from (_named("cotangent", each) for each in case.cotangents or () if each is not None)
+    if evidence and evidence.view.endswith(("-sum", "grad2")):
+        ways = zip(parts.names(layout.tensors, case.arrays), case.tangents or ())
+        yield from (_named(f"direction of {name}", way) for name, way in ways if way is not None)
+
+
+def _rounded_up(error: float) -> float:
+    """Return a number of one digit, with room for cases that err somewhat more."""
+    return float(f"{2 * error:.0e}")
 
 
 def _call(finding: Finding) -> Iterator[str]:

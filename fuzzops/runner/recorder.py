@@ -9,7 +9,6 @@ import jax
 from fuzzops.core.case import Case
 from fuzzops.core.outcome import Verdict
 from fuzzops.engine.guard import Guard
-from fuzzops.oracle.reference import BoundReference
 from fuzzops.runner.journal import IN_COMPILE, IN_REFERENCE, IN_TRACE, STAGE, STAGES, TICK, Journal
 from fuzzops.runner.record import record_of
 
@@ -72,16 +71,7 @@ class Recorder(Guard):
         words[TICK] += 1
         words[STAGE] = STAGES[check]
 
-    def watch_reference(self, bind: Callable[[], BoundReference]) -> BoundReference:
-        bound = self._as_reference(bind)()
-        forward, vjp = self._as_reference(bound.forward), bound.vjp
-        marked = object.__new__(type(bound))  # `replace` would take 1% of a small case.
-        vars(marked).update(vars(bound), forward=forward, vjp=vjp and self._as_reference(vjp))
-        if (arbiter := bound.arbiter) is not None:
-            vars(marked).update(arbiter=lambda heard: self._as_reference(arbiter(heard)))
-        return marked
-
-    def _as_reference(self, function: Callable[..., T]) -> Callable[..., T]:
+    def watch(self, function: Callable[..., T]) -> Callable[..., T]:
         words = self._journal.words
 
         def marked(*arguments: Any) -> T:

@@ -97,7 +97,7 @@ class Worker:
         return [local.get(word, word) for word in words]
 
     def deliver(self, batch: ResultBatch) -> list[Finding]:
-        for each in batch.findings:
+        for each in (*batch.findings, *batch.notes):
             if home := self._homes.get(Path(each.source.file).resolve()):
                 each.source = replace(each.source, file=home)
             if home := self._homes.get(Path(each.source.home).resolve()):

@@ -63,10 +63,14 @@ def _folded(
     def at_risk() -> Array:
         largest, least = of(lambda x: np.fmax(x, 1)), of(lambda x: np.where(x, np.fmin(x, 1), 1))
         leaves_range = (largest > float(limits.max)) | (least < float(limits.tiny))
-        return np.asarray(leaves_range & ~np.isclose([largest, least], np.abs(result), atol=0).any(0))
+        return np.asarray(
+            leaves_range & ~np.isclose([largest, least], np.abs(result), atol=0).any(0)
+        )
 
     error = Error(lambda unit: 2 * terms * unit * np.abs(result), part_dtype(op.dtype))
-    return run.arithmetic.rounded(op, run.arithmetic.unordered(op, result, at_risk), op.dtype, error)
+    return run.arithmetic.rounded(
+        op, run.arithmetic.unordered(op, result, at_risk), op.dtype, error
+    )
 
 
 @rule("reduce")
@@ -105,7 +109,9 @@ def _over_windows(op: Operation, combine: Combine, operands: Sequence[Array]) ->
         return [np.zeros(shape, each.dtype) for each in operands[:count]]
     arrays = [_windows(op, x, fill) for x, fill in zip(operands[:count], operands[count:])]
     ones = (1,) * len(shape)
-    steps = zip(op["window_dimensions"], op["window_strides"] or ones, op["window_dilations"] or ones)
+    steps = zip(
+        op["window_dimensions"], op["window_strides"] or ones, op["window_dilations"] or ones
+    )
     for axis, (length, stride, dilation) in enumerate(steps):
         runs, totals, start = [x.swapaxes(0, axis) for x in arrays], None, 0
         for bit in range(length.bit_length()):
@@ -158,8 +164,12 @@ def scatter(run: Run, op: Operation, *operands: Array) -> Array | list[Array]:
     without_window = (*numbers[1], *numbers[2])
     limits = [n - (1 if at in without_window else next(sizes)) for at, n in enumerate(shape)]
     found, inside = coordinates(numbers, indices, updates[0].shape, limits)
-    places = np.broadcast_to(np.ravel_multi_index(found, shape) if shape else 0, inside.shape)[inside]
-    updates = tuple(np.asarray(each)[inside] for each in updates)  # A window that strays is dropped.
+    places = np.broadcast_to(np.ravel_multi_index(found, shape) if shape else 0, inside.shape)[
+        inside
+    ]
+    updates = tuple(
+        np.asarray(each)[inside] for each in updates
+    )  # A window that strays is dropped.
 
     def fold(ufunc: Any, base: Array, update: Array) -> Array:
         ufunc.at(result := np.array(base).ravel(), places, update)
@@ -171,7 +181,9 @@ def scatter(run: Run, op: Operation, *operands: Array) -> Array | list[Array]:
 
 
 @rule("select_and_scatter")
-def select_and_scatter(run: Run, op: Operation, x: Array, source: Array, fill: Array) -> list[Array]:
+def select_and_scatter(
+    run: Run, op: Operation, x: Array, source: Array, fill: Array
+) -> list[Array]:
     keeps, body = op.regions
     numbered, flat = _windows(op, np.arange(x.size).reshape(x.shape), -1), x.ravel()
     chosen, strides = np.full(source.shape, -1), op["window_strides"] or (1,) * x.ndim

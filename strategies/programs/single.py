@@ -12,8 +12,8 @@ from fuzzops.core.blueprint import STEPS, SUMMARIES, Blueprint, Node, Step, with
 from fuzzops.core.case import Call, Case
 from fuzzops.core.dtypes import FLOAT32, DType
 from fuzzops.core.trees import Record, Tensor
+from fuzzops.reference.composition import Composition
 from fuzzops.reference.layers import LAYERS
-from fuzzops.reference.tape import Tape
 from fuzzops.strategies.domain import Domain
 from fuzzops.strategies.ops.operator import Operator, OperatorStrategy
 from fuzzops.strategies.ops.slots import Input
@@ -102,6 +102,6 @@ class SingleStrategy(OperatorStrategy):
 
 
 def _random_parameters(node: Node) -> dict[str, Tensor]:
-    layer = LAYERS[node.kind](Tape(), node.attrs, {}) if node.is_layer else None
+    layer = LAYERS[node.kind](Composition(), node.attrs, {}) if node.is_layer else None
     initialisers = layer.initialisers().items() if layer else ()
     return {name: Tensor(shape, FLOAT32) for name, (shape, x) in initialisers if x == "normal"}

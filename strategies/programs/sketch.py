@@ -9,8 +9,8 @@ import numpy as np
 from fuzzops.core.blueprint import Blueprint, Node, Step
 from fuzzops.core.dtypes import is_float
 from fuzzops.core.trees import Tensor
+from fuzzops.reference.composition import Composition
 from fuzzops.reference.network import Network, ones, type_of
-from fuzzops.reference.tape import Tape
 from fuzzops.strategies.calls import flag
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled
 
@@ -29,7 +29,7 @@ class Sketch:
 
     def __init__(self, nodes: Sequence[Node] = ()) -> None:
         self.nodes: list[Node] = []
-        self._network = Network(ones, Tape())
+        self._network = Network(ones, Composition())
         for node in nodes:
             self.put(node)
 

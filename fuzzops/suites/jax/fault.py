@@ -17,8 +17,7 @@ from fuzzops.core.failure import ECHOES, Evidence, Failure
 from fuzzops.core.known import KnownFailure
 from fuzzops.core.settings import CHECKS
 from fuzzops.oracle.extent import FINITE, GROSS, NOTHING, SLIGHT, Extent, Kind, relative_errors
-from fuzzops.oracle.perturbation import widened
-from fuzzops.oracle.slope_verdict import sum_to
+from fuzzops.oracle.perturbation import sum_to, widened
 from fuzzops.suites.jax.catalog import FUNCTIONS
 from fuzzops.suites.jax.traced import by_keyword
 from fuzzops.suites.jax.wrong_values import is_about, is_misplaced, reference_of

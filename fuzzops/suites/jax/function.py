@@ -73,15 +73,6 @@ class Function:
     nondiff: Sequence[int] = ()
     """The positions of the float tensors that JAX does not differentiate."""
 
-    rough: Callable[..., Any] | None = None
-    """A function that marks where the derivative is undefined, or finite differences miss it.
-
-    It gets the reference's arguments, and `limits` (see `limited`) if it names that keyword.
-    """
-
-    ordinary: float = 1000
-    """The largest input magnitude at which derivatives are judged. Ignored if `elementwise`."""
-
     limited: bool = False
     """Whether the reference also gets the keyword `limits`, the working precision's `finfo`."""
 
@@ -90,9 +81,6 @@ class Function:
 
     own_dtypes: bool = False
     """Whether the reference gets floats in their own dtypes, since its result depends on those."""
-
-    slack: Callable[..., Any] | None = None
-    """A function from the call's attributes to the `slack` of its BoundReference."""
 
     in_graphs: bool = False
     """Whether the function may be a node of `jax.graphs`: it is cheap, and well conditioned."""
@@ -103,11 +91,6 @@ class Function:
     # These are passed to `BoundReference` in fuzzops/oracle/reference.py, which documents them.
     exact: bool = False
     elementwise: bool = False
-    normwise: bool | Callable[..., bool] = False
-    """A bool, or a function that decides from the call's shapes and attributes (not its values)."""
-
-    logarithmic: bool = False
-    sequential: bool = False
     signed_zeros: bool = False
     authoritative: bool = True
 

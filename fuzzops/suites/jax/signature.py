@@ -1,7 +1,5 @@
 """The expected values and dtypes for one signature of a JAX function."""
 
-import inspect
-import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -11,10 +9,8 @@ import numpy as np
 from fuzzops.core import trees
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import (
-    BFLOAT16,
     BOOL,
     COMPLEX64,
-    FLOAT16,
     FLOAT32,
     FLOAT64,
     INT32,
@@ -28,15 +24,13 @@ from fuzzops.core.dtypes import (
     part_dtype,
 )
 from fuzzops.core.precision import precision_of
-from fuzzops.oracle.perturbation import largest, widened
+from fuzzops.oracle.perturbation import widened
 from fuzzops.oracle.reference import BoundReference, calling_reference
 from fuzzops.oracle.reference import Function as ArrayFunction
 from fuzzops.reference.masks import masked
 from fuzzops.suites.jax.exact import Exact
 from fuzzops.suites.jax.function import Function
 from fuzzops.suites.jax.traced import Traced, by_keyword, stated_dtypes
-
-_HALVES = (FLOAT16, BFLOAT16)
 
 
 class Signature(Traced):
@@ -64,27 +58,6 @@ class Signature(Traced):
     def _working(self) -> DType:
         return max(self._floats, key=lambda each: float(finfo(each).eps), default=FLOAT32)
 
-    @property
-    def _states_accumulator(self) -> bool:
-        """Whether this is a reduction with a 16-bit `dtype`, which then does not sum in float32."""
-        stated = self._case.attrs.get("dtype")
-        return stated is not None and not self._function.elementwise and stated in _HALVES
-
-    @property
-    def _summed(self) -> int:
-        """The number of elements along the axes that `axis` names, if it is a tuple or None.
-
-        The shapes do not show it for a normalisation or a scan, whose result is as large as its
-        operand.
-        """
-        axes, shapes = self._case.attrs.get("axis", ()), [x.shape for x in self._case.arrays]
-        if not shapes or not (axes is None or isinstance(axes, tuple)):
-            return 0
-        rank = len(shapes[0])
-        return math.prod(
-            n for at, n in enumerate(shapes[0]) if axes is None or at in axes or at - rank in axes
-        )
-
     @cached_property
     def reference(self) -> BoundReference:
         function, inputs = self._function, self._inputs
@@ -94,7 +67,6 @@ class Signature(Traced):
         )
         converts = floats and inputs and not function.exact and not any(map(is_inexact, inputs))
         constants = not all(map(trees.is_tensor, self._args))
-        normwise, (args, keywords) = function.normwise, by_keyword(self._args, self._attrs)
         return BoundReference(
             self._forward,
             None,
@@ -103,17 +75,10 @@ class Signature(Traced):
             exact=function.exact,
             elementwise=function.elementwise,
             authoritative=function.authoritative,
-            normwise=normwise(*args, **keywords) if callable(normwise) else normwise,
-            logarithmic=function.logarithmic,
-            sequential=function.sequential or self._states_accumulator,
             signed_zeros=function.signed_zeros and not constants and not self.is_complex,
             same_range=function.reference is None,
-            summed=self._summed,
-            slack=function.slack and function.slack(self._attrs),
             converted=working if converts else None,
             arbiter=self._arbiter if function.mpmath else None,
-            rough=self._rough,
-            composite=True,
         )
 
     def _arguments(self, arrays: Sequence[Array]) -> tuple[Any, dict[str, Any]]:
@@ -140,20 +105,6 @@ class Signature(Traced):
         if len(outputs) != len(self._outputs):
             return outputs
         return list(map(_conform, outputs, self._outputs))
-
-    def _rough(self, arrays: Sequence[Array]) -> Array:
-        function = self._function
-        if not function.elementwise:
-            # One large term absorbs the others' shares of a sum.
-            floats = (np.abs(each) for each in arrays if is_inexact(each.dtype))
-            if any(largest(each) > function.ordinary for each in floats):
-                return np.ones((), bool)
-        if function.rough is None:
-            return np.zeros((), bool)
-        args, keywords = self._arguments(arrays)
-        if "limits" in inspect.signature(function.rough).parameters:
-            keywords = keywords | {"limits": finfo(self._working)}
-        return np.asarray(function.rough(*args, **keywords))
 
     def _arbiter(self, heard: Array) -> ArrayFunction:
         assert self._function.mpmath is not None

@@ -16,6 +16,7 @@ from fuzzops.core.source import Listing, Source
 from fuzzops.core.trees import Tensor
 from fuzzops.engine.space import CaseSpace
 from fuzzops.engine.target import Target
+from fuzzops.execution.jitted import Jitted
 from fuzzops.execution.subject import Subject
 from fuzzops.execution.x64 import switch_to
 from fuzzops.oracle.perturbation import widened
@@ -67,13 +68,7 @@ class FunctionSubject(Subject):
 
     def ship(self, case: Case) -> Callable[..., Any]:
         signature = signature_of(self.declared, case)
-        jitted = jax.jit(signature.of_tensors())
-
-        def run(*arrays: Any) -> Any:
-            with jax.enable_x64(signature.needs_x64):
-                return jitted(*arrays)
-
-        return run
+        return Jitted(signature.of_tensors(), lambda: jax.enable_x64(signature.needs_x64))
 
     def infer(self, case: Case) -> list[Tensor]:
         signature = signature_of(self.declared, case)

@@ -97,6 +97,7 @@ class PrimitiveReference(Reference):
             vjp,
             floats if differentiated else (),
             precision_of(working),
+            promised=True,
             exact=reference.exact,
             elementwise=reference.elementwise,
             authoritative=True,

@@ -1,9 +1,10 @@
 """Cases that are whole programs: the code that a finding prints is the code that runs."""
 
+import inspect
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -98,7 +99,13 @@ class ProgramSubject(Subject):
         return program
 
     def function(self, case: Case) -> Callable[..., Any]:
-        return self.ship(case)
+        """Return the program without its rehearsal, so that it can be traced."""
+        program: Callable[..., Any] = inspect.unwrap(self.ship(case))
+        return program
+
+    def scope(self, case: Case) -> AbstractContextManager[object]:
+        scope: AbstractContextManager[object] = jax.enable_x64(True)
+        return scope
 
     def infer(self, case: Case) -> list[Tensor]:
         inferred = self.load(case)["inferred"](*case.arrays)

@@ -113,7 +113,7 @@ class MaskReference(Reference):
             size = 16 * math.ceil(math.prod(map(int, case.args[0])) / 128)
         results = [np.ma.masked_all((size,), UINT8), *_zeros([_COUNT, *_STATISTICS.values()])]
         return BoundReference(
-            lambda _: results, None, (), precision_of(FLOAT32), True, authoritative=True
+            lambda _: results, None, (), precision_of(FLOAT32), exact=True, authoritative=True
         )
 
 

@@ -10,14 +10,11 @@ from fuzzops.core.caching import by_signature
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import FLOAT32, FLOAT64, Array, DType
 from fuzzops.core.precision import Precision, precision_of
-from fuzzops.oracle.flow import Flow
 from fuzzops.oracle.reference import BoundReference, Reference, calling_reference
+from fuzzops.reference.composition import Composition
 from fuzzops.reference.network import evaluate, ones
-from fuzzops.reference.tape import Tape
 
 SIGNATURES_KEPT = 32
-_NUDGES = 61  # The number of perturbations: a prime, so that they do not repeat along an axis.
-_ONES = BoundReference(lambda _: [np.ones(_NUDGES)], None, (), precision_of(FLOAT64), exact=True)
 
 
 @dataclass(frozen=True)
@@ -31,10 +28,10 @@ class Outline:
 
 def outline_of(blueprint: Blueprint) -> Outline:
     with np.errstate(all="ignore"):
-        results = evaluate(blueprint, ones, tape := Tape())
-    needs_x64 = tape.wide and next(blueprint.named_tensors())[1].dtype == FLOAT64
+        results = evaluate(blueprint, ones, composition := Composition())
+    needs_x64 = next(blueprint.named_tensors())[1].dtype == FLOAT64
     precision = precision_of(FLOAT64 if needs_x64 else FLOAT32)
-    return Outline([each.dtype for each in results], tape.exact, precision)
+    return Outline([each.dtype for each in results], composition.exact, precision)
 
 
 class NetworkReference(Reference):
@@ -49,31 +46,24 @@ class NetworkReference(Reference):
             return self._outline(case).dtypes
 
     def bind(self, case: Case) -> BoundReference:
-        """Bind the whole program as one stage, since error bounds over many would grow useless.
-
-        The stage gets a vector of ones besides the case's tensors. The checks perturb it like any
-        input, and the tape perturbs each rounded intermediate value to match.
-        """
         blueprint = self._blueprint(case)
         with calling_reference(case):
             outline = self._outline(case)
-        precision = outline.precision
 
         def forward(arrays: Sequence[Array]) -> list[Array]:
-            nudges = (arrays[-1] - 1) / precision.reach
-            # Larger perturbations have other purposes, and do not model rounding.
-            rounds = 0 < np.abs(nudges).max() < 2
-            tape = Tape(arrays[-1].dtype, nudges if rounds else None)
             with calling_reference(case):
-                results = evaluate(blueprint, lambda slot: arrays[slot.position], tape)
-            return [each.observed() for each in results]
+                results = evaluate(blueprint, lambda slot: arrays[slot.position], Composition())
+            return [each.data for each in results]
 
-        flow = Flow(case.arrays)
-        operands = [*flow.inputs, *flow.add(_ONES, [], [precision.dtype])]
-        stage = BoundReference(
-            forward, None, (), precision, exact=outline.exact, authoritative=True
+        return BoundReference(
+            forward,
+            None,
+            (),
+            outline.precision,
+            prescribed=True,
+            exact=outline.exact,
+            authoritative=True,
         )
-        return flow.reference(flow.add(stage, operands, outline.dtypes), differentiable=())
 
 
 class UniqueReference(NetworkReference):

@@ -6,8 +6,8 @@ from typing import Any
 from fuzzops.core import trees
 from fuzzops.core.blueprint import LEAVES, Blueprint, Node, Step
 from fuzzops.core.trees import Tensor
+from fuzzops.reference.composition import Composition
 from fuzzops.reference.layers import LAYERS
-from fuzzops.reference.tape import Tape
 from fuzzops.reference.windows import pair
 from fuzzops.strategies.programs.sketch import Sketch
 
@@ -47,7 +47,7 @@ def _fitted_layer(node: Node, x: Shape) -> Node:
         attrs["in_channels"] = x[1]
         if isinstance(weight := loaded.get("weight", attrs.get("weight_init")), Tensor):
             attrs = _with_kernel(attrs, weight.shape) | {"out_channels": weight.shape[0]}
-    for name, (shape, _) in LAYERS[node.kind](Tape(), attrs, {}).initialisers().items():
+    for name, (shape, _) in LAYERS[node.kind](Composition(), attrs, {}).initialisers().items():
         for holder, key in ((loaded, name), (attrs, f"{_INITIALISED.get(name, name)}_init")):
             if trees.is_tensor(holder.get(key)):
                 holder[key] = replace(holder[key], shape=shape)

@@ -11,8 +11,8 @@ from fuzzops.core.errors import SetupError
 from fuzzops.core.trees import Tensor
 from fuzzops.engine.plan import any_case
 from fuzzops.reference import chance
+from fuzzops.reference.composition import Composition
 from fuzzops.reference.network import evaluate, ones
-from fuzzops.reference.tape import Tape
 from fuzzops.strategies.programs import FAMILIES
 from fuzzops.strategies.sampling import sample
 from fuzzops.suites.programs.suite import targets
@@ -79,7 +79,7 @@ def test_the_reference_gives_the_contracts_values_for_ordered_writes():
     ]
     blueprint = Blueprint(tuple(nodes), ("loss",), (Step("grad"), Step("grad")))
     with np.errstate(all="ignore"):
-        results = [set(each.data.flat) for each in evaluate(blueprint, ones, Tape())]
+        results = [set(each.data.flat) for each in evaluate(blueprint, ones, Composition())]
     assert results == [{-0.75}, {-0.75}, {1}, {-1}]
 
 

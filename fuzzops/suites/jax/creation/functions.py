@@ -26,8 +26,8 @@ def blackman_below_peak(size: int) -> Any:
 
 pattern = family("jax.numpy", exact=True)
 # The error of a sample is relative to the ends of its range, or to the peak of its window.
-sampled = family("jax.numpy", normwise=True)
-spaced = family("jax.numpy", dtypes=(*INEXACT, INT32, INT8), normwise=True, ranks=range(4))
+sampled = family("jax.numpy")
+spaced = family("jax.numpy", dtypes=(*INEXACT, INT32, INT8), ranks=range(4))
 
 FUNCTIONS = [
     *sampled("arange", creation.arange, NUMBER, made.arange, adapter=arange_and_whole),
@@ -42,7 +42,6 @@ FUNCTIONS = [
         "geomspace",
         creation.geomspace,
         reference=made.geomspace,
-        rough=made.geomspace_is_rough,
         domain=MODERATE,
         shaping=creation.of_one_sign,
         limited=True,

@@ -26,12 +26,6 @@ from fuzzops.strategies.jax.ufuncs import promoting
 from fuzzops.suites.jax.differences import SATURATION, ZERO_DIVISOR, Difference
 from fuzzops.suites.jax.elementwise import references as reference
 from fuzzops.suites.jax.elementwise.references_roughness import (
-    all_tied,
-    beside_a_branch_point,
-    beside_the_pole,
-    corner_of_float16,
-    extreme_power,
-    far_along_a_period,
     near_a_jump,
 )
 from fuzzops.suites.jax.function import ALL, Function, family
@@ -61,7 +55,7 @@ def analytic(names: str, formula: Callable[..., Any], **options: Any) -> list[Fu
 
 
 def inverse(names: str, branch_point: complex) -> list[Function]:
-    return ufunc(names, unary, _PROMOTED, rough=partial(beside_a_branch_point, point=branch_point))
+    return ufunc(names, unary, _PROMOTED)
 
 
 def floored(names: str, twin: np.ufunc, **options: Any) -> list[Function]:
@@ -73,16 +67,14 @@ log_sum = partial(
     ufunc,
     call=promoting,
     dtypes=_PROMOTED,
-    rough=far_along_a_period,
     signed_zeros=False,
     limited=True,
-    slack=lambda attrs: reference.roundings_of_a_gap,
 )
 
 _ARITHMETIC = [
     *ufunc("add multiply", promoting, EVERY),
     *ufunc("subtract", promoting, NUMBER),
-    *ufunc("divide true_divide", promoting, NUMBER, reference.divide, rough=beside_the_pole),
+    *ufunc("divide true_divide", promoting, NUMBER, reference.divide),
     *ufunc("square", unary, NUMBER),
     *ufunc("reciprocal", unary, _PROMOTED, partial(reference.divide, 1), differs=[RECIPROCAL]),
     *ufunc(
@@ -92,14 +84,13 @@ _ARITHMETIC = [
         reference.power,
         domain=calls.power_domains,
         differs=[NEGATIVE_POWER],
-        rough=extreme_power,
         share=2,
     ),
-    *ufunc("float_power", promoting, _PROMOTED, reference.power, rough=extreme_power),
+    *ufunc("float_power", promoting, _PROMOTED, reference.power),
     *floored("floor_divide", np.floor_divide, differs=[ZERO_DIVISOR], nondiff=ALL),
     *floored("divmod", np.divmod, differs=[ZERO_DIVISOR]),
     *floored("remainder mod", np.remainder, exact=True),
-    *exact("fmod", promoting, REAL, rough=near_a_jump, in_graphs=False),
+    *exact("fmod", promoting, REAL, in_graphs=False),
     *exact("gcd lcm", promoting, INTEGER, in_graphs=False),
     *exact("negative positive", unary, NUMBER),
     *exact("conj conjugate", unary, NUMBER),
@@ -114,7 +105,7 @@ _ARITHMETIC = [
 _TRANSCENDENTAL = [
     *analytic("exp", mp.exp),
     *analytic("exp2", lambda x: 2**x),
-    *analytic("expm1", mp.expm1, rough=far_along_a_period),
+    *analytic("expm1", mp.expm1),
     *analytic("log", mp.log),
     *analytic("log2", lambda x: mp.log(x, 2)),
     *analytic("log10", mp.log10),
@@ -122,15 +113,15 @@ _TRANSCENDENTAL = [
     *analytic("sqrt", mp.sqrt),
     *analytic("sin", mp.sin),
     *analytic("cos", mp.cos),
-    *analytic("tan", mp.tan, rough=lambda z: np.iscomplexobj(z) & far_along_a_period(1j * z)),
+    *analytic("tan", mp.tan),
     *analytic("sinh", mp.sinh),
     *analytic("cosh", mp.cosh),
-    *analytic("tanh", mp.tanh, rough=far_along_a_period),
+    *analytic("tanh", mp.tanh),
     # mpmath loses the side of a branch cut, and the C library is accurate for these.
     *inverse("arcsin asin arccos acos arccosh acosh arctanh atanh", branch_point=1),
     *inverse("arctan atan arcsinh asinh", branch_point=1j),
     *ufunc("cbrt", unary, _PROMOTED_REAL),
-    *ufunc("arctan2 atan2", promoting, _PROMOTED_REAL, rough=corner_of_float16),
+    *ufunc("arctan2 atan2", promoting, _PROMOTED_REAL),
     *ufunc("hypot", promoting, _PROMOTED_REAL),
     *log_sum("logaddexp", reference=reference.logaddexp),
     *log_sum("logaddexp2", reference=partial(reference.logaddexp, base=2)),
@@ -148,7 +139,7 @@ _FORMAT = [
         authoritative=False,
         in_graphs=False,
     ),
-    *exact("modf", unary, _PROMOTED_REAL, rough=lambda x: np.abs(x) > 2**16, in_graphs=False),
+    *exact("modf", unary, _PROMOTED_REAL, in_graphs=False),
     *exact("frexp", unary, (*FLOAT, INT16), reference.frexp, limited=True, in_graphs=False),
     *exact("ldexp", calls.ldexp, FLOAT, reference.ldexp, domain=calls.ldexp_domains, limited=True),
     *stepped(
@@ -173,7 +164,7 @@ _FORMAT = [
 
 _CHOICES = [
     *exact("maximum minimum fmax fmin", promoting, EVERY, signed_zeros=False),
-    *exact("clip", calls.clip, REAL, reference.clip, signed_zeros=False, rough=all_tied),
+    *exact("clip", calls.clip, REAL, reference.clip, signed_zeros=False),
     *exact("where", calls.where, EVERY),
     *exact("heaviside", promoting, FLOAT),
     *exact("equal not_equal less less_equal greater greater_equal", promoting, EVERY),

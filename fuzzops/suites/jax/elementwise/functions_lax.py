@@ -15,21 +15,13 @@ from fuzzops.strategies.domain import Domain
 from fuzzops.strategies.jax import ufuncs as calls
 from fuzzops.suites.jax.differences import OWN_RULES, SATURATION, ZERO_DIVISOR
 from fuzzops.suites.jax.elementwise import references as reference
-from fuzzops.suites.jax.elementwise.references_roughness import (
-    all_tied,
-    beside_the_pole,
-    corner_of_float16,
-    extreme_power,
-    far_along_a_period,
-    near_a_jump,
-)
 from fuzzops.suites.jax.function import ALL, Function, family
 
 lax = family("jax.lax", elementwise=True, signed_zeros=True, in_graphs=True)
 exact = partial(lax, exact=True)
 alone = partial(exact, in_graphs=False)
 # For a large x, every finite-difference step is a whole number of periods.
-periodic = partial(lax, rough=lambda x: np.abs(x) > 2**16)
+periodic = partial(lax)
 
 _TWO, _THREE = calls.same_rank(2), calls.same_rank(3)
 _NATIVE = (FLOAT32, FLOAT64)  # As documented, the CPU has no narrower `fma`.
@@ -49,7 +41,6 @@ def with_accuracy(name: str, twin: Callable[..., Any]) -> list[Function]:
         INEXACT,
         lambda x, accuracy=None: twin(x),
         adapter=at_accuracy,
-        rough=lambda x, accuracy=None: far_along_a_period(x),
         in_graphs=False,
     )
 
@@ -63,10 +54,10 @@ _ARITHMETIC = [
         differs=[OWN_RULES],
         nondiff=ALL,
     ),
-    *lax("div", _TWO, NUMBER, reference.div, differs=_DIVIDING, rough=beside_the_pole),
-    *alone("rem", _TWO, REAL, reference.rem, differs=_DIVIDING, rough=near_a_jump),
+    *lax("div", _TWO, NUMBER, reference.div, differs=_DIVIDING),
+    *alone("rem", _TWO, REAL, reference.rem, differs=_DIVIDING),
     *lax("sign", unary, NUMBER, reference.sign),
-    *lax("pow", calls.lax_power, INEXACT, reference.power, rough=extreme_power),
+    *lax("pow", calls.lax_power, INEXACT, reference.power),
     *lax("integer_pow", one(calls.an_exponent), NUMBER, reference.power),
     *lax("rsqrt", unary, INEXACT, lambda x: 1 / np.sqrt(x)),
     *with_accuracy("logistic", reference.logistic),
@@ -93,7 +84,7 @@ _RESCALED = [
     *lax("asinpi", unary, FLOAT, lambda x: np.arcsin(x) / np.pi),
     *lax("acospi", unary, FLOAT, lambda x: np.arccos(x) / np.pi),
     *lax("atanpi", unary, FLOAT, lambda x: np.arctan(x) / np.pi),
-    *lax("atan2pi", _TWO, FLOAT, lambda y, x: np.arctan2(y, x) / np.pi, rough=corner_of_float16),
+    *lax("atan2pi", _TWO, FLOAT, lambda y, x: np.arctan2(y, x) / np.pi),
     *lax("exp2m1", unary, FLOAT, reference.exp2m1),
     *lax("log2", unary, INEXACT, np.log2),
     *lax("log2p1", unary, FLOAT, lambda x: np.log1p(x) / reference.LN2),
@@ -102,7 +93,7 @@ _RESCALED = [
 _CHOICES = [
     *exact("max", _TWO, EVERY, np.maximum, signed_zeros=False),
     *exact("min", _TWO, EVERY, np.minimum, signed_zeros=False),
-    *alone("clamp", calls.clamp, REAL, reference.clamp, signed_zeros=False, rough=all_tied),
+    *alone("clamp", calls.clamp, REAL, reference.clamp, signed_zeros=False),
     *exact("select", calls.select, EVERY, lambda which, x, y: reference.select_n(which, y, x)),
     *alone("select_n", calls.select_n, EVERY, reference.select_n, domain=calls.select_n_domains),
 ]

@@ -25,8 +25,8 @@ _ANY_OR_NARROW = (*_ANY, BFLOAT16)
 _TWO_AXES = range(2, 6)
 
 # How far an infinity or a NaN spreads depends on the algorithm, so none is drawn.
-fourier = family("jax.numpy.fft", ranks=range(1, 7), domain=MODERATE, normwise=True)
-cosine = family("jax.scipy.fft", ranks=range(1, 6), domain=MODERATE, normwise=True, widens=True)
+fourier = family("jax.numpy.fft", ranks=range(1, 7), domain=MODERATE)
+cosine = family("jax.scipy.fft", ranks=range(1, 6), domain=MODERATE, widens=True)
 helper = family("jax.numpy.fft")
 
 FUNCTIONS = [

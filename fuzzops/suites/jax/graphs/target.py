@@ -59,9 +59,6 @@ _BUDGET = replace(BUDGET, signatures=120, time_share=120, candidates=1, telling_
 _MOST_ELEMENTS = 40_000
 # Stand-ins for `got`, for a fault whose region depends on the actual result.
 _WRONG_RESULTS = (np.nan, np.inf, -np.inf, 0.0)
-# Marks operands within float64 rounding of a pole. They may lie on either side of it, so no
-# sampling can bound the result.
-_POLES = {"jax.numpy.tan": lambda x: np.abs(np.cos(x)) < np.abs(x) * 2.0**-50}
 
 
 def _needs_tracing(case: Case) -> bool:
@@ -112,16 +109,12 @@ class _NodeReference(FunctionReference):
         return [each.dtype for each in self._subject.infer(case)]
 
     def bind(self, case: Case) -> BoundReference:
-        reference = replace(super().bind(case), wavy=True)
+        reference = super().bind(case)
         faults = [
             each.seen
             for each in self._subject.known
             if each.check in ("output", "jit") and each.seen.extent != SIGN_OF_ZERO
         ]
-
-        if at_a_pole := _POLES.get(self.declared.name):
-            plain = reference.forward
-            reference = replace(reference, forward=lambda x: [masked(plain(x)[0], at_a_pole(x[0]))])
 
         def forward(arrays: Sequence[Array]) -> list[Array]:
             outputs = reference.forward(arrays)

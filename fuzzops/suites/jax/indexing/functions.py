@@ -52,7 +52,6 @@ keyed = family(
     needs="jax.numpy.ndarray",
     shaping=aiming(calls.key_slots),
     differs=[OUT_OF_RANGE],
-    rough=twins.strays_unchecked,
 )
 move = family("jax.numpy", dtypes=EVERY, exact=True)
 segment = family(

@@ -52,7 +52,6 @@ FUNCTIONS = [
         ranks=range(1, 7),
         adapter=gather,
         shaping=aiming(calls.gather_slots),
-        rough=twins.strays_unchecked,
         exact=True,
         share=3,
     ),

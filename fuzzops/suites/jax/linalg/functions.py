@@ -1,7 +1,6 @@
 """Linear algebra, except the factorizations."""
 
 import math
-from functools import partial
 from typing import Any
 
 import jax
@@ -102,7 +101,6 @@ FUNCTIONS = [
         "det",
         squares(),
         reference=solves.det,
-        rough=solves.det_is_rough,
         domain=SCALED_ENTRIES,
         shaping=matrix_values.often_singular,
         limited=False,
@@ -116,9 +114,7 @@ FUNCTIONS = [
         domain=Domain(-1e30, 1e30, ENTRIES.special),
         differs=(),
     ),
-    *solver(
-        "cond", matrices.condition, reference=solves.cond, rough=solves.cond_is_rough, empty=False
-    ),
+    *solver("cond", matrices.condition, reference=solves.cond, empty=False),
     *solver(
         "matrix_rank",
         matrices.with_cutoff("rtol", "tol"),
@@ -131,7 +127,6 @@ FUNCTIONS = [
         "pinv",
         matrices.with_cutoff("rtol", "rcond"),
         reference=solves.pinv,
-        rough=solves.pinv_is_rough,
         differs=[SYMMETRIZING, CUTOFF],
         **_TRUNCATING,
     ),
@@ -140,7 +135,6 @@ FUNCTIONS = [
         matrices.least_squares,
         reference=solves.lstsq,
         adapter=lstsq_properties,
-        rough=solves.lstsq_is_rough,
         shaping=matrix_values.any_rank,
         differs=[RESIDUALS],
     ),
@@ -163,21 +157,16 @@ FUNCTIONS = [
         "norm",
         matrices.norm,
         reference=norms.norm,
-        rough=norms.norm_is_rough,
-        normwise=norms.is_least_singular_value,
     ),
     *norm(
         "vector_norm",
         matrices.vector_norm,
         reference=norms.vector_norm,
-        rough=norms.vector_norm_is_rough,
     ),
     *norm(
         "matrix_norm",
         matrices.matrix_norm,
         reference=norms.matrix_norm,
-        rough=norms.matrix_norm_is_rough,
-        normwise=partial(norms.is_least_singular_value, axis=(-2, -1)),
     ),
     *plain("matmul", matrix_products.matmul, EVERY, accumulating(np.matmul)),
     *plain("vecdot", matrix_products.vecdot, EVERY, accumulating(np.vecdot)),
@@ -185,7 +174,7 @@ FUNCTIONS = [
     *plain("outer", matrix_products.outer, EVERY, ranks=range(1, 2)),
     *plain("cross", matrix_products.cross, NUMBER, ranks=range(4)),
     # Whether an infinity meets a 0 depends on the order of the products.
-    *plain("multi_dot", matrix_products.chain, EVERY, domain=MODERATE, normwise=True),
+    *plain("multi_dot", matrix_products.chain, EVERY, domain=MODERATE),
     *plain("trace", one(offset=diagonal_offset, dtype=summing_dtype), EVERY, **_STACKS),
     *plain("diagonal", one(offset=diagonal_offset), EVERY, exact=True, in_graphs=True, **_STACKS),
     *plain("matrix_transpose", unary, EVERY, exact=True, in_graphs=True, **_STACKS),

@@ -115,15 +115,10 @@ FUNCTIONS = [
         LAPACK,
         twin.cholesky,
         shaping=matrix_values.positive_definite,
-        rough=twin.cholesky_is_rough,
         limited=True,
     ),
-    *hermitian(
-        "eigh", _eigen, LAPACK, twin.eigh, adapter=eigh_properties, rough=twin.eigh_is_rough
-    ),
-    *hermitian(
-        "eigvalsh", _eigen, LAPACK, twin.eigvalsh, rough=partial(twin.eigh_is_rough, limit=1000)
-    ),
+    *hermitian("eigh", _eigen, LAPACK, twin.eigh, adapter=eigh_properties),
+    *hermitian("eigvalsh", _eigen, LAPACK, twin.eigvalsh),
     *general(
         "svd",
         rectangles(
@@ -134,7 +129,6 @@ FUNCTIONS = [
         LAPACK,
         twin.svd,
         adapter=svd_properties,
-        rough=twin.svd_is_rough,
         shaping=matrix_values.often_singular,
         differs=[SYMMETRIZING],
         share=2,
@@ -144,7 +138,6 @@ FUNCTIONS = [
         rectangles(),
         LAPACK,
         twin.svdvals,
-        rough=partial(twin.svd_is_rough, compute_uv=False),
     ),
     *general(
         "qr",
@@ -152,7 +145,6 @@ FUNCTIONS = [
         LAPACK,
         twin.qr,
         adapter=qr_properties,
-        rough=twin.qr_is_rough,
     ),
     *general(
         "eigvals",
@@ -160,7 +152,6 @@ FUNCTIONS = [
         LAPACK,
         twin.eigvals,
         adapter=eigvals_in_order,
-        rough=twin.eigvals_is_rough,
     ),
     *general(
         "eig", squares(), LAPACK, twin.eig, adapter=eig_properties, nondiff=ALL, differs=[BALANCING]
@@ -171,6 +162,5 @@ FUNCTIONS = [
         LAPACK,
         twin.lu,
         adapter=lu_properties,
-        rough=twin.lu_is_rough,
     ),
 ]

@@ -58,7 +58,6 @@ FUNCTIONS = [
         ref.celu,
         domain=(EVERYTHING, Domain(0.25, 64)),
         # Near 0 the slope in alpha is the difference of two far larger terms.
-        rough=lambda x, alpha=1.0: isinstance(alpha, np.ndarray) & (x < 0) & (x > -alpha / 4),
     ),
     *activation(
         "leaky_relu",
@@ -81,7 +80,7 @@ FUNCTIONS = [
     *special("log_softmax", _ALONG, _PROMOTED, partial(softmaxes.log_softmax, axis=None)),
     *nn("logsumexp", *_LOGSUMEXP, domain=calls.weighted_domains, limited=True),
     *special("logsumexp", *_LOGSUMEXP, domain=calls.weighted_domains, limited=True),
-    *nn("logmeanexp", selecting(keepdims=FLAG), _PROMOTED, softmaxes.logmeanexp, logarithmic=True),
+    *nn("logmeanexp", selecting(keepdims=FLAG), _PROMOTED, softmaxes.logmeanexp),
     *nn(
         "standardize",
         calls.standardizing,
@@ -105,7 +104,6 @@ FUNCTIONS = [
         softmaxes.attention,
         domain=calls.attending_domains,
         # JAX stops the gradient of the residual.
-        rough=lambda *_, return_residual=False, **__: return_residual,
         share=2,
     ),
 ]

@@ -109,9 +109,7 @@ FUNCTIONS = [
         reference=multiplied.poly,
         ranks=range(3),
         domain=Domain(-16, 16),
-        normwise=True,
         limited=True,
         # A matrix goes through its eigenvalues, which have no derivative where they coincide.
-        rough=lambda roots: roots.ndim == 2,
     ),
 ]

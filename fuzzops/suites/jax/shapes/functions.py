@@ -13,7 +13,6 @@ from fuzzops.suites.jax.differences import OUT_OF_RANGE
 from fuzzops.suites.jax.function import family
 from fuzzops.suites.jax.shapes import references as moved
 from fuzzops.suites.jax.shapes import references_padding as padded
-from fuzzops.suites.jax.statistics.functions import crowded
 
 
 def as_index(places: Any) -> Any:
@@ -109,10 +108,8 @@ FUNCTIONS = [
         adapter=pad,
         ranks=range(1, 7),
         domain=padding.padded_values,
-        rough=lambda x, *_, mode="constant", **__: mode == "median" and crowded(x),
         exact=False,
         signed_zeros=False,
-        normwise=True,
         share=5,
     ),
     *lax("reshape", moves.lax_reshape, reference=moved.lax_reshape),

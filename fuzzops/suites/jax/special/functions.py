@@ -92,7 +92,6 @@ _GAMMA = [
         "gammaln",
         reference=ref.unless(sp.gammaln, np.isneginf),
         mpmath=exact.gammaln,
-        rough=_among_poles,
     ),
     *special("gammasgn", mpmath=exact.gammasgn, nondiff=[0]),
     *_limited("loggamma", mp.loggamma, unary, (*INEXACT, INT32)),
@@ -104,14 +103,14 @@ _GAMMA = [
         mpmath=exact.multigammaln,
         shaping=POSITIVE,
     ),
-    *_limited("digamma", exact.digamma, rough=_among_poles),
+    *_limited("digamma", exact.digamma),
     *special("polygamma", **_POLYGAMMA),
     *lax("polygamma", adapter=polygamma_of_integers, **_POLYGAMMA),
     *special("zeta", binary, FLOAT, ref.zeta, mpmath=exact.zeta, shaping=POSITIVE),
     *lax("zeta", alike(2), FLOAT, ref.zeta, mpmath=exact.zeta, shaping=POSITIVE),
-    *special("beta", binary, reference=ref.beta, mpmath=exact.beta, rough=_among_poles),
-    *special("betaln", binary, reference=ref.betaln, mpmath=exact.betaln, rough=_among_poles),
-    *special("poch", binary, reference=ref.poch, mpmath=exact.poch, rough=_among_poles),
+    *special("beta", binary, reference=ref.beta, mpmath=exact.beta),
+    *special("betaln", binary, reference=ref.betaln, mpmath=exact.betaln),
+    *special("poch", binary, reference=ref.poch, mpmath=exact.poch),
     *special(
         "comb",
         broadcasting(2, True, repetition=FLAG),
@@ -150,7 +149,6 @@ _INCOMPLETE = [
         "betaincinv",
         reference=ref.betaincinv,
         mpmath=exact.betaincinv,
-        rough=_flushable(ref.betaincinv),
         **_BETA_TAIL,
     ),
 ]
@@ -172,7 +170,7 @@ _ERROR = [
         mpmath=lambda z: exact.erfcx(-1j * z),
     ),
     *special("dawsn", mpmath=exact.dawsn),
-    *special("fresnel", mpmath=exact.fresnel, rough=lambda x: np.abs(x) > 1000),
+    *special("fresnel", mpmath=exact.fresnel),
     *special("erfinv", unary, FLOAT, **_ERFINV),
     *lax("erf_inv", **_ERFINV),
     *special(
@@ -239,12 +237,9 @@ _INTEGRALS = [
         (*INEXACT, INT32),
         ref.sinc,
         mpmath=mp.sincpi,
-        rough=lambda x: np.abs(x) > 1e6,
     ),
     *special("cosm1", mpmath=lambda x: -2 * mp.sin(x / 2) ** 2),
-    *special(
-        "sici", reference=ref.sici, mpmath=lambda x: (mp.si(x), mp.ci(abs(x))), sequential=True
-    ),
+    *special("sici", reference=ref.sici, mpmath=lambda x: (mp.si(x), mp.ci(abs(x)))),
     *_limited("expi", mp.ei, unary, FLOAT),
     *_limited("exp1", mp.e1, unary, FLOAT, shaping=POSITIVE),
     *special(
@@ -265,9 +260,7 @@ _SERIES: dict[str, Any] = {
 }
 _TABLE: dict[str, Any] = {"domain": Domain(-1, 1), "ranks": range(1, 2), "limited": True}
 _HYPERGEOMETRIC = [
-    *special(
-        "hyp1f1", broadcasting(3), FLOAT, ref.hyp1f1, mpmath=mp.hyp1f1, sequential=True, **_SERIES
-    ),
+    *special("hyp1f1", broadcasting(3), FLOAT, ref.hyp1f1, mpmath=mp.hyp1f1, **_SERIES),
     *special(
         "hyp2f1",
         broadcasting(4),

@@ -79,7 +79,6 @@ def _quantiles(name: str, whole: int) -> list[Function]:
         call=quantile_call(whole),
         dtypes=_REAL,
         ranks=range(6),
-        rough=crowded,
         limited=True,
         **stated,
     )
@@ -106,21 +105,18 @@ FUNCTIONS = [
         "std",
         variance_call("ddof", "correction"),
         reference=reference.std,
-        rough=reference.has_no_spread,
     ),
     *spread(
         "nanstd",
         variance_call("ddof"),
         reference=_skipping(reference.std),
-        rough=_skipping(reference.has_no_spread),
     ),
-    *statistic("median", median_call, _REAL, reference.quantile, rough=crowded),
+    *statistic("median", median_call, _REAL, reference.quantile),
     *statistic(
         "nanmedian",
         one(axis=axes_or_none, keepdims=FLAG),
         _REAL,
         _skipping(reference.quantile),
-        rough=crowded,
     ),
     *_quantiles("quantile", 1),
     *_quantiles("percentile", 100),
@@ -132,7 +128,7 @@ FUNCTIONS = [
         differs=[NO_WEIGHT],
         limited=True,
     ),
-    *table("corrcoef", correlating, reference=reference.corrcoef, domain=SAMPLES, normwise=True),
+    *table("corrcoef", correlating, reference=reference.corrcoef, domain=SAMPLES),
     *calculus(
         "gradient",
         gradient_call,
@@ -150,7 +146,5 @@ FUNCTIONS = [
         (*FLOAT, INT32),
         np.unwrap,
         domain=SAMPLES,
-        normwise=True,
-        sequential=True,
     ),
 ]

@@ -62,7 +62,6 @@ counted = family(
     nondiff=ALL,
     limited=True,
     authoritative=False,
-    slack=lambda attrs: ref.roundings_of_volumes if attrs.get("density") else None,
 )
 
 FUNCTIONS = [
@@ -80,8 +79,6 @@ FUNCTIONS = [
         calls.spacing,
         _PROMOTED,
         ref.histogram_bin_edges,
-        rough=lambda a, *_, **__: np.unique(a).size == 1,
-        normwise=True,
     ),
     *counted("histogram", calls.on_a_line, _PROMOTED, ref.histogram, adapter=histogram),
     *counted(
@@ -107,7 +104,6 @@ FUNCTIONS = [
         ref.interp,
         domain=calls.interpolating_domains,
         shaping=calls.sorted_knots,
-        rough=_jumps,
         limited=True,
         share=2,
     ),

@@ -48,7 +48,6 @@ FUNCTIONS = [
         ranks=range(6),
         domain=calls.reduced,
         adapter=reduce_window,
-        sequential=True,
         limited=True,
         share=3,
     ),

@@ -1,0 +1,177 @@
+"""The expected values of a computation at one point, and its conditioning there."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from fuzzops.core.dtypes import FLOAT64, Array, finfo, is_float
+from fuzzops.core.precision import Precision
+from fuzzops.oracle.perturbation import Spread, attempt, largest, pattern, widened
+from fuzzops.oracle.reference import BoundReference, Function
+
+_TINY_STEP = 2.0**-44  # relative; only a jump at the point itself shows at this distance
+_STEEP = 1000  # A result that moves by this many times the reach may have jumped.
+_LARGEST_AT_A_TIE = 2.0**20  # A larger input may swing a sine within the tiny step.
+_HUGE = float(finfo(FLOAT64).max)
+
+
+@dataclass
+class Expectation:
+    """What each result of a function should be, at one point."""
+
+    function: Function
+    arrays: Sequence[Array]
+    reference: BoundReference
+    precision: Precision
+    """The precision in which the results are due."""
+
+    values: list[Array]
+    unspecified: list[Array]
+    uncertainty: dict[int, Array] = field(default_factory=dict)
+    """By result, how far its value may be off, if it comes from finite differences."""
+
+    troubles: set[str] = field(default_factory=set)
+    """NumPy's floating-point flags that the function raised, such as "overflow"."""
+
+    is_derivative: bool = False
+    _spreads: dict[tuple[float, bool, bool], Spread] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        function: Function,
+        arrays: Sequence[Array],
+        reference: BoundReference,
+        precision: Precision | None = None,
+    ) -> "Expectation":
+        """Evaluate a function of the reference. A derivative states its own `precision`."""
+        troubles: set[str] = set()
+        with np.errstate(all="call", call=lambda trouble, _: troubles.add(trouble)):
+            outputs = function(widened(arrays))
+        values = [np.asarray(np.ma.getdata(each)) for each in outputs]
+        masks = list(map(np.ma.getmaskarray, outputs))
+        stated = (precision or reference.precision, values, masks, {}, troubles, bool(precision))
+        return cls(function, arrays, reference, *stated)
+
+    @cached_property
+    def point(self) -> list[Array]:
+        return widened(self.arrays)
+
+    @cached_property
+    def floats(self) -> list[int]:
+        return [at for at, each in enumerate(self.arrays) if is_float(each.dtype)]
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether nothing but the result's own rounding is excused."""
+        return self.reference.exact and not self.is_derivative
+
+    @cached_property
+    def is_elementwise(self) -> bool:
+        unsummed = not self.is_derivative or len({each.shape for each in self.arrays}) == 1
+        return self.reference.elementwise and unsummed
+
+    @cached_property
+    def partners(self) -> Mapping[int, int]:
+        """By each result that is a part of a complex one, the other part."""
+        if not self.is_derivative:
+            return self.reference.partners
+        varying, partners = self.reference.differentiable, self.reference.operand_partners
+        paired = partners if len(self.values) == len(varying) else {}
+        return {varying.index(x): varying.index(y) for x, y in paired.items() if x in varying}
+
+    def size(self, index: int) -> Array:
+        """Return the finite magnitude of each element, or that of its other part if larger."""
+        sizes = np.abs(self.values[index].astype(FLOAT64, copy=False))
+        if index in self.partners:
+            sizes = np.fmax(sizes, np.abs(self.values[self.partners[index]]))
+        return np.where(np.isfinite(sizes), sizes, 0)
+
+    def _at(self, change: Callable[[int, Array], Array]) -> list[Array] | None:
+        changed = [change(at, x) if at in self.floats else x for at, x in enumerate(self.point)]
+        outputs = attempt(self.function, changed)
+        fits = outputs and [y.shape for y in outputs] == [y.shape for y in self.values]
+        return outputs if fits else None
+
+    def conditioning(self, reach: float, normwise: bool = False, jumps: bool = False) -> Spread:
+        """Return how far the results move when the inputs change by a relative `reach`.
+
+        A jump at the point itself is a tie, whose rule is to be checked. It counts with `jumps`.
+        """
+
+        def moved(sample: int, step: float) -> list[Array]:
+            number = (2, 1, 0)[sample] if sample < 3 else sample  # An incoherent pattern first.
+
+            def change(at: int, x: Array) -> Array:
+                shift = step * pattern(number, at, x)
+                return np.asarray(x + largest(x) * shift if normwise else x * (1 + shift))
+
+            if self.is_exact or not self.floats or (outputs := self._at(change)) is None:
+                return [np.zeros(each.shape) for each in self.values]
+            # Leaving the domain explains any number, but no NaN: that is an infinite error.
+            return [np.fmin(np.abs(y - centre), _HUGE) for y, centre in zip(outputs, self._centre)]
+
+        def movement(sample: int) -> list[Array]:
+            far = moved(sample, reach)
+            if jumps or not self._may_have_jumped(far, reach):
+                return far
+            near = moved(sample, _TINY_STEP * min(1, reach * 2**24))
+            return [np.where(jump > move / 100, 0, move) for move, jump in zip(far, near)]
+
+        key = (reach, normwise, jumps)
+        return self._spreads.setdefault(key, Spread(movement, self.partners))
+
+    @cached_property
+    def _centre(self) -> list[Array]:
+        """The function's own results. Finite differences may have corrected `values`."""
+        return (self._at(lambda _, x: x) if self.is_derivative else None) or self.values
+
+    def _may_have_jumped(self, movements: list[Array], reach: float) -> bool:
+        steep = (
+            largest(moved) > (_STEEP * reach * largest(value) if is_float(value.dtype) else 0)
+            for moved, value in zip(movements, self.values)
+        )
+        return any(steep) and max(largest(self.point[at]) for at in self.floats) < _LARGEST_AT_A_TIE
+
+    def undefined(self, index: int, got: Array) -> Array:
+        """Mark the elements whose expected value cannot be trusted."""
+        value, undefined = self.values[index], self.unspecified[index]
+        if self.is_exact or not self.floats or not is_float(value.dtype):
+            return undefined
+        if self.precision.dtype == FLOAT64 and self._inputs_are(np.isfinite):
+            # The reference has no more range than the kernel, so rounding decides an overflow.
+            undefined = undefined | np.isinf(value) & (
+                (np.abs(got) > _HUGE / 2) | (not self.is_elementwise)
+            )
+        if self.reference.authoritative:
+            return undefined
+        if "overflow" in self.troubles:
+            # A textbook formula left the range of float64, and may be wrong anywhere.
+            undefined = undefined | ~np.isfinite(value) | (value == 0) | (not self.is_elementwise)
+        if "underflow" in self.troubles:
+            undefined = undefined | np.isinf(value)
+        if not self._inputs_are(lambda x: ~np.isnan(x)):  # A NaN that is passed on is demanded.
+            value = (self._at(lambda _, x: np.where(np.isnan(x), 1.0, x)) or self.values)[index]
+        return np.asarray(undefined | np.isnan(value))
+
+    def _inputs_are(self, test: Callable[[Array], Array]) -> bool:
+        return all(test(self.point[at]).all() for at in self.floats)
+
+    def typical_sizes(self, points: Sequence[Sequence[Array]]) -> list[float]:
+        """Return, for each result, a magnitude that a quarter of its elements pass at the points."""
+        drawn = [each for point in points if (each := attempt(self.function, point))]
+        sizes = []
+        for index in range(len(self.values)):
+            values = np.abs(np.concatenate([[], *(each[index].ravel() for each in drawn)]))
+            values = values[np.isfinite(values) & (values > 0)]
+            sizes.append(float(np.quantile(values, 0.75)) if values.size else 0.0)
+        return sizes
+
+    def overflows_too(self, index: int) -> Array:
+        """Mark where the reference, run in the working precision, leaves the range as well."""
+        plain = attempt(self.function, widened(self.arrays, self.precision.dtype))
+        if plain is None or plain[index].shape != self.values[index].shape:
+            return np.zeros((), bool)
+        return np.asarray(~np.isfinite(plain[index]) & (plain[index] != self.values[index]))

@@ -1,0 +1,114 @@
+"""Finds the operation, and so the line of source, that is to blame for a wrong element."""
+
+import linecache
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fuzzops.core.diagnosis import Cause, Diagnosis
+from fuzzops.core.dtypes import Array
+from fuzzops.core.failure import Evidence
+from fuzzops.execution.jitted import Jitted
+from fuzzops.oracle.comparison import distance
+from fuzzops.oracle.shadowed import Shadowed, on_device
+from fuzzops.shadow.arithmetic import Arithmetic, Rounding
+from fuzzops.shadow.module import Operation
+from fuzzops.shadow.run import MOST_WORK, Trace
+
+Element = tuple[int, tuple[int, ...]]
+"""The index of a result, and an index into it."""
+
+_SAMPLES = (0, 1, 3)  # the roundings that are tried: to nearest, and two at random
+_MOST_RIVALS = 64  # lines, or operations of one line, that are tried one by one
+_MOST_COMPILES = 32
+_PARTED = 16  # spreads by which the device must differ from the shadow
+
+
+def explained(
+    shadowed: Shadowed, cause: Cause, element: Element, evidence: Evidence, diagnosis: Diagnosis
+) -> Diagnosis:
+    """Complete a diagnosis with what happened, and where."""
+    if cause == Cause.UNKNOWN:
+        return replace(diagnosis, event=f"the shadow cannot tell why, since {shadowed.obstacle}")
+    assert shadowed.exact is not None
+    got, expected = (each[element[1]] for each in (evidence.got, evidence.expected))
+    op, event = None, ""
+    if cause == Cause.COMPILER:
+        op, event = _first_parting(shadowed), "is compiled wrongly"
+    elif not np.isfinite(got) and np.isfinite(expected):
+        op = _first_nonfinite(shadowed, Arithmetic() if cause == Cause.FORMULA else Rounding())
+        event = "gives an infinity or a NaN"
+    if op is None and cause == Cause.ROUNDING:
+        exact = shadowed.exact[element[0]][element[1]]
+        if abs(float(exact) - float(expected)) > abs(float(got) - float(exact)):
+            return replace(diagnosis, event="a constant is rounded, or a term is lost")
+        op, event = _most_harmful(shadowed, element), "rounds away digits that matter"
+    if op is None:
+        return diagnosis
+    if op.line is None:
+        return replace(diagnosis, event=f"`{op.name}` {event}")
+    where, code = f"{Path(op.line[0]).name}:{op.line[1]}", linecache.getline(*op.line).strip()
+    return replace(diagnosis, event=f"`{op.name}` at {where} {event}", where=where, code=code)
+
+
+def _first_nonfinite(shadowed: Shadowed, arithmetic: Arithmetic) -> Operation | None:
+    """Return the first operation that makes a NaN or an infinity out of better operands."""
+    culprits = []
+
+    def observe(op: Operation, operands: list[Array], results: list[Array]) -> None:
+        for is_bad in (lambda x: ~np.isfinite(x), np.isnan):
+            spoils = any(is_bad(x).any() for x in results)
+            if spoils and operands and not any(is_bad(x).any() for x in operands):
+                culprits.append(op)
+
+    shadowed.run(arithmetic, Trace(observer=observe))
+    return next(iter(culprits), None)
+
+
+def _most_harmful(shadowed: Shadowed, element: Element) -> Operation | None:
+    """Return the operation whose rounding alone moves the element most: by line, then within it."""
+    assert shadowed.exact is not None
+    index, at = element
+    exact = shadowed.exact[index][at]
+    rounding: dict[Operation, None] = {}
+    shadowed.run(Rounding(only=lambda op: rounding.setdefault(op) or False))
+
+    def harm(operations: Collection[Operation]) -> float:
+        runs = (shadowed.run(Rounding(sample, operations.__contains__)) for sample in _SAMPLES)
+        moved = [abs(float(results[index][at]) - float(exact)) for results in runs if results]
+        return float(np.nan_to_num(moved, nan=np.inf).max(initial=0))
+
+    by_line = defaultdict(list)
+    for op in rounding:
+        by_line[op.line].append(op)
+    if not any(by_line):
+        return None  # There is no line to find, and the search is slow.
+    most = min(_MOST_RIVALS, 1 + MOST_WORK // (shadowed.trace.work + 1))
+    line = max(islice(by_line.values(), most), key=lambda each: harm({*each}), default=[])
+    return max(line[:most], key=lambda op: harm({op}), default=None)
+
+
+def _first_parting(shadowed: Shadowed) -> Operation | None:
+    """Return the last operation of the shortest prefix on which device and shadow differ."""
+    calls: list[tuple[Jitted, Sequence[Any]]] = []
+
+    def spy(jitted: Jitted, *arguments: Any) -> list[Array]:
+        calls.append((jitted, arguments))
+        return jitted.shadow(arguments, Arithmetic(), Trace())
+
+    shadowed.computation(shadowed.arrays, spy)
+    jitted, arguments = calls[-1]
+    if not any(op.line for op in jitted.operations()):
+        return None  # Each try costs a compile, and there is no line to find.
+    for prefix in islice(jitted.prefixes(), _MOST_COMPILES):
+        part = Shadowed(lambda _, run, f=prefix: run(f, *arguments), (), shadowed.watch)  # type: ignore[misc]
+        for index, (got, exact) in enumerate(zip(on_device(prefix, *arguments), part.exact or ())):
+            allowed = _PARTED * part.rounding({}).radius(index, len(_SAMPLES) + 1)
+            if (distance(got, exact, got.dtype) > allowed).any():
+                return prefix.operations()[-1]
+    return None

@@ -1,0 +1,151 @@
+"""One computation of a case in the shadow: its exact results, and what rounding does to them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fuzzops.core.dtypes import FLOAT32, Array, DType, is_float
+from fuzzops.core.precision import finer, unit_roundoff
+from fuzzops.execution.jitted import Jitted
+from fuzzops.execution.program import to_numpy
+from fuzzops.oracle.perturbation import Spread, widened
+from fuzzops.shadow.arithmetic import Arithmetic, Deciding, Following, Retraced, Rounding, Uncertain
+from fuzzops.shadow.module import Opaque, Operation
+from fuzzops.shadow.run import MOST_WORK, Trace
+
+Evaluate: TypeAlias = Callable[..., list[Array]]
+"""From a Jitted and its arguments, its flat results: on the device, or in the shadow."""
+
+Computation: TypeAlias = Callable[[Sequence[Array], Evaluate], list[Array]]
+"""From the arrays of a case, the results that a check judges."""
+
+_SPREAD_WORK = 4 * MOST_WORK  # the limit on all the runs of one spread
+_CASTS = ("convert", "reduce_precision")
+
+
+def on_device(jitted: Jitted, *arguments: Any) -> list[Array]:
+    return to_numpy(jitted(*arguments))
+
+
+@dataclass
+class Shadowed:
+    computation: Computation
+    arrays: Sequence[Array]
+    watch: Callable[[Any], Any]
+    """Wraps a function, so that its time is not taken for a hang of the code under test."""
+
+    trace: Trace = field(default_factory=Trace)
+    """Of the exact run."""
+
+    obstacle: str = ""
+    """Why the program is opaque, once `exact` has shown that it is."""
+
+    _spreads: dict[str, Spread] = field(default_factory=dict)
+
+    def run(
+        self, arithmetic: Arithmetic, trace: Trace | None = None, arrays: Sequence[Array] = ()
+    ) -> list[Array] | None:
+        """Return the results in an arithmetic, or None if the shadow cannot get them."""
+
+        def in_shadow(jitted: Jitted, *arguments: Any) -> list[Array]:
+            return jitted.shadow(arguments, arithmetic, trace or Trace())
+
+        try:
+            return list(self.watch(self.computation)(arrays or self.arrays, in_shadow))
+        except Opaque as reason:
+            self.obstacle = str(reason)
+            return None
+
+    @cached_property
+    def exact(self) -> list[Array] | None:
+        return self.run(Arithmetic(), self.trace)
+
+    def stand_in(self, arrays: Sequence[Array]) -> list[Array]:
+        """Return the results at another point: exact ones, or the device's if there are none."""
+        if self.exact is not None:
+            return self.run(Arithmetic(), arrays=arrays) or self.exact
+        typed = [np.asarray(x).astype(own.dtype) for x, own in zip(arrays, self.arrays)]
+        return widened(self.computation(typed, on_device))
+
+    def _spread(
+        self, name: str, partners: Mapping[int, int], sample: Callable[[int], list[Array] | None]
+    ) -> Spread:
+        exact = self.exact or []
+
+        def movement(number: int) -> list[Array]:
+            if number * self.trace.work > _SPREAD_WORK:
+                return [np.zeros(each.shape) for each in exact]
+            if (results := sample(number)) is None:  # Rounding kept a loop from ending.
+                return [np.full(each.shape, np.inf) for each in exact]
+            return list(map(_moved, results, exact))
+
+        return self._spreads.setdefault(name, Spread(movement, partners))
+
+    def rounding(self, partners: Mapping[int, int]) -> Spread:
+        """Return what the program's own rounding can do."""
+        return self._spread("rounding", partners, lambda sample: self.run(Rounding(sample)))
+
+    def uncertainty(self, partners: Mapping[int, int]) -> Spread:
+        """Return how far the exact run is uncertain, since its constants and float64 round."""
+        return self._spread("uncertainty", partners, lambda sample: self.run(Uncertain(sample)))
+
+    def promised(self, partners: Mapping[int, int], dtype: DType, saved: Sequence[Array]) -> Spread:
+        """Return what rounding could do if the program worked in `dtype` throughout.
+
+        A backward pass may still start from the `saved` outputs, which are rounded to their own.
+        """
+
+        def sample(number: int) -> list[Array] | None:
+            def precision(op: Operation, declared: DType) -> DType:
+                return declared if op in self._saving(saved) else finer(declared, dtype)
+
+            return self.run(Rounding(number, precision=precision))
+
+        return self._spread("promised", partners, sample)
+
+    def _saving(self, saved: Sequence[Array]) -> set[Operation]:
+        """Find the casts that give elements of the saved outputs."""
+        if "saving" not in vars(self):
+            found = vars(self)["saving"] = set()
+            wanted = np.concatenate([[np.nan], *(x[x != 0].astype(FLOAT32) for x in saved)])
+
+            def observe(op: Operation, operands: list[Array], results: list[Array]) -> None:
+                if op.name in _CASTS and np.isin(results[0].real.astype(FLOAT32), wanted).any():
+                    found.add(op)
+
+            self.run(Arithmetic(), Trace(observer=observe))
+        saving: set[Operation] = vars(self)["saving"]
+        return saving
+
+    def decisions(self, partners: Mapping[int, int], dtype: DType) -> Spread:
+        """Return what it does to exact results if a near tie, in `dtype`, goes the other way."""
+
+        def sample(number: int) -> list[Array] | None:
+            deciding = Deciding(number, precision=lambda op, declared: finer(declared, dtype))
+            self.run(deciding)
+            return self.run(Following(deciding.decisions))
+
+        return self._spread("decisions", partners, sample)
+
+    def readings(self) -> list[Callable[[], list[Array] | None]]:
+        """List the other runs that may be what the program's author meant as its formula."""
+        fine = unit_roundoff(FLOAT32)
+
+        def is_fine(op: Operation) -> bool:
+            return not is_float(op.dtype) or unit_roundoff(op.dtype) <= fine
+
+        return [
+            lambda: self.run(Rounding(only=is_fine)),  # Compensated arithmetic needs its rounding.
+            lambda: self.run(Rounding(only=lambda op: op.name in _CASTS)),  # So does a quantizer.
+            lambda: self.run(Retraced()),  # A 16-bit constant may have lost all that mattered.
+        ]
+
+
+def _moved(result: Array, exact: Array) -> Array:
+    """A result that turns non-finite, or an integer that changes, may then be anything."""
+    same = (result == exact) | ((result != result) & (exact != exact))
+    gap = np.abs(result - exact) if exact.dtype.kind == "f" else np.inf
+    return np.where(same, 0, np.where(np.isnan(gap), np.inf, gap))
