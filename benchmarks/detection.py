@@ -36,6 +36,7 @@ class Job:
     seed: int
     seconds: float
     shrink: bool
+    strict: bool
     found_after: float | None = None
     detail: str = ""
     compiles: int | None = None
@@ -52,7 +53,7 @@ def run(job: Job) -> Job:
             job.found_after, job.detail = time.time() - start, type(error).__name__
         return job
     target = kernel(subject, job.fault)._target
-    search = Search(target, Settings(job.seed))
+    search = Search(target, Settings(job.seed, strict=job.strict))
     report = searched(search, itertools.count(), start + job.seconds, lambda x: x.findings)
     job.detail = f"{report.signatures} signatures, {report.cases} cases"
     if report.findings:
@@ -70,7 +71,7 @@ def _is_minimal(job: Job, target, finding) -> bool:
     """No dimension is larger than in the fault's smallest failing case."""
     smallest = next(x.smallest for x in BY_NAME[job.subject].faults if x.name == job.fault)
     return all(
-        size <= smallest.get(name, (target.legal_sizes(finding.case, name) or [1])[0])
+        size <= smallest.get(name, (target.space.legal_sizes(finding.case, name) or [1])[0])
         for name, size in finding.layout.sizes(finding.case).items()
     )
 
@@ -110,11 +111,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--only", nargs="+", default=["*"], help="globs of kernel/fault")
     parser.add_argument("--held-out", action="store_true", help="only the held-out kernels")
     parser.add_argument("--shrink", action="store_true", help="also measure shrinking")
+    parser.add_argument("--strict", action="store_true", help="count accuracy notes as findings")
     parser.add_argument("-n", type=int, default=2)
     options = parser.parse_args(arguments)
     seconds = dict.fromkeys(BASELINES, options.baseline_seconds or options.seconds)
     jobs = [
-        Job(method, subject.name, fault, seed, seconds.get(method, options.seconds), options.shrink)
+        Job(
+            method,
+            subject.name,
+            fault,
+            seed,
+            seconds.get(method, options.seconds),
+            options.shrink,
+            options.strict,
+        )
         for method in options.methods
         for seed in options.seeds
         for subject in (HELD_OUT if options.held_out else SUBJECTS)

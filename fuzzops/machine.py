@@ -7,7 +7,7 @@ The target `programs.steps` takes the same steps, and also stores and prints wha
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
@@ -22,6 +22,7 @@ from fuzzops.core.blueprint import Blueprint, Slot, Step
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import FLOAT, Array
 from fuzzops.core.failure import Failure
+from fuzzops.engine.plan import ordinary_values
 from fuzzops.execution.program import Program, to_numpy
 from fuzzops.oracle.trial import Trial
 from fuzzops.strategies.programs import FAMILIES
@@ -109,12 +110,13 @@ class NetworkMachine(RuleBasedStateMachine):
         source = Case(_SPACE.name, (*self._tensors.values(), *given), {})
         case = _SPACE.case_of(replace(design.blueprint, steps=steps), source)
         program = Program(_SUBJECT, case, lambda: _SPACE.layout(case).tensors, tuple)
-        trial, state = Trial(program, _REFERENCE, case), self._state()
+        ordinary = partial(ordinary_values, _SPACE.strategy, case)
+        trial, state = Trial(program, _REFERENCE, case, ordinary), self._state()
         trial.outputs = to_numpy([result, [*state.values()], [x.value for x in log.summaries]])
         with np.errstate(all="ignore"):
             outcome = output(trial)
-        if outcome.failures:
-            raise AssertionError(_describe(step, outcome.failures[0]))
+        if failure := next((each for each in outcome.failures if not each.is_note), None):
+            raise AssertionError(_describe(step, failure))
         self._tensors |= state
 
     @rule(compiled=st.booleans())

@@ -228,6 +228,8 @@ class CaseRunner:
         running = check if check in _BASIC else "output"
         self._guard.entering(running)
         try:
+            if trial.unbound.is_borrowed and check != "errors":
+                _ = trial.outputs  # An exception is the subject's, and must be met there first.
             if check in _BASIC:
                 return BY_NAME[check](trial)
             if [x.shape for x in trial.expectation.values] != [x.shape for x in trial.outputs]:

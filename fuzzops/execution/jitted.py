@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import jax
+import numpy as np
 from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 from jax.extend.mlir import ir
 
@@ -54,7 +55,11 @@ class Jitted:
             whole = jax.make_jaxpr(self.function)(*self.example or ())
         info = whole.jaxpr.debug_info._replace(result_paths=None)
         for count, step in enumerate(whole.eqns, 1):
-            used = [each for each in step.outvars if str(each) != "_"]
+            used = [
+                each
+                for each in step.outvars
+                if isinstance(getattr(each.aval, "dtype", None), np.dtype)
+            ]
             part = whole.jaxpr.replace(eqns=whole.eqns[:count], outvars=used, debug_info=info)
             flat = jaxpr_as_fun(ClosedJaxpr(part, whole.consts))
             yield Jitted(

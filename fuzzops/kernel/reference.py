@@ -63,7 +63,7 @@ class KernelReference(Reference):
         promises: Promises,
     ) -> None:
         """Without a `function`, the subject's own formula stands in."""
-        self._stand_in = subject if function is None else None
+        self._subject, self.is_borrowed = subject, function is None
         self.name, self._parameters, self._promises = space.name, space.parameters, promises
         self._reference = UserReference(function or id)
         self._vjp = UserReference(promises.vjp)
@@ -126,8 +126,8 @@ class KernelReference(Reference):
             at for at in floats if not self._parameters.lookup(promises.nondiff, paths[at])
         )
         reference = (
-            own_formula(self._stand_in, case)
-            if self._stand_in
+            own_formula(self._subject, case)
+            if self.is_borrowed
             else self._reference.bind(case.attrs)
         )
         rule = self._vjp.bind(case.attrs)

@@ -179,6 +179,10 @@ class ByDifferences:
         outcome = self._judged(
             position, np.where(open_, slopes, values), np.where(open_, errors, uncertainty)
         )
+        # A user's reference was found elementwise on ordinary inputs, and may not be so here.
+        is_doubtful = _is_serious(outcome) and not self._trial.reference.authoritative
+        if is_doubtful and not _is_serious(self._on_elements(position, _disputed(outcome))):
+            return self._by_bisection(position)
         kinks = np.flatnonzero(measured.kinked & open_)
         if len(self._gradients) > 1 and kinks.size and not self._unusable.any():
             tie = self._along_tie(self._tied_with(position, int(self._rng.choice(kinks))))
@@ -217,9 +221,7 @@ class ByDifferences:
         whole = self._judged(position, claimed, np.where(settled, 0, np.inf))
         if not _is_serious(whole):
             return combined([screened, measured, Outcome(failures=whole.failures)])
-        worst = next(x.evidence for x in whole.failures if x.evidence and not x.is_note)
-        disputed = np.argsort(-worst.excess, axis=None)[: min(_CONFIRMED, worst.bad.sum())]
-        return combined([screened, self._on_elements(position, list(disputed))])
+        return combined([screened, self._on_elements(position, _disputed(whole))])
 
     def _on_elements(self, position: int, indices: list[int]) -> Outcome:
         """Measure the slopes of some elements, and judge those alone."""
@@ -344,6 +346,12 @@ class ByDifferences:
 
 def _is_serious(outcome: Outcome) -> bool:
     return not all(each.is_note for each in outcome.failures)
+
+
+def _disputed(outcome: Outcome) -> list[int]:
+    """List the worst few elements of the first failure that is no note."""
+    evidence = next(x.evidence for x in outcome.failures if x.evidence and not x.is_note)
+    return list(np.argsort(-evidence.excess, axis=None)[: min(_CONFIRMED, evidence.bad.sum())])
 
 
 def _up_to_a_failure(outcomes: Iterable[Outcome]) -> Iterator[Outcome]:

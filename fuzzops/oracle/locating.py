@@ -16,7 +16,7 @@ from fuzzops.core.failure import Evidence
 from fuzzops.execution.jitted import Jitted
 from fuzzops.oracle.comparison import distance
 from fuzzops.oracle.shadowed import Shadowed, on_device
-from fuzzops.shadow.arithmetic import Arithmetic, Rounding
+from fuzzops.shadow.arithmetic import Arithmetic, Fusing, Rounding
 from fuzzops.shadow.module import Operation
 from fuzzops.shadow.run import MOST_WORK, Trace
 
@@ -41,7 +41,8 @@ def explained(
     if cause == Cause.COMPILER:
         op, event = _first_parting(shadowed), "is compiled wrongly"
     elif not np.isfinite(got) and np.isfinite(expected):
-        op = _first_nonfinite(shadowed, Arithmetic() if cause == Cause.FORMULA else Rounding())
+        tried = [Arithmetic()] if cause == Cause.FORMULA else [Rounding(), *map(Fusing, _SAMPLES)]
+        op = next(filter(None, (_first_nonfinite(shadowed, each) for each in tried)), None)
         event = "gives an infinity or a NaN"
     if op is None and cause == Cause.ROUNDING:
         exact = shadowed.exact[element[0]][element[1]]
@@ -52,8 +53,10 @@ def explained(
         return diagnosis
     if op.line is None:
         return replace(diagnosis, event=f"`{op.name}` {event}")
-    where, code = f"{Path(op.line[0]).name}:{op.line[1]}", linecache.getline(*op.line).strip()
-    return replace(diagnosis, event=f"`{op.name}` at {where} {event}", where=where, code=code)
+    where, *callers = (f"{Path(file).name}:{line}" for file, line in op.stack[:2])
+    called = "".join(f" (called from {each})" for each in callers)
+    event, code = f"`{op.name}` at {where}{called} {event}", linecache.getline(*op.line).strip()
+    return replace(diagnosis, event=event, where=where, code=code)
 
 
 def _first_nonfinite(shadowed: Shadowed, arithmetic: Arithmetic) -> Operation | None:

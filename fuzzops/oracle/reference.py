@@ -102,6 +102,9 @@ class Reference(ABC):
     fixed_parts: bool = False
     """Every call has the same outputs and arguments, so a pass must have judged each of them."""
 
+    is_borrowed: bool = False
+    """It is the subject's own formula, so it cannot answer a call that the subject refuses."""
+
     @abstractmethod
     def bind(self, case: Case) -> BoundReference:
         """Fix the case's constants, which leaves a function of its tensors."""

@@ -12,7 +12,15 @@ from fuzzops.core.precision import finer, unit_roundoff
 from fuzzops.execution.jitted import Jitted
 from fuzzops.execution.program import to_numpy
 from fuzzops.oracle.perturbation import Spread, widened
-from fuzzops.shadow.arithmetic import Arithmetic, Deciding, Following, Retraced, Rounding, Uncertain
+from fuzzops.shadow.arithmetic import (
+    Arithmetic,
+    Deciding,
+    Following,
+    Fusing,
+    Retraced,
+    Rounding,
+    Uncertain,
+)
 from fuzzops.shadow.module import Opaque, Operation
 from fuzzops.shadow.run import MOST_WORK, Trace
 
@@ -86,7 +94,7 @@ class Shadowed:
 
     def rounding(self, partners: Mapping[int, int]) -> Spread:
         """Return what the program's own rounding can do."""
-        return self._spread("rounding", partners, lambda sample: self.run(Rounding(sample)))
+        return self._spread("rounding", partners, lambda n: self.run(_rounding(n)(n)))
 
     def uncertainty(self, partners: Mapping[int, int]) -> Spread:
         """Return how far the exact run is uncertain, since its constants and float64 round."""
@@ -142,6 +150,10 @@ class Shadowed:
             lambda: self.run(Rounding(only=lambda op: op.name in _CASTS)),  # So does a quantizer.
             lambda: self.run(Retraced()),  # A 16-bit constant may have lost all that mattered.
         ]
+
+
+def _rounding(sample: int) -> type[Rounding]:
+    return Fusing if sample % 3 == 2 else Rounding
 
 
 def _moved(result: Array, exact: Array) -> Array:

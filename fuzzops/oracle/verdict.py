@@ -20,7 +20,7 @@ from fuzzops.core.precision import precision_of, unit_roundoff
 from fuzzops.oracle import locating
 from fuzzops.oracle.comparison import distance, one_rounding
 from fuzzops.oracle.expectation import Expectation
-from fuzzops.oracle.perturbation import Spread, largest
+from fuzzops.oracle.perturbation import Spread, largest, widened
 from fuzzops.oracle.shadowed import Shadowed
 from fuzzops.oracle.trial import Trial
 
@@ -258,6 +258,12 @@ class ArrayJudge:
         size = self._size if self._expectation.is_elementwise else self._size.max(initial=0)
         return np.asarray(np.fmax(size, self._trial.ordinary_size(self._expectation, self._index)))
 
+    def _largest_input(self) -> float:
+        """Return the magnitude at which inputs are combined, and so lose their last digits."""
+        inputs = widened(self._trial.expectation.arrays)
+        floats = (largest(inputs[at]) for at in self._trial.expectation.floats)
+        return 0.0 if self._reference.elementwise else max(floats, default=0.0)
+
     def _gain(self) -> Array | float:
         """Return how much larger than usual a derivative's terms are, by the size of the inputs."""
         expectation, gain = self._expectation, np.ones(())
@@ -281,7 +287,8 @@ class ArrayJudge:
         if is_float(dtype):
             unit = working.unit if reference.promised else max(working.unit, unit_roundoff(dtype))
             ordinary = self._trial.ordinary_size(self._expectation, self._index) * self._gain()
-            limit = limit + math.sqrt(2 * unit) * np.fmax(self._scale, ordinary)
+            share = math.sqrt(2 * unit) + working.reach * self._largest_input()
+            limit = limit + share * np.fmax(self._scale, ordinary)
         overflowed = ~np.isfinite(self._got) & np.isfinite(self._expected)
         error = np.where(overflowed & (self._error > self._allowed), np.inf, self._error)
         serious = self._unstable(doubt & (error > limit), error)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fuzzops.core.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType, finfo, part_dtype
+from fuzzops.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Array, DType, finfo, part_dtype
 from fuzzops.core.parts import complex_of
 from fuzzops.core.precision import finer, unit_roundoff
 from fuzzops.shadow.module import Operation
@@ -19,6 +19,7 @@ Lazy: TypeAlias = Callable[[], Array]
 Decisions: TypeAlias = defaultdict[Operation, deque[Array]]
 """For each operation that jumps, such as a comparison, its results in the order of a run."""
 
+_PASSING_ON = ("call", "broadcast_in_dim", "reshape", "transpose", "select")
 _FLOAT64_SHIFT = 4  # unit roundoffs; float64 would round a smaller shift away
 
 
@@ -45,8 +46,13 @@ class Arithmetic:
     retraced = False
     """Whether to run the program as it is traced with float32 in place of narrower arguments."""
 
-    def rounds(self, op: Operation) -> bool:
+    def drops_bits(self, op: Operation) -> bool:
+        """Whether to carry out a `reduce_precision`. Like a cast, it is only a rounding."""
         return False
+
+    def read(self, op: Operation, operands: list[Array]) -> list[Array]:
+        """Return the operands as an operation gets them."""
+        return operands
 
     def constant(self, op: Operation, value: Array) -> Array:
         return value
@@ -94,23 +100,19 @@ class Rounding(Arithmetic):
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(self.sample)
 
-    def rounds(self, op: Operation) -> bool:
-        return self.only(op)
+    def drops_bits(self, op: Operation) -> bool:
+        return self.only(op) and self.precision(op, BFLOAT16) == BFLOAT16
 
     def rounded(
         self, op: Operation, value: Array, dtype: DType, error: Error = CORRECTLY_ROUNDED
     ) -> Array:
-        if not self.only(op) or self._is_fused():
+        if not self.only(op):
             return value
         dtype = self.precision(op, part_dtype(dtype))
         if value.dtype.kind == "c":
             real, imag = (self._round(op, x, dtype, error) for x in (value.real, value.imag))
             return complex_of(real, imag)
         return self._round(op, value, dtype, error)
-
-    def _is_fused(self) -> bool:
-        """Whether to skip a rounding, as XLA may: it fuses, and keeps excess precision."""
-        return self.sample % 3 == 2 and self._rng.random() < 0.5
 
     def _round(self, op: Operation, value: Array, dtype: DType, error: Error) -> Array:
         if self.sample:
@@ -142,11 +144,31 @@ def _is_inexact(value: Array, dtype: DType, error: Error) -> Array:
     return inexact if error.inexact is None else inexact | error.inexact()
 
 
+class Fusing(Rounding):
+    """Keeps excess precision, as XLA may: each use of a value finds it rounded, or not."""
+
+    def _stored(self, value: Array, dtype: DType) -> Array:
+        return value
+
+    def read(self, op: Operation, operands: list[Array]) -> list[Array]:
+        if op.name in _PASSING_ON:
+            return operands
+        return [
+            Rounding._stored(self, x, self.precision(op, kind.dtype))
+            if x.dtype.kind == "f" and self._rng.random() < 0.5
+            else x
+            for x, kind in zip(operands, op.operand_types)
+        ]
+
+
 class Deciding(Rounding):
     """Rounds digits but not range, and records the decisions that a sound program may take.
 
     Whole numbers stay exact: a position that is rounded is no near tie.
     """
+
+    def drops_bits(self, op: Operation) -> bool:
+        return False
 
     def _stored(self, value: Array, dtype: DType) -> Array:
         stored = super()._stored(value, dtype)
@@ -185,12 +207,6 @@ class Uncertain(Rounding):
 
     def __init__(self, sample: int) -> None:
         super().__init__(sample + 1, precision=lambda op, dtype: FLOAT64)
-
-    def rounds(self, op: Operation) -> bool:
-        return False
-
-    def _is_fused(self) -> bool:
-        return False
 
     def _shift(self, op: Operation, value: Array, dtype: DType, error: Error) -> Array:
         # Exact results stay, so that a true tie remains one.

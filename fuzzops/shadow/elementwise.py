@@ -244,7 +244,7 @@ def convert(run: Run, op: Operation, x: Array) -> Array:
 
 @rule("reduce_precision")
 def reduce_precision(run: Run, op: Operation, x: Array) -> Array:
-    if not run.arithmetic.rounds(op):
+    if not run.arithmetic.drops_bits(op):
         return x
     digits, top = op["mantissa_bits"] + 1, 2 ** (op["exponent_bits"] - 1)
     mantissa, exponent = np.frexp(x)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,9 @@ class Operation:
     results: list[int]
     regions: list["Block"]
     mlir: Any
+    module: Any
+    """The MLIR module, which must live as long as its operation is read."""
+
     caller: "Operation | None"
     _attributes: dict[str, Any] = field(default_factory=dict)
 
@@ -65,13 +69,19 @@ class Operation:
         return self.types[0].dtype
 
     @cached_property
+    def stack(self) -> list[tuple[str, int]]:
+        """The files and lines of the code under test that made the operation, innermost first."""
+        frames = [(file, int(line)) for file, line in _FRAME.findall(str(self.mlir.location))]
+        own = list(takewhile(lambda frame: _is_under_test(Path(frame[0])), frames))
+        return own or (self.caller.stack if self.caller else [])
+
+    @property
     def line(self) -> tuple[str, int] | None:
-        """The file and line of the code under test that made the operation, if there is one."""
-        if frame := _FRAME.search(str(self.mlir.location)):
-            file = Path(frame[1])
-            if not file.is_relative_to(_PACKAGE) or any(map(file.is_relative_to, _LIBRARY)):
-                return frame[1], int(frame[2])
-        return self.caller.line if self.caller else None
+        return next(iter(self.stack), None)
+
+
+def _is_under_test(file: Path) -> bool:
+    return not file.is_relative_to(_PACKAGE) or any(map(file.is_relative_to, _LIBRARY))
 
 
 @dataclass(eq=False)
@@ -85,7 +95,7 @@ class Module:
     """A program's main function. Each call holds its own copy of the callee, as a region."""
 
     def __init__(self, mlir: Any, rules: Mapping[str, Callable[..., Any]]) -> None:
-        self._mlir, self._rules = mlir, rules  # The operations live only as long as the module.
+        self._mlir, self._rules = mlir, rules
         self._functions = {
             each.attributes["sym_name"].value: each.regions[0].blocks[0]
             for each in mlir.body.operations
@@ -118,7 +128,9 @@ class Module:
         if name not in self._rules:
             raise Opaque(f"it has no rule for {name}")
         operands, results = ([numbers[x] for x in each] for each in (mlir.operands, mlir.results))
-        operation = Operation(name, self._rules[name], operands, results, [], mlir, caller)
+        operation = Operation(
+            name, self._rules[name], operands, results, [], mlir, self._mlir, caller
+        )
         self.operations.append(operation)
         operation.regions = [self._block(x.blocks[0], numbers, operation) for x in mlir.regions]
         if name in _CALLEE:

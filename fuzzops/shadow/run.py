@@ -67,7 +67,7 @@ class Run:
         for number, argument in zip(block.parameters, arguments, strict=True):
             values[number] = argument
         for op in block.operations:
-            operands = [values[each] for each in op.operands]
+            operands = self.arithmetic.read(op, [values[each] for each in op.operands])
             results = op.rule(self, op, *operands)
             results = results if isinstance(results, list) else [results]
             for number, result in zip(op.results, results, strict=True):

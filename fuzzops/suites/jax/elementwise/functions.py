@@ -25,9 +25,6 @@ from fuzzops.strategies.jax import ufuncs as calls
 from fuzzops.strategies.jax.ufuncs import promoting
 from fuzzops.suites.jax.differences import SATURATION, ZERO_DIVISOR, Difference
 from fuzzops.suites.jax.elementwise import references as reference
-from fuzzops.suites.jax.elementwise.references_roughness import (
-    near_a_jump,
-)
 from fuzzops.suites.jax.function import ALL, Function, family
 
 NEGATIVE_POWER = Difference(
@@ -59,7 +56,7 @@ def inverse(names: str, branch_point: complex) -> list[Function]:
 
 
 def floored(names: str, twin: np.ufunc, **options: Any) -> list[Function]:
-    shared = {"limited": True, "rough": near_a_jump, "in_graphs": False}
+    shared = {"limited": True, "in_graphs": False}
     return ufunc(names, promoting, REAL, reference.floored(twin), **shared, **options)
 
 

@@ -56,7 +56,6 @@ _SOLVING = {
     "dtypes": LAPACK,
     "domain": ENTRIES,
     "shaping": matrix_values.full_rank,
-    "normwise": True,
     "limited": True,
     "differs": [SINGULAR],
 }

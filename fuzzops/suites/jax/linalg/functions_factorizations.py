@@ -100,7 +100,6 @@ def eig_properties(a: Any) -> Any:
 _SHARED = {
     "domain": SCALED_ENTRIES,
     "ordinary": ANY_SCALE,
-    "normwise": True,
     "shaping": matrix_values.mostly_finite,
 }
 general = family("jax.numpy.linalg", **_SHARED)

@@ -70,7 +70,7 @@ def _flushable(quantile: ref.Reference) -> Callable[..., Any]:
 def _quantile(name: str, upper: bool) -> list[Function]:
     twin, shaping = getattr(sp, name), mostly(positive, probability)
     reference, formula = ref.gamma_quantile(twin), exact.gamma_quantile(twin, upper)
-    options = {"mpmath": formula, "shaping": shaping, "rough": _flushable(reference)}
+    options = {"mpmath": formula, "shaping": shaping}
     return special(name, broadcasting(), FLOAT, reference, **options)
 
 

@@ -1,6 +1,6 @@
 """Fuzzes each third-party function as a new user would, and prints all that fuzzops reports.
 
-python -m benchmarks.third_party --seeds 1 2 3
+python -m benchmarks.libraries --seeds 1 2 3
 """
 
 import argparse
