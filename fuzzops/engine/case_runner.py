@@ -68,6 +68,9 @@ class CaseRunner:
         self.settings = settings
         self._guard = guard or Guard()
         self._measured = False
+        self._noted: set[str] = set()
+        """The checks that have made an accuracy note. One is enough, and proving it is costly."""
+
         self.forget_programs()
 
     @cached_property
@@ -132,7 +135,7 @@ class CaseRunner:
         if self.triage.is_unsafe(case):
             return Verdict()
         due = ["errors"] if case.raises else [each for each in checks if each != "errors"]
-        care = {"thorough": thorough, "sharp": sharp, "seen": seen}
+        care = {"thorough": thorough, "sharp": sharp, "seen": seen, "strict": self.settings.strict}
         verdict = self._guard.run(case, due, lambda: self._examine(case, due, gauged, care))
         if verdict.failures and all(map(self.triage.is_understood, verdict.failures)):
             reached = verdict.outcomes.keys() | verdict.inapplicable.keys()
@@ -161,6 +164,8 @@ class CaseRunner:
             self._guard.entering(checks[0] if checks and checks[0] in _BASIC else "output")
             trial = replace(self._trial(case, checks not in (["errors"], ["infer"])), **care)
             for check in checks:
+                if not trial.thorough:
+                    trial.seen = {*care["seen"], *([NOTE] if check in self._noted else [])}
                 try:
                     outcome = self._run(check, trial)
                     found = self._confirmed(outcome.failures, check, trial, case)
@@ -178,6 +183,7 @@ class CaseRunner:
             if gauged and not verdict.failures and verdict.judged.get("output"):
                 verdict.nearness = nearness(trial)
         verdict.notes = list(filter(self.is_only_a_note, verdict.failures))
+        self._noted |= {each.check for each in verdict.notes}
         verdict.failures = sorted(
             itertools.filterfalse(self.is_only_a_note, verdict.failures),
             key=lambda x: (self.triage.is_understood(x), x.symptom == NOTE, x.symptom == SLIGHT),

@@ -189,7 +189,8 @@ class Search:
             self.batch.tally.count_failure(failure.case, reason is not None)
         if (key := fault_key(failure, reason)) not in self._reported:
             self._reported.add(key)
-            finding = self.finding(failure if reason else self.runner.explained(failure), index)
+            is_final = reason is None and (is_note or not self.settings.shrink)
+            finding = self.finding(self.runner.explained(failure) if is_final else failure, index)
             (self.batch.notes if is_note else self.batch.findings).append(finding)
 
     def shrunk(

@@ -33,7 +33,7 @@ _CALLS_TO_JUDGE = 60  # calls of the reference that it takes to judge one doubtf
 _SLOW_REFERENCE = 0.12  # seconds for one call
 _GAUGED_CASES = 6  # cases of each signature whose share of the allowance is measured
 _OWED_CASES, _OWED_HEAVY_CASES = 8, 3  # the fewest cases of a signature that a pass needs
-_SHARP_EVERY = 8  # After so many cases of a round, only one in so many gets a `sharp` trial.
+_SHARP_EVERY = 12  # Two cases in so many get a `sharp` trial, which costs several shadow runs.
 _RETRY_CASES = 12  # cases of each signature in `RETRIES`
 
 
@@ -143,9 +143,7 @@ class _Sweep:
             if "jit" in due and case.arrays and self._too_long_for_op_by_op():
                 case = replace(case, constants=(case.probe % len(case.arrays),))
             gauged = name == "outputs" and number < _GAUGED_CASES
-            self._examine(
-                case, due, gauged, sharp=number < _SHARP_EVERY or number % _SHARP_EVERY == 0
-            )
+            self._examine(case, due, gauged, sharp=number % _SHARP_EVERY < 2)
             if number == 0 and until < math.inf:
                 now = time.time()
                 until = min(until, now + self._seconds(checks, compiling=now - started))
@@ -182,8 +180,6 @@ class _Sweep:
         if all(each.slight for each in verdict.failures):
             self.last_passed = case
         self._failures += [*verdict.failures, *verdict.notes]
-        if verdict.notes:
-            self._seen.add(NOTE)
         for failure in filter(self._runner.triage.is_new, verdict.failures):
             if failure.slight:
                 self._seen.add(NOTE if failure.is_note else SLIGHT)

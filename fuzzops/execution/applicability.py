@@ -3,7 +3,7 @@
 import re
 import traceback
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ class Inapplicable(Exception):
 
 
 def _primitives(jaxpr: Any, closed: Sequence[str]) -> Iterator[str]:
+    """Yield the name of each step of a jaxpr, also inside others unless those are `closed`."""
     for equation in jaxpr.eqns:
         name = equation.primitive.name
         yield name

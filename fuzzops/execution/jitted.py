@@ -1,7 +1,6 @@
 """A jitted function that can run on the device, and in the shadow."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
@@ -19,8 +18,6 @@ from fuzzops.shadow.module import Module, Opaque, Operation
 from fuzzops.shadow.run import Trace
 
 Scope = Callable[[], AbstractContextManager[object]]
-
-_ONLY_ABOUT_DTYPES = ("convert", "constant", "call", "broadcast_in_dim")
 
 
 class Jitted:
@@ -72,15 +69,7 @@ class Jitted:
 
     @cached_property
     def _retraced(self) -> Module | str:
-        """The same operations, as traced with float32 in place of narrower floats."""
-
-        def widened(x: Array) -> Array:
-            return x.astype(FLOAT32) if is_float(x.dtype) and x.itemsize < FLOAT32.itemsize else x
-
-        usual, wide = self._module, self._lowered(jax.tree.map(widened, self.example or ()))
-        if isinstance(usual, str) or isinstance(wide, str) or _census(usual) != _census(wide):
-            return "in float32 it is another program"
-        return wide
+        return self._lowered(jax.tree.map(at_least_float32, self.example or ()))
 
     def _lowered(self, arguments: Sequence[Any]) -> Module | str:
         """Return the program for the shadow, or the reason why there is none."""
@@ -101,5 +90,5 @@ class Jitted:
             return f"lowering it raised {type(error).__name__}"
 
 
-def _census(module: Module) -> Counter[str]:
-    return Counter(op.name for op in module.operations if op.name not in _ONLY_ABOUT_DTYPES)
+def at_least_float32(x: Array) -> Array:
+    return x.astype(FLOAT32) if is_float(x.dtype) and x.itemsize < FLOAT32.itemsize else x

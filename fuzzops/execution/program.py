@@ -1,5 +1,6 @@
 """One signature's executables, each compiled when it is first needed."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import Any
@@ -10,9 +11,11 @@ import numpy as np
 
 from fuzzops.core.case import Case, batch_axes
 from fuzzops.core.dtypes import Array, is_float
-from fuzzops.execution.applicability import IN_THE_BACKWARD_PASS
-from fuzzops.execution.jitted import Jitted
+from fuzzops.execution.applicability import IN_THE_BACKWARD_PASS, steps_of
+from fuzzops.execution.jitted import Jitted, at_least_float32
 from fuzzops.execution.subject import Subject
+
+_CASTS = {"convert_element_type"}
 
 
 def to_numpy(outputs: Any) -> list[Array]:
@@ -58,6 +61,16 @@ class Program:
         forward = self.shipped if isinstance(self.shipped, Jitted) else self.jitted(self.function)
         forward.example = self._case.arrays
         return forward
+
+    @cached_property
+    def is_alike_in_float32(self) -> bool:
+        """Whether the code takes the same steps if its narrower arguments are made float32."""
+        wide = self._case.with_arrays(map(at_least_float32, self._case.arrays))
+        try:
+            usual, other = (Counter(steps_of(self.subject, each)) for each in (self._case, wide))
+        except Exception:  # The code need not take float32.
+            return False
+        return wide.signature != self._case.signature and {*usual - other, *other - usual} <= _CASTS
 
     @cached_property
     def _varying(self) -> tuple[int, ...]:

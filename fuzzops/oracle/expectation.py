@@ -36,6 +36,10 @@ class Expectation:
     """NumPy's floating-point flags that the function raised, such as "overflow"."""
 
     is_derivative: bool = False
+
+    centre: Sequence[Array] = ()
+    """The function's own results, if finite differences may correct `values`."""
+
     _spreads: dict[tuple[float, bool, bool], Spread] = field(default_factory=dict)
 
     @classmethod
@@ -111,7 +115,10 @@ class Expectation:
             if self.is_exact or not self.floats or (outputs := self._at(change)) is None:
                 return [np.zeros(each.shape) for each in self.values]
             # Leaving the domain explains any number, but no NaN: that is an infinite error.
-            return [np.fmin(np.abs(y - centre), _HUGE) for y, centre in zip(outputs, self._centre)]
+            return [
+                np.fmin(np.abs(y - centre), _HUGE)
+                for y, centre in zip(outputs, self.centre or self.values)
+            ]
 
         def movement(sample: int) -> list[Array]:
             far = moved(sample, reach)
@@ -122,11 +129,6 @@ class Expectation:
 
         key = (reach, normwise, jumps)
         return self._spreads.setdefault(key, Spread(movement, self.partners))
-
-    @cached_property
-    def _centre(self) -> list[Array]:
-        """The function's own results. Finite differences may have corrected `values`."""
-        return (self._at(lambda _, x: x) if self.is_derivative else None) or self.values
 
     def _may_have_jumped(self, movements: list[Array], reach: float) -> bool:
         steep = (

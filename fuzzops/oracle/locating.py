@@ -1,8 +1,7 @@
 """Finds the operation, and so the line of source, that is to blame for a wrong element."""
 
 import linecache
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -18,13 +17,12 @@ from fuzzops.oracle.comparison import distance
 from fuzzops.oracle.shadowed import Shadowed, on_device
 from fuzzops.shadow.arithmetic import Arithmetic, Fusing, Rounding
 from fuzzops.shadow.module import Operation
-from fuzzops.shadow.run import MOST_WORK, Trace
+from fuzzops.shadow.run import Trace
 
 Element = tuple[int, tuple[int, ...]]
 """The index of a result, and an index into it."""
 
 _SAMPLES = (0, 1, 3)  # the roundings that are tried: to nearest, and two at random
-_MOST_RIVALS = 64  # lines, or operations of one line, that are tried one by one
 _MOST_COMPILES = 32
 _PARTED = 16  # spreads by which the device must differ from the shadow
 
@@ -74,26 +72,22 @@ def _first_nonfinite(shadowed: Shadowed, arithmetic: Arithmetic) -> Operation | 
 
 
 def _most_harmful(shadowed: Shadowed, element: Element) -> Operation | None:
-    """Return the operation whose rounding alone moves the element most: by line, then within it."""
+    """Return the operation whose rounding alone moves the element most, found by bisection."""
     assert shadowed.exact is not None
-    index, at = element
-    exact = shadowed.exact[index][at]
-    rounding: dict[Operation, None] = {}
+    (index, at), rounding = element, dict[Operation, None]()
+    exact = float(shadowed.exact[index][at])
     shadowed.run(Rounding(only=lambda op: rounding.setdefault(op) or False))
+    suspects = [op for op in rounding if op.line]
+    samples = _SAMPLES if shadowed.is_cheap else _SAMPLES[:1]
 
-    def harm(operations: Collection[Operation]) -> float:
-        runs = (shadowed.run(Rounding(sample, operations.__contains__)) for sample in _SAMPLES)
-        moved = [abs(float(results[index][at]) - float(exact)) for results in runs if results]
-        return float(np.nan_to_num(moved, nan=np.inf).max(initial=0))
+    def harm(operations: list[Operation]) -> float:
+        runs = (shadowed.run(Rounding(sample, set(operations).__contains__)) for sample in samples)
+        moved = [abs(float(results[index][at]) - exact) for results in runs if results]
+        return float(np.nan_to_num(moved, nan=np.inf).sum())
 
-    by_line = defaultdict(list)
-    for op in rounding:
-        by_line[op.line].append(op)
-    if not any(by_line):
-        return None  # There is no line to find, and the search is slow.
-    most = min(_MOST_RIVALS, 1 + MOST_WORK // (shadowed.trace.work + 1))
-    line = max(islice(by_line.values(), most), key=lambda each: harm({*each}), default=[])
-    return max(line[:most], key=lambda op: harm({op}), default=None)
+    while (half := len(suspects) // 2) > 0:
+        suspects = max(suspects[:half], suspects[half:], key=harm)
+    return next(iter(suspects), None)
 
 
 def _first_parting(shadowed: Shadowed) -> Operation | None:

@@ -10,7 +10,7 @@ import numpy as np
 from fuzzops.core.dtypes import FLOAT32, Array, DType, is_float
 from fuzzops.core.precision import finer, unit_roundoff
 from fuzzops.execution.jitted import Jitted
-from fuzzops.execution.program import to_numpy
+from fuzzops.execution.program import Program, to_numpy
 from fuzzops.oracle.perturbation import Spread, widened
 from fuzzops.shadow.arithmetic import (
     Arithmetic,
@@ -31,6 +31,7 @@ Computation: TypeAlias = Callable[[Sequence[Array], Evaluate], list[Array]]
 """From the arrays of a case, the results that a check judges."""
 
 _SPREAD_WORK = 4 * MOST_WORK  # the limit on all the runs of one spread
+_CHEAP_WORK = 2_000
 _CASTS = ("convert", "reduce_precision")
 
 
@@ -70,6 +71,10 @@ class Shadowed:
     @cached_property
     def exact(self) -> list[Array] | None:
         return self.run(Arithmetic(), self.trace)
+
+    @property
+    def is_cheap(self) -> bool:
+        return self.trace.work < _CHEAP_WORK
 
     def stand_in(self, arrays: Sequence[Array]) -> list[Array]:
         """Return the results at another point: exact ones, or the device's if there are none."""
@@ -138,7 +143,7 @@ class Shadowed:
 
         return self._spread("decisions", partners, sample)
 
-    def readings(self) -> list[Callable[[], list[Array] | None]]:
+    def readings(self, program: Program) -> list[Callable[[], list[Array] | None]]:
         """List the other runs that may be what the program's author meant as its formula."""
         fine = unit_roundoff(FLOAT32)
 
@@ -148,7 +153,8 @@ class Shadowed:
         return [
             lambda: self.run(Rounding(only=is_fine)),  # Compensated arithmetic needs its rounding.
             lambda: self.run(Rounding(only=lambda op: op.name in _CASTS)),  # So does a quantizer.
-            lambda: self.run(Retraced()),  # A 16-bit constant may have lost all that mattered.
+            # A 16-bit constant may have lost what mattered, and still look exact.
+            lambda: self.run(Retraced()) if program.is_alike_in_float32 else None,
         ]
 
 

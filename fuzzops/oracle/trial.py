@@ -40,6 +40,9 @@ class Trial:
     thorough: bool = False
     """Judge every element that can be afforded: the case is being replayed or reported."""
 
+    strict: bool = False
+    """An accuracy note fails the run, and so needs as much proof as a finding."""
+
     sharp: bool = True
     """Look for errors of the formula that a 16-bit result's rounding could hide."""
 
@@ -106,6 +109,7 @@ class Trial:
             [np.zeros(each.shape, bool) for each in values],
             {} if uncertainty is None else {0: uncertainty},
             is_derivative=True,
+            centre=shadowed.exact or shadowed.stand_in(shadowed.arrays),
         )
 
     def ordinary_size(self, expectation: Expectation, index: int) -> float:

@@ -182,10 +182,9 @@ class ArrayJudge:
                     doubt = doubt & (error > allowed)
         return np.asarray(doubt), np.asarray(allowed)
 
-    def _beyond_conditioning(
-        self, doubt: Array, reach: float, rounds: Sequence[int], normwise: bool = False
-    ) -> Array:
-        least, movement = self._least_allowance(reach), self._conditioning(reach, normwise=normwise)
+    def _beyond_conditioning(self, doubt: Array, reach: float, rounds: Sequence[int]) -> Array:
+        least = self._least_allowance(reach)
+        movement = self._conditioning(reach, normwise=self._shadowed.trace.normwise)
         left, allowed = self._beyond(doubt, self._error, least, movement, rounds=rounds)
         self._allowed = np.where(doubt, np.fmax(allowed, self._allowed), self._allowed)
         return left
@@ -194,9 +193,16 @@ class ArrayJudge:
         """Keep the elements that are worse than a backward stable program would give."""
         if not doubt.any():
             return doubt
-        reach = self._precision.reach + max(self._longest_sums.values()) * self._fine.unit / 2
-        rounds = _SAMPLES if self._wants_notes and not self._reference.prescribed else _FEW_SAMPLES
-        return self._beyond_conditioning(doubt, reach, rounds, self._shadowed.trace.normwise)
+        # All that is left gets more samples before it is a finding, so only a note needs them here.
+        affordable = self._trial.thorough or self._trial.strict or self._shadowed.is_cheap
+        is_worthwhile = affordable and self._wants_notes and not self._reference.prescribed
+        rounds = _SAMPLES if is_worthwhile else _FEW_SAMPLES
+        return self._beyond_conditioning(doubt, self._backward_error, rounds)
+
+    @property
+    def _backward_error(self) -> float:
+        """The relative change of the inputs that a sound program with such sums stands for."""
+        return self._precision.reach + max(self._longest_sums.values()) * self._fine.unit / 2
 
     @cached_property
     def _longest_sums(self) -> dict[np.dtype, int]:
@@ -235,14 +241,16 @@ class ArrayJudge:
         least = self._least_allowance(self._fine.reach) - rounding
         # Where the device is far worse, something else matters more.
         doubt = doubt & (self._error <= 8 * error) & ~self._left_float64
-        shows = error > least + rounding + (_FLOAT64_TRUST * self._scale if doubt.any() else 0)
+        shows = error > least + rounding
         uncertainty = self._radius(self._shadowed.uncertainty(partners), _CONSTANT_SPREADS)
         radii = (self._conditioning(self._fine.reach), uncertainty)
         doubt, allowed = self._beyond(doubt & (shows | self._wants_notes), error, least, *radii)
-        for reading in self._shadowed.readings():
+        for reading in self._shadowed.readings(self._trial.program):
             if doubt.any() and (results := reading()) is not None:
                 off = distance(results[self._index], self._expected, dtype)
                 doubt = doubt & (off > np.fmin(allowed + rounding, np.fmax(allowed, error / 2)))
+        if doubt.any():
+            shows = shows & (error > _FLOAT64_TRUST * self._scale)
         return doubt, np.asarray(doubt & shows)
 
     def _beyond_rounding(self, doubt: Array, error: Array) -> Array:
@@ -250,7 +258,9 @@ class ArrayJudge:
         left, allowed = self._beyond(doubt, error, self._allowed, spread)
         if self._reference.prescribed:
             self._allowed = np.where(doubt, allowed, self._allowed)
-        return self._beyond_conditioning(left, self._precision.reach, _SAMPLES)
+        return (
+            self._beyond_conditioning(left, self._backward_error, _SAMPLES) if left.any() else left
+        )
 
     @cached_property
     def _scale(self) -> Array:

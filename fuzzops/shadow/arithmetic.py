@@ -220,13 +220,16 @@ class Uncertain(Rounding):
         return value
 
     def constant(self, op: Operation, value: Array) -> Array:
-        """Move a constant by half an ulp, unless the second half of its digits is zero."""
+        """Move a constant by half an ulp, unless all its elements have few digits."""
         if value.dtype.kind == "c":
             return complex_of(self.constant(op, value.real), self.constant(op, value.imag))
         digits = finfo(part_dtype(op.dtype)).nmant + 1
-        mantissa, exponent = np.frexp(value)
-        is_long = np.isfinite(value) & (np.ldexp(mantissa, digits // 2) % 1 != 0)
-        # Equal constants were rounded alike, so the direction depends on the value alone.
-        direction = np.sign(np.sin(mantissa * 1e6 * self.sample**0.5 + exponent))
+        mantissa, exponent = np.frexp(np.where(np.isfinite(value), value, 0))
+        if not (np.ldexp(mantissa, digits // 2) % 1).any():
+            return value
+        # Equal scalars were rounded alike, so their direction depends on their value alone.
+        direction = np.sin(mantissa * 1e6 * self.sample**0.5 + exponent)
+        if self.sample % 2 == 0 and (value != value.flat[0]).any():
+            direction = self._rng.uniform(-1, 1, value.shape)
         half_ulp = np.ldexp(1.0, exponent - min(digits, finfo(FLOAT64).nmant) - 1)
-        return np.where(is_long, value + direction * half_ulp, value)
+        return np.where(mantissa == 0, value, value + np.sign(direction) * half_ulp)

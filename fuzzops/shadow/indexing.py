@@ -9,6 +9,8 @@ from fuzzops.core.dtypes import Array, is_float
 from fuzzops.shadow.module import Operation, indices_along
 from fuzzops.shadow.run import Run, rule
 
+_FEW_ELEMENTS = 4096  # Copying so many is faster than making a view.
+
 
 @rule("iota")
 def iota(run: Run, op: Operation) -> Array:
@@ -27,7 +29,9 @@ def broadcast_in_dim(run: Run, op: Operation, x: Array) -> Array:
     if axes:
         sizes = dict(zip(axes, x.shape))
         x = x.transpose(np.argsort(axes)).reshape([sizes.get(at, 1) for at in range(len(shape))])
-    return x if x.shape == shape else np.broadcast_to(x, shape)
+    if x.shape == shape:
+        return x
+    return np.full(shape, x) if op.types[0].size < _FEW_ELEMENTS else np.broadcast_to(x, shape)
 
 
 @rule("reshape")
