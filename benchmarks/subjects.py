@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from typing import Any
 
 import fuzzops
@@ -40,5 +41,5 @@ def on_cores(work: Callable[[Any], Any], jobs: Iterable[Any], workers: int) -> I
     available = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else [0]
     for worker in range(workers):
         cores.put(available[worker % len(available)])
-    with context.Pool(workers, _take_a_core, (cores,)) as pool:
-        yield from pool.imap_unordered(work, jobs)
+    with ProcessPoolExecutor(workers, context, _take_a_core, (cores,)) as pool:
+        yield from (each.result() for each in as_completed([pool.submit(work, x) for x in jobs]))

@@ -49,7 +49,9 @@ def judge_gradients(
     if trial.reference.vjp is None:
         return ByDifferences(trial, gradients, shadowed, check).outcome()
     precision = trial.derivative_precision
-    expectation = Expectation.of(trial.by_rule, shadowed.arrays, trial.reference, precision)
+    expectation = Expectation.of(
+        trial.by_rule, shadowed.arrays, trial.reference, precision, len(trial.float_cotangents)
+    )
 
     def judge(index: int, position: int, got: Array) -> Outcome:
         name = trial.name_of(position)

@@ -60,6 +60,10 @@ def program_of(target: Target, case: Case) -> Program:
     )
 
 
+def _as_drawn(failure: Failure, checked: Case, case: Case) -> Failure:
+    return failure if checked is case else replace(failure, case=as_drawn(failure.case, case))
+
+
 class CaseRunner:
     """Runs checks on one target's cases, and caches the programs of recent signatures."""
 
@@ -95,8 +99,13 @@ class CaseRunner:
         def ordinary(seed: int) -> list[Array]:
             return parts.split(ordinary_values(target.space.strategy, case, seed))
 
-        watch = self._guard.watch
-        return Trial(program, reference, checked, ordinary, known=target.known, watch=watch)
+        def excused(failure: Failure) -> Array:
+            return self.triage.excused(_as_drawn(failure, checked, case))
+
+        trial = Trial(program, reference, checked, ordinary, known=target.known)
+        return replace(
+            trial, excused=excused if self.triage.known else None, watch=self._guard.watch
+        )
 
     def without_known_hangs(self, case: Case) -> Case:
         """Replace the elements on which an elementwise function is known to hang."""
@@ -211,9 +220,7 @@ class CaseRunner:
         """Split the failures by fault, and drop those that an exact reference overrules."""
 
         def by_fault(failures: Sequence[Failure]) -> list[Failure]:
-            if trial.case is not case:
-                failures = [replace(x, case=as_drawn(x.case, case)) for x in failures]
-            return self.triage.split(failures)
+            return self.triage.split([_as_drawn(each, trial.case, case) for each in failures])
 
         confirmed = []
         for failure in by_fault(failures):

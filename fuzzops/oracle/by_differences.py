@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fuzzops.core.dtypes import FLOAT32, FLOAT64, Array, finfo
+from fuzzops.core.dtypes import FLOAT32, FLOAT64, Array
 from fuzzops.core.failure import SLIGHT, Failure
 from fuzzops.core.harm import slight_error
 from fuzzops.core.outcome import Outcome, Unjudged, combined, passed, unjudged
@@ -66,7 +66,7 @@ class ByDifferences:
         self._unusable = ~np.isfinite(outputs + self._surface.height) & ~self._surface.left_out
         reach = trial.derivative_precision.reach
         fine = min(reach, precision_of(FLOAT32).reach)
-        self._reach = max(fine if trial.sharp else reach, _FINEST_SCREEN)
+        self._reach = max(fine if trial.sharp else reach, 0 if trial.thorough else _FINEST_SCREEN)
 
     def outcome(self) -> Outcome:
         trial, left_out = self._trial, self._surface.left_out
@@ -136,11 +136,8 @@ class ByDifferences:
         # A huge output may absorb what an element adds, so a slope of 0 may be no slope of 0.
         affected = (slopes.low != 0) | (slopes.high != 0) | np.isinf(slopes.error) | pointwise
         error = (high - low) / 2 + total(np.where(affected, weights * slopes.error, 0))
-        # A slope, or a term of the sum, may leave the range although the sum does not.
-        terms = total(np.fmax(np.abs(slopes.low), np.abs(slopes.high)) * np.fmax(weights, 1))
-        is_huge = terms > float(finfo(self._trial.derivative_precision.dtype).max)
         # Many kinks within one output allow slopes that lie outside both one-sided ones.
-        unsettled = (kinked & (not pointwise)) | (~np.isfinite(got) & (kinked | is_huge))
+        unsettled = kinked & ~(np.isfinite(got) & pointwise)
         error = np.where(unsettled | ~np.isfinite(error + low + high), np.inf, error)
         return _Measured(np.asarray(low / 2 + high / 2), error, np.asarray(kinked))
 

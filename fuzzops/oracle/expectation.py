@@ -35,7 +35,8 @@ class Expectation:
     troubles: set[str] = field(default_factory=set)
     """NumPy's floating-point flags that the function raised, such as "overflow"."""
 
-    is_derivative: bool = False
+    cotangents: int = 0
+    """How many of the arrays, at the end, are cotangents."""
 
     centre: Sequence[Array] = ()
     """The function's own results, if finite differences may correct `values`."""
@@ -49,6 +50,7 @@ class Expectation:
         arrays: Sequence[Array],
         reference: BoundReference,
         precision: Precision | None = None,
+        cotangents: int = 0,
     ) -> "Expectation":
         """Evaluate a function of the reference. A derivative states its own `precision`."""
         troubles: set[str] = set()
@@ -56,7 +58,7 @@ class Expectation:
             outputs = function(widened(arrays))
         values = [np.asarray(np.ma.getdata(each)) for each in outputs]
         masks = list(map(np.ma.getmaskarray, outputs))
-        stated = (precision or reference.precision, values, masks, {}, troubles, bool(precision))
+        stated = (precision or reference.precision, values, masks, {}, troubles, cotangents)
         return cls(function, arrays, reference, *stated)
 
     @cached_property
@@ -66,6 +68,10 @@ class Expectation:
     @cached_property
     def floats(self) -> list[int]:
         return [at for at, each in enumerate(self.arrays) if is_float(each.dtype)]
+
+    @property
+    def is_derivative(self) -> bool:
+        return self.cotangents > 0
 
     @property
     def is_exact(self) -> bool:
@@ -171,9 +177,18 @@ class Expectation:
             sizes.append(float(np.quantile(values, 0.75)) if values.size else 0.0)
         return sizes
 
-    def overflows_too(self, index: int) -> Array:
-        """Mark where the reference, run in the working precision, leaves the range as well."""
-        plain = attempt(self.function, widened(self.arrays, self.precision.dtype))
-        if plain is None or plain[index].shape != self.values[index].shape:
+    def overflows_anyway(self, index: int) -> Array:
+        """Mark where leaving the range is no fault of the kernel's.
+
+        A slope may leave it before a small cotangent brings it back. And with `same_range`, the
+        kernel may overflow where the reference does in the working precision.
+        """
+        dtype, value, outputs = self.precision.dtype, self.values[index], None
+        if self.is_derivative:
+            first = len(self.arrays) - self.cotangents
+            outputs = self._at(lambda at, x: x if at < first else np.fmax(np.abs(x), 1))
+        elif self.reference.same_range:
+            outputs = attempt(self.function, widened(self.arrays, dtype))
+        if outputs is None or outputs[index].shape != value.shape:
             return np.zeros((), bool)
-        return np.asarray(~np.isfinite(plain[index]) & (plain[index] != self.values[index]))
+        return np.asarray(~np.isfinite(outputs[index].astype(dtype)) & (outputs[index] != value))

@@ -22,7 +22,7 @@ from fuzzops.shadow.arithmetic import (
     Uncertain,
 )
 from fuzzops.shadow.module import Opaque, Operation
-from fuzzops.shadow.run import MOST_WORK, Trace
+from fuzzops.shadow.run import Trace
 
 Evaluate: TypeAlias = Callable[..., list[Array]]
 """From a Jitted and its arguments, its flat results: on the device, or in the shadow."""
@@ -30,7 +30,8 @@ Evaluate: TypeAlias = Callable[..., list[Array]]
 Computation: TypeAlias = Callable[[Sequence[Array], Evaluate], list[Array]]
 """From the arrays of a case, the results that a check judges."""
 
-_SPREAD_WORK = 4 * MOST_WORK  # the limit on all the runs of one spread
+_SPREAD_WORK, _LEAST_SAMPLES = 60_000, 4  # the limit on the runs of one spread
+_LONGER = 8  # times the exact run; a loop that rounding keeps going for longer may never end
 _CHEAP_WORK = 2_000
 _CASTS = ("convert", "reduce_precision")
 
@@ -59,8 +60,10 @@ class Shadowed:
     ) -> list[Array] | None:
         """Return the results in an arithmetic, or None if the shadow cannot get them."""
 
+        trace = trace or Trace(most_work=_LONGER * self.trace.work + _CHEAP_WORK)
+
         def in_shadow(jitted: Jitted, *arguments: Any) -> list[Array]:
-            return jitted.shadow(arguments, arithmetic, trace or Trace())
+            return jitted.shadow(arguments, arithmetic, trace)
 
         try:
             return list(self.watch(self.computation)(arrays or self.arrays, in_shadow))
@@ -76,6 +79,11 @@ class Shadowed:
     def is_cheap(self) -> bool:
         return self.trace.work < _CHEAP_WORK
 
+    @property
+    def affordable(self) -> int:
+        """How many runs one spread may take."""
+        return max(_SPREAD_WORK // (self.trace.work + 1), _LEAST_SAMPLES)
+
     def stand_in(self, arrays: Sequence[Array]) -> list[Array]:
         """Return the results at another point: exact ones, or the device's if there are none."""
         if self.exact is not None:
@@ -89,7 +97,7 @@ class Shadowed:
         exact = self.exact or []
 
         def movement(number: int) -> list[Array]:
-            if number * self.trace.work > _SPREAD_WORK:
+            if number >= self.affordable:
                 return [np.zeros(each.shape) for each in exact]
             if (results := sample(number)) is None:  # Rounding kept a loop from ending.
                 return [np.full(each.shape, np.inf) for each in exact]
@@ -138,7 +146,8 @@ class Shadowed:
 
         def sample(number: int) -> list[Array] | None:
             deciding = Deciding(number, precision=lambda op, declared: finer(declared, dtype))
-            self.run(deciding)
+            if self.run(deciding) is not None and not deciding.decisions:
+                return self.exact
             return self.run(Following(deciding.decisions))
 
         return self._spread("decisions", partners, sample)

@@ -137,8 +137,6 @@ class Surface:
 
     def bending_scales(self, direction: Direction, size: Array) -> list[Array]:
         """On which a function may bend: the modulus of a complex element, and the part's own."""
-        if not self._trial.reference.elementwise:
-            return []
         position, way = next(iter(direction.items()))
         sizes = [size]
         if (partner := self._trial.reference.operand_partners.get(position)) is not None:

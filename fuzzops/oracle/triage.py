@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import reduce
+
+import numpy as np
 
 from fuzzops.core.case import Case
+from fuzzops.core.dtypes import Array
 from fuzzops.core.errors import SetupError
 from fuzzops.core.failure import Failure
 from fuzzops.core.known import KnownFailure
@@ -21,6 +25,10 @@ class Triage:
         """Return the reason of the known failure that excuses this one, if any does."""
         named_first = sorted(self.known, key=lambda each: each.reason != failure.symptom)
         return next((each.reason for each in named_first if is_explained(failure, each)), None)
+
+    def excused(self, failure: Failure) -> Array:
+        """Mark the elements of a failure's evidence that some known failure excuses."""
+        return np.asarray(reduce(np.logical_or, (x._explains(failure) for x in self.known), False))
 
     def split(self, failures: Sequence[Failure]) -> list[Failure]:
         """Split each failure's wrong elements by the fault that explains them."""

@@ -52,6 +52,9 @@ class Trial:
     known: Sequence[KnownFailure] = ()
     """The target's known failures, so that a check does not make up a call that hangs."""
 
+    excused: Callable[[Failure], Array] | None = None
+    """Marks the wrong elements that a known failure excuses, if the target has any."""
+
     watch: Callable[[Any], Any] = lambda function: function
     """Wraps a function of the oracle, so that a crash or a hang in it is not the subject's."""
 
@@ -108,7 +111,7 @@ class Trial:
             values,
             [np.zeros(each.shape, bool) for each in values],
             {} if uncertainty is None else {0: uncertainty},
-            is_derivative=True,
+            cotangents=len(self.float_cotangents),
             centre=shadowed.exact or shadowed.stand_in(shadowed.arrays),
         )
 

@@ -28,6 +28,7 @@ _SAMPLES = (1, 3, 10, 36)  # of a spread, in rounds. An element fails only after
 _FEW_SAMPLES = _SAMPLES[:2]
 _SPREADS = 4  # A sampled spread is a typical error and no bound, so it counts so many times.
 _CONSTANT_SPREADS = 1.5  # Constants are few, and their samples come close to the bound.
+_OWN_SHARE = 2 / 3  # of the reach: the relative error of a result that no input moves
 _FLUSHED_TERMS = 4096  # least normal numbers; what underflows inside may be multiplied up
 _FLOAT64_NOISE = 2.0**-48  # of the result's scale; a textbook formula is not exact in its tails
 _FLOAT64_TRUST = 2.0**-36  # of the result's scale; a smaller error may be the reference's
@@ -70,10 +71,11 @@ class ArrayJudge:
 
     def outcome(self, name: str, view: str, position: int, failure: Failure) -> Outcome:
         """Return the outcome for the part `name`. `failure` lacks only what is found here."""
+        self._blank = partial(self._failure, view=view, position=position, failure=failure)
         wrongs = [each for each in self._wrongs() if each.elements.any()]
         if self._reference.signed_zeros and view == "output":
             wrongs += self._wrong_signs()
-        failures = tuple(self._failure(each, view, position, failure) for each in wrongs)
+        failures = tuple(map(self._blank, wrongs))
         meaningful = (self._error == 0) | (self._allowed <= self._size.max(initial=0))
         if failures or (meaningful & ~self._unspecified).any():
             return Outcome({name: None}, failures)
@@ -104,6 +106,15 @@ class ArrayJudge:
             doubt &= self._error > self._least_allowance(reach) + _FLOAT64_NOISE * self._scale
         if not doubt.any():
             return
+        if self._trial.excused is not None and not self._trial.thorough:
+            # Most cases of some functions show a known fault, which needs no new diagnosis.
+            inaccurate = self._beyond_conditioning(doubt, self._precision.reach, _FEW_SAMPLES)
+            if inaccurate.any():
+                known = self._trial.excused(self._blank(Wrong(inaccurate, Cause.UNKNOWN)))
+                yield Wrong(inaccurate & known, Cause.UNKNOWN)
+                doubt &= ~(inaccurate & known)
+            if not doubt.any():
+                return
         if self._shadowed.exact is None:
             yield from self._by_size(self._inaccurate(doubt), Cause.UNKNOWN)
         elif self._reference.prescribed:
@@ -153,13 +164,15 @@ class ArrayJudge:
             allowed += slight_error(self._expected, dtype)
         if not self._expectation.is_exact:
             flushed = _FLUSHED_TERMS * float(finfo(self._fine.dtype).tiny)
-            allowed += reach * self._size + flushed
+            allowed += _OWN_SHARE * reach * self._size + flushed
         return np.asarray(allowed)
 
     def _conditioning(self, reach: float, **kind: bool) -> Callable[[int], Array]:
         spread = self._expectation.conditioning(reach, **kind)
+        most = self._shadowed.affordable if self._expectation.centre else _SAMPLES[-1]
+        is_number = np.isfinite(self._expected)
         # No change of the inputs explains a number where an infinity or a NaN is due.
-        return lambda samples: spread.radius(self._index, samples) * np.isfinite(self._expected)
+        return lambda samples: spread.radius(self._index, min(samples, most)) * is_number
 
     def _radius(self, spread: Spread, times: float) -> Callable[[int], Array]:
         return lambda samples: times * spread.radius(self._index, samples)
@@ -305,7 +318,9 @@ class ArrayJudge:
         if is_opaque:
             return serious
         flips = self._radius(self._shadowed.decisions(partners, working.dtype), 2)
-        serious, _ = self._beyond(serious, error, np.fmin(limit, self._error), flips)
+        serious, _ = self._beyond(
+            serious, error, np.fmin(limit, self._error), flips, rounds=_SAMPLES[:3]
+        )
         if reference.promised:
             saved = self._trial.shadowed.exact if self._expectation.is_derivative else ()
             kept = self._shadowed.promised(partners, reference.precision.dtype, saved or ())
@@ -334,9 +349,7 @@ class ArrayJudge:
             return np.where(spoilt, np.inf, np.fmin(_SPREADS * moved, float(finfo(FLOAT64).max)))
 
         doubt, _ = self._beyond(doubt, error, self._least_allowance(reach), excused)
-        if doubt.any() and self._reference.same_range and not expectation.is_derivative:
-            doubt = doubt & ~expectation.overflows_too(self._index)
-        return doubt
+        return doubt & ~expectation.overflows_anyway(self._index) if doubt.any() else doubt
 
     def _may_jump(self) -> bool:
         """Whether rounding may have broken a tie. It cannot in small multiples of a half."""

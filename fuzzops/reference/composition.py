@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.core.dtypes import FLOAT64, Array, DType, is_float
+from fuzzops.core.dtypes import FLOAT16, FLOAT64, Array, DType, finfo, is_float
 from fuzzops.reference import REFERENCES, OperatorReference
 from fuzzops.reference.masks import masked
 
@@ -28,6 +28,20 @@ class Value:
     """Floats are in float64. Unspecified elements are masked."""
 
     dtype: DType
+
+    @property
+    def unspecified(self) -> Array:
+        """Mark what later steps cannot rely on: masked elements, and those out of the dtype's range."""
+        mask = np.ma.getmaskarray(self.data)
+        if not is_float(self.dtype):
+            return mask
+        size, limits = np.abs(np.asarray(self.data)), finfo(self.dtype)
+        least = limits.smallest_subnormal if self.dtype == FLOAT16 else limits.tiny
+        return (
+            mask
+            | ((size > float(limits.max)) & (size < np.inf))
+            | ((size > 0) & (size < float(least)))
+        )
 
     def detached(self) -> "Value":
         return replace(self)
@@ -61,7 +75,7 @@ class Composition:
     ) -> list[Value]:
         """Apply a function of arrays, whose outputs have these dtypes in the program."""
         results = forward([np.asarray(each.data) for each in operands])
-        if any(np.ma.is_masked(each.data) for each in operands):
+        if any(each.unspecified.any() for each in operands):
             results = list(map(masked, results, _reached(forward, operands, results, elementwise)))
         outputs = list(map(self.given, results, [*dtypes] * len(results)))
         if vjp is not None:
@@ -143,7 +157,7 @@ def _pulled_back(step: _Step, cotangents: Sequence[Array | None]) -> list[Array 
     spoilt = [
         np.ma.getmaskarray(x) | ~np.isfinite(np.asarray(x)) for x in cotangents if x is not None
     ]
-    spoilt += [np.ma.getmaskarray(each.data) for each in step.operands]
+    spoilt += [each.unspecified for each in step.operands]
     is_aligned = step.elementwise and len({each.shape for each in spoilt}) == 1
     unspecified = np.any(spoilt, 0) if is_aligned else any(each.any() for each in spoilt)
     return [each if each is None else masked(each, unspecified) for each in terms]
@@ -153,7 +167,7 @@ def _reached(
     forward: Forward, operands: Sequence[Value], results: Sequence[Array], elementwise: bool
 ) -> list[Any]:
     """Mark the elements of each result that depend on a masked element."""
-    masks = [np.ma.getmaskarray(each.data) for each in operands]
+    masks = [each.unspecified for each in operands]
     if elementwise:
         return [reduce(np.logical_or, masks)] * len(results)
     if any(mask.any() and not is_float(each.dtype) for mask, each in zip(masks, operands)):

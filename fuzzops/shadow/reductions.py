@@ -44,10 +44,14 @@ def _combining(run: Run, body: Block) -> Combine:
 
 
 def _folded(
-    run: Run, op: Operation, fold: Callable[..., Array], operands: Sequence[Array], terms: int
+    run: Run,
+    op: Operation,
+    ufunc: Any,
+    fold: Callable[..., Array],
+    operands: Sequence[Array],
+    terms: int,
 ) -> Array:
     """Apply a fold whose region is a ufunc, and round it as one operation in any order."""
-    ufunc = _ufunc(op.regions[0])
     result = fold(ufunc, *operands)
 
     def of(change: Callable[[Array], Array]) -> Array:
@@ -81,8 +85,8 @@ def reduce(run: Run, op: Operation, *operands: Array) -> Array | list[Array]:
     def fold(ufunc: Any, x: Array, initial: Array) -> Array:
         return np.asarray(ufunc.reduce(x, axes, x.dtype, initial=initial[()]))
 
-    if _ufunc(body):
-        return _folded(run, op, fold, operands, terms)
+    if ufunc := _ufunc(body):
+        return _folded(run, op, ufunc, fold, operands, terms)
     combine = _combining(run, body)
     rows = [np.moveaxis(x, axes, range(len(axes))).reshape(terms, *shape) for x in operands[:count]]
     if all(each.name in _ONLY_CHOOSING for each in body.operations):
@@ -131,8 +135,8 @@ def reduce_window(run: Run, op: Operation, *operands: Array) -> Array | list[Arr
         return _over_windows(op, lambda x, y: [ufunc(x[0], y[0])], given)[0]
 
     terms = math.prod(op["window_dimensions"])
-    if _ufunc(op.regions[0]):
-        return _folded(run, op, fold, operands, terms)
+    if ufunc := _ufunc(op.regions[0]):
+        return _folded(run, op, ufunc, fold, operands, terms)
     run.trace.count_terms(op.dtype, terms)
     return _over_windows(op, _combining(run, op.regions[0]), operands)
 
@@ -155,7 +159,7 @@ def _scattered(
 
 @rule("scatter")
 def scatter(run: Run, op: Operation, *operands: Array) -> Array | list[Array]:
-    count = len(op.results)
+    count, ufunc = len(op.results), _ufunc(op.regions[0])
     bases, indices, updates = operands[:count], operands[count], operands[count + 1 :]
     numbers = [op["scatter_dimension_numbers"][name] for name in _SCATTER_NUMBERS]
     shape, sizes = bases[0].shape, (updates[0].shape[axis] for axis in numbers[0])
@@ -171,12 +175,17 @@ def scatter(run: Run, op: Operation, *operands: Array) -> Array | list[Array]:
         np.asarray(each)[inside] for each in updates
     )  # A window that strays is dropped.
 
+    if [each.name for each in op.regions[0].operations] == ["subtract"]:
+        ufunc, updates = np.add, (-updates[0],)
+
     def fold(ufunc: Any, base: Array, update: Array) -> Array:
         ufunc.at(result := np.array(base).ravel(), places, update)
         return result.reshape(shape)
 
-    if _ufunc(op.regions[0]):
-        return _folded(run, op, fold, [*bases, *updates], int(np.bincount(places).max(initial=0)))
+    if ufunc:
+        return _folded(
+            run, op, ufunc, fold, [*bases, *updates], int(np.bincount(places).max(initial=0))
+        )
     return _scattered(run, op, op.regions[0], bases, places, *updates)
 
 

@@ -18,7 +18,7 @@ R = TypeVar("R", bound=Rule)
 RULES: dict[str, Rule] = {}
 """The rule of each operation, by its name in StableHLO or CHLO, or by a custom call's target."""
 
-MOST_WORK = 600_000
+MOST_WORK = 400_000
 """The limit on one run, in operations on small arrays. It takes a few seconds."""
 
 _ELEMENTS_PER_WORK = 2_000
@@ -37,6 +37,7 @@ class Trace:
     """What was seen of one or more runs."""
 
     work: int = 0
+    most_work: int = MOST_WORK
 
     longest_sums: dict[DType, int] = field(default_factory=dict)
     """By dtype, the most terms of one sum or trips of one loop."""
@@ -75,7 +76,7 @@ class Run:
             if trace.observer is not None and op.name not in ("call", "while", "case"):
                 trace.observer(op, operands, results)
             trace.work += 1 + results[0].size // _ELEMENTS_PER_WORK
-        if trace.work > MOST_WORK:
+        if trace.work > trace.most_work:
             raise Opaque("it runs too long")
         return [values[each] for each in block.results]
 

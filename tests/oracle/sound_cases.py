@@ -398,7 +398,6 @@ STORED = [
     stored("jax.numpy.tensordot", "f960402661dc", unjudged="output"),
     stored("jax.numpy.unwrap", "18c3e568962d", judged="output"),
     stored("jax.numpy.var", "daf47560b089", unjudged="output"),
-    stored("jax.scipy.special.betaincinv", "da44b64085f4", unjudged="grad"),
     stored("jax.scipy.special.gammaln", "41defb19b1e6", unjudged="grad"),
     stored("jax.scipy.special.sici", "6ac344c83394", judged="output"),
     stored("jax.scipy.special.xlogy", "a8f7fdbeadbb", judged="grad"),

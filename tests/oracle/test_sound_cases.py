@@ -36,7 +36,7 @@ with_wrong_slope.defvjp(lambda x: (x, x), lambda x, slope: (2 * slope + 1 + x,))
 def wrong_value(y):
     if not is_inexact(y.dtype):
         return ~y
-    return jnp.where(abs(y) > 1, -y, jnp.nan_to_num(y) + 3)
+    return 3.3 - jnp.nan_to_num(y)
 
 
 class Twin(Subject):

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from fuzzops.core.dtypes import COMPLEX, FLOAT32, FLOAT64, INT32
 from fuzzops.strategies.calls import DEFAULT, FLAG
 from fuzzops.strategies.jax import matrix_values
-from fuzzops.strategies.jax.matrices import ANY_SCALE, SCALED_ENTRIES, rectangles, squares
+from fuzzops.strategies.jax.matrices import SCALED_ENTRIES, rectangles, squares
 from fuzzops.suites.jax.differences import Difference
 from fuzzops.suites.jax.function import ALL, family
 from fuzzops.suites.jax.linalg import references_factorizations as twin
@@ -99,7 +99,6 @@ def eig_properties(a: Any) -> Any:
 
 _SHARED = {
     "domain": SCALED_ENTRIES,
-    "ordinary": ANY_SCALE,
     "shaping": matrix_values.mostly_finite,
 }
 general = family("jax.numpy.linalg", **_SHARED)
