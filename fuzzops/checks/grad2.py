@@ -67,7 +67,7 @@ def _outcome(trial: Trial) -> Outcome:
         return _NO_CURVATURE
     direction = {at: each.astype(FLOAT64) for at, each in tangents.items()}
     surface = Surface(trial)
-    if surface.left_out.any():
+    if surface.left_out.any() or trial.reference.lacks_derivative(surface.point):
         return _NO_CURVATURE
     steps = [side * step for step in _STEPS for side in (-1, 1)]
     estimates = np.array([_curvature(trial, surface, direction, step) for step in steps])

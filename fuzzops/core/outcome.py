@@ -77,9 +77,6 @@ class Verdict:
     failures: list[Failure] = field(default_factory=list)
     """The failures, the new before the known, and the serious before the slight."""
 
-    notes: list[Failure] = field(default_factory=list)
-    """The accuracy notes. In a strict run they are failures instead."""
-
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     """The outcome of each check that ran, by the check's name."""
 
@@ -87,6 +84,9 @@ class Verdict:
     """The checks that did not run, since a known failure ended the case."""
 
     inapplicable: dict[str, str] = field(default_factory=dict)
+    notes: list[Failure] = field(default_factory=list)
+    """The accuracy notes. In a strict run they are failures instead."""
+
     nearness: float = 0.0
     """The share of their allowance that the outputs' errors used, if that was measured."""
 

@@ -72,6 +72,8 @@ class ByDifferences:
         trial, left_out = self._trial, self._surface.left_out
         if trial.reference.coarse:
             return unjudged(Unjudged.COARSE, trial.differentiated_names)
+        if trial.reference.lacks_derivative(self._surface.point):
+            return unjudged(Unjudged.UNDEFINED, trial.differentiated_names)
         overflowed = self._unusable.any() or "overflow" in trial.expectation.troubles
         if (left_out.all() and left_out.size) or (overflowed and not trial.reference.elementwise):
             return unjudged(Unjudged.NO_SLOPE, trial.differentiated_names)

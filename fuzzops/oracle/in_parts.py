@@ -89,6 +89,7 @@ class _ReferenceInParts(Reference):
                 if owner in reference.differentiable
             ),
             arbiter=arbiter and (lambda chosen: in_parts(arbiter(chosen))),
+            lacks_derivative=lambda given: reference.lacks_derivative(parts.joined(given, like)),
             partners=parts.partners(outputs),
             operand_partners=parts.partners(like),
             output_names=parts.names(whole, outputs),

@@ -58,6 +58,9 @@ class BoundReference:
     arbiter: Callable[[Array], Function] | None = None
     """If `elementwise`: from a mask over the outputs, an exact `forward` of just those."""
 
+    lacks_derivative: Callable[[Sequence[Array]], bool] = lambda arrays: False
+    """Whether the function's contract promises no derivative at these tensors."""
+
     partners: Mapping[int, int] = field(default_factory=dict)
     """By each output that is a part of a complex one, the other part."""
 

@@ -116,7 +116,7 @@ class Surface:
         if not self._trial.reference.authoritative:
             return np.zeros((), bool)
         finest = self._movement(2.0**-48)
-        return np.asarray(finest > np.fmax(self._moved / 1024, 2.0**-30 * np.abs(self.height)))
+        return np.asarray(~(finest <= np.fmax(self._moved / 1024, 2.0**-30 * np.abs(self.height))))
 
     @cached_property
     def noise(self) -> Array:

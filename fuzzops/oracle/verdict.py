@@ -32,6 +32,9 @@ _OWN_SHARE = 2 / 3  # of the reach: the relative error of a result that no input
 _FLUSHED_TERMS = 4096  # least normal numbers; what underflows inside may be multiplied up
 _FLOAT64_NOISE = 2.0**-48  # of the result's scale; a textbook formula is not exact in its tails
 _FLOAT64_TRUST = 2.0**-36  # of the result's scale; a smaller error may be the reference's
+_SHORT_PROGRAM = (
+    100  # operations, up to which even a known failure is diagnosed when it is replayed
+)
 _LONGEST_REACH = 0.25
 _ELEMENTWISE_GAIN = 8  # the most that an input counts as a chain-rule factor of its own slope
 _SUGGESTED_BELOW = 0.01  # the relative error up to which a finding suggests an `accuracy=`
@@ -106,7 +109,7 @@ class ArrayJudge:
             doubt &= self._error > self._least_allowance(reach) + _FLOAT64_NOISE * self._scale
         if not doubt.any():
             return
-        if self._trial.excused is not None and not self._trial.thorough:
+        if self._trial.excused is not None and not (self._trial.thorough and self._is_short()):
             # Most cases of some functions show a known fault, which needs no new diagnosis.
             inaccurate = self._beyond_conditioning(doubt, self._precision.reach, _FEW_SAMPLES)
             if inaccurate.any():
@@ -123,6 +126,9 @@ class ArrayJudge:
             yield Wrong(doubt & (self._formula_error <= self._device_error), Cause.COMPILER)
         else:
             yield from self._by_cause(doubt)
+
+    def _is_short(self) -> bool:
+        return self._shadowed.exact is not None and self._shadowed.trace.work < _SHORT_PROGRAM
 
     def _by_cause(self, doubt: Array) -> Iterator[Wrong]:
         formula, visible = self._wrong_formula(doubt)

@@ -21,13 +21,14 @@ from fuzzops.core.dtypes import (
 from fuzzops.core.parts import complex_of
 from fuzzops.core.precision import finer
 from fuzzops.shadow.arithmetic import CORRECTLY_ROUNDED, Error
-from fuzzops.shadow.module import Operation
+from fuzzops.shadow.module import Opaque, Operation
 from fuzzops.shadow.run import RULES, Rule, Run, rule
 
 # Errors in ulps. A 16-bit operation works in float32 inside, so these are float32's ulps there.
 _ALGEBRAIC_ULPS = 2  # XLA may multiply by a reciprocal in place of dividing.
 _ELEMENTARY_ULPS = 8
 _SPECIAL_ULPS = 32
+_MOST_RECURRENCE_STEPS = 1e6
 
 
 def _within(ulps: int, op: Operation, size: Callable[[], Array], algebraic: bool = False) -> Error:
@@ -90,6 +91,17 @@ def _high_product(x: Array, y: Array) -> Array:
     return np.asarray(x.astype(object) * y.astype(object) >> 8 * x.itemsize).astype(x.dtype)
 
 
+def _by_recurrence(function: Callable[..., Any]) -> Callable[..., Any]:
+    """SciPy takes a step for each unit by which the second argument lies below 0."""
+
+    def limited(order: Array, x: Array) -> Any:
+        if -x[np.isfinite(x) & (x < 0)].sum() > _MOST_RECURRENCE_STEPS:
+            raise Opaque("it runs too long")
+        return function(order, x)
+
+    return limited
+
+
 _EXACT: dict[str, Callable[..., Any]] = {
     "negate": np.negative,
     "maximum": np.maximum,
@@ -146,8 +158,8 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "erfc": special.erfc,
     "erf_inv": special.erfinv,
     "bessel_i1e": special.i1e,
-    "zeta": special.zeta,
-    "polygamma": special.polygamma,
+    "zeta": _by_recurrence(special.zeta),
+    "polygamma": _by_recurrence(special.polygamma),
 }
 # These are sums of terms of order 1, so near their zeros the error is absolute.
 _SPECIAL_WITH_ZEROS: dict[str, Callable[..., Any]] = {

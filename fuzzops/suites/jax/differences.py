@@ -1,7 +1,7 @@
 """JAX's intentional differences from NumPy. None of these is a finding."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,12 @@ class Difference:
 
     It is None if the references or the allowance already follow JAX.
     """
+
+    no_derivative: Callable[..., Any] | None = None
+    """A function of the reference's arguments that says whether JAX promises no derivative."""
+
+    def where(self, no_derivative: Callable[..., Any]) -> "Difference":
+        return replace(self, no_derivative=no_derivative)
 
 
 def _integer_zero_divisor(dividend: Any, divisor: Any) -> Any:
@@ -65,6 +71,19 @@ SATURATION = Difference(
 SINGULAR = Difference(
     "A singular matrix raises nothing, and its result is unspecified.",
     "Compiled code cannot raise a LinAlgError.",
+)
+UNCHECKED = Difference(
+    "With an index out of range in the default mode, there is no gradient.",
+    "That mode promises that indices are in range.",
+)
+DEGENERATE = Difference(
+    "Factors have no derivative near a repeated eigenvalue or singular value, or a change of rank.",
+    "They jump there, and JAX's rules divide by the gaps between those values.",
+)
+STOPPED = Difference(
+    "The residual of attention has no gradient.",
+    "JAX stops it.",
+    no_derivative=lambda *_, return_residual=False, **__: return_residual,
 )
 OWN_RULES = Difference(
     "`lax.round` takes halves away from zero, and `lax.div` and `lax.rem` truncate.",

@@ -79,7 +79,13 @@ class Signature(Traced):
             same_range=function.reference is None,
             converted=working if converts else None,
             arbiter=self._arbiter if function.mpmath else None,
+            lacks_derivative=self._lacks_derivative,
         )
+
+    def _lacks_derivative(self, arrays: Sequence[Array]) -> bool:
+        args, keywords = self._arguments(arrays)
+        tests = (each.no_derivative for each in self._function.differs)
+        return any(test(*args, **keywords) for test in tests if test)
 
     def _arguments(self, arrays: Sequence[Array]) -> tuple[Any, dict[str, Any]]:
         return by_keyword(trees.with_tensors(self._args, arrays), self._attrs)

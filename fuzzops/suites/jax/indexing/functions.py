@@ -11,7 +11,7 @@ from fuzzops.core.dtypes import EVERY, INEXACT, INTEGER, NUMBER, ORDERED
 from fuzzops.strategies.jax import indexing as calls
 from fuzzops.strategies.jax import picking
 from fuzzops.strategies.jax.indices import Slots, aiming, factors
-from fuzzops.suites.jax.differences import OUT_OF_RANGE
+from fuzzops.suites.jax.differences import OUT_OF_RANGE, UNCHECKED
 from fuzzops.suites.jax.function import ALL, Function, family
 from fuzzops.suites.jax.indexing import references as twins
 
@@ -51,7 +51,7 @@ keyed = family(
     "jax.numpy.ndarray",
     needs="jax.numpy.ndarray",
     shaping=aiming(calls.key_slots),
-    differs=[OUT_OF_RANGE],
+    differs=[OUT_OF_RANGE, UNCHECKED.where(twins.strays_unchecked)],
 )
 move = family("jax.numpy", dtypes=EVERY, exact=True)
 segment = family(

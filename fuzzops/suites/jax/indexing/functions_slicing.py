@@ -9,7 +9,7 @@ import numpy as np
 from fuzzops.core.dtypes import EVERY, NUMBER, ORDERED
 from fuzzops.strategies.jax import slicing as calls
 from fuzzops.strategies.jax.indices import Slots, aiming, factors
-from fuzzops.suites.jax.differences import OUT_OF_RANGE
+from fuzzops.suites.jax.differences import OUT_OF_RANGE, UNCHECKED
 from fuzzops.suites.jax.function import Function, family
 from fuzzops.suites.jax.indexing import references_slicing as twins
 
@@ -52,6 +52,7 @@ FUNCTIONS = [
         ranks=range(1, 7),
         adapter=gather,
         shaping=aiming(calls.gather_slots),
+        differs=[OUT_OF_RANGE, UNCHECKED.where(twins.strays_unchecked)],
         exact=True,
         share=3,
     ),

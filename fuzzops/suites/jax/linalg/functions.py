@@ -13,7 +13,7 @@ from fuzzops.strategies.domain import EVERYTHING, MODERATE, Domain
 from fuzzops.strategies.jax import matrices, matrix_products, matrix_values
 from fuzzops.strategies.jax.matrices import CUTOFFS, ENTRIES, SCALED_ENTRIES, squares, systems
 from fuzzops.strategies.jax.matrix_products import diagonal_offset, summing_dtype
-from fuzzops.suites.jax.differences import SINGULAR, Difference
+from fuzzops.suites.jax.differences import DEGENERATE, SINGULAR, Difference
 from fuzzops.suites.jax.function import family
 from fuzzops.suites.jax.linalg import references_norms as norms
 from fuzzops.suites.jax.linalg import references_solves as solves
@@ -126,7 +126,7 @@ FUNCTIONS = [
         "pinv",
         matrices.with_cutoff("rtol", "rcond"),
         reference=solves.pinv,
-        differs=[SYMMETRIZING, CUTOFF],
+        differs=[SYMMETRIZING, CUTOFF, DEGENERATE.where(solves.pinv_degenerates)],
         **_TRUNCATING,
     ),
     *solver(
@@ -135,7 +135,7 @@ FUNCTIONS = [
         reference=solves.lstsq,
         adapter=lstsq_properties,
         shaping=matrix_values.any_rank,
-        differs=[RESIDUALS],
+        differs=[RESIDUALS, DEGENERATE.where(solves.lstsq_degenerates)],
     ),
     *scipy_solver(
         "solve_triangular",

@@ -10,7 +10,7 @@ from fuzzops.core.dtypes import COMPLEX, FLOAT32, FLOAT64, INT32
 from fuzzops.strategies.calls import DEFAULT, FLAG
 from fuzzops.strategies.jax import matrix_values
 from fuzzops.strategies.jax.matrices import SCALED_ENTRIES, rectangles, squares
-from fuzzops.suites.jax.differences import Difference
+from fuzzops.suites.jax.differences import DEGENERATE, Difference
 from fuzzops.suites.jax.function import ALL, family
 from fuzzops.suites.jax.linalg import references_factorizations as twin
 
@@ -115,7 +115,14 @@ FUNCTIONS = [
         shaping=matrix_values.positive_definite,
         limited=True,
     ),
-    *hermitian("eigh", _eigen, LAPACK, twin.eigh, adapter=eigh_properties),
+    *hermitian(
+        "eigh",
+        _eigen,
+        LAPACK,
+        twin.eigh,
+        adapter=eigh_properties,
+        differs=[SYMMETRIZING, DEGENERATE.where(twin.eigh_degenerates)],
+    ),
     *hermitian("eigvalsh", _eigen, LAPACK, twin.eigvalsh),
     *general(
         "svd",
@@ -128,7 +135,7 @@ FUNCTIONS = [
         twin.svd,
         adapter=svd_properties,
         shaping=matrix_values.often_singular,
-        differs=[SYMMETRIZING],
+        differs=[SYMMETRIZING, DEGENERATE.where(twin.svd_degenerates)],
         share=2,
     ),
     *general(
@@ -143,6 +150,7 @@ FUNCTIONS = [
         LAPACK,
         twin.qr,
         adapter=qr_properties,
+        differs=[DEGENERATE.where(twin.qr_degenerates)],
     ),
     *general(
         "eigvals",
@@ -150,6 +158,7 @@ FUNCTIONS = [
         LAPACK,
         twin.eigvals,
         adapter=eigvals_in_order,
+        differs=[DEGENERATE.where(twin.eigvals_degenerates)],
     ),
     *general(
         "eig", squares(), LAPACK, twin.eig, adapter=eig_properties, nondiff=ALL, differs=[BALANCING]
@@ -160,5 +169,6 @@ FUNCTIONS = [
         LAPACK,
         twin.lu,
         adapter=lu_properties,
+        differs=[DEGENERATE.where(twin.lu_degenerates)],
     ),
 ]

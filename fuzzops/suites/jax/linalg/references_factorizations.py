@@ -59,7 +59,7 @@ def eigvalsh(a: Array, **options: Any) -> Array:
     return eigh(a, **options)[0]
 
 
-def eigh_is_rough(a: Array, limit: float = STEEP, **options: Any) -> bool:
+def eigh_degenerates(a: Array, limit: float = STEEP, **options: Any) -> bool:
     return crowded(np.ma.getdata(eigvalsh(a, **options)), limit)
 
 
@@ -77,7 +77,7 @@ def svd(
     return _unless(spoilt, [np.linalg.svdvals(a), *products])
 
 
-def svd_is_rough(a: Array, compute_uv: bool = True, hermitian: bool = False, **_: Any) -> bool:
+def svd_degenerates(a: Array, compute_uv: bool = True, hermitian: bool = False, **_: Any) -> bool:
     s = singular_values(hermitian_part(a, hermitian))
     return crowded(with_zero(s), STEEP if compute_uv else 1000)
 
@@ -90,7 +90,7 @@ def qr(a: Array, mode: str = "reduced") -> list[Array]:
     return _unless(spoilt, [*products, below])
 
 
-def qr_is_rough(a: Array, mode: str = "reduced") -> bool:
+def qr_degenerates(a: Array, mode: str = "reduced") -> bool:
     a, (rows, columns) = finite_only(a)[0], a.shape[-2:]
     if mode == "complete" and rows > columns:
         # The columns that complete Q jump where a reflection has nothing to do.
@@ -116,7 +116,7 @@ def lu(a: Array, permute_l: bool = False) -> list[Array]:
     return _unless(spoilt, results)
 
 
-def lu_is_rough(a: Array, permute_l: bool = False) -> bool:
+def lu_degenerates(a: Array, permute_l: bool = False) -> bool:
     return bool(a.size) and _leading_columns_fade(scipy.linalg.lu(finite_only(a)[0])[2])
 
 
@@ -127,7 +127,7 @@ def eigvals(a: Array) -> Array:
     return mask_matrices(np.concatenate(keys, -1), spoilt, 1)
 
 
-def eigvals_is_rough(a: Array) -> bool:
+def eigvals_degenerates(a: Array) -> bool:
     w, vectors = np.linalg.eig(finite_only(a)[0])
     near = singular_values(a)[..., :1] / 1000
     others = ~np.eye(w.shape[-1], dtype=bool)

@@ -152,7 +152,9 @@ def pinv(
     return mask_matrices(inverse, spoilt, 2)
 
 
-def pinv_is_rough(a: Array, rtol: Any = None, hermitian: bool = False, rcond: Any = None) -> bool:
+def pinv_degenerates(
+    a: Array, rtol: Any = None, hermitian: bool = False, rcond: Any = None
+) -> bool:
     """Whether a singular value is near the cutoff, or is kept but small beside the largest.
 
     pinv jumps where a singular value crosses the cutoff, which by default is next to 0.
@@ -179,8 +181,8 @@ def lstsq(a: Array, b: Array, rcond: float | None = None, *, limits: Any) -> lis
     return [masked(each, spoilt) for each in results]
 
 
-def lstsq_is_rough(a: Array, b: Array, rcond: float | None = None) -> bool:
-    return pinv_is_rough(a, rcond) or bool(conditioned_beyond(a, 1000))
+def lstsq_degenerates(a: Array, b: Array, rcond: float | None = None) -> bool:
+    return pinv_degenerates(a, rcond) or bool(conditioned_beyond(a, 1000))
 
 
 def cond(x: Array, p: Any = None, *, limits: Any) -> Array:

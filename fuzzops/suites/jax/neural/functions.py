@@ -10,7 +10,7 @@ from fuzzops.strategies.domain import EVERYTHING, Domain
 from fuzzops.strategies.jax import neural as calls
 from fuzzops.strategies.jax.neural import selecting, with_parameter
 from fuzzops.strategies.jax.sorting import bounded
-from fuzzops.suites.jax.differences import Difference
+from fuzzops.suites.jax.differences import STOPPED, Difference
 from fuzzops.suites.jax.function import family
 from fuzzops.suites.jax.neural import references_activations as ref
 from fuzzops.suites.jax.neural import references_softmaxes as softmaxes
@@ -103,7 +103,7 @@ FUNCTIONS = [
         FLOAT,
         softmaxes.attention,
         domain=calls.attending_domains,
-        # JAX stops the gradient of the residual.
+        differs=[STOPPED],
         share=2,
     ),
 ]
