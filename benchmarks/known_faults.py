@@ -69,7 +69,7 @@ def spread(region, shape):
 
 def right_outputs(target, case):
     model = target.reference.bind(case)
-    floats = [each.astype(float) for each in case.arrays] if model.converted else case.arrays
+    floats = [each.astype(float) for each in case.arrays] if model.converts else case.arrays
     return model.forward(widened(floats))
 
 

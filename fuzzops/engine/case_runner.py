@@ -97,7 +97,8 @@ class CaseRunner:
         program = self._program(case) if compiles else program_of(target, case)
 
         def ordinary(seed: int) -> list[Array]:
-            return parts.split(ordinary_values(target.space.strategy, case, seed))
+            drawn = ordinary_values(target.space.strategy, case, seed)
+            return parts.split(x.astype(own.dtype) for x, own in zip(drawn, case.arrays))
 
         def excused(failure: Failure) -> Array:
             return self.triage.excused(_as_drawn(failure, checked, case))

@@ -11,7 +11,7 @@ from fuzzops.core.case import Case
 from fuzzops.core.failure import Failure
 from fuzzops.oracle.trial import Trial
 
-_JUDGING_FOLDERS = [Path(__file__).parents[1] / name for name in ("checks", "oracle")]
+_JUDGING_FOLDERS = [Path(__file__).parents[1] / name for name in ("checks", "oracle", "shadow")]
 _WORDS_IN_A_SYMPTOM = 6
 
 

@@ -175,6 +175,9 @@ class ByDifferences:
             return self._judged(position, values, uncertainty)
         measured = self._measured(ones, got, pointwise=True)
         slopes, errors = measured.expected(claimed)
+        if (open_ & (slopes != claimed) & ~measured.kinked).any():
+            # Where other arguments tie, an argument may get a share although it alone moves nothing.
+            errors = np.where(self._kinks_of_others(position) & ~measured.kinked, np.inf, errors)
         outcome = self._judged(
             position, np.where(open_, slopes, values), np.where(open_, errors, uncertainty)
         )
@@ -187,6 +190,15 @@ class ByDifferences:
             tie = self._along_tie(self._tied_with(position, int(self._rng.choice(kinks))))
             return combined([outcome, Outcome(failures=tie.failures)])
         return outcome
+
+    def _kinks_of_others(self, position: int) -> Array:
+        surface = self._surface
+        others = ((at, surface.point[at]) for at in self._gradients if at != position)
+        kinks = (
+            slopes_along(surface, {at: np.ones(x.shape)}, np.abs(x)).kinked for at, x in others
+        )
+        total = sum(kinks, np.zeros(surface.height.shape))
+        return np.asarray(sum_to(total, surface.point[position].shape) > 0)
 
     def _dtype(self, position: int) -> np.dtype:
         return self._gradients[position].dtype

@@ -115,7 +115,13 @@ class Expectation:
             number = (2, 1, 0)[sample] if sample < 3 else sample  # An incoherent pattern first.
 
             def change(at: int, x: Array) -> Array:
-                shift = step * pattern(number, at, x)
+                # Some samples move one input alone, since moving another may leave the domain.
+                moves = (
+                    sample % 4 != 1
+                    or sample == 1
+                    or at == self.floats[sample // 4 % len(self.floats)]
+                )
+                shift = step * moves * pattern(number, at, x)
                 return np.asarray(x + largest(x) * shift if normwise else x * (1 + shift))
 
             if self.is_exact or not self.floats or (outputs := self._at(change)) is None:

@@ -52,8 +52,8 @@ class BoundReference:
     same_range: bool = False
     """The kernel is meant to overflow where the reference does in the working precision."""
 
-    converted: DType | None = None
-    """The float dtype that the kernel first converts its integer tensors to."""
+    converts: bool = False
+    """The function first converts its integer tensors to floats, so the reference gets floats."""
 
     arbiter: Callable[[Array], Function] | None = None
     """If `elementwise`: from a mask over the outputs, an exact `forward` of just those."""

@@ -115,8 +115,8 @@ class Surface:
         """Where even the last bits of an input change an output, as those of 1e20 change a sine."""
         if not self._trial.reference.authoritative:
             return np.zeros((), bool)
-        finest = self._movement(2.0**-48)
-        return np.asarray(~(finest <= np.fmax(self._moved / 1024, 2.0**-30 * np.abs(self.height))))
+        saturated = np.fmax(self._movement(2.0**-20) / 32, 2.0**-16 * np.abs(self.height))
+        return np.asarray(~(self._moved <= saturated))
 
     @cached_property
     def noise(self) -> Array:

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from fuzzops.core.case import Case
-from fuzzops.core.dtypes import Array, is_float
+from fuzzops.core.dtypes import FLOAT64, Array, is_float
 from fuzzops.core.failure import Failure
 from fuzzops.core.known import KnownFailure
 from fuzzops.core.precision import Precision, precision_of
@@ -79,9 +79,9 @@ class Trial:
 
     @cached_property
     def expectation(self) -> Expectation:
-        arrays, converted = self.case.arrays, self.reference.converted
-        if converted is not None:
-            arrays = [each.astype(converted) for each in arrays]
+        arrays = self.case.arrays
+        if self.reference.converts:
+            arrays = [each.astype(FLOAT64) for each in arrays]
         return Expectation.of(self.reference.forward, arrays, self.reference)
 
     def in_shadow(self, computation: Computation, *more: Array) -> Shadowed:

@@ -35,6 +35,7 @@ _FLOAT64_TRUST = 2.0**-36  # of the result's scale; a smaller error may be the r
 _SHORT_PROGRAM = (
     100  # operations, up to which even a known failure is diagnosed when it is replayed
 )
+_HUGE = float(finfo(FLOAT64).max)
 _LONGEST_REACH = 0.25
 _ELEMENTWISE_GAIN = 8  # the most that an input counts as a chain-rule factor of its own slope
 _SUGGESTED_BELOW = 0.01  # the relative error up to which a finding suggests an `accuracy=`
@@ -173,12 +174,14 @@ class ArrayJudge:
             allowed += _OWN_SHARE * reach * self._size + flushed
         return np.asarray(allowed)
 
-    def _conditioning(self, reach: float, **kind: bool) -> Callable[[int], Array]:
+    def _conditioning(self, reach: float, times: float = 1, **kind: bool) -> Callable[[int], Array]:
         spread = self._expectation.conditioning(reach, **kind)
         most = self._shadowed.affordable if self._expectation.centre else _SAMPLES[-1]
-        is_number = np.isfinite(self._expected)
+        times = times * np.isfinite(self._expected)
         # No change of the inputs explains a number where an infinity or a NaN is due.
-        return lambda samples: spread.radius(self._index, min(samples, most)) * is_number
+        return lambda samples: np.fmin(
+            times * spread.radius(self._index, min(samples, most)), _HUGE
+        )
 
     def _radius(self, spread: Spread, times: float) -> Callable[[int], Array]:
         return lambda samples: times * spread.radius(self._index, samples)
@@ -269,7 +272,11 @@ class ArrayJudge:
                 off = distance(results[self._index], self._expected, dtype)
                 doubt = doubt & (off > np.fmin(allowed + rounding, np.fmax(allowed, error / 2)))
         if doubt.any():
-            shows = shows & (error > _FLOAT64_TRUST * self._scale)
+            # A series that ends at float32's precision is no wrong formula.
+            radii = (self._conditioning(self._fine.reach, _SPREADS), uncertainty)
+            least = least + (_SPREADS - 1) * self._fine.reach * self._size * is_float(dtype)
+            least = np.fmax(least, _FLOAT64_TRUST * self._scale * is_float(dtype))
+            shows, _ = self._beyond(doubt & shows, error, least, *radii)
         return doubt, np.asarray(doubt & shows)
 
     def _beyond_rounding(self, doubt: Array, error: Array) -> Array:
@@ -277,9 +284,11 @@ class ArrayJudge:
         left, allowed = self._beyond(doubt, error, self._allowed, spread)
         if self._reference.prescribed:
             self._allowed = np.where(doubt, allowed, self._allowed)
-        return (
-            self._beyond_conditioning(left, self._backward_error, _SAMPLES) if left.any() else left
+        # An operation may be backward stable only, which shows where it is ill conditioned.
+        movement = self._conditioning(
+            self._backward_error, _SPREADS, normwise=self._shadowed.trace.normwise
         )
+        return self._beyond(left, self._error, self._allowed, movement)[0]
 
     @cached_property
     def _scale(self) -> Array:
@@ -352,7 +361,7 @@ class ArrayJudge:
             moved = movement(samples)
             # Terms beyond the range spoil a sum of them, and a nearly singular matrix its factors.
             spoilt = (moved / reach > top) & (normwise or not expectation.is_elementwise)
-            return np.where(spoilt, np.inf, np.fmin(_SPREADS * moved, float(finfo(FLOAT64).max)))
+            return np.where(spoilt, np.inf, np.fmin(_SPREADS * moved, _HUGE))
 
         doubt, _ = self._beyond(doubt, error, self._least_allowance(reach), excused)
         return doubt & ~expectation.overflows_anyway(self._index) if doubt.any() else doubt

@@ -154,11 +154,15 @@ class Fusing(Rounding):
         if op.name in _PASSING_ON:
             return operands
         return [
-            Rounding._stored(self, x, self.precision(op, kind.dtype))
+            self._either_zero(Rounding._stored(self, x, self.precision(op, kind.dtype)))
             if x.dtype.kind == "f" and self._rng.random() < 0.5
             else x
             for x, kind in zip(operands, op.operand_types)
         ]
+
+    def _either_zero(self, x: Array) -> Array:
+        """XLA drops an added 0, and orders the two zeros as it likes."""
+        return np.where(x == 0, -x, x) if self.sample % 2 else x
 
 
 class Deciding(Rounding):

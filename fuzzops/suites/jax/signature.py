@@ -77,7 +77,7 @@ class Signature(Traced):
             authoritative=function.authoritative,
             signed_zeros=function.signed_zeros and not constants and not self.is_complex,
             same_range=function.reference is None,
-            converted=working if converts else None,
+            converts=bool(converts),
             arbiter=self._arbiter if function.mpmath else None,
             lacks_derivative=self._lacks_derivative,
         )
@@ -135,11 +135,7 @@ class Signature(Traced):
         arrays = [
             x if isinstance(x, np.ndarray) else np.ones(x.shape, x.dtype) for x in self._case.arrays
         ]
-        given = (
-            widened(arrays, FLOAT64)
-            if self.reference.converted is None
-            else [x.astype(FLOAT64) for x in arrays]
-        )
+        given = [x.astype(FLOAT64) for x in arrays] if self.reference.converts else widened(arrays)
         with np.errstate(all="ignore"):
             plain = [each.dtype for each in self.plain(given)]
         return (

@@ -87,7 +87,7 @@ class _NodeSubject(FunctionSubject):
             raise ValueError(f"{self.name} cannot be a node in 64 bits")
         signature = signature_of(self.declared, case)
         unfit = signature.results is None or signature.is_complex
-        if unfit or signature.reference.converted or self._ends_badly(case) or _needs_tracing(case):
+        if unfit or signature.reference.converts or self._ends_badly(case) or _needs_tracing(case):
             raise ValueError(f"{self.name} cannot be a node with this call")
         return super().infer(case)
 
