@@ -2,6 +2,7 @@
 
 import textwrap
 from collections import defaultdict
+from dataclasses import replace
 
 from fuzzops.suites.jax.catalog import FUNCTIONS
 from fuzzops.suites.jax.differences import GENERAL
@@ -30,7 +31,9 @@ def differences():
     cited = {each: ["all"] for each in GENERAL}
     for function in FUNCTIONS:
         for difference in function.differs:
-            cited.setdefault(difference, []).append(f"`{function.name.removeprefix('jax.')}`")
+            cited.setdefault(replace(difference, no_derivative=None), []).append(
+                f"`{function.name.removeprefix('jax.')}`"
+            )
     for difference, names in cited.items():
         cells = (difference.what, difference.reason, ", ".join(names))
         yield "| " + " | ".join(each.replace("|", "\\|") for each in cells) + " |"

@@ -31,6 +31,7 @@ _DENSE_STEP, _POINTWISE_STEP = 2.0**-24, 2.0**-20  # relative
 _POINTWISE_NOISE = 2.0**-30  # of the output or 1: the rounding noise of such a difference
 _FINEST_SCREEN = 2.0**-24  # the relative error that one central difference resolves
 _MOST_GAIN = 4  # Chain-rule factors grow with the input, and multiply the rounding beside them.
+_SPARSE_FLOATS = 2.0**20
 _AFFORDABLE = 40  # elements of one argument that a thorough trial measures one by one
 _CONFIRMED = 3  # elements that are measured, of those on which the device and the shadow differ
 
@@ -140,6 +141,8 @@ class ByDifferences:
         error = (high - low) / 2 + total(np.where(affected, weights * slopes.error, 0))
         # Many kinks within one output allow slopes that lie outside both one-sided ones.
         unsettled = kinked & ~(np.isfinite(got) & pointwise)
+        # Floats this large are so far apart that a sawtooth between them looks flat.
+        unsettled |= (size > _SPARSE_FLOATS) & (np.abs(low + high) <= 2 * error) & np.isfinite(got)
         error = np.where(unsettled | ~np.isfinite(error + low + high), np.inf, error)
         return _Measured(np.asarray(low / 2 + high / 2), error, np.asarray(kinked))
 

@@ -1,19 +1,21 @@
 """The expected values of a computation at one point, and its conditioning there."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from fuzzops.core.dtypes import FLOAT64, Array, finfo, is_float
-from fuzzops.core.precision import Precision
+from fuzzops.core.dtypes import FLOAT32, FLOAT64, Array, finfo, is_float
+from fuzzops.core.precision import Precision, finer
 from fuzzops.oracle.perturbation import Spread, attempt, largest, pattern, widened
 from fuzzops.oracle.reference import BoundReference, Function
 
 _TINY_STEP = 2.0**-44  # relative; only a jump at the point itself shows at this distance
 _STEEP = 1000  # A result that moves by this many times the reach may have jumped.
 _LARGEST_AT_A_TIE = 2.0**20  # A larger input may swing a sine within the tiny step.
+_HEADROOM = 2.0**24  # for factors that are no input, such as 1 / sqrt(epsilon)
 _HUGE = float(finfo(FLOAT64).max)
 
 
@@ -134,20 +136,20 @@ class Expectation:
 
         def movement(sample: int) -> list[Array]:
             far = moved(sample, reach)
-            if jumps or not self._may_have_jumped(far, reach):
+            ties = [] if jumps else list(map(partial(self._may_be_a_tie, reach), far, self.values))
+            if not any(ties):
                 return far
-            near = moved(sample, _TINY_STEP * min(1, reach * 2**24))
-            return [np.where(jump > move / 100, 0, move) for move, jump in zip(far, near)]
+            near = moved(sample, min(_TINY_STEP, reach / 16))
+            return [np.where(tie & (jump > x / 4), 0, x) for x, jump, tie in zip(far, near, ties)]
 
         key = (reach, normwise, jumps)
         return self._spreads.setdefault(key, Spread(movement, self.partners))
 
-    def _may_have_jumped(self, movements: list[Array], reach: float) -> bool:
-        steep = (
-            largest(moved) > (_STEEP * reach * largest(value) if is_float(value.dtype) else 0)
-            for moved, value in zip(movements, self.values)
-        )
-        return any(steep) and max(largest(self.point[at]) for at in self.floats) < _LARGEST_AT_A_TIE
+    def _may_be_a_tie(self, reach: float, movement: Array, value: Array) -> bool:
+        if not is_float(value.dtype):
+            return bool(movement.any())
+        is_steep = largest(movement) > _STEEP * reach * largest(value)
+        return is_steep and max(largest(self.point[at]) for at in self.floats) < _LARGEST_AT_A_TIE
 
     def undefined(self, index: int, got: Array) -> Array:
         """Mark the elements whose expected value cannot be trusted."""
@@ -186,9 +188,14 @@ class Expectation:
     def overflows_anyway(self, index: int) -> Array:
         """Mark where leaving the range is no fault of the kernel's.
 
-        A slope may leave it before a small cotangent brings it back. And with `same_range`, the
-        kernel may overflow where the reference does in the working precision.
+        Factors that are combined may leave it in one order and not in another. So may a slope,
+        before a small cotangent brings it back. And with `same_range`, the kernel may overflow
+        where the reference does in the working precision.
         """
+        factors = [max(largest(self.point[at]), 1) for at in self.floats]
+        top = float(finfo(finer(self.precision.dtype, FLOAT32)).max)
+        if not self.is_elementwise and len(factors) > 1 and math.prod(factors) > top / _HEADROOM:
+            return np.ones((), bool)
         dtype, value, outputs = self.precision.dtype, self.values[index], None
         if self.is_derivative:
             first = len(self.arrays) - self.cotangents

@@ -32,7 +32,8 @@ def explained(
 ) -> Diagnosis:
     """Complete a diagnosis with what happened, and where."""
     if cause == Cause.UNKNOWN:
-        return replace(diagnosis, event=f"the shadow cannot tell why, since {shadowed.obstacle}")
+        why = shadowed.obstacle and f"the shadow cannot tell why, since {shadowed.obstacle}"
+        return replace(diagnosis, event=why)
     assert shadowed.exact is not None
     got, expected = (each[element[1]] for each in (evidence.got, evidence.expected))
     op, event = None, ""

@@ -13,7 +13,6 @@ _RATIO = 8.0  # between one step and the next. Steps are powers of two, so that 
 _MOST_STEPS = 28
 _LEAST_AGREEING = 3  # estimates in a row, before a slope counts as settled
 _HIDDEN_NOISE = 2.0**-50  # Terms of order 1 may hide behind a small result.
-_SPARSE_FLOATS = 2.0**20
 _CLOSE_BY = 2.0**-30  # relative; the shortest step that a tiny element needs
 
 
@@ -44,8 +43,6 @@ def slopes_along(surface: Surface, direction: Direction, size: Array) -> Slopes:
         np.minimum(left.error, keen_left.error), np.minimum(right.error, keen_right.error)
     )
     error = np.where(np.isfinite(left.error + right.error) & ~surface.aliased, error, np.inf)
-    # Floats this large are so far apart that a sawtooth between them looks flat.
-    error = np.where((size > _SPARSE_FLOATS) & (np.abs(left.slope) <= error), np.inf, error)
     gap = np.minimum(np.abs(left.slope - right.slope), np.abs(keen_left.slope - keen_right.slope))
     kinked = gap > 4 * error + 1e-4 * np.abs(left.slope)
     return Slopes(np.minimum.reduce(slopes), np.maximum.reduce(slopes), error, kinked)

@@ -23,7 +23,8 @@ from fuzzops.oracle.reference import BoundReference, Reference
 from fuzzops.oracle.shadowed import Computation, Evaluate, Shadowed
 
 _ORDINARY_DRAWS = 3
-_VANISHING = 1e-9  # An ordinary result this small is zero by its nature, and says nothing of scale.
+# An ordinary result beyond these is zero by its nature, or a high power, and sets no scale.
+_VANISHING, _WILD = 1e-9, 1e6
 
 
 @dataclass
@@ -122,6 +123,7 @@ class Trial:
             points = [self._ordinary_point(expectation, seed) for seed in range(_ORDINARY_DRAWS)]
             self.program.ordinary_sizes[key] = expectation.typical_sizes(points)
         size = self.program.ordinary_sizes[key][index]
+        size = size if size < _WILD else 1.0
         if expectation.is_derivative:  # It may be what is left of terms as large as the outputs.
             outputs = (self.ordinary_size(self.expectation, at) for at in self.float_outputs)
             return max(size, min(max(outputs), 1))

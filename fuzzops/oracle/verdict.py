@@ -70,6 +70,8 @@ class ArrayJudge:
         self._expected, self._size = expectation.values[index], expectation.size(index)
         self._error = distance(got, self._expected, got.dtype)
         self._unspecified = expectation.unspecified[index]
+        if not self._reference.authoritative:  # Two NaNs agree on nothing.
+            self._unspecified = self._unspecified | (np.isnan(self._expected) & (self._error == 0))
         self._allowed = self._least_allowance(self._fine.reach)
         """The largest allowance that was needed so far. It is what a report shows."""
 
@@ -104,7 +106,7 @@ class ArrayJudge:
             doubt = self._beyond_conditioning(doubt, reach, _FEW_SAMPLES)
         if not doubt.any():
             return
-        self._unspecified = self._expectation.undefined(self._index, self._got)
+        self._unspecified = self._unspecified | self._expectation.undefined(self._index, self._got)
         doubt &= ~self._unspecified
         if not self._reference.authoritative:
             doubt &= self._error > self._least_allowance(reach) + _FLOAT64_NOISE * self._scale
@@ -165,6 +167,8 @@ class ArrayJudge:
         allowed += self._expectation.uncertainty.get(self._index, 0)
         if not is_float(dtype):
             return np.asarray(allowed)
+        if self._reference.prescribed and self._expectation.is_exact:
+            return np.zeros(allowed.shape)  # The shadow shows where such a program rounds.
         if self._reference.accuracy:
             allowed += self._reference.accuracy * self._scale
         if SLIGHT in self._trial.seen:
@@ -253,7 +257,8 @@ class ArrayJudge:
         """Mark where the exact run may be spoilt, because even float64 overflowed or underflowed."""
         troubles, exact = self._shadowed.trace.troubles, self._exact
         spoilt = ~np.isfinite(exact) | (exact == 0)
-        lost = ("overflow" in troubles) | (spoilt & ("underflow" in troubles))
+        spoilt |= ("overflow" in troubles) & (self._precision.dtype == FLOAT64)
+        lost = spoilt & bool(troubles & {"overflow", "underflow"})
         return np.asarray(lost & (self._formula_error > self._allowed))
 
     def _wrong_formula(self, doubt: Array) -> tuple[Array, Array]:
@@ -275,7 +280,9 @@ class ArrayJudge:
             # A series that ends at float32's precision is no wrong formula.
             radii = (self._conditioning(self._fine.reach, _SPREADS), uncertainty)
             least = least + (_SPREADS - 1) * self._fine.reach * self._size * is_float(dtype)
-            least = np.fmax(least, _FLOAT64_TRUST * self._scale * is_float(dtype))
+            least = np.fmax(
+                least, max(self._fine.unit, _FLOAT64_TRUST) * self._scale * is_float(dtype)
+            )
             shows, _ = self._beyond(doubt & shows, error, least, *radii)
         return doubt, np.asarray(doubt & shows)
 

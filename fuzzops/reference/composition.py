@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.core.dtypes import FLOAT16, FLOAT64, Array, DType, finfo, is_float
+from fuzzops.core.dtypes import FLOAT64, Array, DType, is_float
 from fuzzops.reference import REFERENCES, OperatorReference
 from fuzzops.reference.masks import masked
 
@@ -31,17 +31,7 @@ class Value:
 
     @property
     def unspecified(self) -> Array:
-        """Mark what later steps cannot rely on: masked elements, and those out of the dtype's range."""
-        mask = np.ma.getmaskarray(self.data)
-        if not is_float(self.dtype):
-            return mask
-        size, limits = np.abs(np.asarray(self.data)), finfo(self.dtype)
-        least = limits.smallest_subnormal if self.dtype == FLOAT16 else limits.tiny
-        return (
-            mask
-            | ((size > float(limits.max)) & (size < np.inf))
-            | ((size > 0) & (size < float(least)))
-        )
+        return np.ma.getmaskarray(self.data)
 
     def detached(self) -> "Value":
         return replace(self)
@@ -75,7 +65,7 @@ class Composition:
     ) -> list[Value]:
         """Apply a function of arrays, whose outputs have these dtypes in the program."""
         results = forward([np.asarray(each.data) for each in operands])
-        if any(each.unspecified.any() for each in operands):
+        if any(np.ma.is_masked(each.data) for each in operands):
             results = list(map(masked, results, _reached(forward, operands, results, elementwise)))
         outputs = list(map(self.given, results, [*dtypes] * len(results)))
         if vjp is not None:

@@ -153,12 +153,11 @@ class Fusing(Rounding):
     def read(self, op: Operation, operands: list[Array]) -> list[Array]:
         if op.name in _PASSING_ON:
             return operands
-        return [
-            self._either_zero(Rounding._stored(self, x, self.precision(op, kind.dtype)))
-            if x.dtype.kind == "f" and self._rng.random() < 0.5
-            else x
-            for x, kind in zip(operands, op.operand_types)
-        ]
+        seen = dict(zip(op.operands, operands))  # One operation sees one value alike, as in x != x.
+        for (number, x), kind in zip(zip(op.operands, operands), op.operand_types):
+            if x.dtype.kind == "f" and self._rng.random() < 0.5:
+                seen[number] = self._either_zero(super()._stored(x, self.precision(op, kind.dtype)))
+        return [seen[number] for number in op.operands]
 
     def _either_zero(self, x: Array) -> Array:
         """XLA drops an added 0, and orders the two zeros as it likes."""

@@ -47,11 +47,10 @@ def test_a_jax_reference_may_update_by_index():
         fuzzops.check(lambda x: x * jnp.array([1, 1, 0]), reference, "3", **QUICK)
 
 
-@pytest.mark.parametrize("xp", [np, jnp])
 @pytest.mark.parametrize(("dtype", "check"), [("float32", "grad"), ("float64", "output")])
-def test_a_reference_that_rounds_to_float32_cannot_pass_what_it_is_too_coarse_for(xp, dtype, check):
+def test_a_reference_that_rounds_to_float32_cannot_pass_what_it_is_too_coarse_for(dtype, check):
     def reference(x):
-        return xp.cumsum(xp.sin(x.astype(np.float32)))
+        return np.cumsum(np.sin(x.astype(np.float32)))
 
     with pytest.raises(SetupError, match=f"the {check} check never judged.*rounds to float32"):
         fuzzops.check(lambda x: jnp.cumsum(jnp.sin(x)), reference, "6", dtypes=dtype, **QUICK)

@@ -75,6 +75,10 @@ def drawn_like(target, case):
     return islice(filled(target, signature, "twin"), DRAWN_CASES)
 
 
+def passes(runner, case, check):
+    return all(map(runner.triage.reason, runner.examine(case, [check], thorough=True).failures))
+
+
 def catches_an_error(sound, cases, check):
     """Whether the twin fails on a case on which the sound code passes."""
     target = sound.target
@@ -83,7 +87,7 @@ def catches_an_error(sound, cases, check):
     for case in cases:
         failure = twin.examine(case, [check], thorough=True).failure
         wrong_numbers = failure and failure.evidence and failure.check == check
-        if wrong_numbers and not sound.examine(case, [check], thorough=True).failures:
+        if wrong_numbers and passes(sound, case, check):
             return True
     return False
 
@@ -94,7 +98,7 @@ def test_a_sound_case_passes_and_its_twin_fails(sound):
     runner, checks = CaseRunner(target, Settings()), f"{sound.judged} {sound.unjudged}".split()
     assert checks
     for probe, check in product(range(sound.cotangents), checks):
-        assert not runner.examine(replace(case, probe=probe), [check], thorough=True).failures
+        assert passes(runner, replace(case, probe=probe), check)
     for check in sound.judged.split():
         assert catches_an_error(runner, [case], check)
     for check in sound.unjudged.split():

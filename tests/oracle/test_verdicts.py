@@ -1,13 +1,10 @@
 """The allowance from both sides: sound kernels pass, and small uniform errors do not."""
 
-import jax.numpy as jnp
-import numpy as np
 import pytest
 
 import fuzzops
 from benchmarks.newcomers import first_try
 from benchmarks.subjects import BY_NAME, kernel
-from fuzzops.core.case import Case
 
 pytestmark = pytest.mark.slow
 
@@ -38,22 +35,6 @@ def test_attention_that_forgets_to_rescale_shrinks_to_one_query_and_17_keys():
     (finding,) = fuzzops.fuzz(faulty, max_examples=4, checks=["output"]).findings
     queries, keys, _ = finding.case.args
     assert (len(queries), len(keys)) == (1, 17)
-
-
-def _gelu_whose_tanh_stops_short(by):
-    def gelu(x, xp):
-        inner = 0.7978845608028654 * (x + 0.044715 * x**3)
-        short = xp.where((inner > -20) & (xp is jnp), by - 1, -1)
-        return x * (1 + xp.maximum(xp.tanh(inner), short)) / 2
-
-    owner = fuzzops.Kernel(lambda x: gelu(x, jnp), lambda x: gelu(x, np), "n -> n")
-    return Case(owner.name, (np.linspace(-8, -5, 300, dtype=np.float32),), {}, owner=owner)
-
-
-def test_a_tanh_may_stop_three_roundings_short_where_float64_has_saturated():
-    fuzzops.verify(_gelu_whose_tanh_stops_short(by=3 * 2.0**-24))
-    with pytest.raises(AssertionError, match="the output is wrong"):
-        fuzzops.verify(_gelu_whose_tanh_stops_short(by=40 * 2.0**-24))
 
 
 def test_a_larger_error_that_passes_comes_nearer_to_the_allowance():

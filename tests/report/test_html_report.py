@@ -110,7 +110,7 @@ def test_failures_lead_among_500_targets_and_link_to_their_findings():
     assert list(rows)[:3] == ["t499", "t100", "t000"]
     assert len(section(root, "verdicts").findall("details//tbody/tr")) == 498
     headings = [text(each) for each in root.iter("h3")]
-    assert headings == ["✗ new t499: output", "! known t100: output"]
+    assert headings == ["✗ new t499: output · formula", "! known t100: output · formula"]
     assert "t499" in text(section(root, rows["t499"]["float32"].find("a").get("href")[1:]))
 
 

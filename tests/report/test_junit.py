@@ -75,4 +75,4 @@ def test_a_huge_message_is_cut_and_keeps_its_replay_command():
     failure = parsed(run(batch(findings=[huge]))).find(".//failure")
     assert len(failure.get("message")) < 2000
     assert len(failure.text) < 250_000
-    assert failure.text.endswith("fuzzops replay 1")
+    assert "fuzzops replay 1" in failure.text

@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzops.core.caching import by_signature
 from fuzzops.core.case import Case
-from fuzzops.core.dtypes import FLOAT32, FLOAT64, Array, DType, is_float
+from fuzzops.core.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType, finfo, is_float
 from fuzzops.core.errors import unknown_name
 from fuzzops.core.precision import precision_of
 from fuzzops.oracle.reference import BoundReference, Reference
@@ -53,6 +53,8 @@ class Stages:
             outputs = composition.step(
                 reference.forward, vjp, operands, dtypes, reference.elementwise
             )
+            if reference.exact:
+                outputs = list(map(_within_range, outputs))
             values.update(zip(node.outputs, outputs, strict=True))
         return composition, values
 
@@ -78,6 +80,16 @@ class Stages:
         """Evaluate every value of the graph, each in its own dtype."""
         _, values = self._evaluated(arrays)
         return {name: np.asarray(each.data).astype(each.dtype) for name, each in values.items()}
+
+
+def _within_range(value: Value) -> Value:
+    """Mask what a dtype cannot hold. An exact operator works on bits, which know no such number."""
+    if is_float(value.dtype):
+        size, limits = np.abs(np.asarray(value.data)), finfo(value.dtype)
+        least = limits.smallest_subnormal if value.dtype == FLOAT16 else limits.tiny
+        outside = (size > float(limits.max)) | (size < float(least))
+        value.data = masked(value.data, outside & (size > 0) & np.isfinite(size))
+    return value
 
 
 def _gradients_or_masks(

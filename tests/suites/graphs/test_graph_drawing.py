@@ -9,7 +9,7 @@ from fuzzops.core.array_encoding import ArrayReader
 from fuzzops.core.dtypes import FLOAT, INT
 from fuzzops.core.value_encoding import decode_case, encode_case
 from fuzzops.engine.plan import any_case, filled
-from fuzzops.oracle.flow_allowance import FlowExpectation
+from fuzzops.oracle.expectation import Expectation
 from fuzzops.strategies.graphs.graph import Graph
 from fuzzops.strategies.sampling import sample
 from fuzzops.suites.graphs.target import graphs_of
@@ -66,7 +66,7 @@ def test_few_cases_leave_nothing_to_judge(signatures):
         for signature in signatures:
             for _, case in zip(range(3), filled(TARGET, signature)):
                 model = TARGET.reference.bind(case)
-                expected = FlowExpectation(model.flow, case.arrays, model)
+                expected = Expectation.of(model.forward, case.arrays, model)
                 pairs = zip(expected.values, expected.unspecified)
                 judged.append(any((np.isfinite(x) & ~open_).any() for x, open_ in pairs))
     assert np.mean(judged) > 0.95

@@ -18,8 +18,6 @@ from fuzzops.core.settings import Settings
 from fuzzops.corpus.document import from_document, to_document
 from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.engine.search import Search
-from fuzzops.oracle.allowance import Expectation
-from fuzzops.oracle.comparison import compare
 from fuzzops.oracle.extent import ZERO
 from fuzzops.report.results import Report
 from fuzzops.report.script import script
@@ -235,15 +233,11 @@ def test_the_sign_of_a_zero_chooses_the_side_of_a_branch_cut():
     assert result.tolist() == [2j, -2j]
 
 
-@pytest.mark.parametrize(("error_of_mean", "passes"), [(400, True), (1200, False)])
-def test_a_variance_may_hold_the_square_of_its_means_rounding(error_of_mean, passes):
-    """Errors are in roundings. A mean of 1,792 terms is allowed about 1,000."""
-    target, x = registry.one("jax.numpy.var"), f32([1e14] * 1792)
-    expectation = Expectation(
-        (model := target.reference.bind(target.space.written(Call(x)))).forward, [x], model
-    )
-    got = f32((error_of_mean * 2.0**-24 * 1e14) ** 2)
-    assert compare(got, expectation, 0).bad.any() != passes
+def test_a_variance_may_hold_the_square_of_its_means_rounding(monkeypatch):
+    x, variance = f32([1e14] * 1792), jnp.var
+    assert failure_of(declared("jax.numpy.var"), x, checks=["output"]) is None
+    monkeypatch.setattr(jnp, "var", lambda x: variance(x) + (1e-3 * x[0]) ** 2)
+    assert failure_of(declared("jax.numpy.var"), x, checks=["output"]).cause == "formula"
 
 
 @pytest.mark.parametrize("order", [2, 3])

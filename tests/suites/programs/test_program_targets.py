@@ -8,7 +8,9 @@ from scipy.stats import binom
 import fuzzops
 from fuzzops.core.blueprint import Blueprint, Node, Step
 from fuzzops.core.errors import SetupError
+from fuzzops.core.settings import Settings
 from fuzzops.core.trees import Tensor
+from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.engine.plan import any_case
 from fuzzops.reference import chance
 from fuzzops.reference.composition import Composition
@@ -136,7 +138,8 @@ def test_a_repeated_mask_and_a_reversed_byte_are_excesses():
 def test_a_float32_layer_beside_float64_inputs_is_held_to_float32():
     target = TARGETS["programs.call-sites"]
     case = any_case(target, sample(target.space.strategy.signatures(np.dtype("float64")), "mixed"))
-    assert target.reference.bind(case).flow.stages[-1].reference.precision.dtype == F32
+    verdict = CaseRunner(target, Settings()).examine(case, ["output"])
+    assert (verdict.failures, verdict.judged) == ([], {"output": True})
 
 
 def test_sharding_uses_the_devices_that_there_are(project):
