@@ -6,11 +6,12 @@ from fuzzops.checks.output import judge_outputs
 from fuzzops.core.dtypes import Array
 from fuzzops.core.failure import Failure
 from fuzzops.core.outcome import Outcome, combined, failed
+from fuzzops.oracle.allowance import Comparison
 from fuzzops.oracle.by_differences import ByDifferences
 from fuzzops.oracle.expectation import Expectation
 from fuzzops.oracle.shadowed import Evaluate, Shadowed
 from fuzzops.oracle.trial import Trial
-from fuzzops.oracle.verdict import ArrayJudge
+from fuzzops.oracle.verdict import verdict
 
 
 def grad(trial: Trial) -> Outcome:
@@ -55,7 +56,7 @@ def judge_gradients(
 
     def judge(index: int, position: int, got: Array) -> Outcome:
         name = trial.name_of(position)
-        judge = ArrayJudge(trial, expectation, shadowed, index, got, extra)
-        return judge.outcome(name, check, position, trial.wrong_derivative(check, name))
+        result = Comparison(trial, expectation, shadowed, index, got, extra)
+        return verdict(result, name, check, position, trial.wrong_derivative(check, name))
 
     return combined(judge(at, *each) for at, each in enumerate(gradients.items()) if each[1].size)

@@ -14,11 +14,12 @@ from fuzzops.core.errors import SetupError
 from fuzzops.core.failure import Failure
 from fuzzops.core.outcome import WHOLE, Outcome, Unjudged, passed, unjudged
 from fuzzops.execution.program import to_numpy
+from fuzzops.oracle.allowance import Comparison
 from fuzzops.oracle.perturbation import largest, widened
 from fuzzops.oracle.shadowed import Evaluate
 from fuzzops.oracle.surface import Direction, Surface
 from fuzzops.oracle.trial import Trial
-from fuzzops.oracle.verdict import ArrayJudge
+from fuzzops.oracle.verdict import verdict
 
 _STEPS = (2.0**-11, 2.0**-14)  # the step sizes of the finite differences
 _ORDINARY = (2.0**-10, 64)  # the range for an input's largest magnitude, unless that is 0
@@ -95,8 +96,8 @@ def _outcome(trial: Trial) -> Outcome:
     shadowed = trial.in_shadow(curvature, *cotangents)
     expectation = trial.expecting(shadowed, [expected], np.asarray(uncertainty))
     failure = Failure("grad2", trial.pinned(tangents), "the second derivative is wrong")
-    judge = ArrayJudge(trial, expectation, shadowed, 0, np.asarray(terms.sum()))
-    return judge.outcome(WHOLE, "grad2", 0, failure)
+    result = Comparison(trial, expectation, shadowed, 0, np.asarray(terms.sum()))
+    return verdict(result, WHOLE, "grad2", 0, failure)
 
 
 def _ordinary(values: Array) -> bool:

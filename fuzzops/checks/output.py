@@ -7,9 +7,10 @@ from fuzzops.checks.output_tree import wrong_tree
 from fuzzops.core.dtypes import FLOAT64, Array
 from fuzzops.core.failure import Failure
 from fuzzops.core.outcome import Outcome, Unjudged, combined, failed, unjudged
+from fuzzops.oracle.allowance import Comparison
 from fuzzops.oracle.shadowed import Shadowed
 from fuzzops.oracle.trial import Trial
-from fuzzops.oracle.verdict import ArrayJudge
+from fuzzops.oracle.verdict import verdict
 
 
 def output(trial: Trial) -> Outcome:
@@ -45,9 +46,9 @@ def judge_outputs(
         reference = trial.reference
         if position in reference.coarse and reference.precision.dtype == got.dtype == FLOAT64:
             return unjudged(Unjudged.COARSE, [name])
-        judge = ArrayJudge(trial, trial.expectation, shadowed or trial.shadowed, position, got)
-        return judge.outcome(
-            name, view, position, Failure(check, trial.case, f"{name} is wrong{how}")
+        result = Comparison(trial, trial.expectation, shadowed or trial.shadowed, position, got)
+        return verdict(
+            result, name, view, position, Failure(check, trial.case, f"{name} is wrong{how}")
         )
 
     return combined(judge(position, got) for position, got in outputs)
@@ -57,7 +58,7 @@ def nearness(trial: Trial) -> float:
     """Return the highest share of its allowance that an output's error has used."""
     return max(
         (
-            ArrayJudge(trial, trial.expectation, trial.shadowed, at, trial.outputs[at]).nearness()
+            Comparison(trial, trial.expectation, trial.shadowed, at, trial.outputs[at]).nearness()
             for at in trial.float_outputs
         ),
         default=0.0,

@@ -49,6 +49,9 @@ class Budget:
     pairwise: bool = False
     """Whether to cover each named size with each dtype and attribute, and to judge every dtype."""
 
+    climbs_every: int = 0
+    """On one signature in so many, the search tries to make an accuracy note worse. 0: never."""
+
     case_share: float = 1.0
     """The share that a signature gets of the usual number of cases for its size."""
 

@@ -72,9 +72,6 @@ class CaseRunner:
         self.settings = settings
         self._guard = guard or Guard()
         self._measured = False
-        self._noted: set[str] = set()
-        """The checks that have made an accuracy note. One is enough, and proving it is costly."""
-
         self.forget_programs()
 
     @cached_property
@@ -136,8 +133,8 @@ class CaseRunner:
     ) -> Verdict:
         """Run the checks in order, up to the first serious failure.
 
-        `thorough`, `sharp` and `seen` are as in Trial. With `gauged`, the verdict also says how much of
-        their allowance the outputs used. A broken reference raises SetupError.
+        `thorough`, `sharp` and `seen` are as in Trial. With `gauged`, the verdict also says how
+        much of their allowance the outputs used. A broken reference raises SetupError.
         """
         if not self._measured:
             self._measured = True
@@ -174,8 +171,6 @@ class CaseRunner:
             self._guard.entering(checks[0] if checks and checks[0] in _BASIC else "output")
             trial = replace(self._trial(case, checks not in (["errors"], ["infer"])), **care)
             for check in checks:
-                if not trial.thorough:
-                    trial.seen = {*care["seen"], *([NOTE] if check in self._noted else [])}
                 try:
                     outcome = self._run(check, trial)
                     found = self._confirmed(outcome.failures, check, trial, case)
@@ -193,7 +188,6 @@ class CaseRunner:
             if gauged and not verdict.failures and verdict.judged.get("output"):
                 verdict.nearness = nearness(trial)
         verdict.notes = list(filter(self.is_only_a_note, verdict.failures))
-        self._noted |= {each.check for each in verdict.notes}
         verdict.failures = sorted(
             itertools.filterfalse(self.is_only_a_note, verdict.failures),
             key=lambda x: (self.triage.is_understood(x), x.symptom == NOTE, x.symptom == SLIGHT),

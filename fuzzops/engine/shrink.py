@@ -12,19 +12,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzops.core import parts, trees
+from fuzzops.core import trees
 from fuzzops.core.case import Case
-from fuzzops.core.dtypes import FLOAT64, Array, is_complex, is_float
+from fuzzops.core.dtypes import is_float
 from fuzzops.core.errors import SetupError
 from fuzzops.core.failure import Failure
 from fuzzops.core.finding import OUT_OF_TIME
 from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.engine.plan import cases_per_signature, filled
 from fuzzops.engine.resize import Cut, Dimension, apply_cut, cuts, dimensions, squeezed
-from fuzzops.engine.simplify import simplify_values
+from fuzzops.engine.simplify import confined, simplify_values
 from fuzzops.engine.whole_calls import smaller_calls
 from fuzzops.oracle.perturbation import widened
-from fuzzops.strategies.domain import Domain, span_of
+from fuzzops.strategies.domain import span_of
 from fuzzops.strategies.sampling import sample
 
 _SIGNATURES = 80  # the most that are compiled for one finding
@@ -199,7 +199,7 @@ class Shrinker:
         if admitted is None:
             return None
         return admitted.with_arrays(
-            map(_confined, admitted.arrays, self._target.space.strategy.domains(admitted))
+            map(confined, admitted.arrays, self._target.space.strategy.domains(admitted))
         )
 
     def _try_signature(self, cases: Sequence[Case]) -> bool:
@@ -276,14 +276,3 @@ class Shrinker:
                         if self._runner.examine(case, [self.best.stage], True).failure is None:
                             name = dimension.name
                             yield f"{name}={size} passes, {name}={dimension.size} fails"
-
-
-def _confined(values: Array, domain: Domain) -> Array:
-    if is_complex(values.dtype):
-        return parts.complex_of(*(_confined(each, domain) for each in parts.split([values])))
-    span = span_of(domain, values.dtype)
-    inside = span.holds(values)
-    if inside.all():
-        return values
-    moved = np.clip(np.nan_to_num(values.astype(FLOAT64)), span.low, span.high)
-    return np.where(inside, values, moved.astype(values.dtype))

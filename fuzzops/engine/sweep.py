@@ -15,6 +15,7 @@ from fuzzops.core.failure import ECHOES, NOTE, SLIGHT, Failure
 from fuzzops.core.tally import Tally
 from fuzzops.engine.budget import COSTLY
 from fuzzops.engine.case_runner import CaseRunner
+from fuzzops.engine.climb import worsened
 from fuzzops.engine.plan import Plan, any_case, cases_per_signature
 from fuzzops.engine.target import Target
 from fuzzops.execution.applicability import own_rules, steps_of
@@ -179,7 +180,10 @@ class _Sweep:
         self._dropped |= set(verdict.inapplicable)
         if all(each.slight for each in verdict.failures):
             self.last_passed = case
-        self._failures += [*verdict.failures, *verdict.notes]
+        notes = [worsened(self._runner, x) if self._climbs(x) else x for x in verdict.notes]
+        self._failures += [*verdict.failures, *notes]
+        if notes:
+            self._seen.add(NOTE)
         for failure in filter(self._runner.triage.is_new, verdict.failures):
             if failure.slight:
                 self._seen.add(NOTE if failure.is_note else SLIGHT)
@@ -187,6 +191,12 @@ class _Sweep:
             self._new += 1
             if not failure.evidence or self._new >= self._plan.target.budget.failures_per_check:
                 self._dropped |= {failure.stage, *ECHOES.get(failure.stage, ())}
+
+    def _climbs(self, note: Failure) -> bool:
+        target, every = self._plan.target, self._plan.target.budget.climbs_every
+        is_due = every and self._index % every == 0 and self._plan.step(self._index).check_set.light
+        # Only a declared domain says which other values are legal.
+        return bool(is_due) and target.space.resizable and note.check in ("output", "grad")
 
     def causes(self) -> list[Failure]:
         """Return the failures that do not follow from another, with the slight ones last."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
+from jax.extend.core import jaxpr_as_fun
 from jax.extend.mlir import ir
 
 from fuzzops.core.dtypes import FLOAT32, Array, is_float
@@ -58,7 +58,7 @@ class Jitted:
                 if isinstance(getattr(each.aval, "dtype", None), np.dtype)
             ]
             part = whole.jaxpr.replace(eqns=whole.eqns[:count], outvars=used, debug_info=info)
-            flat = jaxpr_as_fun(ClosedJaxpr(part, whole.consts))
+            flat = jaxpr_as_fun(type(whole)(part, whole.consts))
             yield Jitted(
                 lambda *arguments, flat=flat: flat(*jax.tree.leaves(arguments)), self.scope
             )

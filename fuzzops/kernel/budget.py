@@ -26,4 +26,5 @@ BUDGET = Budget(
     signatures=2 * BLOCK,
     candidates=24,
     pairwise=True,
+    climbs_every=2,
 )

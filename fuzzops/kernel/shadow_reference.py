@@ -21,7 +21,8 @@ class ExactFunction:
 
     def __init__(self, function: Callable[..., Any], args: Sequence[Any], scope: Scope) -> None:
         """`args` are a call with the dtypes in which to trace."""
-        template, self._structure = trees.without_values(args), jax.tree.structure(None)
+        template = trees.without_values(args)
+        self._structure: Any = None
 
         def flat(*arrays: Array) -> list[Any]:
             result = function(*trees.with_tensors(template, arrays))

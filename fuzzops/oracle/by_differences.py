@@ -1,36 +1,31 @@
 """Judges gradients where the reference has no written rule.
 
 Finite differences check the gradient that the program gives in exact arithmetic. Where they
-confirm it, it is the expected value, and where they refute it, they are. One dense direction
-screens all elements of an argument at the price of two calls of the reference. A mismatch only
-raises suspicion: bisection finds an element, and that element alone is measured.
+confirm it, it is the expected value, and where they refute it, they are.
 """
 
-import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from fuzzops.core.dtypes import FLOAT32, FLOAT64, Array
-from fuzzops.core.failure import SLIGHT, Failure
-from fuzzops.core.harm import slight_error
+from fuzzops.core.dtypes import FLOAT64, Array, DType
+from fuzzops.core.failure import Failure
 from fuzzops.core.outcome import Outcome, Unjudged, combined, passed, unjudged
-from fuzzops.core.precision import precision_of, unit_roundoff
+from fuzzops.oracle.allowance import Comparison
 from fuzzops.oracle.comparison import one_rounding
 from fuzzops.oracle.expectation import Expectation
-from fuzzops.oracle.perturbation import largest, sum_to, widened
-from fuzzops.oracle.shadowed import Shadowed
+from fuzzops.oracle.perturbation import sum_to, widened
+from fuzzops.oracle.screening import Screen
+from fuzzops.oracle.shadowed import Evaluate, Shadowed
 from fuzzops.oracle.slopes import slopes_along
 from fuzzops.oracle.surface import Direction, Surface, one_hot
 from fuzzops.oracle.trial import Trial
-from fuzzops.oracle.verdict import ArrayJudge
+from fuzzops.oracle.verdict import verdict
 
-_DENSE_STEP, _POINTWISE_STEP = 2.0**-24, 2.0**-20  # relative
+_POINTWISE_STEP = 2.0**-20  # relative
 _POINTWISE_NOISE = 2.0**-30  # of the output or 1: the rounding noise of such a difference
-_FINEST_SCREEN = 2.0**-24  # the relative error that one central difference resolves
-_MOST_GAIN = 4  # Chain-rule factors grow with the input, and multiply the rounding beside them.
 _SPARSE_FLOATS = 2.0**20
 _AFFORDABLE = 40  # elements of one argument that a thorough trial measures one by one
 _CONFIRMED = 3  # elements that are measured, of those on which the device and the shadow differ
@@ -62,12 +57,10 @@ class ByDifferences:
             check,
         )
         self._surface = Surface(trial)
-        self._rng = np.random.default_rng((trial.case.probe, 1))
+        self._rng = np.random.default_rng((trial.case.probe, 3))
         outputs = self._surface.join([trial.outputs[at] for at in trial.float_outputs])
         self._unusable = ~np.isfinite(outputs + self._surface.height) & ~self._surface.left_out
-        reach = trial.derivative_precision.reach
-        fine = min(reach, precision_of(FLOAT32).reach)
-        self._reach = max(fine if trial.sharp else reach, 0 if trial.thorough else _FINEST_SCREEN)
+        self._screen = Screen(trial, self._surface)
 
     def outcome(self) -> Outcome:
         trial, left_out = self._trial, self._surface.left_out
@@ -117,8 +110,8 @@ class ByDifferences:
         expectation.values[index], expectation.uncertainty[index] = values, uncertainty
         expectation.unspecified[index] = np.asarray(np.isinf(uncertainty) | ~np.isfinite(values))
         failure = trial.wrong_derivative(self._check, name, direction)
-        judge = ArrayJudge(trial, expectation, self._shadowed, index, self._gradients[position])
-        return judge.outcome(name, self._check, position, failure)
+        result = Comparison(trial, expectation, self._shadowed, index, self._gradients[position])
+        return verdict(result, name, self._check, position, failure)
 
     def _measured(self, direction: Direction, got: Array, pointwise: bool = False) -> _Measured:
         """Measure the slope along a direction, or that of each element of an elementwise one."""
@@ -146,10 +139,6 @@ class ByDifferences:
         error = np.where(unsettled | ~np.isfinite(error + low + high), np.inf, error)
         return _Measured(np.asarray(low / 2 + high / 2), error, np.asarray(kinked))
 
-    def _leniency(self, position: int, slopes: Array | float) -> Array | float:
-        dtype = self._gradients[position].dtype
-        return slight_error(np.asarray(slopes), dtype) if SLIGHT in self._trial.seen else 0.0
-
     def _pointwise(self, position: int) -> Outcome:
         surface, name = self._surface, self._trial.name_of(position)
         x, got = surface.point[position], self._gradients[position].astype(FLOAT64)
@@ -161,8 +150,7 @@ class ByDifferences:
         for step in (np.fmax(np.abs(x), 1), np.abs(x)):
             terms = surface.cotangent * surface.central(ones, step * _POINTWISE_STEP)
             slope, size = sum_to(terms, x.shape), np.sqrt(sum_to(terms**2, x.shape))
-            allowed = self._reach * np.clip(np.abs(x), 1, _MOST_GAIN) * size
-            allowed = np.nan_to_num(allowed, posinf=0) + self._leniency(position, slope)
+            allowed = self._screen.allowance(slope, size, np.abs(x), self._dtype(position))
             estimates.append((slope, allowed))
             cleared |= np.abs(got - slope) <= allowed + one_rounding(slope, self._dtype(position))
             if (cleared | ignored).all():
@@ -179,7 +167,7 @@ class ByDifferences:
         measured = self._measured(ones, got, pointwise=True)
         slopes, errors = measured.expected(claimed)
         if (open_ & (slopes != claimed) & ~measured.kinked).any():
-            # Where other arguments tie, an argument may get a share although it alone moves nothing.
+            # Where other arguments tie, one that alone moves nothing may get a share.
             errors = np.where(self._kinks_of_others(position) & ~measured.kinked, np.inf, errors)
         outcome = self._judged(
             position, np.where(open_, slopes, values), np.where(open_, errors, uncertainty)
@@ -203,7 +191,7 @@ class ByDifferences:
         total = sum(kinks, np.zeros(surface.height.shape))
         return np.asarray(sum_to(total, surface.point[position].shape) > 0)
 
-    def _dtype(self, position: int) -> np.dtype:
+    def _dtype(self, position: int) -> DType:
         return self._gradients[position].dtype
 
     def _by_bisection(self, position: int) -> Outcome:
@@ -216,20 +204,22 @@ class ByDifferences:
         each_alone = np.arange(x.size).reshape(x.shape)
         if not settled.any():
             return unjudged(Unjudged.NO_SLOPE, [name])
-        if not suspects and self._screened(position, got, each_alone) == []:
+        if not suspects and self._screen.misfit(position, got, each_alone, settled) is None:
             return passed(name)
         claimed = self._claimed[position]
         broken = [*np.flatnonzero(settled & ~np.isfinite(claimed))]
-        found = broken[:2] or self._screened(position, claimed, each_alone, bisects=True)
-        screened = passed(name) if found == [] else unjudged(Unjudged.NO_SLOPE, [name])
+        found = broken[:2] or self._screen.suspects(position, claimed, each_alone, settled)
+        screened = unjudged(Unjudged.NO_SLOPE, [name]) if found else passed(name)
         if (suspects or found) and self._surface.creased(position):
             # At a tie only the sum of the shares is settled. A share that is NaN settles nothing.
             groups = np.unique(np.abs(x), return_inverse=True)[1].reshape(x.shape)
-            found = None if broken else self._screened(position, claimed, groups, bisects=True)
+            found = [] if broken else self._screen.suspects(position, claimed, groups, settled)
             members = (index for index in (*suspects, *(found or ())) if index not in broken)
             ties = (self._along_tie(self._tied_with(position, index)) for index in members)
-            return combined([passed(name) if found == [] else screened, *_up_to_a_failure(ties)])
-        measured = self._on_elements(position, [*suspects, *(found or ())])
+            return combined(
+                [screened if found or broken else passed(name), *_up_to_a_failure(ties)]
+            )
+        measured = self._on_elements(position, [*suspects, *found])
         if _is_serious(measured):
             return measured
         whole = self._judged(position, claimed, np.where(settled, 0, np.inf))
@@ -264,59 +254,6 @@ class ByDifferences:
             settled = settled & np.isfinite(self._gradients[position].astype(FLOAT64))
         return settled
 
-    def _mismatch(self, position: int, gradient: Array, way: Array) -> tuple[float, float]:
-        """Return a gradient's error along a direction, and the error that is plainly fine."""
-        surface = self._surface
-        claimed = np.where(way != 0, gradient * way, 0).ravel()
-        terms = surface.cotangent * surface.central({position: way}, _DENSE_STEP)
-        size = math.sqrt(claimed @ claimed) + math.sqrt(np.vdot(terms, terms))
-        allowed = self._reach * min(max(surface.input_size, 1), _MOST_GAIN) * size / 3
-        allowed += largest(way) * self._cancelled + float(self._leniency(position, size / 2))
-        return float(claimed.sum() - terms.sum()), allowed if allowed < math.inf else 0.0
-
-    @cached_property
-    def _cancelled(self) -> float:
-        """A few roundings of terms that cancel exactly, as in attention over a single key."""
-        surface = self._surface
-        size = max(surface.input_size, 1) * float(
-            np.linalg.norm(surface.cotangent * surface.height)
-        )
-        return 4 * min(self._trial.derivative_precision.unit, unit_roundoff(FLOAT32)) * size
-
-    def _screened(
-        self, position: int, gradient: Array, groups: Array, bisects: bool = False
-    ) -> list[int] | None:
-        """Try a dense direction that moves each group as one. Return [] if the gradient fits.
-
-        Otherwise return an element of the group that bisection leads to, or None without one.
-        """
-        x, settled = self._surface.point[position], self._settled(position)
-        weights = self._rng.random(x.size)[groups] - 0.5
-        weights = (weights + np.copysign(0.5, weights)) * np.where(x < 0, -1, 1) * settled
-        typical, tries = largest(x) / 8 or 1, []
-        # Elements move in proportion to their size, and tiny ones also by an absolute step.
-        for scale in (np.where(settled, np.fmax(np.abs(x), typical), 0), 1)[: 1 + (typical < 0.01)]:
-            way = np.asarray(scale * weights)
-            mismatch, allowed = self._mismatch(position, gradient, way)
-            if abs(mismatch) <= allowed:
-                return []
-            tries.append((abs(mismatch) / (allowed or 1), way, mismatch))
-        if not bisects:
-            return None
-        _, way, mismatch = min(tries, key=lambda each: each[0])
-        start, stop = 0, int(groups.max()) + 1
-        while stop - start > 1:
-            middle = (start + stop) // 2
-            first_half = np.asarray(way * ((start <= groups) & (groups < middle)))
-            first, _ = self._mismatch(position, gradient, first_half)
-            if abs(first) >= abs(mismatch - first):
-                stop, mismatch = middle, first
-            else:
-                start, mismatch = middle, mismatch - first
-        alone = np.asarray(way * (groups == start))
-        mismatch, allowed = self._mismatch(position, gradient, alone)
-        return [] if abs(mismatch) <= allowed else [*np.flatnonzero(alone)[:1]]
-
     def _tied_with(self, position: int, index: int) -> Direction:
         """Return the direction that moves all elements of one magnitude, and so breaks no tie."""
         magnitude = abs(self._surface.point[position].flat[index])
@@ -335,8 +272,8 @@ class ByDifferences:
             own = dict(zip(self._gradients, gradients))
             return np.concatenate([(own[at] * way)[way != 0] for at, way in direction.items()])
 
-        def summed(arrays: Iterable[Array], evaluate: object) -> list[Array]:
-            return [np.asarray(shares(self._shadowed.computation(arrays, evaluate)).sum())]  # type: ignore[arg-type]
+        def summed(arrays: Sequence[Array], evaluate: Evaluate) -> list[Array]:
+            return [np.asarray(shares(self._shadowed.computation(arrays, evaluate)).sum())]
 
         got, name = shares(widened([*self._gradients.values()])), trial.name_of(position)
         total, dtype = np.asarray(got.sum()).astype(self._dtype(position)), self._dtype(position)
@@ -350,9 +287,9 @@ class ByDifferences:
         )
         over = f", summed over {got.size} tied elements," if got.size > 1 else " at one element"
         names = " and ".join(map(trial.name_of, direction)) + over
-        judge = ArrayJudge(trial, expectation, shadowed, 0, total)
+        result = Comparison(trial, expectation, shadowed, 0, total)
         failure = trial.wrong_derivative(self._check, names, direction)
-        outcome = judge.outcome(name, f"{self._check}-sum", position, failure)
+        outcome = verdict(result, name, f"{self._check}-sum", position, failure)
         if outcome.failures and got.size > 1 and self._surface.kinked_only_at_zero(direction):
             return unjudged(Unjudged.NO_SLOPE, [name])
         return outcome

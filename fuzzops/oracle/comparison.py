@@ -25,7 +25,7 @@ def identical(got: Array, expected: Array, dtype: DType | None = None) -> Array:
 
 
 def distance(got: Array, expected: Array, dtype: DType) -> Array:
-    """Return the absolute error. An overflow counts as the largest number, and a NaN as infinite."""
+    """Return the absolute error. An overflow counts as the largest number, a NaN as infinite."""
     same, wide = identical(got, expected, dtype), got.astype(FLOAT64)
     if not is_float(dtype):
         # float64 cannot tell neighbouring 64-bit integers apart.

@@ -16,7 +16,7 @@ _TINY_STEP = 2.0**-44  # relative; only a jump at the point itself shows at this
 _STEEP = 1000  # A result that moves by this many times the reach may have jumped.
 _LARGEST_AT_A_TIE = 2.0**20  # A larger input may swing a sine within the tiny step.
 _HEADROOM = 2.0**24  # for factors that are no input, such as 1 / sqrt(epsilon)
-_HUGE = float(finfo(FLOAT64).max)
+HUGE = float(finfo(FLOAT64).max)
 
 
 @dataclass
@@ -60,8 +60,8 @@ class Expectation:
             outputs = function(widened(arrays))
         values = [np.asarray(np.ma.getdata(each)) for each in outputs]
         masks = list(map(np.ma.getmaskarray, outputs))
-        stated = (precision or reference.precision, values, masks, {}, troubles, cotangents)
-        return cls(function, arrays, reference, *stated)
+        precision = precision or reference.precision
+        return cls(function, arrays, reference, precision, values, masks, {}, troubles, cotangents)
 
     @cached_property
     def point(self) -> list[Array]:
@@ -130,7 +130,7 @@ class Expectation:
                 return [np.zeros(each.shape) for each in self.values]
             # Leaving the domain explains any number, but no NaN: that is an infinite error.
             return [
-                np.fmin(np.abs(y - centre), _HUGE)
+                np.fmin(np.abs(y - centre), HUGE)
                 for y, centre in zip(outputs, self.centre or self.values)
             ]
 
@@ -151,16 +151,20 @@ class Expectation:
         is_steep = largest(movement) > _STEEP * reach * largest(value)
         return is_steep and max(largest(self.point[at]) for at in self.floats) < _LARGEST_AT_A_TIE
 
-    def undefined(self, index: int, got: Array) -> Array:
+    def undefined(self, index: int) -> Array:
         """Mark the elements whose expected value cannot be trusted."""
         value, undefined = self.values[index], self.unspecified[index]
         if self.is_exact or not self.floats or not is_float(value.dtype):
             return undefined
-        if self.precision.dtype == FLOAT64 and self._inputs_are(np.isfinite):
-            # The reference has no more range than the kernel, so rounding decides an overflow.
-            undefined = undefined | np.isinf(value) & (
-                (np.abs(got) > _HUGE / 2) | (not self.is_elementwise)
-            )
+        if (
+            self.precision.dtype == FLOAT64
+            and np.isinf(value).any()
+            and self._inputs_are(np.isfinite)
+        ):
+            # The reference has no more range than the kernel, so rounding may decide an overflow.
+            beside = self._at(lambda _, x: x * (1 - self.precision.reach)) or self.values
+            is_close = np.isfinite(beside[index]) & (np.abs(beside[index]) > HUGE / 2)
+            undefined = undefined | (np.isinf(value) & (is_close | (not self.is_elementwise)))
         if self.reference.authoritative:
             return undefined
         if "overflow" in self.troubles:
@@ -176,7 +180,7 @@ class Expectation:
         return all(test(self.point[at]).all() for at in self.floats)
 
     def typical_sizes(self, points: Sequence[Sequence[Array]]) -> list[float]:
-        """Return, for each result, a magnitude that a quarter of its elements pass at the points."""
+        """Return, for each result, a magnitude that a quarter of its elements pass there."""
         drawn = [each for point in points if (each := attempt(self.function, point))]
         sizes = []
         for index in range(len(self.values)):

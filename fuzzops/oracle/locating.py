@@ -28,9 +28,10 @@ _PARTED = 16  # spreads by which the device must differ from the shadow
 
 
 def explained(
-    shadowed: Shadowed, cause: Cause, element: Element, evidence: Evidence, diagnosis: Diagnosis
+    shadowed: Shadowed, index: int, evidence: Evidence, diagnosis: Diagnosis
 ) -> Diagnosis:
-    """Complete a diagnosis with what happened, and where."""
+    """Complete a diagnosis with what happened, and where. `index` is that of the result."""
+    cause, element = diagnosis.cause, (index, evidence.worst)
     if cause == Cause.UNKNOWN:
         why = shadowed.obstacle and f"the shadow cannot tell why, since {shadowed.obstacle}"
         return replace(diagnosis, event=why)

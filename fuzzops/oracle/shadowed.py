@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,7 +30,7 @@ Evaluate: TypeAlias = Callable[..., list[Array]]
 Computation: TypeAlias = Callable[[Sequence[Array], Evaluate], list[Array]]
 """From the arrays of a case, the results that a check judges."""
 
-_SPREAD_WORK, _LEAST_SAMPLES = 60_000, 4  # the limit on the runs of one spread
+_SPREAD_WORK, _LEAST_SAMPLES = 500_000, 10  # the limit on the runs of one spread
 _LONGER = 8  # times the exact run; a loop that rounding keeps going for longer may never end
 _CHEAP_WORK = 2_000
 _CASTS = ("convert", "reduce_precision")
@@ -79,10 +79,12 @@ class Shadowed:
     def is_cheap(self) -> bool:
         return self.trace.work < _CHEAP_WORK
 
-    @property
-    def affordable(self) -> int:
-        """How many runs one spread may take."""
-        return max(_SPREAD_WORK // (self.trace.work + 1), _LEAST_SAMPLES)
+    @cached_property
+    def overflows(self) -> bool:
+        """Whether some value exceeds its dtype's range when each is rounded to nearest."""
+        if self.exact is not None:
+            self.run(Rounding(), trace := Trace())
+        return self.exact is not None and "overflow" in trace.troubles
 
     def stand_in(self, arrays: Sequence[Array]) -> list[Array]:
         """Return the results at another point: exact ones, or the device's if there are none."""
@@ -97,7 +99,7 @@ class Shadowed:
         exact = self.exact or []
 
         def movement(number: int) -> list[Array]:
-            if number >= self.affordable:
+            if number >= _LEAST_SAMPLES and number * self.trace.work > _SPREAD_WORK:
                 return [np.zeros(each.shape) for each in exact]
             if (results := sample(number)) is None:  # Rounding kept a loop from ending.
                 return [np.full(each.shape, np.inf) for each in exact]
@@ -119,27 +121,26 @@ class Shadowed:
         A backward pass may still start from the `saved` outputs, which are rounded to their own.
         """
 
-        def sample(number: int) -> list[Array] | None:
-            def precision(op: Operation, declared: DType) -> DType:
-                return declared if op in self._saving(saved) else finer(declared, dtype)
+        saving = cache(lambda: self._casts_giving(saved))
 
-            return self.run(Rounding(number, precision=precision))
+        def precision(op: Operation, declared: DType) -> DType:
+            return declared if op in saving() else finer(declared, dtype)
 
-        return self._spread("promised", partners, sample)
+        return self._spread(
+            "promised", partners, lambda n: self.run(Rounding(n, precision=precision))
+        )
 
-    def _saving(self, saved: Sequence[Array]) -> set[Operation]:
-        """Find the casts that give elements of the saved outputs."""
-        if "saving" not in vars(self):
-            found = vars(self)["saving"] = set()
-            wanted = np.concatenate([[np.nan], *(x[x != 0].astype(FLOAT32) for x in saved)])
+    def _casts_giving(self, outputs: Sequence[Array]) -> set[Operation]:
+        """Find the casts whose exact results hold elements of these outputs."""
+        found, wanted = set(), np.concatenate([[], *(x[x != 0].astype(FLOAT32) for x in outputs)])
 
-            def observe(op: Operation, operands: list[Array], results: list[Array]) -> None:
-                if op.name in _CASTS and np.isin(results[0].real.astype(FLOAT32), wanted).any():
-                    found.add(op)
+        def observe(op: Operation, operands: list[Array], results: list[Array]) -> None:
+            if op.name in _CASTS and np.isin(results[0].real.astype(FLOAT32), wanted).any():
+                found.add(op)
 
+        if outputs:
             self.run(Arithmetic(), Trace(observer=observe))
-        saving: set[Operation] = vars(self)["saving"]
-        return saving
+        return found
 
     def decisions(self, partners: Mapping[int, int], dtype: DType) -> Spread:
         """Return what it does to exact results if a near tie, in `dtype`, goes the other way."""

@@ -1,5 +1,6 @@
 """Tells the failures that a target's known failures explain from the new ones."""
 
+import operator
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
@@ -28,7 +29,7 @@ class Triage:
 
     def excused(self, failure: Failure) -> Array:
         """Mark the elements of a failure's evidence that some known failure excuses."""
-        return np.asarray(reduce(np.logical_or, (x._explains(failure) for x in self.known), False))
+        return np.asarray(reduce(operator.or_, (x._explains(failure) for x in self.known), False))
 
     def split(self, failures: Sequence[Failure]) -> list[Failure]:
         """Split each failure's wrong elements by the fault that explains them."""

@@ -254,7 +254,7 @@ class Trial:
         return results[len(self.float_outputs) :]
 
     def by_rule(self, arrays: Sequence[Array]) -> list[Array]:
-        """Like `gradients`, by the reference's written rule. They are masked where it gives none."""
+        """Like `gradients`, by the reference's written rule. Where it gives none, a mask."""
         assert self.reference.vjp is not None
         inputs = list(map(np.asarray, arrays[: len(self.case.arrays)]))
         rest = iter(arrays[len(inputs) :])

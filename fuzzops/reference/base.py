@@ -12,9 +12,8 @@ class OperatorReference:
     Every function takes the call's inputs by position and its attributes by keyword. An
     attribute left at its default is not passed.
 
-    `forward` and `vjp` get float tensors in float64 for expected values, and again in float32
-    to size the allowance, so they compute in the dtype that they are given. Other tensors keep
-    their dtype. Elements that the contract leaves unspecified are masked (`numpy.ma`).
+    `forward` and `vjp` get float tensors in float64, and others in their own dtype. Elements that
+    the contract leaves unspecified are masked (`numpy.ma`).
     """
 
     forward: Callable[..., Any]

@@ -1,7 +1,6 @@
-"""Inverses, determinants and cofactors of a stack of finite matrices, in float32 or long double.
+"""Inverses, determinants and cofactors of a stack of finite matrices, in long double.
 
-`np.linalg` would not do: it widens float32, has no long double, and takes determinants through
-logarithms.
+`np.linalg` would not do: it has no long double, and takes determinants through logarithms.
 """
 
 import math
@@ -10,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core.dtypes import FLOAT64, Array, DType
-from fuzzops.reference.precision import is_precise
 
 # The condition number past which float64 elimination is doubtful.
 _DOUBTFUL = 1e4
@@ -120,15 +118,10 @@ class Elimination:
 
     def __init__(self, matrices: Array) -> None:
         self._matrices = matrices
-        self._precise = is_precise(matrices)
-        # A call in float32 sizes the allowance, so it keeps to plain partial pivoting.
-        largest_terms, has_term = np.zeros(matrices.shape, int), np.ones(len(matrices), bool)
-        self._row_powers, self._column_powers = largest_terms[:, :, :1], largest_terms[:, :1]
-        if self._precise:
-            # Scaling by powers of two is exact, and keeps bad scales from passing as singularity.
-            self._row_powers, self._column_powers, largest_terms, has_term = _scaling(matrices)
-            # No scaling keeps all entries of a sparse inverse within the range of float64.
-            matrices = matrices.astype(np.longdouble)
+        # Scaling by powers of two is exact, and keeps bad scales from passing as singularity.
+        self._row_powers, self._column_powers, largest_terms, has_term = _scaling(matrices)
+        # No scaling keeps all entries of a sparse inverse within the range of float64.
+        matrices = matrices.astype(np.longdouble)
         self._scaled = np.ldexp(matrices, -self._row_powers - self._column_powers)
         self._power = self._row_powers.sum((1, 2)) + self._column_powers.sum((1, 2))
         self._inverse, self._pivots = _gauss_jordan(self._scaled, largest_terms)
@@ -139,24 +132,22 @@ class Elimination:
     def singular(self, working: DType) -> Any:
         """Flags the matrices that a few roundings in `working` can leave without an inverse."""
         limit = 2.0**48 if working == FLOAT64 else 2.0**22
-        return self._condition >= (limit if self._precise else np.inf)
+        return self._condition >= limit
 
     def inverse(self) -> Any:
         inverse = self._inverse
-        if self._precise:
-            # A Newton step makes the small entries accurate too.
-            identity = np.eye(inverse.shape[-1], dtype=inverse.dtype)
-            inverse = inverse + inverse @ (identity - self._scaled @ inverse)
+        # A Newton step makes the small entries accurate too.
+        identity = np.eye(inverse.shape[-1], dtype=inverse.dtype)
+        inverse = inverse + inverse @ (identity - self._scaled @ inverse)
         return np.ldexp(inverse, -self._column_powers.mT - self._row_powers.mT)
 
     def determinant(self) -> Any:
         """Return the determinants, in long double for its range."""
         values = np.ldexp(self._pivots.prod(-1, dtype=np.longdouble), self._power)
-        if self._precise:
-            doubtful = np.flatnonzero(self._condition > _DOUBTFUL)
-            spent = np.cumsum(_exact_microseconds(self._matrices[doubtful]))
-            for index in doubtful[spent <= _EXACT_MICROSECONDS]:
-                values[index] = _exact_determinant(self._matrices[index])
+        doubtful = np.flatnonzero(self._condition > _DOUBTFUL)
+        spent = np.cumsum(_exact_microseconds(self._matrices[doubtful]))
+        for index in doubtful[spent <= _EXACT_MICROSECONDS]:
+            values[index] = _exact_determinant(self._matrices[index])
         return values
 
     def cofactors(self) -> Any:

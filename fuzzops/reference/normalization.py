@@ -9,7 +9,7 @@ from fuzzops.core.dtypes import Array
 from fuzzops.reference.base import OperatorReference
 from fuzzops.reference.builders import Function, define
 from fuzzops.reference.masks import mask_nan, mask_unless_nan, masked
-from fuzzops.reference.precision import dominant, is_precise, total, wide_range
+from fuzzops.reference.precision import dominant, total, wide_range
 from fuzzops.reference.shapes import axes_of, non_channel_axes, per_channel, require
 from fuzzops.reference.softmax import Distribution
 
@@ -98,10 +98,7 @@ class _LocalResponse:
 
     def gradient(self, dout: Array) -> Array:
         x, beta = self.x, self.beta
-        if is_precise(x):
-            diagonal = self.others + (1 - 2 * beta) * self.own
-        else:
-            diagonal = self.base - 2 * beta * self.own
+        diagonal = self.others + (1 - 2 * beta) * self.own
         cross = self._neighbours(dout * (x / self.base) * self.factor)
         dx = dout * (diagonal / self.base) * self.factor - 2 * self.alpha * beta * x * cross
         undefined = self._near(self.no_power | self._near(~np.isfinite(x)) | ~np.isfinite(dout))
@@ -139,9 +136,7 @@ def _statistics(x: Array, mean: Any, variance: Any, is_training: bool) -> tuple[
         return x - mean, mean, variance
     mean = _channel_mean(x)
     centred = x - mean
-    if is_precise(x):
-        # The mean's own rounding matters when the spread is small.
-        centred -= _channel_mean(centred)
+    centred -= _channel_mean(centred)  # The mean's own rounding matters when the spread is small.
     return centred, mean, _channel_mean(centred * centred)
 
 
@@ -177,7 +172,7 @@ def _batch_norm_gradients(
     dnormal = dy
     if is_training:
         dnormal = dy - _channel_mean(dy)
-        if x.size == 2 * x.shape[1] and is_precise(x):
+        if x.size == 2 * x.shape[1]:
             # Two values normalise to -1 and 1 but for epsilon, so all else cancels.
             dnormal = dnormal * (epsilon / (variance + epsilon))
         else:

@@ -11,21 +11,12 @@ from fuzzops.reference.builders import Function, map_results
 from fuzzops.reference.masks import masked
 
 
-def is_precise(x: Array) -> bool:
-    """Whether x is float64 or wider, which means that this call computes expected values.
-
-    A call in float32 sizes the allowance. Where the textbook formula cancels, it keeps to that
-    formula, so that its error is the one that a sound kernel makes.
-    """
-    return x.dtype.itemsize >= FLOAT64.itemsize
-
-
 def dominant(shares: Array) -> Array:
-    """Flag a share above 3/4, for which 1 - share cancels, in a precise call only.
+    """Flag a share above 3/4, for which 1 - share cancels.
 
     The shares sum to 1, so at most one of them is flagged.
     """
-    return (shares > 0.75) & is_precise(shares)
+    return shares > 0.75
 
 
 def total(x: Array, axes: tuple[int, ...], keepdims: bool = True) -> Array:

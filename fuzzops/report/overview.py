@@ -50,7 +50,7 @@ class Row:
 
 
 def shortened(text: str, length: int) -> str:
-    """Cut out the middle of a long text: names differ at the end, and a replay command comes late."""
+    """Cut out the middle of a long text: names differ at the end, and a replay command is late."""
     return text if len(text) <= length else f"{text[: length // 2]}…{text[-(length // 2) :]}"
 
 

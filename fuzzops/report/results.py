@@ -23,7 +23,8 @@ _NAMED_IN_A_CAVEAT = 8  # targets
 class Report:
     """The outcome of a run.
 
-    `seed`, `cases`, `signatures`, `inconclusive`, `inapplicable`, `findings` and `notes` are public.
+    `seed`, `cases`, `signatures`, `inconclusive`, `inapplicable`, `findings` and `notes` are
+    public.
     """
 
     def __init__(self, settings: Settings, files: Sequence[str] = ()) -> None:

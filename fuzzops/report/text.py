@@ -51,7 +51,8 @@ def verdict(finding: Finding) -> str:
         return what
     got, expected = element_text(failure.evidence)
     clauses = (what, diagnosis.event, f"got {got}, expected {expected}", _MEANINGS[diagnosis.cause])
-    return f"{diagnosis.cause}: {'; '.join(filter(None, clauses))}"
+    is_diagnosed = diagnosis.cause != Cause.UNKNOWN or diagnosis.event
+    return (f"{diagnosis.cause}: " if is_diagnosed else "") + "; ".join(filter(None, clauses))
 
 
 def note_line(note: Finding) -> str:
@@ -68,7 +69,8 @@ def _details(finding: Finding) -> Iterator[str]:
     if evidence := finding.failure.evidence:
         yield from _elements(evidence)
     if diagnosis and diagnosis.accuracy and not finding.source.listing:
-        yield f"if this approximation is intended, accuracy={_rounded_up(diagnosis.accuracy):g} accepts it"
+        accuracy = _rounded_up(diagnosis.accuracy)
+        yield f"if this approximation is intended, accuracy={accuracy:g} accepts it"
     yield from finding.notes
     if finding.unstorable:
         yield f"NOT STORED: {finding.unstorable}"

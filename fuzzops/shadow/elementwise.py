@@ -262,7 +262,7 @@ def reduce_precision(run: Run, op: Operation, x: Array) -> Array:
     mantissa, exponent = np.frexp(x)
     y = np.ldexp(np.rint(np.ldexp(mantissa, digits)), exponent - digits)
     exponent = np.frexp(y)[1]
-    return np.where(exponent > top, y * np.inf, np.where(exponent < 3 - top, y * 0, y))
+    return np.asarray(np.select([exponent > top, exponent < 3 - top], [y * np.inf, y * 0], y))
 
 
 @rule("bitcast_convert")

@@ -1,6 +1,6 @@
 """The rules of the operations that only move elements. All of them are exact."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -77,15 +77,15 @@ def dynamic_update_slice(run: Run, op: Operation, x: Array, update: Array, *star
     return updated
 
 
-def padded(x: Array, fill: Any, edges: Sequence[Sequence[int]], dilations: Sequence[int]) -> Array:
+def padded(x: Array, fill: Any, edges: Iterable[Any], dilations: Sequence[int]) -> Array:
     """Spread the elements apart, and pad each axis at both ends. A negative edge crops."""
     for axis, ((low, high), step) in enumerate(zip(edges, dilations)):
         if (low, high, step) != (0, 0, 1):
             places = low + step * np.arange(x.shape[axis])
             length = max(low + high + (step * (places.size - 1) + 1 if places.size else 0), 0)
-            kept, before = (places >= 0) & (places < length), (slice(None),) * axis
+            kept = (places >= 0) & (places < length)
             result = np.full((*x.shape[:axis], length, *x.shape[axis + 1 :]), fill, x.dtype)
-            result[*before, places[kept]] = x[*before, kept]
+            result.swapaxes(0, axis)[places[kept]] = x.swapaxes(0, axis)[kept]
             x = result
     return x
 

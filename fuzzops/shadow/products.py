@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from itertools import compress
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -25,7 +26,7 @@ _TRANSFORMS: dict[str, Callable[..., Array]] = {
 def _matmul(run: Run, op: Operation, x: Array, y: Array) -> Array:
     """Multiply stacks of matrices. Devices accumulate 16-bit products in float32."""
     dtype = widen(np.zeros((), op.dtype)).dtype
-    product = x.astype(dtype, copy=False) @ y.astype(dtype, copy=False)
+    product: Array = x.astype(dtype, copy=False) @ y.astype(dtype, copy=False)
     if not is_inexact(op.dtype):
         return product
 
@@ -66,10 +67,10 @@ def convolution(run: Run, op: Operation, x: Array, kernel: Array) -> Array:
     strides, spacings = op["window_strides"] or ones, op["rhs_dilation"] or ones
     edges = [(0, 0)] * len(spatial) if op["padding"] is None else op["padding"]
     x = padded(x, 0, [(0, 0), (0, 0), *edges], (1, 1, *(op["lhs_dilation"] or ones)))
-    kernel = np.flip(kernel, [at for at, flips in zip(axes, op["window_reversal"] or ()) if flips])
+    kernel = np.flip(kernel, tuple(compress(axes, op["window_reversal"] or ())))
     spans = [(size - 1) * spacing + 1 for size, spacing in zip(kernel.shape[2:], spacings)]
     steps = (slice(None, None, step) for step in (*strides, *spacings))
-    windows = sliding_window_view(x, spans, axes)[:, :, *steps]  # type: ignore[call-overload]
+    windows = sliding_window_view(x, spans, axes)[:, :, *steps]
     by_batch, groups = op["batch_group_count"], op["batch_group_count"] * op["feature_group_count"]
     windows = np.moveaxis(np.stack(np.split(windows, groups, 0 if by_batch > 1 else 1)), 2, x.ndim)
     filters = kernel.reshape(groups, len(kernel) // groups, -1)

@@ -312,6 +312,27 @@ WRITTEN = [
         judged="grad",
         pinned=(f32(1.2158457), f32(0.00152898)),
     ),
+    Sound("jax.numpy.exp2", "a huge phase", Call(c64([1 - 1.0986313e8j, 1j])), judged="output"),
+    Sound("jax.scipy.special.zeta", "terms that cancel", Call(f16(17), f16(-1.5)), judged="output"),
+    Sound(
+        "jax.scipy.special.softmax",
+        "integers that float32 would round",
+        Call(i32([-234908398, -234908399, -234908401])),
+        judged="output",
+    ),
+    Sound("jax.numpy.clip", "a tie of three", Call(f32(0), f32(0), f32(0)), unjudged="grad"),
+    Sound(
+        "jax.numpy.remainder",
+        "teeth finer than any step",
+        Call(i8(101), f32(2.0**-63)),
+        unjudged="grad",
+    ),
+    Sound(
+        "jax.scipy.special.fresnel",
+        "waves finer than any step",
+        Call(f32(-(2.0**29))),
+        unjudged="grad",
+    ),
     Sound("first try gelu", "tanh saturates early", Call(f32([-4.9105225])), judged="output grad"),
     Sound(
         "first try gelu",

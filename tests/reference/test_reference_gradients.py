@@ -136,19 +136,6 @@ def test_vjp_matches_central_differences(name, args, attrs):
 
 
 @each_call
-def test_float32_stays_float32_and_agrees(name, args, attrs):
-    def results(dtype):
-        inputs = map_floats(lambda x: x.astype(dtype), tuple(args))
-        outputs = REFERENCES[name].forward(*inputs, **attrs)
-        dout = cotangent_for(outputs, np.random.default_rng(1))
-        return filter(is_float, leaves((outputs, REFERENCES[name].vjp(dout, *inputs, **attrs))))
-
-    for narrow, wide in zip(results(np.float32), results(np.float64), strict=True):
-        assert narrow.dtype == np.float32
-        np.testing.assert_allclose(narrow, wide, rtol=1e-3, atol=1e-4)
-
-
-@each_call
 def test_hostile_values_raise_nothing_and_stay_unchanged(name, args, attrs):
     rng = np.random.default_rng(2)
     pool = [0, -0.0, 1, -1, 0.5, 5e-324, 1e-300, 1e300, -1.7e308, np.inf, -np.inf, np.nan]

@@ -8,7 +8,6 @@ from scipy import special
 
 from fuzzops.core.dtypes import FLOAT64, Array, DType, is_complex, is_inexact
 from fuzzops.reference.masks import masked
-from fuzzops.suites.jax.linalg.references_matrices import STEEP
 from fuzzops.suites.jax.shapes.references import of_kind
 
 _ROUNDING = 1e-5  # float32's error, relative to the largest intermediate value
@@ -103,15 +102,6 @@ def geomspace(
     least = float(limits.tiny) / float(limits.eps) if is_complex(turn.dtype) else 0
     vanishing = np.minimum(np.abs(first), np.abs(last)) <= least
     return masked(_cast(values, dtype, _ROUNDING * np.abs(values)), opposite | vanishing)
-
-
-def geomspace_is_rough(start: Array, stop: Array, num: int = 50, **_: Any) -> bool:
-    """Whether `start` is complex and the samples grow too steeply to judge the derivative.
-
-    A complex start rotates every sample and rotates it back, and those derivatives have to cancel.
-    """
-    steep = np.log(np.abs(stop / start)) > max(num - 1, 1) * math.log(STEEP)
-    return np.iscomplexobj(start) and bool(steep.any())
 
 
 def diagonals(rows: int, columns: int | None) -> Array:

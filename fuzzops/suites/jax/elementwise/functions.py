@@ -51,10 +51,6 @@ def analytic(names: str, formula: Callable[..., Any], **options: Any) -> list[Fu
     return ufunc(names, unary, _PROMOTED, mpmath=formula, **options)
 
 
-def inverse(names: str, branch_point: complex) -> list[Function]:
-    return ufunc(names, unary, _PROMOTED)
-
-
 def floored(names: str, twin: np.ufunc, **options: Any) -> list[Function]:
     shared = {"limited": True, "in_graphs": False}
     return ufunc(names, promoting, REAL, reference.floored(twin), **shared, **options)
@@ -115,8 +111,8 @@ _TRANSCENDENTAL = [
     *analytic("cosh", mp.cosh),
     *analytic("tanh", mp.tanh),
     # mpmath loses the side of a branch cut, and the C library is accurate for these.
-    *inverse("arcsin asin arccos acos arccosh acosh arctanh atanh", branch_point=1),
-    *inverse("arctan atan arcsinh asinh", branch_point=1j),
+    *ufunc("arcsin asin arccos acos arccosh acosh arctanh atanh", unary, _PROMOTED),
+    *ufunc("arctan atan arcsinh asinh", unary, _PROMOTED),
     *ufunc("cbrt", unary, _PROMOTED_REAL),
     *ufunc("arctan2 atan2", promoting, _PROMOTED_REAL),
     *ufunc("hypot", promoting, _PROMOTED_REAL),

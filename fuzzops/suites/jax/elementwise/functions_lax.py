@@ -21,7 +21,6 @@ lax = family("jax.lax", elementwise=True, signed_zeros=True, in_graphs=True)
 exact = partial(lax, exact=True)
 alone = partial(exact, in_graphs=False)
 # For a large x, every finite-difference step is a whole number of periods.
-periodic = partial(lax)
 
 _TWO, _THREE = calls.same_rank(2), calls.same_rank(3)
 _NATIVE = (FLOAT32, FLOAT64)  # As documented, the CPU has no narrower `fma`.
@@ -78,9 +77,9 @@ _ARITHMETIC = [
 ]
 
 _RESCALED = [
-    *periodic("sinpi", unary, FLOAT, reference.sinpi),
-    *periodic("cospi", unary, FLOAT, reference.cospi),
-    *periodic("tanpi", unary, FLOAT, lambda x: reference.sinpi(x) / reference.cospi(x)),
+    *lax("sinpi", unary, FLOAT, reference.sinpi),
+    *lax("cospi", unary, FLOAT, reference.cospi),
+    *lax("tanpi", unary, FLOAT, lambda x: reference.sinpi(x) / reference.cospi(x)),
     *lax("asinpi", unary, FLOAT, lambda x: np.arcsin(x) / np.pi),
     *lax("acospi", unary, FLOAT, lambda x: np.arccos(x) / np.pi),
     *lax("atanpi", unary, FLOAT, lambda x: np.arctan(x) / np.pi),

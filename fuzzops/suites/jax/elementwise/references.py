@@ -46,16 +46,6 @@ def logaddexp(x: Any, y: Any, limits: Any, base: float = np.e) -> Array:
     return masked(np.asarray(wrapped), np.abs(total.imag) * float(limits.eps) > 2.0**-6)
 
 
-def roundings_of_a_gap(values: Sequence[Array]) -> Array:
-    """Return the extra roundings to allow in a small result of logaddexp.
-
-    Such a result is the exponential of a difference, which is rounded even if the operands are
-    exact.
-    """
-    size = np.abs(values[0])
-    return np.asarray(-2 * np.log(np.where((size > 0) & (size < 1), size, 1)))
-
-
 def sign(x: Array) -> Array:
     """Compute sign(x), keeping a zero's sign, and allowing a complex modulus that overflows."""
     if not is_complex(x.dtype):

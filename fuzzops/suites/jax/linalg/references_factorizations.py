@@ -46,10 +46,6 @@ def cholesky(a: Array, upper: bool = False, symmetrize_input: bool = True, *, li
     return mask_matrices(np.linalg.cholesky(replaced(a, spoilt), upper=upper), spoilt, 2)
 
 
-def cholesky_is_rough(a: Array, upper: bool = False, **options: Any) -> bool:
-    return bool(conditioned_beyond(_hermitian(a, **options), 1000).any())
-
-
 def eigh(a: Array, **options: Any) -> list[Array]:
     a, spoilt = finite_only(_hermitian(a, **options))
     return _unless(spoilt, [np.linalg.eigvalsh(a), a, identity_like(a, a.shape[-1])])

@@ -7,11 +7,8 @@ import numpy as np
 from fuzzops.core.dtypes import Array
 from fuzzops.reference.masks import masked
 from fuzzops.suites.jax.linalg.references_matrices import (
-    crowded,
     finite_only,
     floating,
-    singular_values,
-    with_zero,
 )
 
 # For each norm of the singular values, the gaps between them at which it has a kink.
@@ -54,29 +51,3 @@ def norm(
 
 def matrix_norm(x: Array, keepdims: bool = False, ord: Any = "fro", *, limits: Any) -> Array:
     return norm(x, ord, (-2, -1), keepdims, limits=limits)
-
-
-def is_least_singular_value(x: Array, ord: Any = None, axis: Any = None, **_: Any) -> bool:
-    """Whether the norm is the smallest singular value.
-
-    Its error scales with the largest one, even if the matrix has a row of zeros.
-    """
-    return ord == -2 and len(_axes(x, axis)) == 2
-
-
-def vector_norm_is_rough(x: Array, ord: Any = 2, **_: Any) -> bool:
-    """Whether `ord` is below 1 and an element is 0, where the slope is infinite or undefined."""
-    return bool(ord is not None and ord < 1 and (x == 0).any())
-
-
-def norm_is_rough(x: Array, ord: Any = None, axis: Any = None, **_: Any) -> bool:
-    axes = _axes(x, axis)
-    if len(axes) != 2:
-        return vector_norm_is_rough(x, ord)
-    if ord not in _KINKS:
-        return False
-    return crowded(with_zero(singular_values(np.moveaxis(x, axes, (-2, -1)))), 1000, _KINKS[ord])
-
-
-def matrix_norm_is_rough(x: Array, ord: Any = "fro", **_: Any) -> bool:
-    return norm_is_rough(x, ord, (-2, -1))

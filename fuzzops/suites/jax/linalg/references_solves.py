@@ -11,7 +11,6 @@ from fuzzops.suites.jax.linalg.references_matrices import (
     STEEP,
     adjoint,
     conditioned_beyond,
-    crowded,
     finite_only,
     floating,
     hermitian_part,
@@ -19,7 +18,6 @@ from fuzzops.suites.jax.linalg.references_matrices import (
     mask_matrices,
     replaced,
     singular_values,
-    with_zero,
 )
 
 _TAYLOR_TERMS = 22  # 1 / 22! is below the rounding of a long double.
@@ -90,15 +88,6 @@ def matrix_power(a: Array, n: int, *, limits: Any) -> Array:
 def det(a: Array) -> Array:
     a, spoilt = finite_only(a)
     return masked(np.linalg.det(a), spoilt)
-
-
-def det_is_rough(a: Array) -> bool:
-    """Whether a nonzero determinant is so small that float32 may flush it to zero.
-
-    The cofactors are computed as multiples of the determinant, and are lost with it.
-    """
-    logarithms = np.linalg.slogdet(finite_only(a)[0]).logabsdet
-    return bool((np.isfinite(logarithms) & (logarithms < math.log(1e-36))).any())
 
 
 def slogdet(a: Array, method: str | None = None, *, limits: Any) -> list[Array]:
@@ -189,14 +178,6 @@ def cond(x: Array, p: Any = None, *, limits: Any) -> Array:
     a, spoilt = finite_only(x) if p == -2 else invertible_only(x, limits)
     zero = (x == 0).all((-2, -1))
     return masked(np.where(zero, np.inf, np.linalg.cond(a, p)), spoilt & ~zero)
-
-
-def cond_is_rough(x: Array, p: Any = None) -> bool:
-    s = singular_values(x)
-    spectral = p in (None, 2, -2) and crowded(with_zero(s), 1000)
-    # Where a value is divided by itself, two slopes of the size of its reciprocal cancel.
-    cancels = (s.shape[-1] == 1 or (x == 0).any()) and (s < 1 / 4).any()
-    return spectral or bool(cancels) or bool(conditioned_beyond(x, 1000).any())
 
 
 def _exponential(a: Array) -> Array:

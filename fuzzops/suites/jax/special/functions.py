@@ -1,6 +1,5 @@
 """jax.scipy.special, and the special functions of jax.numpy and jax.lax."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -44,27 +43,9 @@ def bernoulli_in(n: int, dtype: Any) -> Any:
     return jax.scipy.special.bernoulli(n).astype(dtype)
 
 
-def _among_poles(*args: Any) -> Any:
-    """Mark arguments so negative that a finite-difference step spans poles of gamma."""
-    return np.min(np.broadcast_arrays(*map(np.real, args)), axis=0) < -1e4
-
-
 def _limited(name: str, formula: exact.Formula, *fields: Any, **options: Any) -> list[Function]:
     reference = ref.with_limits(getattr(sp, name))
     return special(name, *fields, reference=reference, mpmath=formula, **options)
-
-
-def _flushable(quantile: ref.Reference) -> Callable[..., Any]:
-    """Make a `rough` function that marks where a quantile is flushed to zero.
-
-    A quantile's derivative is evaluated at its result, and so is lost with it.
-    """
-
-    def is_flushed(*args: Any, limits: Any) -> Any:
-        least = min(float(limits.tiny), float(np.finfo(np.float32).tiny))
-        return np.ma.getdata(quantile(*args)) < least
-
-    return is_flushed
 
 
 def _quantile(name: str, upper: bool) -> list[Function]:

@@ -3,7 +3,6 @@
 from typing import Any
 
 import jax.numpy as jnp
-import numpy as np
 
 from fuzzops.core.dtypes import COMPLEX, EVERY, FLOAT, INT32, UINT8
 from fuzzops.strategies.jax import binning as calls
@@ -39,15 +38,6 @@ def histogram2d(x: Any, y: Any, bins: Any, density: bool = False, **options: Any
 
 def histogramdd(sample: Any, bins: Any, density: bool = False, **options: Any) -> Any:
     return as_shares(*jnp.histogramdd(sample, bins, density=density, **options), density)
-
-
-def _jumps(
-    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
-) -> bool:
-    """Whether interp jumps: a knot is repeated, or a point is at an end with a constant beyond."""
-    knots = xp if period is None else ref.around_circle(x, xp, fp, period)[1]
-    ends = xp[[0, -1]][[each not in (None, "extrapolate") for each in (left, right)]]
-    return bool((np.diff(knots) == 0).any() or np.isin(ends, x).any())
 
 
 _PROMOTED = (*FLOAT, INT32, UINT8)

@@ -1,7 +1,6 @@
 """Counts in bins, and interpolation between knots."""
 
 import functools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -83,15 +82,6 @@ def histogramdd(
             (heights < float(limits.tiny)) & (sums != 0)
         )
     return [masked(sums, unspecified), *(each.edges for each in axes)]
-
-
-def roundings_of_volumes(outputs: Sequence[Array]) -> Array:
-    """Return the extra roundings to allow for the error in each bin's volume.
-
-    A compiler may round an edge one way for the density, and another way for the result.
-    """
-    per_axis = (4 * np.abs(edges).max() / np.diff(edges) for edges in outputs[1:])
-    return np.asarray(np.nan_to_num(functools.reduce(np.add.outer, per_axis), posinf=0))
 
 
 def histogram2d(x: Array, y: Array, bins: Any, **options: Any) -> list[Array]:
