@@ -26,7 +26,6 @@ from fuzzops.oracle.verdict import verdict
 
 _POINTWISE_STEP = 2.0**-20  # relative
 _POINTWISE_NOISE = 2.0**-30  # of the output or 1: the rounding noise of such a difference
-_SPARSE_FLOATS = 2.0**20
 _AFFORDABLE = 40  # elements of one argument that a thorough trial measures one by one
 _CONFIRMED = 3  # elements that are measured, of those on which the device and the shadow differ
 
@@ -129,13 +128,11 @@ class ByDifferences:
             total(np.maximum(*ends)),
             total(slopes.kinked) > 0,
         )
-        # A huge output may absorb what an element adds, so a slope of 0 may be no slope of 0.
-        affected = (slopes.low != 0) | (slopes.high != 0) | np.isinf(slopes.error) | pointwise
-        error = (high - low) / 2 + total(np.where(affected, weights * slopes.error, 0))
+        error = (high - low) / 2 + total(weights * slopes.error)
         # Many kinks within one output allow slopes that lie outside both one-sided ones.
         unsettled = kinked & ~(np.isfinite(got) & pointwise)
-        # Floats this large are so far apart that a sawtooth between them looks flat.
-        unsettled |= (size > _SPARSE_FLOATS) & (np.abs(low + high) <= 2 * error) & np.isfinite(got)
+        if (np.abs(got - (low + high) / 2) > error).any():
+            unsettled |= total(surface.decides_often(direction, size)) > 0
         error = np.where(unsettled | ~np.isfinite(error + low + high), np.inf, error)
         return _Measured(np.asarray(low / 2 + high / 2), error, np.asarray(kinked))
 
@@ -225,6 +222,8 @@ class ByDifferences:
         whole = self._judged(position, claimed, np.where(settled, 0, np.inf))
         if not _is_serious(whole):
             return combined([screened, measured, Outcome(failures=whole.failures)])
+        if self._surface.creased(position):
+            return screened  # Which of some tied elements gets a share is open.
         return combined([screened, self._on_elements(position, _disputed(whole))])
 
     def _on_elements(self, position: int, indices: list[int]) -> Outcome:

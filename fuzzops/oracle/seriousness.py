@@ -22,14 +22,21 @@ def serious(result: Comparison, doubt: Array) -> Array:
     limit = result.allowed + _half_the_digits(result)
     overflowed = ~np.isfinite(result.got) & np.isfinite(result.expected)
     error = np.where(overflowed, np.inf, result.error)
-    lost = _unstable(result, doubt & (error > limit), error)
+    # Which infinity or NaN comes of an overflow, or of a sum of them, is of no account.
+    is_pole = result.expectation.is_elementwise and "overflow" not in result.expectation.troubles
+    harmless = ~np.isfinite(result.got) & ~np.isfinite(result.expected) & (not is_pole)
+    lost = _unstable(result, doubt & (error > limit) & ~harmless, error)
     if result.shadowed.exact is None:
         return lost
     # A decision on operands that lie within rounding of each other may go either way.
     ties = result.shadowed.decisions(result.expectation.partners, result.working.dtype)
     limit = np.fmin(limit, result.error)
     lost, _ = beyond(lost, error, limit, result.radius(ties, 2), rounds=SOME_ROUNDS)
-    return lost | _broken_promise(result, doubt & ~lost) if result.reference.promised else lost
+    return (
+        lost | _broken_promise(result, doubt & ~lost & ~harmless)
+        if result.reference.promised
+        else lost
+    )
 
 
 def _half_the_digits(result: Comparison) -> Array | float:

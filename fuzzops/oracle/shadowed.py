@@ -153,6 +153,18 @@ class Shadowed:
 
         return self._spread("decisions", partners, sample)
 
+    def decided_otherwise(
+        self, here: Sequence[Array], there: Sequence[Array]
+    ) -> list[Array] | None:
+        """Mark the exact results `here` that would change with the decisions taken `there`."""
+        deciding = Deciding(only=lambda op: False)
+        if self.exact is None or self.run(deciding, arrays=there) is None:
+            return None
+        own, other = (
+            self.run(x, arrays=here) for x in (Arithmetic(), Following(deciding.decisions))
+        )
+        return [each > 0 for each in map(_moved, own or (), other or ())] or None
+
     def readings(self, program: Program) -> list[Callable[[], list[Array] | None]]:
         """List the other runs that may be what the program's author meant as its formula."""
         fine = unit_roundoff(FLOAT32)

@@ -51,11 +51,14 @@ class Surface:
         larger = [np.fmax(own, parts[partners.get(at, at)]) for at, own in parts.items()]
         return np.concatenate(larger).reshape(sizes.shape)
 
+    @staticmethod
+    def _moved_along(
+        direction: Direction, step: Array | float, point: Sequence[Array]
+    ) -> list[Array]:
+        return [x + step * direction[at] if at in direction else x for at, x in enumerate(point)]
+
     def at(self, direction: Direction, step: Array | float, point: Sequence[Array] = ()) -> Array:
-        moved = [
-            x + step * direction[at] if at in direction else x
-            for at, x in enumerate(point or self.point)
-        ]
+        moved = self._moved_along(direction, step, point or self.point)
         outputs = attempt(self._trial.reference.forward, moved)
         if outputs is None or [each.shape for each in outputs] != self._shapes:
             return np.full(self.height.shape, np.nan)
@@ -143,6 +146,18 @@ class Surface:
             other = np.abs(self.point[partner])
             sizes.insert(0, np.fmax(size, other if size.ndim else other[way != 0].max()))
         return [np.where(np.isfinite(each), np.fmax(each, 2.0**-1000), 1) for each in sizes]
+
+    def decides_often(self, direction: Direction, size: Array) -> Array:
+        """Mark the outputs for which the program decides anew within the shortest steps.
+
+        Differences see nothing of the slope between the teeth of so fine a sawtooth.
+        """
+        trial, found = self._trial, np.zeros(self.height.shape, bool)
+        for step in (side * np.where(size > 0, size, 2.0**-12) * 2.0**-42 for side in (-1, 1)):
+            near, far = (self._moved_along(direction, step * n, self.point) for n in (1, 512))
+            if (changed := trial.shadowed.decided_otherwise(near, far)) is not None:
+                found |= self.join([changed[at] for at in trial.float_outputs]) > 0
+        return found
 
     def creased(self, position: int) -> bool:
         """Whether the derivative fails to be linear here, as it does at a tie."""

@@ -17,6 +17,7 @@ from fuzzops.core.outcome import Outcome, Unjudged
 from fuzzops.oracle import causes, locating
 from fuzzops.oracle.allowance import ALL_ROUNDS, FEW_ROUNDS, Comparison
 from fuzzops.oracle.seriousness import serious
+from fuzzops.shadow.arithmetic import Arithmetic, Rounding
 
 _FLOAT64_NOISE = 2.0**-48  # of the result's scale; a textbook formula is not exact in its tails
 _SHORT_PROGRAM = 100  # operations, up to which a replay diagnoses even a known failure
@@ -136,8 +137,11 @@ def _wrong_signs(result: Comparison) -> list[_Wrong]:
     result.allowed = np.where(flipped, 0, result.allowed)
     if result.shadowed.exact is None:
         return [_Wrong(flipped, Cause.UNKNOWN)]
-    as_written = (np.signbit(got) == np.signbit(result.exact))[flipped].all()
-    return [_Wrong(flipped, Cause.FORMULA if as_written else Cause.COMPILER)]
+    for arithmetic, cause in ((Arithmetic(), Cause.FORMULA), (Rounding(), Cause.ROUNDING)):
+        results = result.shadowed.run(arithmetic)
+        if results and (np.signbit(got) == np.signbit(results[result.index]))[flipped].all():
+            return [_Wrong(flipped, cause, is_note=cause == Cause.ROUNDING)]
+    return [_Wrong(flipped, Cause.COMPILER)]
 
 
 def _failure(

@@ -320,6 +320,20 @@ WRITTEN = [
         Call(i32([-234908398, -234908399, -234908401])),
         judged="output",
     ),
+    Sound("jax.numpy.modf", "whole numbers only", Call(f32(-1.8446743e19)), unjudged="grad"),
+    Sound("jax.numpy.mod", "tiny teeth", Call(f32(0), f32(2.0**-63)), unjudged="grad"),
+    Sound(
+        "jax.numpy.quantile",
+        "many ties, in any order",
+        Call(f32(np.arange(1024) % 3 - 1.5), 0.5),
+        unjudged="grad",
+    ),
+    Sound(
+        "jax.numpy.float_power",
+        "an odd exponent rounds to an even one",
+        Call(i32([-1017848442, -641357435, 2]), i32([2**31 - 1, -33554431, 3])),
+        judged="output",
+    ),
     Sound("jax.numpy.clip", "a tie of three", Call(f32(0), f32(0), f32(0)), unjudged="grad"),
     Sound(
         "jax.numpy.remainder",

@@ -80,6 +80,10 @@ DEGENERATE = Difference(
     "Factors have no derivative near a repeated eigenvalue or singular value, or a change of rank.",
     "They jump there, and JAX's rules divide by the gaps between those values.",
 )
+NO_SPREAD = Difference(
+    "A standard deviation has no derivative where it is zero in the working precision.",
+    "That of the square root is infinite there.",
+)
 STOPPED = Difference(
     "The residual of attention has no gradient.",
     "JAX stops it.",

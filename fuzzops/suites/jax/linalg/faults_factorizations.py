@@ -152,7 +152,11 @@ FAULTS = [
             extent=NONZERO,
             # An eigenvalue's gradient splits evenly between the triangles; a vector's does not.
             gives=lambda a, expected: expected / 2,
-            error=lambda a, target: target.endswith("eigh") & ~np.eye(a.shape[-1], dtype=bool),
+            # Of a matrix that is not Hermitian, it is the derivative at another one.
+            error=lambda a, target: (
+                (target.endswith("eigh") & ~np.eye(a.shape[-1], dtype=bool))
+                | (a != a.conj().mT).any((-2, -1), keepdims=True)
+            ),
         ),
     ),
     Fault(

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core.case import Call
-from fuzzops.core.dtypes import FLOAT16, FLOAT64, INTEGER
+from fuzzops.core.dtypes import FLOAT, FLOAT16, FLOAT64, INTEGER
 from fuzzops.oracle.extent import NONFINITE, OUT_OF_RANGE
-from fuzzops.suites.jax.fault import Fault, Seen, f16, f32, i32
-from fuzzops.suites.jax.regions import jnp
+from fuzzops.suites.jax.fault import Fault, Seen, bf16, f16, f32, i32
+from fuzzops.suites.jax.regions import jnp, rounding
 from fuzzops.suites.jax.statistics import references as reference
 
 _SPREADS = jnp("var std nanvar nanstd")
@@ -210,6 +210,19 @@ FAULTS = [
             lambda x, period=0: isinstance(period, int) and period % 2 == 1,
             gives=_unwrapped_by_floor,
             dtypes=INTEGER,
+        ),
+    ),
+    Fault(
+        "unwrap adds half the period to each step, which rounds away the digits of small steps",
+        Seen(
+            "jax.numpy.unwrap",
+            "output",
+            Call(bf16([1.3, 0]), discont=1, period=360),
+            lambda x, discont=None: discont is not None,
+            error=lambda x, dtype, period=2 * np.pi: (
+                rounding(period * max(x.shape), dtype) / np.abs(x).max()
+            ),
+            dtypes=FLOAT,
         ),
     ),
 ]

@@ -27,7 +27,7 @@ from fuzzops.strategies.jax.statistics import (
     ranking_domains,
     variance_call,
 )
-from fuzzops.suites.jax.differences import Difference
+from fuzzops.suites.jax.differences import NO_SPREAD, Difference
 from fuzzops.suites.jax.function import Function, family
 from fuzzops.suites.jax.statistics import references as reference
 
@@ -105,11 +105,13 @@ FUNCTIONS = [
         "std",
         variance_call("ddof", "correction"),
         reference=reference.std,
+        differs=[NO_FREEDOM, NO_SPREAD.where(reference.has_no_spread)],
     ),
     *spread(
         "nanstd",
         variance_call("ddof"),
         reference=_skipping(reference.std),
+        differs=[NO_FREEDOM, NO_SPREAD.where(_skipping(reference.has_no_spread))],
     ),
     *statistic("median", median_call, _REAL, reference.quantile),
     *statistic(

@@ -55,6 +55,12 @@ def std(x: Array, **options: Any) -> Any:
     return np.sqrt(var(x, **options))
 
 
+def has_no_spread(x: Array, **options: Any) -> Any:
+    """Whether some standard deviation is so small beside the values that float32 may lose it."""
+    size = np.abs(x).max(where=np.isfinite(x), initial=0)
+    return np.any(np.abs(std(x, **options)) <= 1e-6 * size)
+
+
 def _spread_weights(weights: Array, x: Array, axis: Any) -> Array:
     if weights.shape == x.shape:
         return weights
