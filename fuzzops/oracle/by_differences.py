@@ -163,9 +163,10 @@ class ByDifferences:
             return self._judged(position, values, uncertainty)
         measured = self._measured(ones, got, pointwise=True)
         slopes, errors = measured.expected(claimed)
-        if (open_ & (slopes != claimed) & ~measured.kinked).any():
+        is_idle = (np.abs(measured.slope) <= measured.uncertainty) & ~measured.kinked
+        if (open_ & (slopes != claimed) & is_idle).any():
             # Where other arguments tie, one that alone moves nothing may get a share.
-            errors = np.where(self._kinks_of_others(position) & ~measured.kinked, np.inf, errors)
+            errors = np.where(self._kinks_of_others(position) & is_idle, np.inf, errors)
         outcome = self._judged(
             position, np.where(open_, slopes, values), np.where(open_, errors, uncertainty)
         )

@@ -218,8 +218,10 @@ def remainder(run: Run, op: Operation, x: Array, y: Array) -> Array:
     if x.dtype.kind != "f":
         return np.where(y == 0, x, rest)
     quotient = np.rint((x - rest) / y)
-    skipped = quotient - run.arithmetic.decided(op, quotient)
-    return np.where(np.abs(skipped) > 0, rest + skipped * y, rest)
+    if (decided := run.arithmetic.decided(op, quotient)) is quotient:
+        return rest
+    # Quotients that overflow cannot be told apart, which leaves the result open: a NaN.
+    return np.where(quotient - decided == 0, rest, rest + (quotient - decided) * y)
 
 
 @rule("compare")

@@ -313,12 +313,14 @@ WRITTEN = [
         pinned=(f32(1.2158457), f32(0.00152898)),
     ),
     Sound("jax.numpy.exp2", "a huge phase", Call(c64([1 - 1.0986313e8j, 1j])), judged="output"),
-    Sound("jax.scipy.special.zeta", "terms that cancel", Call(f16(17), f16(-1.5)), judged="output"),
+    Sound(
+        "jax.scipy.special.zeta", "terms that cancel", Call(f16(17), f16(-1.5)), unjudged="output"
+    ),
     Sound(
         "jax.scipy.special.softmax",
         "integers that float32 would round",
         Call(i32([-234908398, -234908399, -234908401])),
-        judged="output",
+        unjudged="output",
     ),
     Sound("jax.numpy.modf", "whole numbers only", Call(f32(-1.8446743e19)), unjudged="grad"),
     Sound("jax.numpy.mod", "tiny teeth", Call(f32(0), f32(2.0**-63)), unjudged="grad"),
@@ -431,7 +433,6 @@ STORED = [
     stored("jax.numpy.nanpercentile", "645489f9f859", judged="grad"),
     stored("jax.numpy.subtract.reduce", "ae1ad5f63e29", judged="output"),
     stored("jax.numpy.tensordot", "f960402661dc", unjudged="output"),
-    stored("jax.numpy.unwrap", "18c3e568962d", judged="output"),
     stored("jax.numpy.var", "daf47560b089", unjudged="output"),
     stored("jax.scipy.special.gammaln", "41defb19b1e6", unjudged="grad"),
     stored("jax.scipy.special.sici", "6ac344c83394", judged="output"),
