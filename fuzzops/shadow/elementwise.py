@@ -218,10 +218,10 @@ def remainder(run: Run, op: Operation, x: Array, y: Array) -> Array:
     if x.dtype.kind != "f":
         return np.where(y == 0, x, rest)
     quotient = np.rint((x - rest) / y)
-    if (decided := run.arithmetic.decided(op, quotient)) is quotient:
-        return rest
-    # Quotients that overflow cannot be told apart, which leaves the result open: a NaN.
-    return np.where(quotient - decided == 0, rest, rest + (quotient - decided) * y)
+    # Quotients that overflow are told apart by their dividends. Another one leaves the rest open.
+    choice = np.where(np.isinf(quotient), x, quotient)
+    other = run.arithmetic.decided(op, choice)
+    return np.where(np.abs(choice - other) > 0, rest + (quotient - other) * y, rest)
 
 
 @rule("compare")
