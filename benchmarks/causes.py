@@ -2,7 +2,7 @@
 
 python -m benchmarks.causes
 
-The right cause follows from the fault's kind, which its author stated. A faulty line is one whose
+The right cause is model-labelled, in `kernels/rounding_faults.py`. A faulty line is one whose
 operations differ from those of the correct kernel. A line that uses its results counts too.
 """
 
@@ -13,6 +13,7 @@ from pathlib import Path
 import jax
 
 from benchmarks.kernels import SUBJECTS
+from benchmarks.kernels.rounding_faults import ROUNDING_FAULTS
 from benchmarks.subjects import BY_NAME, kernel, on_cores
 from fuzzops import Call
 from fuzzops.core.settings import Settings
@@ -20,7 +21,6 @@ from fuzzops.engine.case_runner import CaseRunner, program_of
 from fuzzops.oracle.shadowed import on_device
 from fuzzops.report.text import element_text
 
-ROUNDING_KINDS = ("overflow", "cancellation", "accumulator")
 PROBES = 4  # cotangents
 
 
@@ -61,7 +61,7 @@ def run(job):
         runner.examine(replace(case, probe=n), ["output", "grad"], True) for n in range(PROBES)
     )
     failures = [each.failure for each in verdicts if each.failure]
-    due = "rounding" if fault.kind in ROUNDING_KINDS else "formula"
+    due = "rounding" if f"{name}/{fault.name}" in ROUNDING_FAULTS else "formula"
     if not failures:
         return f"{name}/{fault.name} ({fault.kind}): missed", due, False, False
     failure = runner.explained(min(failures, key=lambda each: each.is_note))

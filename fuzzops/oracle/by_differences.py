@@ -26,6 +26,7 @@ from fuzzops.oracle.verdict import verdict
 
 _POINTWISE_STEP = 2.0**-20  # relative
 _POINTWISE_NOISE = 2.0**-30  # of the output or 1: the rounding noise of such a difference
+_LONG_STEPS_FROM = 2.0**20  # the size of an element whose shortest steps are long on a scale of 1
 _AFFORDABLE = 40  # elements of one argument that a thorough trial measures one by one
 _CONFIRMED = 3  # elements that are measured, of those on which the device and the shadow differ
 
@@ -131,6 +132,10 @@ class ByDifferences:
         error = (high - low) / 2 + total(weights * slopes.error)
         # Many kinks within one output allow slopes that lie outside both one-sided ones.
         unsettled = kinked & ~(np.isfinite(got) & pointwise)
+        # Steps this long pass over a ripple, which then looks flat.
+        unsettled |= (
+            (size > _LONG_STEPS_FROM) & (np.abs(low + high) <= 2 * error) & np.isfinite(got)
+        )
         if (np.abs(got - (low + high) / 2) > error).any():
             unsettled |= total(surface.decides_often(direction, size)) > 0
         error = np.where(unsettled | ~np.isfinite(error + low + high), np.inf, error)

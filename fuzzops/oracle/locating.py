@@ -44,6 +44,8 @@ def explained(
         tried = [Arithmetic()] if cause == Cause.FORMULA else [Rounding(), *map(Fusing, _SAMPLES)]
         op = next(filter(None, (_first_nonfinite(shadowed, each) for each in tried)), None)
         event = "gives an infinity or a NaN"
+        if op and cause == Cause.ROUNDING and (origin := _origin(shadowed, element, op)):
+            op, event = origin, f"rounds away what keeps a later `{op.name}` finite"
     if op is None and cause == Cause.ROUNDING:
         exact = shadowed.exact[element[0]][element[1]]
         if abs(float(exact) - float(expected)) > abs(float(got) - float(exact)):
@@ -71,6 +73,17 @@ def _first_nonfinite(shadowed: Shadowed, arithmetic: Arithmetic) -> Operation | 
 
     shadowed.run(arithmetic, Trace(observer=observe))
     return next(iter(culprits), None)
+
+
+def _origin(shadowed: Shadowed, element: Element, spoilt: Operation) -> Operation | None:
+    """Return an earlier operation whose rounding alone leads to a pole, as an underflow may."""
+
+    def spoils_alone(op: Operation) -> bool:
+        results = shadowed.run(Rounding(only=lambda each: each is op))
+        return bool(results and not np.isfinite(results[element[0]][element[1]]))
+
+    origin = None if spoils_alone(spoilt) else _most_harmful(shadowed, element)
+    return origin if origin and spoils_alone(origin) else None
 
 
 def _most_harmful(shadowed: Shadowed, element: Element) -> Operation | None:

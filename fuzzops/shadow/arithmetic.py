@@ -181,7 +181,8 @@ class Deciding(Rounding):
     def _round(self, op: Operation, value: Array, dtype: DType, error: Error) -> Array:
         rounded = super()._round(op, value, dtype, error)
         is_count = error.bound is None and dtype.itemsize < FLOAT32.itemsize
-        return np.where(value == np.rint(value), value, rounded) if is_count else rounded
+        stays = (np.abs(value) < float(finfo(dtype).tiny)) | (is_count & (value == np.rint(value)))
+        return np.where(stays, value, rounded)
 
     def decided(self, op: Operation, value: Array) -> Array:
         self.decisions[op].append(value)

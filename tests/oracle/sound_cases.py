@@ -322,6 +322,7 @@ WRITTEN = [
         Call(i32([-234908398, -234908399, -234908401])),
         unjudged="output",
     ),
+    Sound("jax.scipy.special.fresnel", "a fine ripple", Call(f32(-5.351715e13)), unjudged="grad"),
     Sound("jax.numpy.modf", "whole numbers only", Call(f32(-1.8446743e19)), unjudged="grad"),
     Sound("jax.numpy.mod", "tiny teeth", Call(f32(0), f32(2.0**-63)), unjudged="grad"),
     Sound(

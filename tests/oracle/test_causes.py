@@ -75,6 +75,24 @@ def test_an_overflow_is_located_at_the_first_operation_that_is_not_finite(size):
     assert (finding.cause, finding.where) == ("rounding", line_of(naive_softmax, "jnp.exp"))
 
 
+def test_a_pole_is_located_at_the_underflow_that_leads_to_it():
+    def naive_logsumexp(x):
+        total = jnp.exp(x).sum()
+        return jnp.log(total)
+
+    (finding,) = on(naive_logsumexp, scipy.special.logsumexp, np.float32([-120, -130])).findings
+    assert (finding.cause, finding.where) == ("rounding", line_of(naive_logsumexp, "jnp.exp"))
+
+
+def test_an_underflow_before_a_comparison_is_no_near_tie():
+    def guarded_softmax(x):
+        powers = jnp.exp(x)
+        return powers / jnp.where(powers.sum() > 0, powers.sum(), 1)
+
+    (finding,) = on(guarded_softmax, scipy.special.softmax, np.float32([-120, -130])).findings
+    assert finding.cause == "rounding"
+
+
 def test_a_result_that_overflows_to_a_number_is_serious_at_any_size():
     def normalized(x):
         return x / (x * x).sum() ** 0.5
