@@ -3,9 +3,11 @@
 python -m benchmarks.causes
 
 The right cause is model-labelled, in `kernels/rounding_faults.py`. A faulty line is one whose
-operations differ from those of the correct kernel. A line that uses its results counts too.
+operations differ from those of the correct kernel, or that names the fault. A line that uses its
+results counts too.
 """
 
+import linecache
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -40,9 +42,10 @@ def by_line(found):
     return lines
 
 
-def faulty_lines(faulty, sound):
+def faulty_lines(faulty, sound, name):
     usual = by_line(sound)
     changed = {line for line, counts in by_line(faulty).items() if counts != usual[line]}
+    changed |= {line for line in by_line(faulty) if f'"{name}"' in linecache.getline(*line)}
     results = {each for op in faulty if op.line in changed for each in op.results}
     users = {op.line for op in faulty if op.line and results.intersection(op.operands)}
     return {f"{Path(file).name}:{number}" for file, number in changed | users}
@@ -69,7 +72,7 @@ def run(job):
     if due == "rounding":
         programs = (target, kernel(BY_NAME[name])._target)
         is_located = where in faulty_lines(
-            *(operations(x, failure.case, failure.check) for x in programs)
+            *(operations(x, failure.case, failure.check) for x in programs), fault.name
         )
     values = (
         "got {}, expected {}".format(*element_text(failure.evidence)) if failure.evidence else ""

@@ -133,9 +133,8 @@ class ByDifferences:
         # Many kinks within one output allow slopes that lie outside both one-sided ones.
         unsettled = kinked & ~(np.isfinite(got) & pointwise)
         # Steps this long pass over a ripple, which then looks flat.
-        unsettled |= (
-            (size > _LONG_STEPS_FROM) & (np.abs(low + high) <= 2 * error) & np.isfinite(got)
-        )
+        looks_flat = (np.abs(low + high) <= 2 * error) & np.isfinite(got)
+        unsettled |= looks_flat & (size > _LONG_STEPS_FROM)
         if (np.abs(got - (low + high) / 2) > error).any():
             unsettled |= total(surface.decides_often(direction, size)) > 0
         error = np.where(unsettled | ~np.isfinite(error + low + high), np.inf, error)

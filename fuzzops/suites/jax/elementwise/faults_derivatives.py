@@ -203,6 +203,14 @@ FAULTS = [
             jax="<0.12.1",
         ),
         Seen(
+            jnp("arctan2 atan2"),
+            "grad",
+            Call(f32(2e-18), f32(1e-19)),
+            lambda x, y, dtype: np.fmin(np.abs(x), np.abs(y)) ** 2 < tiny(dtype),
+            error=lambda x, y: 2 * (np.fmin(np.abs(x), np.abs(y)) / _larger(x, y)) ** 2,
+            jax="<0.12.1",
+        ),
+        Seen(
             jnp("angle"),
             "grad",
             Call(f32(1e-19)),
