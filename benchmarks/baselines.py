@@ -109,10 +109,10 @@ def fixed_shapes(subject: Subject, fault: str | None, run_seed: int, seconds: fl
     """Three shapes for each dtype, with normal values. Raises if the kernel is rejected."""
     until, rng = time.time() + seconds, np.random.default_rng(run_seed)
     for number, sizes in enumerate(FIXED_SIZES):
-        names = kernel_of(subject)._space.declaration.dimensions
+        names = kernel_of(subject)._target.space.declaration.dimensions
         dims = dict.fromkeys(names, sizes) | subject.options.get("dims", {})
         kernel = kernel_of(subject, fault, dims=dims)
-        space, test = kernel._space, with_check_grads(kernel)
+        space, test = kernel._target.space.strategy, with_check_grads(kernel)
         for dtype in space.dtypes:
             if time.time() > until:
                 return
@@ -140,7 +140,7 @@ def hypothesis_search(
 ) -> None:
     """`st.integers` for sizes and `hypothesis.extra.numpy.arrays` within ±10, without shrinking."""
     until, failures = time.time() + seconds, []
-    space = copy(kernel._space)
+    space = copy(kernel._target.space.strategy)
     space.free_size = lambda draw, style, most, earlier: draw(st.integers(1, min(most, 5000)))
 
     @seed(run_seed)

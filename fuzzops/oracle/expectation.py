@@ -145,6 +145,17 @@ class Expectation:
         key = (reach, normwise, jumps)
         return self._spreads.setdefault(key, Spread(movement, self.partners))
 
+    def with_other_cotangents(self) -> "Expectation":
+        """Return a derivative's expectation for cotangents of the same size and random signs."""
+        first = len(self.arrays) - self.cotangents
+        arrays = [
+            x if at < first else np.asarray(x * np.sign(pattern(2, at, x))).astype(x.dtype)
+            for at, x in enumerate(self.arrays)
+        ]
+        return Expectation.of(
+            self.function, arrays, self.reference, self.precision, self.cotangents
+        )
+
     def _may_be_a_tie(self, reach: float, movement: Array, value: Array) -> bool:
         if not is_float(value.dtype):
             return bool(movement.any())

@@ -26,6 +26,8 @@ def serious(result: Comparison, doubt: Array) -> Array:
     is_pole = result.expectation.is_elementwise and "overflow" not in result.expectation.troubles
     harmless = ~np.isfinite(result.got) & ~np.isfinite(result.expected) & (not is_pole)
     lost = _unstable(result, doubt & (error > limit) & ~harmless, error)
+    if lost.any() and result.expectation.is_derivative and not result.expectation.is_elementwise:
+        lost = lost & (overflowed | ~_is_left_of_large_terms(result))
     if result.shadowed.exact is None:
         return lost
     # A decision on operands that lie within rounding of each other may go either way.
@@ -86,6 +88,19 @@ def _unstable(result: Comparison, doubt: Array, error: Array) -> Array:
 
     doubt, _ = beyond(doubt, error, result.least(reach), excused)
     return doubt & ~expectation.overflows_anyway(result.index) if doubt.any() else doubt
+
+
+def _is_left_of_large_terms(result: Comparison) -> Array:
+    """Mark the errors of a gradient that is small only because far larger terms cancel.
+
+    Other cotangents show those terms. Nothing does where a sum of the forward pass is so large
+    that it has no digit left for the units, as the logits of a saturated softmax are.
+    """
+    forward = result.trial.shadowed
+    if forward.exact is not None and forward.trace.largest_sum * result.fine.unit > 1:
+        return np.ones((), bool)
+    spread = result.expectation.with_other_cotangents().conditioning(result.working.reach)
+    return np.asarray(result.error <= MARGIN * spread.radius(result.index, SOME_ROUNDS[-1]))
 
 
 def _has_exact_ties(result: Comparison) -> bool:

@@ -64,7 +64,7 @@ class Composition:
         elementwise: bool,
     ) -> list[Value]:
         """Apply a function of arrays, whose outputs have these dtypes in the program."""
-        results = forward([np.asarray(each.data) for each in operands])
+        results = _within_float64(forward, [np.asarray(each.data) for each in operands])
         if any(np.ma.is_masked(each.data) for each in operands):
             results = list(map(masked, results, _reached(forward, operands, results, elementwise)))
         outputs = list(map(self.given, results, [*dtypes] * len(results)))
@@ -138,6 +138,14 @@ class Composition:
                     if is_float(operand.dtype) and term is not None:
                         add(operand, term)
         return [self.given(total(each), each.dtype) for each in inputs]
+
+
+def _within_float64(forward: Forward, arrays: Sequence[Array]) -> Sequence[Array]:
+    """Mask what overflows float64: a later step may bring the true value back into range."""
+    flags: list[str] = []
+    with np.errstate(all="ignore", over="call", call=lambda flag, _: flags.append(flag)):
+        results = forward(arrays)
+    return [masked(each, np.isinf(np.asarray(each))) for each in results] if flags else results
 
 
 def _pulled_back(step: _Step, cotangents: Sequence[Array | None]) -> list[Array | None]:

@@ -277,3 +277,40 @@ def test_a_reference_that_is_elementwise_only_on_small_inputs_is_not_misread():
     runner = CaseRunner(kernel._target, Settings())
     verdict = runner.examine(kernel._target.space.written((np.float32([177, 965]),)), ["grad"])
     assert (verdict.failures, verdict.judged) == ([], {"grad": True})
+
+
+def tied_attention(x, w):
+    projected = x @ w
+    return jax.nn.softmax(projected @ projected.T) @ projected
+
+
+def gradient_failures(function, factor, args, cotangent):
+    @jax.custom_vjp
+    def kernel(*xs):
+        return function(*xs)
+
+    def backward(xs, g):
+        return tuple(factor * each for each in jax.vjp(function, *xs)[1](g))
+
+    kernel.defvjp(lambda *xs: (function(*xs), xs), backward)
+    target = Kernel(kernel, function, calls=st.just(Call(*args)))._target
+    case = replace(target.space.written(Call(*args)), cotangents=(np.float32(cotangent),))
+    return CaseRunner(target, Settings()).examine(case, ["grad"], thorough=True).failures
+
+
+def test_a_gradient_that_cancels_for_one_cotangent_is_measured_against_its_terms():
+    def scaled_norm(x):
+        return 22 * (x - x.mean()) / jnp.sqrt(x.var() + 1e-5)
+
+    rng = np.random.default_rng(0)
+    x = np.float32(19.74 + 0.003 * rng.standard_normal(162))
+    assert not gradient_failures(scaled_norm, 1, [x], np.ones(162))
+    assert gradient_failures(scaled_norm, 1.5, [x], rng.standard_normal(162))
+
+
+def test_a_gradient_behind_logits_without_units_may_lose_its_digits():
+    rng = np.random.default_rng(0)
+    huge = [np.full((3, 17), 1000, np.float32), np.float32(937 + rng.random((17, 6)))]
+    assert not gradient_failures(tied_attention, 1, huge, rng.standard_normal((3, 6)))
+    plain = [np.float32(rng.standard_normal(each.shape) / 4) for each in huge]
+    assert gradient_failures(tied_attention, 1.01, plain, rng.standard_normal((3, 6)))

@@ -359,6 +359,18 @@ FAULTS = [
         ),
     ),
     Fault(
+        "expn's second derivative leaks a tracer under jit, if the order is an argument",
+        seen(
+            "expn",
+            "crash",
+            Call(f32(1), f32(1.5)),
+            lambda n, x: True,
+            saying="No constant handler",
+            during="grad2",
+            jax=OLD,
+        ),
+    ),
+    Fault(
         "expn has a NaN slope for n = 0, since it asks for the order -1",
         seen("expn", "grad", Call(0, f32(1)), lambda n, x: n == 0, extent=NONFINITE, jax=OLD),
     ),
