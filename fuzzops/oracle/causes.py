@@ -8,13 +8,14 @@ from fuzzops.oracle.comparison import distance
 
 _CONSTANTS_MARGIN = 1.5  # Constants are few, so their samples come close to the bound.
 _FLOAT64_TRUST = 2.0**-36  # of the result's scale; a smaller error may be the reference's own
-_DOMINANT = 8  # A device that errs so many times more than the formula has another trouble.
+_DOMINANT = 8  # If the errors of the device and the formula differ so much, they are not one.
 
 
 def wrong_formula(result: Comparison, doubt: Array) -> Array:
     """Keep the elements on which exact arithmetic differs from the reference."""
     error, least = result.formula_error, result.least(result.fine.reach)
-    doubt = doubt & (result.error <= _DOMINANT * error) & ~_left_float64(result)
+    is_shared = (result.error <= _DOMINANT * error) & (error <= _DOMINANT * result.error)
+    doubt = doubt & is_shared & ~_left_float64(result)
     if not result.wants_notes:
         doubt = doubt & (error > least)
     radii = (result.conditioning(result.fine.reach), _uncertainty(result))
@@ -46,7 +47,8 @@ def visible(result: Comparison, formula: Array) -> Array:
 
 def miscompiled(result: Comparison, doubt: Array) -> Array:
     """Keep the elements on which the device lies outside the spread of the program's rounding."""
-    return beyond_rounding(result, doubt & ~_left_float64(result), result.device_error)[0]
+    doubt = doubt & (result.formula_error <= _DOMINANT * result.error) & ~_left_float64(result)
+    return beyond_rounding(result, doubt, result.device_error)[0]
 
 
 def beyond_rounding(result: Comparison, doubt: Array, error: Array) -> tuple[Array, Array]:

@@ -167,18 +167,17 @@ class Expectation:
         value, undefined = self.values[index], self.unspecified[index]
         if self.is_exact or not self.floats or not is_float(value.dtype):
             return undefined
-        if (
-            self.precision.dtype == FLOAT64
-            and np.isinf(value).any()
-            and self._inputs_are(np.isfinite)
-        ):
+        overflowed = "overflow" in self.troubles
+        has_infinity = overflowed or np.isinf(value).any()
+        if self.precision.dtype == FLOAT64 and has_infinity and self._inputs_are(np.isfinite):
             # The reference has no more range than the kernel, so rounding may decide an overflow.
             beside = self._at(lambda _, x: x * (1 - self.precision.reach)) or self.values
             is_close = np.isfinite(beside[index]) & (np.abs(beside[index]) > HUGE / 2)
-            undefined = undefined | (np.isinf(value) & (is_close | (not self.is_elementwise)))
+            spoilt = ~np.isfinite(value) if overflowed else np.isinf(value)
+            undefined = undefined | (spoilt & (is_close | (not self.is_elementwise)))
         if self.reference.authoritative:
             return undefined
-        if "overflow" in self.troubles:
+        if overflowed:
             # A textbook formula left the range of float64, and may be wrong anywhere.
             undefined = undefined | ~np.isfinite(value) | (value == 0) | (not self.is_elementwise)
         if "underflow" in self.troubles:

@@ -84,7 +84,10 @@ def _unstable(result: Comparison, doubt: Array, error: Array) -> Array:
     def excused(samples: int) -> Array:
         # Terms beyond the range spoil a sum of them, and a nearly singular matrix its factors.
         spoilt = (movement(samples) / reach > top) & (not expectation.is_elementwise)
-        return np.where(spoilt, np.inf, np.fmin(MARGIN * movement(samples), HUGE))
+        # Where the inputs' last digits decide all of a result's, samples may miss a pole.
+        is_open = expectation.is_elementwise & (movement(samples) > result.scale)
+        finite = np.where(is_open, HUGE, np.fmin(MARGIN * movement(samples), HUGE))
+        return np.where(spoilt, np.inf, finite)
 
     doubt, _ = beyond(doubt, error, result.least(reach), excused)
     return doubt & ~expectation.overflows_anyway(result.index) if doubt.any() else doubt

@@ -148,13 +148,13 @@ class Surface:
         return [np.where(np.isfinite(each), np.fmax(each, 2.0**-1000), 1) for each in sizes]
 
     def decides_often(self, direction: Direction, size: Array) -> Array:
-        """Mark the outputs for which the program decides anew within the shortest steps.
+        """Mark the outputs for which the program decides anew within the short steps.
 
         Differences see nothing of the slope between the teeth of so fine a sawtooth.
         """
         trial, found = self._trial, np.zeros(self.height.shape, bool)
         for step in (side * np.where(size > 0, size, 2.0**-12) * 2.0**-42 for side in (-1, 1)):
-            near, far = (self._moved_along(direction, step * n, self.point) for n in (1, 512))
+            near, far = (self._moved_along(direction, step * n, self.point) for n in (1, 2**24))
             if (changed := trial.shadowed.decided_otherwise(near, far)) is not None:
                 found |= self.join([changed[at] for at in trial.float_outputs]) > 0
         return found

@@ -137,7 +137,6 @@ _ALGEBRAIC: dict[str, Callable[..., Any]] = {
     "rsqrt": lambda x: 1 / np.sqrt(x),
 }
 _ELEMENTARY: dict[str, Callable[..., Any]] = {
-    "power": _power,
     "cbrt": np.cbrt,
     "exponential": np.exp,
     "exponential_minus_one": special.expm1,
@@ -200,6 +199,16 @@ def multiply(run: Run, op: Operation, *factors: Array) -> Array:
         error = _within(_ALGEBRAIC_ULPS, op, lambda: np.abs(product), algebraic=True)
         return run.arithmetic.rounded(op, product, op.dtype, error)
     return run.arithmetic.rounded(op, product, op.dtype) if product.dtype.kind == "f" else product
+
+
+@rule("power")
+def power(run: Run, op: Operation, x: Array, y: Array) -> Any:
+    if x.dtype.kind != "c":
+        return _approximate(_power, _ELEMENTARY_ULPS)(run, op, x, y)
+    # A complex power is exp(y log x), so the exponent's rounding counts by its size.
+    result = np.power(x, y)
+    error = _within(_ELEMENTARY_ULPS, op, lambda: np.abs(result) * (1 + np.abs(y * np.log(x))))
+    return run.arithmetic.rounded(op, result, op.dtype, error)
 
 
 @rule("fma")

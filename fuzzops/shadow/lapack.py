@@ -34,6 +34,8 @@ def _routine(names: str) -> Callable[[Routine], Routine]:
             run.trace.normwise = True
             batch = operands[0].shape[:-2]
             options = {name: chr(x) for name, x in op["mhlo.backend_config"].items()}
+            if triangle := {"L": np.tril, "U": np.triu}.get(options.get("uplo", "")):
+                operands = (triangle(operands[0]), *operands[1:])  # The other is never read.
             given = [_normwise(run, op, each, len(batch)) for each in operands]
             results = [widen(np.zeros(each.shape, each.dtype)) for each in op.types]
             for index in np.ndindex(batch):

@@ -323,6 +323,38 @@ WRITTEN = [
         unjudged="output",
     ),
     Sound("jax.scipy.special.fresnel", "a fine ripple", Call(f32(-5.351715e13)), unjudged="grad"),
+    Sound(
+        "jax.numpy.tan", "an integer that rounds to a pole", Call(i32(509168075)), unjudged="output"
+    ),
+    Sound("jax.numpy.mod", "many teeth", Call(f32(4.056664e-13), f32(2.0**-63)), unjudged="grad"),
+    Sound(
+        "jax.numpy.power",
+        "a large logarithm",
+        Call(np.full(8, 1.7976153584067754e308 - 8e-78j), -0.5),
+        judged="output",
+    ),
+    Sound(
+        "jax.lax.reduce_window",
+        "a sum that overflows both ways",
+        Call(1.7e308 * np.array([[-1.0, -1, -1], [-1, 1, 1]]), 0.0, "add", (3, 3), padding="SAME"),
+        unjudged="output",
+    ),
+    Sound(
+        "jax.numpy.linalg.eigh",
+        "an infinity in the triangle that is not read",
+        Call(
+            f32([[-28, -2e14, -8e14], [1, 8388608, 0], [-np.inf, 1, 78]]),
+            UPLO="U",
+            symmetrize_input=False,
+        ),
+        judged="output",
+    ),
+    Sound(
+        "jax.numpy.corrcoef",
+        "a variable that the cast makes constant",
+        Call(np.array([[16 + 1e-7, 16 - 1e-7, 16], [1, 2, 4]]), dtype=np.dtype("float32")),
+        judged="output",
+    ),
     Sound("jax.numpy.modf", "whole numbers only", Call(f32(-1.8446743e19)), unjudged="grad"),
     Sound("jax.numpy.mod", "tiny teeth", Call(f32(0), f32(2.0**-63)), unjudged="grad"),
     Sound(

@@ -168,6 +168,17 @@ FAULTS = [
         seen(_ENTROPIES, "grad", _TINY_Y, _reciprocal_overflows, extent=NONFINITE, jax=OLD),
     ),
     Fault(
+        "rel_entr's slope loses a difference of its arguments that is flushed to zero",
+        seen(
+            _ENTROPIES,
+            "grad",
+            Call(f32(1.2e-38), f32(1.4e-38)),
+            lambda p, q, dtype: (p != q) & (np.abs(p - q) < tiny(dtype)),
+            error=lambda p, q: 4 * np.abs(np.log(p / q)),
+            jax=">=0.12.1",
+        ),
+    ),
+    Fault(
         "rel_entr is infinite, not NaN, if an argument is NaN",
         seen(
             "rel_entr",

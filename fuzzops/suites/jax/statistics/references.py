@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from fuzzops.core.dtypes import Array, DType
+from fuzzops.core.dtypes import Array, DType, finfo
 from fuzzops.reference.masks import flushing_below, masked
 from fuzzops.reference.shapes import require
 from fuzzops.suites.jax.reductions.references import of_kind
@@ -206,7 +206,9 @@ def corrcoef(x: Array, y: Array | None = None, rowvar: bool = True, dtype: Any =
     table = of_kind(variables(x, y, rowvar), dtype)
     centred = table - table.mean(1, keepdims=True)
     lengths = np.linalg.norm(centred, axis=1, keepdims=True)
-    constant = lengths <= _NEGLIGIBLE * np.linalg.norm(table, axis=1, keepdims=True)
+    # A cast to `dtype` may leave a variable constant.
+    resolution = max(_NEGLIGIBLE, 0 if dtype is None else float(finfo(np.dtype(dtype)).eps))
+    constant = lengths <= resolution * np.linalg.norm(table, axis=1, keepdims=True)
     directions = centred / lengths
     return masked((directions @ directions.conj().T).squeeze(), (constant | constant.T).squeeze())
 
