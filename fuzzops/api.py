@@ -4,7 +4,7 @@ import functools
 import os
 import secrets
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,9 +23,10 @@ from fuzzops.engine.target import Target
 from fuzzops.execution.devices import require_device
 from fuzzops.kernel.kernel import Kernel, default_name
 from fuzzops.report.results import Report
-from fuzzops.report.text import describe, note_line
+from fuzzops.report.text import describe, note_line, printable
 from fuzzops.runner.in_process import DirectRun
 from fuzzops.runner.run import RUNS
+from fuzzops.runner.status_line import status_line
 from fuzzops.runner.stored_for_call import home_of_call, stored_for_call
 from fuzzops.strategies.base import CaseStrategy
 from fuzzops.suites import registry
@@ -49,8 +50,12 @@ def _settings(**stated: Any) -> Settings:
 def _run(target: Target, settings: Settings, first_only: bool) -> Report:
     registry.set_home(target, home_of_call())
     call, corpus = DirectRun(target, settings, first_only), stored_for_call(target, settings)
-    call.search(corpus.findings)
-    report = call.report
+    report, inferred = call.report, target.space.inferred
+    if inferred:
+        print(f"fuzzops: {printable(inferred)}")
+    with status_line(target.name, report):
+        call.search(corpus.findings)
+    report.notices = [each for each in report.notices if each != inferred]
     report.add(ResultBatch("", errors=corpus.problems))
     for notice in (*report.notices, *(report.errors if report.exit_status == 1 else ())):
         warnings.warn(f"fuzzops: {notice}", stacklevel=3)
@@ -108,7 +113,7 @@ def fuzz(
 def check(
     implementation: Callable[..., Any] | Kernel,
     reference: Callable[..., Any] | None = None,
-    shapes: str | Sequence[Any] | None = None,
+    shapes: str | Sequence[Any] | Mapping[Any, str] | None = None,
     *,
     seconds: float | None = None,
     max_examples: int | None = None,
@@ -184,15 +189,21 @@ def verify(case: Case) -> None:
             runner.explained(failure), target.space.layout(case), target.subject.source()
         )
         raise AssertionError(describe(finding))
+    if verdict.rejected:
+        _draw_another(f"{case.summary()} is no legal call of {target.name}: {verdict.rejected}")
     outcomes = [verdict.outcomes[each] for each in ("output", "grad") if each in verdict.outcomes]
     if failure is not None or not any(any(each.parts.values()) for each in outcomes):
         return
     if registry.is_users(target) and (errors := _what_cannot_be_judged(target, runner.settings)):
         raise SetupError(errors)
     if not any(each.conclusive for each in outcomes):
-        if hypothesis.currently_in_test_context():
-            hypothesis.reject()
-        raise SetupError(f"nothing could be judged of {target.name} on {case.summary()}")
+        _draw_another(f"nothing could be judged of {target.name} on {case.summary()}")
+
+
+def _draw_another(why: str) -> None:
+    if hypothesis.currently_in_test_context():
+        hypothesis.reject()
+    raise SetupError(why)
 
 
 @functools.lru_cache(maxsize=64)

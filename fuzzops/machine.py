@@ -109,7 +109,7 @@ class NetworkMachine(RuleBasedStateMachine):
         steps = (Step("set_train", mode=self._training), replace(step, tensors=slots))
         source = Case(_SPACE.name, (*self._tensors.values(), *given), {})
         case = _SPACE.case_of(replace(design.blueprint, steps=steps), source)
-        program = Program(_SUBJECT, case, lambda: _SPACE.layout(case).tensors, tuple)
+        program = Program(_SUBJECT, case, lambda: _SPACE.layout(case).tensors, dict)
         ordinary = partial(ordinary_values, _SPACE.strategy, case)
         trial, state = Trial(program, _REFERENCE, case, ordinary), self._state()
         trial.outputs = to_numpy([result, [*state.values()], [x.value for x in log.summaries]])

@@ -1,53 +1,40 @@
 """Validates and normalises what a user declares about a kernel's arguments."""
 
-import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-import numpy as np
+from cachetools import LRUCache
 
 from fuzzops.core import trees
-from fuzzops.core.dtypes import FLOAT32, INT32, DType, parse_dtype
+from fuzzops.core.dtypes import (
+    BOOL,
+    FLOAT32,
+    INT32,
+    UINT32,
+    DType,
+    is_complex,
+    is_float,
+    is_integer,
+    parse_dtype,
+)
 from fuzzops.core.errors import SetupError, unknown_name
 from fuzzops.strategies import shape_string
 from fuzzops.strategies.choices import Choices
-from fuzzops.strategies.domain import MODERATE, Domain
+from fuzzops.strategies.domain import MODERATE, Domain, at_sizes, dimensions_in
+from fuzzops.strategies.parameters import OTHERS, Parameters, by_argument, mapping
 from fuzzops.strategies.shape_string import Sizes, Term, is_batch
+from fuzzops.strategies.stated_shapes import Shapes
+from fuzzops.strategies.structures import structure_of
 
-OTHERS = "*"
+KEY = "key"
+"""The name that `dtypes` has for typed PRNG keys."""
 
-
-class Parameters:
-    """The implementation's parameter names, by which options address arguments."""
-
-    def __init__(self, implementation: Callable[..., Any]) -> None:
-        try:
-            self.signature: inspect.Signature | None = inspect.signature(implementation)
-        except (TypeError, ValueError):
-            self.signature = None
-        parameters = self.signature.parameters.values() if self.signature else ()
-        self._names = [
-            p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
-        ]
-
-    def name(self, position: int) -> str:
-        return self._names[position] if position < len(self._names) else f"arg{position}"
-
-    def label(self, path: trees.Path) -> str:
-        """Return the name of a leaf: "x", or "params.w" inside a pytree."""
-        return ".".join([self.name(int(path[0])), *map(str, path[1:])])
-
-    def lookup(self, stated: Mapping[Any, Any], path: trees.Path, default: Any = None) -> Any:
-        keys = (self.label(path), self.label(path[:1]), path[0], OTHERS)
-        return next((stated[key] for key in keys if key in stated), default)
-
-    def check_keys(self, option: str, keys: Iterable[Any], paths: Sequence[trees.Path]) -> None:
-        names = dict.fromkeys(self.label(each) for path in paths for each in (path[:1], path))
-        for key in keys:
-            if key not in (*names, *(path[0] for path in paths), OTHERS):
-                raise unknown_name(f"argument in {option}:", key, names)
+ANY_BITS = Domain(0, math.inf)
+_USUAL_KEY = trees.key(trees.Tensor((2,), UINT32), "threefry2x32")
+_SHAPES_KEPT = 64
 
 
 @dataclass(frozen=True)
@@ -60,21 +47,18 @@ class Argument:
     """The argument's own dtypes, or None if it takes the dtype that the arguments share."""
 
     domain: Domain
-    below: str | None
-    """The dimension that the argument's values index, or None if they are not indices."""
 
 
-def dtype_list(stated: Any) -> tuple[DType, ...]:
+def dtype_list(stated: Any, whose: str) -> tuple[DType, ...]:
     listed = stated if isinstance(stated, list | tuple | set) else [stated]
     if not listed:
-        raise SetupError("dtypes is empty")
-    return tuple(map(parse_dtype, sorted(listed, key=str) if isinstance(listed, set) else listed))
-
-
-def mapping(option: str, stated: Any) -> Mapping[Any, Any]:
-    if stated is not None and not isinstance(stated, Mapping):
-        raise SetupError(f"{option} must be a dict, got {stated!r}")
-    return stated or {}
+        raise SetupError(f"dtypes is empty for {whose}")
+    try:
+        return tuple(
+            map(parse_dtype, sorted(listed, key=str) if isinstance(listed, set) else listed)
+        )
+    except SetupError as error:
+        raise SetupError(f"dtypes of {whose}: {error}") from None
 
 
 class Declaration:
@@ -83,7 +67,7 @@ class Declaration:
     def __init__(
         self,
         parameters: Parameters,
-        shapes: Any,
+        shapes: Shapes,
         *,
         attrs: Any,
         dtypes: Any,
@@ -91,43 +75,45 @@ class Declaration:
         domain: Any,
         indices: Any,
     ) -> None:
-        self.parameters = parameters
-        self.shapes = shapes
-        terms, self.outputs, self.template = _parse(shapes)
-        self.paths = [path for path, leaf in trees.walk(self.template) if leaf is not None]
-        self.dimensions = list(
-            dict.fromkeys(
-                token.lstrip("#")
-                for term in terms
-                for token in term
-                if not (is_batch(token) or token.isdigit() or token == "_")
-            )
-        )
-        by_argument = (
-            dtypes
-            if isinstance(dtypes, Mapping)
-            else {OTHERS: FLOAT32 if dtypes is None else dtypes}
-        )
-        self.dtypes = dtype_list(by_argument.get(OTHERS, FLOAT32))
-        own_dtypes = {key: dtype_list(each) for key, each in by_argument.items() if key != OTHERS}
-        domains = (
-            domain
-            if isinstance(domain, Mapping)
-            else {OTHERS: MODERATE if domain is None else domain}
-        )
+        self.parameters, self.shapes, self.outputs = parameters, shapes.stated, shapes.outputs
+        self.paths = [path for path, leaf in trees.walk(shapes.template) if trees.is_tensor(leaf)]
+        self.dimensions = shape_string.dimensions(shapes.terms)
+        dtypes, domains = dict(by_argument(dtypes)), by_argument(domain)
+        self.dtypes = dtype_list(dtypes.pop(OTHERS, FLOAT32), "the arguments")
         indices = mapping("indices", indices)
-        for option, stated in (("dtypes", own_dtypes), ("domain", domains), ("indices", indices)):
+        for option, stated in (("dtypes", dtypes), ("domain", domains), ("indices", indices)):
             parameters.check_keys(option, stated, self.paths)
+        self.template = self._with_keys(shapes.template, dtypes)
+        leaves = dict(trees.walk(self.template, is_leaf=trees.is_key))
         self.arguments = [
-            self._argument(path, term, own_dtypes, domains, indices)
-            for path, term in zip(self.paths, terms)
+            self._key(path, term, leaves[path])
+            if trees.is_key(leaves[path])
+            else self._argument(path, term, dtypes, domains, indices)
+            for path, term in zip(self.paths, shapes.terms, strict=True)
         ]
         self.dims = self._dims(mapping("dims", dims))
         visible = [*self.dimensions, *map(parameters.name, range(len(self.template)))]
         self.attrs: dict[str, Choices] = {}
         for name, stated in mapping("attrs", attrs).items():
             self.attrs[name] = Choices(f"attrs[{name!r}]", stated, [*visible, *self.attrs])
+        self._sizes = LRUCache[object, Sizes | None](_SHAPES_KEPT)
         self._check_call()
+        for argument in self.arguments:
+            self._check_domain(argument)
+
+    def _with_keys(self, template: tuple[Any, ...], dtypes: Mapping[Any, Any]) -> tuple[Any, ...]:
+        paths = (path for path, _ in trees.walk(template, is_leaf=trees.is_key))
+
+        def as_declared(leaf: Any) -> Any:
+            stated = self.parameters.lookup(dtypes, next(paths))
+            is_key = trees.is_tensor(leaf) and isinstance(stated, str) and stated == KEY
+            return _USUAL_KEY if is_key else leaf
+
+        return tuple(trees.map_leaves(as_declared, template, trees.is_key))
+
+    def _key(self, path: trees.Path, term: Term, key: trees.Record) -> Argument:
+        words = str(key.fields["data"].shape[-1])
+        return Argument(self.parameters.label(path), (*term, words), (UINT32,), ANY_BITS)
 
     def _argument(
         self,
@@ -139,16 +125,37 @@ class Declaration:
     ) -> Argument:
         label, lookup = self.parameters.label(path), self.parameters.lookup
         below, domain = lookup(indices, path), lookup(domains, path, MODERATE)
-        own = lookup(dtypes, path, None if below is None else (INT32,))
         if not isinstance(domain, Domain):
             raise SetupError(f"the domain of {label} must be a fuzzops.Domain, got {domain!r}")
-        if below is not None and below not in self.dimensions:
-            raise unknown_name("dimension in indices:", below, self.dimensions)
-        if below is not None and any(dtype.kind not in "iu" for dtype in own):
-            raise SetupError(f"{label} holds indices, so its dtype must be an integer one")
-        if own is not None and own[0].kind == "b":
-            domain = MODERATE
-        return Argument(label, term, own, domain, below)
+        holds_indices = below is not None or domain.structure == "permutation"
+        stated = lookup(dtypes, path, INT32 if holds_indices else None)
+        own = None if stated is None else dtype_list(stated, label)
+        if below is not None:
+            if below not in self.dimensions:
+                raise unknown_name("dimension in indices:", below, self.dimensions)
+            if not all(map(is_integer, own or ())):
+                raise SetupError(f"{label} holds indices, so its dtype must be an integer one")
+            is_addressed = any(key in domains for key in self.parameters.keys(path))
+            domain = replace(domain if is_addressed else MODERATE, low=0, high=f"max({below}-1,0)")
+        return Argument(label, term, own, MODERATE if own and own[0] == BOOL else domain)
+
+    def _check_domain(self, argument: Argument) -> None:
+        label, term, dtypes = argument.label, argument.term, argument.dtypes or self.dtypes
+        for name in dimensions_in(argument.domain):
+            if name not in (known := [*self.dimensions, *self.attrs]):
+                raise unknown_name(f"dimension in the domain of {label}:", name, known)
+        if (structure := structure_of(argument.domain)) is None:
+            return
+        what = f"the domain of {label}, {argument.domain},"
+        axes = term[-structure.rank :]
+        if len(axes) < structure.rank or any(map(is_batch, axes)):
+            raise SetupError(f"{what} needs a term that ends in {structure.rank} named axes")
+        if structure.is_square and (axes[0] != axes[1] or axes[0][0] in "_#"):
+            raise SetupError(f"{what} needs square matrices: give its last two axes one name")
+        if any(map(is_complex, dtypes)):
+            raise SetupError(f"{what} is for real numbers: write the structure as a function")
+        if structure.needs_floats and not all(map(is_float, dtypes)):
+            raise SetupError(f"{what} needs floats: give it such a dtype in dtypes=")
 
     def _dims(self, stated: Mapping[str, Any]) -> dict[str, Choices]:
         """Validate `dims`, and sort it so that each dimension follows those that it depends on."""
@@ -174,28 +181,31 @@ class Declaration:
         except TypeError as error:
             raise SetupError(
                 f"the implementation cannot take the {len(self.template)} argument(s) of "
-                f"{self.shapes!r} with the attrs {list(self.attrs)}: {error}"
+                f"{self.shapes!r} with the attrs {list(self.attrs)}: {error}. "
+                "Give each array a term, and each other parameter its values in attrs="
             ) from None
 
     def sizes(self, arrays: Sequence[Any]) -> Sizes | None:
-        return shape_string.match([each.term for each in self.arguments], [x.shape for x in arrays])
+        """Return the dimensions of these tensors. Where there is a choice, `dims` decides."""
+        if (shapes := tuple(x.shape for x in arrays)) not in self._sizes:
+            terms = [each.term for each in self.arguments]
+            listed = filter(self.lists, shape_string.matches(terms, shapes))
+            self._sizes[shapes] = next(listed, None) or shape_string.match(terms, shapes)
+        return self._sizes[shapes]
+
+    def lists(self, sizes: Sizes) -> bool:
+        """Whether `dims` allows these sizes, as far as can be told."""
+        return all(x.allows(sizes[name], sizes) is not False for name, x in self.dims.items())
+
+    def domains(self, arrays: Sequence[Any], attrs: Mapping[str, Any]) -> list[Domain | None]:
+        """Return each tensor's domain at the sizes of a call, or None where that is empty."""
+        stated = [each.domain for each in self.arguments]
+        if not any(map(dimensions_in, stated)):
+            return [*stated]
+        sizes = {**attrs, **(self.sizes(arrays) or {})}
+        return [at_sizes(x, sizes) if sizes.keys() >= {*dimensions_in(x)} else None for x in stated]
 
     def names(self, args: Sequence[Any], sizes: Sizes) -> dict[str, Any]:
         """Return what a function in `attrs` may ask for: dimensions, and valueless arguments."""
         shapes = trees.without_values(args)
         return {self.parameters.name(at): each for at, each in enumerate(shapes)} | sizes
-
-
-def _parse(shapes: Any) -> tuple[list[Term], list[Term] | None, tuple[Any, ...]]:
-    """Return the input terms, the output terms, and the arguments with placeholder tensors."""
-    blank = trees.Tensor((), np.dtype(bool))
-    if isinstance(shapes, str):
-        inputs, outputs = shape_string.parse(shapes)
-        return inputs, outputs, (blank,) * len(inputs)
-    leaves = [leaf for _, leaf in trees.walk(shapes) if leaf is not None]
-    if not isinstance(shapes, tuple | list) or not all(isinstance(leaf, str) for leaf in leaves):
-        raise SetupError(
-            f"shapes must be a string, or a tuple of pytrees of strings, got {shapes!r}"
-        )
-    terms = [shape_string.parse_term(leaf, leaf) for leaf in leaves]
-    return terms, None, trees.map_leaves(lambda x: None if x is None else blank, tuple(shapes))

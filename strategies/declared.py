@@ -1,12 +1,13 @@
 """The calls of a user's kernel: drawn from its declaration, or from the user's own strategy."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from hypothesis import reject
 from hypothesis import strategies as st
 
 from fuzzops.core import trees
@@ -16,9 +17,12 @@ from fuzzops.core.errors import SetupError
 from fuzzops.core.trees import Tensor
 from fuzzops.strategies.base import CaseStrategy
 from fuzzops.strategies.declaration import Argument, Declaration
-from fuzzops.strategies.domain import EVERYTHING, Domain
-from fuzzops.strategies.shape_string import is_batch
+from fuzzops.strategies.domain import EVERYTHING, MODERATE, Domain
+from fuzzops.strategies.expressions import names_in, value_of
+from fuzzops.strategies.near import is_near, near
+from fuzzops.strategies.shape_string import is_batch, is_expression, roots
 from fuzzops.strategies.sizes import Draw, drawn_by, large_size, one_in, pick, shuffled, size
+from fuzzops.strategies.values import Recipe
 
 # Elements per argument. Blocks are up to 128 wide, and two axes should both reach past one.
 _BUDGETS = (4200,) * 4 + (20_000,) * 5 + (70_000,) * 2
@@ -26,6 +30,12 @@ _BUDGETS = (4200,) * 4 + (20_000,) * 5 + (70_000,) * 2
 _STYLES = ("mixed",) * 3 + ("large",) * 3 + ("thin",) * 3 + ("long", "equal") * 2 + ("tiny",)
 _THIN = (40, 70, 140, 300, 600)
 _WORK = 2**21  # limit on the product of all dimensions
+
+MOST_ELEMENTS = 40_000_000
+"""The limit on the elements of one call. Judging takes over 100 bytes for each."""
+
+ReadCall = Callable[[Any], Call]
+"""Makes a Call with NumPy arrays of one that a user wrote."""
 
 
 def _free_size(draw: Draw, style: str, most: int, earlier: Sequence[int]) -> int:
@@ -44,6 +54,21 @@ def _free_size(draw: Draw, style: str, most: int, earlier: Sequence[int]) -> int
     return size(draw, most) if chosen in earlier else chosen
 
 
+def _factors(expression: str) -> list[str]:
+    """Return tokens whose product is about as large as an expression, for the element budget."""
+    names = names_in(expression) or ()
+    return [*names, str(max(value_of(expression, dict.fromkeys(names, 1)), 1))]
+
+
+def check_size(name: str, tensors: Sequence[Any]) -> None:
+    if (count := sum(each.size for each in tensors)) > MOST_ELEMENTS:
+        largest = max(tensors, key=lambda each: each.size).shape
+        raise SetupError(
+            f"a call of {name} would have {count:,} elements, with a tensor of shape {largest}, "
+            f"and the limit is {MOST_ELEMENTS:,}; list smaller sizes"
+        )
+
+
 def _largest(dimension: str) -> str:
     return f"the largest {dimension}"
 
@@ -55,7 +80,10 @@ def _in_dtype(argument: Argument, dtype: DType) -> str:
 class UserStrategy(CaseStrategy):
     """Draws whole calls from the user's strategy. All that is known is that they are legal."""
 
-    def __init__(self, name: str, owner: Any, calls: Any, invalid: Sequence[Any]) -> None:
+    def __init__(
+        self, name: str, owner: Any, calls: Any, invalid: Sequence[Any], read: ReadCall
+    ) -> None:
+        self._read = read
         self.name = name
         self.owner = owner
         self.dtypes: Sequence[DType] = ()
@@ -63,21 +91,8 @@ class UserStrategy(CaseStrategy):
         self._invalid = [self._rule(number, each) for number, each in enumerate(invalid)]
 
     def case(self, call: Any, raises: Rejection | None = None) -> Case:
-        if isinstance(call, tuple):
-            call = Call(*call)
-        if not isinstance(call, Call):
-            raise SetupError(f"a call is a fuzzops.Call or a tuple of arguments, got {call!r:.80}")
-
-        def on_host(leaf: Any) -> Any:
-            return (
-                np.array(leaf)
-                if hasattr(leaf, "__array__") and not isinstance(leaf, type)
-                else leaf
-            )
-
-        return Case(
-            self.name, trees.map_leaves(on_host, call.args), call.attrs, raises, owner=self.owner
-        )
+        call = self._read(call)
+        return Case(self.name, call.args, call.attrs, raises, owner=self.owner)
 
     def example(self, call: Any) -> Case:
         """Convert a call from the Kernel's `examples` to a case."""
@@ -108,9 +123,17 @@ class DeclaredStrategy(UserStrategy):
     free_size = staticmethod(_free_size)
 
     def __init__(
-        self, name: str, owner: Any, declaration: Declaration, invalid: Sequence[Any]
+        self,
+        name: str,
+        owner: Any,
+        declaration: Declaration,
+        invalid: Sequence[Any],
+        read: ReadCall,
     ) -> None:
-        super().__init__(name, owner, None, invalid)
+        super().__init__(name, owner, None, invalid, read)
+        self.models: Sequence[Case] = ()
+        """Real calls, near whose values some cases are drawn."""
+
         self.declaration = declaration
         own = [each.dtypes for each in declaration.arguments]
         # With no shared dtype, that of the first float argument stands for the call.
@@ -122,9 +145,8 @@ class DeclaredStrategy(UserStrategy):
         self.dtypes = declaration.dtypes if self._leader is None else own[self._leader] or ()
 
     def example(self, call: Any) -> Case:
-        call = Call(*call) if isinstance(call, tuple) else call
-        declaration = self.declaration
-        if isinstance(call, Call) and len(call.args) == len(declaration.template):
+        call, declaration = self._read(call), self.declaration
+        if len(call.args) == len(declaration.template):
             pairs = zip(call.args, declaration.template)
             call = Call(
                 *(np.asarray(x) if trees.is_tensor(blank) else x for x, blank in pairs),
@@ -134,6 +156,7 @@ class DeclaredStrategy(UserStrategy):
         if declaration.sizes(case.arrays) is None:
             shapes = [each.shape for each in case.arrays]
             raise SetupError(f"an example of shapes {shapes} does not match {declaration.shapes!r}")
+        check_size(self.name, case.arrays)
         legal = [each.dtypes or declaration.dtypes for each in declaration.arguments]
         return case.with_arrays(
             x if x.dtype in among else x.astype(among[0]) for x, among in zip(case.arrays, legal)
@@ -173,6 +196,7 @@ class DeclaredStrategy(UserStrategy):
             Tensor(shape, dtype_of(at, each))
             for at, (each, shape) in enumerate(zip(declaration.arguments, shapes))
         ]
+        check_size(self.name, tensors)
         args = trees.with_tensors(declaration.template, tensors)
         names = declaration.names(args, declaration.sizes(tensors) or {})
         attrs = {}
@@ -199,8 +223,29 @@ class DeclaredStrategy(UserStrategy):
                     terms[-1].append("1")
                 else:
                     terms[-1].append(f"_ {at} {axis}" if token == "_" else token.lstrip("#"))
-        sizes = self._sizes(draw, terms, inputs)
+        expressions = {
+            x for each in self.declaration.arguments for x in each.term if is_expression(x)
+        }
+        factors = [
+            [y for x in term for y in (_factors(x) if x in expressions else [x])] for term in terms
+        ]
+        sizes = self._sizes(draw, factors, inputs)
+        for token in sorted(expressions):
+            self._make_positive(token, sizes)
+        sizes |= {token: value_of(token, sizes) for token in expressions}
+        if any(sizes[token] < 0 for token in expressions):
+            reject()
         return [tuple(sizes[token] for token in term) for term in terms]
+
+    def _make_positive(self, token: str, sizes: dict[str, int]) -> None:
+        """Raise a free size until the expression is not empty, as `k//32` is for a small k."""
+        needed = {name for each in self.declaration.dims.values() for name in each.depends_on}
+        for name in (
+            x for x in names_in(token) or () if x not in (*self.declaration.dims, *needed)
+        ):
+            if value_of(token, sizes) < 1 and (ones := roots(token, 1, name, dict(sizes))):
+                grows = value_of(token, sizes | {name: ones[-1] + 1}) > 1
+                sizes[name] = ones[0] + (sizes[name] - 1) * grows
 
     def _sizes(self, draw: Draw, terms: list[list[str]], inputs: Sequence[str]) -> dict[str, int]:
         dims = self.declaration.dims
@@ -249,11 +294,12 @@ class DeclaredStrategy(UserStrategy):
         return sizes
 
     def domains(self, case: Case) -> Sequence[Domain]:
-        arguments = self.declaration.arguments
-        if not any(each.below for each in arguments):
-            return [each.domain for each in arguments]
-        sizes: Mapping[str, Any] = self.declaration.sizes(case.arrays) or {}
-        return [
-            Domain(0, max(sizes[each.below] - 1, 0)) if each.below else each.domain
-            for each in arguments
-        ]
+        domains = self.declaration.domains(case.arrays, case.attrs)
+        return [domain or MODERATE for domain in domains]
+
+    def fill(self, signature: Case, recipe: Recipe) -> Case:
+        case = super().fill(signature, recipe)
+        if not self.models or not is_near(recipe):
+            return case
+        arrays = near(self.models, case.arrays, self.domains(case), recipe.seed)
+        return self._holding(signature, arrays, recipe.seed)

@@ -9,10 +9,12 @@ import numpy as np
 from hypothesis import strategies as st
 from numpy.random import Generator
 
-from fuzzops.core.dtypes import FLOAT16, FLOAT64, Array, finfo, is_float
+from fuzzops.core.dtypes import FLOAT8, FLOAT16, FLOAT64, Array, finfo, is_complex, is_float
+from fuzzops.core.parts import complex_of
 from fuzzops.strategies.domain import MODERATE, Domain, Span, span_of
 from fuzzops.strategies.kinds import KINDS, Shape
 from fuzzops.strategies.mixtures import mixed_floats, mixed_integers, with_special
+from fuzzops.strategies.structures import structured
 
 _KINDS = (*KINDS, "normal", "scaled", "scaled", "whole")
 _PLANTINGS = ("none",) * 7 + ("scattered", "run", "slab")
@@ -96,7 +98,11 @@ def expand(recipe: Recipe, tensors: Sequence[Any], domains: Sequence[Domain]) ->
                 values = rng.random(tensor.shape) < (0.5, 0.5, 0.1, 0.9, 0, 1)[rng.integers(6)]
             else:
                 values = KINDS[kind](rng, tensor.shape, span)
-            filled.append(_plant(rng, _fit(rng, np.asarray(values), span), span, planting))
+            drawn = _plant(rng, _fit(rng, np.asarray(values), span), span, planting)
+            if is_complex(tensor.dtype):
+                other = _fit(rng, np.asarray(KINDS[kind](rng, tensor.shape, span)), span)
+                drawn = complex_of(drawn, _plant(rng, other, span, planting))
+            filled.append(structured(drawn, domain))
     return filled
 
 
@@ -112,7 +118,7 @@ def mixture(rng: Generator, tensor: Any, domain: Domain) -> Array:
 
 
 def _echo(rng: Generator, earlier: Array, shape: Shape, relation: str) -> Array:
-    values: Array = np.resize(earlier.astype(FLOAT64), shape)
+    values: Array = np.resize(earlier.real.astype(FLOAT64), shape)
     if relation == "near":
         return values * (1 + 10 ** rng.uniform(-6, -1) * rng.standard_normal(shape))
     return values if rng.random() < 0.8 else -values
@@ -135,7 +141,7 @@ def _fit(rng: Generator, values: Array, span: Span) -> Array:
         # float64 rounds the largest 64-bit integers up, out of their dtype.
         below_top = np.nextafter(high, 0) if high > 2**53 else high
         return np.array(np.minimum(np.rint(values), below_top)).astype(span.dtype)
-    if span.dtype != FLOAT16:  # XLA flushes subnormals, but float16's are normal in float32.
+    if span.dtype not in (FLOAT16, *FLOAT8):  # XLA flushes what is subnormal in float32.
         values = np.where(np.abs(values) < float(finfo(span.dtype).tiny), values * 0, values)
     return np.array(values).astype(span.dtype)
 

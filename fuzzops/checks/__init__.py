@@ -5,7 +5,7 @@ A check raises Inapplicable where it cannot run. docs/guides/extending.md says h
 
 from collections.abc import Callable
 
-from fuzzops.checks import errors, grad, grad2, infer, jit, jvp, output, vmap
+from fuzzops.checks import ensures, errors, grad, grad2, infer, jit, jvp, output, vmap
 from fuzzops.core.outcome import Outcome
 from fuzzops.oracle.trial import Trial
 
@@ -13,6 +13,7 @@ BY_NAME: dict[str, Callable[[Trial], Outcome]] = {
     "infer": infer.infer,
     "errors": errors.errors,
     "output": output.output,
+    "ensures": ensures.ensures,
     "grad": grad.grad,
     "jvp": jvp.jvp,
     "grad2": grad2.grad2,

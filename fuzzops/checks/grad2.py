@@ -132,8 +132,7 @@ def _curvature(trial: Trial, surface: Surface, direction: Direction, step: float
         return np.ravel(surface.cotangent * (beyond - ahead - here + behind) / (2 * step**2))
     slopes = []
     for distance in (0, step):
-        point = enumerate(surface.point)
-        moved = [x + distance * direction[at] if at in direction else x for at, x in point]
+        moved = surface.moved_along(direction, distance, surface.point)
         gradients = trial.by_rule([*moved, *widened(trial.float_cotangents)])
         slopes.append(_weighted([np.ma.filled(each, np.nan) for each in gradients], direction))
     return np.asarray((slopes[1] - slopes[0]) / step)

@@ -10,19 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.core.dtypes import BFLOAT16, FLOAT64, Array, DType, is_float, part_dtype
+from fuzzops.core.dtypes import DECLARABLE, FLOAT64, Array, DType, is_float, part_dtype
 
 MAX_ARRAY_BYTES = 256 * 2**20
 """The limit on the decoded size of all the arrays of one file together."""
 
 _READABLE = 256  # elements; larger arrays are compressed
-_DTYPES: dict[str, DType] = {
-    name: np.dtype(name)
-    for name in (
-        *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
-        *("bool", "float16", "float32", "float64", "complex64", "complex128"),
-    )
-} | {"bfloat16": BFLOAT16}
+_DTYPES = {each.name: each for each in DECLARABLE}
 
 
 def dtype_named(name: Any) -> DType:

@@ -106,7 +106,7 @@ def next_retry(found: Sequence[Gap], used: set[int]) -> int | None:
 def gaps(claim: Claim, tally: Tally) -> list[Gap]:
     """List the work that the claim requires and that the tally does not show."""
     if not tally.cases and not tally.inapplicable and not tally.preempted and claim["checks"]:
-        return [Gap(f"no case ran; {_MORE_TIME}", retries=_retries())]
+        return [Gap(f"no case ran; {_why_none(tally)}", retries=_retries())]
     found = [gap for check in claim["checks"] for gap in _in_check(check, claim, tally)]
     if tally.ran["output"] and tally.ran["output"] == tally.undecided["output"]:
         found = [*_in_check("output", claim, tally)]  # The other checks build on it.
@@ -114,10 +114,26 @@ def gaps(claim: Claim, tally: Tally) -> list[Gap]:
     untried = [x for x in (*claim["dtypes"], *claim["listed"]) if x not in tally.inputs_tried]
     if untried and claim["timed"]:
         found.append(Gap(f"no case had {', '.join(untried)}; {_MORE_TIME}"))
+    if tally.rejected > tally.cases > 0:
+        share = f"{tally.rejected:,} of {tally.rejected + tally.cases:,} cases"
+        found.append(Gap(f"{share} were {_rejected(tally)}", fails_the_run=False))
     if unreached := unreached_checks(claim, tally):
         text = f"not checked: {', '.join(unreached)}; a longer run or naming them gets there"
         found.append(Gap(text, fails_the_run=False))
     return found
+
+
+def _rejected(tally: Tally) -> str:
+    return f"rejected ({tally.why_rejected}); declare what is legal with dims= or domain="
+
+
+def _why_none(tally: Tally) -> str:
+    return f"the cases were {_rejected(tally)}" if tally.rejected else _MORE_TIME
+
+
+def _is_due(check: str, claim: Claim, own: Tally) -> bool:
+    """Whether a check that did not run on some dtype or listed input should have."""
+    return claim["timed"] or (check == "output" and own.rejected > 0)
 
 
 def unreached_checks(claim: Claim, tally: Tally) -> list[str]:
@@ -134,7 +150,7 @@ def _in_check(check: str, claim: Claim, tally: Tally) -> Iterator[Gap]:
         if check in tally.preempted:
             yield _never_judged(check, WHOLE, Counter([Unjudged.KNOWN]))
         elif check not in tally.inapplicable:
-            yield Gap(f"the {check} check did not run; {_MORE_TIME}", retries=_retries())
+            yield Gap(f"the {check} check did not run; {_why_none(tally)}", retries=_retries())
         return
     nothing_judged = tally.ran[check] == tally.undecided[check]
     for part, counts in tally.parts.get(check, {}).items():
@@ -152,7 +168,7 @@ def _by_input(claim: Claim, tally: Tally) -> Iterator[Gap]:
         if (own := tally.by_input.get(name)) is None:
             continue
         checks = ("output", "grad") if name in claim["dtypes"] else ("output",)
-        for check in (x for x in checks if tally.ran[x] and (own.ran[x] or claim["timed"])):
+        for check in (x for x in checks if tally.ran[x] and (own.ran[x] or _is_due(x, claim, own))):
             for gap in _in_check(check, claim, own):
                 retries = _retries(block) if gap.retries else gap.retries
                 yield replace(gap, text=f"with {name}, {gap.text}", retries=retries)

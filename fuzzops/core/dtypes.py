@@ -28,6 +28,8 @@ FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
 COMPLEX64: DType = np.dtype(np.complex64)
 COMPLEX128: DType = np.dtype(np.complex128)
+FLOAT8 = (np.dtype(ml_dtypes.float8_e4m3fn), np.dtype(ml_dtypes.float8_e5m2))
+INT4 = (np.dtype(ml_dtypes.int4), np.dtype(ml_dtypes.uint4))
 
 # The plainest dtype leads each group, since Hypothesis shrinks towards the front.
 FLOAT = (FLOAT32, FLOAT16, BFLOAT16, FLOAT64)
@@ -45,11 +47,17 @@ REAL = FLOAT + INTEGER
 NUMBER = REAL + COMPLEX
 ORDERED = (*REAL, BOOL)
 EVERY = (*NUMBER, BOOL)
+DECLARABLE = (*EVERY, *FLOAT8, *INT4)
+"""The dtypes of a user's Kernel."""
 
 
 def is_float(dtype: DType) -> bool:
     # NumPy does not count the floats of ml_dtypes among its floating types.
     return dtype.kind == "f" or (dtype.kind == "V" and "float" in dtype.type.__name__)
+
+
+def is_integer(dtype: DType) -> bool:
+    return dtype.kind in "iu" or dtype in INT4
 
 
 def is_complex(dtype: DType) -> bool:
@@ -89,7 +97,7 @@ def widen(array: Array) -> Array:
     return array.astype(COMPLEX128, copy=False) if is_complex(array.dtype) else array
 
 
-def parse_dtype(stated: Any, among: Sequence[DType] = ORDERED) -> DType:
+def parse_dtype(stated: Any, among: Sequence[DType] = DECLARABLE) -> DType:
     """Convert a user's dtype name or scalar type to one of `among`, or raise SetupError."""
     names = [each.name for each in among]
     try:

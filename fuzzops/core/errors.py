@@ -8,6 +8,10 @@ class SetupError(ValueError):
     """The run cannot be made: a bad option, a bad declaration or a broken reference."""
 
 
+class Rejected(SetupError):
+    """A drawn call is not a legal one after all. The search counts it, and goes on."""
+
+
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> SetupError:
     """Build an error that suggests the nearest names, or lists them all where they are few."""
     names = {each.lower(): each for each in known}

@@ -87,6 +87,9 @@ class Verdict:
     notes: list[Failure] = field(default_factory=list)
     """The accuracy notes. In a strict run they are failures instead."""
 
+    rejected: str = ""
+    """Why the case is not a legal call after all, if it is not. No check then counts."""
+
     nearness: float = 0.0
     """The share of their allowance that the outputs' errors used, if that was measured."""
 

@@ -13,7 +13,7 @@ from typing import Any
 from fuzzops.core.errors import SetupError, unknown_name
 
 # In the order in which they run on a case. A crash or a hang can happen in any of them.
-CHECKS = ("infer", "errors", "output", "grad", "jvp", "grad2", "vmap", "jit")
+CHECKS = ("infer", "errors", "output", "ensures", "grad", "jvp", "grad2", "vmap", "jit")
 ENDINGS = ("crash", "hang")
 BLOCK = 24
 """The size of a block: consecutive signatures that are chosen to differ, and run best in order."""
@@ -108,17 +108,17 @@ def _checks(value: Any) -> tuple[str, ...]:
     for name in names:
         if name not in (*CHECKS, *ENDINGS):
             raise unknown_name("check", name, (*CHECKS, *ENDINGS))
+    names = [*names, "output"] if "ensures" in names else names  # It runs on the cases of that.
     # Every check watches for a crash and a hang. Asked for alone, they still need something to run.
     return tuple(each for each in CHECKS if each in names) or ("output",)
 
 
 def _dtypes(value: Any) -> tuple[str, ...]:
     from fuzzops.core.dtypes import (  # NumPy is slow to import, and often not needed.
-        EVERY,
         parse_dtype,
     )
 
-    return tuple(parse_dtype(each, EVERY).name for each in _names(value))
+    return tuple(parse_dtype(each).name for each in _names(value))
 
 
 def _device(value: Any) -> str:

@@ -49,6 +49,18 @@ class Source:
     differentiated: tuple[int, ...] = ()
     """The positions of the tensors that derivatives are taken for."""
 
+    tangent_spaces: tuple[tuple[int, str], ...] = ()
+    """By position, the structure that a tensor's derivatives keep: see `core.tangents`."""
+
+    is_complex: bool = False
+    """Whether a Kernel takes or gives complex numbers, whose parts are judged as tensors."""
+
+    outputs: tuple[str, ...] = ()
+    """The names of the outputs."""
+
+    invariant: "Source | None" = None
+    """Where the Kernel's `ensures` lives, if that is what failed."""
+
     home: str = field(default="", compare=False)
     """The file, script or test that runs a user's target, in the form of `corpus.homes`."""
 

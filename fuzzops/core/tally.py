@@ -14,7 +14,7 @@ from fuzzops.core.dtypes import EVERY, DType
 from fuzzops.core.outcome import Verdict
 
 _VALUES_LISTED = 200  # the most distinct values kept for each attribute
-_COUNTS = ("cases", "signatures", "inconclusive", "executed", "replayed")
+_COUNTS = ("cases", "signatures", "inconclusive", "executed", "replayed", "rejected")
 _COUNTERS = (
     "ran",
     "undecided",
@@ -61,6 +61,10 @@ class Tally:
     """Cases with values, as opposed to those that only test inference or errors."""
 
     replayed: int = 0
+    rejected: int = 0
+    """Drawn cases that turned out not to be legal. They are not among `cases`."""
+
+    why_rejected: str = ""
     digest: int = 0
     """The sum of the cases' checksums: equal for two runs of the same cases."""
 
@@ -135,6 +139,9 @@ class Tally:
             self.by_input.setdefault(name, Tally())._count_checks(verdict)
 
     def _count_checks(self, verdict: Verdict) -> None:
+        if verdict.rejected:
+            self.rejected += 1
+            self.why_rejected = self.why_rejected or verdict.rejected
         self.inapplicable |= verdict.inapplicable
         self.preempted.update(verdict.preempted)
         for check, outcome in verdict.outcomes.items():
@@ -171,6 +178,7 @@ class Tally:
         for name in ("inapplicable", *_SETS):
             setattr(self, name, getattr(self, name) | getattr(other, name))
         self.nearest = max(self.nearest, other.nearest)
+        self.why_rejected = self.why_rejected or other.why_rejected
         self.digest = (self.digest + other.digest) % 2**48
         for name, tally in other.by_input.items():
             self.by_input.setdefault(name, Tally()).add(tally)

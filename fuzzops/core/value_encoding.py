@@ -10,7 +10,8 @@ import numpy as np
 from fuzzops.core.array_encoding import ArrayReader, dtype_named, encode_array
 from fuzzops.core.case import Case, Rejection
 from fuzzops.core.dtypes import Array
-from fuzzops.core.trees import Record, stored_object
+from fuzzops.core.objects import stored_object
+from fuzzops.core.trees import Record
 
 ArrayWriter = Callable[[Array], Any]
 

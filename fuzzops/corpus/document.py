@@ -1,6 +1,7 @@
 """A finding as one JSON document. docs/reference/corpus-format.md describes the format."""
 
 import zlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,19 @@ import numpy as np
 from fuzzops.core.array_encoding import ArrayReader, dtype_named, encode_array
 from fuzzops.core.case import Layout
 from fuzzops.core.diagnosis import Cause, Diagnosis
+from fuzzops.core.dtypes import FLOAT8, INT4
 from fuzzops.core.failure import Evidence, Failure
 from fuzzops.core.finding import Finding
+from fuzzops.core.large import are_large
 from fuzzops.core.parts import owners
 from fuzzops.core.settings import CHECKS, ENDINGS
 from fuzzops.core.source import Source
+from fuzzops.core.tangents import TANGENT_SPACES
 from fuzzops.core.value_encoding import decode_case, encode_case
 
-FORMAT = 1  # the version of the file format
+FORMAT = (
+    2  # the newest version of the file format. A case that format 1 can hold is written in that.
+)
 _EVIDENCE = ("got", "expected", "allowed", "bad")
 _SOURCE = {"module": str, "file": str, "attribute": str, "constructed": bool}
 _DIAGNOSIS = {
@@ -26,6 +32,7 @@ _DIAGNOSIS = {
     "code": str,
     "accuracy": float,
 }
+_NEWER_DTYPES = [each.name for each in (*FLOAT8, *INT4)]
 _X64 = "wide"  # the stored name of `Source.needs_x64`
 
 
@@ -49,23 +56,49 @@ def to_document(finding: Finding) -> dict[str, Any]:
     }
     if finding.source.home:
         observed["home"] = finding.source.home
+    observed |= _added_in_format_2(finding.source)
+    if any(each is not None for each in finding.case.cotangents or ()):
+        observed["output names"] = list(finding.source.outputs)
     if failure.paths:
         observed["paths"] = list(failure.paths)
     if diagnosis := failure.diagnosis:
         observed["diagnosis"] = {
             name: kind(getattr(diagnosis, name)) for name, kind in _DIAGNOSIS.items()
         }
-    if evidence := failure.evidence:
+    if (evidence := failure.evidence) and not are_large([evidence.got]):
         arrays = {name: encode_array(np.asarray(getattr(evidence, name))) for name in _EVIDENCE}
         observed["evidence"] = {"view": evidence.view, "position": evidence.position, **arrays}
-    return {
-        "format": FORMAT,
+    document = {
+        "format": 1,
         "id": finding.id,
         "target": finding.target,
         "check": finding.check,
         "case": encode_case(finding.case),
         "observed": observed,
     }
+    is_newer = finding.check == "ensures" or _added_in_format_2(finding.source)
+    return document | {"format": 2} if is_newer or _has_newer_values(document) else document
+
+
+def _added_in_format_2(source: Source) -> dict[str, Any]:
+    fields = {
+        "tangent spaces": list(map(list, source.tangent_spaces)),
+        "complex": source.is_complex,
+        "invariant": source.invariant and {x: getattr(source.invariant, x) for x in _SOURCE},
+    }
+    return {name: value for name, value in fields.items() if value}
+
+
+def _has_newer_values(encoded: Any) -> bool:
+    match encoded:
+        case {"dtype": str(name)} | [list(), str(name)]:
+            return name in _NEWER_DTYPES
+        case {"kind": "key" | "named"}:
+            return True
+        case dict() | list():
+            members = encoded.values() if isinstance(encoded, dict) else encoded
+            return any(map(_has_newer_values, members))
+    return False
 
 
 def from_document(document: Any) -> Finding:
@@ -145,7 +178,6 @@ def _finding(document: dict[str, Any]) -> Finding:
         raise ValueError("tensors and axes must name each tensor of the case")
     stated = dict(observed.get("source", {}))
     x64 = _typed(stated.pop(_X64, False), bool, _X64)
-    source = {key: _typed(value, _SOURCE[key], key) for key, value in stated.items()}
     differentiated = tuple(
         _typed(at, int, "differentiated") for at in observed.get("differentiated", [])
     )
@@ -153,12 +185,25 @@ def _finding(document: dict[str, Any]) -> Finding:
     paths = tuple(_texts(observed.get("paths", []), "paths"))
     diagnosis = _diagnosis(observed["diagnosis"]) if "diagnosis" in observed else None
     failure = Failure(check, case, message, evidence, symptom, during, outputs, paths, diagnosis)
-    return Finding(
-        failure,
-        Layout(tensors, axes),
-        Source(**source, needs_x64=x64, differentiated=differentiated, home=home),
-        _texts(observed.get("notes", []), "notes"),
+    spaces = tuple((at, space) for at, space in observed.get("tangent spaces", []))
+    if not all(at in positions and space in TANGENT_SPACES for at, space in spaces):
+        raise ValueError("a tangent space is unknown, or belongs to no tensor")
+    source = replace(
+        _source(stated),
+        needs_x64=x64,
+        differentiated=differentiated,
+        tangent_spaces=spaces,
+        is_complex=_typed(observed.get("complex", False), bool, "complex"),
+        outputs=tuple(_texts(observed.get("output names", []), "output names")),
+        invariant=_source(observed["invariant"]) if "invariant" in observed else None,
+        home=home,
     )
+    notes = _texts(observed.get("notes", []), "notes")
+    return Finding(failure, Layout(tensors, axes), source, notes)
+
+
+def _source(stated: dict[str, Any]) -> Source:
+    return Source(**{key: _typed(value, _SOURCE[key], key) for key, value in stated.items()})
 
 
 def _diagnosis(encoded: dict[str, Any]) -> Diagnosis:

@@ -9,12 +9,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fuzzops.core.array_encoding import MAX_ARRAY_BYTES
 from fuzzops.core.errors import SetupError
 from fuzzops.core.finding import Finding
+from fuzzops.core.large import LARGE
 from fuzzops.core.value_encoding import Unstorable
 from fuzzops.corpus.document import Unreadable, from_document, to_document
 
 MAX_FILE_BYTES = 32 * 2**20
+_EVIDENCE_BYTES = 25 * LARGE  # at most, since the evidence of a larger result is left out
 _WAY_OUT = "Restore or repair the file, or delete it"
 SHIPPED = Path(__file__).parent / "shipped"
 
@@ -40,6 +43,10 @@ def save(finding: Finding, folder: Path, overwrite: bool = False) -> Path:
     """Write the file whole or not at all. Raises OSError or Unstorable."""
     slug = re.sub(r"[^A-Za-z0-9_]+", "-", finding.target.rpartition("::")[2]).strip("-")[:60]
     path = folder / f"{slug or 'case'}-{finding.check}-{finding.id}.json"
+    case = finding.case
+    arrays = (*case.arrays, *(case.cotangents or ()), *(case.tangents or ()))
+    if sum(each.nbytes for each in arrays if each is not None) > MAX_ARRAY_BYTES - _EVIDENCE_BYTES:
+        raise Unstorable(f"its arrays are too near the limit of {MAX_ARRAY_BYTES >> 20} MiB")
     data = (json.dumps(to_document(finding), indent=1) + "\n").encode()
     if len(data) > MAX_FILE_BYTES:
         raise Unstorable(f"the case is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")

@@ -18,7 +18,7 @@ from fuzzops.core import parts
 from fuzzops.core.caching import by_signature
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array
-from fuzzops.core.errors import SetupError
+from fuzzops.core.errors import Rejected, SetupError
 from fuzzops.core.failure import NOTE, SLIGHT, Failure
 from fuzzops.core.finding import as_bad_or_worse
 from fuzzops.core.known import KnownFailure
@@ -52,11 +52,16 @@ _programs_made = itertools.count(1)
 
 def program_of(target: Target, case: Case) -> Program:
     subject, reference, checked = as_checked(target.subject, target.reference, case)
+
+    def differentiable() -> dict[int, str | None]:
+        bound = reference.bind(checked)
+        return {at: bound.tangent_spaces.get(at) for at in bound.differentiable}
+
     return Program(
         subject,
         checked,
         lambda: parts.names(target.space.layout(case).tensors, case.arrays),
-        lambda: reference.bind(checked).differentiable,
+        differentiable,
     )
 
 
@@ -72,6 +77,7 @@ class CaseRunner:
         self.settings = settings
         self._guard = guard or Guard()
         self._measured = False
+        self._ensures = "ensures" in settings.checks
         self.forget_programs()
 
     @cached_property
@@ -142,8 +148,12 @@ class CaseRunner:
         if self.triage.is_unsafe(case):
             return Verdict()
         due = ["errors"] if case.raises else [each for each in checks if each != "errors"]
+        if self._ensures and "output" in due and "ensures" not in due:
+            due.insert(due.index("output") + 1, "ensures")
+        if not self.target.reference.has_invariant:
+            due = [each for each in due if each != "ensures"]
         care = {"thorough": thorough, "sharp": sharp, "seen": seen, "strict": self.settings.strict}
-        verdict = self._guard.run(case, due, lambda: self._examine(case, due, gauged, care))
+        verdict = self._guard.run(case, due, lambda: self._unless_rejected(case, due, gauged, care))
         if verdict.failures and all(map(self.triage.is_understood, verdict.failures)):
             reached = verdict.outcomes.keys() | verdict.inapplicable.keys()
             verdict.preempted = [each for each in due if each not in reached]
@@ -163,30 +173,40 @@ class CaseRunner:
         elementwise = numeric and self.target.reference.bind(case).elementwise
         return MeasuredFailure(**vars(known), shown=shown, elementwise=elementwise)
 
+    def _unless_rejected(
+        self, case: Case, checks: list[str], gauged: bool, care: dict[str, Any]
+    ) -> Verdict:
+        with self._quiet_and_placed():
+            self._guard.entering(checks[0] if checks and checks[0] in _BASIC else "output")
+            if case.raises is None and (refusal := self.target.space.refusal(case)):
+                return Verdict(rejected=refusal)
+            try:
+                return self._examine(case, checks, gauged, care)
+            except Rejected as reason:
+                return Verdict(rejected=str(reason))
+
     def _examine(
         self, case: Case, checks: list[str], gauged: bool, care: dict[str, Any]
     ) -> Verdict:
         verdict, masked = Verdict(), False
-        with self._quiet_and_placed():
-            self._guard.entering(checks[0] if checks and checks[0] in _BASIC else "output")
-            trial = replace(self._trial(case, checks not in (["errors"], ["infer"])), **care)
-            for check in checks:
-                try:
-                    outcome = self._run(check, trial)
-                    found = self._confirmed(outcome.failures, check, trial, case)
-                except Inapplicable as reason:
-                    verdict.inapplicable[check] = str(reason)
-                    continue
-                verdict.outcomes[check] = outcome.blaming(Unjudged.KNOWN) if masked else outcome
-                verdict.failures[:0] = [x for x in found if not is_echo(x, verdict.failures)]
-                serious = [each for each in found if not each.slight]
-                if not all(map(self.triage.is_catalogued, serious)):
-                    break
-                if serious and check == "output":
-                    masked = True
-                    trial.pass_over(serious)
-            if gauged and not verdict.failures and verdict.judged.get("output"):
-                verdict.nearness = nearness(trial)
+        trial = replace(self._trial(case, checks not in (["errors"], ["infer"])), **care)
+        for check in checks:
+            try:
+                outcome = self._run(check, trial)
+                found = self._confirmed(outcome.failures, check, trial, case)
+            except Inapplicable as reason:
+                verdict.inapplicable[check] = str(reason)
+                continue
+            verdict.outcomes[check] = outcome.blaming(Unjudged.KNOWN) if masked else outcome
+            verdict.failures[:0] = [x for x in found if not is_echo(x, verdict.failures)]
+            serious = [each for each in found if not each.slight]
+            if not all(map(self.triage.is_catalogued, serious)):
+                break
+            if serious and check == "output":
+                masked = True
+                trial.pass_over(serious)
+        if gauged and not verdict.failures and verdict.judged.get("output"):
+            verdict.nearness = nearness(trial)
         verdict.notes = list(filter(self.is_only_a_note, verdict.failures))
         verdict.failures = sorted(
             itertools.filterfalse(self.is_only_a_note, verdict.failures),

@@ -9,7 +9,7 @@ from fuzzops.core.dtypes import FLOAT64, Array, is_float
 from fuzzops.core.errors import SetupError
 from fuzzops.core.failure import Failure
 from fuzzops.engine.case_runner import CaseRunner
-from fuzzops.engine.simplify import confined
+from fuzzops.strategies.structures import confined
 
 _STEPS = 4
 _FACTOR = 16  # by which one step changes the values' size, or their distance from each other

@@ -13,7 +13,7 @@ _BLOCKS = {16: 3, 32: 1, 64: 1, 128: 2, 256: 2, 512: 1, 2048: 0.5}
 def interactions(signature: Case, layout: Layout, check_set: CheckSet) -> dict[object, float]:
     """Map each condition and pair of conditions that the signature meets to its weight."""
     sizes = layout.sizes(signature)
-    named = {name: size for name, size in sizes.items() if name.isidentifier()} or sizes
+    named = {name: size for name, size in sizes.items() if "[" not in name} or sizes
     conditions, modes = _conditions(named), _modes(signature, layout, sizes)
     if "grad" in (*check_set.checks, *check_set.if_own_rule):
         modes.append("grad")

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from fuzzops.core.case import Case
 from fuzzops.core.claim import RETRIES, Claim, retried_input
 from fuzzops.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, Array, DType, is_float
+from fuzzops.core.large import are_large
 from fuzzops.core.settings import BLOCK, Settings
 from fuzzops.engine.budget import COSTLY, CheckSet, owed_checks
 from fuzzops.engine.features import features
@@ -44,6 +45,7 @@ def claim_of(target: Target, settings: Settings) -> Claim | None:
     checks = [
         *(x for x in static if x == "infer" or target.space.strategy.invalid()),
         *owed_checks(selected),
+        *(["ensures"] if target.reference.has_invariant and "ensures" in selected else []),
     ]
     counted = settings.max_examples
     timed = settings.time and (not counted or (counted >= plan.owed and settings.shard[1] == 1))
@@ -245,7 +247,11 @@ class Plan:
         )
 
     def cases(self, signature: Case, *key: object) -> Iterator[Case]:
-        return filled(self.target, signature, *self._key, "values", *key)
+        drawn = filled(self.target, signature, *self._key, "values", *key)
+        if self.first in key and are_large(signature.arrays):
+            # There may be time for no other case, and this one hides no error.
+            yield replace(any_case(self.target, signature), probe=self._settings.seed)
+        yield from drawn
 
     def invalid_cases(self, index: int) -> Iterator[Case]:
         """Yield this signature's share of invalid calls: `_ROUND` shares break every rule."""

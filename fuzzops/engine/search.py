@@ -16,6 +16,7 @@ from fuzzops.core.errors import SetupError
 from fuzzops.core.failure import Failure
 from fuzzops.core.finding import FLAKY, SHRINK_SECONDS, Finding, fault_key
 from fuzzops.core.known import KnownFailure
+from fuzzops.core.large import are_large
 from fuzzops.core.settings import CHECKS, Settings
 from fuzzops.corpus import homes
 from fuzzops.engine.case_runner import CaseRunner
@@ -66,7 +67,9 @@ class Search:
         """Gather the results of one step, and deliver them even if the step raises."""
         self.batch = ResultBatch(self.target.name, index=index)
         dtypes = [each.name for each in self.plan.dtypes]
-        self.batch.tally.declare(dtypes, self._rules, self.settings.checks)
+        has_invariant = self.target.reference.has_invariant
+        checks = [each for each in self.settings.checks if each != "ensures" or has_invariant]
+        self.batch.tally.declare(dtypes, self._rules, checks)
         try:
             yield self.batch
         finally:
@@ -93,7 +96,10 @@ class Search:
         if not declared and homes.is_anonymous(case.target):
             return "it does not fit this lambda, and may be another's. Give each a name="
         try:
-            failure = self.runner.examine(case, checks, thorough=True).failure
+            verdict = self.runner.examine(case, checks, thorough=True)
+            if verdict.rejected:
+                return f"it is not a legal call now: {verdict.rejected}"
+            failure = verdict.failure
             # The kernel may refuse a call that is no longer declared, but may not get it wrong.
             if not declared and failure and failure.check == "crash" and not failure.fatal:
                 raise SetupError(failure.message.partition("\n")[0])
@@ -117,7 +123,7 @@ class Search:
     def written_cases(self, deliver: Deliver) -> None:
         space = self.target.space
         with self._step(deliver) as batch:
-            batch.notices += self.target.subject.notices()
+            batch.notices += filter(None, [*self.target.subject.notices(), space.inferred])
             pins = [(each, space.written(each.pinned)) for each in self.runner.triage.known]
             for known, case in sorted(pins, key=_cheapest_order):
                 if not self._fails(case, known._checks(), 0, thorough=True):
@@ -125,8 +131,11 @@ class Search:
                         f"{self.target.name}: the pinned case of the known failure "
                         f"{known.reason!r} passes now"
                     )
-            for case in space.examples:
+            for number, case in enumerate(space.examples):
+                batch.tally.why_rejected = ""
                 self._fails(case, self.settings.checks, 0, thorough=True)
+                if why := batch.tally.why_rejected:
+                    raise SetupError(f"examples[{number}] of {space.name} is no legal call: {why}")
 
     def signature(self, index: int, deliver: Deliver) -> None:
         with self._step(deliver, index) as batch:
@@ -150,7 +159,7 @@ class Search:
             self._report(failure, index)
         first = index == self.plan.first or index in RETRIES
         if first and "infer" in self.settings.checks and not tally.ran["infer"]:
-            if all(each.evidence for each in failures):
+            if all(each.diagnosis for each in failures):
                 self._fails(any_case(self.target, step.signature), ["infer"], index)
             else:  # Inference would show the same exception or wrong type again.
                 tally.preempted.add("infer")
@@ -209,7 +218,8 @@ class Search:
 
     def _reproduces(self, failure: Failure) -> bool:
         """Whether the case fails on every rerun, in quick mode or else in thorough mode."""
-        repeats = 1 if failure.stage == "jit" else _REPEATS  # That check compiles every time.
+        # The `jit` check compiles every time.
+        repeats = 1 if failure.stage == "jit" or are_large(failure.case.arrays) else _REPEATS
         for thorough in (False, True):
             seen = [self.runner.again(failure, failure.case, thorough) for _ in range(repeats)]
             if any(seen):
@@ -223,8 +233,16 @@ class Search:
         if case.raises is None:
             with np.errstate(all="ignore"):
                 _, reference, checked = as_checked(target.subject, target.reference, case)
-                differentiated = reference.bind(checked).differentiable
+                bound = reference.bind(checked)
                 x64 = target.subject.needs_x64(case)
-            source = replace(source, needs_x64=x64, differentiated=differentiated)
+            source = replace(
+                source,
+                needs_x64=x64,
+                differentiated=bound.differentiable,
+                tangent_spaces=tuple(bound.tangent_spaces.items()),
+                is_complex=checked is not case and source.listing is None,
+                outputs=tuple(bound.output_names),
+            )
+        source = source if failure.stage == "ensures" else replace(source, invariant=None)
         reason = self.runner.triage.reason(failure)
         return Finding(failure, target.space.layout(case), source, reason=reason, order=order)

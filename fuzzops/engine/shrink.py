@@ -21,11 +21,12 @@ from fuzzops.core.finding import OUT_OF_TIME
 from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.engine.plan import cases_per_signature, filled
 from fuzzops.engine.resize import Cut, Dimension, apply_cut, cuts, dimensions, squeezed
-from fuzzops.engine.simplify import confined, simplify_values
+from fuzzops.engine.simplify import simplify_values
 from fuzzops.engine.whole_calls import smaller_calls
 from fuzzops.oracle.perturbation import widened
-from fuzzops.strategies.domain import span_of
+from fuzzops.strategies.domain import is_structured
 from fuzzops.strategies.sampling import sample
+from fuzzops.strategies.structures import confined, is_legal
 
 _SIGNATURES = 80  # the most that are compiled for one finding
 _VALUE_ATTEMPTS = 400  # the most simpler values that are tried for one finding
@@ -94,7 +95,23 @@ class Shrinker:
             )
             self.best = next(filter(None, map(self._fails, smaller)), self.best)
 
+    def _try_one_element(self) -> bool:
+        """Keep only the worst element of an elementwise failure, in the lowest legal rank."""
+        case, evidence = self.best.case, self.best.evidence
+        if evidence is None or not self._target.reference.bind(case).elementwise:
+            return False
+        shape = np.broadcast_shapes(*(each.shape for each in case.arrays))
+        if evidence.bad.shape != shape:
+            return False
+        picked = [np.array(np.broadcast_to(x, shape)[evidence.worst]) for x in case.arrays]
+        same_ranks = [x.reshape((1,) * like.ndim) for x, like in zip(picked, case.arrays)]
+        return any(
+            self._try_signature([case.unpinned().with_arrays(x)]) for x in (picked, same_ranks)
+        )
+
     def _shrink_signature(self) -> None:
+        if self._target.space.knows_related_sizes:
+            self._try_one_element()
         for _ in range(4):
             before = self.best.case.signature
             while any(
@@ -215,7 +232,7 @@ class Shrinker:
         if len(self._tried) > _SIGNATURES:
             raise _OutOfBudget
         blank = replace(legal[0], args=trees.without_values(legal[0].args))
-        by_values = self.best.evidence is not None and self.best.check != "jit"
+        by_values = self.best.diagnosis is not None and self.best.check != "jit"
         count = 2 * cases_per_signature(blank) if by_values else 0
         fresh = itertools.islice(filled(self._target, blank, "shrink"), count)
         if self._adopt_most_obvious(itertools.chain(legal, fresh)):
@@ -242,9 +259,12 @@ class Shrinker:
             most = _BAKED_VALUE_ATTEMPTS if self.best.check == "jit" else _VALUE_ATTEMPTS
             if self._value_attempts > most:
                 raise _OutOfBudget
-            if not all(
-                span_of(domain, x.dtype).holds(x).all() for x, domain in zip(case.arrays, domains)
-            ):
+            before = self.best.case.arrays
+            case = case.with_arrays(
+                x if x is old or not is_structured(domain) else confined(x, domain)
+                for x, old, domain in zip(case.arrays, before, domains)
+            )
+            if not all(map(is_legal, case.arrays, domains)):
                 return False
             failure = self._fails(case)
             if failure is None or failure.severity < wanted:

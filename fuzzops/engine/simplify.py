@@ -7,8 +7,7 @@ import numpy as np
 
 from fuzzops.core import parts
 from fuzzops.core.case import Case
-from fuzzops.core.dtypes import FLOAT16, FLOAT64, Array, finfo, is_complex, is_float
-from fuzzops.strategies.domain import Domain, span_of
+from fuzzops.core.dtypes import FLOAT16, FLOAT64, Array, finfo, is_float
 
 _PIECES = 32  # the most pieces into which an array is cut
 
@@ -90,15 +89,3 @@ def _changed(array: Array, piece: slice, rank: int, change: Change) -> Array | N
         improves = improves & ((plain == 0) | ~(np.abs(plain) < float(finfo(array.dtype).tiny)))
     flat[piece] = np.where(improves, plain.astype(array.dtype), part)
     return None if flat.tobytes() == array.tobytes() else flat.reshape(array.shape)
-
-
-def confined(values: Array, domain: Domain) -> Array:
-    """Return the values with those outside the domain moved to its nearest end."""
-    if is_complex(values.dtype):
-        return parts.complex_of(*(confined(each, domain) for each in parts.split([values])))
-    span = span_of(domain, values.dtype)
-    inside = span.holds(values)
-    if inside.all():
-        return values
-    moved = np.clip(np.nan_to_num(values.astype(FLOAT64)), span.low, span.high)
-    return np.where(inside, values, moved.astype(values.dtype))

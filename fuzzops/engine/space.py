@@ -22,6 +22,9 @@ class CaseSpace(ABC):
     knows_related_sizes: bool = False
     """Whether the hooks keep related sizes consistent, so that the shrinker need not guess them."""
 
+    inferred: str = ""
+    """If the legal calls were inferred and not stated: what they were taken to be."""
+
     @abstractmethod
     def layout(self, case: Case) -> Layout:
         """Name the case's tensors and their axes."""
@@ -37,6 +40,10 @@ class CaseSpace(ABC):
     def declares(self, case: Case) -> bool:
         """Whether a stored case is still a legal call."""
         return True
+
+    def refusal(self, case: Case) -> str:
+        """Say why a drawn case is not a legal call after all, or return "" if it is one."""
+        return ""
 
     def admit(self, case: Case) -> Case | None:
         """Return a changed case, repaired if need be, or None if it cannot be made legal."""

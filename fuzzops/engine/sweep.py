@@ -4,14 +4,18 @@ import math
 import time
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from fuzzops.core.case import Case
 from fuzzops.core.claim import RETRIES
-from fuzzops.core.dtypes import is_float
+from fuzzops.core.dtypes import is_inexact
+from fuzzops.core.errors import Rejected
 from fuzzops.core.failure import ECHOES, NOTE, SLIGHT, Failure
+from fuzzops.core.large import are_large
 from fuzzops.core.tally import Tally
 from fuzzops.engine.budget import COSTLY
 from fuzzops.engine.case_runner import CaseRunner
@@ -35,6 +39,7 @@ _SLOW_REFERENCE = 0.12  # seconds for one call
 _GAUGED_CASES = 6  # cases of each signature whose share of the allowance is measured
 _OWED_CASES, _OWED_HEAVY_CASES = 8, 3  # the fewest cases of a signature that a pass needs
 _SHARP_EVERY = 12  # Two cases in so many get a `sharp` trial, which costs several shadow runs.
+_LARGE_ELEMENTS = 2**23  # in all the cases of one large signature
 _RETRY_CASES = 12  # cases of each signature in `RETRIES`
 
 
@@ -51,7 +56,8 @@ def sweep(runner: CaseRunner, plan: Plan, index: int, tally: Tally, until: float
     tally.cover(step.signature)
     run = _Sweep(runner, plan, index, tally, until)
     checks = list(step.check_set.checks)
-    if cases_per_signature(step.signature) == 1 or index in RETRIES:
+    is_large = are_large(step.signature.arrays)
+    if cases_per_signature(step.signature) == 1 or index in RETRIES or is_large:
         run.round("all", [*checks, *step.check_set.if_own_rule])
         return run.causes()
     if "output" in checks:
@@ -71,12 +77,16 @@ def _vet_reference(target: Target, signatures: Sequence[Case]) -> None:
     """Raise if the reference breaks on other shapes: equal sizes may have hidden its mistake."""
     for signature in signatures:
         case = any_case(target, signature)
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        with (
+            np.errstate(all="ignore"),
+            warnings.catch_warnings(action="ignore"),
+            suppress(Rejected),
+        ):
             reference, point = target.reference.bind(case), widened(case.arrays)
             outputs = reference.forward(point)
             if reference.vjp is not None:
                 reference.vjp(
-                    point, [np.ones(x.shape) if is_float(x.dtype) else None for x in outputs]
+                    point, [np.ones_like(x) if is_inexact(x.dtype) else None for x in outputs]
                 )
 
 
@@ -117,6 +127,8 @@ class _Sweep:
         cases = cases_per_signature(signature, weight)
         if cases == 1:
             return 1
+        if are_large(signature.arrays):
+            return max(1, _LARGE_ELEMENTS // sum(each.size for each in signature.arrays))
         if self._index in RETRIES:
             return _RETRY_CASES
         budget = target.budget
@@ -136,7 +148,8 @@ class _Sweep:
         if self._plan.is_owed(self._index):
             heavy = self._plan.step(self._index).check_set.light is False
             least = _OWED_HEAVY_CASES if heavy else _OWED_CASES
-        for number, case in enumerate(self._plan.cases(self._signature, self._index, name)):
+        drawn = self._plan.cases(self._signature, self._index, name)
+        for number, case in enumerate(islice(drawn, cases)):
             due = [x for x in checks if number < limits[x] and x not in self._dropped]
             late = number >= least and time.time() >= until
             if late or not due or (due == ["output"] and len(checks) > 1):
@@ -178,7 +191,7 @@ class _Sweep:
         if self._plan.target.budget.pairwise:
             self._tally.count_inputs(self._plan.step(self._index).inputs, verdict)
         self._dropped |= set(verdict.inapplicable)
-        if all(each.slight for each in verdict.failures):
+        if not verdict.rejected and all(each.slight for each in verdict.failures):
             self.last_passed = case
         notes = [worsened(self._runner, x) if self._climbs(x) else x for x in verdict.notes]
         self._failures += [*verdict.failures, *notes]
@@ -196,6 +209,7 @@ class _Sweep:
         target, every = self._plan.target, self._plan.target.budget.climbs_every
         is_due = every and self._index % every == 0 and self._plan.step(self._index).check_set.light
         # Only a declared domain says which other values are legal.
+        is_due = is_due and not are_large(note.case.arrays)
         return bool(is_due) and target.space.resizable and note.check in ("output", "grad")
 
     def causes(self) -> list[Failure]:

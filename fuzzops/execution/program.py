@@ -1,7 +1,7 @@
 """One signature's executables, each compiled when it is first needed."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from fuzzops.core.case import Case, batch_axes
 from fuzzops.core.dtypes import Array, is_float
+from fuzzops.core.tangents import along
 from fuzzops.execution.applicability import IN_THE_BACKWARD_PASS, steps_of
 from fuzzops.execution.jitted import Jitted, at_least_float32
 from fuzzops.execution.subject import Subject
@@ -22,6 +23,14 @@ def to_numpy(outputs: Any) -> list[Array]:
     return [np.asarray(leaf) for leaf in jax.tree.leaves(outputs)]
 
 
+def _kept_to(space: str | None, x: Any) -> Any:
+    """Return `x` itself, with only those derivatives that lie in a tangent space."""
+    if space is None:
+        return x
+    point = jax.lax.stop_gradient(x)
+    return point + along(space, point, x - point, jnp)
+
+
 class Program:
     """The forward pass and the transformations of one signature, shared by all its cases."""
 
@@ -30,9 +39,12 @@ class Program:
         subject: Subject,
         case: Case,
         tensor_names: Callable[[], list[str]],
-        differentiable: Callable[[], tuple[int, ...]],
+        differentiable: Callable[[], Mapping[int, str | None]],
     ) -> None:
-        """The two callbacks are called only when needed: an invalid call has no answer to them."""
+        """The two callbacks are called only when needed: an invalid call has no answer to them.
+
+        `differentiable` maps each differentiated tensor to its tangent space, if it has one.
+        """
         self.subject = subject
         self.tensor_names = cache(tensor_names)
         self._case = case
@@ -73,14 +85,16 @@ class Program:
         return wide.signature != self._case.signature and {*usual - other, *other - usual} <= _CASTS
 
     @cached_property
-    def _varying(self) -> tuple[int, ...]:
+    def _varying(self) -> Mapping[int, str | None]:
         return self._differentiable()
 
     def _of_varying(self, arrays: Sequence[Any]) -> Callable[..., list[Any]]:
         """Return the function from the differentiated tensors to the float outputs."""
 
         def floats(*varying: Any) -> list[Any]:
-            given = dict(zip(self._varying, varying))
+            given = {
+                at: _kept_to(space, x) for (at, space), x in zip(self._varying.items(), varying)
+            }
             outputs = self.function(*(given.get(at, each) for at, each in enumerate(arrays)))
             return [each for each in outputs if is_float(jnp.result_type(each))]
 

@@ -10,14 +10,17 @@ from fuzzops.core.case import Call
 from fuzzops.core.errors import SetupError
 from fuzzops.core.known import KnownFailure
 from fuzzops.engine.target import Target
+from fuzzops.kernel.arguments import read_call
 from fuzzops.kernel.budget import BUDGET
+from fuzzops.kernel.declaring import declared_space
 from fuzzops.kernel.operators import as_declared
-from fuzzops.kernel.reference import DeclaredReference, KernelReference, Promises
-from fuzzops.kernel.space import DeclaredSpace, KernelSpace
+from fuzzops.kernel.promises import Promises
+from fuzzops.kernel.reference import DeclaredReference, KernelReference
+from fuzzops.kernel.space import KernelSpace
 from fuzzops.kernel.subject import KernelSubject
-from fuzzops.strategies.declaration import Declaration, Parameters
-from fuzzops.strategies.declared import DeclaredStrategy, UserStrategy
+from fuzzops.strategies.declared import UserStrategy
 from fuzzops.strategies.domain import Domain
+from fuzzops.strategies.parameters import Parameters
 
 
 class Kernel:
@@ -31,7 +34,8 @@ class Kernel:
             writes nothing, or the class of either, whose constructor then gets `attrs`.
         reference: The same function in NumPy, SciPy or JAX, which is evaluated in float64. With
             None, the implementation's own forward pass in exact arithmetic stands in.
-        shapes: A shape string such as "m k, k n -> m n", or a tuple of pytrees of terms.
+        shapes: A shape string such as "m k, k n -> m n", a tuple of pytrees of terms, or a dict of
+            terms by argument. By default, jaxtyping's annotations give them, or else `examples`.
         attrs: Keywords for both functions: lists, strategies, or functions that return one.
         dtypes: The dtypes that the arguments share, or a dict by argument with "*" for the rest.
         dims: Sizes by dimension: lists, ranges, strategies, or functions that return one.
@@ -43,7 +47,8 @@ class Kernel:
         indices: Maps an argument that holds indices to the dimension that they stay below.
         nondiff: Float arguments that are not differentiated.
         vjp: `vjp(cotangent, *args, **attrs)` gives the reference's gradient for each argument.
-        examples: Calls that run first.
+        ensures: `ensures(result, *args, **attrs)` must be true of the device's result, exactly.
+        examples: Calls that run first. Without shapes, the declaration is inferred from them.
         invalid: Pairs of a call, or a strategy of calls, and the exception that it must raise.
         calls: A strategy of whole calls, in place of `shapes`.
         known: Failures that are listed, but do not fail the run.
@@ -53,7 +58,7 @@ class Kernel:
         self,
         implementation: Callable[..., Any],
         reference: Callable[..., Any] | None,
-        shapes: str | Sequence[Any] | None = None,
+        shapes: str | Sequence[Any] | Mapping[Any, str] | None = None,
         *,
         attrs: Mapping[str, Any] | None = None,
         dtypes: Any = None,
@@ -66,6 +71,7 @@ class Kernel:
         indices: Mapping[Any, str] | None = None,
         nondiff: Iterable[str | int] = (),
         vjp: Callable[..., Any] | None = None,
+        ensures: Callable[..., Any] | None = None,
         examples: Iterable[Call | tuple[Any, ...]] = (),
         invalid: Iterable[tuple[Any, type[Exception]]] = (),
         calls: st.SearchStrategy[Any] | None = None,
@@ -75,6 +81,7 @@ class Kernel:
             ("implementation", implementation),
             ("reference", id if reference is None else reference),
             ("vjp", vjp or id),
+            ("ensures", ensures or id),
         ):
             if not callable(function):
                 raise SetupError(f"the {role} must be a function, got {function!r:.80}")
@@ -82,9 +89,10 @@ class Kernel:
             raise SetupError(f"name must be a string that is not empty, got {name!r}")
         self.implementation = implementation
         self.reference = reference
+        self.ensures = ensures
         self.name = name or default_name(implementation)
         parameters = Parameters(as_declared(implementation))
-        promises = Promises(compute, out_dtype, nondiff, vjp, accuracy)
+        examples = [examples] if isinstance(examples, Call) else list(examples)
         described = {
             "attrs": attrs,
             "dtypes": dtypes,
@@ -96,11 +104,11 @@ class Kernel:
         space: KernelSpace
         expected: KernelReference
         if calls is None:
-            if shapes is None:
-                raise SetupError(f"{self.name} needs a shape string, or a strategy in calls=")
-            declaration = Declaration(parameters, shapes, **described)
-            strategy = DeclaredStrategy(self.name, self, declaration, list(invalid))
-            space = DeclaredSpace(strategy, parameters)
+            space, annotated = declared_space(
+                self, subject, parameters, shapes, described, examples, list(invalid)
+            )
+            out_dtype = annotated if out_dtype is None else out_dtype
+            promises = Promises(compute, out_dtype, nondiff, vjp, accuracy, ensures)
             expected = DeclaredReference(reference, subject, space, promises)
         else:
             if not isinstance(calls, st.SearchStrategy):
@@ -111,9 +119,11 @@ class Kernel:
                 raise SetupError(
                     f"calls= draws whole calls, so {' and '.join(clash)} cannot be given too"
                 )
-            space = KernelSpace(UserStrategy(self.name, self, calls, list(invalid)), parameters)
+            strategy = UserStrategy(self.name, self, calls, list(invalid), read_call)
+            space = KernelSpace(strategy, parameters)
+            space.examples = [space.written(each) for each in examples]
+            promises = Promises(compute, out_dtype, nondiff, vjp, accuracy, ensures)
             expected = KernelReference(reference, subject, space, promises)
-        space.examples = [space.written(each) for each in examples]
         known = list(known)
         if not all(isinstance(each, KnownFailure) for each in known):
             raise SetupError("known must be a list of fuzzops.KnownFailure")

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from fuzzops.core.naming import importable
 from fuzzops.core.source import Source
 from fuzzops.corpus.homes import portable
 from fuzzops.ops.base import Primitive
@@ -19,10 +20,10 @@ class _Unreachable(Exception):
     pass
 
 
-def locate(kernel: Any, home: dict[str, Any]) -> Source:
-    """Find how a script can reach the implementation of a Kernel made in the namespace `home`."""
-    function = kernel.implementation
-    if named := _importable(function):
+def locate(kernel: Any, role: str, home: dict[str, Any]) -> Source:
+    """Find how a script reaches one function of a Kernel that was made in the namespace `home`."""
+    function = getattr(kernel, role)
+    if named := importable(function):
         return replace(_module(vars(sys.modules[named[0]])), attribute=named[1])
     loaded = (vars(module) for module in list(sys.modules.values()) if inspect.ismodule(module))
     for namespace in (home, *loaded):
@@ -32,7 +33,7 @@ def locate(kernel: Any, home: dict[str, Any]) -> Source:
                 and name.isidentifier()
                 and "__file__" in namespace
             ):
-                suffix = ".implementation" if value is kernel else ""
+                suffix = f".{role}" if value is kernel else ""
                 return replace(_module(namespace), attribute=name + suffix)
     with suppress(_Unreachable, OSError, TypeError, ValueError, SyntaxError, RecursionError):
         lines: list[str] = []
@@ -51,20 +52,6 @@ def _module(namespace: dict[str, Any]) -> Source:
     return Source(name, portable(file))
 
 
-def _importable(value: Any) -> tuple[str, str] | None:
-    """Return the most public module of the value's package that has it, and its name, or None."""
-    name, package = (
-        getattr(value, "__name__", ""),
-        str(getattr(value, "__module__", "")).partition(".")[0],
-    )
-    holders = [
-        key
-        for key, module in list(sys.modules.items())
-        if key.partition(".")[0] == package and getattr(module, "__dict__", {}).get(name) is value
-    ]
-    return (min(holders, key=lambda key: ("._" in key, len(key))), name) if holders else None
-
-
 def _expression(value: Any, home: dict[str, Any], lines: list[str]) -> str:
     """Return an expression for the value in `home`, and add to `lines` what must run first."""
     with suppress(ValueError, SyntaxError):
@@ -75,8 +62,10 @@ def _expression(value: Any, home: dict[str, Any], lines: list[str]) -> str:
         return name
     if inspect.ismodule(value):
         return f"__import__('importlib').import_module({value.__name__!r})"
-    if named := _importable(value):
+    if named := importable(value):
         return f"{_expression(sys.modules[named[0]], home, lines)}.{named[1]}"
+    if inspect.ismethod(value):
+        return f"{_expression(value.__self__, home, lines)}.{value.__name__}"
     if isinstance(value, functools.partial):
         parts = [_expression(each, home, lines) for each in (value.func, *value.args)]
         parts += [f"{key}={_expression(each, home, lines)}" for key, each in value.keywords.items()]

@@ -1,9 +1,8 @@
 """A user's reference, with what the Kernel promises about its results."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import jax
@@ -12,12 +11,23 @@ import numpy as np
 from fuzzops.core import trees
 from fuzzops.core.caching import by_signature
 from fuzzops.core.case import Case
-from fuzzops.core.dtypes import FLOAT32, Array, DType, finfo, is_float, parse_dtype
+from fuzzops.core.dtypes import (
+    FLOAT8,
+    FLOAT32,
+    Array,
+    DType,
+    is_float,
+    is_inexact,
+    is_integer,
+    part_dtype,
+)
 from fuzzops.core.errors import SetupError
-from fuzzops.core.precision import TF32, Precision, precision_of
+from fuzzops.core.precision import precision_of, unit_roundoff
 from fuzzops.engine.plan import ordinary_values
 from fuzzops.execution.subject import Subject
 from fuzzops.execution.x64 import switch_to
+from fuzzops.kernel.invariant import invariant_of
+from fuzzops.kernel.promises import Promises
 from fuzzops.kernel.reference_call import UserReference
 from fuzzops.kernel.shadow_reference import own_formula
 from fuzzops.kernel.space import DeclaredSpace, KernelSpace, tensor_paths
@@ -25,29 +35,12 @@ from fuzzops.kernel.structure import coarse_outputs, is_elementwise
 from fuzzops.oracle.perturbation import widened
 from fuzzops.oracle.reference import BoundReference, Reference, calling_reference
 from fuzzops.strategies import shape_string
+from fuzzops.strategies.structures import structure_of
 
 
-class Promises:
-    """What a user states about a kernel's results."""
-
-    def __init__(
-        self, compute: Any, out_dtype: Any, nondiff: Iterable[Any], vjp: Any, accuracy: Any
-    ) -> None:
-        is_number = isinstance(accuracy, Real) and not isinstance(accuracy, bool)
-        if accuracy is not None and not (is_number and 0 < accuracy < 1):
-            raise SetupError(f"accuracy must be a number between 0 and 1, got {accuracy!r:.80}")
-        self.accuracy = float(accuracy or 0)
-        self.precision: Precision | None = None
-        if isinstance(compute, str) and compute in ("tf32", "tensorfloat32"):
-            self.precision = TF32
-        elif compute is not None:
-            if not is_float(dtype := parse_dtype(compute)):
-                raise SetupError(f"compute must be a float dtype or 'tf32', got {compute!r}")
-            self.precision = precision_of(dtype)
-        stated = out_dtype if isinstance(out_dtype, tuple | list) else [out_dtype]
-        self.out_dtypes = [None if each is None else parse_dtype(each) for each in stated]
-        self.nondiff = dict.fromkeys([nondiff] if isinstance(nondiff, str | int) else nondiff, True)
-        self.vjp = vjp
+def _working_dtypes(arrays: Sequence[Array]) -> list[DType]:
+    """List the float dtypes in which a kernel may compute. It only stores in float8."""
+    return [part_dtype(x.dtype) for x in arrays if is_inexact(x.dtype) and x.dtype not in FLOAT8]
 
 
 class KernelReference(Reference):
@@ -67,6 +60,8 @@ class KernelReference(Reference):
         self.name, self._parameters, self._promises = space.name, space.parameters, promises
         self._reference = UserReference(function or id)
         self._vjp = UserReference(promises.vjp)
+        self.has_invariant = promises.ensures is not None
+        self._refusing = bool(space.inferred)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_cached_bind"}
@@ -82,7 +77,7 @@ class KernelReference(Reference):
 
     def _natural_dtypes(self, case: Case) -> list[DType]:
         """Return the dtypes that a float output may have if `out_dtype` states none."""
-        return [each.dtype for each in case.arrays if is_float(each.dtype)]
+        return _working_dtypes(case.arrays)
 
     def output_dtypes(self, case: Case, observed: Sequence[DType]) -> list[DType]:
         stated, natural = self._promises.out_dtypes, self._natural_dtypes(case)
@@ -90,22 +85,28 @@ class KernelReference(Reference):
             raise SetupError(
                 f"out_dtype names {len(stated)} outputs, but the reference gives {len(observed)}"
             )
+        allowed = [*natural, *(x.dtype for x in case.arrays if x.dtype in FLOAT8)]
         usual = [
-            natural[0] if is_float(x) and natural and x not in natural else x for x in observed
+            natural[0] if is_float(x) and natural and x not in allowed else x for x in observed
         ]
         return [x if y is None else y for x, y in zip(usual, stated * len(observed))]
 
     def _check_outputs(self, case: Case, outputs: Sequence[Array]) -> None:
         for output in outputs:
-            if output.dtype.kind not in "biu" and not is_float(output.dtype):
+            if output.dtype.kind != "b" and not (
+                is_integer(output.dtype) or is_inexact(output.dtype)
+            ):
                 raise SetupError(
-                    f"the reference of {self.name} must return real numbers, got {output.dtype}"
+                    f"the reference of {self.name} must return numbers, got {output.dtype}"
                 )
         if not outputs:
             raise SetupError(f"the reference of {self.name} returned nothing")
 
     def _is_elementwise(self, case: Case, bound: BoundReference) -> bool:
         return False
+
+    def _tangent_spaces(self) -> dict[int, str]:
+        return {}
 
     def _ordinary_point(self, case: Case) -> list[Array]:
         """Return legal inputs of the case's signature, on which to probe the reference."""
@@ -121,21 +122,20 @@ class KernelReference(Reference):
     def _bind(self, case: Case) -> BoundReference:
         promises, paths = self._promises, tensor_paths(case)
         self._parameters.check_keys("nondiff", promises.nondiff, paths)
-        floats = [at for at, each in enumerate(case.arrays) if is_float(each.dtype)]
+        floats = [at for at, each in enumerate(case.arrays) if is_inexact(each.dtype)]
         varying = tuple(
             at for at in floats if not self._parameters.lookup(promises.nondiff, paths[at])
         )
         reference = (
-            own_formula(self._subject, case)
-            if self.is_borrowed
-            else self._reference.bind(case.attrs)
+            own_formula(self._subject, case) if self.is_borrowed else self._reference.bind(case)
         )
-        rule = self._vjp.bind(case.attrs)
+        rule = self._vjp.bind(case)
         structures: list[Any] = []
         output_paths: list[tuple[Any, ...]] = []
+        output_names: list[str] = []
 
         def forward(arrays: Sequence[Array]) -> list[Array]:
-            with calling_reference(case):
+            with calling_reference(case, self._refusing):
                 result = reference(trees.with_tensors(case.args, arrays))
                 leaves, structure = jax.tree.flatten(result)
                 outputs = [np.asanyarray(each) for each in leaves]
@@ -143,6 +143,7 @@ class KernelReference(Reference):
                 self._check_outputs(case, outputs)
                 structures.append(structure)
                 output_paths.extend(path for path, _ in jax.tree.leaves_with_path(result))
+                output_names.extend(f"output {trees.dotted(x)}" for x in output_paths if x)
             return outputs
 
         def vjp(arrays: Sequence[Array], cotangents: Sequence[Array | None]) -> list[Array | None]:
@@ -153,11 +154,7 @@ class KernelReference(Reference):
                 gradients = rule(args)
             return self._by_tensor(case, gradients, varying)
 
-        narrowest = max(
-            (case.arrays[at].dtype for at in floats),
-            key=lambda x: float(finfo(x).eps),
-            default=FLOAT32,
-        )
+        narrowest = max(_working_dtypes(case.arrays), key=unit_roundoff, default=FLOAT32)
         precision = promises.precision or precision_of(narrowest)
         bound = BoundReference(
             forward,
@@ -167,11 +164,16 @@ class KernelReference(Reference):
             promised=promises.precision is not None,
             accuracy=promises.accuracy,
             output_paths=lambda: output_paths,
+            output_names=output_names,
+            tangent_spaces={at: x for at, x in self._tangent_spaces().items() if at in varying},
+            invariant=promises.ensures and invariant_of(promises.ensures, self._subject, case),
         )
         return replace(
             bound,
-            elementwise=self._is_elementwise(case, bound),
-            coarse=coarse_outputs(bound, self._ordinary_point(case)),
+            elementwise=not bound.tangent_spaces and self._is_elementwise(case, bound),
+            coarse=()
+            if self._subject.is_complex(case)
+            else coarse_outputs(bound, self._ordinary_point(case)),
         )
 
     def _by_tensor(self, case: Case, gradients: Any, varying: Sequence[int]) -> list[Array | None]:
@@ -208,7 +210,7 @@ class DeclaredReference(KernelReference):
 
     def _natural_dtypes(self, case: Case) -> list[DType]:
         pairs = zip(self._declaration.arguments, case.arrays)
-        shared = [x.dtype for each, x in pairs if each.dtypes is None and is_float(x.dtype)]
+        shared = _working_dtypes([x for each, x in pairs if each.dtypes is None])
         return shared or super()._natural_dtypes(case)
 
     def _check_outputs(self, case: Case, outputs: Sequence[Array]) -> None:
@@ -225,6 +227,10 @@ class DeclaredReference(KernelReference):
 
     def _is_elementwise(self, case: Case, bound: BoundReference) -> bool:
         return is_elementwise(bound, case, self._strategy)
+
+    def _tangent_spaces(self) -> dict[int, str]:
+        structures = (structure_of(each.domain) for each in self._declaration.arguments)
+        return {at: x.tangent_space for at, x in enumerate(structures) if x and x.tangent_space}
 
     def _ordinary_point(self, case: Case) -> list[Array]:
         return ordinary_values(self._strategy, case, seed=0)

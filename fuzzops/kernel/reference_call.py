@@ -8,9 +8,13 @@ from typing import Any
 
 import jax
 import numpy as np
+from hypothesis.errors import UnsatisfiedAssumption
 
 from fuzzops.core import trees
+from fuzzops.core.case import Case
+from fuzzops.core.dtypes import INT4, INT8, needs_x64
 from fuzzops.execution.x64 import switch_to
+from fuzzops.kernel.arguments import takes_a_key, taking_keys
 from fuzzops.kernel.shadow_reference import ExactFunction
 from fuzzops.shadow.module import Opaque
 
@@ -40,55 +44,70 @@ class UserReference:
         self._on_jax_arrays = False
         self._op_by_op = False
 
-    def bind(self, attrs: Mapping[str, Any]) -> Callable[[Sequence[Any]], Any]:
+    def bind(self, case: Case) -> Callable[[Sequence[Any]], Any]:
         """Return the reference for the arguments of one signature.
 
         One that is written in JAX runs in the exact shadow, if it can be traced and read.
         """
         exact: list[ExactFunction] = []
+        function, attrs = taking_keys(self._function, case.args), case.attrs
+        # `jax.random` draws other numbers in 64 bits, so there the kernel's setting holds.
+        own_x64 = jax.config.values["jax_enable_x64"] or any(
+            needs_x64(x.dtype) for x in case.arrays
+        )
+        x64 = own_x64 or not takes_a_key(case)
+        has_int4 = any(each.dtype in INT4 for each in case.arrays)
 
         def call(args: Sequence[Any]) -> Any:
+            if has_int4:  # NumPy can hardly compute with those.
+                wide = (x.astype(INT8) if x.dtype in INT4 else x for x in trees.tensors(args))
+                args = trees.with_tensors(args, wide)
             if not self.uses_jax:
-                result = self._directly(args, attrs)
+                result = self._directly(function, args, attrs, x64)
                 if not self.uses_jax:
                     return result
             if not exact:
-                function = partial(self._function, **own_copy(attrs))
-                exact.append(ExactFunction(function, args, _in_64_bits))
+                bound = partial(function, **own_copy(attrs))
+                exact.append(ExactFunction(bound, args, partial(_with_x64, x64)))
             with suppress(Opaque):
                 return exact[0](args)
-            return self._directly(args, attrs)
+            return self._directly(function, args, attrs, x64)
 
         return call
 
-    def _directly(self, args: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
-        with jax.enable_x64(True):
+    def _directly(
+        self, function: Callable[..., Any], args: Sequence[Any], attrs: Mapping[str, Any], x64: bool
+    ) -> Any:
+        call = partial(self._call, function, args, attrs)
+        with jax.enable_x64(x64):
             try:
-                result = self._call(args, attrs)
-            except IndexError:
+                result = call()
+            except (IndexError, UnsatisfiedAssumption):
                 raise  # JAX would clamp the index, and hide the mistake.
             except Exception:
-                if (result := self._call_another_way(args, attrs)) is None:
+                if (result := self._call_another_way(call)) is None:
                     raise
         self.uses_jax = self.uses_jax or _holds_jax_array(result)
         return result
 
-    def _call(self, args: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
+    def _call(
+        self, function: Callable[..., Any], args: Sequence[Any], attrs: Mapping[str, Any]
+    ) -> Any:
         # Pass copies, since `x -= x.max()` is a common way to write a reference.
         copied = jax.numpy.asarray if self._on_jax_arrays else np.copy
         given = trees.with_tensors(tuple(args), map(copied, trees.tensors(args)))
         if not self._op_by_op:
-            return self._function(*given, **own_copy(attrs))
+            return function(*given, **own_copy(attrs))
         with jax.disable_jit():
-            return self._function(*given, **own_copy(attrs))
+            return function(*given, **own_copy(attrs))
 
-    def _call_another_way(self, args: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
+    def _call_another_way(self, call: Callable[[], Any]) -> Any:
         """Retry on JAX arrays, as `.at[]` needs, then without jit too. Return None if both fail."""
         before = self._on_jax_arrays, self._op_by_op
         for way in ((True, self._op_by_op), (True, True)):
             self._on_jax_arrays, self._op_by_op = way
             with suppress(Exception):
-                if way != before and _holds_jax_array(result := self._call(args, attrs)):
+                if way != before and _holds_jax_array(result := call()):
                     return result
         self._on_jax_arrays, self._op_by_op = before
         return None
@@ -106,10 +125,10 @@ class UserReference:
 
 
 @contextmanager
-def _in_64_bits() -> Iterator[None]:
-    """Trace with 64 bits on. The next trace without them starts afresh: see `execution.x64`."""
-    switch_to(True)
-    with jax.enable_x64(True):
+def _with_x64(x64: bool) -> Iterator[None]:
+    """Trace with or without 64 bits. A change starts afresh: see `execution.x64`."""
+    switch_to(x64)
+    with jax.enable_x64(x64):
         yield
 
 

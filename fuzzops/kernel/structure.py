@@ -7,6 +7,7 @@ import numpy as np
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array, is_float
 from fuzzops.core.errors import SetupError
+from fuzzops.core.large import thinned
 from fuzzops.engine.plan import ordinary_values
 from fuzzops.oracle.perturbation import attempt, pattern
 from fuzzops.oracle.reference import BoundReference
@@ -23,14 +24,12 @@ def coarse_outputs(reference: BoundReference, point: list[Array]) -> tuple[int, 
     For most elements of such an output, finite differences with a long and a short step disagree.
     """
 
-    def moved(step: float) -> list[Array] | None:
-        return attempt(
-            reference.forward,
-            [
-                x * (1 + step * pattern(2, at, x)) if is_float(x.dtype) else x
-                for at, x in enumerate(point)
-            ],
-        )
+    def moved(step: float) -> list[Array]:
+        changed = [
+            x * (1 + step * pattern(2, at, x)) if step and is_float(x.dtype) else x
+            for at, x in enumerate(point)
+        ]
+        return list(map(thinned, attempt(reference.forward, changed) or ()))
 
     def is_coarse(here: Array, far: Array, near: Array) -> bool:
         if not here.shape == far.shape == near.shape:
@@ -43,7 +42,7 @@ def coarse_outputs(reference: BoundReference, point: list[Array]) -> tuple[int, 
         return bool(np.count_nonzero(differs) > max(np.count_nonzero(responds) / 2, nonzero / 4))
 
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        results = [moved(step) or [] for step in (0, _LONG_STEP, _SHORT_STEP)]
+        results = [moved(step) for step in (0, _LONG_STEP, _SHORT_STEP)]
         return tuple(at for at, each in enumerate(zip(*results)) if is_coarse(*each))
 
 

@@ -3,20 +3,25 @@
 import functools
 import os
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from typing import Any
 
 import jax
+from cachetools import LRUCache
 
 from fuzzops.core.case import Case
+from fuzzops.core.dtypes import is_complex
 from fuzzops.core.source import Source
 from fuzzops.core.trees import Tensor
 from fuzzops.execution.subject import Subject
 from fuzzops.execution.x64 import switch_to
+from fuzzops.kernel.arguments import taking_keys
 from fuzzops.kernel.locate import locate
 from fuzzops.kernel.operators import is_operator, is_operator_class
 from fuzzops.kernel.reference_call import own_copy
+
+_SIGNATURES_KEPT = 256
 
 
 class KernelSubject(Subject):
@@ -30,6 +35,7 @@ class KernelSubject(Subject):
 
         self._kernel, self._namespace = kernel, namespace
         self._located: Source | None = None
+        self._gives_complex = LRUCache[str, bool](_SIGNATURES_KEPT)
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the code's location in place of the namespace, which only serves to find it."""
@@ -44,9 +50,9 @@ class KernelSubject(Subject):
     def construct(self, case: Case) -> Callable[..., Any]:
         implementation: Callable[..., Any] = self._kernel.implementation
         if not is_operator_class(implementation):
-            return functools.partial(implementation, **own_copy(case.attrs))
+            return taking_keys(functools.partial(implementation, **own_copy(case.attrs)), case.args)
         constructed: Callable[..., Any] = implementation(**own_copy(case.attrs))
-        return constructed
+        return taking_keys(constructed, case.args)
 
     def scope(self, case: Case) -> AbstractContextManager[object]:
         switch_to(self.needs_x64(case))
@@ -63,6 +69,19 @@ class KernelSubject(Subject):
                 inferred = jax.eval_shape(self.function(case), *case.arrays)
         return [Tensor(each.shape, each.dtype) for each in jax.tree.leaves(inferred)]
 
+    def is_complex(self, case: Case) -> bool:
+        """Real inputs rarely give complex outputs, so one trace answers for all their shapes."""
+        dtypes = [each.dtype for each in case.arrays]
+        takes_complex = any(map(is_complex, dtypes))
+        key = case.signature if takes_complex else repr(([x.char for x in dtypes], case.attrs))
+        if case.raises is None and key not in self._gives_complex:
+            with suppress(Exception):  # The check that meets the error reports it.
+                outputs = self.infer(case)
+                self._gives_complex[key] = takes_complex or any(
+                    is_complex(x.dtype) for x in outputs
+                )
+        return case.raises is None and self._gives_complex.get(key, False)
+
     def notices(self) -> Sequence[str]:
         if self._kernel.reference is not None:
             return ()
@@ -73,5 +92,9 @@ class KernelSubject(Subject):
 
     def source(self) -> Source:
         constructed = is_operator_class(self._kernel.implementation)
-        located = self._located or locate(self._kernel, self._namespace)
-        return replace(located, constructed=constructed, home=self.home)
+        return replace(self._located or self._locate(), constructed=constructed, home=self.home)
+
+    def _locate(self) -> Source:
+        kernel, namespace = self._kernel, self._namespace
+        invariant = locate(kernel, "ensures", namespace) if kernel.ensures else None
+        return replace(locate(kernel, "implementation", namespace), invariant=invariant)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fuzzops.core.dtypes import FLOAT64, Array, DType
+from fuzzops.core.dtypes import FLOAT64, INT32, Array, DType
 from fuzzops.core.failure import Failure
 from fuzzops.core.outcome import Outcome, Unjudged, combined, passed, unjudged
 from fuzzops.oracle.allowance import Comparison
@@ -122,8 +122,11 @@ class ByDifferences:
         def total(terms: Array) -> Array:
             return sum_to(terms, size.shape)
 
-        slopes, weights = slopes_along(surface, direction, size), np.abs(surface.cotangent)
-        ends = (surface.cotangent * slopes.low, surface.cotangent * slopes.high)
+        moved = (
+            surface.moved_by(direction, size) if self._trial.is_large and not pointwise else surface
+        )
+        slopes, weights = slopes_along(moved, direction, size), np.abs(moved.cotangent)
+        ends = (moved.cotangent * slopes.low, moved.cotangent * slopes.high)
         low, high, kinked = (
             total(np.minimum(*ends)),
             total(np.maximum(*ends)),
@@ -198,12 +201,12 @@ class ByDifferences:
 
     def _by_bisection(self, position: int) -> Outcome:
         x, name = self._surface.point[position], self._trial.name_of(position)
-        got, settled = self._gradients[position].astype(FLOAT64), self._settled(position)
+        got, settled = self._gradients[position], self._settled(position)
         suspects = [*np.flatnonzero(self._pinned.get(position, ()))[:1]]
         if self._trial.thorough and x.size <= _AFFORDABLE:
             suspects = list(range(x.size))
         suspects = [index for index in suspects if settled.flat[index]]
-        each_alone = np.arange(x.size).reshape(x.shape)
+        each_alone = np.arange(x.size, dtype=INT32).reshape(x.shape)
         if not settled.any():
             return unjudged(Unjudged.NO_SLOPE, [name])
         if not suspects and self._screen.misfit(position, got, each_alone, settled) is None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fuzzops.core.dtypes import FLOAT64, Array, DType, finfo, is_float
+from fuzzops.core.large import blockwise
 
 _HALF_ULP = 0.501  # in epsilons; the excess is for a conversion that rounds twice on its way
 
@@ -11,8 +12,13 @@ def one_rounding(values: Array, dtype: DType) -> Array:
     """Return the most that storing these values in a dtype changes them, flushing included."""
     if not is_float(dtype):
         return np.zeros(values.shape)
-    info, size = finfo(dtype), np.where(np.isfinite(values), np.abs(values), 0)
-    return np.asarray(size * (_HALF_ULP * float(info.eps)) + float(info.tiny))
+    share, tiny = _HALF_ULP * float(finfo(dtype).eps), float(finfo(dtype).tiny)
+    return blockwise(lambda x: np.asarray(finite_size(x) * share + tiny), values)
+
+
+def finite_size(values: Array) -> Array:
+    """Return each magnitude, and 0 for an infinity or a NaN."""
+    return np.where(np.isfinite(values), np.abs(values), 0)
 
 
 def identical(got: Array, expected: Array, dtype: DType | None = None) -> Array:
@@ -26,6 +32,12 @@ def identical(got: Array, expected: Array, dtype: DType | None = None) -> Array:
 
 def distance(got: Array, expected: Array, dtype: DType) -> Array:
     """Return the absolute error. An overflow counts as the largest number, a NaN as infinite."""
+    if got.shape != expected.shape:
+        return _distance(got, expected, dtype)
+    return blockwise(lambda x, y: _distance(x, y, dtype), got, expected)
+
+
+def _distance(got: Array, expected: Array, dtype: DType) -> Array:
     same, wide = identical(got, expected, dtype), got.astype(FLOAT64)
     if not is_float(dtype):
         # float64 cannot tell neighbouring 64-bit integers apart.

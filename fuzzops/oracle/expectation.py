@@ -1,14 +1,16 @@
 """The expected values of a computation at one point, and its conditioning there."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
 
 from fuzzops.core.dtypes import FLOAT32, FLOAT64, Array, finfo, is_float
+from fuzzops.core.large import blockwise, thinned
 from fuzzops.core.precision import Precision, finer
+from fuzzops.oracle.comparison import finite_size
 from fuzzops.oracle.perturbation import Spread, attempt, largest, pattern, widened
 from fuzzops.oracle.reference import BoundReference, Function
 
@@ -96,10 +98,10 @@ class Expectation:
 
     def size(self, index: int) -> Array:
         """Return the finite magnitude of each element, or that of its other part if larger."""
-        sizes = np.abs(self.values[index].astype(FLOAT64, copy=False))
+        sizes = self.values[index].astype(FLOAT64, copy=False)
         if index in self.partners:
-            sizes = np.fmax(sizes, np.abs(self.values[self.partners[index]]))
-        return np.where(np.isfinite(sizes), sizes, 0)
+            sizes = np.fmax(np.abs(sizes), np.abs(self.values[self.partners[index]]))
+        return blockwise(finite_size, sizes)
 
     def _at(self, change: Callable[[int, Array], Array]) -> list[Array] | None:
         changed = [change(at, x) if at in self.floats else x for at, x in enumerate(self.point)]
@@ -123,14 +125,18 @@ class Expectation:
                     or sample == 1
                     or at == self.floats[sample // 4 % len(self.floats)]
                 )
-                shift = step * moves * pattern(number, at, x)
-                return np.asarray(x + largest(x) * shift if normwise else x * (1 + shift))
+                shift = step * moves
+                if normwise:
+                    return np.asarray(x + largest(x) * (shift * pattern(number, at, x)))
+                return blockwise(
+                    lambda y, z: np.asarray(y * (1 + shift * z)), x, pattern(number, at, x)
+                )
 
             if self.is_exact or not self.floats or (outputs := self._at(change)) is None:
                 return [np.zeros(each.shape) for each in self.values]
             # Leaving the domain explains any number, but no NaN: that is an infinite error.
             return [
-                np.fmin(np.abs(y - centre), HUGE)
+                blockwise(lambda y, centre: np.fmin(np.abs(y - centre), HUGE), y, centre)
                 for y, centre in zip(outputs, self.centre or self.values)
             ]
 
@@ -189,12 +195,13 @@ class Expectation:
     def _inputs_are(self, test: Callable[[Array], Array]) -> bool:
         return all(test(self.point[at]).all() for at in self.floats)
 
-    def typical_sizes(self, points: Sequence[Sequence[Array]]) -> list[float]:
+    def typical_sizes(self, points: Iterable[Sequence[Array]]) -> list[float]:
         """Return, for each result, a magnitude that a quarter of its elements pass there."""
-        drawn = [each for point in points if (each := attempt(self.function, point))]
+        results = (attempt(self.function, point) for point in points)
+        drawn = [[thinned(x) for x in each] for each in results if each]
         sizes = []
         for index in range(len(self.values)):
-            values = np.abs(np.concatenate([[], *(each[index].ravel() for each in drawn)]))
+            values = np.abs(np.concatenate([[], *(each[index] for each in drawn)]))
             values = values[np.isfinite(values) & (values > 0)]
             sizes.append(float(np.quantile(values, 0.75)) if values.size else 0.0)
         return sizes

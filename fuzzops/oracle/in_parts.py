@@ -10,7 +10,7 @@ import numpy as np
 
 from fuzzops.core import parts
 from fuzzops.core.case import Case
-from fuzzops.core.dtypes import Array, DType
+from fuzzops.core.dtypes import Array, DType, widen
 from fuzzops.core.source import Source
 from fuzzops.core.trees import Tensor
 from fuzzops.execution.subject import Subject
@@ -68,6 +68,7 @@ class _ReferenceInParts(Reference):
 
     def __init__(self, reference: Reference, subject: Subject, whole: Case) -> None:
         self._reference, self._subject, self._whole = reference, subject, whole
+        self.is_borrowed = reference.is_borrowed
 
     def bind(self, case: Case) -> BoundReference:
         reference, like = self._reference.bind(self._whole), self._whole.arrays
@@ -80,8 +81,34 @@ class _ReferenceInParts(Reference):
 
         arbiter, outputs = reference.arbiter, self._subject.infer(self._whole)
         whole = ["output"] if len(outputs) == 1 else [f"output {x}" for x in range(len(outputs))]
+        rule, invariant = reference.vjp, reference.invariant
+
+        def vjp(given: Sequence[Array], cotangents: Sequence[Array | None]) -> list[Array | None]:
+            """JAX's complex cotangents are the conjugates of the pairs of real ones."""
+            assert rule is not None
+            joined = parts.joined(cotangents, outputs, lambda x, y: parts.complex_of(x, -y))
+            pairs = zip(rule(parts.joined(given, like), joined), like)
+            return [
+                part
+                for gradient, x in pairs
+                for part in (
+                    [None] * len(parts.owners([x]))
+                    if gradient is None
+                    else parts.split([np.asarray(np.conj(gradient), widen(x).dtype)])
+                )
+            ]
+
         return replace(
             reference,
+            vjp=rule and vjp,
+            invariant=invariant
+            and (lambda ys, xs: invariant(parts.joined(ys, outputs), parts.joined(xs, like))),
+            output_paths=None,
+            tangent_spaces={
+                at: reference.tangent_spaces[owner]
+                for at, owner in enumerate(parts.owners(like))
+                if owner in reference.tangent_spaces
+            },
             forward=in_parts(reference.forward),
             differentiable=tuple(
                 at

@@ -4,11 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from fuzzops.core.dtypes import COMPLEX64, FLOAT64, Array, DType, is_complex, is_float
 from fuzzops.core.errors import SetupError
+from fuzzops.core.large import LARGE, are_large, blockwise
 from fuzzops.oracle.reference import Function
 
+_SAMPLES_IF_LARGE, _NEIGHBOURS = 2, 33
 _MOST_KEPT = 5000  # elements, up to which a pattern costs more to draw than to keep
 
 
@@ -18,15 +21,30 @@ class Spread:
     def __init__(self, movement: Callable[[int], list[Array]], partners: Mapping[int, int]) -> None:
         """Rounding turns a complex number as far as it stretches it, so `partners` share theirs."""
         self._movement, self._partners = movement, partners
-        self._radii: list[list[Array]] = []
+        self._radii: dict[int, list[Array]] = {}
 
     def radius(self, index: int, samples: int) -> Array:
         """Return the largest movement of one result in the first so many samples."""
-        while len(self._radii) < samples:
-            moved = self._movement(len(self._radii))
-            self._radii.append(list(map(np.maximum, moved, (self._radii or [moved])[-1])))
-        radii = self._radii[samples - 1]
-        return np.asarray(np.maximum(radii[index], radii[self._partners.get(index, index)]))
+        while (taken := max(self._radii, default=0)) < samples:
+            so_far = self._radii.get(taken, ())
+            if are_large(so_far) and taken == _SAMPLES_IF_LARGE:
+                break
+            moved = [_pooled(each) for each in self._movement(taken)]
+            self._radii[taken + 1] = list(map(np.maximum, moved, so_far)) if so_far else moved
+            if are_large(moved):
+                self._radii.pop(taken, None)
+        radii = self._radii[samples if samples in self._radii else max(self._radii)]
+        partner = self._partners.get(index)
+        return np.asarray(
+            radii[index] if partner is None else np.maximum(radii[index], radii[partner])
+        )
+
+
+def _pooled(movement: Array) -> Array:
+    """A large result affords few samples, so its neighbouring elements serve as further ones."""
+    if movement.size <= LARGE:
+        return movement
+    return np.asarray(maximum_filter1d(movement.reshape(-1), _NEIGHBOURS).reshape(movement.shape))
 
 
 def widened(arrays: Sequence[Array], dtype: DType = FLOAT64) -> list[Array]:
@@ -40,9 +58,12 @@ def _other(array: Array, wanted: DType) -> Array:
 
 def largest(values: Array) -> float:
     """Return the largest finite magnitude."""
-    magnitudes = np.abs(values)
-    top = float(magnitudes.max(initial=0))
-    return top if top < np.inf else float(magnitudes.max(where=np.isfinite(values), initial=0))
+    if (
+        values.dtype == FLOAT64
+        and (top := max(values.max(initial=0), -values.min(initial=0))) < np.inf
+    ):
+        return float(top)
+    return float(np.abs(values).max(where=np.isfinite(values), initial=0))
 
 
 def sum_to(values: Array, shape: tuple[int, ...]) -> Array:
@@ -74,8 +95,8 @@ def pattern(number: int, position: int, values: Array) -> Array:
 
 
 def _drawn(number: int, position: int, shape: tuple[int, ...]) -> Array:
-    drawn = np.random.default_rng((number, position)).random(shape)
-    factors = np.where(drawn < 0.5, -0.5 - drawn, drawn)
+    drawn = np.asarray(np.random.default_rng((number, position)).random(shape))
+    factors = blockwise(lambda x: np.where(x < 0.5, -0.5 - x, x), drawn)
     factors.flags.writeable = False
     return factors
 

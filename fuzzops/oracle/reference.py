@@ -5,13 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from hypothesis.errors import UnsatisfiedAssumption
+
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array, DType
-from fuzzops.core.errors import SetupError
+from fuzzops.core.errors import Rejected, SetupError
 from fuzzops.core.precision import Precision
 
 Function: TypeAlias = Callable[[Sequence[Array]], list[Array]]
 Pullback: TypeAlias = Callable[[Sequence[Array], Sequence[Array | None]], list[Array | None]]
+Invariant: TypeAlias = Callable[[Sequence[Array], Sequence[Array]], list[Array]]
 
 
 @dataclass(frozen=True)
@@ -75,12 +78,19 @@ class BoundReference:
     operand_partners: Mapping[int, int] = field(default_factory=dict)
     """Like `partners`, for the tensors that the call takes."""
 
+    tangent_spaces: Mapping[int, str] = field(default_factory=dict)
+    """By position, the structure that a tensor's derivatives keep: see `core.tangents`."""
+
+    invariant: Invariant | None = None
+    """From the flat outputs and the tensors, booleans that must all be true."""
+
 
 class calling_reference:
     """A context in which an exception is the reference's, and so no fault of the kernel."""
 
-    def __init__(self, case: Case) -> None:
-        self._case = case
+    def __init__(self, case: Case, may_refuse: bool = False) -> None:
+        """With `may_refuse`, nobody has stated that the call is legal."""
+        self._case, self._may_refuse = case, may_refuse
 
     def __enter__(self) -> None:
         pass
@@ -88,9 +98,11 @@ class calling_reference:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, SystemExit):
             raise SetupError(f"the reference called sys.exit({error.code!r})") from error
+        if isinstance(error, UnsatisfiedAssumption):
+            raise Rejected("the reference assumes something else") from error
         if isinstance(error, Exception) and not isinstance(error, SetupError):
             case = self._case
-            raise SetupError(
+            raise (Rejected if self._may_refuse else SetupError)(
                 f"the reference of {case.target} raised {type(error).__name__} on "
                 f"{case.summary()}: {error}"
             ) from error
@@ -104,6 +116,8 @@ class Reference(ABC):
 
     fixed_parts: bool = False
     """Every call has the same outputs and arguments, so a pass must have judged each of them."""
+
+    has_invariant: bool = False
 
     is_borrowed: bool = False
     """It is the subject's own formula, so it cannot answer a call that the subject refuses."""

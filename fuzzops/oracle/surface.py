@@ -1,7 +1,8 @@
 """The reference's outputs around one point: their noise, and their poles and creases."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from copy import copy
+from functools import cached_property, reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -19,13 +20,17 @@ class Surface:
 
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
-        self.point = widened(trial.case.arrays)
+        self.point = (
+            widened(trial.case.arrays) if trial.reference.converts else trial.expectation.point
+        )
         self._shapes = [each.shape for each in trial.outputs]
         self.floats = trial.expectation.floats
         expectation = trial.expectation
         height = self.join(
             [
-                np.where(expectation.unspecified[at], np.nan, expectation.values[at])
+                np.where(masked, np.nan, expectation.values[at])
+                if (masked := expectation.unspecified[at]).any()
+                else expectation.values[at]
                 for at in trial.float_outputs
             ]
         )
@@ -34,11 +39,14 @@ class Surface:
         """The outputs that have no slope, and no part in the gradient. They count as 0."""
 
         self._leaves_out = bool(self.left_out.any())
-        self.height = np.where(self.left_out, 0, height)
+        self.height = np.where(self.left_out, 0, height) if self._leaves_out else height
+        self._kept: Array | None = None
 
     def join(self, outputs: Sequence[Array]) -> Array:
         if self._trial.reference.elementwise:
             return np.array(outputs, FLOAT64)
+        if len(outputs) == 1:
+            return outputs[0].astype(FLOAT64, copy=False).ravel()
         return np.concatenate([each.ravel() for each in outputs], dtype=FLOAT64, casting="unsafe")
 
     def with_partners(self, sizes: Array) -> Array:
@@ -51,26 +59,41 @@ class Surface:
         larger = [np.fmax(own, parts[partners.get(at, at)]) for at, own in parts.items()]
         return np.concatenate(larger).reshape(sizes.shape)
 
-    @staticmethod
-    def _moved_along(
-        direction: Direction, step: Array | float, point: Sequence[Array]
+    def moved_along(
+        self, direction: Direction, step: Array | float, point: Sequence[Array]
     ) -> list[Array]:
+        """Move a point, as far as that keeps its tensors' structures."""
+        direction = {at: self._trial.tangential(at, way) for at, way in direction.items()}
         return [x + step * direction[at] if at in direction else x for at, x in enumerate(point)]
 
     def at(self, direction: Direction, step: Array | float, point: Sequence[Array] = ()) -> Array:
-        moved = self._moved_along(direction, step, point or self.point)
+        moved = self.moved_along(direction, step, point or self.point)
         outputs = attempt(self._trial.reference.forward, moved)
         if outputs is None or [each.shape for each in outputs] != self._shapes:
             return np.full(self.height.shape, np.nan)
         joined = self.join([outputs[at] for at in self._trial.float_outputs])
-        return np.where(self.left_out, 0, joined) if self._leaves_out else joined
+        joined = np.where(self.left_out, 0, joined) if self._leaves_out else joined
+        return joined if self._kept is None else joined[self._kept]
+
+    def moved_by(self, direction: Direction, size: Array) -> "Surface":
+        """Return the surface of just the outputs that a direction moves: few of a large case's."""
+        steps = (side * 2.0**-5 * np.fmax(size, 1) for side in (-1, 1))
+        kept = np.logical_or(*(self.at(direction, step) != self.height for step in steps))
+        part = copy(self)
+        part.aliased = np.broadcast_to(self.aliased, kept.shape)[kept]
+        part.noise, part.height, part.cotangent = (
+            self.noise[kept],
+            self.height[kept],
+            self.cotangent[kept],
+        )
+        part._kept = kept
+        return part
 
     def central(
         self, direction: Direction, step: Array | float, point: Sequence[Array] = ()
     ) -> Array:
-        slope: Array = (self.at(direction, step, point) - self.at(direction, -step, point)) / (
-            2 * step
-        )
+        slope: Array = self.at(direction, step, point) - self.at(direction, -step, point)
+        slope /= 2 * step
         return slope
 
     @cached_property
@@ -106,8 +129,8 @@ class Surface:
         }
 
     def _movement(self, step: float) -> Array:
-        moved = [np.abs(self.at(self._relative(n), step) - self.height) for n in (0, 5, 6)]
-        return np.asarray(np.fmax.reduce(moved))
+        moved = (np.abs(self.at(self._relative(n), step) - self.height) for n in (0, 5, 6))
+        return np.asarray(reduce(np.fmax, moved))
 
     @cached_property
     def _moved(self) -> Array:
@@ -154,7 +177,7 @@ class Surface:
         """
         trial, found = self._trial, np.zeros(self.height.shape, bool)
         for step in (side * np.where(size > 0, size, 2.0**-12) * 2.0**-42 for side in (-1, 1)):
-            near, far = (self._moved_along(direction, step * n, self.point) for n in (1, 2**24))
+            near, far = (self.moved_along(direction, step * n, self.point) for n in (1, 2**24))
             if (changed := trial.shadowed.decided_otherwise(near, far)) is not None:
                 found |= self.join([changed[at] for at in trial.float_outputs]) > 0
         return found
@@ -162,7 +185,8 @@ class Surface:
     def creased(self, position: int) -> bool:
         """Whether the derivative fails to be linear here, as it does at a tie."""
         # Two directions often agree on the median of a few tied elements, and show no crease.
-        return any(self._creased_along(position, number) for number in range(7, 19, 2))
+        numbers = range(7, 9 if self._trial.is_large else 19, 2)
+        return any(self._creased_along(position, number) for number in numbers)
 
     def kinked_only_at_zero(self, tie: Direction) -> bool:
         """Whether tied zeros have kinks of their own, which end as the zeros move on together."""

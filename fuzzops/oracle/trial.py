@@ -13,7 +13,9 @@ from fuzzops.core.case import Case
 from fuzzops.core.dtypes import FLOAT64, Array, is_float
 from fuzzops.core.failure import Failure
 from fuzzops.core.known import KnownFailure
+from fuzzops.core.large import are_large
 from fuzzops.core.precision import Precision, precision_of
+from fuzzops.core.tangents import along
 from fuzzops.execution.applicability import Inapplicable, missing_rule, raises_in_jax
 from fuzzops.execution.program import Program, to_numpy
 from fuzzops.execution.subject import Subject
@@ -62,6 +64,10 @@ class Trial:
     @property
     def subject(self) -> Subject:
         return self.program.subject
+
+    @cached_property
+    def is_large(self) -> bool:
+        return are_large(self.case.arrays)
 
     def with_case(self, case: Case) -> "Trial":
         """Return a trial of other values under the same signature."""
@@ -120,7 +126,8 @@ class Trial:
         """Return the magnitude that a result has on ordinary inputs, against which errors count."""
         key = (len(expectation.arrays), *(each.shape for each in expectation.values))
         if key not in self.program.ordinary_sizes:
-            points = [self._ordinary_point(expectation, seed) for seed in range(_ORDINARY_DRAWS)]
+            seeds = range(1 if self.is_large else _ORDINARY_DRAWS)
+            points = (self._ordinary_point(expectation, seed) for seed in seeds)
             self.program.ordinary_sizes[key] = expectation.typical_sizes(points)
         size = self.program.ordinary_sizes[key][index]
         size = size if size < _WILD else 1.0
@@ -253,6 +260,12 @@ class Trial:
         results = evaluate(self.program.jitted_vjp, list(arrays[:count]), list(arrays[count:]))
         return results[len(self.float_outputs) :]
 
+    def tangential(self, position: int, change: Array) -> Array:
+        """Return the part of a change, or of a gradient, that keeps a tensor's structure."""
+        if (space := self.reference.tangent_spaces.get(position)) is None:
+            return change
+        return np.asarray(along(space, self.expectation.point[position], change, np))
+
     def by_rule(self, arrays: Sequence[Array]) -> list[Array]:
         """Like `gradients`, by the reference's written rule. Where it gives none, a mask."""
         assert self.reference.vjp is not None
@@ -262,7 +275,9 @@ class Trial:
             inputs, [x if x is None else next(rest) for x in self.cotangents]
         )
         return [
-            np.ma.masked_all(inputs[at].shape) if (gradient := found[at]) is None else gradient
+            np.ma.masked_all(inputs[at].shape)
+            if (gradient := found[at]) is None
+            else self.tangential(at, gradient)
             for at in self.reference.differentiable
         ]
 

@@ -39,6 +39,7 @@ def _target_data(name: str, tally: Tally) -> dict[str, Any]:
         "executed": tally.executed,
         "inconclusive": tally.inconclusive,
         "replayed": tally.replayed,
+        "rejected": tally.rejected,
         "nearest": tally.nearest,
         "digest": f"{tally.digest:012x}",
         "checks": {

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core.array_encoding import number_text, raw_bytes
-from fuzzops.core.dtypes import BFLOAT16, Array, DType, is_complex, is_float
-from fuzzops.core.trees import is_stored_object, stored_object
+from fuzzops.core.dtypes import Array, DType, is_complex, is_float
+from fuzzops.core.objects import is_named, stored_object
+from fuzzops.core.trees import is_key, is_stored_object
 
 _READABLE = 400  # elements
 
 
 def dtype_literal(dtype: DType) -> str:
-    return "jnp.bfloat16" if dtype == BFLOAT16 else f"np.{dtype.name}"
+    return f"{'np' if dtype.type.__module__ == 'numpy' else 'jnp'}.{dtype.name}"
 
 
 def _nested(array: Array) -> str:
@@ -49,6 +50,10 @@ def literal(value: Any) -> str:
         return f"{array_literal(np.asarray(value))}[()]"
     if isinstance(value, np.dtype) or (isinstance(value, type) and hasattr(value, "dtype")):
         return f"np.dtype({dtype_literal(np.dtype(value))})"
+    if is_key(value):
+        return f"Key({', '.join(literal(value.fields[x]) for x in ('data', 'implementation'))})"
+    if is_named(value):
+        return f"named({', '.join(literal(value.fields[x]) for x in ('module', 'name'))})"
     if record := value if is_stored_object(value) else stored_object(value):
         members = dict(zip(record.fields["names"], record.fields["values"]))
         names = ", ".join(literal(record.fields[key]) for key in ("module", "class"))

@@ -1,6 +1,7 @@
 """A finding as users get it from `fuzz` and `check`."""
 
 from dataclasses import fields
+from html import escape
 
 from fuzzops.core.finding import Finding
 from fuzzops.report.script import script
@@ -28,3 +29,6 @@ class ReportedFinding(Finding):
 
     def __str__(self) -> str:
         return describe(self)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(describe(self))}</pre>"

@@ -1,10 +1,12 @@
 """Writes a finding as a standalone failing script, with its inputs and expected values inline."""
 
+import inspect
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from textwrap import dedent
 
+from fuzzops.core import trees
 from fuzzops.core.case import Case, Rejection, batch_axes
 from fuzzops.core.errors import SetupError
 from fuzzops.core.failure import Failure
@@ -12,6 +14,7 @@ from fuzzops.core.finding import Finding
 from fuzzops.core.harm import Harm
 from fuzzops.core.parts import split
 from fuzzops.core.source import Listing, Source
+from fuzzops.core.tangents import along
 from fuzzops.report import snippets
 from fuzzops.report.literals import literal
 from fuzzops.report.text import verdict
@@ -23,6 +26,8 @@ def script(finding: Finding) -> str:
     listing = finding.listing()
     parts = [snippets.WATCHDOG] if finding.check == "hang" else []
     parts += _whole_program(case, listing) if listing else _one_call(case, source)
+    if source.is_complex and not source.invariant:
+        parts.append(snippets.IN_PARTS)
     # Code that jits itself also turns 64 bits on for itself, unless it is transformed.
     direct = _jits_itself(source, listing) and finding.failure.stage in (
         "output",
@@ -45,7 +50,7 @@ def _jits_itself(source: Source, listing: Listing | None) -> bool:
 
 
 def _shipped(source: Source, listing: Listing | None) -> str:
-    if listing and listing.complex:
+    if listing.complex if listing else source.is_complex:
         return "split(jax.jit(whole_function)(*whole_arrays))"
     return "function(*arrays)" if _jits_itself(source, listing) else "jax.jit(function)(*arrays)"
 
@@ -61,19 +66,26 @@ def _whole_program(case: Case, listing: Listing) -> Iterator[str]:
 
 
 def _one_call(case: Case, source: Source) -> Iterator[str]:
-    yield from _reach(source)
+    if source.invariant:
+        yield from _reach(source.invariant, "ensures")
+    yield from _reach(source, "kernel")
     call = f"attrs = {literal(case.attrs)}\nargs = {literal(case.args)}"
-    if "instance(" in call:
-        yield snippets.INSTANCE
+    helpers = {"instance(": snippets.INSTANCE, "named(": snippets.NAMED, "Key(": snippets.KEYS}
+    yield from (snippet for use, snippet in helpers.items() if use in call)
     yield call
     bound = "kernel(**attrs)" if source.constructed else "functools.partial(kernel, **attrs)"
-    yield snippets.FUNCTION.format(bound=bound)
+    yield snippets.FUNCTION.format(bound=_with_keys(bound, case))
 
 
-def _reach(source: Source) -> Iterator[str]:
-    """Yield the lines that bind `kernel` to the code under test."""
+def _with_keys(function: str, case: Case) -> str:
+    leaves = (leaf for _, leaf in trees.walk(case.args, is_leaf=trees.is_key))
+    return f"with_keys({function})" if any(map(trees.is_key, leaves)) else function
+
+
+def _reach(source: Source, role: str) -> Iterator[str]:
+    """Yield the lines that bind the variable `role` to one of the user's functions."""
     if not source.attribute and not source.definition:
-        yield 'kernel = sys.exit("No module holds this kernel: import it here, as `kernel`.")'
+        yield f'{role} = sys.exit("No module holds this {role}: import it here, as `{role}`.")'
         return
     if source.file:
         path = Path(source.file).absolute()
@@ -88,9 +100,9 @@ def _reach(source: Source) -> Iterator[str]:
         yield f"module = importlib.import_module({source.module!r})"
     if source.definition:
         yield f"namespace = dict(vars(module))\nexec({source.definition!r}, namespace)"
-        yield 'kernel = namespace["kernel"]\n'
+        yield f'{role} = namespace["kernel"]\n'
     elif all(part.isidentifier() for part in source.attribute.split(".")):
-        yield f"kernel = module.{source.attribute}\n"
+        yield f"{role} = module.{source.attribute}\n"
     else:
         raise SetupError(f"{source.attribute!r} is not the name of a function")
 
@@ -114,6 +126,11 @@ def _test(finding: Finding, listing: Listing | None) -> Iterator[str]:
     if failure.paths:
         yield f"expected = {list(failure.paths)!r}{snippets.TREE}"
         return
+    if finding.source.invariant:
+        yield snippets.ENSURED.format(ensures=_with_keys("ensures", finding.case))
+        return
+    if failure.diagnosis and evidence is None:
+        raise SetupError("its expected values were too many to store; `fuzzops replay` runs it")
     view = _view(failure)
     yield from _results(finding, listing, view)
     if evidence is None:
@@ -172,16 +189,19 @@ def _results(finding: Finding, listing: Listing | None, view: str) -> Iterator[s
             member=batched[1] or 0, axes=batched[2] or batch_axes(split(case.arrays))
         )
     else:
-        yield from _derivatives(case, finding.source.differentiated, view)
+        yield from _derivatives(case, finding.source, view)
     yield "jax.block_until_ready(results)"
 
 
-def _derivatives(case: Case, differentiated: tuple[int, ...], view: str) -> Iterator[str]:
-    tangents = dict(enumerate(case.tangents or ()))
+def _derivatives(case: Case, source: Source, view: str) -> Iterator[str]:
+    tangents, differentiated = dict(enumerate(case.tangents or ())), source.differentiated
     yield f"differentiated = {list(differentiated)}"
     yield f"cotangents = {literal([each for each in case.cotangents or () if each is not None])}"
     yield f"tangents = {literal([tangents.get(at) for at in differentiated])}"
     yield snippets.DIFFERENTIATED
+    if source.tangent_spaces:
+        yield f"from typing import Any\n\nspaces = {dict(source.tangent_spaces)!r}\n\n"
+        yield inspect.getsource(along) + snippets.ALONG
     if view.startswith("jvp"):
         yield snippets.FORWARD_MODE
     elif view == "grad2":

@@ -20,20 +20,64 @@ def unpack(text, dtype, shape):
 """
 
 INSTANCE = """
-import collections
+import collections.abc
 import dataclasses
 
 
 def instance(home, name, members):
     kind = getattr(sys.modules.get(home), name, None) or getattr(module, name, None)
-    if not dataclasses.is_dataclass(kind):
+    if kind is None or issubclass(kind, tuple):
         return (kind or collections.namedtuple(name, members))(**members)
+    if issubclass(kind, collections.abc.Mapping) and not dataclasses.is_dataclass(kind):
+        return kind(members)
     made = object.__new__(kind)
     for field, value in members.items():
         object.__setattr__(made, field, value)
     if jax.tree_util.all_leaves([made]):
         jax.tree_util.register_dataclass(kind)
     return made
+
+"""
+
+NAMED = """
+def named(home, name):
+    if not home:
+        sys.exit(f"No module holds the function {name}: write it into `args`.")
+    holder = module if home == "__main__" else importlib.import_module(home)
+    return functools.reduce(getattr, name.split("."), holder)
+
+"""
+
+KEYS = """
+import collections
+
+Key = collections.namedtuple("Key", "data implementation")
+is_key = lambda x: isinstance(x, Key)
+typed = lambda x: jax.random.wrap_key_data(x.data, impl=x.implementation) if is_key(x) else x
+with_keys = lambda f: lambda *args, **attrs: f(*jax.tree.map(typed, args, is_leaf=is_key), **attrs)
+"""
+
+ENSURED = """
+widen = lambda x: np.asarray(x).astype(np.complex128 if jnp.iscomplexobj(x) else np.float64)
+is_inexact = lambda x: hasattr(x, "dtype") and jnp.issubdtype(x.dtype, jnp.inexact)
+given = (jax.jit(call)(*arrays), *args)
+given = jax.tree.map(lambda x: widen(x) if is_inexact(x) else x, given)
+with jax.enable_x64(True):
+    truths = jax.tree.leaves({ensures}(*given, **attrs))
+assert all(map(np.all, truths)), f"ensures is false of {{given[0]}}"
+"""
+
+ALONG = """
+free_floats = floats
+
+
+def floats(arrays, *varying):
+    points = [jax.lax.stop_gradient(x) for x in varying]
+    kept = [
+        point + along(spaces[at], point, x - point, jnp) if at in spaces else x
+        for at, point, x in zip(differentiated, points, varying)
+    ]
+    return free_floats(arrays, *kept)
 
 """
 

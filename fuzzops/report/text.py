@@ -47,10 +47,11 @@ def verdict(finding: Finding) -> str:
     what = (
         f"{finding.message}: {failure.harm.label}" if failure.harm > Harm.VALUE else finding.message
     )
-    if diagnosis is None or failure.evidence is None:
+    if diagnosis is None:
         return what
-    got, expected = element_text(failure.evidence)
-    clauses = (what, diagnosis.event, f"got {got}, expected {expected}", _MEANINGS[diagnosis.cause])
+    evidence = failure.evidence
+    values = "got {}, expected {}".format(*element_text(evidence)) if evidence else ""
+    clauses = (what, diagnosis.event, values, _MEANINGS[diagnosis.cause])
     is_diagnosed = diagnosis.cause != Cause.UNKNOWN or diagnosis.event
     return (f"{diagnosis.cause}: " if is_diagnosed else "") + "; ".join(filter(None, clauses))
 
@@ -83,7 +84,10 @@ def _details(finding: Finding) -> Iterator[str]:
     yield from _call(finding)
     for name, array in zip(layout.tensors, case.arrays):
         yield f"{name}: {array.dtype}{list(array.shape)}" if case.raises else _named(name, array)
-    yield from (_named("cotangent", each) for each in case.cotangents or () if each is not None)
+    outputs = dict(enumerate(finding.source.outputs))
+    for at, cotangent in enumerate(case.cotangents or ()):
+        if cotangent is not None:
+            yield _named(f"cotangent of {outputs[at]}" if at in outputs else "cotangent", cotangent)
     if evidence and evidence.view.endswith(("-sum", "grad2")):
         ways = zip(parts.names(layout.tensors, case.arrays), case.tangents or ())
         yield from (_named(f"direction of {name}", way) for name, way in ways if way is not None)
@@ -104,8 +108,9 @@ def _call(finding: Finding) -> Iterator[str]:
         yield f"no code: {error}"
     if case.attrs:
         yield "attrs: " + ", ".join(f"{name}={value!r}" for name, value in case.attrs.items())
-    if not all(map(trees.is_tensor, case.args)) or not case.args:
-        yield f"args: {trees.without_values(case.args)!r}"
+    # The tensors' names show the structure, but not the other leaves.
+    if not all(trees.is_tensor(leaf) for _, leaf in trees.walk(case.args)) or not case.arrays:
+        yield f"args: {' '.join(repr(trees.without_values(case.args)).split())}"
 
 
 def _number(value: Any) -> str:
@@ -124,6 +129,9 @@ def _named(name: str, array: Array) -> str:
         )
 
     shown = written(np.arange(array.size).reshape(array.shape))
+    is_a_column = "\n" in shown and array.shape[-1] == 1 and len(" ".join(shown.split())) >= 90
+    if is_a_column:  # The heading has the shape, and a line for each number helps nobody.
+        shown = written(np.arange(array.size).reshape(array.shape).squeeze())
     if shown.count("\n") > _SHOWN:  # The edges of many axes add up to pages.
         shown = f"{written(np.arange(array.size))} (flattened)"
     if "\n" in shown and len(flat := " ".join(shown.split())) < 90:

@@ -22,7 +22,7 @@ from fuzzops.engine.plan import claim_of
 from fuzzops.engine.search import Search
 from fuzzops.engine.target import Target
 from fuzzops.execution.pickling import pack
-from fuzzops.report.results import Report
+from fuzzops.report.notebook import NotebookReport
 from fuzzops.runner.origin import SPAWNED, Origin
 from fuzzops.runner.recorder import Recorder
 from fuzzops.runner.run import RUNS
@@ -45,7 +45,7 @@ class DirectRun:
         settings = replace(settings, shard=(1, 1))  # Shards divide the items of a run, not a call.
         if (claim := claim_of(target, settings)) is None:
             raise SetupError(f"{target.name} takes none of the dtypes {', '.join(settings.dtypes)}")
-        self.report = Report(settings)
+        self.report = NotebookReport(settings)
         self.report.claims[target.name] = self._claim = claim
         self._target, self._settings, self._first_only = target, settings, first_only
         self._run = RUNS[-1] if RUNS and RUNS[-1].test else None
@@ -110,7 +110,7 @@ class DirectRun:
         if os.name != "posix" or "pydevd" in sys.modules:  # In an IDE's debugger, a case may wait.
             yield Guard()
             return
-        source, pickled = replace(self._target.subject.source(), listing=None), b""
+        source, pickled = replace(self._target.subject.source(), listing=None, invariant=None), b""
         if is_users(self._target):
             with suppress(SetupError):
                 pickled = pack(self._target)

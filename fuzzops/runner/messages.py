@@ -38,6 +38,8 @@ def _packed(finding: Finding) -> dict[str, Any]:
     del document["id"]
     packed = {name: getattr(finding, name) for name in _NOT_STORED}
     packed |= {"probe": int(finding.case.probe), "definition": finding.source.definition}
+    if invariant := finding.source.invariant:
+        packed["invariant"] = invariant.definition
     with suppress(SetupError):  # The receiver has no target that could write a program out.
         if listing := finding.listing():
             packed["listing"] = vars(listing)
@@ -49,6 +51,9 @@ def _unpacked(packed: dict[str, Any], kind: object) -> Finding:
     finding = from_document(packed["document"])
     finding.failure = replace(finding.failure, case=replace(finding.case, probe=packed["probe"]))
     finding.source = replace(finding.source, definition=packed["definition"])
+    if invariant := finding.source.invariant:
+        invariant = replace(invariant, definition=packed["invariant"])
+        finding.source = replace(finding.source, invariant=invariant)
     if "listing" in packed:
         finding.source = replace(finding.source, listing=lambda _: Listing(**packed["listing"]))
     for name in _NOT_STORED:

@@ -95,7 +95,7 @@ def describe_crash(death: Death, source: Source | None = None) -> Finding:
     return Finding(
         Failure(check, case, message, symptom=symptom, during=death.check),
         Layout([f"arg{at}" for at in range(len(arrays))], [(None,) * x.ndim for x in arrays]),
-        replace(source or Source(), needs_x64=x64, differentiated=floats),
+        replace(source or Source(), invariant=None, needs_x64=x64, differentiated=floats),
         reason=reason,
         order=0,
         unstorable=record.unstorable,

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
@@ -89,6 +89,27 @@ class Block:
     parameters: list[int]
     operations: list[Operation]
     results: list[int]
+
+    @cached_property
+    def last_uses(self) -> list[list[int]]:
+        """For each operation, the block's own values that no later one needs."""
+        own = {each for op in self.operations for each in op.results} - {*self.results}
+        last = {
+            each: at for at, op in enumerate(self.operations) for each in _used(op) if each in own
+        }
+        uses: list[list[int]] = [[] for _ in self.operations]
+        for value, at in last.items():
+            uses[at].append(value)
+        return uses
+
+
+def _used(op: Operation) -> Iterator[int]:
+    """A region may use any value around it."""
+    yield from op.operands
+    for region in op.regions:
+        yield from region.results
+        for inner in region.operations:
+            yield from _used(inner)
 
 
 class Module:

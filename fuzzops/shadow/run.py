@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from fuzzops.core.dtypes import Array, DType, finfo, is_inexact, part_dtype
+from fuzzops.core.large import LARGE
 from fuzzops.shadow.arithmetic import Arithmetic, Error, Lazy
 from fuzzops.shadow.module import Block, Module, Opaque, Operation
 
@@ -19,7 +20,8 @@ RULES: dict[str, Rule] = {}
 """The rule of each operation, by its name in StableHLO or CHLO, or by a custom call's target."""
 
 MOST_WORK = 400_000
-"""The limit on one run, in operations on small arrays. It takes a few seconds."""
+"""The limit on one run, in operations on small arrays. It takes a few seconds, unless the
+arrays are large, as only a user can ask for."""
 
 _ELEMENTS_PER_WORK = 2_000
 
@@ -70,7 +72,7 @@ class Run:
         values, trace = self._values, self.trace
         for number, argument in zip(block.parameters, arguments, strict=True):
             values[number] = argument
-        for op in block.operations:
+        for op, finished in zip(block.operations, block.last_uses):
             operands = self.arithmetic.read(op, [values[each] for each in op.operands])
             results = op.rule(self, op, *operands)
             results = results if isinstance(results, list) else [results]
@@ -78,7 +80,9 @@ class Run:
                 values[number] = result
             if trace.observer is not None and op.name not in ("call", "while", "case"):
                 trace.observer(op, operands, results)
-            trace.work += 1 + results[0].size // _ELEMENTS_PER_WORK
+            trace.work += 1 + min(results[0].size, LARGE) // _ELEMENTS_PER_WORK
+            for number in finished:
+                values[number] = None
         if trace.work > trace.most_work:
             raise Opaque("it runs too long")
         return [values[each] for each in block.results]

@@ -12,7 +12,7 @@ from fuzzops.core import trees
 from fuzzops.core.case import Case
 from fuzzops.report.calls import written_arguments
 from fuzzops.report.literals import literal
-from fuzzops.strategies.declaration import Parameters
+from fuzzops.strategies.parameters import Parameters
 from fuzzops.suites.jax.function import Function
 from fuzzops.suites.jax.traced import by_keyword, look_up
 
