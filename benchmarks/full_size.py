@@ -57,7 +57,8 @@ def run(name, size, seed):
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     judged = {check: tally.ran[check] - tally.undecided[check] for check in ("output", "grad")}
     found = [(x.check, x.cause, x.failure.evidence.worst) for x in report.findings]
-    return f"{name}: {seconds:.0f} s ({seconds / unit:.0f} calls), {memory:.1f} GB, cases {judged}, {found}"
+    cost = f"{seconds:.0f} s ({seconds / unit:.0f} calls), {memory:.1f} GB"
+    return f"{name}: {cost}, cases {judged}, {found}"
 
 
 def main():

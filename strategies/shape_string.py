@@ -14,6 +14,7 @@ Sizes: TypeAlias = dict[str, int | tuple[int, ...]]
 
 _MOST_ROOTS = 4096
 _LARGEST = 2**31  # of the sizes that an expression is solved for
+_OPERATOR = re.compile(r"[-+*/]")
 _TOKEN = re.compile(r"\.\.\.|[*#]?[^\W\d]\w*|[0-9]+")
 
 
@@ -47,7 +48,7 @@ def parse_term(text: str, whole: str) -> Term:
     if not tokens:
         raise malformed("a term is empty; write () for rank 0")
     for token in tokens:
-        if is_expression(token) and not names_in(token):
+        if is_expression(token) and not (names_in(token) and _OPERATOR.search(token)):
             raise malformed(
                 f"{token!r} is not a name, a size, ..., *name, #name, _ or an expression such as "
                 "2*d, n+1 or k//32, which has no spaces"

@@ -7,6 +7,7 @@ import numpy as np
 from fuzzops.core.dtypes import FLOAT64, Array, DType, finfo, is_float
 
 _SLIGHT = 0.05  # the largest relative error that counts as slight
+_MOST_SLIGHT = 0.3  # the same in float8, where 16 ulps exceed the number itself
 _SMALL_ERROR = 1e-3  # a slight absolute error, as may be left where terms of order 1 cancel
 
 
@@ -30,6 +31,10 @@ class Harm(IntEnum):
         )[self]
 
 
+def _slight_share(dtype: DType) -> float:
+    return min(max(_SLIGHT, 16 * float(finfo(dtype).eps)), _MOST_SLIGHT)
+
+
 def harms(got: Array, expected: Array) -> Array:
     """Return the `Harm` of each element, on the assumption that it is wrong."""
     if not is_float(got.dtype):
@@ -39,16 +44,15 @@ def harms(got: Array, expected: Array) -> Array:
         wide, due = got.astype(FLOAT64), expected.astype(FLOAT64)
         finite = np.isfinite(wide) & np.isfinite(due.astype(got.dtype))
         # Either the leading digits are right, or the error would vanish beside 1.
-        slight = np.abs(wide - due) <= np.maximum(max(_SLIGHT, 16 * eps) * np.abs(due), eps)
+        slight = np.abs(wide - due) <= np.maximum(_slight_share(got.dtype) * np.abs(due), eps)
     conditions = [~finite, (wide == 0) & (due == 0), slight]
     return np.select(conditions, [Harm.NONFINITE, Harm.SIGN, Harm.ACCURACY], Harm.VALUE)
 
 
 def slight_error(expected: Array, dtype: DType) -> Array:
     """Return each float's largest error that is minor, next to a NaN or a plainly wrong result."""
-    share = max(_SLIGHT, 16 * float(finfo(dtype).eps))
     size = np.nan_to_num(np.abs(expected.astype(FLOAT64)), posinf=0)
-    return np.asarray(np.maximum(share * size, _SMALL_ERROR))
+    return np.asarray(np.maximum(_slight_share(dtype) * size, _SMALL_ERROR))
 
 
 def is_slight(got: Array, expected: Array) -> Array:

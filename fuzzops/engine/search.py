@@ -19,6 +19,7 @@ from fuzzops.core.known import KnownFailure
 from fuzzops.core.large import are_large
 from fuzzops.core.settings import CHECKS, Settings
 from fuzzops.corpus import homes
+from fuzzops.engine.budget import COSTLY
 from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.engine.guard import Guard
 from fuzzops.engine.plan import Plan, Step, any_case
@@ -131,9 +132,11 @@ class Search:
                         f"{self.target.name}: the pinned case of the known failure "
                         f"{known.reason!r} passes now"
                     )
+            # A call that only shows the shapes is not worth a compile for every check.
+            checks = [x for x in self.settings.checks if x not in COSTLY or not space.inferred]
             for number, case in enumerate(space.examples):
                 batch.tally.why_rejected = ""
-                self._fails(case, self.settings.checks, 0, thorough=True)
+                self._fails(case, checks, 0, thorough=True)
                 if why := batch.tally.why_rejected:
                     raise SetupError(f"examples[{number}] of {space.name} is no legal call: {why}")
 
@@ -232,7 +235,10 @@ class Search:
         source = target.subject.source()
         if case.raises is None:
             with np.errstate(all="ignore"):
-                _, reference, checked = as_checked(target.subject, target.reference, case)
+                reference, checked = target.reference, case
+                # Merely tracing a user's kernel may be what ends the process.
+                if not failure.fatal or source.listing is not None:
+                    _, reference, checked = as_checked(target.subject, reference, case)
                 bound = reference.bind(checked)
                 x64 = target.subject.needs_x64(case)
             source = replace(

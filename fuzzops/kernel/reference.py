@@ -171,9 +171,7 @@ class KernelReference(Reference):
         return replace(
             bound,
             elementwise=not bound.tangent_spaces and self._is_elementwise(case, bound),
-            coarse=()
-            if self._subject.is_complex(case)
-            else coarse_outputs(bound, self._ordinary_point(case)),
+            coarse=coarse_outputs(bound, self._ordinary_point(case)),
         )
 
     def _by_tensor(self, case: Case, gradients: Any, varying: Sequence[int]) -> list[Array | None]:

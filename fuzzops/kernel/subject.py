@@ -75,7 +75,7 @@ class KernelSubject(Subject):
         takes_complex = any(map(is_complex, dtypes))
         key = case.signature if takes_complex else repr(([x.char for x in dtypes], case.attrs))
         if case.raises is None and key not in self._gives_complex:
-            with suppress(Exception):  # The check that meets the error reports it.
+            with suppress(Exception, SystemExit):  # The check that meets the error reports it.
                 outputs = self.infer(case)
                 self._gives_complex[key] = takes_complex or any(
                     is_complex(x.dtype) for x in outputs

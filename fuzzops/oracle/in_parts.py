@@ -104,6 +104,7 @@ class _ReferenceInParts(Reference):
             invariant=invariant
             and (lambda ys, xs: invariant(parts.joined(ys, outputs), parts.joined(xs, like))),
             output_paths=None,
+            coarse=tuple(at for at, x in enumerate(parts.owners(outputs)) if x in reference.coarse),
             tangent_spaces={
                 at: reference.tangent_spaces[owner]
                 for at, owner in enumerate(parts.owners(like))

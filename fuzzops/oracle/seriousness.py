@@ -96,11 +96,10 @@ def _unstable(result: Comparison, doubt: Array, error: Array) -> Array:
 def _is_left_of_large_terms(result: Comparison) -> Array:
     """Mark the errors of a gradient that is small only because far larger terms cancel.
 
-    Other cotangents show those terms. Nothing does where a sum of the forward pass is so large
-    that it has no digit left for the units, as the logits of a saturated softmax are.
+    Other cotangents show those terms. Nothing does behind logits so large that rounding alone
+    decides where a softmax saturates.
     """
-    forward = result.trial.shadowed
-    if forward.exact is not None and forward.trace.largest_sum * result.fine.unit > 1:
+    if result.trial.shadowed.scrambles_an_exponent:
         return np.ones((), bool)
     spread = result.expectation.with_other_cotangents().conditioning(result.working.reach)
     return np.asarray(result.error <= MARGIN * spread.radius(result.index, SOME_ROUNDS[-1]))

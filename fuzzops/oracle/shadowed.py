@@ -7,10 +7,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fuzzops.core.dtypes import FLOAT32, Array, DType, is_float
+from fuzzops.core.dtypes import FLOAT32, FLOAT64, Array, DType, is_float
 from fuzzops.core.precision import finer, unit_roundoff
 from fuzzops.execution.jitted import Jitted
 from fuzzops.execution.program import Program, to_numpy
+from fuzzops.oracle.comparison import finite_size
 from fuzzops.oracle.perturbation import Spread, widened
 from fuzzops.shadow.arithmetic import (
     Arithmetic,
@@ -33,6 +34,8 @@ Computation: TypeAlias = Callable[[Sequence[Array], Evaluate], list[Array]]
 _SPREAD_WORK, _LEAST_SAMPLES = 500_000, 10  # the limit on the runs of one spread
 _LONGER = 8  # times the exact run; a loop that rounding keeps going for longer may never end
 _CHEAP_WORK = 2_000
+_SEAMLESS = 2.0**-36  # relative; two branches that agree so well are one formula
+_VANISHING_EXPONENT = -20.0
 _CASTS = ("convert", "reduce_precision")
 
 
@@ -85,6 +88,23 @@ class Shadowed:
         if self.exact is not None:
             self.run(Rounding(), trace := Trace())
         return self.exact is not None and "overflow" in trace.troubles
+
+    @cached_property
+    def scrambles_an_exponent(self) -> bool:
+        """Whether rounding moves the argument of an exponential that matters by more than 1."""
+
+        def exponents(arithmetic: Arithmetic) -> list[Array]:
+            seen = []
+
+            def observe(op: Operation, operands: list[Array], results: list[Array]) -> None:
+                if op.name == "exponential":
+                    seen.append(np.fmax(operands[0].real, _VANISHING_EXPONENT))
+
+            self.run(arithmetic, Trace(observer=observe))
+            return seen
+
+        pairs = zip(exponents(Arithmetic()), exponents(Rounding(sample=1)))
+        return any(x.shape == y.shape and (np.abs(x - y) > 1).any() for x, y in pairs)
 
     def stand_in(self, arrays: Sequence[Array]) -> list[Array]:
         """Return the results at another point: exact ones, or the device's if there are none."""
@@ -163,7 +183,8 @@ class Shadowed:
         own, other = (
             self.run(x, arrays=here) for x in (Arithmetic(), Following(deciding.decisions))
         )
-        return [each > 0 for each in map(_moved, own or (), other or ())] or None
+        pairs = zip(own or (), other or ())
+        return [_moved(x, y) > _SEAMLESS * finite_size(x.astype(FLOAT64)) for x, y in pairs] or None
 
     def readings(self, program: Program) -> list[Callable[[], list[Array] | None]]:
         """List the other runs that may be what the program's author meant as its formula."""

@@ -44,9 +44,6 @@ class Trace:
     longest_sums: dict[DType, int] = field(default_factory=dict)
     """By dtype, the most terms of one sum or trips of one loop."""
 
-    largest_sum: float = 0.0
-    """The largest magnitude that a sum or a product of matrices gave."""
-
     normwise: bool = False
     """Whether an operation errs relative to the norm of a matrix, and not to each element."""
 
@@ -97,8 +94,6 @@ class Run:
         if not is_inexact(op.dtype):
             return total
         self.trace.count_terms(accumulator, terms)
-        largest = float(np.fmax.reduce(np.abs(total), None, initial=0))
-        self.trace.largest_sum = max(self.trace.largest_sum, largest)
         limits = finfo(part_dtype(accumulator))
 
         def at_risk() -> Array:

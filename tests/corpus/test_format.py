@@ -99,7 +99,7 @@ BOMB = base64.b64encode(zlib.compress(bytes(50_000_000))).decode()
         (lambda d: "", "damaged: not JSON"),
         (lambda d: "[" * 100_000, "damaged: not JSON"),
         (lambda d: "[]", "not a fuzzops case"),
-        (lambda d: json.dumps(d | {"format": 2}), "format 2 is newer"),
+        (lambda d: json.dumps(d | {"format": 3}), "format 3 is newer"),
         (lambda d: json.dumps(d | {"case": {}}), "'args' is missing"),
         (lambda d: json.dumps(d | {"target": 3}), "target must be of type str"),
         (lambda d: edited(d, values=["1.0 7.0"]), "does not match its id"),

@@ -192,7 +192,7 @@ def test_what_was_never_covered_is_listed_with_reasons():
         ]
     ]
     assert "1 target with no case starved" in text(gaps)
-    assert "left out of this run: infer, errors, grad2, jit." in text(gaps)
+    assert "left out of this run: infer, errors, ensures, grad2, jit." in text(gaps)
 
 
 def test_users_text_stays_text():
