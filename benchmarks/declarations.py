@@ -62,7 +62,7 @@ def run(job):
     except fuzzops.SetupError as error:
         return job, False, f"ERROR {error}"
     except AssertionError as finding:
-        return job, str(finding).startswith(f"FAILED {name}: {fault}"), str(finding)
+        return job, f"FAILED {name}: {fault} [" in str(finding), str(finding)
     tally = report.tallies[name]
     text = "\n".join(
         [f"{report.cases:,} cases; {judged_shares(tally)}", *map(str, report.findings)]
