@@ -3,8 +3,9 @@
 from . import activations, attention, matmul, norms, selection, sequences, softmax
 from .base import KINDS, Fault, Subject
 from .held_out import HELD_OUT
+from .realistic import REALISTIC
 
-__all__ = ["HELD_OUT", "KINDS", "SUBJECTS", "Fault", "Subject"]
+__all__ = ["HELD_OUT", "KINDS", "REALISTIC", "SUBJECTS", "Fault", "Subject"]
 
 SUBJECTS: list[Subject] = [
     subject

@@ -42,8 +42,10 @@ class _Measured:
     def expected(self, claimed: Array) -> tuple[Array, Array]:
         """Return the expected values and their uncertainty: the claim, where it is confirmed."""
         confirmed = (np.abs(claimed - self.slope) <= self.uncertainty) & ~self.kinked
-        sure = confirmed & np.isfinite(self.uncertainty)
-        return np.where(sure, claimed, self.slope), np.where(sure, 0, self.uncertainty)
+        settled = np.isfinite(self.uncertainty)
+        # An unsettled slope may be huge, and must not set the scale for the elements beside it.
+        values = np.where(confirmed | ~settled, claimed, self.slope)
+        return values, np.where(confirmed & settled, 0, self.uncertainty)
 
 
 class ByDifferences:

@@ -129,7 +129,6 @@ _JUMPING: dict[str, Callable[..., Any]] = {
     "ceil": np.ceil,
     "round_nearest_even": np.rint,
     "round_nearest_afz": lambda x: np.trunc(x) + np.trunc(2 * np.modf(x)[0]),
-    "sign": lambda x: np.where(x == 0, x, np.sign(x)),
 }
 _ALGEBRAIC: dict[str, Callable[..., Any]] = {
     "divide": _divide,
@@ -219,6 +218,14 @@ def fused_multiply_add(run: Run, op: Operation, x: Array, y: Array, z: Array) ->
 @rule("abs")
 def absolute(run: Run, op: Operation, x: Array) -> Any:
     return _approximate(np.abs, _ALGEBRAIC_ULPS)(run, op, x) if x.dtype.kind == "c" else np.abs(x)
+
+
+@rule("sign")
+def sign(run: Run, op: Operation, x: Array) -> Any:
+    """A real sign jumps. A complex one is x / |x|, which turns smoothly with x."""
+    if x.dtype.kind == "c":
+        return _approximate(np.sign, _ALGEBRAIC_ULPS)(run, op, x)
+    return run.arithmetic.decided(op, np.where(x == 0, x, np.sign(x)))
 
 
 @rule("remainder")

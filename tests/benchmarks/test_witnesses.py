@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from benchmarks.kernels import HELD_OUT, KINDS, SUBJECTS
+from benchmarks.kernels import HELD_OUT, KINDS, REALISTIC, SUBJECTS
 
 pytestmark = pytest.mark.slow
 
@@ -16,9 +16,25 @@ pytestmark = pytest.mark.slow
 TOLERANCE = {"float32": 1e-4, "float16": 2e-3, "bfloat16": 8e-3}
 MARGIN = 25
 
+# Sizes that span several tiles and end in a partial one, for each of REALISTIC in turn.
+ORDINARY_SIZES = [
+    {"n": 170, "d": 5},
+    {"m": 9, "t": 140, "g": 2, "h": 8, "d": 5},
+    {"n": 7, "h": 2, "d": 80},
+    {"t": 140, "c": 3, "k": 4},
+    {"t": 110, "d": 3},
+    {"t": 40, "d": 3, "s": 4},
+    {"n": 110, "e": 6},
+    {"m": 75, "k": 5, "g": 4, "n": 3},
+    {"m": 55, "k": 140, "b": 3, "n": 3},
+    {"n": 20, "d": 5, "v": 300},
+    {"n": 43, "d": 200},
+    {"m": 40, "d": 5, "f": 140},
+]
+
 every_fault = pytest.mark.parametrize(
     ("subject", "fault"),
-    [pytest.param(s, f, id=f"{s.name}-{f.name}") for s in SUBJECTS for f in s.faults],
+    [pytest.param(s, f, id=f"{s.name}-{f.name}") for s in SUBJECTS + REALISTIC for f in s.faults],
 )
 
 
@@ -28,6 +44,12 @@ def is_float(x):
 
 def in_float64(args):
     return [np.array(x, np.float64) if is_float(x) else x for x in args]
+
+
+def flatten(outputs):
+    """All outputs as one vector, in the array library that they came from."""
+    leaves = [out.ravel() for out in jax.tree.leaves(outputs)]
+    return (jnp if isinstance(leaves[0], jax.Array) else np).concatenate(leaves)
 
 
 def parameter_names(subject):
@@ -72,8 +94,8 @@ def central_differences(function, args, position, step=1e-7):
 
 def gradient_error(subject, fault_name, args, attrs):
     def weighted_sum(function, *args):
-        out = function(*args, **attrs)
-        return (out.ravel() * np.arange(1, out.size + 1, dtype=np.float32)).sum()
+        out = flatten(function(*args, **attrs))
+        return (out * np.arange(1, out.size + 1, dtype=np.float32)).sum()
 
     positions = [
         position
@@ -105,12 +127,79 @@ def choices(declared, known):
     return declared(*(known[name] for name in inspect.signature(declared).parameters))
 
 
+def ordinary_call(subject, sizes, rng):
+    """Small random float32 arguments inside the domain, and the last choice of each attribute."""
+    dtypes = subject.options["dtypes"]
+    terms = subject.shapes.split("->")[0].split(",")
+    args = []
+    for name, term in zip(parameter_names(subject), terms, strict=True):
+        shape = [sizes[dimension] for dimension in term.split()]
+        domain = subject.domains.get(name, subject.domains.get("*", {}))
+        dtype = dtypes.get(name) if isinstance(dtypes, dict) else None
+        if bound := subject.options.get("indices", {}).get(name):
+            x = rng.integers(sizes[bound], size=shape, dtype=np.int32)
+            x[::3] = domain.get("special", [0])[0]
+        elif "sums_to" in domain:
+            x = rng.multinomial(sizes[domain["sums_to"]], np.ones(shape) / shape[0]).astype(dtype)
+        elif dtype == "bool":
+            x = rng.random(shape) < 0.1
+        elif dtype:
+            x = rng.integers(domain["low"], domain["high"], shape, dtype, endpoint=True)
+        else:
+            low, high = max(domain.get("low", -2), -2), min(domain.get("high", 2), 2)
+            x = rng.uniform(low, high, shape).astype(np.float32)
+        args.append(x)
+    attrs = subject.options.get("attrs", {})
+    return args, {name: choices(declared, sizes)[-1] for name, declared in attrs.items()}
+
+
 def test_inventory():
     names = {(subject.name, fault.name) for subject in SUBJECTS for fault in subject.faults}
     assert len({subject.name for subject in SUBJECTS}) == len(SUBJECTS) == 30
     assert len(names) == sum(len(subject.faults) for subject in SUBJECTS) == 90
     assert {fault.kind for subject in SUBJECTS for fault in subject.faults} == set(KINDS)
     assert {fault.kind for subject in HELD_OUT for fault in subject.faults} == set(KINDS)
+
+
+def test_realistic_inventory():
+    faults = [fault for subject in REALISTIC for fault in subject.faults]
+    names = {subject.name for subject in REALISTIC}
+    assert len(names) == len(REALISTIC) == 12
+    assert names.isdisjoint(subject.name for subject in SUBJECTS)
+    assert all(len({fault.name for fault in subject.faults}) == 3 for subject in REALISTIC)
+    assert len(faults) == 36
+    assert sum(fault.kind == "backward" for fault in faults) == 18
+    assert {fault.kind for fault in faults} <= set(KINDS)
+
+
+@pytest.mark.parametrize(
+    ("subject", "sizes"),
+    [pytest.param(s, sizes, id=s.name) for s, sizes in zip(REALISTIC, ORDINARY_SIZES, strict=True)],
+)
+def test_realistic_kernel_matches_its_reference(subject, sizes):
+    rng, step, tolerance = np.random.default_rng(0), 1e-7, TOLERANCE["float32"]
+    args, attrs = ordinary_call(subject, sizes, rng)
+    want = flatten(subject.reference(*in_float64(args), **attrs))
+    cotangent = rng.normal(size=want.shape).astype(np.float32)
+
+    def weighted_sum(*args):
+        out = flatten(subject.build(None)(*args, **attrs))
+        return (out * cotangent).sum(), out
+
+    positions = [position for position, x in enumerate(args) if is_float(x)]
+    gradients, got = jax.jit(jax.grad(weighted_sum, positions, has_aux=True))(*args)
+    np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * np.abs(want).max())
+
+    # One random direction for each argument, since differences by element would be slow.
+    for position, gradient in zip(positions, gradients, strict=True):
+        direction = rng.normal(size=gradient.shape)
+        above, below = in_float64(args), in_float64(args)
+        above[position] += step * direction
+        below[position] -= step * direction
+        high, low = (flatten(subject.reference(*moved, **attrs)) for moved in (above, below))
+        terms = np.asarray(gradient, np.float64) * direction
+        error = abs(terms.sum() - (high - low) @ cotangent / (2 * step))
+        assert error <= tolerance * np.linalg.norm(terms)
 
 
 @every_fault
@@ -151,12 +240,15 @@ def test_witness_is_inside_the_declaration(subject, fault):
     dtypes = subject.options.get("dtypes", ["float32"])
     dtypes = dtypes if isinstance(dtypes, dict) else {"*": dtypes}
     for name, x in named.items():
+        domain = subject.domains.get(name, subject.domains.get("*", {}))
         if bound := subject.options.get("indices", {}).get(name):
+            sentinels = subject.domains.get(name, {}).get("special", [])
             assert x.dtype == np.int32
-            assert 0 <= x.min() <= x.max() < sizes[bound]
+            assert np.all(((x >= 0) & (x < sizes[bound])) | np.isin(x, sentinels))
             continue
         assert x.dtype.name in np.atleast_1d(dtypes.get(name, dtypes["*"]))
-        domain = subject.domains.get(name, subject.domains.get("*", {}))
+        if "sums_to" in domain:
+            assert np.all(x.sum(-1) == sizes[domain["sums_to"]])
         limit = 100 if x.dtype == np.float16 else 1000
         values = x.astype(np.float64)
         inside = (domain.get("low", -limit) <= values) & (values <= domain.get("high", limit))

@@ -336,7 +336,14 @@ WRITTEN = [
     Sound(
         "jax.lax.reduce_window",
         "a sum that overflows both ways",
-        Call(1.7e308 * np.array([[-1.0, -1, -1], [-1, 1, 1]]), 0.0, "add", (3, 3), padding="SAME"),
+        Call(
+            1.7e308 * np.array([[-1.0, -1, -1], [-1, 1, 1]]),
+            0.0,
+            "add",
+            (3, 3),
+            window_strides=(1, 1),
+            padding="SAME",
+        ),
         unjudged="output",
     ),
     Sound(
