@@ -16,21 +16,21 @@ pytestmark = pytest.mark.slow
 TOLERANCE = {"float32": 1e-4, "float16": 2e-3, "bfloat16": 8e-3}
 MARGIN = 25
 
-# Sizes that span several tiles and end in a partial one, for each of REALISTIC in turn.
-ORDINARY_SIZES = [
-    {"n": 170, "d": 5},
-    {"m": 9, "t": 140, "g": 2, "h": 8, "d": 5},
-    {"n": 7, "h": 2, "d": 80},
-    {"t": 140, "c": 3, "k": 4},
-    {"t": 110, "d": 3},
-    {"t": 40, "d": 3, "s": 4},
-    {"n": 110, "e": 6},
-    {"m": 75, "k": 5, "g": 4, "n": 3},
-    {"m": 55, "k": 140, "b": 3, "n": 3},
-    {"n": 20, "d": 5, "v": 300},
-    {"n": 43, "d": 200},
-    {"m": 40, "d": 5, "f": 140},
-]
+# Sizes that span several tiles and end in a partial one.
+ORDINARY_SIZES = {
+    "windowed_attention": {"n": 170, "d": 5},
+    "sink_attention": {"m": 9, "t": 140, "g": 2, "h": 8, "d": 5},
+    "partial_rotary": {"n": 7, "h": 2, "d": 80},
+    "causal_conv_silu": {"t": 140, "c": 3, "k": 4},
+    "gated_recurrence": {"t": 110, "d": 3},
+    "selective_scan": {"t": 40, "d": 3, "s": 4},
+    "capacity_router": {"n": 110, "e": 6},
+    "grouped_matmul": {"m": 75, "k": 5, "g": 4, "n": 3},
+    "dequantising_matmul": {"m": 55, "k": 140, "b": 3, "n": 3},
+    "linear_cross_entropy": {"n": 20, "d": 5, "v": 300},
+    "add_rms_norm": {"n": 43, "d": 200},
+    "clamped_swiglu": {"m": 40, "d": 5, "f": 140},
+}
 
 every_fault = pytest.mark.parametrize(
     ("subject", "fault"),
@@ -172,13 +172,10 @@ def test_realistic_inventory():
     assert {fault.kind for fault in faults} <= set(KINDS)
 
 
-@pytest.mark.parametrize(
-    ("subject", "sizes"),
-    [pytest.param(s, sizes, id=s.name) for s, sizes in zip(REALISTIC, ORDINARY_SIZES, strict=True)],
-)
-def test_realistic_kernel_matches_its_reference(subject, sizes):
+@pytest.mark.parametrize("subject", REALISTIC, ids=lambda subject: subject.name)
+def test_realistic_kernel_matches_its_reference(subject):
     rng, step, tolerance = np.random.default_rng(0), 1e-7, TOLERANCE["float32"]
-    args, attrs = ordinary_call(subject, sizes, rng)
+    args, attrs = ordinary_call(subject, ORDINARY_SIZES[subject.name], rng)
     want = flatten(subject.reference(*in_float64(args), **attrs))
     cotangent = rng.normal(size=want.shape).astype(np.float32)
 
