@@ -25,6 +25,7 @@ from fuzzops.core.case import Case
 from fuzzops.core.dtypes import is_float
 from fuzzops.strategies.domain import span_of
 from fuzzops.strategies.sampling import sample
+from fuzzops.strategies.sizing import Styled
 
 TOLERANCES = {"float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2}
 FIXED_SIZES = ((8, 16, 32), (64, 128), (5, 37, 100))
@@ -32,6 +33,11 @@ FIXED_SIZES = ((8, 16, 32), (64, 128), (5, 37, 100))
 
 class TimeIsUp(BaseException):
     """Not an Exception, which Hypothesis would take for a failure."""
+
+
+class _PlainSizes(Styled):
+    def free(self, draw, dimension, most, earlier):
+        return draw(st.integers(1, min(most, 5000)))
 
 
 def _jitted(target) -> Callable[[Case], Callable]:
@@ -141,7 +147,7 @@ def hypothesis_search(
     """`st.integers` for sizes and `hypothesis.extra.numpy.arrays` within ±10, without shrinking."""
     until, failures = time.time() + seconds, []
     space = copy(kernel._target.space.strategy)
-    space.free_size = lambda draw, style, most, earlier: draw(st.integers(1, min(most, 5000)))
+    space.general_sizing = _PlainSizes
 
     @seed(run_seed)
     @settings(

@@ -26,7 +26,7 @@ import numpy as np
 from fuzzops.core.dtypes import is_inexact
 from fuzzops.core.settings import Settings
 from fuzzops.engine.case_runner import CaseRunner
-from fuzzops.engine.plan import filled
+from fuzzops.engine.filling import filled
 from fuzzops.oracle.perturbation import sum_to, widened
 from fuzzops.oracle.sifting import sifted
 from fuzzops.strategies.sampling import sample

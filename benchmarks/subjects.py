@@ -7,11 +7,11 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from typing import Any
 
 import fuzzops
-from benchmarks.kernels import SUBJECTS, Subject
+from benchmarks.kernels import REALISTIC, SUBJECTS, Subject
 from fuzzops.core.settings import CHECKS
 from fuzzops.core.tally import Tally
 
-BY_NAME = {subject.name: subject for subject in SUBJECTS}
+BY_NAME = {subject.name: subject for subject in (*SUBJECTS, *REALISTIC)}
 
 
 def kernel(subject: Subject, fault: str | None = None, **overrides: Any) -> fuzzops.Kernel:

@@ -56,7 +56,9 @@ def _sampled(split: Counter[str]) -> Iterator[None]:
 
 def _fuzzops(name: str, seed: int, seconds: float) -> Counter[str]:
     counts = Counter()
-    search = Search(first_try(name, "float32")._target, Settings(seed, checks=("output", "grad")))
+    search = Search(
+        first_try(name, "float32")._target, Settings(seed, time=seconds, checks=("output", "grad"))
+    )
     with _sampled(counts):
         report = searched(search, itertools.count(), time.time() + seconds)
     (tally,) = report.tallies.values()

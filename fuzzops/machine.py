@@ -22,7 +22,7 @@ from fuzzops.core.blueprint import Blueprint, Slot, Step
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import FLOAT, Array
 from fuzzops.core.failure import Failure
-from fuzzops.engine.plan import ordinary_values
+from fuzzops.engine.filling import ordinary_values
 from fuzzops.execution.program import Program, to_numpy
 from fuzzops.oracle.trial import Trial
 from fuzzops.strategies.programs import FAMILIES

@@ -12,7 +12,10 @@ from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array, DType
 from fuzzops.core.trees import Tensor
 from fuzzops.strategies.domain import Domain
+from fuzzops.strategies.sizing import Aim
 from fuzzops.strategies.values import Recipe, expand, recipes
+
+_SEEDS = 2**32  # how many seeds a recipe can have
 
 
 class CaseStrategy(ABC):
@@ -47,6 +50,18 @@ class CaseStrategy(ABC):
         """Return a strategy of valid calls that cover one round of `listed_inputs`."""
         return self.signatures(dtype)
 
+    def signatures_at(self, dtype: DType | None, aim: Aim) -> st.SearchStrategy[Case]:
+        """Return a strategy of valid calls that mostly have the sizes aimed at."""
+        return self.signatures(dtype)
+
+    def open_dimensions(self) -> Sequence[str]:
+        """Name the dimensions that can be aimed, since they take many sizes."""
+        return ()
+
+    def dimension_sizes(self, signature: Case) -> dict[str, int]:
+        """Return the size of each named dimension, and the number of elements of each batch."""
+        return {}
+
     @abstractmethod
     def domains(self, case: Case) -> Sequence[Domain]:
         """Return the domain of each tensor of the call."""
@@ -61,9 +76,10 @@ class CaseStrategy(ABC):
         kept = [
             old if isinstance(old, np.ndarray) else new for old, new in zip(signature.arrays, drawn)
         ]
-        return self._holding(signature, kept, recipe.seed)
+        return self._holding(signature, kept, recipe)
 
-    def _holding(self, signature: Case, arrays: Sequence[Array], probe: int) -> Case:
+    def _holding(self, signature: Case, arrays: Sequence[Array], recipe: Recipe) -> Case:
+        probe = recipe.seed + _SEEDS  # With the values' own seed, a cotangent could repeat them.
         case = replace(signature, args=trees.with_tensors(signature.args, arrays), probe=probe)
         # Preset the cached properties: recomputing them is a tenth of a small case's cost.
         vars(case).update(signature=signature.signature, arrays=list(arrays))

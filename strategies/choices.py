@@ -8,8 +8,10 @@ from typing import Any
 from hypothesis import strategies as st
 
 from fuzzops.core.errors import SetupError, unknown_name
-from fuzzops.strategies.sampling import sample
+from fuzzops.strategies.sampling import draw_as_given, sample
 from fuzzops.strategies.sizes import Draw, one_in, pick, size
+
+_FEW = 8  # values, which a search can afford to try one by one
 
 
 class Choices:
@@ -51,10 +53,11 @@ class Choices:
         """Draw a value. With `late`, use the second half of a list, where the larger sizes are."""
         options = self._resolved(names)
         if isinstance(options, st.SearchStrategy):
-            return draw(options)
+            given = [names[name] for name in self.depends_on]
+            return draw_as_given(draw, options, (self, repr(given)), is_fixed=not given)
         if late and len(options) <= 64:
             return pick(draw, options[len(options) // 2 :])
-        if isinstance(options, range) and len(options) > 8:
+        if isinstance(options, range) and len(options) > _FEW:
             if one_in(draw, 6):
                 return pick(draw, (options[0], options[-1]))
             # Counting steps from the start gives one block, two, or one past a power of two.
@@ -63,6 +66,19 @@ class Choices:
                 return awkward
             return options[size(draw, len(options)) - 1]
         return pick(draw, options)
+
+    def many_sizes(self, names: Mapping[str, Any]) -> Sequence[int] | None:
+        """Return the sizes in ascending order, unless they are few or come from a strategy."""
+        options = self._resolved(names)
+        if isinstance(options, st.SearchStrategy) or len(options) <= _FEW:
+            return None
+        if isinstance(options, range):
+            return options if options.step > 0 else options[::-1]
+        return sorted(options) if all(isinstance(each, int) for each in options) else None
+
+    @property
+    def may_be_many(self) -> bool:
+        return self._fixed is None or self.many_sizes({}) is not None
 
     @property
     def has_a_largest(self) -> bool:

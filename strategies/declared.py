@@ -3,11 +3,9 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-from hypothesis import reject
 from hypothesis import strategies as st
 
 from fuzzops.core import trees
@@ -15,49 +13,24 @@ from fuzzops.core.case import Call, Case, Rejection
 from fuzzops.core.dtypes import DType, is_float
 from fuzzops.core.errors import SetupError
 from fuzzops.core.trees import Tensor
+from fuzzops.strategies import declared_shapes
 from fuzzops.strategies.base import CaseStrategy
 from fuzzops.strategies.declaration import Argument, Declaration
 from fuzzops.strategies.domain import EVERYTHING, MODERATE, Domain
-from fuzzops.strategies.expressions import names_in, value_of
 from fuzzops.strategies.near import is_near, near
-from fuzzops.strategies.shape_string import is_batch, is_expression, roots
-from fuzzops.strategies.sizes import Draw, drawn_by, large_size, one_in, pick, shuffled, size
+from fuzzops.strategies.sampling import draw_as_given
+from fuzzops.strategies.shape_string import is_batch
+from fuzzops.strategies.sizes import Draw, drawn_by, pick
+from fuzzops.strategies.sizing import Aim, Aimed, Sizing, Styled, size_attributes
 from fuzzops.strategies.values import Recipe
 
-# Elements per argument. Blocks are up to 128 wide, and two axes should both reach past one.
-_BUDGETS = (4200,) * 4 + (20_000,) * 5 + (70_000,) * 2
-# Most faults need sizes past a block, or one long axis, or two sizes that can be mixed up.
-_STYLES = ("mixed",) * 3 + ("large",) * 3 + ("thin",) * 3 + ("long", "equal") * 2 + ("tiny",)
-_THIN = (40, 70, 140, 300, 600)
-_WORK = 2**21  # limit on the product of all dimensions
+_TOGETHER = 2**12  # the most that the largest sizes of one round may multiply to
 
 MOST_ELEMENTS = 40_000_000
 """The limit on the elements of one call. Judging takes over 100 bytes for each."""
 
 ReadCall = Callable[[Any], Call]
 """Makes a Call with NumPy arrays of one that a user wrote."""
-
-
-def _free_size(draw: Draw, style: str, most: int, earlier: Sequence[int]) -> int:
-    if style == "large":
-        return large_size(draw, min(most, 300 if earlier else pick(draw, (300, 300, 600))))
-    if style == "thin":
-        few = pick(draw, [x for x in (2, 3, 5, 1, 4, 6) if x not in earlier][:4] or [2])
-        return min(few, most) if earlier else large_size(draw, min(most, pick(draw, _THIN)))
-    if style == "tiny":
-        return min(most, pick(draw, (1, 2, 3)))
-    if style == "long":
-        return size(draw, min(most, 7)) if earlier else large_size(draw, min(most, 5000))
-    if style == "equal":
-        return earlier[0] if earlier and earlier[0] <= most else 1 + size(draw, min(most - 1, 33))
-    chosen = size(draw, most)
-    return size(draw, most) if chosen in earlier else chosen
-
-
-def _factors(expression: str) -> list[str]:
-    """Return tokens whose product is about as large as an expression, for the element budget."""
-    names = names_in(expression) or ()
-    return [*names, str(max(value_of(expression, dict.fromkeys(names, 1)), 1))]
 
 
 def check_size(name: str, tensors: Sequence[Any]) -> None:
@@ -103,12 +76,12 @@ class UserStrategy(CaseStrategy):
             case (calls, type() as error) if issubclass(error, Exception):
                 rejection = Rejection(error.__name__, "call", f"invalid[{number}]")
                 strategy = calls if isinstance(calls, st.SearchStrategy) else st.just(calls)
+                strategy = drawn_by(draw_as_given, strategy, strategy)
                 return rejection.rule, strategy.map(lambda call: self.case(call, rejection))
         raise SetupError(f"invalid[{number}] must be a pair of a call and an exception class")
 
     def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
-        strategy: st.SearchStrategy[Case] = self._calls.map(self.case)
-        return strategy
+        return drawn_by(draw_as_given, self._calls, self).map(self.case)
 
     def domains(self, case: Case) -> Sequence[Domain]:
         return [EVERYTHING] * len(case.arrays)
@@ -120,7 +93,7 @@ class UserStrategy(CaseStrategy):
 class DeclaredStrategy(UserStrategy):
     """Draws calls from a Kernel's declaration: its shape string, dtypes, dims and attrs."""
 
-    free_size = staticmethod(_free_size)
+    general_sizing: Callable[[Draw], Sizing] = Styled
 
     def __init__(
         self,
@@ -165,23 +138,48 @@ class DeclaredStrategy(UserStrategy):
     def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
         return drawn_by(self._signature, dtype)
 
+    def signatures_at(self, dtype: DType | None, aim: Aim) -> st.SearchStrategy[Case]:
+        return drawn_by(self._signature, dtype, (), aim)
+
+    def open_dimensions(self) -> Sequence[str]:
+        dims, arguments = self.declaration.dims, self.declaration.arguments
+        named = [x for x in self.declaration.dimensions if x not in dims or dims[x].may_be_many]
+        return [*named, *dict.fromkeys(x for each in arguments for x in each.term if is_batch(x))]
+
+    def dimension_sizes(self, signature: Case) -> dict[str, int]:
+        sizes = self.declaration.sizes(signature.arrays) or {}
+        return {name: x if isinstance(x, int) else math.prod(x) for name, x in sizes.items()}
+
+    def _rounds_of_largest(self) -> list[list[str]]:
+        """Group the dimensions with a largest size. All at once may not fit into memory."""
+        rounds, room = list[list[str]](), 0
+        for name, choices in self.declaration.dims.items():
+            if choices.has_a_largest:
+                size = _TOGETHER if choices.depends_on else max(choices.largest({}, 1), 1)
+                if size > room:
+                    rounds, room = [*rounds, []], _TOGETHER
+                rounds[-1].append(_largest(name))
+                room //= size
+        return rounds
+
     def listed_inputs(self) -> Sequence[Sequence[str]]:
-        """List one largest dimension per round, since all at once may not fit into memory."""
         declaration = self.declaration
-        sizes = [_largest(name) for name, x in declaration.dims.items() if x.has_a_largest]
         dtypes = [
             [_in_dtype(each, dtype) for dtype in each.dtypes]
             for at, each in enumerate(declaration.arguments)
             if each.dtypes and len(each.dtypes) > 1 and at != self._leader
         ]
-        return [list(filter(None, each)) for each in zip_longest(sizes, *dtypes)]
+        rounds = zip_longest(self._rounds_of_largest(), *dtypes)
+        return [[*(sizes or ()), *filter(None, others)] for sizes, *others in rounds]
 
     def signatures_with(
         self, dtype: DType | None, inputs: Sequence[str]
     ) -> st.SearchStrategy[Case]:
         return drawn_by(self._signature, dtype, tuple(inputs))
 
-    def _signature(self, draw: Draw, dtype: DType | None, inputs: Sequence[str] = ()) -> Case:
+    def _signature(
+        self, draw: Draw, dtype: DType | None, inputs: Sequence[str] = (), aim: Aim | None = None
+    ) -> Case:
         declaration = self.declaration
         shared = pick(draw, self.dtypes) if dtype is None else dtype
 
@@ -191,7 +189,14 @@ class DeclaredStrategy(UserStrategy):
             wanted = [each for each in argument.dtypes if _in_dtype(argument, each) in inputs]
             return pick(draw, wanted or argument.dtypes)
 
-        shapes = self._shapes(draw, inputs)
+        # Attributes that depend on nothing come first, so that sizes can be aimed at them.
+        attrs = {
+            name: x.draw(draw, {}) for name, x in declaration.attrs.items() if not x.depends_on
+        }
+        has_marks = aim is not None and (any(aim.sizes.values()) or size_attributes(attrs))
+        sizing = Aimed(aim, attrs) if aim and has_marks else self.general_sizing(draw)
+        largest = [name for name in declaration.dims if _largest(name) in inputs]
+        shapes = declared_shapes.shapes(draw, declaration, sizing, largest)
         tensors = [
             Tensor(shape, dtype_of(at, each))
             for at, (each, shape) in enumerate(zip(declaration.arguments, shapes))
@@ -199,99 +204,11 @@ class DeclaredStrategy(UserStrategy):
         check_size(self.name, tensors)
         args = trees.with_tensors(declaration.template, tensors)
         names = declaration.names(args, declaration.sizes(tensors) or {})
-        attrs = {}
         for name, choices in declaration.attrs.items():
-            attrs[name] = names[name] = choices.draw(draw, names)
-        return Case(self.name, args, attrs, owner=self.owner)
-
-    def _shapes(self, draw: Draw, inputs: Sequence[str]) -> list[tuple[int, ...]]:
-        ranks: dict[str, int] = {}
-        terms: list[list[str]] = []
-        for at, argument in enumerate(self.declaration.arguments):
-            terms.append([])
-            for axis, token in enumerate(argument.term):
-                if is_batch(token):
-                    if token not in ranks:
-                        alone = len(argument.term) == 1
-                        ranks[token] = pick(
-                            draw, (0, 1, 1, 1, 2, 2, 3, 5) if alone else (0, 0, 1, 1, 1, 2, 3)
-                        )
-                    terms[-1] += [f"{token} {index}" for index in range(ranks[token])]
-                elif (
-                    token.startswith("#") and one_in(draw, 3) and _largest(token[1:]) not in inputs
-                ):
-                    terms[-1].append("1")
-                else:
-                    terms[-1].append(f"_ {at} {axis}" if token == "_" else token.lstrip("#"))
-        expressions = {
-            x for each in self.declaration.arguments for x in each.term if is_expression(x)
-        }
-        factors = [
-            [y for x in term for y in (_factors(x) if x in expressions else [x])] for term in terms
-        ]
-        sizes = self._sizes(draw, factors, inputs)
-        for token in sorted(expressions):
-            self._make_positive(token, sizes)
-        sizes |= {token: value_of(token, sizes) for token in expressions}
-        if any(sizes[token] < 0 for token in expressions):
-            reject()
-        return [tuple(sizes[token] for token in term) for term in terms]
-
-    def _make_positive(self, token: str, sizes: dict[str, int]) -> None:
-        """Raise a free size until the expression is not empty, as `k//32` is for a small k."""
-        needed = {name for each in self.declaration.dims.values() for name in each.depends_on}
-        for name in (
-            x for x in names_in(token) or () if x not in (*self.declaration.dims, *needed)
-        ):
-            if value_of(token, sizes) < 1 and (ones := roots(token, 1, name, dict(sizes))):
-                grows = value_of(token, sizes | {name: ones[-1] + 1}) > 1
-                sizes[name] = ones[0] + (sizes[name] - 1) * grows
-
-    def _sizes(self, draw: Draw, terms: list[list[str]], inputs: Sequence[str]) -> dict[str, int]:
-        dims = self.declaration.dims
-        tokens = list(
-            dict.fromkeys(
-                [*(token for term in terms for token in term), *self.declaration.dimensions]
-            )
+            names[name] = choices.draw(draw, names) if choices.depends_on else attrs[name]
+        return Case(
+            self.name, args, {name: names[name] for name in declaration.attrs}, owner=self.owner
         )
-        sizes = {token: int(token) for token in tokens if token.isdigit()}
-        style = pick(draw, _STYLES)
-        budget = _BUDGETS[-1] if style in ("large", "long") else pick(draw, _BUDGETS)
-        free: list[int] = []
-
-        def reserved(token: str) -> int:
-            """Return the room kept for an undrawn size, so all large ones pass a small block."""
-            return 20 if style == "large" and not is_batch(token.split()[0]) else 2
-
-        def draw_free(token: str, most: int) -> None:
-            for group, limit in [
-                *((term, budget) for term in terms if token in term),
-                (tokens, _WORK),
-            ]:
-                others = math.prod(sizes.get(x) or reserved(x) for x in group if x != token)
-                room = limit // max(others, 1)
-                most = min(most, math.isqrt(room) if group.count(token) > 1 else room)
-            # However large the stated sizes are, one free size must be able to pass a block.
-            sizes[token] = self.free_size(draw, style, max(most, 3 if free else 40), free)
-            free.append(sizes[token])
-
-        for name, choices in dims.items():
-            for needed in choices.depends_on:
-                if needed not in sizes:
-                    draw_free(needed, 65)  # Kept small, since it is likely to be multiplied.
-            chosen = choices.draw(draw, sizes, late=style == "large")
-            if _largest(name) in inputs:
-                chosen = choices.largest(sizes, chosen)
-            if isinstance(chosen, bool) or not isinstance(chosen, Integral) or int(chosen) < 0:
-                raise SetupError(f"{choices.what} must hold sizes, got {chosen!r}")
-            sizes[name] = int(chosen)
-        rest = shuffled(draw, [each for each in tokens if each not in sizes])
-        if not one_in(draw, 4):
-            # Draw named axes first: the first gets the most room, and kernels mostly tile those.
-            rest.sort(key=lambda token: is_batch(token.split()[0]))
-        for token in rest:
-            draw_free(token, _WORK)
-        return sizes
 
     def domains(self, case: Case) -> Sequence[Domain]:
         domains = self.declaration.domains(case.arrays, case.attrs)
@@ -302,4 +219,4 @@ class DeclaredStrategy(UserStrategy):
         if not self.models or not is_near(recipe):
             return case
         arrays = near(self.models, case.arrays, self.domains(case), recipe.seed)
-        return self._holding(signature, arrays, recipe.seed)
+        return self._holding(signature, arrays, recipe)

@@ -36,6 +36,9 @@ class Recipe:
     parts: tuple[tuple[str, str], ...]
     seed: int
 
+    thresholds: tuple[float, ...] = ()
+    """Values at which the program changes its course. Some elements are put at and beside them."""
+
 
 def _encoded(length: int) -> st.SearchStrategy[bytes]:
     return st.integers(0, 256**length - 1).map(lambda bits: bits.to_bytes(length))
@@ -99,6 +102,8 @@ def expand(recipe: Recipe, tensors: Sequence[Any], domains: Sequence[Domain]) ->
             else:
                 values = KINDS[kind](rng, tensor.shape, span)
             drawn = _plant(rng, _fit(rng, np.asarray(values), span), span, planting)
+            if recipe.thresholds and (position == singled_out or recipe.relation != "one"):
+                drawn = _beside(rng, drawn, span, recipe.thresholds)
             if is_complex(tensor.dtype):
                 other = _fit(rng, np.asarray(KINDS[kind](rng, tensor.shape, span)), span)
                 drawn = complex_of(drawn, _plant(rng, other, span, planting))
@@ -174,6 +179,22 @@ def _plant(rng: Generator, values: Array, span: Span, planting: str) -> Array:
     start, stop = ((0, stop), (start, len(line)), (start, stop))[rng.integers(3)]
     line[start : stop + 1] = chosen
     return values
+
+
+def _beside(rng: Generator, values: Array, span: Span, thresholds: Sequence[float]) -> Array:
+    """Overwrite a few, half or all of the elements with one threshold and its neighbours."""
+    usable = [each for each in thresholds if is_float(span.dtype) or each == int(each)]
+    usable = [x for each in usable for x in (each, -each) if span.low <= x <= span.high]
+    if not usable or values.dtype.kind == "b":
+        return values
+    threshold, sides = usable[rng.integers(len(usable))], rng.integers(-1, 2, values.shape)
+    if is_float(span.dtype):
+        distance = (float(finfo(span.dtype).eps), 0.01, 0.3)[rng.integers(3)]
+        near = threshold * (1 + distance * sides)
+    else:
+        near = threshold + sides
+    chosen = rng.random(values.shape) < (0.1, 0.5, 1)[rng.integers(3)]
+    return np.where(chosen, _fit(rng, np.asarray(near), span), values)
 
 
 def arrays(shape: Sequence[int], dtype: Any, domain: Domain = MODERATE) -> st.SearchStrategy[Array]:

@@ -24,8 +24,7 @@ def grad(trial: Trial) -> Outcome:
             types = tuple((each.shape, each.dtype.name) for each in arguments)
             failure = Failure("grad", trial.pinned(), message, symptom="gradients", outputs=types)
             return failed(failure, name)
-    shadowed = trial.in_shadow(trial.gradients, *trial.float_cotangents)
-    outcome = judge_gradients(trial, gradients, shadowed, "grad")
+    outcome = judge_gradients(trial, gradients, trial.shadowed_gradients, "grad")
     return combined([Outcome(failures=_forward_pass(trial).failures), outcome])
 
 

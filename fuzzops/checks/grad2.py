@@ -57,7 +57,7 @@ def _outcome(trial: Trial) -> Outcome:
     tangents = _tangents(trial)
     inputs = (arrays, cotangents, list(tangents.values()))
     products = trial.transformed(
-        "grad2", lambda: program.jitted_hvp(*inputs), program.vjp, inputs[:2]
+        "grad2", lambda: trial.run(program.jitted_hvp, *inputs), program.vjp, inputs[:2]
     )
     if trial.reference.coarse and trial.reference.vjp is None:
         return unjudged(Unjudged.COARSE)

@@ -14,7 +14,7 @@ from fuzzops.core.dtypes import FLOAT64, Array
 from fuzzops.core.outcome import Outcome, Unjudged, combined, passed, unjudged
 from fuzzops.core.precision import precision_of
 from fuzzops.execution.applicability import Inapplicable
-from fuzzops.oracle.shadowed import Evaluate, on_device
+from fuzzops.oracle.shadowed import Evaluate
 from fuzzops.oracle.surface import Direction, one_hot
 from fuzzops.oracle.trial import Trial
 
@@ -26,7 +26,7 @@ def jvp(trial: Trial) -> Outcome:
     varying = {at: trial.case.arrays[at] for at in trial.reference.differentiable}
     program, inputs = trial.program, trial.case.arrays
     zeros = list(map(np.zeros_like, varying.values()))
-    run = partial(program.jitted_jvp, inputs, zeros)
+    run = partial(trial.run, program.jitted_jvp, inputs, zeros)
     trial.transformed("jvp", run, program.function, inputs, closed=("custom_jvp",))
     no_slope = unjudged(Unjudged.NO_SLOPE, trial.differentiated_names)
     # Forward mode multiplies an infinite value by a zero tangent, where reverse mode need not.
@@ -57,10 +57,10 @@ def jvp(trial: Trial) -> Outcome:
         return list(found.values())
 
     shadowed = trial.in_shadow(gradients, *trial.float_cotangents)
-    terms = np.abs([terms_of(each, shadowed.arrays, on_device) for each in elements])
+    terms = np.abs([terms_of(each, shadowed.arrays, trial.evaluate) for each in elements])
     if np.isinf(terms).any():
         return no_slope  # A tangent overflowed that a small cotangent would keep in range.
-    got = zip(varying.items(), gradients(shadowed.arrays, on_device))
+    got = zip(varying.items(), gradients(shadowed.arrays, trial.evaluate))
     rounding = _reach(trial) * float(np.nansum(terms, -1).max(initial=0))
     typed = {at: gradient.astype(x.dtype) for (at, x), gradient in got}
     return judge_gradients(trial, typed, shadowed, "jvp", rounding)
@@ -71,7 +71,10 @@ def _reach(trial: Trial) -> float:
 
 
 def _terms(
-    trial: Trial, tangents: Direction, arrays: Sequence[Array] = (), evaluate: Evaluate = on_device
+    trial: Trial,
+    tangents: Direction,
+    arrays: Sequence[Array] = (),
+    evaluate: Evaluate | None = None,
 ) -> Array:
     """Run the JVP, and return each output's tangent times its cotangent, as one flat array.
 
@@ -83,7 +86,7 @@ def _terms(
         np.asarray(tangents.get(at, np.zeros(inputs[at].shape))).astype(inputs[at].dtype)
         for at in trial.reference.differentiable
     ]
-    outputs = evaluate(program.jitted_jvp, list(arrays[: len(inputs)]), full)
+    outputs = (evaluate or trial.evaluate)(program.jitted_jvp, list(arrays[: len(inputs)]), full)
     pairs = zip(outputs, arrays[len(inputs) :], strict=True)
     return np.concatenate([(x.astype(FLOAT64) * y.astype(FLOAT64)).ravel() for x, y in pairs])
 

@@ -29,7 +29,7 @@ def vmap(trial: Trial) -> Outcome:
     ]
     outputs = to_numpy(
         trial.transformed(
-            "vmap", lambda: program.jitted_vmap(*batch), program.function, case.arrays
+            "vmap", lambda: trial.run(program.jitted_vmap, *batch), program.function, case.arrays
         )
     )
 

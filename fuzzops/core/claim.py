@@ -111,6 +111,8 @@ def gaps(claim: Claim, tally: Tally) -> list[Gap]:
     if tally.ran["output"] and tally.ran["output"] == tally.undecided["output"]:
         found = [*_in_check("output", claim, tally)]  # The other checks build on it.
     found = found or [*_by_input(claim, tally)] or [*_mostly_unjudged(claim, tally)]
+    if tally.signatures and not tally.compiled and not tally.rejected and not found:
+        found.append(Gap(f"no signature was compiled; {_MORE_TIME}", retries=_retries()))
     untried = [x for x in (*claim["dtypes"], *claim["listed"]) if x not in tally.inputs_tried]
     if untried and claim["timed"]:
         found.append(Gap(f"no case had {', '.join(untried)}; {_MORE_TIME}"))

@@ -90,6 +90,9 @@ class Verdict:
     rejected: str = ""
     """Why the case is not a legal call after all, if it is not. No check then counts."""
 
+    opaque: bool = False
+    """Whether the shadow was to stand in for the device, and cannot. No check then counts."""
+
     nearness: float = 0.0
     """The share of their allowance that the outputs' errors used, if that was measured."""
 

@@ -10,11 +10,12 @@ import numpy as np
 
 from fuzzops.core import trees
 from fuzzops.core.case import Case
+from fuzzops.core.coverage import Coverage
 from fuzzops.core.dtypes import EVERY, DType
 from fuzzops.core.outcome import Verdict
 
 _VALUES_LISTED = 200  # the most distinct values kept for each attribute
-_COUNTS = ("cases", "signatures", "inconclusive", "executed", "replayed", "rejected")
+_COUNTS = ("cases", "signatures", "compiled", "inconclusive", "executed", "replayed", "rejected")
 _COUNTERS = (
     "ran",
     "undecided",
@@ -54,6 +55,9 @@ class Tally:
 
     cases: int = 0
     signatures: int = 0
+    compiled: int = 0
+    """The signatures that ran on the device, and not only in the shadow."""
+
     inconclusive: int = 0
     """Cases in which no check could judge any element."""
 
@@ -87,6 +91,8 @@ class Tally:
     ranks: set[int] = field(default_factory=set)
     rules: set[str] = field(default_factory=set)
     attrs: dict[str, set[str]] = field(default_factory=dict)
+
+    coverage: Coverage = field(default_factory=Coverage)
 
     nearest: float = 0.0
     """The highest error over allowance among passing cases, up to 1. 0: exact, or not measured."""
@@ -177,6 +183,7 @@ class Tally:
             setattr(self, name, getattr(self, name) + getattr(other, name))
         for name in ("inapplicable", *_SETS):
             setattr(self, name, getattr(self, name) | getattr(other, name))
+        self.coverage.add(other.coverage)
         self.nearest = max(self.nearest, other.nearest)
         self.why_rejected = self.why_rejected or other.why_rejected
         self.digest = (self.digest + other.digest) % 2**48

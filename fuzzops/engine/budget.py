@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from fuzzops.core.claim import RETRIES
 from fuzzops.core.dtypes import FLOAT32, FLOAT64, DType
 from fuzzops.core.settings import CHECKS
+from fuzzops.engine.slots import Slot
 
 COSTLY = ("jvp", "grad2", "vmap", "jit")
 """The checks that need a compile of their own, beyond those of `output` and `grad`."""
@@ -20,9 +21,6 @@ class CheckSet:
 
     checks: tuple[str, ...] = ()
 
-    if_own_rule: tuple[str, ...] = ()
-    """Checks that are due only if the code has a rule of its own for them, as in `custom_vjp`."""
-
     light: bool | None = None
     """Whether the tensors should be small, which allows hundreds of cases. None: either."""
 
@@ -32,25 +30,25 @@ class CheckSet:
     op_by_op: bool = True
     """Whether the `jit` check also runs the code without `jit`, besides baking in a constant."""
 
+    case_time: float = 0.5
+    """In a timed run, cases go on for this multiple of the time that their program took to make."""
+
 
 @dataclass(frozen=True)
 class Budget:
     """How many signatures and cases a target gets, and which checks run on each."""
 
     schedule: Sequence[CheckSet]
-    """One entry for each signature, in a cycle."""
+    """One entry for each compiled signature, in a cycle."""
 
     signatures: int
     """How many signatures a run tries that is given neither a time nor a count."""
 
+    scouting: Sequence[CheckSet] = ()
+    """A cycle for the signatures that the shadow judges with no compile. Empty: there are none."""
+
     candidates: int = 4
     """How many draws compete for each signature. The one with the most new features wins."""
-
-    pairwise: bool = False
-    """Whether to cover each named size with each dtype and attribute, and to judge every dtype."""
-
-    climbs_every: int = 0
-    """On one signature in so many, the search tries to make an accuracy note worse. 0: never."""
 
     case_share: float = 1.0
     """The share that a signature gets of the usual number of cases for its size."""
@@ -78,19 +76,19 @@ class Budget:
     def schedules_dtypes(self) -> bool:
         return bool(self.schedule[0].dtypes)
 
-    def check_set(self, selected: tuple[str, ...], index: int) -> CheckSet:
-        """Return the schedule's entry for a signature, fitted to the checks that a run selects."""
-        if index in RETRIES:
-            return CheckSet(owed_checks(selected), (), self.schedule[0].light, (FLOAT32, FLOAT64))
-        usual = self.schedule[index % len(self.schedule)]
+    def check_set(self, selected: tuple[str, ...], slot: Slot) -> CheckSet:
+        """Return the entry for a signature, fitted to the checks that a run selects."""
+        if slot.turn in RETRIES:
+            return CheckSet(owed_checks(selected), self.schedule[0].light, (FLOAT32, FLOAT64))
+        cycle = self.scouting if slot.scouted else self.schedule
+        usual = cycle[slot.turn % len(cycle)]
         checks = tuple(each for each in ("output", "grad", *COSTLY) if each in selected)
         # The most basic of the selected checks runs on every signature.
         always = tuple(each for each in checks if each not in COSTLY)[:1] or COSTLY
-        if index % _NAMED_EVERY == 0 and not set(COSTLY) <= set(checks):
+        if not slot.scouted and slot.turn % _NAMED_EVERY == 0 and not set(COSTLY) <= set(checks):
             always += COSTLY
         due = tuple(each for each in checks if each in always or each in usual.checks)
-        others = tuple(each for each in checks if each in usual.if_own_rule and each not in due)
-        return replace(usual, checks=due, if_own_rule=others)
+        return replace(usual, checks=due)
 
 
 def owed_checks(selected: tuple[str, ...]) -> tuple[str, ...]:

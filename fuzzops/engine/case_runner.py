@@ -24,8 +24,8 @@ from fuzzops.core.finding import as_bad_or_worse
 from fuzzops.core.known import KnownFailure
 from fuzzops.core.outcome import Outcome, Unjudged, Verdict, failed
 from fuzzops.core.settings import ENDINGS, Settings
+from fuzzops.engine.filling import ordinary_values
 from fuzzops.engine.guard import Guard
-from fuzzops.engine.plan import ordinary_values
 from fuzzops.engine.target import Target
 from fuzzops.execution.applicability import Inapplicable
 from fuzzops.execution.devices import find_device, placed_on
@@ -37,6 +37,9 @@ from fuzzops.oracle.measured import MeasuredFailure
 from fuzzops.oracle.sifting import is_echo
 from fuzzops.oracle.triage import Triage
 from fuzzops.oracle.trial import Trial
+from fuzzops.shadow.arithmetic import Arithmetic
+from fuzzops.shadow.module import Opaque, Operation
+from fuzzops.shadow.run import Observer, Trace
 
 _BASIC = ("infer", "errors", "output")  # Every other check builds on the outputs.
 _PROGRAMS_KEPT = 12  # signatures whose compiled programs stay cached
@@ -77,6 +80,9 @@ class CaseRunner:
         self.settings = settings
         self._guard = guard or Guard()
         self._measured = False
+        self._suspect: tuple[Case, Trial] | None = None
+        """The last case, if it failed in the shadow. The device is about to confirm it."""
+
         self._ensures = "ensures" in settings.checks
         self.forget_programs()
 
@@ -136,11 +142,14 @@ class CaseRunner:
         gauged: bool = False,
         sharp: bool = True,
         seen: Collection[str] = (),
+        simulated: type[Arithmetic] | None = None,
+        observer: Observer | None = None,
     ) -> Verdict:
         """Run the checks in order, up to the first serious failure.
 
-        `thorough`, `sharp` and `seen` are as in Trial. With `gauged`, the verdict also says how
-        much of their allowance the outputs used. A broken reference raises SetupError.
+        With `gauged`, the verdict also says how much of their allowance the outputs used. The
+        other options are as in Trial, and an observer is shown one run of the shadow even if the
+        device is judged. A broken reference raises SetupError.
         """
         if not self._measured:
             self._measured = True
@@ -153,6 +162,7 @@ class CaseRunner:
         if not self.target.reference.has_invariant:
             due = [each for each in due if each != "ensures"]
         care = {"thorough": thorough, "sharp": sharp, "seen": seen, "strict": self.settings.strict}
+        care |= {"simulated": simulated, "observer": observer}
         verdict = self._guard.run(case, due, lambda: self._unless_rejected(case, due, gauged, care))
         if verdict.failures and all(map(self.triage.is_understood, verdict.failures)):
             reached = verdict.outcomes.keys() | verdict.inapplicable.keys()
@@ -184,12 +194,16 @@ class CaseRunner:
                 return self._examine(case, checks, gauged, care)
             except Rejected as reason:
                 return Verdict(rejected=str(reason))
+            except Opaque:
+                return Verdict(opaque=True)
 
     def _examine(
         self, case: Case, checks: list[str], gauged: bool, care: dict[str, Any]
     ) -> Verdict:
         verdict, masked = Verdict(), False
         trial = replace(self._trial(case, checks not in (["errors"], ["infer"])), **care)
+        if self._suspect and self._suspect[0] is case:
+            trial = trial.taking_over(self._suspect[1])
         for check in checks:
             try:
                 outcome = self._run(check, trial)
@@ -207,6 +221,10 @@ class CaseRunner:
                 trial.pass_over(serious)
         if gauged and not verdict.failures and verdict.judged.get("output"):
             verdict.nearness = nearness(trial)
+        if trial.observer and not trial.simulated and not verdict.failures:
+            observed = trial.shadowed_gradients if "grad" in verdict.outcomes else trial.shadowed
+            observed.run(Arithmetic(), Trace(observer=trial.observer))
+        self._suspect = (case, trial) if trial.simulated and verdict.failures else None
         verdict.notes = list(filter(self.is_only_a_note, verdict.failures))
         verdict.failures = sorted(
             itertools.filterfalse(self.is_only_a_note, verdict.failures),
@@ -266,7 +284,7 @@ class CaseRunner:
             self._guard.entering(running)
             with trial.subject.scope(trial.case):
                 return BY_NAME[check](trial)
-        except (SetupError, Inapplicable):
+        except (SetupError, Inapplicable, Opaque):
             raise
         except (Exception, SystemExit) as error:
             if blame.is_our_own(error):
@@ -275,12 +293,25 @@ class CaseRunner:
                 raise SetupError(_NO_DEBUGGER.format(name=self.target.name)) from error
             return failed(blame.crash(trial.case, running, error))
 
-    def again(self, failure: Failure, case: Case, thorough: bool = False) -> Failure | None:
+    def operations(self, case: Case, verdict: Verdict) -> list[Operation]:
+        """List the operations of the programs that a case with this verdict has run."""
+        if not verdict.outcomes or any(each.diagnosis is None for each in verdict.failures):
+            return []  # Tracing it again could raise, or end the process.
+        with self._quiet_and_placed():
+            return self._program(case).operations(backward="grad" in verdict.outcomes)
+
+    def again(
+        self,
+        failure: Failure,
+        case: Case,
+        thorough: bool = False,
+        simulated: type[Arithmetic] | None = None,
+    ) -> Failure | None:
         """Return the failure of another case, if that fails in the same way or in a worse one."""
         selected = "output" in self.settings.checks and failure.stage not in _BASIC
         checks = ("output", failure.stage) if selected else (failure.stage,)
         symptoms = as_bad_or_worse(failure.symptom)
-        for found in self.examine(case, checks, thorough).failures:
+        for found in self.examine(case, checks, thorough, simulated=simulated).failures:
             alike = found.check == failure.check and found.symptom in symptoms
             if found.symptom == failure.symptom and failure.diagnosis is not None:
                 alike &= found.cause == failure.cause

@@ -1,62 +1,62 @@
-"""The pairs of conditions that a signature meets. Most faults need a size and one more thing."""
+"""The pairs of conditions that a Kernel's signature meets. Most faults need a size and a mode."""
 
+from collections.abc import Iterator
 from itertools import combinations, product
 
 from fuzzops.core.case import Case, Layout
-from fuzzops.core.dtypes import BFLOAT16
-from fuzzops.engine.budget import CheckSet
+from fuzzops.engine.tiling import Tiling
+from fuzzops.strategies.sizing import size_attributes
 
-# The weight of exceeding each block size. Most blocks are from 16 to 128 wide.
-_BLOCKS = {16: 3, 32: 1, 64: 1, 128: 2, 256: 2, 512: 1, 2048: 0.5}
-
-
-def interactions(signature: Case, layout: Layout, check_set: CheckSet) -> dict[object, float]:
-    """Map each condition and pair of conditions that the signature meets to its weight."""
-    sizes = layout.sizes(signature)
-    named = {name: size for name, size in sizes.items() if "[" not in name} or sizes
-    conditions, modes = _conditions(named), _modes(signature, layout, sizes)
-    if "grad" in (*check_set.checks, *check_set.if_own_rule):
-        modes.append("grad")
-    twins = list(combinations([each for each in named.items() if each[1] > 1][:5], 2))
-    # Equal sizes expose mixed-up axes. They hide many other faults, so once is enough.
-    equal = [(first, second, "equal") for (first, m), (second, n) in twins if m == n]
-    if twins and len(equal) == len(twins):
-        conditions = {each: weight / 4 for each, weight in conditions.items()}
-    mix_ups = equal if check_set.light and "grad" in check_set.checks else []
-    pairs = {(each, mode): weight for each, weight in conditions.items() for mode in modes}
-    dtypes = tuple(each.dtype for each in signature.arrays)
-    if BFLOAT16 in dtypes:  # It holds integers exactly only up to 256, as an index or a sum.
-        pairs |= {(name, BFLOAT16): 16 for name, size in named.items() if size > 260}
-    return (
-        conditions
-        | pairs
-        | {each: 120 / len(twins) for each in mix_ups}
-        | dict.fromkeys(combinations(modes, 2), 2)
-        | {(mode, check_set.light): 12 for mode in modes}
-    )
+_MOST_TILES = 4  # A first, two inner and a last tile: more of them bring nothing new.
+_PAIRED_DIMENSIONS = 5
+# Code may take another path at sizes that no survey shows, and 16 bits count exactly only so far.
+_LENGTHS = (16, 64, 256, 512, 2048)
 
 
-def _conditions(sizes: dict[str, int]) -> dict[object, float]:
-    found: dict[object, float] = {}
+def interactions(
+    signature: Case, layout: Layout, sizes: dict[str, int], tiling: Tiling
+) -> set[object]:
+    """Return each condition on the sizes, alone and with each mode, and each pair of modes."""
+    conditions = [*_of_one(signature, sizes, tiling), *_of_two(sizes, tiling)]
+    modes = _modes(signature, layout)
+    return {*conditions, *modes, *product(conditions, modes), *combinations(modes, 2)}
+
+
+def _tile_count(size: int, tile: int) -> int:
+    return min(-(-size // tile), _MOST_TILES)
+
+
+def _of_one(signature: Case, sizes: dict[str, int], tiling: Tiling) -> Iterator[object]:
     for name, size in sizes.items():
-        found[name, "one" if size == 1 else "several"] = 1.5 if size == 1 else 3
-        if size <= 3:
-            found[name, "shorter than a window"] = 1.5
-    for (name, size), (block, weight) in product(sizes.items(), _BLOCKS.items()):
-        if size > block:
-            # A partial last block of two or more elements has the most to get wrong.
-            tail = min(size % 16 if size > block + 1 else 1, 2)
-            found[name, block, tail] = weight if tail == 2 else weight / 4
-    plural = [each for each in sizes.items() if each[1] > 1][:5]
+        yield name, min(size, 3)
+        yield from ((name, "longer", each) for each in _LENGTHS if size > each)
+        if name not in tiling.tiles:
+            continue
+        tiles = {str(each): each for each in (*tiling.tiles[name], *tiling.limits[name])}
+        tiles |= size_attributes(signature.attrs) if name in tiling.beside_attributes else {}
+        for label, tile in tiles.items():
+            count = _tile_count(size, tile)
+            tail = {tile - 1: "one short", 1: "one", 0: "whole"}.get(size % tile, "ragged")
+            yield name, label, count, tail
+            for least in range(2, count + 1):
+                yield name, label, least
+                yield name, label, least, "or more", tail if tail in ("whole", "one") else "ragged"
+
+
+def _of_two(sizes: dict[str, int], tiling: Tiling) -> Iterator[object]:
+    """Yield how dimensions compare, since equal sizes show mixed-up axes and hide other faults."""
+    plural = [each for each in sizes.items() if each[1] > 1][:_PAIRED_DIMENSIONS]
     for (first, m), (second, n) in combinations(plural, 2):
-        found[first, second, m > n, m == n] = 1
-        if min(m, n) > 16:
-            found[first, second, "past"] = 2
-    return found
+        yield first, second, m < n, m == n
+        for tiles in product(tiling.tiles.get(first, ()), tiling.tiles.get(second, ())):
+            counts = [min(_tile_count(size, tile), 3) for size, tile in zip((m, n), tiles)]
+            yield first, second, tiles, *counts
+            yield first, second, tiles, min(counts) > 1, m < n, m == n
 
 
-def _modes(signature: Case, layout: Layout, sizes: dict[str, int]) -> list[object]:
+def _modes(signature: Case, layout: Layout) -> list[object]:
     """List what selects a kernel's code path besides sizes: attributes, dtypes and broadcasting."""
+    sizes = layout.sizes(signature)
     broadcast = tuple(
         (at, name)
         for at, (names, tensor) in enumerate(zip(layout.axes, signature.arrays))

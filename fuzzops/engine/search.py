@@ -13,7 +13,7 @@ from fuzzops.core.case import Case
 from fuzzops.core.claim import RETRIES
 from fuzzops.core.dtypes import needs_x64
 from fuzzops.core.errors import SetupError
-from fuzzops.core.failure import Failure
+from fuzzops.core.failure import NOTE, Failure
 from fuzzops.core.finding import FLAKY, SHRINK_SECONDS, Finding, fault_key
 from fuzzops.core.known import KnownFailure
 from fuzzops.core.large import are_large
@@ -21,15 +21,18 @@ from fuzzops.core.settings import CHECKS, Settings
 from fuzzops.corpus import homes
 from fuzzops.engine.budget import COSTLY
 from fuzzops.engine.case_runner import CaseRunner
+from fuzzops.engine.filling import any_case
 from fuzzops.engine.guard import Guard
-from fuzzops.engine.plan import Plan, Step, any_case
+from fuzzops.engine.guide import Guide
+from fuzzops.engine.plan import Plan, Step
 from fuzzops.engine.shrink import Shrinker
 from fuzzops.engine.sweep import sweep
 from fuzzops.engine.target import Target
 from fuzzops.oracle.in_parts import as_checked
+from fuzzops.shadow.arithmetic import Arithmetic
+from fuzzops.shadow.module import Operation
 
 _REPEATS = 4  # runs of a failing case, to tell whether it is flaky
-_INFERENCE_EVERY = 4  # Where `infer` must trace the code, it runs on every fourth signature.
 _UNDECLARED = "the Kernel no longer declares this call; if it is illegal now, delete the file"
 
 
@@ -50,7 +53,7 @@ class Search:
         self.target = target
         self.settings = settings
         self.runner = CaseRunner(target, settings, guard)
-        self.plan = Plan(target, settings)
+        self.plan = Plan(target, settings, self._lowered)
         self.until = math.inf
         """When the run's time is up, by `time.time`. Signatures that a pass needs run past it."""
 
@@ -61,6 +64,7 @@ class Search:
         """The shrinker at work, whose best case so far may have to be saved."""
 
         self._rules = list(target.space.strategy.invalid()) if "errors" in settings.checks else []
+        self._guide = Guide()
         self._reported: set[tuple[str, ...]] = set()
 
     @contextmanager
@@ -155,12 +159,20 @@ class Search:
                 self._sweep(step, index)
             batch.tally.inputs_tried.update(step.inputs)
 
+    def _lowered(self, signature: Case) -> list[Operation]:
+        """List a signature's operations. A case runs first, so that a guard sees them traced."""
+        case = any_case(self.target, signature)
+        checks = [each for each in ("output", "grad") if each in self.settings.checks]
+        verdict = self.runner.examine(case, checks, seen=[NOTE], simulated=Arithmetic)
+        return self.runner.operations(case, verdict)
+
     def _sweep(self, step: Step, index: int) -> None:
         tally = self.batch.tally
-        failures = sweep(self.runner, self.plan, index, tally, self.until)
+        guide = self._guide if self.plan.adapts else Guide()
+        failures = sweep(self.runner, self.plan, index, tally, self.until, guide)
         for failure in failures:
             self._report(failure, index)
-        first = index == self.plan.first or index in RETRIES
+        first = self.plan.is_first_compiled(index) or index in RETRIES
         if first and "infer" in self.settings.checks and not tally.ran["infer"]:
             if all(each.diagnosis for each in failures):
                 self._fails(any_case(self.target, step.signature), ["infer"], index)
@@ -176,10 +188,8 @@ class Search:
         def fails(signature: Case) -> bool:
             return self._fails(any_case(self.target, signature), ["infer"], index)
 
-        # Tracing a user's kernel is slow, and its compile checks the same shapes.
+        # Tracing a user's kernel is slow, and the `output` check sees the same shapes.
         if not (self.target.subject.validates or checks == ("infer",)):
-            if step.spares and (index + 1) % _INFERENCE_EVERY == 0:
-                fails(step.spares[0])
             return False
         failed = fails(step.signature)
         for spare in step.spares:

@@ -1,7 +1,7 @@
 """Shrinks a failing case: dimensions first, then constants, then values.
 
-Each new shape costs a compile and values cost nothing, so a shape is given many values before
-it counts as passing.
+Dimensions are shrunk in the shadow if the failure shows there, and the device confirms the result.
+A new shape costs far more than new values, so it is given several before it counts as passing.
 """
 
 import itertools
@@ -14,23 +14,28 @@ import numpy as np
 
 from fuzzops.core import trees
 from fuzzops.core.case import Case
+from fuzzops.core.diagnosis import Cause
 from fuzzops.core.dtypes import is_float
 from fuzzops.core.errors import SetupError
 from fuzzops.core.failure import Failure
 from fuzzops.core.finding import OUT_OF_TIME
+from fuzzops.core.large import are_large
 from fuzzops.engine.case_runner import CaseRunner
-from fuzzops.engine.plan import cases_per_signature, filled
+from fuzzops.engine.filling import cases_per_signature, filled
 from fuzzops.engine.resize import Cut, Dimension, apply_cut, cuts, dimensions, squeezed
 from fuzzops.engine.simplify import simplify_values
 from fuzzops.engine.whole_calls import smaller_calls
 from fuzzops.oracle.perturbation import widened
+from fuzzops.shadow.arithmetic import Arithmetic, Rounding
 from fuzzops.strategies.domain import is_structured
 from fuzzops.strategies.sampling import sample
 from fuzzops.strategies.structures import confined, is_legal
 
-_SIGNATURES = 80  # the most that are compiled for one finding
+_SIGNATURES = 80  # the most that are tried for one finding
 _VALUE_ATTEMPTS = 400  # the most simpler values that are tried for one finding
 _BAKED_VALUE_ATTEMPTS = 10  # In the `jit` check, each costs a compile.
+_SIMULATED_CASES = 20  # new values for each shape in the shadow, where a case is slower
+_NEEDING_A_DEVICE = ("jit", "ensures")
 _OBVIOUS = 100  # An error of this many times the allowance is obvious enough.
 
 
@@ -49,6 +54,11 @@ class Shrinker:
         self._passing: set[str] = set()
         self._tried: set[str] = set()
         self._value_attempts = 0
+        self._simulated: type[Arithmetic] | None = None
+        self._nearby_in: type[Arithmetic] | None = None
+        """The arithmetic that has proved to fail as the device does, if one has."""
+
+        self._confirmed = failure
 
     def shrink(self) -> Failure:
         with np.errstate(all="ignore"):
@@ -59,7 +69,10 @@ class Shrinker:
                     smaller_calls(self._target, lambda: self.best.case, self._fails, self._adopt)
             else:
                 with suppress(_OutOfBudget):
-                    self._shrink_signature()
+                    self._shrink_in_the_shadow()
+                if self._simulated is None or not self._confirm():
+                    with suppress(_OutOfBudget):
+                        self._shrink_signature()
                 with suppress(_OutOfBudget):
                     self._shrink_values()
         self.best = self._runner.again(self.best, self.best.case, thorough=True) or self.best
@@ -69,9 +82,38 @@ class Shrinker:
         if time.time() > self._until:
             raise _OutOfBudget
         try:
-            return self._runner.again(self.best, case)
+            return self._runner.again(self.best, case, simulated=self._simulated)
         except SetupError:
             return None  # The reference takes no such call.
+
+    def _shrink_in_the_shadow(self) -> None:
+        failure = self.best
+        if failure.fatal or failure.stage in _NEEDING_A_DEVICE or failure.cause == Cause.COMPILER:
+            return
+        if are_large(failure.case.arrays):
+            return
+        for arithmetic in (
+            (Rounding,) if failure.cause == Cause.ROUNDING else (Arithmetic, Rounding)
+        ):
+            if shown := self._runner.again(failure, failure.case, simulated=arithmetic):
+                self._simulated, self.best = arithmetic, shown
+                self._shrink_signature()
+                return
+
+    def _confirm(self) -> bool:
+        """Run the shadow's result on the device. If it passes there, go back to the start."""
+        shrunk, self.best = self.best.case, self._confirmed
+        self._nearby_in, self._simulated = self._simulated, None
+        if failure := self._runner.again(self.best, shrunk):
+            self.best = failure
+            return True
+        self._nearby_in, self._passing, self._tried = None, set(), set()
+        return self._try_signature([shrunk])
+
+    @property
+    def confirmed(self) -> Failure:
+        """The smallest failure so far that the device has shown."""
+        return self.best if self._simulated is None else self._confirmed
 
     def _adopt(self, failure: Failure) -> None:
         self.best = failure
@@ -234,6 +276,7 @@ class Shrinker:
         blank = replace(legal[0], args=trees.without_values(legal[0].args))
         by_values = self.best.diagnosis is not None and self.best.check != "jit"
         count = 2 * cases_per_signature(blank) if by_values else 0
+        count = count if self._simulated is None else min(count, _SIMULATED_CASES)
         fresh = itertools.islice(filled(self._target, blank, "shrink"), count)
         if self._adopt_most_obvious(itertools.chain(legal, fresh)):
             return True
@@ -281,7 +324,9 @@ class Shrinker:
         if self.best.case.raises is not None:
             return []
         notes = [*self._nearest_passing()] if self._target.space.resizable else []
-        if self.best.stage == "output" and self._target.subject.traceable(self.best.case):
+        # What the shadow shows too is no matter of the compiler's.
+        may_be_jit = self._nearby_in is None and self.best.stage == "output"
+        if may_be_jit and self._target.subject.traceable(self.best.case):
             passes = self._runner.passes_unjitted(self.best.case)
             notes.append(f"without jit it {'passes' if passes else 'fails too'}")
         return notes
@@ -293,6 +338,9 @@ class Shrinker:
                     case = self._legal(apply_cut(self.best.case, cut))
                     assert case is not None
                     with suppress(SetupError):
-                        if self._runner.examine(case, [self.best.stage], True).failure is None:
+                        verdict = self._runner.examine(
+                            case, [self.best.stage], thorough=True, simulated=self._nearby_in
+                        )
+                        if verdict.outcomes and verdict.failure is None:
                             name = dimension.name
                             yield f"{name}={size} passes, {name}={dimension.size} fails"

@@ -2,132 +2,155 @@
 
 import math
 import time
-import warnings
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
-
-import numpy as np
+from itertools import chain, islice
+from typing import Any
 
 from fuzzops.core.case import Case
 from fuzzops.core.claim import RETRIES
-from fuzzops.core.dtypes import is_inexact
-from fuzzops.core.errors import Rejected
 from fuzzops.core.failure import ECHOES, NOTE, SLIGHT, Failure
 from fuzzops.core.large import are_large
+from fuzzops.core.outcome import Verdict
 from fuzzops.core.tally import Tally
+from fuzzops.engine.branches import line_coverage
 from fuzzops.engine.budget import COSTLY
 from fuzzops.engine.case_runner import CaseRunner
-from fuzzops.engine.climb import worsened
-from fuzzops.engine.plan import Plan, any_case, cases_per_signature
-from fuzzops.engine.target import Target
-from fuzzops.execution.applicability import own_rules, steps_of
-from fuzzops.oracle.perturbation import attempt, widened
+from fuzzops.engine.climb import climbed
+from fuzzops.engine.filling import any_case, cases_per_signature, ordinary_recipe
+from fuzzops.engine.guide import Guide
+from fuzzops.engine.plan import LIGHT, Plan
+from fuzzops.engine.reference_probes import is_too_slow, vet_reference
+from fuzzops.execution.applicability import steps_of
+from fuzzops.shadow.arithmetic import Arithmetic, Rounding
+from fuzzops.shadow.module import source_lines
+from fuzzops.strategies.values import Recipe
 
 # The later checks take many calls of the reference, or a compile, for each case.
 _MOST_CASES = {"jvp": 16, "grad2": 16, "vmap": 8, "jit": 1}
 _TIMED_FACTOR = 8  # A timed run may try so many times the usual cases.
-# In a timed run, cases go on for a multiple of their compile time: (factor, least s, most s).
-# Faults that depend on values show on any light signature, so most time goes to those with `grad`.
-_USUAL = (0.4, 0.04, 0.5)  # a signature that is not scheduled as light
-_BRIEF = (0.1, 0.015, 0.1)  # a light one without the `grad` check
-_FIRST = (0.5, 0.15, 0.25)  # in place of `_DEEP`, for the first signature
-_DEEP = (4.0, 0.25, 0.7)  # a light one with `grad`, or any light one if `grad` is not selected
-_CALLS_TO_JUDGE = 60  # calls of the reference that it takes to judge one doubtful case
-_SLOW_REFERENCE = 0.12  # seconds for one call
+_RAMP = 6  # It gets there by one for so many signatures: at first, variety finds more.
+_PREPARING = (0.03, 0.5)  # the least and most seconds that making a program is counted as
 _GAUGED_CASES = 6  # cases of each signature whose share of the allowance is measured
+_NEAR = 0.5  # the share of its allowance from which an error is worth climbing
 _OWED_CASES, _OWED_HEAVY_CASES = 8, 3  # the fewest cases of a signature that a pass needs
 _SHARP_EVERY = 12  # Two cases in so many get a `sharp` trial, which costs several shadow runs.
 _LARGE_ELEMENTS = 2**23  # in all the cases of one large signature
 _RETRY_CASES = 12  # cases of each signature in `RETRIES`
+_SCOUTED_CASES = 4
+_SHADOW_WORK = 15_000  # operations in the shadow, after which a signature gets no more of it
+_RECORDED_EVERY = 4  # One scout in so many has its lines recorded exactly.
+_OBSERVED_CASES = 24  # of a compiled signature, which also run in the shadow to show their branches
 
 
-def sweep(runner: CaseRunner, plan: Plan, index: int, tally: Tally, until: float) -> list[Failure]:
-    """Run the cases of one signature, and return their failures and notes.
-
-    Outputs alone come first, so that a wrong one shows before a derivative is compiled.
-    """
-    step = plan.step(index)
-    if not step.check_set.checks:
-        return []
-    if step.check_set.light is False and not plan.is_owed(index) and _too_slow(plan, index, until):
+def sweep(
+    runner: CaseRunner, plan: Plan, index: int, tally: Tally, until: float, guide: Guide
+) -> list[Failure]:
+    """Run the cases of one signature, and return their failures and notes."""
+    step, target = plan.step(index), plan.target
+    if not step.check_set.checks or not _is_affordable(plan, index, until):
         return []
     tally.cover(step.signature)
-    run = _Sweep(runner, plan, index, tally, until)
-    checks = list(step.check_set.checks)
-    is_large = are_large(step.signature.arrays)
-    if cases_per_signature(step.signature) == 1 or index in RETRIES or is_large:
-        run.round("all", [*checks, *step.check_set.if_own_rule])
-        return run.causes()
-    if "output" in checks:
-        run.round("outputs", ["output"])
-    if step.check_set.if_own_rule and run.last_passed is not None:
-        own = own_rules(plan.target.subject, run.last_passed)
-        checks += [each for each in step.check_set.if_own_rule if each in own]
-    if checks != ["output"]:
-        run.round("all", checks)
+    run = _Sweep(runner, plan, index, tally, until, guide)
+    if (lines := target.subject.lines) is not None:
+        lines.is_on = not step.scouted or index % _RECORDED_EVERY == 0
+    try:
+        if not step.scouted or run.scout():
+            run.on_the_device()
+    finally:
+        tally.coverage.add(guide.branches.coverage)
+        if lines is not None:
+            tally.coverage.add(line_coverage(lines))
+            lines.is_on = False
     failures = run.causes()
-    if step.check_set.light and not all(each.is_note for each in failures):
-        _vet_reference(plan.target, step.spares)
+    if lines is not None and not all(each.is_note for each in failures):
+        vet_reference(target, [x for x in step.spares if plan.weight(x) <= LIGHT])
     return failures
 
 
-def _vet_reference(target: Target, signatures: Sequence[Case]) -> None:
-    """Raise if the reference breaks on other shapes: equal sizes may have hidden its mistake."""
-    for signature in signatures:
-        case = any_case(target, signature)
-        with (
-            np.errstate(all="ignore"),
-            warnings.catch_warnings(action="ignore"),
-            suppress(Rejected),
-        ):
-            reference, point = target.reference.bind(case), widened(case.arrays)
-            outputs = reference.forward(point)
-            if reference.vjp is not None:
-                reference.vjp(
-                    point, [np.ones_like(x) if is_inexact(x.dtype) else None for x in outputs]
-                )
-
-
-def _too_slow(plan: Plan, index: int, until: float) -> bool:
-    """Whether the reference is so slow on a heavy signature that it could take all the time."""
-    if until == math.inf:
+def _is_affordable(plan: Plan, index: int, until: float) -> bool:
+    step = plan.step(index)
+    if plan.is_owed(index) or until == math.inf:
+        return True
+    if step.scouted and time.time() >= until:
         return False
-    case = any_case(plan.target, plan.step(index).signature)
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        forward, started = plan.target.reference.bind(case).forward, time.time()
-        attempt(forward, widened(case.arrays))
-    now = time.time()
-    limit = max(_SLOW_REFERENCE, (until - now) / _CALLS_TO_JUDGE)
-    # A reference may be slow on all heavy signatures, so every third gets a longer limit.
-    return now - started > (limit if index % 6 == 5 else limit / 5)
+    may_be_heavy = step.scouted or step.check_set.light is False
+    is_heavy = may_be_heavy and plan.weight(step.signature) > LIGHT
+    return not (is_heavy and is_too_slow(plan.target, step.signature, index, until))
 
 
 class _Sweep:
     def __init__(
-        self, runner: CaseRunner, plan: Plan, index: int, tally: Tally, until: float
+        self, runner: CaseRunner, plan: Plan, index: int, tally: Tally, until: float, guide: Guide
     ) -> None:
-        self._runner = runner
-        self._plan = plan
-        self._index = index
-        self._tally = tally
-        self._until = until
-        self._signature = plan.step(index).signature
+        self._runner, self._plan, self._index = runner, plan, index
+        self._tally, self._until, self._guide = tally, until, guide
+        self._target, self._step = plan.target, plan.step(index)
+        self._signature = self._step.signature
+        self._is_large = are_large(self._signature.arrays)
+        self._is_guided = bool(self._target.budget.scouting) and not self._is_large
+        self._most_operations = guide.branches.operations + _SHADOW_WORK
         self._failures: list[Failure] = []
         self._dropped: set[str] = set()
         self._new = 0
         self._seen: set[str] = set()
-        self.last_passed: Case | None = None
+        self._last_passed: Case | None = None
+        self._is_compiled = self._has_climbed = self._is_novel = False
+
+    def scout(self) -> bool:
+        """Judge some cases in the shadow. Return whether the device must take over."""
+        checks, started, until = self._step.check_set.checks, time.time(), self._until
+        count = min(_SCOUTED_CASES, cases_per_signature(self._signature))
+        count = count if count == 1 else count * self._timed_factor
+        # A note is no reason to compile, unless it fails the run.
+        seen = () if self._runner.settings.strict else (NOTE,)
+        for number, recipe in enumerate(islice(self._recipes("scouted", ordinary=True), count)):
+            if number and (time.time() >= until or not self._affords_the_shadow):
+                break
+            case = self._target.space.strategy.fill(self._signature, recipe)
+            # Exact arithmetic is the faster, and ordinary values show nothing else.
+            simulated = Rounding if number % 2 else Arithmetic
+            care = {"simulated": simulated, "seen": seen, "sharp": not number}
+            verdict = self._observed(case, recipe, checks, care)
+            if verdict.opaque:
+                return True
+            if any(map(self._runner.triage.is_new, verdict.failures)):
+                self._examine(case, recipe, checks, {})
+                return not self._new
+            self._tally.count(case, verdict)
+            if number == 0:
+                self._read(case, verdict)
+                until = self._end_of_cases(started)
+        if self._is_novel and self._plan.adapts:
+            self._plan.promising.append(self._signature)
+        return False
+
+    @property
+    def _affords_the_shadow(self) -> bool:
+        return self._guide.branches.operations < self._most_operations
+
+    @property
+    def _timed_factor(self) -> int:
+        return min(1 + self._index // _RAMP, _TIMED_FACTOR) if self._until < math.inf else 1
+
+    def on_the_device(self) -> None:
+        """Outputs alone come first, so that a wrong one shows before a derivative is compiled."""
+        checks = list(self._step.check_set.checks)
+        is_single = cases_per_signature(self._signature) == 1 or self._is_large
+        is_single = is_single or self._index in RETRIES
+        if "output" in checks and not is_single:
+            self._round("outputs", ["output"])
+        if is_single or checks != ["output"]:
+            self._round("all", checks)
 
     def _cases(self, checks: Sequence[str]) -> int:
         """Return how many cases to try. A derivative gets fewer: each is slow to judge."""
-        target, signature = self._plan.target, self._signature
+        target, signature = self._target, self._signature
         weight = self._plan.weight(signature) * (1 if checks == ["output"] else 3)
         cases = cases_per_signature(signature, weight)
         if cases == 1:
             return 1
-        if are_large(signature.arrays):
+        if self._is_large:
             return max(1, _LARGE_ELEMENTS // sum(each.size for each in signature.arrays))
         if self._index in RETRIES:
             return _RETRY_CASES
@@ -137,80 +160,133 @@ class _Sweep:
         if budget.most_exact_cases and target.reference.bind(any_case(target, signature)).exact:
             cases = min(cases, budget.most_exact_cases)
         if self._until < math.inf:
-            return cases * _TIMED_FACTOR
-        return cases * (self._plan.density if self._plan.step(self._index).check_set.light else 1)
+            return cases * self._timed_factor
+        return cases * (self._plan.density if self._step.check_set.light else 1)
 
-    def round(self, name: str, checks: Sequence[str]) -> None:
-        cases = self._cases(checks)
+    def _recipes(self, name: str, ordinary: bool) -> Iterator[Recipe]:
+        recipes = self._plan.recipes(self._signature, self._index, name)
+        recipes = self._guide.steered(recipes) if self._is_guided else recipes
+        seed = (self._runner.settings.seed + self._index) % 2**32
+        return chain([ordinary_recipe(self._signature, seed)] if ordinary else [], recipes)
+
+    def _round(self, name: str, checks: Sequence[str]) -> None:
+        cases, is_light = self._cases(checks), self._step.check_set.light
         limits = {each: min(cases, _MOST_CASES.get(each, cases)) for each in checks}
         started, until = time.time(), self._until
-        least = 1 if self.last_passed is None else 0
+        least = 1 if self._last_passed is None else 0
         if self._plan.is_owed(self._index):
-            heavy = self._plan.step(self._index).check_set.light is False
-            least = _OWED_HEAVY_CASES if heavy else _OWED_CASES
-        drawn = self._plan.cases(self._signature, self._index, name)
-        for number, case in enumerate(islice(drawn, cases)):
+            least = _OWED_HEAVY_CASES if is_light is False else _OWED_CASES
+        # A large signature may have time for only one case.
+        ordinary = self._is_large and self._plan.is_first_compiled(self._index)
+        for number, recipe in enumerate(islice(self._recipes(name, ordinary), cases)):
             due = [x for x in checks if number < limits[x] and x not in self._dropped]
             late = number >= least and time.time() >= until
             if late or not due or (due == ["output"] and len(checks) > 1):
                 return
+            case = self._target.space.strategy.fill(self._signature, recipe)
             if "jit" in due and case.arrays and self._too_long_for_op_by_op():
                 case = replace(case, constants=(case.probe % len(case.arrays),))
-            gauged = name == "outputs" and number < _GAUGED_CASES
-            self._examine(case, due, gauged, sharp=number % _SHARP_EVERY < 2)
-            if number == 0 and until < math.inf:
-                now = time.time()
-                until = min(until, now + self._seconds(checks, compiling=now - started))
+            # On a heavy signature the shadow is slow, and a timed run has scouts to do its part.
+            is_scouted = is_light is False and self._is_guided and self._plan.adapts
+            care = {
+                "gauged": name == "outputs" and number < _GAUGED_CASES and not is_scouted,
+                "sharp": number % _SHARP_EVERY < 2 and not is_scouted,
+            }
+            is_open = is_light and number < _OBSERVED_CASES and self._affords_the_shadow
+            is_open = is_open and (number == 0 or not self._guide.branches.are_all_taken)
+            verdict = self._examine(case, recipe if is_open else None, due, care)
+            if number == 0:
+                self._read(case, verdict)
+                until = self._end_of_cases(started)
 
-    def _seconds(self, checks: Sequence[str], compiling: float) -> float:
-        """Return for how long cases go on in a timed run, once their programs are compiled."""
-        check_set = self._plan.step(self._index).check_set
-        if not check_set.light:
-            share, least, most = _USUAL
-        elif "grad" in checks or "grad" not in self._runner.settings.checks:
-            share, least, most = _DEEP if self._index else _FIRST
-        else:
-            share, least, most = _BRIEF
-        return min(max(share * compiling, least), most)
+    def _end_of_cases(self, started: float) -> float:
+        """Return until when cases go on, now that the first has had its programs made."""
+        if self._until == math.inf:
+            return math.inf
+        now, (least, most) = time.time(), _PREPARING
+        share = self._step.check_set.case_time * (2 if self._is_novel else 1)
+        return min(self._until, now + share * min(max(now - started, least), most))
+
+    def _read(self, case: Case, verdict: Verdict) -> None:
+        if not self._is_guided or (lines := self._target.subject.lines) is None:
+            return
+        operations = self._runner.operations(case, verdict)
+        if not lines.is_on and not lines.lines <= lines.reached:
+            lines.infer_from(source_lines(operations))
+        tiles = self._plan.tile_sizes(self._index)
+        self._is_novel |= self._guide.read(operations, tiles, len(lines.reached))
 
     def _too_long_for_op_by_op(self) -> bool:
         """Whether running without `jit`, at one compile for each step, is beyond the budget."""
-        if not self._plan.step(self._index).check_set.op_by_op:
+        if not self._step.check_set.op_by_op:
             return True
-        subject, case = self._plan.target.subject, self.last_passed
-        most = self._plan.target.budget.most_op_by_op_steps
+        subject, case = self._target.subject, self._last_passed
+        most = self._target.budget.most_op_by_op_steps
         if most is None or self._index >= len(COSTLY) or case is None or not case.arrays:
             return False
         return subject.traceable(case) and len(steps_of(subject, case)) > most
 
-    def _examine(self, case: Case, checks: Sequence[str], gauged: bool, sharp: bool) -> None:
+    def _observed(
+        self, case: Case, recipe: Recipe | None, checks: Sequence[str], care: dict[str, Any]
+    ) -> Verdict:
+        """Examine a case. Given its recipe, watch its branches, and keep a recipe that is first."""
+        if recipe is None or not self._is_guided:
+            return self._runner.examine(case, checks, **care)
+        branches = self._guide.branches
+        before = branches.coverage.goals - branches.coverage.reached
+        verdict = self._runner.examine(case, checks, observer=branches, **care)
+        if before & branches.coverage.reached:
+            self._guide.favourites.append(recipe)
+        return verdict
+
+    def _examine(
+        self, case: Case, recipe: Recipe | None, checks: Sequence[str], care: dict[str, Any]
+    ) -> Verdict:
+        """Run a case on the device, and record what came of it."""
         case = self._runner.without_known_hangs(case)
-        verdict = self._runner.examine(case, checks, gauged=gauged, sharp=sharp, seen=self._seen)
-        self._tally.nearest = max(self._tally.nearest, verdict.nearness)
-        self._tally.count(case, verdict)
-        if self._plan.target.budget.pairwise:
-            self._tally.count_inputs(self._plan.step(self._index).inputs, verdict)
+        verdict = self._observed(case, recipe, checks, care | {"seen": self._seen})
+        self._count(case, verdict)
         self._dropped |= set(verdict.inapplicable)
         if not verdict.rejected and all(each.slight for each in verdict.failures):
-            self.last_passed = case
-        notes = [worsened(self._runner, x) if self._climbs(x) else x for x in verdict.notes]
-        self._failures += [*verdict.failures, *notes]
-        if notes:
-            self._seen.add(NOTE)
-        for failure in filter(self._runner.triage.is_new, verdict.failures):
-            if failure.slight:
-                self._seen.add(NOTE if failure.is_note else SLIGHT)
-                continue
-            self._new += 1
-            if not failure.evidence or self._new >= self._plan.target.budget.failures_per_check:
-                self._dropped |= {failure.stage, *ECHOES.get(failure.stage, ())}
+            self._last_passed = case
+        found = [*verdict.failures, *verdict.notes]
+        if self._climbs(verdict):
+            self._has_climbed = True
+            found = climbed(self._runner, case, verdict)
+        self._failures += found
+        for failure in found:
+            if self._runner.is_only_a_note(failure):
+                self._seen.add(NOTE)
+            elif self._runner.triage.is_new(failure):
+                self._take_note_of(failure)
+        return verdict
 
-    def _climbs(self, note: Failure) -> bool:
-        target, every = self._plan.target, self._plan.target.budget.climbs_every
-        is_due = every and self._index % every == 0 and self._plan.step(self._index).check_set.light
+    def _take_note_of(self, failure: Failure) -> None:
+        if failure.slight:
+            self._seen.add(NOTE if failure.is_note else SLIGHT)
+            return
+        self._new += 1
+        if not failure.evidence or self._new >= self._target.budget.failures_per_check:
+            self._dropped |= {failure.stage, *ECHOES.get(failure.stage, ())}
+
+    def _count(self, case: Case, verdict: Verdict) -> None:
+        tally = self._tally
+        tally.nearest = max(tally.nearest, verdict.nearness)
+        tally.count(case, verdict)
+        if self._target.budget.scouting:
+            tally.count_inputs(self._step.inputs, verdict)
+        if verdict.outcomes and not self._is_compiled:
+            self._is_compiled = True
+            tally.compiled += 1
+
+    def _climbs(self, verdict: Verdict) -> bool:
         # Only a declared domain says which other values are legal.
-        is_due = is_due and not are_large(note.case.arrays)
-        return bool(is_due) and target.space.resizable and note.check in ("output", "grad")
+        may_move = self._is_guided and self._target.space.resizable and self._step.check_set.light
+        if not may_move or verdict.failures:
+            return False
+        if verdict.notes:
+            return all(each.check in ("output", "grad") for each in verdict.notes)
+        return verdict.nearness > _NEAR and not self._has_climbed
 
     def causes(self) -> list[Failure]:
         """Return the failures that do not follow from another, with the slight ones last."""

@@ -26,11 +26,6 @@ _REFUSALS = {
 # Pallas has no regex: it refuses in many ways, a bare assertion among them.
 _PALLAS = "pallas_call"
 _FILTERING = "jax_traceback_filtering"
-# For each check, the primitives through which a function's author supplies a custom rule.
-_RULES = {
-    "grad": ("custom_vjp", "custom_jvp", "custom_lin", "linear_call", "stop_gradient"),
-    "vmap": ("custom_vmap", "pallas_call", "pure_callback", "ffi_call"),
-}
 
 
 class Inapplicable(Exception):
@@ -53,12 +48,6 @@ def steps_of(subject: Subject, case: Case) -> list[str]:
     """List the name of each JAX primitive in the code, for a case that is known to run."""
     with subject.scope(case), warnings.catch_warnings(action="ignore"):
         return list(_primitives(jax.make_jaxpr(subject.function(case))(*case.arrays), ()))
-
-
-def own_rules(subject: Subject, case: Case) -> set[str]:
-    """Return the checks for which the code has a custom rule, in place of one that JAX derives."""
-    names = set(steps_of(subject, case))
-    return {check for check, own in _RULES.items() if any(x.startswith(own) for x in names)}
 
 
 def missing_rule(

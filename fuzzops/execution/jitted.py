@@ -36,6 +36,25 @@ class Jitted:
         with self.scope():
             return self._jitted(*arguments)
 
+    def simulator(self, *arguments: Any) -> Callable[[Arithmetic, Trace], Any]:
+        """Trace and lower the function, and return a run of the shadow that stands in for a call.
+
+        This raises what tracing raises, and the run may raise Opaque.
+        """
+        self.example = arguments if self.example is None else self.example
+        (types, structure), _ = self._result_types, self._module
+
+        def run(arithmetic: Arithmetic, trace: Trace) -> Any:
+            results = zip(self.shadow(arguments, arithmetic, trace), types, strict=True)
+            return structure.unflatten(x.astype(like.dtype) for x, like in results)
+
+        return run
+
+    @cached_property
+    def _result_types(self) -> tuple[list[Any], Any]:
+        with self.scope():
+            return jax.tree.flatten(self._jitted.eval_shape(*self.example or ()))
+
     def shadow(self, arguments: Sequence[Any], arithmetic: Arithmetic, trace: Trace) -> list[Array]:
         """Return the flat results by the shadow, or raise Opaque. Floats may come in float64."""
         module = self._retraced if arithmetic.retraced else self._module

@@ -15,6 +15,7 @@ from fuzzops.core.tangents import along
 from fuzzops.execution.applicability import IN_THE_BACKWARD_PASS, steps_of
 from fuzzops.execution.jitted import Jitted, at_least_float32
 from fuzzops.execution.subject import Subject
+from fuzzops.shadow.module import Operation
 
 _CASTS = {"convert_element_type"}
 
@@ -65,7 +66,7 @@ class Program:
         return self.subject.ship(self._case)
 
     def jitted(self, function: Callable[..., Any]) -> Jitted:
-        return Jitted(function, lambda: self.subject.scope(self._case))
+        return self.subject.jitted(function, self._case)
 
     @cached_property
     def forward(self) -> Jitted:
@@ -73,6 +74,11 @@ class Program:
         forward = self.shipped if isinstance(self.shipped, Jitted) else self.jitted(self.function)
         forward.example = self._case.arrays
         return forward
+
+    def operations(self, backward: bool) -> list[Operation]:
+        """List the operations of the forward pass, and with `backward` of a VJP that has run."""
+        has_vjp = backward and "grad" not in self.inapplicable and self.jitted_vjp.example
+        return [*self.forward.operations(), *(self.jitted_vjp.operations() if has_vjp else ())]
 
     @cached_property
     def is_alike_in_float32(self) -> bool:

@@ -13,6 +13,7 @@ from fuzzops.core.dtypes import needs_x64
 from fuzzops.core.source import Source
 from fuzzops.core.trees import Tensor
 from fuzzops.execution.jitted import Jitted
+from fuzzops.execution.lines import LineRecorder
 
 
 class Subject(ABC):
@@ -25,6 +26,9 @@ class Subject(ABC):
 
     has_every_rule: bool = False
     """Whether the code promises to work under every transformation: a missing rule is a fault."""
+
+    lines: LineRecorder | None = None
+    """The record of which lines have run, if the code is a user's."""
 
     @abstractmethod
     def construct(self, case: Case) -> Callable[..., Any]:
@@ -45,7 +49,12 @@ class Subject(ABC):
 
     def ship(self, case: Case) -> Callable[..., Any]:
         """Return `function` as a user would run it: jitted, with default options."""
-        return Jitted(self.function(case), lambda: self.scope(case))
+        return self.jitted(self.function(case), case)
+
+    def jitted(self, function: Callable[..., Any], case: Case) -> Jitted:
+        """Jit a function that calls the implementation with the case's signature."""
+        recorded = self.lines.recording(function) if self.lines else function
+        return Jitted(recorded, lambda: self.scope(case))
 
     def scope(self, case: Case) -> AbstractContextManager[object]:
         """Return the JAX settings in which the case is traced: the user's, or with 64 bits on."""

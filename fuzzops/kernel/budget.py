@@ -1,30 +1,28 @@
-"""The budget of a user's Kernel, which may get only a few signatures in its ten seconds."""
+"""The budget of a user's Kernel, which may get only a few compiles in its ten seconds."""
 
 from fuzzops.core.settings import BLOCK
 from fuzzops.engine.budget import Budget, CheckSet
 
-# A VJP takes twice as long to compile as its function. A gradient that JAX derives goes wrong at
-# certain values, which light (small) signatures reach. A custom rule has tail blocks and masks of
-# its own, so it needs the heavy (large) signatures too.
-_HEAVY = CheckSet(if_own_rule=("grad",), light=False)
+# Faults that depend on values show on any signature, and cases are cheapest on a light (small)
+# one that is compiled. Long sums, and a compiler's other kernels, need the heavy (large) ones.
+_LIGHT = CheckSet(("grad",), light=True, case_time=1)
+_HEAVY = CheckSet(("grad",), light=False)
+_SCOUT = CheckSet(("grad",), case_time=0.3)
 
 BUDGET = Budget(
     schedule=[
-        CheckSet(("grad",), light=True),
-        _HEAVY,
-        CheckSet(if_own_rule=("vmap",), light=True),
-        _HEAVY,
-        CheckSet(("grad",), light=True),
-        _HEAVY,
+        *(_LIGHT, _HEAVY, _LIGHT, _HEAVY),
         CheckSet(("vmap",), light=True),
-        CheckSet(("grad",), light=False),
-        CheckSet(("grad", "jvp", "grad2"), light=True),
-        CheckSet(("jit",), if_own_rule=("grad",), light=False),
-        CheckSet(light=True),
         _HEAVY,
+        CheckSet(("grad", "jvp", "grad2"), light=True),
+        CheckSet(("jit",), light=False),
     ],
-    signatures=2 * BLOCK,
-    candidates=24,
-    pairwise=True,
-    climbs_every=2,
+    scouting=[
+        *[_SCOUT] * 9,
+        CheckSet(("vmap",)),
+        *[_SCOUT] * 9,
+        CheckSet(("grad", "jvp", "grad2"), light=True),
+    ],
+    signatures=3 * BLOCK,
+    candidates=4,
 )

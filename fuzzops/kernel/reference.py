@@ -23,7 +23,7 @@ from fuzzops.core.dtypes import (
 )
 from fuzzops.core.errors import SetupError
 from fuzzops.core.precision import precision_of, unit_roundoff
-from fuzzops.engine.plan import ordinary_values
+from fuzzops.engine.filling import ordinary_values
 from fuzzops.execution.subject import Subject
 from fuzzops.execution.x64 import switch_to
 from fuzzops.kernel.invariant import invariant_of

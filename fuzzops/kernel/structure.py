@@ -8,7 +8,7 @@ from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array, is_float
 from fuzzops.core.errors import SetupError
 from fuzzops.core.large import thinned
-from fuzzops.engine.plan import ordinary_values
+from fuzzops.engine.filling import ordinary_values
 from fuzzops.oracle.perturbation import attempt, pattern
 from fuzzops.oracle.reference import BoundReference
 from fuzzops.strategies.base import CaseStrategy

@@ -14,6 +14,7 @@ from fuzzops.core.case import Case
 from fuzzops.core.dtypes import is_complex
 from fuzzops.core.source import Source
 from fuzzops.core.trees import Tensor
+from fuzzops.execution.lines import LineRecorder
 from fuzzops.execution.subject import Subject
 from fuzzops.execution.x64 import switch_to
 from fuzzops.kernel.arguments import taking_keys
@@ -33,6 +34,7 @@ class KernelSubject(Subject):
         self.home = ""
         """The test or script that runs the Kernel, in the form that `corpus.homes` describes."""
 
+        self.lines = LineRecorder()
         self._kernel, self._namespace = kernel, namespace
         self._located: Source | None = None
         self._gives_complex = LRUCache[str, bool](_SIGNATURES_KEPT)

@@ -39,6 +39,7 @@ class _SubjectInParts(Subject):
     def __init__(self, subject: Subject, whole: Case) -> None:
         self._subject, self._whole = subject, whole
         self.name, self.has_every_rule = subject.name, subject.has_every_rule
+        self.lines = subject.lines
 
     def construct(self, case: Case) -> Callable[..., Any]:
         function, like = self._subject.function(self._whole), self._whole.arrays

@@ -31,7 +31,9 @@ Evaluate: TypeAlias = Callable[..., list[Array]]
 Computation: TypeAlias = Callable[[Sequence[Array], Evaluate], list[Array]]
 """From the arrays of a case, the results that a check judges."""
 
-_SPREAD_WORK, _LEAST_SAMPLES = 500_000, 10  # the limit on the runs of one spread
+# For one spread: the least samples, and the work after which no more are taken. What is
+# uncertain in an exact run is mostly a few constants, and needs fewer.
+_ROUNDING_EFFORT, _UNCERTAINTY_EFFORT = (10, 200_000), (4, 10_000)
 _LONGER = 8  # times the exact run; a loop that rounding keeps going for longer may never end
 _CHEAP_WORK = 2_000
 _SEAMLESS = 2.0**-36  # relative; two branches that agree so well are one formula
@@ -114,12 +116,16 @@ class Shadowed:
         return widened(self.computation(typed, on_device))
 
     def _spread(
-        self, name: str, partners: Mapping[int, int], sample: Callable[[int], list[Array] | None]
+        self,
+        name: str,
+        partners: Mapping[int, int],
+        sample: Callable[[int], list[Array] | None],
+        effort: tuple[int, int] = _ROUNDING_EFFORT,
     ) -> Spread:
-        exact = self.exact or []
+        exact, (least, most_work) = self.exact or [], effort
 
         def movement(number: int) -> list[Array]:
-            if number >= _LEAST_SAMPLES and number * self.trace.work > _SPREAD_WORK:
+            if number >= least and number * self.trace.work > most_work:
                 return [np.zeros(each.shape) for each in exact]
             if (results := sample(number)) is None:  # Rounding kept a loop from ending.
                 return [np.full(each.shape, np.inf) for each in exact]
@@ -133,7 +139,9 @@ class Shadowed:
 
     def uncertainty(self, partners: Mapping[int, int]) -> Spread:
         """Return how far the exact run is uncertain, since its constants and float64 round."""
-        return self._spread("uncertainty", partners, lambda sample: self.run(Uncertain(sample)))
+        return self._spread(
+            "uncertainty", partners, lambda sample: self.run(Uncertain(sample)), _UNCERTAINTY_EFFORT
+        )
 
     def promised(self, partners: Mapping[int, int], dtype: DType, saved: Sequence[Array]) -> Spread:
         """Return what rounding could do if the program worked in `dtype` throughout.

@@ -17,12 +17,16 @@ from fuzzops.core.large import are_large
 from fuzzops.core.precision import Precision, precision_of
 from fuzzops.core.tangents import along
 from fuzzops.execution.applicability import Inapplicable, missing_rule, raises_in_jax
+from fuzzops.execution.jitted import Jitted
 from fuzzops.execution.program import Program, to_numpy
 from fuzzops.execution.subject import Subject
 from fuzzops.oracle.expectation import Expectation
 from fuzzops.oracle.perturbation import widened
 from fuzzops.oracle.reference import BoundReference, Reference
 from fuzzops.oracle.shadowed import Computation, Evaluate, Shadowed
+from fuzzops.shadow.arithmetic import Arithmetic
+from fuzzops.shadow.module import Opaque
+from fuzzops.shadow.run import Observer, Trace
 
 _ORDINARY_DRAWS = 3
 # An ordinary result beyond these is zero by its nature, or a high power, and sets no scale.
@@ -51,6 +55,12 @@ class Trial:
 
     seen: Collection[str] = ()
     """The lesser symptoms that this signature has shown already, and that need no second proof."""
+
+    simulated: type[Arithmetic] | None = None
+    """The arithmetic in which the shadow stands in for the device, if it does."""
+
+    observer: Observer | None = None
+    """Is shown each operation of those runs."""
 
     known: Sequence[KnownFailure] = ()
     """The target's known failures, so that a check does not make up a call that hangs."""
@@ -101,6 +111,18 @@ class Trial:
         return self.in_shadow(lambda arrays, evaluate: evaluate(self.program.forward, *arrays))
 
     @cached_property
+    def shadowed_gradients(self) -> Shadowed:
+        return self.in_shadow(self.gradients, *self.float_cotangents)
+
+    def taking_over(self, simulated: "Trial") -> "Trial":
+        """Adopt what a simulated trial of the same case has learnt without a device."""
+        kept = ["expectation", "shadowed", "shadowed_gradients"]
+        if "reverse" in vars(simulated):  # The VJP has the outputs too, which saves a compile.
+            kept.append("_result")
+        vars(self).update({name: x for name, x in vars(simulated).items() if name in kept})
+        return self
+
+    @cached_property
     def derivative_precision(self) -> Precision:
         """A backward pass may start from outputs that were rounded to their own dtype."""
         stored = (precision_of(each.dtype) for each in self.float_cotangents)
@@ -144,9 +166,22 @@ class Trial:
             point[at] = drawn[at] * 1.0 if is_input else rng.standard_normal(point[at].shape)
         return point
 
+    def run(self, jitted: Jitted, *arguments: Any) -> Any:
+        """Call a program on the device, or in the shadow if that stands in for it."""
+        if self.simulated is None:
+            return jitted(*arguments)
+        simulate = self.watch(jitted.simulator(*arguments))
+        return simulate(self.simulated(), Trace(observer=self.observer))
+
+    def evaluate(self, jitted: Jitted, *arguments: Any) -> list[Array]:
+        """Like `run`, with flat results."""
+        return to_numpy(self.run(jitted, *arguments))
+
     @cached_property
     def _result(self) -> Any:
-        return self.program.shipped(*self.case.arrays)
+        if self.simulated is None:
+            return self.program.shipped(*self.case.arrays)
+        return self.run(self.program.forward, *self.case.arrays)
 
     @cached_property
     def outputs(self) -> list[Array]:
@@ -244,6 +279,8 @@ class Trial:
             try:
                 # JAX runs ahead, and a later check would get the blame for a hang or an error.
                 return jax.block_until_ready(run())
+            except Opaque:
+                raise
             except Exception as error:
                 reason = missing_rule(error, inner, arguments, closed)
                 if reason is None or self.subject.has_every_rule:
@@ -288,7 +325,7 @@ class Trial:
         arrays, program = self.case.arrays, self.program
         outputs, gradients = self.transformed(
             "grad",
-            lambda: program.jitted_vjp(arrays, self.float_cotangents),
+            lambda: self.run(program.jitted_vjp, arrays, self.float_cotangents),
             program.function,
             arrays,
             closed=("custom_vjp", "custom_jvp"),

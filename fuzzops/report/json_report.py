@@ -36,6 +36,7 @@ def _target_data(name: str, tally: Tally) -> dict[str, Any]:
         "name": name,
         "cases": tally.cases + tally.replayed,
         "signatures": tally.signatures,
+        "compiled": tally.compiled,
         "executed": tally.executed,
         "inconclusive": tally.inconclusive,
         "replayed": tally.replayed,
@@ -56,6 +57,11 @@ def _target_data(name: str, tally: Tally) -> dict[str, Any]:
             "ranks": sorted(tally.ranks),
             "attrs": {name: sorted(tally.attrs[name]) for name in sorted(tally.attrs)},
             "rules": sorted(tally.rules),
+            "unreached_lines": [
+                {"file": x.file, "line": x.line, "code": x.code}
+                for x in tally.coverage.unreached_lines
+            ],
+            "untaken_branches": [each._asdict() for each in tally.coverage.untaken_branches],
         },
     }
 
@@ -69,6 +75,7 @@ def report_data(report: Report) -> dict[str, Any]:
         "seconds": round(time.time() - report.started, 1),
         "cases": report.cases,
         "signatures": report.signatures,
+        "compiled": report.compiled,
         "inconclusive": report.inconclusive,
         "targets": [_target_data(name, report.tallies[name]) for name in sorted(report.tallies)],
         "findings": [finding_data(each) for each in report.findings],

@@ -23,8 +23,8 @@ _NAMED_IN_A_CAVEAT = 8  # targets
 class Report:
     """The outcome of a run.
 
-    `seed`, `cases`, `signatures`, `inconclusive`, `inapplicable`, `findings` and `notes` are
-    public.
+    `seed`, `cases`, `signatures`, `compiled`, `inconclusive`, `inapplicable`, `findings` and
+    `notes` are public.
     """
 
     def __init__(self, settings: Settings, files: Sequence[str] = ()) -> None:
@@ -53,6 +53,11 @@ class Report:
     @property
     def signatures(self) -> int:
         return sum(each.signatures for each in self.tallies.values())
+
+    @property
+    def compiled(self) -> int:
+        """How many of the signatures ran on the device. The shadow alone judged the others."""
+        return sum(each.compiled for each in self.tallies.values())
 
     @property
     def inconclusive(self) -> int:

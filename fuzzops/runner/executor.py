@@ -130,7 +130,7 @@ class Executor(Recorder):
         job, search = self._job, self._search
         failures = list(self._failures.values())
         if job.kind == "shrink":
-            failures = [search.shrinker.best] if search.shrinker else []
+            failures = [search.shrinker.confirmed] if search.shrinker else []
         findings = [search.finding(each, job.index) for each in failures]
         self._send(Reply(replace(search.batch, findings=findings), final=False))
         self._interim_due = time.time() + _SECONDS_BETWEEN_INTERIMS

@@ -211,6 +211,7 @@ class Uncertain(Rounding):
 
     def __init__(self, sample: int) -> None:
         super().__init__(sample + 1, precision=lambda op, dtype: FLOAT64)
+        self._pair, self._side = sample // 2 + 1, (-1) ** sample
 
     def _shift(self, op: Operation, value: Array, dtype: DType, error: Error) -> Array:
         # Exact results stay, so that a true tie remains one.
@@ -232,8 +233,9 @@ class Uncertain(Rounding):
         if not (np.ldexp(mantissa, digits // 2) % 1).any():
             return value
         # Equal scalars were rounded alike, so their direction depends on their value alone.
-        direction = np.sin(mantissa * 1e6 * self.sample**0.5 + exponent)
-        if self.sample % 2 == 0 and (value != value.flat[0]).any():
+        # Each pair of samples tries both directions.
+        direction = self._side * np.sin(mantissa * 1e6 * self._pair**0.5 + exponent)
+        if self._pair % 2 == 0 and (value != value.flat[0]).any():
             direction = self._rng.uniform(-1, 1, value.shape)
         half_ulp = np.ldexp(1.0, exponent - min(digits, finfo(FLOAT64).nmant) - 1)
         return np.where(mantissa == 0, value, value + np.sign(direction) * half_ulp)

@@ -1,6 +1,7 @@
 """The rules of the operations that only move elements. All of them are exact."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from fuzzops.core.dtypes import Array, is_float
 from fuzzops.shadow.module import Operation, indices_along
 from fuzzops.shadow.run import Run, rule
+
+Shape = tuple[int, ...]
 
 _FEW_ELEMENTS = 4096  # Copying so many is faster than making a view.
 
@@ -27,11 +30,22 @@ def broadcast_in_dim(run: Run, op: Operation, x: Array) -> Array:
     if not shape:
         return x
     if axes:
-        sizes = dict(zip(axes, x.shape))
-        x = x.transpose(np.argsort(axes)).reshape([sizes.get(at, 1) for at in range(len(shape))])
+        order, aligned = _alignment(axes, x.shape, len(shape))
+        x = x.transpose(order).reshape(aligned)
     if x.shape == shape:
         return x
-    return np.full(shape, x) if op.types[0].size < _FEW_ELEMENTS else np.broadcast_to(x, shape)
+    if op.types[0].size >= _FEW_ELEMENTS:
+        return np.broadcast_to(x, shape)
+    result = np.empty(shape, x.dtype)
+    result[...] = x
+    return result
+
+
+@lru_cache(maxsize=1024)
+def _alignment(axes: Shape, shape: Shape, rank: int) -> tuple[Shape, Shape]:
+    """Return the order and the shape in which an operand's axes match the result's."""
+    sizes = dict(zip(axes, shape))
+    return tuple(np.argsort(axes).tolist()), tuple(sizes.get(at, 1) for at in range(rank))
 
 
 @rule("reshape")
@@ -61,8 +75,11 @@ def static_slice(run: Run, op: Operation, x: Array) -> Array:
 
 def _window(x: Array, starts: Sequence[Array], sizes: Sequence[int]) -> tuple[slice, ...]:
     """A start is clamped, so that the window stays inside the array."""
-    firsts = (min(max(int(at), 0), whole - n) for at, whole, n in zip(starts, x.shape, sizes))
-    return tuple(slice(first, first + size) for first, size in zip(firsts, sizes))
+    window = []
+    for start, whole, size in zip(starts, x.shape, sizes):
+        first = 0 if size == whole else min(max(int(start), 0), whole - size)
+        window.append(slice(first, first + size))
+    return tuple(window)
 
 
 @rule("dynamic_slice")

@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,12 +18,24 @@ from fuzzops.shadow.mlir_text import attribute_value, tensor_type
 _PACKAGE = Path(__file__).parents[1]
 _LIBRARY = (_PACKAGE / "ops", _PACKAGE / "nn")  # the parts of fuzzops that are code under test
 _FRAME = re.compile(r'"([^"]+)":(\d+):\d+')
+_SPAN = re.compile(r'"([^"]+)":(\d+):(\d+) to (\d*):(\d+)')
+_MAKING_CONSTANTS = ("constant", "iota", "broadcast_in_dim")
 _CALLEE = {"call": "callee", "composite": "decomposition"}
 _LAPACK_TARGET = re.compile(r"lapack_[sdcz](\w+)_ffi")
 
 
 class Opaque(Exception):
     """The shadow cannot run a program. The message says why."""
+
+
+class Span(NamedTuple):
+    """A stretch of a source file. Columns count bytes from 0, as Python's do."""
+
+    file: str
+    line: int
+    column: int
+    last_line: int
+    last_column: int
 
 
 @dataclass(eq=False)
@@ -75,6 +87,15 @@ class Operation:
         own = list(takewhile(lambda frame: _is_under_test(Path(frame[0])), frames))
         return own or (self.caller.stack if self.caller else [])
 
+    @cached_property
+    def span(self) -> Span | None:
+        """The expression of the code under test that made the operation."""
+        if (found := _SPAN.search(str(self.mlir.location))) is None:
+            return self.caller.span if self.caller else None
+        file, line, column, last_line, last_column = found.groups()
+        numbers = (int(line), int(column), int(last_line or line), int(last_column))
+        return Span(file, *numbers) if _is_under_test(Path(file)) else None
+
     @property
     def line(self) -> tuple[str, int] | None:
         return next(iter(self.stack), None)
@@ -91,16 +112,30 @@ class Block:
     results: list[int]
 
     @cached_property
-    def last_uses(self) -> list[list[int]]:
-        """For each operation, the block's own values that no later one needs."""
-        own = {each for op in self.operations for each in op.results} - {*self.results}
+    def steps(self) -> list[tuple[Operation, list[int]]]:
+        """Each operation, with the block's own values that no later one needs."""
+        own = {each for op in self.operations for each in op.results}
+        own -= {*self.results, *self._invariant}
         last = {
             each: at for at, op in enumerate(self.operations) for each in _used(op) if each in own
         }
         uses: list[list[int]] = [[] for _ in self.operations]
         for value, at in last.items():
             uses[at].append(value)
-        return uses
+        return list(zip(self.operations, uses))
+
+    @cached_property
+    def later_steps(self) -> list[tuple[Operation, list[int]]]:
+        """The steps of a loop's later trips, which find its constants made already."""
+        return [step for step in self.steps if step[0].results[0] not in self._invariant]
+
+    @cached_property
+    def _invariant(self) -> set[int]:
+        found: set[int] = set()
+        for op in self.operations:
+            if op.name in _MAKING_CONSTANTS and found.issuperset(op.operands):
+                found.update(op.results)
+        return found
 
 
 def _used(op: Operation) -> Iterator[int]:
@@ -158,6 +193,13 @@ class Module:
             callee = self._functions[mlir.attributes[_CALLEE[name]].value]
             operation.regions = [self._block(callee, self._numbering(), operation)]
         return operation
+
+
+def source_lines(operations: Sequence[Operation]) -> set[tuple[str, int]]:
+    """Return the files and lines of all the frames that made the operations' modules."""
+    modules = {id(op.module): op.module.operation for op in operations}.values()
+    texts = (each.get_asm(enable_debug_info=True, large_elements_limit=1) for each in modules)
+    return {(file, int(line)) for text in texts for file, line in _FRAME.findall(text)}
 
 
 def indices_along(shape: tuple[int, ...], axis: int) -> Array:

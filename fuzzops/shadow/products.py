@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import compress
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from fuzzops.core.dtypes import FLOAT32, Array, is_inexact, part_dtype, widen
 from fuzzops.core.precision import finer
-from fuzzops.shadow.indexing import padded
+from fuzzops.shadow.indexing import Shape, padded
 from fuzzops.shadow.module import Operation
 from fuzzops.shadow.run import Run, finite_magnitudes, rule
 
@@ -36,10 +37,16 @@ def _matmul(run: Run, op: Operation, x: Array, y: Array) -> Array:
     return run.summed(op, product, magnitude, x.shape[-1], finer(part_dtype(op.dtype), FLOAT32))
 
 
-def _as_matrices(x: Array, batch: tuple[int, ...], contracted: tuple[int, ...]) -> Array:
-    free = tuple(axis for axis in range(x.ndim) if axis not in batch + contracted)
-    sizes = [math.prod(x.shape[axis] for axis in group) for group in (batch, free, contracted)]
-    return x.transpose(batch + free + contracted).reshape(sizes)
+def _as_matrices(x: Array, batch: Shape, contracted: Shape) -> Array:
+    order, sizes = _matrix_layout(x.shape, batch, contracted)
+    return x.transpose(order).reshape(sizes)
+
+
+@lru_cache(maxsize=1024)
+def _matrix_layout(shape: Shape, batch: Shape, contracted: Shape) -> tuple[Shape, Shape]:
+    free = tuple(axis for axis in range(len(shape)) if axis not in batch + contracted)
+    sizes = (math.prod(shape[axis] for axis in group) for group in (batch, free, contracted))
+    return batch + free + contracted, tuple(sizes)
 
 
 @rule("dot_general")

@@ -14,6 +14,9 @@ from fuzzops.shadow.module import Block, Module, Opaque, Operation
 Rule: TypeAlias = Callable[..., Any]
 """From the Run, the Operation and its operands, to its result or a list of its results."""
 
+Observer: TypeAlias = Callable[[Operation, list[Array], list[Array]], None]
+"""Is called with each operation but a call, a loop or a branch, its operands and its results."""
+
 R = TypeVar("R", bound=Rule)
 
 RULES: dict[str, Rule] = {}
@@ -50,8 +53,7 @@ class Trace:
     troubles: set[str] = field(default_factory=set)
     """NumPy's floating-point flags, such as "overflow"."""
 
-    observer: Callable[[Operation, list[Array], list[Array]], None] | None = None
-    """Is called with each operation that has no region, its operands and its results."""
+    observer: Observer | None = None
 
     def count_terms(self, dtype: DType, terms: int) -> None:
         if is_inexact(dtype):
@@ -63,20 +65,26 @@ class Run:
     def __init__(self, module: Module, arithmetic: Arithmetic, trace: Trace) -> None:
         self.arithmetic, self.trace = arithmetic, trace
         self._values: list[Any] = [None] * module.value_count
+        self._entered: set[Block] = set()
 
     def block(self, block: Block, arguments: Sequence[Array]) -> list[Array]:
         """Evaluate a block. One that is written for scalars works on whole arrays too."""
         values, trace = self._values, self.trace
         for number, argument in zip(block.parameters, arguments, strict=True):
             values[number] = argument
-        for op, finished in zip(block.operations, block.last_uses):
-            operands = self.arithmetic.read(op, [values[each] for each in op.operands])
+        steps = block.later_steps if block in self._entered else block.steps
+        self._entered.add(block)
+        read, observer = self.arithmetic.read, trace.observer
+        for op, finished in steps:
+            operands = read(op, [values[each] for each in op.operands])
             results = op.rule(self, op, *operands)
-            results = results if isinstance(results, list) else [results]
-            for number, result in zip(op.results, results, strict=True):
-                values[number] = result
-            if trace.observer is not None and op.name not in ("call", "while", "case"):
-                trace.observer(op, operands, results)
+            if isinstance(results, list):
+                for number, result in zip(op.results, results, strict=True):
+                    values[number] = result
+            else:
+                values[op.results[0]], results = results, [results]
+            if observer is not None and op.name not in ("call", "while", "case"):
+                observer(op, operands, results)
             trace.work += 1 + min(results[0].size, LARGE) // _ELEMENTS_PER_WORK
             for number in finished:
                 values[number] = None

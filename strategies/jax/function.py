@@ -93,7 +93,7 @@ class FunctionStrategy(CaseStrategy):
             old if isinstance(old, np.ndarray) else new
             for old, new in zip(tensors, parts.joined(drawn, tensors))
         ]
-        case = self._holding(signature, arrays, recipe.seed)
+        case = self._holding(signature, arrays, recipe)
         if self.shaping is None:
             return case
         with np.errstate(all="ignore"):
@@ -101,7 +101,7 @@ class FunctionStrategy(CaseStrategy):
                 np.array(x).astype(y.dtype)
                 for x, y in zip(self.shaping(rng, case), tensors, strict=True)
             ]
-        return self._holding(signature, shaped, recipe.seed)
+        return self._holding(signature, shaped, recipe)
 
     def invalid(self) -> Mapping[str, st.SearchStrategy[Case]]:
         return {}
