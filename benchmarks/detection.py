@@ -143,6 +143,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     parser.add_argument("--only", nargs="+", default=["*"], help="globs of kernel/fault")
     parser.add_argument("--set", choices=SETS, default="first")
+    parser.add_argument("--variants", choices=("faulty", "correct"), help="by default, both")
     parser.add_argument("--shrink", action="store_true", help="also measure shrinking")
     parser.add_argument("--strict", action="store_true", help="count accuracy notes as findings")
     parser.add_argument("-n", type=int, default=2)
@@ -163,6 +164,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         for subject in SETS[options.set]
         for fault in (None, *(each.name for each in subject.faults))
         if any(fnmatch.fnmatch(f"{subject.name}/{fault or 'correct'}", x) for x in options.only)
+        if options.variants in (None, "faulty" if fault else "correct")
     ]
     done = []
     for job in on_cores(run, jobs, options.n):

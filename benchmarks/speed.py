@@ -1,16 +1,26 @@
-"""Every figure of speed in one run.
+"""The search beside the released fuzzops and plain Hypothesis, in one run of about half an hour.
 
 python -m benchmarks.speed
 """
 
-from benchmarks import detection, scaling, throughput
+from benchmarks import detection, throughput
+
+DETECTIONS = {
+    "Realistic kernels": "--set realistic --methods fuzzops --seeds 1 2 3",
+    "The same, by the others": "--set realistic --methods released hypothesis",
+    "The first faults in little time": "--variants faulty --methods fuzzops:1 fuzzops:2 released",
+    "The same, by plain Hypothesis": "--variants faulty --methods hypothesis:30",
+    "Realistic faults in little time": "--set realistic --variants faulty --methods fuzzops:2",
+    "Signatures a second": "--variants correct --methods fuzzops:5 released:5",
+}
 
 
 def main() -> None:
-    throughput.main([])
-    scaling.main([])
-    methods = ["--methods", "fuzzops", "hypothesis"]
-    detection.main([*methods, "--seconds", "3", "--baseline-seconds", "30"])
+    for title, arguments in DETECTIONS.items():
+        print(f"\n{title}", flush=True)
+        detection.main(arguments.split())
+    print("\nSoftmax")
+    throughput.main(["--only", "softmax", "--seconds", "10"])
 
 
 if __name__ == "__main__":

@@ -22,15 +22,17 @@ from fuzzops.core.settings import Settings
 from fuzzops.engine.search import Search
 
 OPERATORS = ("softmax", "gelu", "matmul", "cumsum", "var", "logsumexp", "tanh", "max")
-OVERHEAD = "judging, drawing and the rest"
+OVERHEAD = "judging and the rest"
 # The innermost of these functions on the stack tells what a moment was spent on.
 _ACTIVITIES = {
-    "Trial.outputs": "tracing, compiling and kernels",
-    "Trial.transformed": "tracing, compiling and kernels",
-    "to_numpy": "tracing, compiling and kernels",
-    "own_rules": "tracing, compiling and kernels",
+    "Jitted.__call__": "tracing, compiling and running on the device",
+    "to_numpy": "tracing, compiling and running on the device",
+    "Jitted._result_types": "tracing and lowering for the shadow",
+    "Jitted._lowered": "tracing and lowering for the shadow",
+    "Jitted.shadow": "running the shadow",
     "KernelReference._bind.<locals>.forward": "references",
     "CaseStrategy.fill": "filling arrays",
+    "Plan.step": "choosing signatures",
 }
 
 
@@ -95,20 +97,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=6, help="per operator and method")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", nargs="+", choices=OPERATORS, default=OPERATORS)
     parser.add_argument("-n", type=int, default=2)
     options = parser.parse_args(arguments)
-    jobs = [(x, name, options.seed, options.seconds) for name in OPERATORS for x in METHODS]
+    jobs = [(x, name, options.seed, options.seconds) for name in options.only for x in METHODS]
     totals = {method: Counter() for method in METHODS}
     for method, counts in on_cores(run, jobs, options.n):
         totals[method] += counts
     ours, theirs = totals.values()
-    print(f"{'per CPU second':44} fuzzops  hypothesis  ratio")
+    print(f"{'per CPU second':48} fuzzops  hypothesis  ratio")
     for key, label in (("cases", "cases with output and gradient judged"), ("signatures",) * 2):
         left, right = (each[key] / each["seconds"] for each in (ours, theirs))
-        print(f"{label:44} {left:7.1f} {right:11.1f} {left / right:6.2f}")
+        print(f"{label:48} {left:7.1f} {right:11.1f} {left / right:6.2f}")
     print("fuzzops's time")
     for activity in (*dict.fromkeys(_ACTIVITIES.values()), OVERHEAD):
-        print(f"  {activity:42} {ours[activity] / ours['seconds']:7.0%}")
+        print(f"  {activity:46} {ours[activity] / ours['seconds']:7.0%}")
 
 
 if __name__ == "__main__":

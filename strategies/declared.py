@@ -169,8 +169,8 @@ class DeclaredStrategy(UserStrategy):
             for at, each in enumerate(declaration.arguments)
             if each.dtypes and len(each.dtypes) > 1 and at != self._leader
         ]
-        rounds = zip_longest(self._rounds_of_largest(), *dtypes)
-        return [[*(sizes or ()), *filter(None, others)] for sizes, *others in rounds]
+        rounds = zip_longest(self._rounds_of_largest(), zip_longest(*dtypes), fillvalue=())
+        return [[*sizes, *filter(None, others)] for sizes, others in rounds]
 
     def signatures_with(
         self, dtype: DType | None, inputs: Sequence[str]

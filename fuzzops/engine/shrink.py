@@ -211,6 +211,8 @@ class Shrinker:
                 [x for x in sizes if x >= 8 and not x & (x - 1)] if dimension.size % 8 == 0 else []
             )
             any(self._try_sizes({dimension: size}) for size in blocks)
+        if self._simulated is not None:
+            passing -= 1  # Few values were tried there, so it gets another chance as the last step.
         first = True
         while (current := self._dimension(name)) and (
             between := [size for size in self._sizes_below(current) if size > passing]
@@ -237,7 +239,8 @@ class Shrinker:
                 *(apply_cut(case, cut, each) for each in around),
                 apply_cut(case, cut, tail=True),
             ]
-            if self._try_signature(kept):
+            is_last_step = all(size == each.size - 1 for each, size in wanted.items())
+            if self._try_signature(kept, patient=is_last_step):
                 return True
         return False
 
@@ -261,7 +264,7 @@ class Shrinker:
             map(confined, admitted.arrays, self._target.space.strategy.domains(admitted))
         )
 
-    def _try_signature(self, cases: Sequence[Case]) -> bool:
+    def _try_signature(self, cases: Sequence[Case], patient: bool = False) -> bool:
         """Try these cases, then new values of their signature. Return whether one was adopted."""
         legal = list(filter(None, map(self._legal, cases)))
         if (
@@ -276,11 +279,12 @@ class Shrinker:
         blank = replace(legal[0], args=trees.without_values(legal[0].args))
         by_values = self.best.diagnosis is not None and self.best.check != "jit"
         count = 2 * cases_per_signature(blank) if by_values else 0
-        count = count if self._simulated is None else min(count, _SIMULATED_CASES)
+        count = count if self._simulated is None or patient else min(count, _SIMULATED_CASES)
         fresh = itertools.islice(filled(self._target, blank, "shrink"), count)
         if self._adopt_most_obvious(itertools.chain(legal, fresh)):
             return True
-        self._passing.add(signature)
+        if self._simulated is None or patient or not by_values:
+            self._passing.add(signature)
         return False
 
     def _adopt_most_obvious(self, cases: Iterable[Case]) -> bool:

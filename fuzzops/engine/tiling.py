@@ -53,7 +53,8 @@ class Tiling:
         derived = {x for n in lengths for tile in (*tiles, *given) for x in _by_products(n, tile)}
         derived = {each + step for each in (*derived, *tiles, *given) for step in (-1, 0, 1)}
         derived |= {*constants.axis_sizes(operations)}
-        compared = (x for x in constants.compared(operations) if isinstance(x, int))
+        along = {*lengths, *tiles, *(_by_products(n, x)[2] for n in lengths for x in tiles)}
+        compared = (x for x in constants.compared(operations, along) if isinstance(x, int))
         limits = (x for x in compared if _LEAST_TILE <= x < sizes[name] and x not in derived)
         self.limits[name] = sorted(limits)[:_MOST_LIMITS]
 

@@ -198,8 +198,9 @@ class Report:
 
     def __repr__(self) -> str:
         return (
-            f"<Report: {self.cases} cases, {self.signatures} signatures, {self.inconclusive} "
-            f"inconclusive, findings {self.findings}, not applicable {self.inapplicable}"
+            f"<Report: {self.cases} cases, {self.signatures} signatures, {self.compiled} compiled, "
+            f"{self.inconclusive} inconclusive, findings {self.findings}, "
+            f"not applicable {self.inapplicable}"
             f"{''.join(f'; {each}' for each in self.caveats)}>"
         )
 

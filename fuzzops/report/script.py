@@ -96,10 +96,11 @@ def _reach(source: Source, role: str) -> Iterator[str]:
             spec = importlib.util.spec_from_file_location({name!r}, {str(path)!r})
             module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
             spec.loader.exec_module(module)""")
-    else:
+    elif source.module:
         yield f"module = importlib.import_module({source.module!r})"
     if source.definition:
-        yield f"namespace = dict(vars(module))\nexec({source.definition!r}, namespace)"
+        around = "dict(vars(module))" if source.file or source.module else "{}"
+        yield f"namespace = {around}\nexec({source.definition!r}, namespace)"
         yield f'{role} = namespace["kernel"]\n'
     elif all(part.isidentifier() for part in source.attribute.split(".")):
         yield f"{role} = module.{source.attribute}\n"

@@ -27,11 +27,12 @@ def summary(report: Report) -> Iterator[str]:
     findings = counted(len(report.findings) - known, "new finding")
     findings += f" and {known} known" if known else ""
     replayed = sum(each.replayed for each in report.tallies.values())
+    compiled = f" ({report.compiled:,} compiled)" if report.compiled < report.signatures else ""
     yield (
         f"{findings} in {counted(len(report.tallies), 'target')}: {counted(report.cases, 'case')} "
         f"({replayed} replayed, {report.inconclusive:,} inconclusive), "
-        f"{counted(report.signatures, 'signature')}, {time.time() - report.started:.0f} s, "
-        f"seed {report.seed}"
+        f"{counted(report.signatures, 'signature')}{compiled}, "
+        f"{time.time() - report.started:.0f} s, seed {report.seed}"
     )
 
 

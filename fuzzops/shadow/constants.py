@@ -2,10 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from fuzzops.core.dtypes import finfo, is_float
 from fuzzops.shadow.module import Operation
+
+_Value = tuple[int, int]
+"""A value's module and its number there. The operations may be of several programs."""
 
 _PASSING_ON = ("broadcast_in_dim", "convert", "reshape", "negate")
 _ENTERING = ("call", "while")  # Their operands become the parameters of their regions.
@@ -13,20 +16,25 @@ _COMPARING = ("compare", "maximum", "minimum", "clamp")
 _EXPONENTIALS = ("exponential", "exponential_minus_one", "logistic", "sinh", "cosh")
 
 
-def _scalars(operations: Sequence[Operation]) -> dict[int, float]:
+def _scalars(operations: Sequence[Operation]) -> dict[_Value, float]:
     """Map the values that hold one constant throughout to that constant."""
-    known: dict[int, float] = {}
+    known: dict[_Value, float] = {}
     for op in operations:
+        operands, result = _values(op, op.operands), _values(op, op.results)[0]
         if op.name == "constant" and op.value.size and op.value.dtype.kind in "fiu":
             if op.value.size == 1 or not any(op.value.strides):
-                known[op.results[0]] = op.value.flat[0].item()
-        elif op.name in _PASSING_ON and op.operands[0] in known:
-            known[op.results[0]] = known[op.operands[0]] * (-1 if op.name == "negate" else 1)
+                known[result] = op.value.flat[0].item()
+        elif op.name in _PASSING_ON and operands[0] in known:
+            known[result] = known[operands[0]] * (-1 if op.name == "negate" else 1)
         elif op.name in _ENTERING:
             for region in op.regions:
-                pairs = zip(region.parameters, op.operands)
+                pairs = zip(_values(op, region.parameters), operands)
                 known |= {inner: known[outer] for inner, outer in pairs if outer in known}
     return known
+
+
+def _values(op: Operation, numbers: Sequence[int]) -> list[_Value]:
+    return [(id(op.module), each) for each in numbers]
 
 
 def integers(operations: Sequence[Operation]) -> set[int]:
@@ -39,10 +47,12 @@ def axis_sizes(operations: Sequence[Operation]) -> Counter[int]:
     return Counter(size for op in operations for size in {*op.types[0].shape})
 
 
-def compared(operations: Sequence[Operation]) -> set[float]:
-    """Return the finite constants that some value is compared with."""
-    known = _scalars(operations)
-    operands = (each for op in operations if op.name in _COMPARING for each in op.operands)
+def compared(operations: Sequence[Operation], along: Collection[int] = ()) -> set[float]:
+    """Return the finite constants that values are compared with, or those with an axis `along`."""
+    known, comparing = _scalars(operations), [op for op in operations if op.name in _COMPARING]
+    if along:
+        comparing = [op for op in comparing if any(size in along for size in op.types[0].shape)]
+    operands = (each for op in comparing for each in _values(op, op.operands))
     return {known[each] for each in operands if each in known and math.isfinite(known[each])}
 
 

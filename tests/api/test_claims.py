@@ -198,11 +198,11 @@ def test_verify_does_not_pass_one_case_that_it_cannot_judge():
         fuzzops.verify(kernel._target.space.written((np.float32([-1]),)))
 
 
-def failing(check, outcomes, signatures=1, **claimed):
+def failing(check, outcomes, signatures=1, compiled=1, **claimed):
     """For each gap of a made-up run, whether it fails the run."""
     usual = {name: [] for name in ("optional", "dtypes", "listed", "left_open")}
     usual |= {"timed": True, "telling_signatures": 0}
-    tally = Tally(signatures=signatures)
+    tally = Tally(signatures=signatures, compiled=compiled)
     for outcome in outcomes:
         tally.count(case(), Verdict(outcomes={check: outcome}))
     return [each.fails_the_run for each in gaps(Claim(usual, checks=[check], **claimed), tally)]
@@ -236,6 +236,10 @@ def test_a_part_that_the_contract_leaves_open_is_not_owed(left_open, fails):
 def test_only_the_dtypes_that_were_not_tried_are_missing():
     assert failing("output", [passed()], fixed_parts=True) == []
     assert failing("output", [passed()], fixed_parts=True, dtypes=["float16"]) == [True]
+
+
+def test_the_shadow_alone_earns_no_pass():
+    assert failing("output", [passed()], compiled=0, fixed_parts=True) == [True]
 
 
 def test_an_error_on_the_device_is_found_where_the_result_cannot_be_judged(monkeypatch):

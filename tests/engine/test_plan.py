@@ -7,14 +7,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from hypothesis import strategies as st
 
 import fuzzops
 from benchmarks.searching import searched
 from fuzzops.core.settings import Settings
-from fuzzops.engine import sweep
-from fuzzops.engine.plan import Plan, any_case
+from fuzzops.engine import reference_probes
+from fuzzops.engine.case_runner import CaseRunner
+from fuzzops.engine.filling import ordinary_recipe
+from fuzzops.engine.plan import Plan
 from fuzzops.engine.search import Search
-from fuzzops.execution.applicability import own_rules
+from fuzzops.engine.slots import Slots
 from fuzzops.strategies.kinds import KINDS
 from fuzzops.strategies.sampling import sample
 from fuzzops.strategies.values import recipe_batches
@@ -28,8 +31,8 @@ def first_steps(shapes, seed, count, **declaration):
     return [plan.step(index) for index in range(count)]
 
 
-def test_ten_signatures_reach_every_check():
-    due = {check for step in first_steps("n", 0, 10) for check in step.check_set.checks}
+def test_eight_signatures_reach_every_check():
+    due = {check for step in first_steps("n", 0, 8) for check in step.check_set.checks}
     assert due == {"output", "grad", "jvp", "grad2", "vmap", "jit"}
 
 
@@ -41,14 +44,14 @@ def test_a_check_that_is_picked_by_name_runs_at_once():
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_each_value_of_an_attribute_soon_meets_sizes_past_a_block(seed):
-    steps = first_steps("m k, k n", seed, 6, attrs={"flag": [False, True]})
+    steps = first_steps("m k, k n", seed, 24, attrs={"flag": [False, True]})
     large = [x.signature for x in steps if min(x.signature.args[0].shape) > 16]
     assert {each.attrs["flag"] for each in large} == {False, True}
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_broadcasting_and_equal_sizes_come_early(seed):
-    shapes = [[x.shape for x in step.signature.args] for step in first_steps("m n, #m n", seed, 9)]
+    shapes = [[x.shape for x in step.signature.args] for step in first_steps("m n, #m n", seed, 24)]
     assert any(first[0] > second[0] for first, second in shapes)
     assert any(m == n > 1 for (m, n), _ in shapes)
 
@@ -74,13 +77,6 @@ def doubled(x):
 doubled.defvjp(lambda x: (2 * x, None), lambda _, g: (2 * g * (g.shape[0] < 1500),))
 
 
-@pytest.mark.parametrize(("function", "own"), [(doubled, {"grad"}), (lambda x: 2 * x, set())])
-def test_a_written_rule_is_noticed(function, own):
-    target = fuzzops.Kernel(lambda x: function(x), lambda x: 2 * x, "n")._target
-    case = any_case(target, Plan(target, Settings()).step(0).signature)
-    assert own_rules(target.subject, case) == own
-
-
 def test_a_written_rule_is_checked_on_the_first_heavy_signature():
     kernel = fuzzops.Kernel(doubled, lambda x: 2 * x, "n")
     (finding,) = fuzzops.fuzz(kernel, max_examples=2, shrink=False).findings
@@ -94,10 +90,43 @@ def test_a_timed_run_passes_over_a_heavy_signature_whose_reference_is_too_slow(m
         clock[0] += 100 if x.size > 1500 else 0
         return -x
 
-    monkeypatch.setattr(sweep, "time", SimpleNamespace(time=lambda: clock[0]))
+    monkeypatch.setattr(reference_probes, "time", SimpleNamespace(time=lambda: clock[0]))
     target = fuzzops.Kernel(jnp.negative, slow_on_heavy_signatures, "n")._target
     counts = [
         searched(Search(target, Settings(checks=("output",))), range(2), until).signatures
         for until in (time.time() + 1000, np.inf)
     ]
     assert counts == [1, 2]
+
+
+@pytest.mark.parametrize("slots", [Slots(), Slots.timed(), Slots.counted(5)])
+def test_slots_number_the_compiled_and_the_scouted_signatures_apart(slots):
+    taken = [slots.at(index) for index in range(60)]
+    assert [slots.index_of(each) for each in taken] == list(range(60))
+    for scouted in (False, True):
+        turns = [each.turn for each in taken if each.scouted == scouted]
+        assert turns == list(range(len(turns)))
+    assert slots.compiled_before(50) == sum(not each.scouted for each in taken[:50])
+
+
+def test_a_cotangent_never_repeats_an_input():
+    target = fuzzops.Kernel(jnp.sin, np.sin, "n", dims={"n": [50]})._target
+    signature = Plan(target, Settings()).step(0).signature
+    for seed in range(20):
+        case = target.space.strategy.fill(signature, ordinary_recipe(signature, seed))
+        (cotangent,) = CaseRunner(target, Settings())._trial(case).cotangents
+        # Another draw at the start of the same stream would only shift the values.
+        assert not np.isin(np.abs(cotangent), np.abs(case.args[0])).any()
+
+
+@pytest.mark.parametrize("depends", [False, True])
+def test_a_users_strategy_keeps_the_distribution_that_it_has_under_given(depends):
+    counts = st.integers(min_value=1)
+    attrs = {"count": (lambda n: counts) if depends else counts}
+    drawn, again = (
+        [each.signature.attrs["count"] for each in first_steps("n", 0, 24, attrs=attrs)]
+        for _ in range(2)
+    )
+    assert drawn == again
+    assert sum(each < 2**16 for each in drawn) > 6
+    assert len(set(drawn)) > 6

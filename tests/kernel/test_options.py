@@ -104,7 +104,7 @@ def test_a_reference_vjp_is_the_law():
 
 def test_an_example_runs():
     def flawed(x):
-        return jnp.where(x == 123.25, 0, x)
+        return jnp.where(x - 123.25 == 0, 0, x)
 
     assert found(flawed, np.positive, "n") == []
     assert found(flawed, np.positive, "n", examples=[([123.25],)]) == ["output"]

@@ -1,9 +1,12 @@
 """What a user of `fuzz` sees while it runs, and afterwards."""
 
 import io
+import linecache
 import sys
 import threading
 from html import unescape
+from textwrap import dedent
+from types import ModuleType
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,7 +18,7 @@ from fuzzops.core.settings import Settings
 from fuzzops.engine import case_runner
 from fuzzops.report.results import Report
 from fuzzops.runner import status_line
-from tests.kernel.support import QUICK
+from tests.kernel.support import QUICK, run_script
 
 
 @pytest.mark.slow
@@ -74,3 +77,26 @@ def test_a_terminal_shows_progress_and_is_left_blank(monkeypatch):
     _, first, *_, last, end = terminal.getvalue().split("\r")
     assert first.endswith("of 60 s, 0 signatures, 0 cases, 0 findings")
     assert (last, end) == (" " * len(first), "")
+
+
+def test_the_script_of_a_function_from_a_notebook_holds_its_source(monkeypatch, tmp_path):
+    cell = dedent("""\
+        import jax, numpy, fuzzops
+        OFFSET = 1
+
+        def shifted(x):
+            return x + OFFSET
+
+        @jax.jit
+        def square(x):
+            return jax.numpy.square(shifted(x))
+
+        report = fuzzops.fuzz(fuzzops.Kernel(square, numpy.square, "n"), max_examples=1)
+        """)
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "__main__", notebook := ModuleType("__main__"))
+        patch.setitem(linecache.cache, "cell", (len(cell), None, cell.splitlines(True), "cell"))
+        exec(compile(cell, "cell", "exec"), vars(notebook))
+        text = notebook.report.findings[0].script()
+    with pytest.raises(AssertionError, match="elements are wrong"):
+        run_script(text, tmp_path)

@@ -15,7 +15,7 @@ from fuzzops.core.dtypes import is_inexact
 from fuzzops.core.settings import Settings
 from fuzzops.corpus import store
 from fuzzops.engine.case_runner import CaseRunner
-from fuzzops.engine.plan import filled
+from fuzzops.engine.filling import filled
 from fuzzops.execution.subject import Subject
 from fuzzops.suites import registry
 from tests.oracle.sound_cases import STORED, WRITTEN

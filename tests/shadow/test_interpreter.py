@@ -10,7 +10,7 @@ from jax.experimental import pallas as pl
 from fuzzops.core.dtypes import FLOAT64, widen
 from fuzzops.core.settings import Settings
 from fuzzops.engine.case_runner import CaseRunner
-from fuzzops.engine.plan import ordinary_values
+from fuzzops.engine.filling import ordinary_values
 from fuzzops.execution.jitted import Jitted
 from fuzzops.execution.program import to_numpy
 from fuzzops.shadow.arithmetic import Arithmetic, Rounding

@@ -8,7 +8,7 @@ import pytest
 from fuzzops.core.array_encoding import ArrayReader
 from fuzzops.core.dtypes import FLOAT, INT
 from fuzzops.core.value_encoding import decode_case, encode_case
-from fuzzops.engine.plan import any_case, filled
+from fuzzops.engine.filling import any_case, filled
 from fuzzops.oracle.expectation import Expectation
 from fuzzops.strategies.graphs.graph import Graph
 from fuzzops.strategies.sampling import sample

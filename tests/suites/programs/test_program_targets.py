@@ -11,7 +11,7 @@ from fuzzops.core.errors import SetupError
 from fuzzops.core.settings import Settings
 from fuzzops.core.trees import Tensor
 from fuzzops.engine.case_runner import CaseRunner
-from fuzzops.engine.plan import any_case
+from fuzzops.engine.filling import any_case
 from fuzzops.reference import chance
 from fuzzops.reference.composition import Composition
 from fuzzops.reference.network import evaluate, ones
