@@ -1,6 +1,7 @@
 """The `jit` check: op-by-op execution, and an argument baked in as a constant, are right too."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -40,7 +41,10 @@ def _with_constants(trial: Trial) -> Outcome:
     outputs = to_numpy(jitted(*passed))
     shadowed = trial.in_shadow(lambda _, evaluate: evaluate(jitted, *passed))
     how = f" with {', '.join(map(trial.name_of, baked))} baked in as a constant"
-    outcome = judge_outputs(trial, enumerate(outputs), "jit", "constant", how, shadowed)
+    # A close look at a 16-bit formula traces it again in float32, which leaves a constant as it is.
+    blunt = copy(trial)
+    blunt.sharp = False
+    outcome = judge_outputs(blunt, enumerate(outputs), "jit", "constant", how, shadowed)
     return outcome.shown_by(replace(case, constants=baked))
 
 

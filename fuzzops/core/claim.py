@@ -59,6 +59,9 @@ class Claim(TypedDict):
     signatures: int
     """How many signatures it takes to try all of `dtypes` and `listed`."""
 
+    scouts: list[int]
+    """The indices among those that only the shadow judges, and that a pass can do without."""
+
     timed: bool
     """Whether only lack of time, and not the count of signatures, could leave one untried."""
 

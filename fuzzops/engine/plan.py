@@ -68,6 +68,7 @@ def claim_of(target: Target, settings: Settings) -> Claim | None:
         listed=[*chain(*target.space.strategy.listed_inputs())],
         timed=bool(timed),
         signatures=plan.owed,
+        scouts=[x for x in range(plan.first + 1, plan.first + plan.owed) if not plan.is_owed(x)],
         left_open=list(target.reference.left_open),
         fixed_parts=target.reference.fixed_parts,
         telling_signatures=target.budget.telling_signatures,

@@ -191,10 +191,10 @@ class ByDifferences:
 
     def _kinks_of_others(self, position: int) -> Array:
         surface = self._surface
-        others = ((at, surface.point[at]) for at in self._gradients if at != position)
-        kinks = (
-            slopes_along(surface, {at: np.ones(x.shape)}, np.abs(x)).kinked for at, x in others
-        )
+        ones = {at: np.ones(surface.point[at].shape) for at in self._gradients}
+        ways = [({at: x}, np.abs(surface.point[at])) for at, x in ones.items() if at != position]
+        ways += [(ones, np.ones(()))] if ways else []  # A tie may break only if all of them move.
+        kinks = (slopes_along(surface, *each).kinked for each in ways)
         total = sum(kinks, np.zeros(surface.height.shape))
         return np.asarray(sum_to(total, surface.point[position].shape) > 0)
 

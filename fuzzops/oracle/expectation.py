@@ -225,4 +225,5 @@ class Expectation:
             outputs = attempt(self.function, widened(self.arrays, dtype))
         if outputs is None or outputs[index].shape != value.shape:
             return np.zeros((), bool)
-        return np.asarray(~np.isfinite(outputs[index].astype(dtype)) & (outputs[index] != value))
+        is_due = (outputs[index] == value) & ~(self.is_derivative & np.isfinite(value))
+        return np.asarray(~np.isfinite(outputs[index].astype(dtype)) & ~is_due)

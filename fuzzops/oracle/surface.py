@@ -14,6 +14,9 @@ from fuzzops.oracle.trial import Trial
 Direction: TypeAlias = dict[int, Array]
 """By tensor position, how its elements move. The other tensors stay."""
 
+_SHORTEST_STEP, _SHORT_STEP = 2.0**-42, 2.0**-18  # relative to an element
+_SHORT_ABSOLUTE_STEP = 2.0**-76  # where the ladder of steps that starts from 1 ends
+
 
 class Surface:
     """The reference's float outputs as one array: stacked if elementwise, else joined."""
@@ -175,11 +178,21 @@ class Surface:
 
         Differences see nothing of the slope between the teeth of so fine a sawtooth.
         """
-        trial, found = self._trial, np.zeros(self.height.shape, bool)
-        for step in (side * np.where(size > 0, size, 2.0**-12) * 2.0**-42 for side in (-1, 1)):
-            near, far = (self.moved_along(direction, step * n, self.point) for n in (1, 2**24))
-            if (changed := trial.shadowed.decided_otherwise(near, far)) is not None:
-                found |= self.join([changed[at] for at in trial.float_outputs]) > 0
+        trial, size = self._trial, np.where(size > 0, size, 2.0**-12)
+
+        def changes(side: int, reach: Array) -> Array:
+            steps = (side * size * _SHORTEST_STEP, side * reach)
+            near, far = (self.moved_along(direction, each, self.point) for each in steps)
+            if (changed := trial.shadowed.decided_otherwise(near, far)) is None:
+                return np.zeros(self.height.shape, bool)
+            return np.asarray(self.join([changed[at] for at in trial.float_outputs]) > 0)
+
+        reach = size * _SHORT_STEP
+        found: Array = changes(-1, reach) | changes(1, reach)
+        if (reach < _SHORT_ABSOLUTE_STEP).any():
+            # Such steps dwarf a tiny element. A change on one side alone is only a kink at 0.
+            reach = np.fmax(reach, _SHORT_ABSOLUTE_STEP)
+            found |= changes(-1, reach) & changes(1, reach)
         return found
 
     def creased(self, position: int) -> bool:

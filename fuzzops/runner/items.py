@@ -143,7 +143,12 @@ class SliceItem(FuzzItem):
         if part.indices is None:
             loop.run(self._leased(), self.deliver, self._end_of_share())
             return
-        loop.run([x for x in untried if x in self._owed], self.deliver)
+        scouts, until = (
+            part.target.claim["scouts"] if part.target.claim else (),
+            self._end_of_share(),
+        )
+        owed = (x for x in untried if x in self._owed and (x not in scouts or time.time() < until))
+        loop.run(owed, self.deliver)
         loop.run([x for x in untried if x not in self._owed], self.deliver, self._end_of_share())
         loop.run(self._retries(), self.deliver)
 

@@ -13,7 +13,7 @@ import numpy as np
 from fuzzops import Call
 from fuzzops.core.case import Case
 from fuzzops.corpus import store
-from fuzzops.suites.jax.fault import bf16, c64, c128, f16, f32, f64, i8, i32
+from fuzzops.suites.jax.fault import BakedCall, bf16, c64, c128, f16, f32, f64, i8, i32
 
 
 @dataclass(frozen=True)
@@ -327,6 +327,31 @@ WRITTEN = [
         "jax.numpy.tan", "an integer that rounds to a pole", Call(i32(509168075)), unjudged="output"
     ),
     Sound("jax.numpy.mod", "many teeth", Call(f32(4.056664e-13), f32(2.0**-63)), unjudged="grad"),
+    Sound(
+        "jax.numpy.remainder",
+        "teeth between the short steps and the long ones",
+        Call(f32(-1.1754944e-38), f32(2.5878985e-28)),
+        unjudged="grad",
+    ),
+    Sound(
+        "jax.numpy.clip",
+        "a tie that breaks only if both arguments move",
+        Call(f32([0, -1]), f32([-0.0, -2]), 0),
+        judged="grad",
+    ),
+    Sound(
+        "jax.scipy.special.gamma",
+        "a slope beyond the range",
+        Call(c64(-4.988669e-36)),
+        unjudged="grad",
+        cotangents=4,
+    ),
+    Sound(
+        "jax.scipy.special.expn",
+        "a 16-bit series with a constant baked in",
+        BakedCall(i32(9), bf16(2)),
+        judged="jit",
+    ),
     Sound(
         "jax.numpy.power",
         "a large logarithm",

@@ -51,7 +51,7 @@ class Twin(Subject):
 
     def function(self, case):
         sound = self._subject.function(case)
-        if self._check == "output":
+        if self._check in ("output", "jit"):
             return lambda *xs: jax.tree.map(wrong_value, sound(*xs))
         return lambda *xs: sound(*(with_wrong_slope(x) if is_inexact(x.dtype) else x for x in xs))
 

@@ -118,6 +118,17 @@ FAULTS = [
         _saturated("jax.lax.logistic jax.nn.sigmoid", 14, lambda z: z.real > 1),
     ),
     Fault(
+        "At the highest accuracy, the derivative of complex tanh doubles z, which overflows",
+        Seen(
+            "jax.lax.tanh",
+            "grad",
+            Call(c64(0.5 - 3e38j), accuracy="HIGHEST"),
+            lambda z, dtype, accuracy="": (accuracy == "HIGHEST") & (abs(z.imag) > top(dtype) / 2),
+            extent=NONFINITE,
+            dtypes=COMPLEX,
+        ),
+    ),
+    Fault(
         "On a branch cut, the derivative of an inverse sine or cosine is that of the other side",
         Seen(
             jnp("arcsin asin arccos acos"),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core.case import Call
-from fuzzops.core.dtypes import BFLOAT16, FLOAT16, INTEGER, Array, DType, finfo
+from fuzzops.core.dtypes import BFLOAT16, COMPLEX, FLOAT16, INTEGER, Array, DType, finfo
 from fuzzops.oracle.extent import ANY, FINITE, NONFINITE, OUT_OF_RANGE
 from fuzzops.suites.jax.fault import Fault, Seen, bf16, c64, f32, i8, i32, u8
 from fuzzops.suites.jax.linalg.faults_factorizations import working
@@ -230,6 +230,18 @@ FAULTS = [
         "The gradient of a norm takes one more power of an element than the norm, and overflows",
         Seen(f"{_L}vector_norm", "grad", _STEEP_NORM, _slopes_leave_range, extent=OUT_OF_RANGE),
         Seen(f"{_L}norm", "grad", _STEEP_NORM, _vector_slopes_leave_range, extent=OUT_OF_RANGE),
+    ),
+    Fault(
+        "The second derivative of a complex norm above order 2 divides by an element of 0",
+        Seen(
+            f"{_L}vector_norm {_L}norm",
+            "grad2",
+            Call(c64([0, 1 + 1j]), ord=4),
+            lambda x, ord=2: isinstance(ord, int | float) and ord > 2 and (x == 0).any(),
+            extent=NONFINITE,
+            dtypes=COMPLEX,
+            jax=">=0.12.1",
+        ),
     ),
     Fault(
         "A norm rounds 1 / ord to 16 bits, and the logarithm of its sum multiplies that error",

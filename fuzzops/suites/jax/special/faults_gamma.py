@@ -14,6 +14,7 @@ from fuzzops.suites.jax.special.faults import NARROW, OLD, eps, log_top, seen, t
 from fuzzops.suites.jax.special.references import is_pole
 
 _POLYGAMMA = "polygamma lax.polygamma"
+_LOG_OF_TERMS = 12  # how much larger than gamma the terms of its gradient get, cotangent included
 _ZETA = "zeta lax.zeta"
 
 
@@ -108,6 +109,17 @@ FAULTS = [
             Call(c64(-0.5 + 63.5j)),
             _sine_spoils_slope,
             extent=OUT_OF_RANGE,
+            dtypes=COMPLEX,
+        ),
+    ),
+    Fault(
+        "The gradient of complex gamma has terms far larger than itself, which overflow first",
+        seen(
+            "gamma",
+            "grad",
+            Call(c64(49.8 - 87.3j)),
+            lambda z, dtype: loggamma(z).real > log_top(dtype) - _LOG_OF_TERMS,
+            extent=NONFINITE,
             dtypes=COMPLEX,
         ),
     ),
