@@ -26,6 +26,7 @@ class Guide:
     def read(self, operations: Sequence[Operation], tiles: Sequence[int], lines: int) -> bool:
         """Take thresholds from a program. Return whether it has a new operation or more lines."""
         numbers = {*constants.compared(operations), *constants.overflow_points(operations)}
+        numbers |= {*constants.counting_limits(operations)}
         # An integer argument, such as a length, may matter at the edge of a tile.
         numbers |= {count * tile for tile in tiles for count in (1, 2)}
         self._thresholds = tuple(sorted(numbers - {0}))

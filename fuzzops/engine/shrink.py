@@ -168,6 +168,7 @@ class Shrinker:
             }
             if len(wanted) > 1:
                 self._try_sizes(wanted)
+            self._shrink_equal_sizes()
             # Minima first: each that holds makes all later attempts cheaper and likelier.
             for search in (self._try_minimum, self._search_size):
                 for name in [each.name for each in self._dimensions()]:
@@ -177,6 +178,15 @@ class Shrinker:
                 pass
             if self.best.case.signature == before:
                 return
+
+    def _shrink_equal_sizes(self) -> None:
+        """Shrink dimensions of one size together: axes that are mixed up fail only while equal."""
+        for size, group in itertools.groupby(self._dimensions(), lambda each: each.size):
+            if len(equal := list(group)) > 1 and size > 2:
+                common = set.intersection(*({*self._sizes_below(each)} for each in equal))
+                small = sorted(each for each in common if each > 1)[:2]
+                if any(self._try_sizes(dict.fromkeys(equal, each)) for each in small):
+                    return
 
     def _dimensions(self) -> list[Dimension]:
         return sorted(dimensions(self._target, self.best.case), key=lambda each: -each.size)

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from fuzzops.core.dtypes import finfo, is_float
+from fuzzops.core.dtypes import finfo, iinfo, is_float
 from fuzzops.shadow.module import Operation
 
 _Value = tuple[int, int]
@@ -54,6 +54,20 @@ def compared(operations: Sequence[Operation], along: Collection[int] = ()) -> se
         comparing = [op for op in comparing if any(size in along for size in op.types[0].shape)]
     operands = (each for op in comparing for each in _values(op, op.operands))
     return {known[each] for each in operands if each in known and math.isfinite(known[each])}
+
+
+def counting_limits(operations: Sequence[Operation]) -> Iterator[float]:
+    """Yield the integers from which the program's conversions to narrow dtypes lose a unit."""
+    for op in operations:
+        if (
+            op.name == "convert"
+            and op.operand_types[0].dtype.kind in "iu"
+            and op.dtype.itemsize < 4
+        ):
+            if is_float(op.dtype):
+                yield 2 ** (finfo(op.dtype).nmant + 1)
+            elif op.dtype.kind in "iu":
+                yield iinfo(op.dtype).max
 
 
 def overflow_points(operations: Sequence[Operation]) -> Iterator[float]:

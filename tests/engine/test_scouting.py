@@ -192,3 +192,19 @@ def test_the_constants_of_two_programs_are_kept_apart():
 
     both = [*operations(lambda x: x + 7), *operations(lambda x: jnp.sin(jnp.sin(x)) > 3)]
     assert constants.compared(both) == {3}
+
+
+def test_the_integer_that_a_narrow_dtype_cannot_pass_is_read_from_the_program():
+    jitted = Jitted(lambda x: (x.astype(jnp.bfloat16), x.astype(jnp.int8), x.astype(jnp.float32)))
+    jitted.example = [np.ones(3, np.int32)]
+    assert set(constants.counting_limits(jitted.operations())) == {256, 127}
+
+
+def test_sizes_that_fail_only_while_equal_shrink_together():
+    def mixed_up(x):
+        return x.T if x.shape[0] == x.shape[1] else x
+
+    square = np.arange(49, dtype=np.float32).reshape(7, 7)
+    kernel = fuzzops.Kernel(mixed_up, np.positive, "m n", examples=[(square,)])
+    (finding,) = fuzzops.fuzz(kernel, max_examples=1, checks=["output"]).findings
+    assert finding.case.args[0].shape == (2, 2)
