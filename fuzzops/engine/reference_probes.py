@@ -38,6 +38,8 @@ def vet_reference(target: Target, signatures: Sequence[Case]) -> None:
 
 def is_too_slow(target: Target, signature: Case, index: int, until: float) -> bool:
     """Whether the reference is so slow on a signature that it could take all the time left."""
+    if target.reference.is_borrowed:  # That would trace the kernel, with no guard watching.
+        return False
     case = any_case(target, signature)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         forward, started = target.reference.bind(case).forward, time.time()

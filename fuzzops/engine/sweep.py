@@ -1,6 +1,5 @@
 """The cases of one signature, each under the checks that are due."""
 
-import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,17 +9,17 @@ from typing import Any
 from fuzzops.core.case import Case
 from fuzzops.core.claim import RETRIES
 from fuzzops.core.failure import ECHOES, NOTE, SLIGHT, Failure
-from fuzzops.core.large import are_large
 from fuzzops.core.outcome import Verdict
 from fuzzops.core.tally import Tally
 from fuzzops.engine.branches import line_coverage
 from fuzzops.engine.budget import COSTLY
 from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.engine.climb import climbed
-from fuzzops.engine.filling import any_case, cases_per_signature, ordinary_recipe
+from fuzzops.engine.effort import Effort
+from fuzzops.engine.filling import ordinary_recipe
 from fuzzops.engine.guide import Guide
 from fuzzops.engine.plan import LIGHT, Plan
-from fuzzops.engine.reference_probes import is_too_slow, vet_reference
+from fuzzops.engine.reference_probes import vet_reference
 from fuzzops.execution.applicability import steps_of
 from fuzzops.shadow.arithmetic import Arithmetic, Rounding
 from fuzzops.shadow.module import source_lines
@@ -28,16 +27,9 @@ from fuzzops.strategies.values import Recipe
 
 # The later checks take many calls of the reference, or a compile, for each case.
 _MOST_CASES = {"jvp": 16, "grad2": 16, "vmap": 8, "jit": 1}
-_TIMED_FACTOR = 8  # A timed run may try so many times the usual cases.
-_RAMP = 6  # It gets there by one for so many signatures: at first, variety finds more.
-_PREPARING = (0.03, 0.5)  # the least and most seconds that making a program is counted as
 _GAUGED_CASES = 6  # cases of each signature whose share of the allowance is measured
 _NEAR = 0.5  # the share of its allowance from which an error is worth climbing
-_OWED_CASES, _OWED_HEAVY_CASES = 8, 3  # the fewest cases of a signature that a pass needs
 _SHARP_EVERY = 12  # Two cases in so many get a `sharp` trial, which costs several shadow runs.
-_LARGE_ELEMENTS = 2**23  # in all the cases of one large signature
-_RETRY_CASES = 12  # cases of each signature in `RETRIES`
-_SCOUTED_CASES = 4
 _SHADOW_WORK = 15_000  # operations in the shadow, after which a signature gets no more of it
 _RECORDED_EVERY = 4  # One scout in so many has its lines recorded exactly.
 _OBSERVED_CASES = 24  # of a compiled signature, which also run in the shadow to show their branches
@@ -47,11 +39,11 @@ def sweep(
     runner: CaseRunner, plan: Plan, index: int, tally: Tally, until: float, guide: Guide
 ) -> list[Failure]:
     """Run the cases of one signature, and return their failures and notes."""
-    step, target = plan.step(index), plan.target
-    if not step.check_set.checks or not _is_affordable(plan, index, until):
+    step, target, effort = plan.step(index), plan.target, Effort(plan, index, until)
+    if not step.check_set.checks or not effort.is_affordable():
         return []
     tally.cover(step.signature)
-    run = _Sweep(runner, plan, index, tally, until, guide)
+    run = _Sweep(runner, plan, index, tally, effort, guide)
     if (lines := target.subject.lines) is not None:
         lines.is_on = not step.scouted or index % _RECORDED_EVERY == 0
     try:
@@ -68,27 +60,15 @@ def sweep(
     return failures
 
 
-def _is_affordable(plan: Plan, index: int, until: float) -> bool:
-    step = plan.step(index)
-    if plan.is_owed(index) or until == math.inf:
-        return True
-    if step.scouted and time.time() >= until:
-        return False
-    may_be_heavy = step.scouted or step.check_set.light is False
-    is_heavy = may_be_heavy and plan.weight(step.signature) > LIGHT
-    return not (is_heavy and is_too_slow(plan.target, step.signature, index, until))
-
-
 class _Sweep:
     def __init__(
-        self, runner: CaseRunner, plan: Plan, index: int, tally: Tally, until: float, guide: Guide
+        self, runner: CaseRunner, plan: Plan, index: int, tally: Tally, effort: Effort, guide: Guide
     ) -> None:
         self._runner, self._plan, self._index = runner, plan, index
-        self._tally, self._until, self._guide = tally, until, guide
+        self._tally, self._effort, self._guide = tally, effort, guide
         self._target, self._step = plan.target, plan.step(index)
         self._signature = self._step.signature
-        self._is_large = are_large(self._signature.arrays)
-        self._is_guided = bool(self._target.budget.scouting) and not self._is_large
+        self._is_guided = bool(self._target.budget.scouting) and not self._effort.is_large
         self._most_operations = guide.branches.operations + _SHADOW_WORK
         self._failures: list[Failure] = []
         self._dropped: set[str] = set()
@@ -99,12 +79,11 @@ class _Sweep:
 
     def scout(self) -> bool:
         """Judge some cases in the shadow. Return whether the device must take over."""
-        checks, started, until = self._step.check_set.checks, time.time(), self._until
-        count = min(_SCOUTED_CASES, cases_per_signature(self._signature))
-        count = count if count == 1 else count * self._timed_factor
+        checks, started, until = self._step.check_set.checks, time.time(), self._effort.until
+        recipes = islice(self._recipes("scouted", ordinary=True), self._effort.scouted_cases)
         # A note is no reason to compile, unless it fails the run.
         seen = () if self._runner.settings.strict else (NOTE,)
-        for number, recipe in enumerate(islice(self._recipes("scouted", ordinary=True), count)):
+        for number, recipe in enumerate(recipes):
             if number and (time.time() >= until or not self._affords_the_shadow):
                 break
             case = self._target.space.strategy.fill(self._signature, recipe)
@@ -120,7 +99,7 @@ class _Sweep:
             self._tally.count(case, verdict)
             if number == 0:
                 self._read(case, verdict)
-                until = self._end_of_cases(started)
+                until = self._effort.end_of_cases(started, self._is_novel)
         if self._is_novel and self._plan.adapts:
             self._plan.promising.append(self._signature)
         return False
@@ -129,39 +108,14 @@ class _Sweep:
     def _affords_the_shadow(self) -> bool:
         return self._guide.branches.operations < self._most_operations
 
-    @property
-    def _timed_factor(self) -> int:
-        return min(1 + self._index // _RAMP, _TIMED_FACTOR) if self._until < math.inf else 1
-
     def on_the_device(self) -> None:
         """Outputs alone come first, so that a wrong one shows before a derivative is compiled."""
         checks = list(self._step.check_set.checks)
-        is_single = cases_per_signature(self._signature) == 1 or self._is_large
-        is_single = is_single or self._index in RETRIES
+        is_single = self._effort.has_one_case or self._effort.is_large or self._index in RETRIES
         if "output" in checks and not is_single:
             self._round("outputs", ["output"])
         if is_single or checks != ["output"]:
             self._round("all", checks)
-
-    def _cases(self, checks: Sequence[str]) -> int:
-        """Return how many cases to try. A derivative gets fewer: each is slow to judge."""
-        target, signature = self._target, self._signature
-        weight = self._plan.weight(signature) * (1 if checks == ["output"] else 3)
-        cases = cases_per_signature(signature, weight)
-        if cases == 1:
-            return 1
-        if self._is_large:
-            return max(1, _LARGE_ELEMENTS // sum(each.size for each in signature.arrays))
-        if self._index in RETRIES:
-            return _RETRY_CASES
-        budget = target.budget
-        most = budget.most_output_cases if checks == ["output"] else budget.most_checked_cases
-        cases = min(int(cases * budget.case_share), most)
-        if budget.most_exact_cases and target.reference.bind(any_case(target, signature)).exact:
-            cases = min(cases, budget.most_exact_cases)
-        if self._until < math.inf:
-            return cases * self._timed_factor
-        return cases * (self._plan.density if self._step.check_set.light else 1)
 
     def _recipes(self, name: str, ordinary: bool) -> Iterator[Recipe]:
         recipes = self._plan.recipes(self._signature, self._index, name)
@@ -170,14 +124,12 @@ class _Sweep:
         return chain([ordinary_recipe(self._signature, seed)] if ordinary else [], recipes)
 
     def _round(self, name: str, checks: Sequence[str]) -> None:
-        cases, is_light = self._cases(checks), self._step.check_set.light
+        cases, is_light = self._effort.most_cases(checks), self._step.check_set.light
         limits = {each: min(cases, _MOST_CASES.get(each, cases)) for each in checks}
-        started, until = time.time(), self._until
-        least = 1 if self._last_passed is None else 0
-        if self._plan.is_owed(self._index):
-            least = _OWED_HEAVY_CASES if is_light is False else _OWED_CASES
+        started, until = time.time(), self._effort.until
+        least = max(self._effort.owed_cases, 1 if self._last_passed is None else 0)
         # A large signature may have time for only one case.
-        ordinary = self._is_large and self._plan.is_first_compiled(self._index)
+        ordinary = self._effort.is_large and self._plan.is_first_compiled(self._index)
         for number, recipe in enumerate(islice(self._recipes(name, ordinary), cases)):
             due = [x for x in checks if number < limits[x] and x not in self._dropped]
             late = number >= least and time.time() >= until
@@ -187,25 +139,17 @@ class _Sweep:
             if "jit" in due and case.arrays and self._too_long_for_op_by_op():
                 case = replace(case, constants=(case.probe % len(case.arrays),))
             # On a heavy signature the shadow is slow, and a timed run has scouts to do its part.
-            is_scouted = is_light is False and self._is_guided and self._plan.adapts
+            left_to_scouts = is_light is False and self._is_guided and self._plan.adapts
             care = {
-                "gauged": name == "outputs" and number < _GAUGED_CASES and not is_scouted,
-                "sharp": number % _SHARP_EVERY < 2 and not is_scouted,
+                "gauged": name == "outputs" and number < _GAUGED_CASES and not left_to_scouts,
+                "sharp": number % _SHARP_EVERY < 2 and not left_to_scouts,
             }
-            is_open = is_light and number < _OBSERVED_CASES and self._affords_the_shadow
-            is_open = is_open and (number == 0 or not self._guide.branches.are_all_taken)
-            verdict = self._examine(case, recipe if is_open else None, due, care)
+            watched = is_light and number < _OBSERVED_CASES and self._affords_the_shadow
+            watched = watched and (number == 0 or not self._guide.branches.are_all_taken)
+            verdict = self._examine(case, recipe if watched else None, due, care)
             if number == 0:
                 self._read(case, verdict)
-                until = self._end_of_cases(started)
-
-    def _end_of_cases(self, started: float) -> float:
-        """Return until when cases go on, now that the first has had its programs made."""
-        if self._until == math.inf:
-            return math.inf
-        now, (least, most) = time.time(), _PREPARING
-        share = self._step.check_set.case_time * (2 if self._is_novel else 1)
-        return min(self._until, now + share * min(max(now - started, least), most))
+                until = self._effort.end_of_cases(started, self._is_novel)
 
     def _read(self, case: Case, verdict: Verdict) -> None:
         if not self._is_guided or (lines := self._target.subject.lines) is None:

@@ -14,6 +14,7 @@ from benchmarks.searching import searched
 from fuzzops.core.settings import Settings
 from fuzzops.engine import reference_probes
 from fuzzops.engine.case_runner import CaseRunner
+from fuzzops.engine.effort import Effort
 from fuzzops.engine.filling import ordinary_recipe
 from fuzzops.engine.plan import Plan
 from fuzzops.engine.search import Search
@@ -130,3 +131,10 @@ def test_a_users_strategy_keeps_the_distribution_that_it_has_under_given(depends
     assert drawn == again
     assert sum(each < 2**16 for each in drawn) > 6
     assert len(set(drawn)) > 6
+
+
+def test_a_timed_run_of_large_calls_begins_with_the_one_that_a_pass_needs():
+    target = fuzzops.Kernel(jnp.negative, np.negative, "n", dims={"n": [2**21]})._target
+    plan = Plan(target, Settings(time=10))
+    affordable = [x for x in range(plan.owed) if Effort(plan, x, time.time() + 10).is_affordable()]
+    assert affordable == [plan.owed - 1]
