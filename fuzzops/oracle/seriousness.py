@@ -63,8 +63,14 @@ def _gain(result: Comparison) -> Array | float:
         return 1.0
     inputs = [np.abs(expectation.point[at]) for at in expectation.floats]
     if expectation.is_elementwise:
-        return np.asarray(np.prod([np.clip(x, 1, _ELEMENTWISE_GAIN) for x in inputs], 0))
-    gain = math.prod(max(largest(x), 1) for x in inputs)
+        factors, cotangents = inputs[: -expectation.cotangents], inputs[-expectation.cotangents :]
+        gain = np.prod([np.clip(x, 1, _ELEMENTWISE_GAIN) for x in factors], 0)
+        gain = gain * np.max(cotangents, 0, initial=1)
+        # Any product rule cancels half of a 16-bit float's few digits. More takes a poor formula.
+        if not result.working.is_16_bit:
+            return np.asarray(gain)
+    else:
+        gain = math.prod(max(largest(x), 1) for x in inputs)
     # A slope has the units of the output over those of its argument.
     own = np.abs(expectation.point[result.reference.differentiable[result.index]])
     own = np.where(own > 0, own, largest(own) or 1)

@@ -314,3 +314,23 @@ def test_a_gradient_behind_logits_without_units_may_lose_its_digits():
     assert not gradient_failures(tied_attention, 1, huge, rng.standard_normal((3, 6)))
     plain = [np.float32(rng.standard_normal(each.shape) / 4) for each in huge]
     assert gradient_failures(tied_attention, 1.01, plain, rng.standard_normal((3, 6)))
+
+
+@pytest.mark.parametrize(("factor", "checks"), [(1, []), (2, ["grad"])])
+def test_the_product_rule_may_cancel_in_16_bits(factor, checks):
+    def normalized(x):
+        x = factor * x - (factor - 1) * jax.lax.stop_gradient(x)
+        return x * jax.lax.rsqrt(0.1 * x * x + 1e-8)
+
+    x = np.geomspace(1e-3, 2, 40).astype(jnp.bfloat16)
+    x[0] = 1e-4  # Only here is the slope more than what is left of its terms.
+    kernel = fuzzops.Kernel(
+        normalized,
+        lambda x: x / np.sqrt(0.1 * x * x + 1e-8),
+        "n",
+        dtypes="bfloat16",
+        examples=[(x,)],
+    )
+    report = fuzzops.fuzz(kernel, max_examples=1, checks=["output", "grad"], shrink=False)
+    assert [each.check for each in report.findings] == checks
+    assert report.tallies["normalized"].ran["grad"] > report.tallies["normalized"].undecided["grad"]
