@@ -14,6 +14,7 @@ from benchmarks.command import fuzzops
 from fuzzops.core.failure import Failure
 from fuzzops.core.settings import Settings
 from fuzzops.corpus import store
+from fuzzops.engine.filling import any_case
 from fuzzops.engine.plan import Plan
 from fuzzops.engine.search import Search
 from fuzzops.suites import registry
@@ -39,7 +40,7 @@ def _store_cases(corpus: Path, count: int) -> None:
         step = plan.step(index)
         # Stored cases have been shrunk, so take the smallest of the signatures that were drawn.
         signature = min([step.signature, *step.spares], key=plan.weight)
-        failure = Failure("output", next(plan.cases(signature, index)), "")
+        failure = Failure("output", any_case(target, signature), "")
         store.save(Search(target, settings).finding(failure, index), corpus)
 
 

@@ -188,11 +188,10 @@ def _beside(rng: Generator, values: Array, span: Span, thresholds: Sequence[floa
     if not usable or values.dtype.kind == "b":
         return values
     threshold, sides = usable[rng.integers(len(usable))], rng.integers(-1, 2, values.shape)
+    distance = 1.0
     if is_float(span.dtype):
-        distance = (float(finfo(span.dtype).eps), 0.01, 0.3)[rng.integers(3)]
-        near = threshold * (1 + distance * sides)
-    else:
-        near = threshold + sides
+        distance = threshold * (float(finfo(span.dtype).eps), 0.01, 0.3)[rng.integers(3)]
+    near = threshold + distance * sides
     chosen = rng.random(values.shape) < (0.1, 0.5, 1)[rng.integers(3)]
     return np.where(chosen, _fit(rng, np.asarray(near), span), values)
 

@@ -33,7 +33,7 @@ KERNELS = """
     RARE = [(np.float32([3.25]),)] * os.path.exists("lucky")
 
     def double(x):
-        return jnp.where(x == 3.25, 0, x) * 2
+        return jnp.where(x - 3.25 == 0, 0, x) * 2
 
     def kernel(function=double):
         return fuzzops.Kernel(function, lambda x: 2 * x, "1", examples=RARE)
@@ -42,7 +42,7 @@ SETTINGS = "[tool.fuzzops]\nmax-examples = 1\nshrink = false\nchecks = ['output'
 
 
 def double(x):
-    return jnp.where(x == 3.25, 0, x) * 2
+    return jnp.where(x - 3.25 == 0, 0, x) * 2
 
 
 def store_one(corpus, shapes="n -> n", **options):

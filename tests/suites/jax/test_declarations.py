@@ -13,6 +13,7 @@ from fuzzops.core.settings import Settings
 from fuzzops.core.trees import Tensor
 from fuzzops.core.value_encoding import decode_case, encode_case
 from fuzzops.engine.case_runner import CaseRunner
+from fuzzops.engine.filling import any_case
 from fuzzops.engine.plan import Plan
 from fuzzops.strategies.sampling import sample
 from fuzzops.suites import registry
@@ -47,9 +48,8 @@ def test_jax_and_the_reference_agree_on_types_and_the_call_can_be_written(name):
     target = LIBRARY[name]
     plan, runner = Plan(target, Settings(seed=0)), CaseRunner(target, Settings())
     for number, dtype in enumerate((plan.dtypes[0], plan.dtypes[-1])):
-        case = next(
-            plan.cases(sample(target.space.strategy.signatures(dtype), name, number), number)
-        )
+        signature = sample(target.space.strategy.signatures(dtype), name, number)
+        case = target.space.strategy.fill(signature, next(plan.recipes(signature, number)))
         failure = runner.examine(case, ["infer"]).failure
         assert failure is None or runner.triage.reason(failure), failure.message
         assert decode_case(name, encode_case(case), ArrayReader()).signature == case.signature
@@ -89,7 +89,7 @@ def test_the_generated_page_is_current(project, kind):
 
 def test_a_name_in_a_stored_case_cannot_become_code():
     target = LIBRARY["jax.numpy.sum"]
-    case = next(Plan(target, Settings()).cases(sample(target.space.strategy.signatures(None))))
+    case = any_case(target, sample(target.space.strategy.signatures(None)))
     for hostile in (
         replace(case, attrs={"a=exit(),b": 1}),
         replace(case, args=(case.args[0], {"a=exit(),b": case.args[0]})),
