@@ -6,11 +6,12 @@ python -m benchmarks.speed
 from benchmarks import detection, throughput
 
 DETECTIONS = {
-    "Realistic kernels": "--set realistic --methods fuzzops --seeds 1 2 3",
+    "Realistic kernels": "--set realistic --methods fuzzops --seeds 2 3 4",
     "The same, by the others": "--set realistic --methods released hypothesis",
     "The first faults in little time": "--variants faulty --methods fuzzops:1 fuzzops:2 released",
     "The same, by plain Hypothesis": "--variants faulty --methods hypothesis:30",
     "Realistic faults in little time": "--set realistic --variants faulty --methods fuzzops:2",
+    "The first faults, and shrinking them": "--variants faulty --methods fuzzops --shrink",
     "Signatures a second": "--variants correct --methods fuzzops:5 released:5",
 }
 
