@@ -47,6 +47,7 @@ class Job:
     shrink: bool
     strict: bool
     found_after: float | None = None
+    refused: bool = False  # The method could not declare or run the kernel.
     took: float = 0.0
     signatures: int = 0
     detail: str = ""
@@ -64,7 +65,8 @@ def run(job: Job) -> Job:
     if job.method == "released":
         answer = released.attempt(job.subject, job.fault, job.seed, job.seconds)
         job.took, job.signatures = answer["seconds"], answer["signatures"]
-        job.found_after = job.took if answer["failed"] else None
+        job.found_after = job.took if answer["outcome"] == "failed" else None
+        job.refused = answer["outcome"] == "refused"
         return job
     _warm_up()
     jax.clear_caches()
@@ -125,6 +127,9 @@ def _print_table(jobs: list[Job]) -> None:
     for method, seconds, seed in sorted({(x.method, x.seconds, x.seed) for x in jobs}):
         own = [x for x in jobs if (x.method, x.seconds, x.seed) == (method, seconds, seed)]
         print(_row(f"{method}, {seconds:g} s, {seed}", own))
+        if refused := [x for x in own if x.refused]:
+            faults, kernels = sum(bool(x.fault) for x in refused), {x.subject for x in refused}
+            print(f"  it refused {len(kernels)} kernels, with {faults} of the faults")
     if shrunk := [x for x in jobs if x.fault and x.compiles is not None]:
         print(
             f"shrinking: a median of {statistics.median(x.compiles for x in shrunk):g} compiles; "

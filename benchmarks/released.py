@@ -3,6 +3,7 @@
 As a program, it answers each line of JSON with another, and uses only the public interface.
 """
 
+import io
 import json
 import subprocess
 import sys
@@ -33,7 +34,7 @@ def _server() -> tuple[subprocess.Popen, tempfile.TemporaryDirectory]:
 
 
 def attempt(subject: str, fault: str | None, seed: int, seconds: float) -> dict:
-    """Return the `seconds` that a `check` took, whether it `failed`, and else its `signatures`."""
+    """Return a `check`'s `seconds`, `signatures` and `outcome`: passed, failed or refused."""
     server, _ = _server()
     print(json.dumps([subject, fault, seed, seconds]), file=server.stdin, flush=True)
     return json.loads(server.stdout.readline())
@@ -41,22 +42,27 @@ def attempt(subject: str, fault: str | None, seed: int, seconds: float) -> dict:
 
 def _checked(name: str, fault: str | None, seed: int, seconds: float) -> dict:
     subject = next(each for each in (*kernels.SUBJECTS, *kernels.REALISTIC) if each.name == name)
-    domain = {name: fuzzops.Domain(**bounds) for name, bounds in subject.domains.items()}
-    options = subject.options | {"domain": domain, "name": name}
-    kernel = fuzzops.Kernel(subject.build(fault), subject.reference, subject.shapes, **options)
+    try:
+        domain = {name: fuzzops.Domain(**bounds) for name, bounds in subject.domains.items()}
+        options = subject.options | {"domain": domain, "name": name}
+        kernel = fuzzops.Kernel(subject.build(fault), subject.reference, subject.shapes, **options)
+    except (TypeError, ValueError, fuzzops.SetupError):
+        return {"outcome": "refused", "seconds": 0.0, "signatures": 0}
     jax.clear_caches()
-    start, signatures, failed = time.time(), 0, False
+    start, signatures = time.time(), 0
     try:
         report = fuzzops.check(kernel, seconds=seconds, seed=seed, shrink=False, corpus=False)
-        signatures = report.signatures
-    except (AssertionError, fuzzops.SetupError):
-        failed = True
-    return {"seconds": time.time() - start, "failed": failed, "signatures": signatures}
+        outcome, signatures = "passed", report.signatures
+    except AssertionError:
+        outcome = "failed"
+    except fuzzops.SetupError:
+        outcome = "refused"
+    return {"outcome": outcome, "seconds": time.time() - start, "signatures": signatures}
 
 
 def main() -> None:
     answers = sys.stdout
-    with redirect_stdout(sys.stderr):
+    with redirect_stdout(io.StringIO()):  # Its notices would pass for answers.
         fuzzops.check(jax.numpy.negative, np.negative, "n", max_examples=1, corpus=False)  # warm-up
         for line in sys.stdin:
             print(json.dumps(_checked(*json.loads(line))), file=answers, flush=True)
