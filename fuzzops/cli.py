@@ -28,7 +28,7 @@ _COMMANDS = {
     "replay": (
         "run stored cases again",
         "an id, a case's file or a folder, and .py files of Kernels; by default, all",
-        ("device", "corpus", "case_timeout", "shard"),
+        ("device", "corpus", "baseline", "case_timeout", "shard"),
     ),
     "shrink": (
         "shrink a stored case further",
@@ -120,9 +120,8 @@ def _settings(command: argparse.Namespace) -> options.Settings:
     stated["known"] = False if getattr(command, "no_known", False) else None
     stated["strict"] = getattr(command, "strict", False) or None
     given = options.parsed(stated, lambda name: f"--{name.replace('_', '-')}")
-    return options.Settings(
-        **options.layered({"seed": secrets.randbelow(2**32)}, options.configured(Path.cwd()), given)
-    )
+    defaults = {"seed": secrets.randbelow(2**32), "surveys": bool(command.json)}
+    return options.Settings(**options.layered(defaults, options.configured(Path.cwd()), given))
 
 
 def _replace_reports(arguments: Sequence[str], corpus: str | None, error: str, old: bool) -> None:

@@ -78,6 +78,10 @@ class CaseStrategy(ABC):
         ]
         return self._holding(signature, kept, recipe)
 
+    def shaped(self, case: Case, seed: int) -> Case:
+        """Give a case's values a structure that no domain can state, such as distinct indices."""
+        return case
+
     def _holding(self, signature: Case, arrays: Sequence[Array], recipe: Recipe) -> Case:
         probe = recipe.seed + _SEEDS  # With the values' own seed, a cotangent could repeat them.
         case = replace(signature, args=trees.with_tensors(signature.args, arrays), probe=probe)

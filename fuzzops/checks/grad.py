@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fuzzops.checks.output import judge_outputs
 from fuzzops.core.dtypes import Array
 from fuzzops.core.failure import Failure
-from fuzzops.core.outcome import Outcome, combined, failed
+from fuzzops.core.outcome import Outcome, Unjudged, combined, failed, unjudged
 from fuzzops.oracle.allowance import Comparison
 from fuzzops.oracle.by_differences import ByDifferences
 from fuzzops.oracle.expectation import Expectation
@@ -46,12 +46,17 @@ def judge_gradients(
     trial: Trial, gradients: dict[int, Array], shadowed: Shadowed, check: str, extra: float = 0
 ) -> Outcome:
     """Judge gradients by the reference's written rule if it has one, and else by differences."""
-    if trial.reference.vjp is None:
+    if trial.reference.trusts_rules:
+        expectation = trial.own_expectation(shadowed)
+    elif trial.reference.vjp is None:
         return ByDifferences(trial, gradients, shadowed, check).outcome()
-    precision = trial.derivative_precision
-    expectation = Expectation.of(
-        trial.by_rule, shadowed.arrays, trial.reference, precision, len(trial.float_cotangents)
-    )
+    else:
+        precision, count = trial.derivative_precision, len(trial.float_cotangents)
+        expectation = Expectation.of(
+            trial.by_rule, shadowed.arrays, trial.reference, precision, count
+        )
+    if expectation is None:
+        return unjudged(Unjudged.NO_SLOPE, trial.differentiated_names)
 
     def judge(index: int, position: int, got: Array) -> Outcome:
         name = trial.name_of(position)

@@ -15,8 +15,9 @@ from fuzzops.core.failure import Failure
 from fuzzops.core.outcome import WHOLE, Outcome, Unjudged, passed, unjudged
 from fuzzops.execution.program import to_numpy
 from fuzzops.oracle.allowance import Comparison
+from fuzzops.oracle.expectation import Expectation
 from fuzzops.oracle.perturbation import largest, widened
-from fuzzops.oracle.shadowed import Evaluate
+from fuzzops.oracle.shadowed import Evaluate, Shadowed
 from fuzzops.oracle.surface import Direction, Surface
 from fuzzops.oracle.trial import Trial
 from fuzzops.oracle.verdict import verdict
@@ -52,21 +53,44 @@ def grad2(trial: Trial) -> Outcome:
 
 
 def _outcome(trial: Trial) -> Outcome:
-    gradients = trial.reverse[1]
+    _ = trial.reverse  # It says so if there is no first derivative.
     arrays, program, cotangents = trial.case.arrays, trial.program, trial.float_cotangents
     tangents = _tangents(trial)
     inputs = (arrays, cotangents, list(tangents.values()))
     products = trial.transformed(
         "grad2", lambda: trial.run(program.jitted_hvp, *inputs), program.vjp, inputs[:2]
     )
+    direction = {at: each.astype(FLOAT64) for at, each in tangents.items()}
+    terms = _weighted(to_numpy(products), direction)
+
+    def curvature(given: Sequence[Array], evaluate: Evaluate) -> list[Array]:
+        point = (list(given[: len(arrays)]), list(given[len(arrays) :]), inputs[2])
+        return [np.asarray(_weighted(evaluate(program.jitted_hvp, *point), direction).sum())]
+
+    shadowed = trial.in_shadow(curvature, *cotangents)
+    if trial.reference.trusts_rules:
+        expectation = trial.own_expectation(shadowed) or _NO_CURVATURE
+    else:
+        expectation = _by_differences(trial, shadowed, direction, terms)
+    if isinstance(expectation, Outcome):
+        return expectation
+    failure = Failure("grad2", trial.pinned(tangents), "the second derivative is wrong")
+    result = Comparison(trial, expectation, shadowed, 0, np.asarray(terms.sum()))
+    return verdict(result, WHOLE, "grad2", 0, failure)
+
+
+def _by_differences(
+    trial: Trial, shadowed: Shadowed, direction: Direction, terms: Array
+) -> Expectation | Outcome:
+    """Return the reference's curvature, or the outcome if that is plain without the oracle."""
+    gradients = trial.reverse[1]
     if trial.reference.coarse and trial.reference.vjp is None:
         return unjudged(Unjudged.COARSE)
     results = (*trial.outputs, *gradients.values())
-    if not all(map(_ordinary, (arrays[at] for at in gradients))) or not all(
+    if not all(map(_ordinary, (trial.case.arrays[at] for at in gradients))) or not all(
         np.isfinite(x).all() for x in results
     ):
         return _NO_CURVATURE
-    direction = {at: each.astype(FLOAT64) for at, each in tangents.items()}
     surface = Surface(trial)
     if surface.left_out.any() or trial.reference.lacks_derivative(surface.point):
         return _NO_CURVATURE
@@ -74,7 +98,7 @@ def _outcome(trial: Trial) -> Outcome:
     estimates = np.array([_curvature(trial, surface, direction, step) for step in steps])
     # Term by term, since kinks on opposite sides cancel in the sum.
     finest, spread = estimates[2:].mean(0), np.ptp(estimates, axis=0).sum()
-    expected, terms = np.asarray(finest.sum()), _weighted(to_numpy(products), direction)
+    expected = np.asarray(finest.sum())
     heights = np.linalg.norm(surface.cotangent * np.fmax(np.abs(surface.height), 1))
     # This bound uses the reference alone: near a pole, the kernel's huge terms excuse any spread.
     settled = _SETTLED * (abs(expected) + np.linalg.norm(finest)) + _NOISE * heights
@@ -88,16 +112,7 @@ def _outcome(trial: Trial) -> Outcome:
         return unjudged(Unjudged.ILL_CONDITIONED)
     if abs(terms.sum() - expected) <= uncertainty:
         return passed()
-
-    def curvature(given: Sequence[Array], evaluate: Evaluate) -> list[Array]:
-        point = (list(given[: len(arrays)]), list(given[len(arrays) :]), inputs[2])
-        return [np.asarray(_weighted(evaluate(program.jitted_hvp, *point), direction).sum())]
-
-    shadowed = trial.in_shadow(curvature, *cotangents)
-    expectation = trial.expecting(shadowed, [expected], np.asarray(uncertainty))
-    failure = Failure("grad2", trial.pinned(tangents), "the second derivative is wrong")
-    result = Comparison(trial, expectation, shadowed, 0, np.asarray(terms.sum()))
-    return verdict(result, WHOLE, "grad2", 0, failure)
+    return trial.expecting(shadowed, [expected], np.asarray(uncertainty))
 
 
 def _ordinary(values: Array) -> bool:

@@ -107,3 +107,8 @@ def parse_dtype(stated: Any, among: Sequence[DType] = DECLARABLE) -> DType:
     if dtype is None or dtype.name not in names:
         raise unknown_name("dtype", stated if dtype is None else dtype.name, names)
     return dtype
+
+
+@cache
+def dtype_name(dtype: DType) -> str:
+    return dtype.name  # Cached, since NumPy computes it anew each time.

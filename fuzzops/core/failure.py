@@ -84,6 +84,12 @@ class Failure:
     diagnosis: Diagnosis | None = None
     """What the oracle found out about wrong numbers."""
 
+    site: str = ""
+    """Of a drawn program: the operators that it needs to fail, which tell its faults apart."""
+
+    unexplained: Evidence | None = None
+    """All that no known failure explains, if `evidence` marks only the worst of that."""
+
     def with_evidence(self, evidence: Evidence, diagnosis: Diagnosis) -> "Failure":
         return replace(self, evidence=evidence, diagnosis=diagnosis)
 
@@ -93,6 +99,12 @@ class Failure:
         if self.diagnosis is not None:
             return self.diagnosis.cause
         return Cause.UNKNOWN if self.evidence or self.harm == Harm.ENDING else Cause.FORMULA
+
+    @property
+    def kind(self) -> str:
+        """Of a failure without numbers. An exception's words vary more than its class does."""
+        is_exception = self.check == "crash" and not self.fatal
+        return self.symptom.partition(" ")[0] if is_exception else self.symptom
 
     @property
     def is_note(self) -> bool:

@@ -18,8 +18,8 @@ _ECHO_OF = {"infer": "output", "jvp": "grad", "grad2": "grad", "vmap": "output",
 def fault_key(failure: Failure, reason: str | None) -> tuple[str, ...]:
     """Return a key that is equal for failures which are taken to be one fault."""
     if reason is not None:
-        return (failure.case.target, "known", reason)
-    return (failure.case.target, failure.check, failure.symptom)
+        return (failure.case.target, "known", reason, "")
+    return (failure.case.target, failure.check, failure.symptom, failure.site)
 
 
 @dataclass(eq=False, repr=False)
@@ -111,4 +111,5 @@ def stands_for(cause: Finding, effect: Finding) -> bool:
     first, second = (fault_key(each.failure, each.reason) for each in (cause, effect))
     symptoms = as_bad_or_worse(second[2])
     checks = (second[1], _ECHO_OF.get(second[1]))
-    return first[0] == second[0] and first[1] in checks and first[2] in symptoms
+    is_same_code = (first[0], first[3]) == (second[0], second[3])
+    return is_same_code and first[1] in checks and first[2] in symptoms

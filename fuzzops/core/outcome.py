@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from fuzzops.core.case import Case
 from fuzzops.core.failure import Failure
+from fuzzops.core.footprint import Footprint
 
 WHOLE = ""
 """The part name used by a check that gives one verdict for the whole call."""
@@ -86,6 +87,9 @@ class Verdict:
     inapplicable: dict[str, str] = field(default_factory=dict)
     notes: list[Failure] = field(default_factory=list)
     """The accuracy notes. In a strict run they are failures instead."""
+
+    footprints: dict[str, Footprint] = field(default_factory=dict)
+    """Of the failures that only a baseline would excuse, by their `footprint_key`."""
 
     rejected: str = ""
     """Why the case is not a legal call after all, if it is not. No check then counts."""

@@ -10,6 +10,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+from fuzzops.core.baseline import read_baseline
 from fuzzops.core.errors import SetupError, unknown_name
 
 # In the order in which they run on a case. A crash or a hang can happen in any of them.
@@ -38,6 +39,12 @@ class Settings:
     """The folder of stored cases. With None, none of the user's cases is stored or replayed."""
 
     known: bool = True
+    baseline: str = "{}"
+    """The findings of an earlier run that count as known, as `read_baseline` returns them."""
+
+    surveys: bool = False
+    """Whether to map each fault's region, for a JSON report that may become a baseline."""
+
     strict: bool = False
     """Whether accuracy notes are findings too."""
 
@@ -175,13 +182,14 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "device": _device,
     "corpus": _corpus,
     "known": _flag,
+    "baseline": read_baseline,
     "strict": _flag,
     "shrink": _flag,
     "case_timeout": _duration,
     "shard": _shard,
     "tx": _gateways,
 }
-NAMES = tuple(_PARSERS)
+NAMES = tuple(name for name in _PARSERS if name != "baseline")  # the keys of [tool.fuzzops]
 
 
 def parsed(stated: Mapping[str, Any], spelling: Callable[[str], str]) -> dict[str, Any]:
@@ -248,6 +256,7 @@ FLAGS = {
     "dtypes": ("NAMES", "comma-separated; only calls whose leading tensor has one of them"),
     "device": ("DEVICE", "cpu, gpu or tpu, or one of several such as gpu:1"),
     "corpus": ("DIR", f"the folder of stored cases, or false; ./{DEFAULT_CORPUS} by default"),
+    "baseline": ("REPORT", "accept the findings in an earlier run's JSON report, and no others"),
     "case_timeout": ("S", f"when a running case counts as hung; {DEFAULT_TIMEOUT:g}s by default"),
     "shard": ("I/N", "run only part I of N, from 1; give every part the same seed"),
 }

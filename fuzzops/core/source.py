@@ -29,6 +29,9 @@ class Listing:
     precise: bool = False
     """Whether matrix products default to full precision when it runs on an accelerator."""
 
+    donates: bool = False
+    """Whether it is compiled with its arguments donated."""
+
 
 @dataclass(frozen=True)
 class Source:

@@ -2,16 +2,16 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 
 import numpy as np
 
 from fuzzops.core import trees
 from fuzzops.core.case import Case
 from fuzzops.core.coverage import Coverage
-from fuzzops.core.dtypes import EVERY, DType
+from fuzzops.core.dtypes import EVERY, dtype_name
+from fuzzops.core.footprint import Footprint, dtypes_of
 from fuzzops.core.outcome import Verdict
 
 _VALUES_LISTED = 200  # the most distinct values kept for each attribute
@@ -30,6 +30,8 @@ _SETS = (
     "rules",
     "inputs_tried",
     "preempted",
+    "passed_in",
+    "mended",
     "declared_dtypes",
     "declared_rules",
     "declared_checks",
@@ -38,15 +40,10 @@ _SETS = (
 JUDGED = "judged"
 
 
-@cache
-def _name(dtype: DType) -> str:
-    return dtype.name  # Cached, since NumPy computes it anew each time.
-
-
 def _stated_dtypes(case: Case) -> list[str]:
     """List the dtypes passed as arguments or attributes, for a call that takes no tensor."""
     stated = [x for x in (*case.args, *case.attrs.values()) if isinstance(x, np.dtype | type)]
-    return [_name(dtype) for dtype in EVERY if dtype in stated]
+    return [dtype_name(dtype) for dtype in EVERY if dtype in stated]
 
 
 @dataclass
@@ -94,6 +91,13 @@ class Tally:
 
     coverage: Coverage = field(default_factory=Coverage)
 
+    footprints: dict[str, Footprint] = field(default_factory=dict)
+    passed_in: set[str] = field(default_factory=set)
+    """Each check with the dtypes of a call that it judged, and that did not fail."""
+
+    mended: set[str] = field(default_factory=set)
+    """The ids of the baseline's findings whose cases pass now."""
+
     nearest: float = 0.0
     """The highest error over allowance among passing cases, up to 1. 0: exact, or not measured."""
 
@@ -115,7 +119,7 @@ class Tally:
 
     def leading_dtype(self, case: Case) -> str:
         """Name the dtype that the case was drawn for, ignoring indices and masks. May be empty."""
-        names = [_name(each.dtype) for each in case.arrays] or _stated_dtypes(case)
+        names = [dtype_name(each.dtype) for each in case.arrays] or _stated_dtypes(case)
         if not names:
             return min(self.declared_dtypes) if len(self.declared_dtypes) == 1 else ""
         return min(names, key=lambda name: (name not in self.declared_dtypes, name == "bool"))
@@ -125,9 +129,11 @@ class Tally:
         if not verdict.outcomes:
             return
         self.cases += 1
-        if on_values := [
-            value for check, value in verdict.judged.items() if check not in ("infer", "errors")
-        ]:
+        self.add_footprints(verdict.footprints)
+        judged, dtypes = verdict.judged, dtypes_of(case)
+        if not verdict.failures:
+            self.passed_in.update(f"{check} {dtypes}" for check, x in judged.items() if x)
+        if on_values := [x for check, x in judged.items() if check not in ("infer", "errors")]:
             self.executed += 1
             if not any(on_values):
                 self.inconclusive += 1
@@ -139,6 +145,10 @@ class Tally:
         for array in case.arrays:
             checksum = zlib.crc32(array.tobytes(), checksum)
         self.digest = (self.digest + checksum) % 2**48
+
+    def add_footprints(self, footprints: Mapping[str, Footprint]) -> None:
+        for key, each in footprints.items():
+            self.footprints[key] = self.footprints.get(key, Footprint()) | each
 
     def count_inputs(self, inputs: Iterable[str], verdict: Verdict) -> None:
         for name in inputs:
@@ -184,6 +194,7 @@ class Tally:
         for name in ("inapplicable", *_SETS):
             setattr(self, name, getattr(self, name) | getattr(other, name))
         self.coverage.add(other.coverage)
+        self.add_footprints(other.footprints)
         self.nearest = max(self.nearest, other.nearest)
         self.why_rejected = self.why_rejected or other.why_rejected
         self.digest = (self.digest + other.digest) % 2**48

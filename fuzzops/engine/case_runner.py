@@ -15,12 +15,14 @@ from fuzzops.checks import BY_NAME
 from fuzzops.checks.jit import op_by_op
 from fuzzops.checks.output import nearness
 from fuzzops.core import parts
+from fuzzops.core.baseline import is_for_a_baseline
 from fuzzops.core.caching import by_signature
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array
 from fuzzops.core.errors import Rejected, SetupError
 from fuzzops.core.failure import NOTE, SLIGHT, Failure
 from fuzzops.core.finding import as_bad_or_worse
+from fuzzops.core.footprint import Footprint, footprint_key
 from fuzzops.core.known import KnownFailure
 from fuzzops.core.outcome import Outcome, Unjudged, Verdict, failed
 from fuzzops.core.settings import ENDINGS, Settings
@@ -32,6 +34,7 @@ from fuzzops.execution.devices import find_device, placed_on
 from fuzzops.execution.program import Program
 from fuzzops.oracle import blame
 from fuzzops.oracle.arbitration import arbitrated
+from fuzzops.oracle.baseline import Accepted, accepted, footprint_of
 from fuzzops.oracle.in_parts import as_checked, as_drawn
 from fuzzops.oracle.measured import MeasuredFailure
 from fuzzops.oracle.sifting import is_echo
@@ -90,6 +93,7 @@ class CaseRunner:
     def triage(self) -> Triage:
         platform = find_device(self.settings.device).platform
         faults = [each for each in self.target.known if each._in_range(platform)]
+        faults += accepted(self.settings.baseline, self.target.name, self.target.space.site)
         return Triage(faults, self.settings.known)
 
     def forget_programs(self) -> None:
@@ -164,14 +168,26 @@ class CaseRunner:
         care = {"thorough": thorough, "sharp": sharp, "seen": seen, "strict": self.settings.strict}
         care |= {"simulated": simulated, "observer": observer}
         verdict = self._guard.run(case, due, lambda: self._unless_rejected(case, due, gauged, care))
+        verdict.footprints = self._footprints(verdict.failures)
         if verdict.failures and all(map(self.triage.is_understood, verdict.failures)):
             reached = verdict.outcomes.keys() | verdict.inapplicable.keys()
             verdict.preempted = [each for each in due if each not in reached]
         return verdict
 
+    def _footprints(self, failures: Sequence[Failure]) -> dict[str, Footprint]:
+        found: dict[str, Footprint] = {}
+        for failure in (x for x in failures if is_for_a_baseline(self.triage.reason(x))):
+            with self._quiet_and_placed():
+                numeric = failure.evidence is not None
+                elementwise = numeric and self.target.reference.bind(failure.case).elementwise
+                own, key = footprint_of(failure, elementwise), footprint_key(failure)
+            found[key] = found.get(key, Footprint()) | own
+        return found
+
     def _with_extent(self, known: KnownFailure) -> KnownFailure:
         """Narrow a user's known failure to the kind and size of error of its pinned case."""
-        if known._catalogued or known._ends_the_process or not self.settings.known:
+        is_stated = known._catalogued or known._ends_the_process or isinstance(known, Accepted)
+        if is_stated or not self.settings.known:
             return known
         case = self.target.space.written(known.pinned)
         stages = known._checks() if known.check in ENDINGS else [known.check]
@@ -259,7 +275,8 @@ class CaseRunner:
         for failure in by_fault(failures):
             disputable = failure.evidence is not None and trial.reference.arbiter is not None
             if disputable and (trial.thorough or not self.triage.reason(failure)):
-                confirmed += by_fault(arbitrated(trial, failure, partial(self._run, check)))
+                upheld = by_fault(arbitrated(trial, failure, partial(self._run, check)))
+                confirmed += [replace(x, unexplained=failure.unexplained) for x in upheld]
             else:
                 confirmed.append(failure)
         return confirmed

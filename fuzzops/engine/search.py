@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fuzzops.core.baseline import is_for_a_baseline
 from fuzzops.core.batch import Deliver, ResultBatch
 from fuzzops.core.case import Case
 from fuzzops.core.claim import RETRIES
@@ -15,8 +16,10 @@ from fuzzops.core.dtypes import needs_x64
 from fuzzops.core.errors import SetupError
 from fuzzops.core.failure import NOTE, Failure
 from fuzzops.core.finding import FLAKY, SHRINK_SECONDS, Finding, fault_key
+from fuzzops.core.footprint import footprint_key
 from fuzzops.core.known import KnownFailure
 from fuzzops.core.large import are_large
+from fuzzops.core.outcome import Verdict
 from fuzzops.core.settings import CHECKS, Settings
 from fuzzops.corpus import homes
 from fuzzops.engine.budget import COSTLY
@@ -24,10 +27,13 @@ from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.engine.filling import any_case
 from fuzzops.engine.guard import Guard
 from fuzzops.engine.guide import Guide
+from fuzzops.engine.isolation import isolated
 from fuzzops.engine.plan import Plan, Step
 from fuzzops.engine.shrink import Shrinker
+from fuzzops.engine.survey import surveyed
 from fuzzops.engine.sweep import sweep
 from fuzzops.engine.target import Target
+from fuzzops.oracle.baseline import Accepted
 from fuzzops.oracle.in_parts import as_checked
 from fuzzops.shadow.arithmetic import Arithmetic
 from fuzzops.shadow.module import Operation
@@ -116,7 +122,9 @@ class Search:
                 "Edit the case, or delete the file"
             )
         self.batch.tally.replayed += 1
+        self.batch.tally.add_footprints(verdict.footprints)
         if failure:
+            failure = replace(failure, site=self.target.space.site(case))
             finding = self.finding(self.runner.explained(failure), -1).as_replay_of(stored)
             if not declared:
                 finding.notes.append(_UNDECLARED)
@@ -129,13 +137,16 @@ class Search:
         space = self.target.space
         with self._step(deliver) as batch:
             batch.notices += filter(None, [*self.target.subject.notices(), space.inferred])
-            pins = [(each, space.written(each.pinned)) for each in self.runner.triage.known]
+            faults = self.runner.triage.known
+            pins = [(x, space.written(x.pinned)) for x in faults if not isinstance(x, Accepted)]
             for known, case in sorted(pins, key=_cheapest_order):
                 if not self._fails(case, known._checks(), 0, thorough=True):
                     batch.notices.append(
                         f"{self.target.name}: the pinned case of the known failure "
                         f"{known.reason!r} passes now"
                     )
+            for each in (x for x in faults if isinstance(x, Accepted)):
+                self._try_again(each)
             # A call that only shows the shapes is not worth a compile for every check.
             checks = [x for x in self.settings.checks if x not in COSTLY or not space.inferred]
             for number, case in enumerate(space.examples):
@@ -143,6 +154,19 @@ class Search:
                 self._fails(case, checks, 0, thorough=True)
                 if why := batch.tally.why_rejected:
                     raise SetupError(f"examples[{number}] of {space.name} is no legal call: {why}")
+
+    def _try_again(self, finding: Accepted) -> None:
+        """Run the case of a finding in the baseline, and count it as mended if that passes."""
+        if finding.case is None or self.target.subject.absent_from(finding.case):
+            return
+        case = self.target.space.restored(finding.case)
+        if case.raises is None and not self.target.space.declares(case):
+            return
+        checks = [each for each in CHECKS if each in ("output", finding.stage)]
+        verdict = self.runner.examine(case, checks, thorough=True)
+        self._take(case, verdict, 0)
+        if verdict.judged.get(finding.stage) and not verdict.failures:
+            self.batch.tally.mended.add(finding.id)
 
     def signature(self, index: int, deliver: Deliver) -> None:
         with self._step(deliver, index) as batch:
@@ -199,18 +223,29 @@ class Search:
     def _fails(self, case: Case, checks: Sequence[str], index: int, thorough: bool = False) -> bool:
         """Run one case, record its results, and return whether it failed."""
         verdict = self.runner.examine(case, checks, thorough)
+        self._take(case, verdict, index)
+        return bool(verdict.failures)
+
+    def _take(self, case: Case, verdict: Verdict, index: int) -> None:
         self.batch.tally.count(case, verdict)
         for failure in (*verdict.failures, *verdict.notes):
             self._report(failure, index)
-        return bool(verdict.failures)
 
     def _report(self, failure: Failure, index: int) -> None:
         reason = self.runner.triage.reason(failure)
         is_note = self.runner.is_only_a_note(failure)
         if not is_note:
             self.batch.tally.count_failure(failure.case, reason is not None)
+        is_worth_cutting = reason is None and self.settings.shrink and not failure.fatal
+        if is_worth_cutting and self.target.space.site(failure.case):
+            # With a count, a finding may not depend on what this process has seen before.
+            sites = {key[-1] for key in self._reported if key[-1] and self.plan.adapts}
+            failure = isolated(self.runner, failure, sorted(sites))
         if (key := fault_key(failure, reason)) not in self._reported:
             self._reported.add(key)
+            if self.settings.surveys and not is_note and is_for_a_baseline(reason):
+                seen = surveyed(self.runner, failure)
+                self.batch.tally.add_footprints({footprint_key(failure): seen})
             is_final = reason is None and (is_note or not self.settings.shrink)
             finding = self.finding(self.runner.explained(failure) if is_final else failure, index)
             (self.batch.notes if is_note else self.batch.findings).append(finding)
@@ -224,7 +259,7 @@ class Search:
             return replace(finding, notes=[FLAKY], path=None)
         self.shrinker = shrinker = Shrinker(self.runner, finding.failure, until)
         try:
-            failure = self.runner.explained(shrinker.shrink())
+            failure = replace(self.runner.explained(shrinker.shrink()), site=finding.failure.site)
             return replace(self.finding(failure, finding.order), notes=shrinker.notes())
         finally:
             self.shrinker = None

@@ -53,6 +53,14 @@ class CaseSpace(ABC):
         """Yield legal cases with fewer operators or steps, the boldest cut first."""
         return iter(())
 
+    def site(self, case: Case) -> str:
+        """Name the operators of a drawn program. Failures that need others are other faults."""
+        return ""
+
+    def cut_to(self, case: Case, site: str) -> Case | None:
+        """Return the part of a program that has the operators of a site, if it has them all."""
+        return None
+
     def simpler_constants(self, case: Case) -> Iterator[Case]:
         """Yield the case with one attribute or constant made plainer."""
         return iter(())

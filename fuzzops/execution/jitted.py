@@ -23,18 +23,22 @@ Scope = Callable[[], AbstractContextManager[object]]
 class Jitted:
     """A function of arrays of one signature, which is traced once for the device and the shadow."""
 
-    def __init__(self, function: Callable[..., Any], scope: Scope = nullcontext) -> None:
-        """`scope` gives the JAX settings in which to trace."""
+    def __init__(
+        self, function: Callable[..., Any], scope: Scope = nullcontext, donated: int = 0
+    ) -> None:
+        """`scope` gives the JAX settings in which to trace. `donated` counts donated arguments."""
         self.function, self.scope = function, scope
         self.example: Sequence[Any] | None = None
         """Arguments to trace with. By default, those of the first call."""
 
-        self._jitted = jax.jit(function, keep_unused=True)
+        self._jitted = jax.jit(function, keep_unused=True, donate_argnums=tuple(range(donated)))
+        self._donated = donated
 
     def __call__(self, *arguments: Any) -> Any:
         self.example = arguments if self.example is None else self.example
+        copies = map(np.array, arguments[: self._donated])
         with self.scope():
-            return self._jitted(*arguments)
+            return self._jitted(*copies, *arguments[self._donated :])
 
     def simulator(self, *arguments: Any) -> Callable[[Arithmetic, Trace], Any]:
         """Trace and lower the function, and return a run of the shadow that stands in for a call.

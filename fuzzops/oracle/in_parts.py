@@ -112,6 +112,7 @@ class _ReferenceInParts(Reference):
                 if owner in reference.tangent_spaces
             },
             forward=in_parts(reference.forward),
+            second_opinion=reference.second_opinion and in_parts(reference.second_opinion),
             differentiable=tuple(
                 at
                 for at, owner in enumerate(parts.owners(like))

@@ -30,7 +30,7 @@ class MeasuredFailure(KnownFailure):
         if failure.fatal:
             return self._may_end_the_process()
         if failure.evidence is None:
-            return any(_kind(each) == _kind(failure) for each in self.shown if not each.evidence)
+            return any(each.kind == failure.kind for each in self.shown if not each.evidence)
         extents = [self._extent(each, each.evidence) for each in self.shown if each.evidence]
         if self.up_to is not None:
             extents = [replace(each, up_to=self.up_to) for each in extents or [Extent()]]
@@ -42,8 +42,3 @@ class MeasuredFailure(KnownFailure):
         # A wrong value has no size of its own, as lost accuracy has: it follows the inputs.
         wrong_value = shown.harm == Harm.VALUE and not shown.slight
         return replace(extent, up_to=math.inf) if wrong_value else extent
-
-
-def _kind(failure: Failure) -> str:
-    """Of a failure without numbers. An exception's words vary more than its class does."""
-    return failure.symptom.partition(" ")[0] if failure.check == "crash" else failure.symptom

@@ -70,7 +70,7 @@ def _gain(result: Comparison) -> Array | float:
         if not result.working.is_16_bit:
             return np.asarray(gain)
     else:
-        gain = math.prod(max(largest(x), 1) for x in inputs)
+        gain = np.asarray(math.prod(max(largest(x), 1.0) for x in inputs))
     # A slope has the units of the output over those of its argument.
     own = np.abs(expectation.point[result.reference.differentiable[result.index]])
     own = np.where(own > 0, own, largest(own) or 1)

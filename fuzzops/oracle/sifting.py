@@ -52,6 +52,7 @@ def sifted(failure: Failure, faults: Sequence[KnownFailure]) -> list[Failure]:
             left = left & ~elements
     if not left.any():
         return named
+    failure = replace(failure, unexplained=evidence.only(left))
     serious = left & ~is_slight(evidence.got, evidence.expected)
     left, symptom = (serious, "") if serious.any() else (left, SLIGHT)
     symptom = NOTE if failure.is_note else symptom

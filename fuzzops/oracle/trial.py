@@ -90,6 +90,7 @@ class Trial:
         vars(watched).update(
             forward=self.watch(bound.forward),
             vjp=bound.vjp and self.watch(bound.vjp),
+            second_opinion=bound.second_opinion and self.watch(bound.second_opinion),
             arbiter=arbiter and (lambda heard: self.watch(arbiter(heard))),
         )
         return watched
@@ -143,6 +144,15 @@ class Trial:
             cotangents=len(self.float_cotangents),
             centre=shadowed.exact or shadowed.stand_in(shadowed.arrays),
         )
+
+    def own_expectation(self, shadowed: Shadowed) -> Expectation | None:
+        """Expect of a derivative what its program gives in exact arithmetic, if that is defined."""
+        is_open = any(each.any() for each in self.expectation.unspecified)
+        if is_open or self.watch(self.reference.lacks_derivative)(self.expectation.point):
+            return None
+        if shadowed.exact is None or not all(np.isfinite(each).all() for each in shadowed.exact):
+            return None
+        return self.expecting(shadowed, shadowed.exact)
 
     def ordinary_size(self, expectation: Expectation, index: int) -> float:
         """Return the magnitude that a result has on ordinary inputs, against which errors count."""

@@ -16,6 +16,7 @@ from fuzzops.core.failure import Evidence, Failure
 from fuzzops.core.outcome import Outcome, Unjudged
 from fuzzops.oracle import causes, locating
 from fuzzops.oracle.allowance import ALL_ROUNDS, FEW_ROUNDS, Comparison
+from fuzzops.oracle.comparison import distance
 from fuzzops.oracle.seriousness import serious
 from fuzzops.shadow.arithmetic import Arithmetic, Rounding
 
@@ -53,17 +54,28 @@ def _wrongs(result: Comparison, report: Callable[[_Wrong], Failure]) -> Iterator
         doubt = doubt & ~known
     if not doubt.any():
         return
-    if result.shadowed.exact is None:
+    if result.reference.prescribed:
+        yield from _beyond_own_rounding(result, doubt)
+    elif result.shadowed.exact is None:
         yield from _by_size(result, _inaccurate(result, doubt), Cause.UNKNOWN)
-    elif result.reference.prescribed:
-        wrong, result.allowed = causes.beyond_rounding(
-            result, _inaccurate(result, doubt), result.error
-        )
-        is_formula = result.formula_error > result.device_error
-        yield _Wrong(wrong & is_formula, Cause.FORMULA)
-        yield _Wrong(wrong & ~is_formula, Cause.COMPILER)
     else:
         yield from _by_cause(result, doubt)
+
+
+def _beyond_own_rounding(result: Comparison, doubt: Array) -> Iterator[_Wrong]:
+    """Judge a program that may be as unstable as it likes, so that only the shadow bounds it."""
+    if result.shadowed.exact is None:
+        result.unspecified = result.unspecified | doubt
+        return
+    wrong, result.allowed = causes.beyond_rounding(result, _inaccurate(result, doubt), result.error)
+    expectation, second_opinion = result.expectation, result.reference.second_opinion
+    if wrong.any() and second_opinion and not expectation.is_derivative:
+        other = second_opinion(expectation.point)[result.index]
+        error = distance(result.got, np.ma.getdata(other), result.got.dtype)
+        wrong = causes.beyond_rounding(result, wrong & ~np.ma.getmaskarray(other), error)[0]
+    is_formula = result.formula_error > result.device_error
+    yield _Wrong(wrong & is_formula, Cause.FORMULA)
+    yield _Wrong(wrong & ~is_formula, Cause.COMPILER)
 
 
 def _in_doubt(result: Comparison) -> Array:

@@ -23,13 +23,15 @@ def _stated(command: Namespace) -> dict[str, str]:
 def check_destinations(command: Namespace, corpus: str | None) -> None:
     taken: dict[str, str] = {}
     for flag, stated in _stated(command).items():
-        _check(flag, stated, corpus)
+        _check(flag, stated, corpus, getattr(command, "baseline", None))
         if (other := taken.setdefault(os.path.realpath(stated), flag)) != flag:
             raise SetupError(f"--{other} and --{flag} name the same file")
 
 
-def _check(flag: str, stated: str, corpus: str | None) -> None:
+def _check(flag: str, stated: str, corpus: str | None, baseline: str | None) -> None:
     path = Path(stated)
+    if baseline and os.path.realpath(baseline) == os.path.realpath(stated):
+        raise SetupError(f"--{flag} would replace the baseline; name another file")
     if (
         os.path.isdir(path)
         or not os.path.isdir(path.parent)
@@ -63,12 +65,13 @@ def _is_for_cases(path: Path, corpus: str | None) -> bool:
 def writable_destinations(arguments: Sequence[str], corpus: str | None) -> dict[str, str]:
     """Map each report flag to its path if that is writable, even on an invalid command line."""
     parser = ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
-    for flag in _FLAGS:
+    for flag in (*_FLAGS, "baseline"):
         parser.add_argument(f"--{flag}", nargs="?")
     usable = {}
     with suppress(ArgumentError):
-        for flag, stated in _stated(parser.parse_known_args(arguments)[0]).items():
+        command = parser.parse_known_args(arguments)[0]
+        for flag, stated in _stated(command).items():
             with suppress(SetupError):
-                _check(flag, stated, corpus)
+                _check(flag, stated, corpus, command.baseline)
                 usable[flag] = stated
     return usable

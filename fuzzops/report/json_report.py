@@ -4,10 +4,19 @@ import time
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
+
+from fuzzops.core.baseline import is_for_a_baseline
+from fuzzops.core.case import Case
 from fuzzops.core.finding import Finding
+from fuzzops.core.footprint import Footprint, footprint_key
 from fuzzops.core.tally import Tally
+from fuzzops.core.value_encoding import Unstorable, encode_case
+from fuzzops.oracle.baseline import footprint_of
 from fuzzops.report.results import Report
 from fuzzops.report.text import describe
+
+_MOST_EMBEDDED = 500_000  # elements of a case
 
 
 def finding_data(finding: Finding) -> dict[str, Any]:
@@ -29,6 +38,36 @@ def finding_data(finding: Finding) -> dict[str, Any]:
         "replay": finding.replay or None,
         "text": describe(finding),
     }
+
+
+def _footprint_data(finding: Finding, tally: Tally) -> dict[str, Any] | None:
+    """Describe what `--baseline` is to accept for a finding. A known failure needs nothing."""
+    if not is_for_a_baseline(finding.reason):
+        return None
+    failure, key = finding.failure, footprint_key(finding.failure)
+    seen = tally.footprints.get(key, Footprint())
+    with np.errstate(all="ignore"):
+        seen |= footprint_of(failure, seen.elementwise)  # Shrinking may have left that region.
+    pairs = (each.split(" ") for each in tally.passed_in)
+    passed = {dtypes for check, dtypes in pairs if check == failure.stage}
+    is_small = sum(each.size for each in finding.case.arrays) <= _MOST_EMBEDDED
+    return {
+        "errors": seen.errors,
+        "least_size": seen.least_size,
+        "elementwise": seen.elementwise,
+        "spared_values": seen.spared_values,
+        "spared_dtypes": sorted(passed - {each.split(" ")[0] for each in seen.errors}),
+        "key": key,
+        "stage": failure.stage,
+        "case": _encoded(finding.case) if is_small else None,
+    }
+
+
+def _encoded(case: Case) -> dict[str, Any] | None:
+    try:
+        return encode_case(case)
+    except Unstorable:
+        return None
 
 
 def _target_data(name: str, tally: Tally) -> dict[str, Any]:
@@ -78,7 +117,12 @@ def report_data(report: Report) -> dict[str, Any]:
         "compiled": report.compiled,
         "inconclusive": report.inconclusive,
         "targets": [_target_data(name, report.tallies[name]) for name in sorted(report.tallies)],
-        "findings": [finding_data(each) for each in report.findings],
+        "findings": [
+            finding_data(x)
+            | {"footprint": _footprint_data(x, report.tallies.get(x.target, Tally()))}
+            for x in report.findings
+        ],
+        "mended": [{"id": id, "target": target} for target, id in report.mended],
         "notes": [finding_data(each) for each in report.notes],
         "absent": sorted(report.absent),
         "notices": [*report.notices, *report.caveats],

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from fuzzops.core.baseline import REASON
 from fuzzops.core.batch import ResultBatch
 from fuzzops.core.claim import Claim, Gap, gaps
 from fuzzops.core.finding import Finding, fault_key, stands_for
@@ -84,6 +85,13 @@ class Report:
     def notes(self) -> list[ReportedFinding]:
         """The accuracy notes: the earliest of each target and check."""
         return [ReportedFinding.of(self._notes[key]) for key in sorted(self._notes)]
+
+    @property
+    def mended(self) -> list[tuple[str, str]]:
+        """The target and the id of each finding of the baseline that has not shown again."""
+        shown = {each.reason for each in self._faults.values()}
+        passing = ((name, id) for name, tally in self.tallies.items() for id in tally.mended)
+        return sorted(each for each in passing if f"{REASON} {each[1]}" not in shown)
 
     @property
     def errors(self) -> list[str]:

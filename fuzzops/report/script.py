@@ -50,9 +50,12 @@ def _jits_itself(source: Source, listing: Listing | None) -> bool:
 
 
 def _shipped(source: Source, listing: Listing | None) -> str:
-    if listing.complex if listing else source.is_complex:
-        return "split(jax.jit(whole_function)(*whole_arrays))"
-    return "function(*arrays)" if _jits_itself(source, listing) else "jax.jit(function)(*arrays)"
+    whole = "whole_" if (listing.complex if listing else source.is_complex) else ""
+    options = f", donate_argnums=range(len({whole}arrays))" if listing and listing.donates else ""
+    call = f"jax.jit({whole}function{options})(*{whole}arrays)"
+    if whole:
+        return f"split({call})"
+    return "function(*arrays)" if _jits_itself(source, listing) else call
 
 
 def _whole_program(case: Case, listing: Listing) -> Iterator[str]:

@@ -19,6 +19,7 @@ def summary(report: Report) -> Iterator[str]:
     if len(report.notes) > max(_MOST_NOTES, len(own)):
         yield f"note: --json and --html list all {len(report.notes)} accuracy notes"
     yield from (printable(f"note: {each}") for each in (*report.notices, *report.caveats))
+    yield from (printable(f"mended: {target} [{id}]") for target, id in report.mended)
     unclaimed = {name: x for name, x in report.tallies.items() if not report.gaps(name)}
     if idle := [name for name, tally in unclaimed.items() if not tally.cases + tally.replayed]:
         yield printable(f"note: no case ran for {counted(len(idle), 'target')}: {', '.join(idle)}")

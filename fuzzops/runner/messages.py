@@ -38,6 +38,7 @@ def _packed(finding: Finding) -> dict[str, Any]:
     del document["id"]
     packed = {name: getattr(finding, name) for name in _NOT_STORED}
     packed |= {"probe": int(finding.case.probe), "definition": finding.source.definition}
+    packed["site"] = finding.failure.site
     if invariant := finding.source.invariant:
         packed["invariant"] = invariant.definition
     with suppress(SetupError):  # The receiver has no target that could write a program out.
@@ -49,7 +50,8 @@ def _packed(finding: Finding) -> dict[str, Any]:
 @_converter.register_structure_hook
 def _unpacked(packed: dict[str, Any], kind: object) -> Finding:
     finding = from_document(packed["document"])
-    finding.failure = replace(finding.failure, case=replace(finding.case, probe=packed["probe"]))
+    case = replace(finding.case, probe=packed["probe"])
+    finding.failure = replace(finding.failure, case=case, site=packed["site"])
     finding.source = replace(finding.source, definition=packed["definition"])
     if invariant := finding.source.invariant:
         invariant = replace(invariant, definition=packed["invariant"])

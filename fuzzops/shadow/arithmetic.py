@@ -20,6 +20,7 @@ Decisions: TypeAlias = defaultdict[Operation, deque[Array]]
 """For each operation that jumps, such as a comparison, its results in the order of a run."""
 
 _PASSING_ON = ("call", "broadcast_in_dim", "reshape", "transpose", "select")
+_SNAPPING_SHARE = 0.3
 _FLOAT64_SHIFT = 4  # unit roundoffs; float64 would round a smaller shift away
 
 
@@ -110,9 +111,19 @@ class Rounding(Arithmetic):
             return value
         dtype = self.precision(op, part_dtype(dtype))
         if value.dtype.kind == "c":
-            real, imag = (self._round(op, x, dtype, error) for x in (value.real, value.imag))
-            return complex_of(real, imag)
+            parts = (self._round(op, x, dtype, error) for x in (value.real, value.imag))
+            return self._snapped(complex_of(*parts), value, dtype, error)
         return self._round(op, value, dtype, error)
+
+    def _snapped(self, rounded: Array, value: Array, dtype: DType, error: Error) -> Array:
+        """Drop, at random, a part that is lost beside the other. No shift ever lands on a pole."""
+        if not self.sample or error.bound is None:
+            return rounded
+        least = unit_roundoff(dtype) * np.abs(value)
+        lost = [(np.abs(x) < least) & (x != 0) for x in (value.real, value.imag)]
+        kept = (self._stored(x * ~y, dtype) for x, y in zip((value.real, value.imag), lost))
+        snaps = (lost[0] | lost[1]) & (self._rng.random(value.shape) < _SNAPPING_SHARE)
+        return np.where(snaps, complex_of(*map(np.asarray, kept)), rounded)
 
     def _round(self, op: Operation, value: Array, dtype: DType, error: Error) -> Array:
         if self.sample:
@@ -156,12 +167,12 @@ class Fusing(Rounding):
         seen = dict(zip(op.operands, operands))  # One operation sees one value alike, as in x != x.
         for (number, x), kind in zip(zip(op.operands, operands), op.operand_types):
             if x.dtype.kind == "f" and self._rng.random() < 0.5:
-                seen[number] = self._either_zero(super()._stored(x, self.precision(op, kind.dtype)))
+                seen[number] = self._either_sign(super()._stored(x, self.precision(op, kind.dtype)))
         return [seen[number] for number in op.operands]
 
-    def _either_zero(self, x: Array) -> Array:
-        """XLA drops an added 0, and orders the two zeros as it likes."""
-        return np.where(x == 0, -x, x) if self.sample % 2 else x
+    def _either_sign(self, x: Array) -> Array:
+        """XLA drops an added 0, orders the two zeros as it likes, and gives a NaN either sign."""
+        return np.where((x == 0) | (x != x), -x, x) if self.sample % 2 else x
 
 
 class Deciding(Rounding):

@@ -11,6 +11,9 @@ from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array, parse_dtype
 from fuzzops.core.errors import SetupError
 from fuzzops.core.trees import Record, Tensor
+from fuzzops.strategies.graphs.control import Control, Wrapper, is_counter
+
+_DEEPEST = 2  # levels of control flow
 
 
 def type_of(tensor: Any) -> Tensor:
@@ -29,6 +32,9 @@ class Node:
 
     outputs: dict[str, Tensor]
 
+    enclosed: bool = False
+    """Whether the graph's control flow runs it. Such nodes follow one another."""
+
 
 @dataclass(frozen=True)
 class Graph:
@@ -38,6 +44,10 @@ class Graph:
     constants: dict[str, Array] = field(default_factory=dict)
     nodes: tuple[Node, ...] = ()
     results: tuple[str, ...] = ()
+    control: Control | None = None
+
+    donates: bool = False
+    """Whether the program may write its results over its inputs."""
 
     @property
     def used(self) -> set[str]:
@@ -46,6 +56,12 @@ class Graph:
     @property
     def computed(self) -> dict[str, Tensor]:
         return {name: tensor for node in self.nodes for name, tensor in node.outputs.items()}
+
+    @property
+    def ingredients(self) -> set[str]:
+        """The names of its operators, and of its kinds of control flow."""
+        wrappers = self.control.wrappers if self.control else ()
+        return {*(node.call.target for node in self.nodes), *(each.kind for each in wrappers)}
 
     def edges(self) -> list[tuple[int, int]]:
         """Return the (producer, consumer) pairs of node positions."""
@@ -63,11 +79,14 @@ class Graph:
             if needed.intersection(node.outputs):
                 needed.update(node.operands)
                 nodes.append(node)
-        return Graph(
-            {name: each for name, each in self.inputs.items() if name in needed},
-            {name: each for name, each in self.constants.items() if name in needed},
-            tuple(nodes[::-1]),
-            self.results,
+        control = self.control if any(node.enclosed for node in nodes) else None
+        needed.update([control.counter] if control else ())
+        return replace(
+            self,
+            inputs={name: each for name, each in self.inputs.items() if name in needed},
+            constants={name: each for name, each in self.constants.items() if name in needed},
+            nodes=tuple(replace(x, enclosed=x.enclosed and bool(control)) for x in nodes[::-1]),
+            control=control,
         )
 
     def to_case(self, target: str) -> Case:
@@ -85,14 +104,19 @@ class Graph:
                 "args": trees.with_tensors(node.call.args, operands),
                 "outputs": list(map(repr, node.outputs.values())),
             }
-            return Record("node", fields)
+            return Record("node", fields | {"enclosed": True} if node.enclosed else fields)
 
-        fields = {
+        fields: dict[str, Any] = {
             "inputs": list(self.inputs.values()),
             "constants": list(map(trees.baked, self.constants.values())),
             "nodes": list(map(record, self.nodes)),
             "results": [names[each] for each in self.results],
         }
+        if control := self.control:
+            fields["counter"] = names[control.counter]
+            fields["control"] = [(each.kind, each.parameters) for each in control.wrappers]
+        if self.donates:
+            fields["donates"] = True
         return Case(target, (Record("graph", fields),), {})
 
     @classmethod
@@ -136,7 +160,21 @@ def _read(case: Case) -> Graph:
     _require_defined(fields["results"], defined)
     if not fields["results"]:
         raise ValueError("it has no result")
-    return replace(graph, nodes=tuple(nodes), results=tuple(fields["results"]))
+    graph = replace(graph, nodes=tuple(nodes), results=tuple(fields["results"]))
+    return replace(graph, control=_read_control(fields, graph), donates="donates" in fields)
+
+
+def _read_control(fields: dict[str, Any], graph: Graph) -> Control | None:
+    enclosed = [at for at, node in enumerate(graph.nodes) if node.enclosed]
+    if not enclosed and "control" not in fields:
+        return None
+    if not enclosed or enclosed[-1] - enclosed[0] >= len(enclosed):
+        raise ValueError("its control flow must enclose nodes that follow one another")
+    if not is_counter((graph.inputs | graph.constants)[fields["counter"]]):
+        raise ValueError("its counter must be an integer scalar")
+    if not 0 < len(fields["control"]) <= _DEEPEST:
+        raise ValueError(f"its control flow must have from 1 to {_DEEPEST} levels")
+    return Control(fields["counter"], tuple(Wrapper(*each) for each in fields["control"]))
 
 
 def _read_node(fields: dict[str, Any], fresh: Iterator[str]) -> Node:
@@ -153,7 +191,8 @@ def _read_node(fields: dict[str, Any], fresh: Iterator[str]) -> Node:
         return _read_type(tree.fields["type"])
 
     call = Case(str(fields["operator"]), placed(tuple(fields["args"])), dict(fields["attrs"]))
-    return Node(call, tuple(operands), {next(fresh): _read_type(x) for x in fields["outputs"]})
+    outputs = {next(fresh): _read_type(each) for each in fields["outputs"]}
+    return Node(call, tuple(operands), outputs, "enclosed" in fields)
 
 
 def _read_type(text: str) -> Tensor:

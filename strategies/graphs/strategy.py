@@ -3,18 +3,22 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 from hypothesis import strategies as st
 
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import DType
 from fuzzops.strategies.base import CaseStrategy
 from fuzzops.strategies.domain import EVERYTHING, Domain
+from fuzzops.strategies.graphs.control import COUNTER
 from fuzzops.strategies.graphs.graph import Graph
-from fuzzops.strategies.graphs.growth import NodeKind, draw_graph, moderate
-from fuzzops.strategies.sizes import Draw, drawn_by, pick
+from fuzzops.strategies.graphs.growth import Vocabulary, draw_graph
+from fuzzops.strategies.graphs.operands import moderate, with_legal_indices
+from fuzzops.strategies.sizes import Draw, drawn_by, one_in, pick
 from fuzzops.strategies.values import Recipe, expand
 
 _EXTREME_ONE_IN = 8
+_SWARM = 7  # Of so few operators, a graph holds repeats and triples that are otherwise rare.
 
 
 class GraphStrategy(CaseStrategy):
@@ -23,20 +27,16 @@ class GraphStrategy(CaseStrategy):
     def __init__(
         self,
         name: str,
-        kinds: Mapping[str, NodeKind],
-        core: Sequence[str],
+        vocabulary: Vocabulary,
+        cores: Sequence[Sequence[str]],
         dtypes: Sequence[DType],
-        most_elements: int,
-        narrower: Sequence[Sequence[str]] = (),
     ) -> None:
         self._name = name
-        self._kinds = kinds
-        self._core = core
-        self._subsets = [each for each in (core, *narrower) if each]
-        self._most_elements = most_elements
-        self._last: tuple[Case, Sequence[Domain]] | None = None
+        self._vocabulary, self._kinds = vocabulary, vocabulary.kinds
+        self._cores = cores
+        self._last: tuple[Case, Graph] | None = None
         self.dtypes = [
-            x for x in dtypes if any(x in each.strategy.dtypes for each in kinds.values())
+            x for x in dtypes if any(x in each.strategy.dtypes for each in self._kinds.values())
         ]
 
     def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
@@ -44,31 +44,45 @@ class GraphStrategy(CaseStrategy):
 
     def _signature(self, draw: Draw, dtype: DType | None) -> Case:
         leading = pick(draw, self.dtypes) if dtype is None else dtype
-        every, core = list(self._kinds), self._core
-        if self._subsets and (subset := pick(draw, (*self._subsets, ()))):
-            firsts = others = subset
+        if core := pick(draw, (*self._cores, ())):
+            firsts = others = core
+            if one_in(draw, 3):
+                others = [pick(draw, core) for _ in range(_SWARM)]
         else:
-            firsts, others = every, [*every, *core, *core]
-        kinds = ([self._kinds[name] for name in names] for names in (firsts, others))
-        return draw_graph(draw, leading, self._most_elements, *kinds).to_case(self._name)
+            firsts = list(self._kinds)
+            others = [*firsts, *(x for each in self._cores[:1] for x in (*each, *each))]
+        return draw_graph(draw, leading, self._vocabulary, firsts, others).to_case(self._name)
+
+    def _graph(self, case: Case) -> Graph:
+        if self._last is None or self._last[0] is not case:
+            self._last = (case, Graph.of(case))
+        return self._last[1]
 
     def domains(self, case: Case) -> Sequence[Domain]:
         """Return each input's domain: that of the first operator that restricts its values."""
-        if self._last is None or self._last[0] is not case:
-            graph = Graph.of(case)
-            narrowed: dict[str, Domain] = {}
-            for node in reversed(graph.nodes):
-                stated = self._kinds[node.call.target].strategy.domains(node.call)
-                narrowed |= {name: x for name, x in zip(node.operands, stated) if x != EVERYTHING}
-            self._last = (case, [narrowed.get(name, EVERYTHING) for name in graph.inputs])
-        return self._last[1]
+        graph, narrowed = self._graph(case), dict[str, Domain]()
+        for node in reversed(graph.nodes):
+            stated = self._kinds[node.call.target].strategy.domains(node.call)
+            narrowed |= {name: x for name, x in zip(node.operands, stated) if x != EVERYTHING}
+        if graph.control:
+            narrowed[graph.control.counter] = COUNTER
+        return [narrowed.get(name, EVERYTHING) for name in graph.inputs]
 
     def fill(self, signature: Case, recipe: Recipe) -> Case:
-        domains = self.domains(signature)
+        graph, domains = self._graph(signature), self.domains(signature)
         if recipe.seed % _EXTREME_ONE_IN != 1:
             domains = list(map(moderate, domains))
-        drawn = expand(recipe, signature.arrays, domains)
-        return replace(signature.with_arrays(drawn), probe=recipe.seed)
+        values = dict(zip(graph.inputs, expand(recipe, signature.arrays, domains)))
+        unshaped = values.keys() - {graph.control and graph.control.counter}
+        for node in graph.nodes:
+            if free := [at for at, name in enumerate(node.operands) if name in unshaped]:
+                operands = zip(node.operands, node.call.arrays)
+                arrays = [values.get(name, np.ones(x.shape, x.dtype)) for name, x in operands]
+                strategy = self._kinds[node.call.target].strategy
+                arrays = with_legal_indices(strategy, node.call, arrays, free, recipe.seed)
+                values |= {node.operands[at]: arrays[at] for at in free}
+                unshaped -= {*node.operands}
+        return replace(signature.with_arrays(values.values()), probe=recipe.seed)
 
     def invalid(self) -> Mapping[str, st.SearchStrategy[Case]]:
         return {}

@@ -96,12 +96,17 @@ class FunctionStrategy(CaseStrategy):
         case = self._holding(signature, arrays, recipe)
         if self.shaping is None:
             return case
+        return self._holding(signature, self._shaped(case, rng), recipe)
+
+    def shaped(self, case: Case, seed: int) -> Case:
+        return case.with_arrays(self._shaped(case, np.random.default_rng(seed)))
+
+    def _shaped(self, case: Case, rng: np.random.Generator) -> list[Array]:
+        if self.shaping is None:
+            return case.arrays
         with np.errstate(all="ignore"):
-            shaped = [
-                np.array(x).astype(y.dtype)
-                for x, y in zip(self.shaping(rng, case), tensors, strict=True)
-            ]
-        return self._holding(signature, shaped, recipe)
+            pairs = zip(self.shaping(rng, case), case.arrays, strict=True)
+            return [np.array(new).astype(old.dtype) for new, old in pairs]
 
     def invalid(self) -> Mapping[str, st.SearchStrategy[Case]]:
         return {}

@@ -12,6 +12,7 @@ from fuzzops.execution.subject import Subject
 from fuzzops.report.calls import written_arguments
 from fuzzops.report.literals import literal
 from fuzzops.strategies.graphs.graph import Graph, Node
+from fuzzops.suites.graphs.program import source_of
 
 
 def graph_listing(graph: Graph, subjects: Mapping[str, Subject]) -> Listing:
@@ -31,8 +32,7 @@ def _import(module: str) -> str:
 
 
 def _function(graph: Graph, subjects: Mapping[str, Subject], inferring: bool) -> Iterator[str]:
-    yield f"def {'inferred' if inferring else 'program'}({', '.join(graph.inputs)}):"
-    for node in graph.nodes:
+    def statement(node: Node) -> str:
         subject = subjects[node.call.target]
         names, call = ", ".join(node.outputs), _call(node, subject, inferring)
         result = _traced(node, subject)
@@ -40,9 +40,9 @@ def _function(graph: Graph, subjects: Mapping[str, Subject], inferring: bool) ->
             call = call if inferring else f"np.array({call}, np.int64)"
         elif isinstance(result, tuple | list) and len(node.outputs) == 1:
             names = f"({names},)"
-        types = ", ".join(dict.fromkeys(map(repr, node.outputs.values())))
-        yield f"    {names} = {call}  # {types}"
-    yield f"    return {', '.join(graph.results)}"
+        return f"{names} = {call}"
+
+    return source_of(graph, "inferred" if inferring else "program", statement)
 
 
 def _traced(node: Node, subject: Subject) -> Any:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core.case import Case
-from fuzzops.core.dtypes import Array, is_float
+from fuzzops.core.dtypes import Array, is_inexact
 from fuzzops.core.trees import Tensor
 from fuzzops.engine.target import Target
 from fuzzops.oracle.perturbation import widened
-from fuzzops.oracle.reference import BoundReference
+from fuzzops.oracle.reference import BoundReference, Function
 from fuzzops.reference.masks import masked
 from fuzzops.strategies.base import CaseStrategy
 from fuzzops.strategies.domain import EVERYTHING, span_of
@@ -33,12 +33,19 @@ class NodeOperator:
     def strategy(self) -> CaseStrategy:
         return self.target.space.strategy
 
+    def x64_setting(self, call: Case) -> bool | None:
+        return None
+
+    def own_formula(self, call: Case) -> Function | None:
+        """Return the operator alone in exact arithmetic, if that may differ from its reference."""
+        return None
+
     def stage(self, call: Case) -> BoundReference:
         """Bind the reference for any operands. Outside their domains, results are masked."""
         usual = self.target.reference.bind(call.with_arrays(stand_ins(call.arrays)))
         types, domains = call.arrays, enumerate(self.strategy.domains(call))
         spans = {at: span_of(each, types[at].dtype) for at, each in domains if each != EVERYTHING}
-        only_floats = all(is_float(each.dtype) for each in types)
+        only_floats = all(is_inexact(each.dtype) for each in types)
         if only_floats and not spans:
             return usual
 
@@ -54,9 +61,9 @@ class NodeOperator:
             return self.target.reference.bind(call.with_arrays(typed)), inside, strays
 
         def spoilt(result: Array, strays: list[Array]) -> Array:
-            stray = reduce(np.logical_or, strays, np.zeros((), bool))
-            aligned = usual.elementwise and stray.shape == result.shape
-            return masked(result, stray if aligned else stray.any())
+            marks = (each if usual.elementwise else each.any() for each in strays)
+            stray = reduce(np.logical_or, marks, np.zeros((), bool))
+            return masked(result, stray if stray.shape == result.shape else stray.any())
 
         def forward(arrays: Sequence[Array]) -> list[Array]:
             reference, inside, strays = prepared(arrays)

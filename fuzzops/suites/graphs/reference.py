@@ -7,60 +7,96 @@ import numpy as np
 
 from fuzzops.core.caching import by_signature
 from fuzzops.core.case import Case
-from fuzzops.core.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType, finfo, is_float
+from fuzzops.core.dtypes import (
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    Array,
+    DType,
+    finfo,
+    is_float,
+    is_inexact,
+    part_dtype,
+)
 from fuzzops.core.errors import unknown_name
 from fuzzops.core.precision import precision_of
-from fuzzops.oracle.reference import BoundReference, Reference
+from fuzzops.oracle.reference import BoundReference, Function, Reference
 from fuzzops.reference.composition import Composition, Value
 from fuzzops.reference.masks import masked
 from fuzzops.strategies.graphs.graph import Graph
+from fuzzops.strategies.graphs.unrolling import unrolled
 from fuzzops.suites.graphs.nodes import NodeOperator, stand_ins
+
+_TAME = 2.0**30  # A value beyond this, or below its inverse, may leave the range in a derivative.
 
 
 class Stages:
     """The references of one graph's nodes, and their composition."""
 
-    def __init__(self, graph: Graph, operators: Mapping[str, NodeOperator]) -> None:
+    def __init__(
+        self, graph: Graph, operators: Mapping[str, NodeOperator], trusts_rules: bool = False
+    ) -> None:
         self._graph = graph
-        self._references = [operators[node.call.target].stage(node.call) for node in graph.nodes]
+        self._formulas = {
+            id(x.call): operators[x.call.target].own_formula(x.call) for x in graph.nodes
+        }
+        by_formulas = partial(self._forward, by_formulas=True)
+        self._references = {id(x.call): operators[x.call.target].stage(x.call) for x in graph.nodes}
         calls = (node.call.with_arrays(stand_ins(node.call.arrays)) for node in graph.nodes)
         self.needs_x64 = any(operators[x.target].target.subject.needs_x64(x) for x in calls)
-        types = graph.inputs | graph.constants
-        types |= {name: each for node in graph.nodes for name, each in node.outputs.items()}
+        types = graph.inputs | graph.constants | graph.computed
         self.result_dtypes = [types[name].dtype for name in graph.results]
-        floats = [at for at, each in enumerate(graph.inputs.values()) if is_float(each.dtype)]
-        has_vjp = any(each.vjp for each in self._references)
-        is_wide = any(each.dtype == FLOAT64 for each in types.values())
+        varying = [at for at, each in enumerate(graph.inputs.values()) if is_inexact(each.dtype)]
+        has_rules = trusts_rules or any(each.vjp for each in self._references.values())
+        is_wide = any(part_dtype(each.dtype) == FLOAT64 for each in types.values())
         self.reference = BoundReference(
             self._forward,
-            self._vjp,
-            tuple(floats) if has_vjp and any(map(is_float, self.result_dtypes)) else (),
+            None if trusts_rules else self._vjp,
+            tuple(varying) if has_rules and any(map(is_inexact, self.result_dtypes)) else (),
             precision_of(FLOAT64 if is_wide else FLOAT32),
             prescribed=True,
-            exact=all(each.exact for each in self._references),
+            exact=all(each.exact for each in self._references.values()),
             authoritative=True,
+            second_opinion=by_formulas if any(self._formulas.values()) else None,
+            trusts_rules=trusts_rules,
+            lacks_derivative=self._is_wild if trusts_rules else lambda arrays: False,
         )
 
-    def _evaluated(self, arrays: Sequence[Array]) -> tuple[Composition, dict[str, Value]]:
-        graph, composition = self._graph, Composition()
-        given = zip(graph.inputs.items(), arrays, strict=True)
-        values = {name: composition.given(array, own.dtype) for (name, own), array in given}
+    def _evaluated(
+        self, arrays: Sequence[Array], by_formulas: bool = False
+    ) -> tuple[Composition, dict[str, Value]]:
+        """Evaluate every value, by each operator's reference or else by its own formula."""
+        types, composition = self._graph.inputs, Composition()
+        given = dict(zip(types, arrays, strict=True))
+        graph, renamed = unrolled(self._graph, given)
+        values = {name: composition.given(x, types[name].dtype) for name, x in given.items()}
         values |= {name: composition.given(x, x.dtype) for name, x in graph.constants.items()}
-        for node, reference in zip(graph.nodes, self._references):
+        for node in graph.nodes:
+            reference = self._references[id(node.call)]
             operands = [values[name] for name in node.operands]
             dtypes = [each.dtype for each in node.outputs.values()]
             vjp = partial(_gradients_or_masks, reference)
-            outputs = composition.step(
-                reference.forward, vjp, operands, dtypes, reference.elementwise
-            )
+            forward = reference.forward
+            if by_formulas and (formula := self._formulas[id(node.call)]):
+                forward = partial(_masked_like, forward, formula)
+            outputs = composition.step(forward, vjp, operands, dtypes, reference.elementwise)
             if reference.exact:
                 outputs = list(map(_within_range, outputs))
             values.update(zip(node.outputs, outputs, strict=True))
-        return composition, values
+        return composition, values | {old: values[new] for old, new in renamed.items()}
 
-    def _forward(self, arrays: Sequence[Array]) -> list[Array]:
-        _, values = self._evaluated(arrays)
+    def _forward(self, arrays: Sequence[Array], by_formulas: bool = False) -> list[Array]:
+        _, values = self._evaluated(arrays, by_formulas)
         return [values[name].data for name in self._graph.results]
+
+    def _is_wild(self, arrays: Sequence[Array]) -> bool:
+        """Whether some value is unspecified or extreme, which a backward pass spreads anywhere."""
+        for value in self._evaluated(arrays)[1].values():
+            size = np.abs(np.asarray(value.data)) if is_inexact(value.dtype) else np.ones(())
+            is_tame = (size == 0) | ((size > 1 / _TAME) & (size < _TAME))
+            if np.ma.is_masked(value.data) or not is_tame.all():
+                return True
+        return False
 
     def _vjp(
         self, arrays: Sequence[Array], cotangents: Sequence[Array | None]
@@ -80,6 +116,10 @@ class Stages:
         """Evaluate every value of the graph, each in its own dtype."""
         _, values = self._evaluated(arrays)
         return {name: np.asarray(each.data).astype(each.dtype) for name, each in values.items()}
+
+
+def _masked_like(reference: Function, formula: Function, arrays: Sequence[Array]) -> list[Array]:
+    return list(map(masked, formula(arrays), map(np.ma.getmask, reference(arrays))))
 
 
 def _within_range(value: Value) -> Value:
@@ -111,12 +151,12 @@ def _gradients_or_masks(
 class GraphReference(Reference):
     """The reference of a graph, composed of its nodes' references.
 
-    A gradient through a node is judged only if the node's reference has a written `vjp`.
+    Without `trusts_rules`, a gradient is judged only through nodes with a written `vjp`.
     """
 
-    def __init__(self, operators: Mapping[str, NodeOperator]) -> None:
+    def __init__(self, operators: Mapping[str, NodeOperator], trusts_rules: bool) -> None:
         self.operators = operators
-        self.stages = by_signature(lambda case: Stages(self.graph(case), operators), kept=1)
+        self.stages = by_signature(lambda x: Stages(self.graph(x), operators, trusts_rules), kept=1)
 
     def graph(self, case: Case) -> Graph:
         """Read the case's graph, and raise SetupError if it calls an unknown operator."""

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from fuzzops.core.case import Case
-from fuzzops.core.dtypes import FLOAT64, Array
+from fuzzops.core.dtypes import Array, widen
 from fuzzops.core.trees import Tensor
+from fuzzops.strategies.graphs.control import is_counter
 from fuzzops.strategies.graphs.graph import Graph, Node, type_of
 from fuzzops.strategies.graphs.refit import refits
 from fuzzops.suites.graphs.nodes import NodeOperator, stand_ins
@@ -19,6 +20,10 @@ def with_fewer_nodes(graph: Graph, values: Mapping[str, Array]) -> Iterator[Grap
     `values` holds the reference's result for each computed value.
     """
     positions = range(len(graph.nodes))
+    if control := graph.control:
+        yield replace(graph, control=None).pruned()
+        for wrapper in control.wrappers if len(control.wrappers) > 1 else ():
+            yield replace(graph, control=replace(control, wrappers=(wrapper,)))
     if len(graph.results) > 1:
         alone = (replace(graph, results=(name,)).pruned() for name in graph.results)
         yield from sorted(alone, key=lambda each: len(each.nodes))
@@ -32,6 +37,14 @@ def with_fewer_nodes(graph: Graph, values: Mapping[str, Array]) -> Iterator[Grap
     for node in graph.nodes:
         if node.operands and graph.used.issuperset(node.outputs):
             yield _bypassing(graph, node)
+
+
+def with_only(graph: Graph, ingredients: Collection[str], values: Mapping[str, Array]) -> Graph:
+    """Return the part of the graph that is made of these operators and kinds of control flow."""
+    if graph.control and not any(each.kind in ingredients for each in graph.control.wrappers):
+        graph = replace(graph, control=None)
+    kept = [at for at, node in enumerate(graph.nodes) if node.call.target in ingredients]
+    return _part(graph, kept, values)
 
 
 def _part(graph: Graph, kept: Collection[int], values: Mapping[str, Array]) -> Graph:
@@ -61,14 +74,21 @@ def _bypassing(graph: Graph, skipped: Node) -> Graph:
 
 def plainer(graph: Graph, operators: Mapping[str, NodeOperator]) -> Iterator[Graph]:
     """Yield the graph with one constant, attribute or axis simplified."""
+    if graph.donates:
+        yield replace(graph, donates=False)
+    if control := graph.control:
+        for at, wrapper in enumerate(control.wrappers):
+            for plain in wrapper.plainer():
+                wrappers = (*control.wrappers[:at], plain, *control.wrappers[at + 1 :])
+                yield replace(graph, control=replace(control, wrappers=wrappers))
     if len(graph.constants) > 1:
         yield replace(graph, inputs=graph.inputs | graph.constants, constants={})
     for name, array in graph.constants.items():
         others = {key: each for key, each in graph.constants.items() if key != name}
         yield replace(graph, inputs=graph.inputs | {name: array}, constants=others)
         if (array != 1).any():
-            for plain in (np.ones_like(array), np.rint(array.astype(FLOAT64))):
-                changed = np.asarray(plain).astype(array.dtype)
+            for rounded in (np.ones_like(array), np.rint(widen(array))):
+                changed = np.asarray(rounded).astype(array.dtype)
                 yield replace(graph, constants=graph.constants | {name: changed})
     for at, node in enumerate(graph.nodes):
         operator = operators[node.call.target]
@@ -87,7 +107,8 @@ def refitted(graph: Graph, operators: Mapping[str, NodeOperator]) -> Graph | Non
     """Refit each node's call to the operands that it now gets, or return None if one cannot be."""
     given = graph.inputs | graph.constants
     settled: dict[str, Tensor] = {}
-    nodes = []
+    nodes: list[Node] = []
+    x64_settings = set()
     for node in graph.nodes:
         now = [settled.get(name) or type_of(given[name]) for name in node.operands]
         operator = operators[node.call.target]
@@ -97,11 +118,14 @@ def refitted(graph: Graph, operators: Mapping[str, NodeOperator]) -> Graph | Non
                 break
         else:
             return None
-        nodes.append(Node(call, node.operands, dict(zip(node.outputs, outcome[0]))))
+        nodes.append(replace(node, call=call, outputs=dict(zip(node.outputs, outcome[0]))))
+        x64_settings.add(operator.x64_setting(call))
         settled |= dict(zip(node.operands, call.arrays)) | nodes[-1].outputs
     given = {name: _resized(each, settled.get(name, type_of(each))) for name, each in given.items()}
     inputs, constants = ({x: given[x] for x in group} for group in (graph.inputs, graph.constants))
-    return Graph(inputs, constants, tuple(nodes), graph.results)
+    if len(x64_settings) > 1 or (graph.control and not is_counter(given[graph.control.counter])):
+        return None
+    return replace(graph, inputs=inputs, constants=constants, nodes=tuple(nodes))
 
 
 def _calls(node: Node, now: list[Tensor], settled: Collection[str]) -> Iterator[Case]:

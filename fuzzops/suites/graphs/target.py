@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import jax
-
 from fuzzops.core.case import Case, Layout
 from fuzzops.core.dtypes import NUM, DType
 from fuzzops.core.errors import SetupError
@@ -16,11 +14,13 @@ from fuzzops.engine.space import CaseSpace
 from fuzzops.engine.target import Target
 from fuzzops.execution.subject import Subject
 from fuzzops.strategies.graphs.graph import Graph, type_of
+from fuzzops.strategies.graphs.growth import Vocabulary
 from fuzzops.strategies.graphs.strategy import GraphStrategy
 from fuzzops.suites.graphs.code import graph_listing
 from fuzzops.suites.graphs.nodes import NodeOperator
+from fuzzops.suites.graphs.program import function_of
 from fuzzops.suites.graphs.reference import GraphReference
-from fuzzops.suites.graphs.shrinking import plainer, refitted, with_fewer_nodes
+from fuzzops.suites.graphs.shrinking import plainer, refitted, with_fewer_nodes, with_only
 
 
 class GraphSubject(Subject):
@@ -34,17 +34,9 @@ class GraphSubject(Subject):
         self.has_every_rule = all(each.has_every_rule for each in self.subjects.values())
 
     def function(self, case: Case) -> Callable[..., Any]:
-        graph = self.graph(case)
-        functions = [self.subjects[node.call.target].function(node.call) for node in graph.nodes]
-
-        def program(*arrays: Any) -> list[Any]:
-            values = dict(zip(graph.inputs, arrays)) | graph.constants
-            for node, function in zip(graph.nodes, functions):
-                outputs = function(*(values[name] for name in node.operands))
-                values.update(zip(node.outputs, jax.tree.leaves(outputs), strict=True))
-            return [values[name] for name in graph.results]
-
-        return program
+        return function_of(
+            self.graph(case), lambda x: self.subjects[x.call.target].function(x.call)
+        )
 
     def construct(self, case: Case) -> Callable[..., Any]:
         program = self.function(case)
@@ -104,27 +96,38 @@ class GraphSpace(CaseSpace):
         graphs = plainer(self._reference.graph(case), self._reference.operators)
         return (self._like(case, each) for each in graphs)
 
+    def site(self, case: Case) -> str:
+        return " ".join(sorted(self._reference.graph(case).ingredients))
+
+    def cut_to(self, case: Case, site: str) -> Case | None:
+        graph, wanted = self._reference.graph(case), set(site.split())
+        if not wanted <= graph.ingredients:
+            return None
+        values = self._reference.stages(case).computed(case.arrays)
+        return self._like(case, with_only(graph, wanted, values))
+
     def _like(self, case: Case, graph: Graph) -> Case:
         return replace(graph.to_case(self.name), probe=case.probe)
 
 
 def graphs_of(
     name: str,
-    nodes: Iterable[Target],
+    nodes: Iterable[NodeOperator],
     budget: Budget,
-    core: Sequence[str] = (),
+    cores: Sequence[Sequence[str]] = (),
     dtypes: Sequence[DType] = NUM,
     most_elements: int = 5000,
-    narrower: Sequence[Sequence[str]] = (),
+    cast: Callable[[Tensor, DType], Case] | None = None,
     subject: Callable[[str, GraphReference], Subject] = GraphSubject,
+    trusts_rules: bool = False,
 ) -> Target:
     """Make the target of random graphs over these nodes.
 
-    `core` names the commonest nodes; repeat a name to give it more weight. Equally many graphs
-    are drawn from all nodes, from the core, and from each `narrower` subset of the core, so that
-    all pairs within a small set are soon covered.
+    Equally many graphs are drawn from all nodes and from each of the `cores`, so that all pairs
+    within a small set are soon covered. The first core names the commonest nodes. Repeat a name
+    to give it more weight. `Vocabulary` explains `cast`, and `BoundReference` `trusts_rules`.
     """
-    reference = GraphReference({each.name: NodeOperator(each) for each in nodes})
-    strategy = GraphStrategy(name, reference.operators, core, dtypes, most_elements, narrower)
-    space = GraphSpace(name, strategy, reference)
+    reference = GraphReference({each.target.name: each for each in nodes}, trusts_rules)
+    vocabulary = Vocabulary(reference.operators, most_elements, cast)
+    space = GraphSpace(name, GraphStrategy(name, vocabulary, cores, dtypes), reference)
     return Target(name, space, subject(name, reference), reference, budget)

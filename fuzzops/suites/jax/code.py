@@ -41,10 +41,10 @@ def written_call(function: Function, case: Case, operands: Sequence[str]) -> str
     return f"{called}({', '.join(written)})"
 
 
-def preamble(functions: Iterable[Function]) -> str:
-    """Return the source of the imports and adapters that calls of these functions need."""
+def preamble(functions: Iterable[Function], helpers: Iterable[Callable[..., Any]] = ()) -> str:
+    """Return the source of the imports and adapters of these functions, and of helpers."""
     imports = {"import jax"}
-    definitions: list[str] = []
+    definitions = [text for each in helpers for text in _definitions(each)]
     for function in functions:
         path = function.needs or function.name
         if look_up(path) is not None and path.startswith(("jax.scipy", "jax.ops")):

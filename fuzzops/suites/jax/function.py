@@ -82,9 +82,6 @@ class Function:
     own_dtypes: bool = False
     """Whether the reference gets floats in their own dtypes, since its result depends on those."""
 
-    in_graphs: bool = False
-    """Whether the function may be a node of `jax.graphs`: it is cheap, and well conditioned."""
-
     share: int = 1
     """Its relative share of a timed run: more than 1 for a large space of parameters."""
 

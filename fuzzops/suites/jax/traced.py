@@ -70,8 +70,16 @@ class Traced:
         with jax.enable_x64(self.needs_x64), warnings.catch_warnings(action="ignore"):
             return jax.eval_shape(self.of_tensors(), *structs)
 
+    @cached_property
+    def _leaves(self) -> list[Any]:
+        return jax.tree.leaves(self.shapes())
+
     def infer(self) -> list[Tensor]:
-        return [Tensor(each.shape, each.dtype) for each in jax.tree.leaves(self.shapes())]
+        return [Tensor(each.shape, each.dtype) for each in self._leaves]
+
+    @property
+    def is_weakly_typed(self) -> bool:
+        return any(each.weak_type for each in self._leaves)
 
     @cached_property
     def results(self) -> list[Tensor] | None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from fuzzops.engine.target import Target
 from fuzzops.strategies.ops import OPERATORS
+from fuzzops.suites.graphs.nodes import NodeOperator
 from fuzzops.suites.graphs.target import graphs_of
 from fuzzops.suites.ops.budget import BUDGET
 from fuzzops.suites.ops.target import primitive_target
@@ -17,5 +18,5 @@ _CORE = (
 
 
 def graph_target() -> Target:
-    nodes = map(primitive_target, sorted(OPERATORS))
-    return graphs_of("graphs", nodes, replace(BUDGET, signatures=_SIGNATURES), _CORE)
+    nodes = (NodeOperator(primitive_target(name)) for name in sorted(OPERATORS))
+    return graphs_of("graphs", nodes, replace(BUDGET, signatures=_SIGNATURES), [_CORE])

@@ -27,7 +27,9 @@ def signatures():
 
 def test_nearly_every_operator_appears_and_in_the_middle_too():
     # With no core, since the graphs that are made of that alone would only add time.
-    strategy = graphs_of("graphs", NODES.values(), TARGET.budget).space.strategy
+    strategy = graphs_of(
+        "graphs", TARGET.reference.operators.values(), TARGET.budget
+    ).space.strategy
     seen, inside = set(), set()
     for number in range(300):
         graph = Graph.of(sample(strategy.signatures(DTYPES[number % len(DTYPES)]), number))

@@ -16,7 +16,7 @@ from fuzzops.engine.search import Search
 from fuzzops.report.reported_finding import ReportedFinding
 from fuzzops.strategies.graphs.graph import Graph
 from fuzzops.suites.graphs.target import graphs_of
-from tests.suites.graphs.graph_tools import NODES, TARGET, Written, plant
+from tests.suites.graphs.graph_tools import TARGET, Written, plant
 
 
 def replayed(stored):
@@ -26,7 +26,9 @@ def replayed(stored):
 
 def test_a_fault_in_one_pair_is_found_shrunk_stored_and_replayed(monkeypatch, project, capsys):
     few = graphs_of(
-        "graphs", [NODES[x] for x in ("Add", "Mul", "Tanh", "Transpose")], TARGET.budget
+        "graphs",
+        [TARGET.reference.operators[x] for x in ("Add", "Mul", "Tanh", "Transpose")],
+        TARGET.budget,
     )
     search = Search(few, Settings(checks=("output",), dtypes=("float32",)))
     with monkeypatch.context() as patch:

@@ -18,7 +18,7 @@ from fuzzops.engine.plan import Plan
 from fuzzops.strategies.sampling import sample
 from fuzzops.suites import registry
 from fuzzops.suites.jax.catalog import FUNCTIONS
-from fuzzops.suites.jax.graphs.target import CORE
+from fuzzops.suites.jax.graphs.cores import CORES
 from fuzzops.suites.jax.known import FAULTS
 
 LIBRARY = registry.library()
@@ -39,7 +39,7 @@ def test_every_ufunc_that_jax_shares_with_numpy_is_declared():
 
 
 def test_the_core_of_the_graphs_is_declared():
-    assert set(CORE) <= set(LIBRARY["jax.graphs"].subject.subjects)
+    assert set(CORES[0]) <= set(LIBRARY["jax.graphs"].subject.subjects)
 
 
 @pytest.mark.parametrize("name", PRESENT)

@@ -5,7 +5,7 @@ import pytest
 
 from fuzzops.suites import registry
 from fuzzops.suites.jax.fault import f32, i8
-from fuzzops.suites.jax.graphs.faults import _program, type_of
+from fuzzops.suites.jax.graphs.pinning import program, type_of
 
 GRAPHS = registry.one("jax.graphs")
 NAN, INF = np.nan, np.inf
@@ -15,7 +15,7 @@ FLAGS, FLOATS, BYTES = (type_of(np.zeros(2, each)) for each in (bool, np.float32
 def excused(words, inputs, *steps, **constants):
     (known,) = (each for each in GRAPHS.known if words in each.reason)
     steps = [(f"numpy.{name}", operands, {}, result) for name, operands, result in steps]
-    case = GRAPHS.space.written(_program(inputs, *steps, **constants))
+    case = GRAPHS.space.written(program(inputs, *steps, **constants))
     return known.seen.stated_region(case).tolist()
 
 

@@ -36,9 +36,7 @@ RECIPROCAL = Difference(
     "JAX documents that it promotes, where NumPy truncates.",
 )
 
-ufunc = family(
-    "jax.numpy", elementwise=True, signed_zeros=True, in_graphs=True, domain=calls.whole_range
-)
+ufunc = family("jax.numpy", elementwise=True, signed_zeros=True, domain=calls.whole_range)
 exact = partial(ufunc, exact=True)
 stepped = partial(exact, nondiff=ALL)
 
@@ -52,8 +50,7 @@ def analytic(names: str, formula: Callable[..., Any], **options: Any) -> list[Fu
 
 
 def floored(names: str, twin: np.ufunc, **options: Any) -> list[Function]:
-    shared = {"limited": True, "in_graphs": False}
-    return ufunc(names, promoting, REAL, reference.floored(twin), **shared, **options)
+    return ufunc(names, promoting, REAL, reference.floored(twin), limited=True, **options)
 
 
 log_sum = partial(
@@ -83,8 +80,8 @@ _ARITHMETIC = [
     *floored("floor_divide", np.floor_divide, differs=[ZERO_DIVISOR], nondiff=ALL),
     *floored("divmod", np.divmod, differs=[ZERO_DIVISOR]),
     *floored("remainder mod", np.remainder, exact=True),
-    *exact("fmod", promoting, REAL, in_graphs=False),
-    *exact("gcd lcm", promoting, INTEGER, in_graphs=False),
+    *exact("fmod", promoting, REAL),
+    *exact("gcd lcm", promoting, INTEGER),
     *exact("negative positive", unary, NUMBER),
     *exact("conj conjugate", unary, NUMBER),
     *exact("real imag", unary, EVERY),
@@ -130,25 +127,21 @@ _FORMAT = [
         reference.round_to,
         nondiff=ALL,
         authoritative=False,
-        in_graphs=False,
     ),
-    *exact("modf", unary, _PROMOTED_REAL, in_graphs=False),
-    *exact("frexp", unary, (*FLOAT, INT16), reference.frexp, limited=True, in_graphs=False),
+    *exact("modf", unary, _PROMOTED_REAL),
+    *exact("frexp", unary, (*FLOAT, INT16), reference.frexp, limited=True),
     *exact("ldexp", calls.ldexp, FLOAT, reference.ldexp, domain=calls.ldexp_domains, limited=True),
-    *stepped(
-        "nextafter", broadcasting(), FLOAT, reference.nextafter, own_dtypes=True, in_graphs=False
-    ),
-    *stepped("spacing", unary, FLOAT, own_dtypes=True, in_graphs=False, signed_zeros=False),
+    *stepped("nextafter", broadcasting(), FLOAT, reference.nextafter, own_dtypes=True),
+    *stepped("spacing", unary, FLOAT, own_dtypes=True, signed_zeros=False),
     # These stay out of graphs, where they would expose the sign of a computed NaN or zero.
-    *exact("copysign", promoting, FLOAT, in_graphs=False),
-    *exact("signbit", unary, ORDERED, in_graphs=False),
+    *exact("copysign", promoting, FLOAT),
+    *exact("signbit", unary, ORDERED),
     *stepped(
         "nan_to_num",
         calls.nan_to_num,
         _PROMOTED,
         reference.nan_to_num,
         own_dtypes=True,
-        in_graphs=False,
     ),
     *exact(
         "astype", calls.cast, EVERY, reference.astype, differs=[SATURATION], widens=True, share=3
@@ -168,7 +161,6 @@ _CHOICES = [
         reference.isclose,
         shaping=calls.partly_close,
         own_dtypes=True,
-        in_graphs=False,
     ),
     *exact("isfinite isinf isnan iscomplex isreal", unary, (*_PROMOTED, BOOL)),
     *exact("isposinf isneginf", unary, _PROMOTED_REAL),

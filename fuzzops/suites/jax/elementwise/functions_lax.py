@@ -17,9 +17,8 @@ from fuzzops.suites.jax.differences import OWN_RULES, SATURATION, ZERO_DIVISOR
 from fuzzops.suites.jax.elementwise import references as reference
 from fuzzops.suites.jax.function import ALL, Function, family
 
-lax = family("jax.lax", elementwise=True, signed_zeros=True, in_graphs=True)
+lax = family("jax.lax", elementwise=True, signed_zeros=True)
 exact = partial(lax, exact=True)
-alone = partial(exact, in_graphs=False)
 # For a large x, every finite-difference step is a whole number of periods.
 
 _TWO, _THREE = calls.same_rank(2), calls.same_rank(3)
@@ -40,7 +39,6 @@ def with_accuracy(name: str, twin: Callable[..., Any]) -> list[Function]:
         INEXACT,
         lambda x, accuracy=None: twin(x),
         adapter=at_accuracy,
-        in_graphs=False,
     )
 
 
@@ -54,7 +52,7 @@ _ARITHMETIC = [
         nondiff=ALL,
     ),
     *lax("div", _TWO, NUMBER, reference.div, differs=_DIVIDING),
-    *alone("rem", _TWO, REAL, reference.rem, differs=_DIVIDING),
+    *exact("rem", _TWO, REAL, reference.rem, differs=_DIVIDING),
     *lax("sign", unary, NUMBER, reference.sign),
     *lax("pow", calls.lax_power, INEXACT, reference.power),
     *lax("integer_pow", one(calls.an_exponent), NUMBER, reference.power),
@@ -63,7 +61,7 @@ _ARITHMETIC = [
     *with_accuracy("tanh", np.tanh),
     *with_accuracy("expm1", np.expm1),
     *lax("one_minus_square", unary, NUMBER, reference.one_minus_square),
-    *alone("fma", _THREE, _NATIVE, reference.fma, limited=True),
+    *exact("fma", _THREE, _NATIVE, reference.fma, limited=True),
     *lax("fmuladd", _THREE, FLOAT, reference.fmuladd, domain=Domain(special=_NOT_FINITE)),
     *lax(
         "polynomial",
@@ -72,7 +70,6 @@ _ARITHMETIC = [
         reference.polynomial,
         domain=Domain(-2, 2, _NOT_FINITE),
         signed_zeros=False,
-        in_graphs=False,
     ),
 ]
 
@@ -92,9 +89,9 @@ _RESCALED = [
 _CHOICES = [
     *exact("max", _TWO, EVERY, np.maximum, signed_zeros=False),
     *exact("min", _TWO, EVERY, np.minimum, signed_zeros=False),
-    *alone("clamp", calls.clamp, REAL, reference.clamp, signed_zeros=False),
+    *exact("clamp", calls.clamp, REAL, reference.clamp, signed_zeros=False),
     *exact("select", calls.select, EVERY, lambda which, x, y: reference.select_n(which, y, x)),
-    *alone("select_n", calls.select_n, EVERY, reference.select_n, domain=calls.select_n_domains),
+    *exact("select_n", calls.select_n, EVERY, reference.select_n, domain=calls.select_n_domains),
 ]
 
 _BITS = [
@@ -115,7 +112,7 @@ _BITS = [
 ]
 
 _CONVERSIONS = [
-    *alone("complex", _TWO, _NATIVE, lambda *x: complex_of(*np.broadcast_arrays(*x))),
+    *exact("complex", _TWO, _NATIVE, lambda *x: complex_of(*np.broadcast_arrays(*x))),
     *exact(
         "convert_element_type",
         calls.cast,
@@ -125,7 +122,7 @@ _CONVERSIONS = [
         widens=True,
         share=4,
     ),
-    *alone(
+    *exact(
         "bitcast_convert_type",
         calls.bitcast,
         REAL,
@@ -135,7 +132,7 @@ _CONVERSIONS = [
         own_dtypes=True,
         share=2,
     ),
-    *alone(
+    *exact(
         "reduce_precision",
         calls.reduce_precision,
         FLOAT,

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.core.case import Call, Case
+from fuzzops.core.case import Call
 from fuzzops.core.dtypes import FLOAT32, Array, DType, finfo, is_float
-from fuzzops.core.trees import Tensor
 from fuzzops.oracle.extent import ANY, NONFINITE
-from fuzzops.strategies.graphs.graph import Graph, Node, type_of
-from fuzzops.suites.jax.fault import Fault, Seen, f32, i8, i16, i32
+from fuzzops.strategies.graphs.control import Wrapper
+from fuzzops.strategies.graphs.graph import Node, type_of
+from fuzzops.suites.jax.fault import Fault, Seen, f32, i8, i16, i32, u8
+from fuzzops.suites.jax.graphs.pinning import program, within
 from fuzzops.suites.jax.graphs.values import GraphValues, name_of
 
 LARGE = 2048
@@ -27,21 +28,6 @@ _WEAK_ORDERS = "greater_equal less_equal ge le"
 _LOGARITHMS = "log log2 log10 xlogy"
 _POWERS = "power pow float_power"
 _QUOTIENTS = "divide true_divide div reciprocal mean"
-
-Step = tuple[str, str, dict[str, Any], Tensor]
-"""A function's path within jax, its operands or dtypes by name, its attributes and its result."""
-
-
-def _program(inputs: list[Array], *steps: Step, **constants: Array) -> Call:
-    """Build a pinned graph of inputs x0, x1, ... and values t0, t1, ..., returning the last."""
-    given = {f"x{at}": each for at, each in enumerate(inputs)}
-    types, nodes = {name: type_of(each) for name, each in (given | constants).items()}, []
-    for at, (function, operands, attrs, result) in enumerate(steps):
-        args = tuple(types[x] if x in types else np.dtype(x) for x in operands.split())
-        names = tuple(x for x in operands.split() if x in types)
-        types[f"t{at}"] = result
-        nodes.append(Node(Case(f"jax.{function}", args, attrs), names, {f"t{at}": result}))
-    return Call(*Graph(given, constants, tuple(nodes), tuple(types)[-1:]).to_case("").args)
 
 
 def _is_square(values: GraphValues, node: Node) -> bool:
@@ -151,12 +137,14 @@ def _scales_a_huge_value(record: Any) -> Array:
 def _takes_log_of_a_power(record: Any) -> Array:
     """Mark the results that depend on a log(pow(x, y)) that need not equal y log |x|.
 
-    That rewrite is an identity only for a positive base and a finite exponent.
+    That rewrite is an identity only for a positive base, a finite exponent and a power above 0.
     """
     values = GraphValues(record)
     outside = []
     for node in values.nodes(_POWERS):
-        base = dict.fromkeys(node.outputs, ~(values.operands(node)[0] > 0))
+        base = dict.fromkeys(
+            node.outputs, ~(values.operands(node)[0] > 0) | (values.result(node) == 0)
+        )
         outside += [base, values.having(node, lambda x: ~np.isfinite(x))]
     return values.region(*(values.reaching(x, *outside) for x in values.nodes(_LOGARITHMS)))
 
@@ -200,8 +188,24 @@ def _masks_narrowed_integers(record: Any) -> bool:
     )
 
 
+def _counts_down_unsigned(record: Any) -> bool:
+    """Whether such a loop starts from a constant, or from an input, which `jit` may bake in."""
+    graph = GraphValues(record).written
+    return (
+        graph.control is not None
+        and (graph.inputs | graph.constants)[graph.control.counter].dtype.kind == "u"
+        and any(each.parameters.get("step", 0) < 0 for each in graph.control.wrappers)
+    )
+
+
+def _down(shape: Any) -> Call:
+    x = np.zeros(shape, FLOAT32)
+    adding = program([x], ("numpy.add", "x0 c1", {}, type_of(x)), c0=u8(0), c1=f32(1))
+    return within(Wrapper("while_loop", {"span": 3, "step": -1}), "c0", adding)
+
+
 _MANY, _ZERO = f32([np.nan] + [1] * 4095), i8([0])
-SUM_OF_MAXIMA = _program(
+SUM_OF_MAXIMA = program(
     [_MANY, f32(0)],
     ("numpy.maximum", "x0 x1", {}, type_of(_MANY)),
     ("numpy.sum", "t0", {}, type_of(f32(0))),
@@ -210,12 +214,18 @@ _HIGH_RANK = np.ones((2, 1, 3, 2, 8, 8, 8), FLOAT32)
 
 FAULTS = [
     Fault(
+        "A while_loop whose unsigned counter goes down from a constant runs its body only once. "
+        "Before 0.12, a loop over a few elements was spared",
+        Seen("jax.graphs", "output", _down(()), _counts_down_unsigned, extent=ANY, jax=">=0.12.1"),
+        Seen("jax.graphs", "output", _down(1024), _counts_down_unsigned, extent=ANY, jax="<0.12.1"),
+    ),
+    Fault(
         "XLA takes an integer's square for non-negative although it may wrap, and drops its abs "
         "or a test of its sign",
         Seen(
             "jax.graphs",
             "output",
-            _program(
+            program(
                 [i8([13])],
                 ("numpy.multiply", "x0 x0", {}, type_of(i8([0]))),
                 ("numpy.abs", "t0", {}, type_of(i8([0]))),
@@ -230,7 +240,7 @@ FAULTS = [
         Seen(
             "jax.graphs",
             "output",
-            _program(
+            program(
                 [i8([-128]), i8([1])],
                 ("numpy.abs", "x0", {}, type_of(i8([0]))),
                 ("numpy.remainder", "x1 t0", {}, type_of(i8([0]))),
@@ -245,7 +255,7 @@ FAULTS = [
         Seen(
             "jax.graphs",
             "output",
-            _program(
+            program(
                 [f32(np.nan)],
                 ("numpy.abs", "x0", {}, type_of(f32(0))),
                 ("numpy.greater_equal", "t0 c0", {}, type_of(np.array(True))),
@@ -260,7 +270,7 @@ FAULTS = [
         Seen(
             "jax.graphs",
             "output",
-            _program(
+            program(
                 [f32([3e19, 3e19])],
                 ("numpy.multiply", "x0 c0", {}, type_of(f32([0, 0]))),
                 ("numpy.asinh", "t0", {}, type_of(f32([0, 0]))),
@@ -276,7 +286,7 @@ FAULTS = [
         Seen(
             "jax.graphs",
             "output",
-            _program(
+            program(
                 [f32(-2), f32(0.5)],
                 ("numpy.power", "x0 x1", {}, type_of(f32(0))),
                 ("numpy.log", "t0", {}, type_of(f32(0))),
@@ -291,7 +301,7 @@ FAULTS = [
         Seen(
             "jax.graphs",
             "output",
-            _program(
+            program(
                 [f32(np.inf), f32(0)],
                 ("numpy.exp", "x0", {}, type_of(f32(0))),
                 ("numpy.power", "t0 x1", {}, type_of(f32(0))),
@@ -306,7 +316,7 @@ FAULTS = [
         Seen(
             "jax.graphs",
             "output",
-            _program(
+            program(
                 [f32(1e30), f32(1e20), f32(1e20)],
                 ("numpy.divide", "x0 x1", {}, type_of(f32(0))),
                 ("numpy.divide", "t0 x2", {}, type_of(f32(0))),
@@ -321,7 +331,7 @@ FAULTS = [
         Seen(
             "jax.graphs",
             "crash",
-            _program(
+            program(
                 [_HIGH_RANK, _HIGH_RANK],
                 ("numpy.multiply", "x0 x1", {}, type_of(_HIGH_RANK)),
                 ("numpy.sum", "t0", {"axis": 3}, type_of(_HIGH_RANK.sum(3))),
@@ -337,7 +347,7 @@ FAULTS = [
         Seen(
             "jax.graphs",
             "crash",
-            _program(
+            program(
                 [i32([1, 1]), i32([1, 1])],
                 ("numpy.astype", "x0 int16", {}, type_of(i16([0, 0]))),
                 ("numpy.astype", "x1 int16", {}, type_of(i16([0, 0]))),
@@ -354,7 +364,7 @@ FAULTS = [
         Seen(
             "jax.graphs",
             "crash",
-            _program([_ZERO], ("lax.div", "x0 x0", {}, type_of(_ZERO))),
+            program([_ZERO], ("lax.div", "x0 x0", {}, type_of(_ZERO))),
             _divides_by_a_constant,
             during="jit",
             fatal=True,

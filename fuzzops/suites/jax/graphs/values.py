@@ -9,10 +9,11 @@ import numpy as np
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array
 from fuzzops.strategies.graphs.graph import Graph, Node
+from fuzzops.strategies.graphs.unrolling import unrolled
 from fuzzops.suites.graphs.nodes import NodeOperator
 from fuzzops.suites.graphs.reference import Stages
 from fuzzops.suites.jax.catalog import FUNCTIONS
-from fuzzops.suites.jax.target import function_target
+from fuzzops.suites.jax.graphs.nodes import FunctionNode
 
 Marks = Mapping[str, Array]
 """Boolean masks over some of a graph's values, by the values' names."""
@@ -23,7 +24,7 @@ _NOWHERE = np.zeros((), bool)
 
 @cache
 def _operators() -> dict[str, NodeOperator]:
-    return {each.name: NodeOperator(function_target(each)) for each in FUNCTIONS}
+    return {each.name: FunctionNode.of(each) for each in FUNCTIONS}
 
 
 def name_of(node: Node) -> str:
@@ -34,7 +35,8 @@ class GraphValues:
     """Evaluates a graph with its references, and follows marked elements through it."""
 
     def __init__(self, record: Any) -> None:
-        self.graph = Graph.of(Case("", (record,), {}))
+        self.written = Graph.of(Case("", (record,), {}))
+        self.graph, _ = unrolled(self.written, self.written.inputs)
 
     @cached_property
     def _values(self) -> dict[str, Array]:

@@ -175,6 +175,6 @@ FUNCTIONS = [
     # Whether an infinity meets a 0 depends on the order of the products.
     *plain("multi_dot", matrix_products.chain, EVERY, domain=MODERATE),
     *plain("trace", one(offset=diagonal_offset, dtype=summing_dtype), EVERY, **_STACKS),
-    *plain("diagonal", one(offset=diagonal_offset), EVERY, exact=True, in_graphs=True, **_STACKS),
-    *plain("matrix_transpose", unary, EVERY, exact=True, in_graphs=True, **_STACKS),
+    *plain("diagonal", one(offset=diagonal_offset), EVERY, exact=True, **_STACKS),
+    *plain("matrix_transpose", unary, EVERY, exact=True, **_STACKS),
 ]

@@ -31,13 +31,11 @@ convolution = family(
 dot_general = accumulating(multiplied.dot_general)
 
 FUNCTIONS = [
-    *product("dot", products.dot, reference=accumulating(np.dot), in_graphs=True),
+    *product("dot", products.dot, reference=accumulating(np.dot)),
     *product("vdot", products.vdot, reference=accumulating(np.vdot)),
     *product("inner", products.inner, reference=accumulating(np.inner)),
     *product("outer kron", products.outer, ranks=range(5)),
-    *product(
-        "matmul", products.matmul, reference=accumulating(np.matmul), ranks=VECTORS, in_graphs=True
-    ),
+    *product("matmul", products.matmul, reference=accumulating(np.matmul), ranks=VECTORS),
     *product(
         "matvec",
         products.matvec,
@@ -53,7 +51,7 @@ FUNCTIONS = [
         ranks=VECTORS,
     ),
     *product("vecdot", products.vecdot, reference=accumulating(np.vecdot), ranks=VECTORS),
-    *product("tensordot", products.tensordot, reference=accumulating(np.tensordot), in_graphs=True),
+    *product("tensordot", products.tensordot, reference=accumulating(np.tensordot)),
     *product(
         "einsum",
         products.einsum,
@@ -64,7 +62,7 @@ FUNCTIONS = [
     ),
     *product("cross", products.cross, NUMBER, ranks=range(5)),
     *lax("dot", products.lax_dot, reference=dot_general, ranks=range(1, 4)),
-    *lax("dot_general", products.dot_general, reference=dot_general, in_graphs=True, share=3),
+    *lax("dot_general", products.dot_general, reference=dot_general, share=3),
     *lax(
         "ragged_dot",
         products.ragged_dot,

@@ -87,18 +87,18 @@ outer = family("jax.numpy", ranks=range(4))
 lax = family("jax.lax")
 
 FUNCTIONS = [
-    *summing("sum", _promoting, EVERY, precisely(np.sum), in_graphs=True, share=2),
+    *summing("sum", _promoting, EVERY, precisely(np.sum), share=2),
     *summing("nansum", _totalling, EVERY, precisely(np.nansum)),
     *summing("prod", _promoting, EVERY, multiplier(precisely(np.prod)), **PRODUCTS),
     *summing("nanprod", _totalling, EVERY, multiplier(precisely(np.nanprod)), **PRODUCTS),
     *summing("trace", trace_call, EVERY, precisely(np.trace), ranks=range(2, 7)),
     *summing("ptp", _plain, NUMBER, empty=False),
-    *choosing("max min", _choosing, EVERY, in_graphs=True),
+    *choosing("max min", _choosing, EVERY),
     *choosing("nanmax nanmin", _choosing, EVERY),
     *choosing("minmax", reducing(two_starts, identity=False), EVERY, reference.minmax),
-    *choosing("all any", _testing, EVERY, in_graphs=True),
-    *choosing("count_nonzero", _plain, EVERY, in_graphs=True),
-    *choosing("argmax argmin", _locating, ORDERED, empty=False, in_graphs=True),
+    *choosing("all any", _testing, EVERY),
+    *choosing("count_nonzero", _plain, EVERY),
+    *choosing("argmax argmin", _locating, ORDERED, empty=False),
     *choosing(
         "nanargmax", _locating, ORDERED, nan_locator(np.fmax), empty=False, differs=[NO_NUMBER]
     ),
@@ -134,10 +134,10 @@ FUNCTIONS = [
     *segmented("logical_or.reduceat", segments(), ORDERED, segmenter(np.logical_or), exact=True),
     *outer("subtract.outer", outer_pair, NUMBER),
     *outer("maximum.outer", outer_pair, ORDERED, exact=True),
-    *lax("reduce_sum", _over_axes, NUMBER, reducer(np.add), in_graphs=True),
+    *lax("reduce_sum", _over_axes, NUMBER, reducer(np.add)),
     *lax("reduce_prod", _over_axes, NUMBER, multiplier(reducer(np.multiply)), **PRODUCTS),
-    *lax("reduce_max", _over_axes, EVERY, reducer(np.maximum), exact=True, in_graphs=True),
-    *lax("reduce_min", _over_axes, EVERY, reducer(np.minimum), exact=True, in_graphs=True),
+    *lax("reduce_max", _over_axes, EVERY, reducer(np.maximum), exact=True),
+    *lax("reduce_min", _over_axes, EVERY, reducer(np.minimum), exact=True),
     *lax("reduce_and", _over_axes, BITS, reducer(np.bitwise_and), exact=True),
     *lax("reduce_or", _over_axes, BITS, reducer(np.bitwise_or), exact=True),
     *lax("reduce_xor", _over_axes, BITS, reducer(np.bitwise_xor), exact=True),

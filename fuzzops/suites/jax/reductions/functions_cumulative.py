@@ -43,7 +43,7 @@ axial = family("jax.numpy", ranks=range(1, 9))
 lax = family("jax.lax", ranks=range(1, 9))
 
 FUNCTIONS = [
-    *flat("cumsum", _running, EVERY, precisely(np.cumsum), in_graphs=True),
+    *flat("cumsum", _running, EVERY, precisely(np.cumsum)),
     *flat("nancumsum", _running, EVERY, precisely(np.nancumsum)),
     *flat("cumprod", _running, EVERY, multiplier(precisely(np.cumprod)), **PRODUCTS),
     *flat("nancumprod", _running, EVERY, multiplier(precisely(np.nancumprod)), **PRODUCTS),
@@ -69,10 +69,10 @@ FUNCTIONS = [
     *axial("maximum.accumulate minimum.accumulate", _accumulating, EVERY, exact=True),
     *axial("logical_and.accumulate", _accumulating, EVERY, exact=True),
     *axial("bitwise_xor.accumulate", _converting, (*INTEGER, BOOL), exact=True),
-    *lax("cumsum", _directed, NUMBER, scanner(np.add), in_graphs=True),
+    *lax("cumsum", _directed, NUMBER, scanner(np.add)),
     *lax("cumprod", _directed, NUMBER, multiplier(scanner(np.multiply)), **PRODUCTS),
-    *lax("cummax", _directed, NUMBER, scanner(np.maximum), exact=True, in_graphs=True),
-    *lax("cummin", _directed, NUMBER, scanner(np.minimum), exact=True, in_graphs=True),
+    *lax("cummax", _directed, NUMBER, scanner(np.maximum), exact=True),
+    *lax("cummin", _directed, NUMBER, scanner(np.minimum), exact=True),
     *lax("cumlogsumexp", _directed, FLOAT, scanner(np.logaddexp)),
     *lax(
         "associative_scan",

@@ -41,6 +41,17 @@ def _unordered(x: Any, shape: Any, dimensions: Any) -> bool:
 
 FAULTS = [
     Fault(
+        "The time to compile `roll` more than doubles with each further traced shift: it takes "
+        "seconds for 10, and minutes for 16",
+        Seen(
+            "jax.numpy.roll",
+            "hang",
+            Call(np.arange(17, dtype=np.int32), np.ones(17, np.int32), axis=0),
+            lambda a, shift: isinstance(shift, np.ndarray) and shift.size > 8,
+            jax=">=0.12.1",
+        ),
+    ),
+    Fault(
         "broadcast_in_dim is dropped when it keeps the shape, even if its dimensions are permuted",
         Seen(
             "jax.lax.broadcast_in_dim",

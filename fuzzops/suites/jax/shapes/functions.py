@@ -38,8 +38,8 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", **options: Any) -> A
 
 _MOVING = {"dtypes": EVERY, "exact": True, "signed_zeros": True}
 move = family("jax.numpy", **_MOVING)
-plain = family("jax.numpy", in_graphs=True, **_MOVING)
-lax = family("jax.lax", in_graphs=True, **_MOVING)
+plain = family("jax.numpy", **_MOVING)
+lax = family("jax.lax", **_MOVING)
 VECTORS, MATRICES = range(1, 9), range(2, 9)
 
 FUNCTIONS = [
@@ -119,7 +119,6 @@ FUNCTIONS = [
         "broadcast_in_dim",
         moves.broadcast_in_dim,
         reference=moved.broadcast_in_dim,
-        in_graphs=False,
     ),
     *lax("concatenate", joins.lax_concatenate, reference=np.concatenate, ranks=VECTORS),
 ]

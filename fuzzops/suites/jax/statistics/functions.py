@@ -89,7 +89,7 @@ def _quantiles(name: str, whole: int) -> list[Function]:
 
 
 FUNCTIONS = [
-    *statistic("mean", _meaning, reference=reference.mean, domain=SUMMABLE, in_graphs=True),
+    *statistic("mean", _meaning, reference=reference.mean, domain=SUMMABLE),
     *statistic("nanmean", _meaning, reference=_skipping(reference.mean), domain=SUMMABLE),
     *statistic(
         "average",

@@ -40,7 +40,7 @@ lax = family("jax.lax", dtypes=EVERY)
 convolution = family("jax.lax", dtypes=NUMBER, ranks=range(2, 6), domain=calls.terms)
 
 FUNCTIONS = [
-    *lax("pad", calls.pad, reference=pad, exact=True, in_graphs=True),
+    *lax("pad", calls.pad, reference=pad, exact=True),
     *lax(
         "reduce_window",
         calls.reduce_window,

@@ -1,0 +1,34 @@
+"""The sets of functions that most graphs are drawn from, each aimed at one part of a compiler.
+
+A repeated name is drawn more often.
+"""
+
+from fuzzops.suites.jax.regions import jnp
+
+
+def _paths(names: str, lax: str = "", nn: str = "") -> tuple[str, ...]:
+    return (*jnp(names, lax).split(), *(f"jax.nn.{name}" for name in nn.split()))
+
+
+_ARITHMETIC = _paths("add add subtract multiply multiply divide negative maximum astype astype")
+_ALGEBRA = _ARITHMETIC + _paths(
+    """multiply abs square minimum power exp log sqrt sign floor floor_divide remainder clip where
+    less greater_equal equal bitwise_and bitwise_or bitwise_xor invert left_shift right_shift
+    astype""",
+    lax="div rem rsqrt shift_right_logical",
+)
+_REDUCTIONS = _paths("sum sum sum max min mean prod cumsum argmax var sort", nn="softmax")
+_PRODUCTS = _paths("matmul", lax="dot_general dot_general conv_general_dilated reduce_window")
+_MOVES = _paths(
+    """reshape reshape transpose transpose broadcast_to concatenate concatenate flip roll pad take
+    ndarray.__getitem__ ndarray.at.set ndarray.at.add""",
+    lax="pad pad slice slice rev broadcast_in_dim dynamic_slice dynamic_update_slice",
+)
+
+CORES = (
+    _ALGEBRA + _REDUCTIONS + _PRODUCTS + _MOVES,  # all of the below
+    _ALGEBRA,  # the rewrites of pairs
+    _ALGEBRA + _REDUCTIONS,  # producers that are fused into a reduction
+    _MOVES,  # chains of data movement that can be merged
+    _MOVES + _ARITHMETIC + _REDUCTIONS + _PRODUCTS * 2,  # layouts, and what folds into a product
+)

@@ -1,0 +1,197 @@
+"""Graphs of JAX's functions with control flow, derivatives and donation, sound and miscompiled."""
+
+import json
+from collections import Counter
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+
+from fuzzops.core.array_encoding import ArrayReader
+from fuzzops.core.dtypes import COMPLEX64, FLOAT32, INT64, is_complex, needs_x64
+from fuzzops.core.errors import SetupError
+from fuzzops.core.settings import Settings
+from fuzzops.core.value_encoding import decode_case, encode_case
+from fuzzops.engine.case_runner import CaseRunner
+from fuzzops.engine.filling import any_case
+from fuzzops.engine.isolation import isolated
+from fuzzops.engine.search import Search
+from fuzzops.execution.jitted import Jitted
+from fuzzops.report.reported_finding import ReportedFinding
+from fuzzops.strategies.graphs.control import Control, Wrapper
+from fuzzops.strategies.graphs.graph import Graph, type_of
+from fuzzops.strategies.sampling import sample
+from fuzzops.suites import registry
+from fuzzops.suites.jax.fault import f16, f32, i8
+from fuzzops.suites.jax.graphs.pinning import program, within
+
+GRAPHS = registry.one("jax.graphs")
+X = f32([0.5, -0.25, 2])
+VECTOR = type_of(X)
+# x -> x / 2 + counter, and a sum that is not carried. It tells every order of counts apart.
+BODY = program(
+    [X, i8(3)],
+    ("numpy.multiply", "x0 c0", {}, VECTOR),
+    ("numpy.add", "t0 x1", {}, VECTOR),
+    ("numpy.sum", "t1", {}, type_of(f32(0))),
+    c0=f32(0.5),
+)
+SCAN = {"trips": 3, "step": 2, "reverse": 0, "unroll": 2, "kept": 3}
+COUNTS = [
+    (Wrapper("fori_loop", {"trips": 3}), [3, 4, 5]),
+    (Wrapper("while_loop", {"span": 5, "step": 2}), [3, 5, 7]),
+    (Wrapper("while_loop", {"span": 5, "step": -2}), [8, 6]),
+    (Wrapper("scan", SCAN), [3, 5, 7]),
+    (Wrapper("scan", SCAN | {"kept": 1}), [3, 5]),
+    (Wrapper("scan", SCAN | {"kept": 1, "reverse": 1}), [7, 5]),
+    (Wrapper("cond", {}), [3]),
+    (Wrapper("switch", {}), [3, 3]),
+    (Wrapper("vmap", {"lanes": 3, "kept": 1, "axis": -1}), [4]),
+    (Wrapper("checkpoint", {}), [3]),
+]
+
+
+def looping(*wrappers, **changes):
+    graph = Graph.of(GRAPHS.space.written(within(wrappers[0], "x1", BODY)))
+    graph = replace(graph, results=("t1", "t2"), control=Control("x1", wrappers), **changes)
+    return graph.to_case(GRAPHS.name)
+
+
+def examined(case, *checks):
+    return CaseRunner(GRAPHS, Settings()).examine(case, ("output", *checks))
+
+
+def miscompile(monkeypatch, is_affected):
+    """The device errs by 1% in the programs whose operations pass a test. The shadow does not."""
+    call = Jitted.__call__
+
+    def faulty(self, *arguments):
+        results = call(self, *arguments)
+        if not is_affected(self, {op.name for op in self.operations()}):
+            return results
+        return jax.tree.map(lambda x: np.asarray(x) * np.float32(1.01), results)
+
+    monkeypatch.setattr(Jitted, "__call__", faulty)
+
+
+@pytest.mark.parametrize(("wrapper", "counts"), COUNTS, ids=[x.kind for x, _ in COUNTS])
+def test_device_reference_and_listing_run_the_body_for_the_same_counts(wrapper, counts):
+    case, expected = looping(wrapper), X
+    for count in counts:
+        expected = expected / 2 + count
+    exec(GRAPHS.subject.listing(case).code, listed := {"np": np, "jnp": jax.numpy})
+    for results in (
+        GRAPHS.reference.bind(case).forward(case.arrays),
+        GRAPHS.subject.ship(case)(*case.arrays),
+        jax.jit(listed["program"])(*case.arrays),
+    ):
+        np.testing.assert_allclose(results[0], expected)
+        np.testing.assert_allclose(results[1], expected.sum())
+
+
+def test_a_branch_that_is_not_taken_leaves_the_state():
+    case = looping(Wrapper("cond", {})).with_arrays([X, i8(2)])
+    carried, total = GRAPHS.reference.bind(case).forward(case.arrays)
+    assert (carried.tolist(), total) == (X.tolist(), 0)
+    assert not examined(case).failures
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("check", "function"), [("grad", "vjp"), ("grad2", "hvp")])
+def test_a_miscompiled_derivative_is_the_compilers(monkeypatch, check, function):
+    sine = program(
+        [X, i8(3)], ("numpy.multiply", "x0 x1", {}, VECTOR), ("numpy.sin", "t0", {}, VECTOR)
+    )
+    case = GRAPHS.space.written(within(Wrapper("scan", SCAN), "x1", sine))
+    verdict = examined(case, check)
+    assert not verdict.failures
+    assert verdict.judged[check]
+    miscompile(monkeypatch, lambda jitted, _: jitted.function.__name__ == function)
+    assert {(x.check, x.cause) for x in examined(case, check).failures} == {(check, "compiler")}
+
+
+@pytest.mark.slow
+def test_a_script_has_nested_control_flow_and_donates(monkeypatch):
+    case = looping(Wrapper("fori_loop", {"trips": 2}), Wrapper("switch", {}), donates=True)
+    assert "aliasing_output" in str(GRAPHS.subject.ship(case)._jitted.lower(X, i8(3)).as_text())
+    with monkeypatch.context() as patch:
+        miscompile(patch, lambda *_: True)
+        failure = examined(case).failure
+    script = ReportedFinding.of(Search(GRAPHS, Settings()).finding(failure, 0)).script()
+    assert "donate_argnums" in script
+    exec(script, {})
+    with pytest.raises(AssertionError, match="elements are wrong"):
+        exec(script.replace("trips=2", "trips=1"), {})
+
+
+@pytest.mark.slow
+def test_faults_in_other_operators_are_other_findings(monkeypatch):
+    def chain(*names):
+        steps = (
+            (f"numpy.{x}", f"t{at - 1}" if at else "x0", {}, VECTOR) for at, x in enumerate(names)
+        )
+        return GRAPHS.space.written(program([X], *steps))
+
+    miscompile(monkeypatch, lambda _, names: {"sine", "abs"} <= names or "tanh" in names)
+    runner = CaseRunner(GRAPHS, Settings())
+
+    def site(case, *suspects):
+        return isolated(runner, runner.examine(case, ["output"]).failure, suspects).site
+
+    assert site(chain("exp", "sin", "abs", "exp")) == "jax.numpy.abs jax.numpy.sin"
+    assert site(chain("exp", "tanh", "cos"), "jax.numpy.cos") == "jax.numpy.tanh"
+
+
+def test_a_constant_that_one_function_rounds_is_no_fault_of_the_graph(monkeypatch):
+    half = type_of(f16(0))
+    steps = ("numpy.rad2deg", "x0", {}, half), ("numpy.remainder", "t0 x1", {}, half)
+    case = GRAPHS.space.written(program([f16(-32), f16(1)], *steps))
+    verdict = examined(case)
+    assert not verdict.failures
+    assert verdict.judged["output"]
+    monkeypatch.setattr(Jitted, "__call__", lambda *_: [f16(0.25)])
+    assert examined(case).failures
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"control": [("goto", {})]}, "no kind of control flow"),
+        ({"control": [("fori_loop", {"trips": 10**9})]}, "trips of fori_loop cannot be"),
+        ({"control": [("cond", {"trips": 1})]}, "trips"),
+        ({"control": []}, "levels"),
+        ({"counter": "x0"}, "integer scalar"),
+    ],
+)
+def test_damaged_control_flow_is_refused(fields, words):
+    case = looping(Wrapper("cond", {}))
+    record = replace(case.args[0], fields=case.args[0].fields | fields)
+    with pytest.raises(SetupError, match=words):
+        Graph.of(replace(case, args=(record,)))
+
+
+@pytest.mark.slow
+def test_drawn_graphs_have_every_feature_and_come_back_from_the_corpus():
+    seen = Counter()
+    for number, dtype in enumerate([FLOAT32] * 50 + [COMPLEX64] * 5 + [INT64] * 5):
+        with np.errstate(all="ignore"):
+            case = any_case(GRAPHS, sample(GRAPHS.space.strategy.signatures(dtype), number))
+        graph = Graph.of(case)
+        dtypes, sizes = zip(*((x.dtype, max(x.shape, default=1)) for x in graph.computed.values()))
+        features = {
+            "control flow": graph.control,
+            "a counter in use": graph.control and graph.control.counter in graph.used,
+            "donation": graph.donates,
+            "a long axis": max(sizes) > 2**15,
+            "complex": any(map(is_complex, dtypes)),
+            "64 bits": any(map(needs_x64, dtypes)),
+            "an operator twice": any(x == y for x, y in graph.adjacent_pairs()),
+        }
+        seen.update({name: bool(each) for name, each in features.items()})
+        if graph.control:
+            read = decode_case(
+                case.target, json.loads(json.dumps(encode_case(case))), ArrayReader()
+            )
+            assert Graph.of(read).control == graph.control
+    assert all(seen.values()), seen
