@@ -141,6 +141,22 @@ def _attributed(known, target, platform):
     return None if reasons and known.reason not in reasons else row
 
 
+def _record(known, target, platform):
+    """Return what the pinned case gives. None: it passes. False: it cannot show the fault here."""
+    if target.subject.is_absent():
+        return False
+    if row := _attributed(known, target, platform):
+        return row
+    if known.fatal or known.check == "hang":
+        return None
+    case, runner = target.space.written(known.pinned), Search(target, Settings(known=False)).runner
+    if runner.triage.foreseen_endings(case):
+        return False
+    check = known._checks()[-1]
+    verdict = runner.examine(case, [check], thorough=True)
+    return None if verdict.judged.get(check) and not verdict.failures else False
+
+
 def main():
     platform = jax.default_backend()
     path = FOLDER / f"{version('jax')}-{platform}.json"
@@ -148,12 +164,7 @@ def main():
     for key, known, target in sightings():
         if not _is_due(known, platform):
             continue
-        if key in old:
-            records[key] = old[key]
-        else:
-            records[key] = (
-                None if target.subject.is_absent() else _attributed(known, target, platform)
-            )
+        records[key] = old[key] if key in old else _record(known, target, platform)
     lines = (json.dumps({key: records[key]}, ensure_ascii=False)[1:-1] for key in sorted(records))
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 

@@ -7,6 +7,7 @@ import numpy as np
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import BFLOAT16, BOOL, FLOAT32, INEXACT, INTEGER, finfo, is_inexact
 from fuzzops.oracle.extent import FINITE, NONFINITE, OUT_OF_RANGE, ZERO
+from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.creation import references as creation
 from fuzzops.suites.jax.fault import Fault, Seen, bf16, f32, i8, i32, u8
 from fuzzops.suites.jax.regions import tiny
@@ -63,7 +64,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "vander of integers drops all but the low six bits of an exponent",
+        shared_causes.SIX_BIT_EXPONENT,
         Seen(
             "jax.numpy.vander",
             "output",

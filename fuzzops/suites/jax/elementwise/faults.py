@@ -8,6 +8,7 @@ from numpy import inf, nan
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import BFLOAT16, BOOL, COMPLEX, FLOAT, FLOAT16, INEXACT, INTEGER, DType
 from fuzzops.oracle.extent import NONFINITE, NONZERO, OUT_OF_RANGE, SIGN_OF_ZERO, ZERO
+from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, Seen, f16, f32, i8, i32, u8
 from fuzzops.suites.jax.regions import eps, jnp, leaves_range, log_size, tiny, top
 
@@ -85,7 +86,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "A power of integers uses only the low six bits of a traced exponent",
+        shared_causes.SIX_BIT_EXPONENT,
         Seen(
             jnp("power pow"),
             "output",
@@ -100,7 +101,7 @@ FAULTS = [
         Seen(jnp("power pow"), "jit", Call(u8(200), i8(2)), _promoted_if_traced, saying=", not "),
     ),
     Fault(
-        "XLA multiplies by the reciprocal of a broadcast or constant divisor, which may be flushed",
+        shared_causes.RECIPROCAL_OF_DIVISOR,
         Seen(
             jnp("divide true_divide floor_divide divmod", lax="div"),
             "output",
@@ -126,7 +127,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "isclose rounds integers to floats, and so takes large neighbours for equal",
+        shared_causes.CLOSE_INTEGERS,
         Seen(
             jnp("isclose"),
             "output",
@@ -148,7 +149,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "XLA turns a product with a boolean into a selection, so False times NaN or inf is 0",
+        shared_causes.BOOLEAN_PRODUCT,
         Seen(
             jnp("multiply"),
             "output",

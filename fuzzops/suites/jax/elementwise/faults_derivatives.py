@@ -8,6 +8,7 @@ import numpy as np
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import COMPLEX, DType
 from fuzzops.oracle.extent import NONFINITE, OUT_OF_RANGE, SAME_SIGN, ZERO, Extent
+from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, Seen, bf16, c64, f16, f32, i32
 from fuzzops.suites.jax.regions import eps, jnp, leaves_range, log_size, rounding, tiny, top
 
@@ -149,7 +150,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "A cotangent is divided by a tiny divisor or radius first, and overflows before it shrinks",
+        shared_causes.DIVIDED_COTANGENT,
         Seen(
             jnp("divide true_divide", lax="div"),
             "grad",
@@ -184,7 +185,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The derivative of x / y multiplies x by y⁻², which leaves the range long before x / y²",
+        shared_causes.QUOTIENT_RULE,
         Seen(
             jnp("divide true_divide", lax="div"),
             "grad",

@@ -8,6 +8,7 @@ from numpy import inf
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import COMPLEX, FLOAT16, INEXACT, DType, part_dtype
 from fuzzops.oracle.extent import GROSS, NONFINITE, OUT_OF_RANGE
+from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, Seen, bf16, f16, f32
 from fuzzops.suites.jax.regions import POWERS, eps, jnp, leaves_range, log_size, rounding, top
 
@@ -39,7 +40,7 @@ def _error_of_decrement(x: Any, y: Any, dtype: DType) -> Any:
 
 FAULTS = [
     Fault(
-        "The derivative of a power rounds y - 1, which loses its parity or is magnified by log x",
+        shared_causes.POWER_RULE,
         Seen(
             POWERS,
             "grad",
@@ -70,7 +71,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The derivative of xʸ is formed from xʸ⁻¹, which leaves the range where it does not",
+        shared_causes.POWER_RULE,
         Seen(
             POWERS,
             "grad",

@@ -11,7 +11,8 @@ from fuzzops.core.dtypes import FLOAT32, Array, DType, finfo, is_float
 from fuzzops.oracle.extent import ANY, NONFINITE
 from fuzzops.strategies.graphs.control import Wrapper
 from fuzzops.strategies.graphs.graph import Node, type_of
-from fuzzops.suites.jax.fault import Fault, Seen, f32, i8, i16, i32, u8
+from fuzzops.suites.jax import shared_causes
+from fuzzops.suites.jax.fault import Fault, Seen, f32, i8, i16, i32, u32
 from fuzzops.suites.jax.graphs.pinning import program, within
 from fuzzops.suites.jax.graphs.values import GraphValues, name_of
 
@@ -200,7 +201,7 @@ def _counts_down_unsigned(record: Any) -> bool:
 
 def _down(shape: Any) -> Call:
     x = np.zeros(shape, FLOAT32)
-    adding = program([x], ("numpy.add", "x0 c1", {}, type_of(x)), c0=u8(0), c1=f32(1))
+    adding = program([x], ("numpy.add", "x0 c1", {}, type_of(x)), c0=u32(0), c1=f32(1))
     return within(Wrapper("while_loop", {"span": 3, "step": -1}), "c0", adding)
 
 
@@ -312,7 +313,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "XLA turns two divisions into one and a product, which leaves the range",
+        shared_causes.CHAINED_DIVISIONS,
         Seen(
             "jax.graphs",
             "output",

@@ -12,6 +12,7 @@ from fuzzops.oracle.extent import ANY, NONFINITE
 from fuzzops.reference.selection import WHOLE, is_index
 from fuzzops.strategies.jax.indices import Slot
 from fuzzops.strategies.jax.slicing import scatter_slots
+from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, Seen, bf16, c64, f16, f32, i32
 from fuzzops.suites.jax.indexing.references import combining, strays_unchecked
 from fuzzops.suites.jax.regions import log_size, top
@@ -123,7 +124,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "at.power uses only the low six bits of the product of an integer's exponents",
+        shared_causes.SIX_BIT_EXPONENT,
         Seen(
             f"{_AT}.power",
             "output",
@@ -155,7 +156,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "at.power inherits the xʸ⁻¹ of a power's slope, which overflows, or whose exponent rounds",
+        shared_causes.POWER_RULE,
         _of_powers(
             Call(f16([0.001]), (0,), f16(-0.62)),
             lambda log, lowered, dtype: log * lowered > np.log(top(dtype) / 2),
@@ -168,7 +169,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "at.multiply by booleans is compiled to a selection, so infinity or NaN times False is 0",
+        shared_causes.BOOLEAN_PRODUCT,
         Seen(
             f"{_AT}.multiply",
             "output",
@@ -180,7 +181,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "at.divide by a broadcast divisor multiplies by its reciprocal, which can overflow float16",
+        shared_causes.RECIPROCAL_OF_DIVISOR,
         Seen(
             f"{_AT}.divide",
             "output",

@@ -7,6 +7,7 @@ import numpy as np
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import BOOL, FLOAT16, FLOAT32
 from fuzzops.oracle.extent import ANY, NONFINITE, ZERO
+from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, Seen, f16, f32, i32
 
 _NEARLY_THE_LARGEST_FLOAT16 = 65_000
@@ -75,7 +76,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "XLA compiles a product with booleans to a selection, so False times NaN or infinity is 0",
+        shared_causes.BOOLEAN_PRODUCT,
         _selected(f"{_OF_MATRICES} jax.lax.dot", Call(_FALSE, _NAN)),
         _selected(_in_numpy("convolve correlate polymul"), Call(_FALSE[0], _NAN[0])),
         _selected("jax.numpy.einsum", Call("ab,ab", _FALSE, _NAN)),

@@ -7,6 +7,7 @@ import numpy as np
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import BOOL, COMPLEX, FLOAT32, FLOAT64, INTEGER, UINT8
 from fuzzops.oracle.extent import NONFINITE, OUT_OF_RANGE
+from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, Seen, c64, f16, f32, i8, i32
 from fuzzops.suites.jax.regions import jnp, top
 
@@ -143,7 +144,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "allclose rounds integers to float32 before it compares them",
+        shared_causes.CLOSE_INTEGERS,
         Seen(
             "jax.numpy.allclose",
             "output",

@@ -7,6 +7,7 @@ import numpy as np
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import BOOL, FLOAT, SIGNED
 from fuzzops.oracle.extent import NONFINITE, ZERO
+from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, Seen, f32, i8, i32
 from fuzzops.suites.jax.regions import negative_zero
 
@@ -31,7 +32,7 @@ def _with_zeros_apart(operand: Any, k: int) -> Call:
 
 FAULTS = [
     Fault(
-        "partition negates to reverse the order, so the least integer counts as the greatest",
+        shared_causes.NEGATED_PARTITION,
         Seen(
             _PARTITIONS,
             "output",
@@ -43,7 +44,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "partition negates to reverse the order, which booleans do not allow",
+        shared_causes.NEGATED_PARTITION,
         Seen(
             _PARTITIONS,
             "crash",

@@ -8,6 +8,7 @@ from scipy.special import gammaln, loggamma
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import COMPLEX, FLOAT, FLOAT16, FLOAT32, FLOAT64, DType
 from fuzzops.oracle.extent import ANY, FINITE, GROSS, NONFINITE, OUT_OF_RANGE, SAME_SIGN, Extent
+from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, bf16, c64, f16, f32, f64
 from fuzzops.suites.jax.regions import rounding
 from fuzzops.suites.jax.special.faults import NARROW, OLD, eps, log_top, seen, tiny, top, widened
@@ -82,7 +83,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The real gamma is the exponential of a rounded logarithm, which is large near 0",
+        shared_causes.GAMMA_BY_LOGARITHM,
         seen(
             "gamma",
             "output",

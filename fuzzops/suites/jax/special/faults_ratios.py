@@ -8,6 +8,7 @@ from scipy.special import betaln, digamma, gammaln
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import FLOAT64, DType
 from fuzzops.oracle.extent import ANY, FINITE, NONFINITE, OUT_OF_RANGE, SLIGHT, ZERO, Extent
+from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, bf16, f16, f32, f64
 from fuzzops.suites.jax.regions import rounding
 from fuzzops.suites.jax.special.faults import (
@@ -290,7 +291,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "poch inherits the rounding of the logarithms of its two gammas",
+        shared_causes.GAMMA_BY_LOGARITHM,
         seen(
             "poch",
             "output",

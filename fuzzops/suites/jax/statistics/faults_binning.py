@@ -10,6 +10,7 @@ import numpy as np
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import BFLOAT16, COMPLEX64, FLOAT16, FLOAT32, DType, finfo, is_inexact
 from fuzzops.oracle.extent import NONFINITE, OUT_OF_RANGE
+from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, Seen, bf16, f16, f32, i32
 from fuzzops.suites.jax.regions import eps, leaves_range, log_size, rounding, top
 from fuzzops.suites.jax.statistics.references_binning import around_circle, histogramdd, segments
@@ -171,7 +172,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "XLA multiplies a density's divisors together, and their product leaves the range",
+        shared_causes.CHAINED_DIVISIONS,
         *_densities(_product_leaves, _WIDE, [_WIDE, _WIDE], "<0.12.2"),
     ),
     Fault(

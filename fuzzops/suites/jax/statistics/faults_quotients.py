@@ -7,6 +7,7 @@ import numpy as np
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import DType
 from fuzzops.oracle.extent import ANY, NONFINITE
+from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, Seen, f16
 from fuzzops.suites.jax.indexing.faults import gathered_product
 from fuzzops.suites.jax.regions import leaves_range, log_size, tiny
@@ -65,7 +66,7 @@ def _squared(target: str, pinned: Call, where: Any) -> Seen:
 
 FAULTS = [
     Fault(
-        "Functions that divide by a weight, a spread or a step inherit the y⁻² of x / y's slope",
+        shared_causes.QUOTIENT_RULE,
         _squared("jax.numpy.average", Call(_SAMPLES, {"weights": _WEIGHTS}), _of_average),
         _squared("jax.numpy.cov", Call(_SAMPLES * 4, {"aweights": _WEIGHTS}), _of_cov),
         _squared("jax.numpy.corrcoef", Call(f16([0, 30])), _of_corrcoef),
@@ -73,7 +74,7 @@ FAULTS = [
         _squared(_DIVIDE, Call(f16([0.01]), (0,), f16(0.002)), _of_update),
     ),
     Fault(
-        "at.divide divides a cotangent by a tiny divisor first, and overflows before it shrinks",
+        shared_causes.DIVIDED_COTANGENT,
         Seen(
             _DIVIDE,
             "grad",

@@ -1,0 +1,27 @@
+"""The reasons of the faults that several families, or several records, show."""
+
+BOOLEAN_PRODUCT = (
+    "XLA turns a product with a boolean into a selection, so False times NaN or inf is 0"
+)
+RECIPROCAL_OF_DIVISOR = (
+    "XLA multiplies by the reciprocal of a broadcast or constant divisor, which may leave the range"
+)
+CHAINED_DIVISIONS = "XLA turns two divisions into one and a product, which leaves the range"
+SIX_BIT_EXPONENT = "A power of integers uses only the low six bits of a traced exponent"
+CLOSE_INTEGERS = "isclose rounds integers to floats, and so takes large neighbours for equal"
+QUOTIENT_RULE = (
+    "The derivative of x / y multiplies x by y⁻², which leaves the range long before x / y²"
+)
+DIVIDED_COTANGENT = (
+    "A cotangent is divided by a tiny divisor or radius first, and overflows before it shrinks"
+)
+POWER_RULE = (
+    "The derivative of xʸ is formed from xʸ⁻¹, which leaves the range where it does not, or "
+    "whose exponent is rounded"
+)
+NEGATED_PARTITION = (
+    "partition negates to reverse the order, which fails for the least integer and for booleans"
+)
+GAMMA_BY_LOGARITHM = (
+    "The real gamma is the exponential of a rounded logarithm, which is large near 0"
+)
