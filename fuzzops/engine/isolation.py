@@ -8,7 +8,7 @@ import numpy as np
 
 from fuzzops.core.case import Case
 from fuzzops.core.errors import SetupError
-from fuzzops.core.failure import Failure
+from fuzzops.core.failure import SLIGHT, Failure
 from fuzzops.engine.case_runner import CaseRunner
 
 
@@ -19,13 +19,15 @@ def isolated(runner: CaseRunner, failure: Failure, suspects: Iterable[str]) -> F
     and then costs one compile.
     """
     space, tried = runner.target.space, {failure.case.signature}
+    # An operator that only magnifies a slight error is not needed.
+    wanted = replace(failure, symptom=failure.symptom or SLIGHT) if failure.evidence else failure
 
     def failures(cases: Iterable[Case | None]) -> Iterator[Failure]:
         for case in filter(None, map(space.admit, filter(None, cases))):
             if case.signature not in tried:
                 tried.add(case.signature)
                 with suppress(SetupError):  # The reference takes no such call.
-                    yield from filter(None, [runner.again(failure, case)])
+                    yield from filter(None, [runner.again(wanted, case)])
 
     with np.errstate(all="ignore"):
         for site in suspects:

@@ -71,6 +71,10 @@ class Subject(ABC):
         """Whether the call can run under a caller's `jit`: no output's shape depends on data."""
         return True
 
+    def lacks_rule(self, case: Case, check: str) -> str | None:
+        """Say why a transformation that has raised is not this target's to answer for, if so."""
+        return None
+
     def names_in_errors(self, case: Case) -> Sequence[str]:
         """List names, one of which an invalid call's error must hold, if the code `validates`."""
         return [self.name]

@@ -60,6 +60,9 @@ class _SubjectInParts(Subject):
     def source(self) -> Source:
         return self._subject.source()
 
+    def lacks_rule(self, case: Case, check: str) -> str | None:
+        return self._subject.lacks_rule(self._whole, check)
+
     def scope(self, case: Case) -> AbstractContextManager[object]:
         return self._subject.scope(self._whole)
 

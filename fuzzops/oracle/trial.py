@@ -293,6 +293,7 @@ class Trial:
                 raise
             except Exception as error:
                 reason = missing_rule(error, inner, arguments, closed)
+                reason = reason or self.subject.lacks_rule(self.case, check)
                 if reason is None or self.subject.has_every_rule:
                     raise
                 # A rule may decline a higher transformation, but not the gradient that it is for.

@@ -68,6 +68,10 @@ def _beyond_own_rounding(result: Comparison, doubt: Array) -> Iterator[_Wrong]:
         result.unspecified = result.unspecified | doubt
         return
     wrong, result.allowed = causes.beyond_rounding(result, _inaccurate(result, doubt), result.error)
+    if wrong.any() and is_float(result.got.dtype):
+        # Where rounding leaves no digit, as in the tangent of a huge number, samples bound nothing.
+        result.unspecified = result.unspecified | (wrong & (result.allowed > _own_scale(result)))
+        wrong = wrong & ~result.unspecified
     expectation, second_opinion = result.expectation, result.reference.second_opinion
     if wrong.any() and second_opinion and not expectation.is_derivative:
         other = second_opinion(expectation.point)[result.index]
@@ -76,6 +80,10 @@ def _beyond_own_rounding(result: Comparison, doubt: Array) -> Iterator[_Wrong]:
     is_formula = result.formula_error > result.device_error
     yield _Wrong(wrong & is_formula, Cause.FORMULA)
     yield _Wrong(wrong & ~is_formula, Cause.COMPILER)
+
+
+def _own_scale(result: Comparison) -> Array:
+    return np.asarray(np.fmax(result.size, result.ordinary_size))
 
 
 def _in_doubt(result: Comparison) -> Array:

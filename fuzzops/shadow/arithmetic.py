@@ -21,6 +21,7 @@ Decisions: TypeAlias = defaultdict[Operation, deque[Array]]
 
 _PASSING_ON = ("call", "broadcast_in_dim", "reshape", "transpose", "select")
 _SNAPPING_SHARE = 0.3
+_SIGNS = {0: 0, 1: 0, 2: 0, 3: 0, 5: -1, 8: 1}  # by sample, that of every 0 and NaN; 0: its own
 _FLOAT64_SHIFT = 4  # unit roundoffs; float64 would round a smaller shift away
 
 
@@ -46,6 +47,9 @@ class Arithmetic:
 
     retraced = False
     """Whether to run the program as it is traced with float32 in place of narrower arguments."""
+
+    reverses_ties = False
+    """Whether a sort that need not be stable puts equal elements in the opposite order."""
 
     def drops_bits(self, op: Operation) -> bool:
         """Whether to carry out a `reduce_precision`. Like a cast, it is only a rounding."""
@@ -156,7 +160,9 @@ def _is_inexact(value: Array, dtype: DType, error: Error) -> Array:
 
 
 class Fusing(Rounding):
-    """Keeps excess precision, as XLA may: each use of a value finds it rounded, or not."""
+    """Takes XLA's liberties. Each use of a value finds it rounded, or with excess precision."""
+
+    reverses_ties = True
 
     def _stored(self, value: Array, dtype: DType) -> Array:
         return value
@@ -166,13 +172,16 @@ class Fusing(Rounding):
             return operands
         seen = dict(zip(op.operands, operands))  # One operation sees one value alike, as in x != x.
         for (number, x), kind in zip(zip(op.operands, operands), op.operand_types):
-            if x.dtype.kind == "f" and self._rng.random() < 0.5:
-                seen[number] = self._either_sign(super()._stored(x, self.precision(op, kind.dtype)))
+            if x.dtype.kind == "f":
+                is_stored = self._rng.random() < 0.5
+                x = super()._stored(x, self.precision(op, kind.dtype)) if is_stored else x
+                seen[number] = self._either_sign(x)
         return [seen[number] for number in op.operands]
 
     def _either_sign(self, x: Array) -> Array:
         """XLA drops an added 0, orders the two zeros as it likes, and gives a NaN either sign."""
-        return np.where((x == 0) | (x != x), -x, x) if self.sample % 2 else x
+        sign = _SIGNS.get(self.sample, self._rng.integers(-1, 2))
+        return np.where((x == 0) | (x != x), np.copysign(x, sign), x) if sign else x
 
 
 class Deciding(Rounding):

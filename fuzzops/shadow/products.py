@@ -27,6 +27,10 @@ _TRANSFORMS: dict[str, Callable[..., Array]] = {
 def _matmul(run: Run, op: Operation, x: Array, y: Array) -> Array:
     """Multiply stacks of matrices. Devices accumulate 16-bit products in float32."""
     dtype = widen(np.zeros((), op.dtype)).dtype
+    others = (each.dtype for each in op.operand_types if each.dtype != op.dtype)
+    if is_inexact(op.dtype) and any(each.itemsize >= op.dtype.itemsize for each in others):
+        # The operands may first be cast to the dtype of the result.
+        x, y = (run.arithmetic.rounded(op, each.astype(dtype), op.dtype) for each in (x, y))
     product: Array = x.astype(dtype, copy=False) @ y.astype(dtype, copy=False)
     if not is_inexact(op.dtype):
         return product

@@ -66,10 +66,10 @@ def _folded(
 
     def at_risk() -> Array:
         largest, least = of(lambda x: np.fmax(x, 1)), of(lambda x: np.where(x, np.fmin(x, 1), 1))
-        leaves_range = (largest > float(limits.max)) | (least < float(limits.tiny))
-        return np.asarray(
-            leaves_range & ~np.isclose([largest, least], np.abs(result), atol=0).any(0)
-        )
+        # Where one of these is the result itself, every order leaves the range alike.
+        is_final = np.isclose([largest, least], np.abs(result), atol=0)
+        leaves_range = np.array([largest > float(limits.max), least < float(limits.tiny)])
+        return np.asarray((leaves_range & ~is_final).any(0))
 
     error = Error(lambda unit: 2 * terms * unit * np.abs(result), part_dtype(op.dtype))
     return run.arithmetic.rounded(
@@ -218,11 +218,13 @@ def _sorting_network(length: int) -> Iterator[tuple[Array, Array]]:
 
 @rule("sort")
 def sort(run: Run, op: Operation, *operands: Array) -> list[Array]:
-    """Sort stably by the region, which is applied to many pairs at once."""
+    """Sort by the region, which is applied to many pairs at once. Ties keep or reverse order."""
     axis = op["dimension"]
     arrays = [x.swapaxes(0, axis) for x in operands]
     shape = arrays[0].shape
     rows = [*map(np.array, arrays), np.indices(shape)[0]]
+    if not op["is_stable"] and run.arithmetic.reverses_ties:
+        rows[-1] = -rows[-1]
 
     def precedes(first: list[Array], second: list[Array]) -> Array:
         return run.block(op.regions[0], [x for pair in zip(first, second) for x in pair][:-2])[0]

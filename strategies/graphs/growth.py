@@ -198,7 +198,7 @@ class _Growth:
     def _partner(self, tensor: Tensor, others: Sequence[str]) -> str | None:
         """Choose a value of the graph for a free operand, or None if it is to be a new one."""
         draw, values = self._draw, self._values
-        if self._control and len(self._nodes) in self._enclosed and one_in(draw, 3):
+        if self._control and len(self._nodes) in self._enclosed and one_in(draw, 2):
             return self._counter_as(self._control.counter, tensor.dtype)
         if others and values[others[0]].dtype == tensor.dtype and one_in(draw, 5):
             return self._twin(others[0])
@@ -258,7 +258,8 @@ class _Growth:
             return False
         types, outputs = outcome
         lively = [not arrays or is_informative(each) for each in outputs]
-        if (wanted and not lively[-1]) or not (any(lively) or one_in(draw, 8)):
+        is_idle = any(np.array_equal(outputs[-1], arrays[at]) for at in bound)
+        if (wanted and not lively[-1]) or not ((any(lively) and not is_idle) or one_in(draw, 8)):
             return False
         operands = [bound.get(at) or self._given(x, baked[at]) for at, x in enumerate(arrays)]
         names = [self._named(np.asarray(each)) for each in outputs]

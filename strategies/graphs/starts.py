@@ -25,9 +25,12 @@ def call_of(draw: Draw, strategy: CaseStrategy, dtype: DType | None) -> Case:
 
 
 def calls_on(draw: Draw, strategy: CaseStrategy, tensor: Tensor) -> list[Case]:
-    """Draw a call around a tensor, or none if the operator does not take that."""
-    call = draw(strategy.signatures_on(tensor)) if tensor.dtype in strategy.dtypes else None
-    return [] if call is None else [replace(call, args=trees.without_values(call.args))]
+    """Draw a call around a tensor, mostly a plain one, or none if the operator refuses that."""
+    count = pick(draw, (1, 2, 3)) if tensor.dtype in strategy.dtypes else 0
+    calls = filter(None, (draw(strategy.signatures_on(tensor)) for _ in range(count)))
+    # Options lower to further operations, which come between a producer and its consumer.
+    plainest = sorted(calls, key=lambda each: len(each.attrs) + len(each.arrays))[:1]
+    return [replace(call, args=trees.without_values(call.args)) for call in plainest]
 
 
 def first_calls(draw: Draw, strategy: CaseStrategy, dtype: DType, most_elements: int) -> list[Case]:

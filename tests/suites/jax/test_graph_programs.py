@@ -18,6 +18,7 @@ from fuzzops.engine.filling import any_case
 from fuzzops.engine.isolation import isolated
 from fuzzops.engine.search import Search
 from fuzzops.execution.jitted import Jitted
+from fuzzops.execution.program import Program
 from fuzzops.report.reported_finding import ReportedFinding
 from fuzzops.strategies.graphs.control import Control, Wrapper
 from fuzzops.strategies.graphs.graph import Graph, type_of
@@ -174,7 +175,7 @@ def test_damaged_control_flow_is_refused(fields, words):
 @pytest.mark.slow
 def test_drawn_graphs_have_every_feature_and_come_back_from_the_corpus():
     seen = Counter()
-    for number, dtype in enumerate([FLOAT32] * 50 + [COMPLEX64] * 5 + [INT64] * 5):
+    for number, dtype in enumerate([FLOAT32] * 110 + [COMPLEX64] * 5 + [INT64] * 5):
         with np.errstate(all="ignore"):
             case = any_case(GRAPHS, sample(GRAPHS.space.strategy.signatures(dtype), number))
         graph = Graph.of(case)
@@ -195,3 +196,28 @@ def test_drawn_graphs_have_every_feature_and_come_back_from_the_corpus():
             )
             assert Graph.of(read).control == graph.control
     assert all(seen.values()), seen
+
+
+@pytest.mark.slow
+def test_a_derivative_that_one_function_lacks_is_no_fault_of_the_graph(monkeypatch):
+    scalar = type_of(f32(0))
+    lacking = program([f32(0.5)] * 3, ("scipy.special.betainc", "x0 x1 x2", {}, scalar))
+    verdict = examined(GRAPHS.space.written(lacking), "grad")
+    assert not verdict.failures
+    assert "betainc raises on its own" in verdict.inapplicable["grad"]
+
+    def raising(*_):
+        raise ValueError("a broken rule for a loop")
+
+    monkeypatch.setattr(Program, "vjp", raising)
+    assert examined(looping(Wrapper("scan", SCAN)), "grad").failure.check == "crash"
+
+
+@pytest.mark.slow
+def test_a_sort_that_is_not_stable_may_pass_the_gradient_of_a_tie_to_either(monkeypatch):
+    x = f32([0] * 12 + [6, 1] + [0] * 5 + [1] * 5)
+    sorting = program([x], ("numpy.sort", "x0", {"stable": False}, type_of(x)))
+    case = replace(GRAPHS.space.written(sorting), cotangents=(f32(np.arange(1, 25)),))
+    assert not examined(case, "grad").failures
+    miscompile(monkeypatch, lambda jitted, _: jitted.function.__name__ == "vjp")
+    assert examined(case, "grad").failure.check == "grad"

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core.case import Call
-from fuzzops.core.dtypes import FLOAT32, Array, DType, finfo, is_float
-from fuzzops.oracle.extent import ANY, NONFINITE
+from fuzzops.core.dtypes import FLOAT32, Array, DType, finfo, is_float, part_dtype
+from fuzzops.oracle.extent import ANY, NONFINITE, OUT_OF_RANGE
 from fuzzops.strategies.graphs.control import Wrapper
 from fuzzops.strategies.graphs.graph import Node, type_of
 from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, Seen, f32, i8, i16, i32, u32
 from fuzzops.suites.jax.graphs.pinning import program, within
 from fuzzops.suites.jax.graphs.values import GraphValues, name_of
+from fuzzops.suites.jax.regions import log_size
 
 LARGE = 2048
 """Half of the 4,096 elements at which XLA reduces with other code, since `vmap` doubles a size."""
@@ -28,6 +29,8 @@ _SIGN_TESTS = """
 _WEAK_ORDERS = "greater_equal less_equal ge le"
 _LOGARITHMS = "log log2 log10 xlogy"
 _POWERS = "power pow float_power"
+_PRODUCTS = "prod nanprod reduce_prod"
+_SCALINGS = "multiply divide true_divide div"
 _QUOTIENTS = "divide true_divide div reciprocal mean"
 
 
@@ -189,6 +192,18 @@ def _masks_narrowed_integers(record: Any) -> bool:
     )
 
 
+def _multiplies_scaled_values(record: Any) -> Array:
+    """Mark the results that depend on a product of scaled values, whose factors span the range."""
+    values, causes = GraphValues(record), []
+    for node in values.nodes(_PRODUCTS):
+        scalings = (x for x in values.before(node) if name_of(x) in _SCALINGS.split())
+        factors = (x for each in scalings for x in np.broadcast_arrays(*values.operands(each)))
+        limit = -np.log(float(finfo(part_dtype(_float_result(node))).tiny))
+        if any(np.abs(log_size(x[x != 0])).sum() > limit for x in factors):
+            causes.append(dict.fromkeys(node.outputs, np.ones((), bool)))
+    return values.region(*causes)
+
+
 def _counts_down_unsigned(record: Any) -> bool:
     """Whether such a loop starts from a constant, or from an input, which `jit` may bake in."""
     graph = GraphValues(record).written
@@ -211,9 +226,25 @@ SUM_OF_MAXIMA = program(
     ("numpy.maximum", "x0 x1", {}, type_of(_MANY)),
     ("numpy.sum", "t0", {}, type_of(f32(0))),
 )
+_LARGE_FACTORS = f32([500] * 15)
 _HIGH_RANK = np.ones((2, 1, 3, 2, 8, 8, 8), FLOAT32)
 
 FAULTS = [
+    Fault(
+        "XLA takes a common factor out of a product, so that the rest leaves the range",
+        Seen(
+            "jax.graphs",
+            "output",
+            program(
+                [_LARGE_FACTORS],
+                ("numpy.multiply", "x0 c0", {}, type_of(_LARGE_FACTORS)),
+                ("numpy.prod", "t0", {}, type_of(f32(0))),
+                c0=f32(0.25),
+            ),
+            _multiplies_scaled_values,
+            extent=OUT_OF_RANGE,
+        ),
+    ),
     Fault(
         "A while_loop whose unsigned counter goes down from a constant runs its body only once. "
         "Before 0.12, a loop over a few elements was spared",

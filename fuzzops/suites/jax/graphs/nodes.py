@@ -1,6 +1,6 @@
 """One of JAX's functions as a node of a graph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 from typing import Any
@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from fuzzops.core.case import Case
-from fuzzops.core.dtypes import Array, DType, is_complex
+from fuzzops.core.dtypes import Array, DType, is_complex, is_inexact
 from fuzzops.core.errors import SetupError
 from fuzzops.core.trees import Tensor
 from fuzzops.execution.jitted import Jitted
@@ -51,6 +51,32 @@ def hangs_on_some_values(known: JaxFailure) -> bool:
     return known.check == "hang" and not known.when(pinned.with_arrays(stand_ins(pinned.arrays)))
 
 
+def raises_alone(function: Callable[..., Any], call: Case, check: str) -> bool:
+    """Whether tracing a check's transformation of one call raises, for all its float tensors."""
+    arrays = stand_ins(call.arrays)
+
+    def pulled_back(inner: Callable[..., Any]) -> Callable[..., Any]:
+        def gradients(*given: Any) -> Any:
+            outputs, pullback = jax.vjp(lambda *x: _inexact(inner(*x)), *given)
+            return _inexact(pullback(outputs))
+
+        return gradients
+
+    try:
+        if check == "vmap":
+            jax.eval_shape(jax.vmap(function), *(np.stack([x, x]) for x in arrays))
+        else:
+            first = pulled_back(function)
+            jax.eval_shape(pulled_back(first) if check == "grad2" else first, *arrays)
+    except Exception:
+        return bool(arrays)
+    return False
+
+
+def _inexact(tree: Any) -> list[Any]:
+    return [each for each in jax.tree.leaves(tree) if is_inexact(each.dtype)]
+
+
 class _NodeSubject(FunctionSubject):
     """A function inside a graph. Its inference refuses the calls that cannot be nodes."""
 
@@ -71,7 +97,7 @@ class _NodeSubject(FunctionSubject):
 
     def _ends_badly(self, case: Case) -> bool:
         ones = case.with_arrays(stand_ins(case.arrays))
-        ending = (each for each in self.known if each.seen.saying or each.check == "hang")
+        ending = (each for each in self.known if each.seen.saying or each._ends_the_process)
         return any(x._is_unsafe(ones) for x in self.known) or any(x.when(ones) for x in ending)
 
 

@@ -36,7 +36,7 @@ from fuzzops.suites.jax.budget import BUDGET
 from fuzzops.suites.jax.catalog import FUNCTIONS
 from fuzzops.suites.jax.fault import JaxFailure
 from fuzzops.suites.jax.graphs.cores import CORES
-from fuzzops.suites.jax.graphs.nodes import FunctionNode, hangs_on_some_values
+from fuzzops.suites.jax.graphs.nodes import FunctionNode, hangs_on_some_values, raises_alone
 from fuzzops.suites.jax.target import signature_of
 
 NAME = "jax.graphs"
@@ -86,6 +86,12 @@ class _FunctionGraphSubject(GraphSubject):
     def scope(self, case: Case) -> AbstractContextManager[object]:
         scope: AbstractContextManager[object] = jax.enable_x64(self.needs_x64(case))
         return scope
+
+    def lacks_rule(self, case: Case, check: str) -> str | None:
+        for call in (node.call for node in self.graph(case).nodes):
+            if raises_alone(self.subjects[call.target].function(call), call, check):
+                return f"{call.target} raises on its own"
+        return None
 
     def ship(self, case: Case) -> Callable[..., Any]:
         donated = len(case.arrays) if self.graph(case).donates else 0
