@@ -150,7 +150,9 @@ class Trial:
         is_open = any(each.any() for each in self.expectation.unspecified)
         if is_open or self.watch(self.reference.lacks_derivative)(self.expectation.point):
             return None
-        if shadowed.exact is None or not all(np.isfinite(each).all() for each in shadowed.exact):
+        if shadowed.exact is None or shadowed.trace.left_open:
+            return None
+        if not all(np.isfinite(each).all() for each in shadowed.exact):
             return None
         return self.expecting(shadowed, shadowed.exact)
 

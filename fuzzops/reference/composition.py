@@ -145,7 +145,11 @@ def _within_float64(forward: Forward, arrays: Sequence[Array]) -> Sequence[Array
     flags: list[str] = []
     with np.errstate(all="ignore", over="call", call=lambda flag, _: flags.append(flag)):
         results = forward(arrays)
-    return [masked(each, np.isinf(np.asarray(each))) for each in results] if flags else results
+    if not flags:
+        return results
+    passes_nan_on = any(np.isnan(each).any() for each in arrays)
+    is_spoilt = np.isinf if passes_nan_on else lambda x: ~np.isfinite(x)
+    return [masked(each, is_spoilt(np.asarray(each))) for each in results]
 
 
 def _pulled_back(step: _Step, cotangents: Sequence[Array | None]) -> list[Array | None]:

@@ -48,9 +48,6 @@ class Arithmetic:
     retraced = False
     """Whether to run the program as it is traced with float32 in place of narrower arguments."""
 
-    reverses_ties = False
-    """Whether a sort that need not be stable puts equal elements in the opposite order."""
-
     def drops_bits(self, op: Operation) -> bool:
         """Whether to carry out a `reduce_precision`. Like a cast, it is only a rounding."""
         return False
@@ -161,8 +158,6 @@ def _is_inexact(value: Array, dtype: DType, error: Error) -> Array:
 
 class Fusing(Rounding):
     """Takes XLA's liberties. Each use of a value finds it rounded, or with excess precision."""
-
-    reverses_ties = True
 
     def _stored(self, value: Array, dtype: DType) -> Array:
         return value

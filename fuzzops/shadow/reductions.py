@@ -218,20 +218,21 @@ def _sorting_network(length: int) -> Iterator[tuple[Array, Array]]:
 
 @rule("sort")
 def sort(run: Run, op: Operation, *operands: Array) -> list[Array]:
-    """Sort by the region, which is applied to many pairs at once. Ties keep or reverse order."""
+    """Sort stably by the region, which is applied to many pairs at once."""
     axis = op["dimension"]
     arrays = [x.swapaxes(0, axis) for x in operands]
     shape = arrays[0].shape
     rows = [*map(np.array, arrays), np.indices(shape)[0]]
-    if not op["is_stable"] and run.arithmetic.reverses_ties:
-        rows[-1] = -rows[-1]
 
     def precedes(first: list[Array], second: list[Array]) -> Array:
         return run.block(op.regions[0], [x for pair in zip(first, second) for x in pair][:-2])[0]
 
     for lower, upper in _sorting_network(shape[0]):
         low, high = [x[lower] for x in rows], [x[upper] for x in rows]
-        swaps = precedes(high, low) | (~precedes(low, high) & (low[-1] > high[-1]))
+        falls = precedes(high, low)
+        ties = ~falls & ~precedes(low, high)
+        run.trace.left_open |= len(operands) > 1 and not op["is_stable"] and bool(ties.any())
+        swaps = falls | (ties & (low[-1] > high[-1]))
         for row, x, y in zip(rows, low, high):
             row[lower], row[upper] = np.where(swaps, y, x), np.where(swaps, x, y)
     return [each.swapaxes(0, axis) for each in rows[:-1]]

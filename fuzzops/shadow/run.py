@@ -50,6 +50,9 @@ class Trace:
     normwise: bool = False
     """Whether an operation errs relative to the norm of a matrix, and not to each element."""
 
+    left_open: bool = False
+    """Whether the program leaves a result to the device, as an unstable sort does at a tie."""
+
     troubles: set[str] = field(default_factory=set)
     """NumPy's floating-point flags, such as "overflow"."""
 

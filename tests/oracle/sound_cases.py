@@ -468,6 +468,7 @@ STORED = [
     stored("jax.graphs", "0f2b01d8140d", unjudged="output"),
     stored("jax.graphs", "14d963d6b0a2", judged="output"),
     stored("jax.graphs", "242367117392", unjudged="output"),
+    stored("jax.graphs", "f8800ef85587", unjudged="output"),  # the reference overflows both ways
     stored("jax.graphs", "1d97c23d36bf", unjudged="output"),  # the sign of min(-0, 0)
     stored("jax.graphs", "7199943940cf", unjudged="output"),  # the sign of a NaN
     stored("jax.graphs", "6437d8ed9a97", judged="output"),  # the tangent of a huge product

@@ -219,5 +219,7 @@ def test_a_sort_that_is_not_stable_may_pass_the_gradient_of_a_tie_to_either(monk
     sorting = program([x], ("numpy.sort", "x0", {"stable": False}, type_of(x)))
     case = replace(GRAPHS.space.written(sorting), cotangents=(f32(np.arange(1, 25)),))
     assert not examined(case, "grad").failures
+    distinct = case.with_arrays([f32(np.arange(24) * 7 % 24)])
+    assert examined(distinct, "grad").judged["grad"]
     miscompile(monkeypatch, lambda jitted, _: jitted.function.__name__ == "vjp")
-    assert examined(case, "grad").failure.check == "grad"
+    assert examined(distinct, "grad").failure.check == "grad"
