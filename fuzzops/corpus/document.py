@@ -93,7 +93,10 @@ def _has_newer_values(encoded: Any) -> bool:
     match encoded:
         case {"dtype": str(name)} | [list(), str(name)]:
             return name in _NEWER_DTYPES
-        case {"kind": "key" | "named"}:
+        case {"kind": "key" | "named"} | {
+            "kind": "graph",
+            "fields": {"control": _} | {"donates": _},
+        }:
             return True
         case dict() | list():
             members = encoded.values() if isinstance(encoded, dict) else encoded

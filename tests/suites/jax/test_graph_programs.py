@@ -13,6 +13,7 @@ from fuzzops.core.dtypes import COMPLEX64, FLOAT32, INT64, is_complex, needs_x64
 from fuzzops.core.errors import SetupError
 from fuzzops.core.settings import Settings
 from fuzzops.core.value_encoding import decode_case, encode_case
+from fuzzops.corpus.document import to_document
 from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.engine.filling import any_case
 from fuzzops.engine.isolation import isolated
@@ -119,7 +120,9 @@ def test_a_script_has_nested_control_flow_and_donates(monkeypatch):
     with monkeypatch.context() as patch:
         miscompile(patch, lambda *_: True)
         failure = examined(case).failure
-    script = ReportedFinding.of(Search(GRAPHS, Settings()).finding(failure, 0)).script()
+    finding = ReportedFinding.of(Search(GRAPHS, Settings()).finding(failure, 0))
+    assert to_document(finding)["format"] == 2
+    script = finding.script()
     assert "donate_argnums" in script
     exec(script, {})
     with pytest.raises(AssertionError, match="elements are wrong"):
