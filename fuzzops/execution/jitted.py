@@ -1,14 +1,13 @@
 """A jitted function that can run on the device, and in the shadow."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import jaxpr_as_fun
 from jax.extend.mlir import ir
 
 from fuzzops.core.dtypes import FLOAT32, Array, is_float
@@ -68,23 +67,6 @@ class Jitted:
 
     def operations(self) -> list[Operation]:
         return [] if isinstance(self._module, str) else self._module.operations
-
-    def prefixes(self) -> Iterator["Jitted"]:
-        """Yield the function as far as each of its steps, with that step's values as results."""
-        with self.scope():
-            whole = jax.make_jaxpr(self.function)(*self.example or ())
-        info = whole.jaxpr.debug_info._replace(result_paths=None)
-        for count, step in enumerate(whole.eqns, 1):
-            used = [
-                each
-                for each in step.outvars
-                if isinstance(getattr(each.aval, "dtype", None), np.dtype)
-            ]
-            part = whole.jaxpr.replace(eqns=whole.eqns[:count], outvars=used, debug_info=info)
-            flat = jaxpr_as_fun(type(whole)(part, whole.consts))
-            yield Jitted(
-                lambda *arguments, flat=flat: flat(*jax.tree.leaves(arguments)), self.scope
-            )
 
     @cached_property
     def _module(self) -> Module | str:

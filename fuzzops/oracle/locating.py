@@ -1,20 +1,16 @@
 """Finds the operation, and so the line of source, that is to blame for a wrong element."""
 
 import linecache
-from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from fuzzops.core.diagnosis import Cause, Diagnosis
 from fuzzops.core.dtypes import Array
 from fuzzops.core.failure import Evidence
-from fuzzops.execution.jitted import Jitted
-from fuzzops.oracle.comparison import distance
-from fuzzops.oracle.shadowed import Shadowed, on_device
+from fuzzops.oracle.miscompiles import miscompiled_operations
+from fuzzops.oracle.shadowed import Shadowed
 from fuzzops.shadow.arithmetic import Arithmetic, Fusing, Rounding
 from fuzzops.shadow.module import Operation
 from fuzzops.shadow.run import Trace
@@ -23,8 +19,7 @@ Element = tuple[int, tuple[int, ...]]
 """The index of a result, and an index into it."""
 
 _SAMPLES = (0, 1, 3)  # the roundings that are tried: to nearest, and two at random
-_MOST_COMPILES = 32
-_PARTED = 16  # spreads by which the device must differ from the shadow
+_PLUMBING = ("constant", "broadcast_in_dim", "call")
 
 
 def explained(
@@ -39,7 +34,10 @@ def explained(
     got, expected = (each[element[1]] for each in (evidence.got, evidence.expected))
     op, event = None, ""
     if cause == Cause.COMPILER:
-        op, event = _first_parting(shadowed), "is compiled wrongly"
+        ops = miscompiled_operations(shadowed)
+        op = ops[-1] if ops else None
+        named = dict.fromkeys(_named(x) for x in ops[:-1] if x.line and x.name not in _PLUMBING)
+        event = f"is compiled wrongly{' after ' if named else ''}{', '.join(named)}"
     elif not np.isfinite(got) and np.isfinite(expected):
         tried = [Arithmetic()] if cause == Cause.FORMULA else [Rounding(), *map(Fusing, _SAMPLES)]
         op = next(filter(None, (_first_nonfinite(shadowed, each) for each in tried)), None)
@@ -59,6 +57,11 @@ def explained(
     called = "".join(f" (called from {each})" for each in callers)
     event, code = f"`{op.name}` at {where}{called} {event}", linecache.getline(*op.line).strip()
     return replace(diagnosis, event=event, where=where, code=code)
+
+
+def _named(op: Operation) -> str:
+    file, line = op.stack[0]
+    return f"`{op.name}` at {Path(file).name}:{line}"
 
 
 def _first_nonfinite(shadowed: Shadowed, arithmetic: Arithmetic) -> Operation | None:
@@ -103,24 +106,3 @@ def _most_harmful(shadowed: Shadowed, element: Element) -> Operation | None:
     while (half := len(suspects) // 2) > 0:
         suspects = max(suspects[:half], suspects[half:], key=harm)
     return next(iter(suspects), None)
-
-
-def _first_parting(shadowed: Shadowed) -> Operation | None:
-    """Return the last operation of the shortest prefix on which device and shadow differ."""
-    calls: list[tuple[Jitted, Sequence[Any]]] = []
-
-    def spy(jitted: Jitted, *arguments: Any) -> list[Array]:
-        calls.append((jitted, arguments))
-        return jitted.shadow(arguments, Arithmetic(), Trace())
-
-    shadowed.computation(shadowed.arrays, spy)
-    jitted, arguments = calls[-1]
-    if not any(op.line for op in jitted.operations()):
-        return None  # Each try costs a compile, and there is no line to find.
-    for prefix in islice(jitted.prefixes(), _MOST_COMPILES):
-        part = Shadowed(lambda _, run, f=prefix: run(f, *arguments), (), shadowed.watch)  # type: ignore[misc]
-        for index, (got, exact) in enumerate(zip(on_device(prefix, *arguments), part.exact or ())):
-            allowed = _PARTED * part.rounding({}).radius(index, len(_SAMPLES) + 1)
-            if (distance(got, exact, got.dtype) > allowed).any():
-                return prefix.operations()[-1]
-    return None

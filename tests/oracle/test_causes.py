@@ -220,6 +220,30 @@ def test_a_device_that_departs_from_the_program_is_blamed_where_it_does(monkeypa
     assert not runner.examine(replace(case), ["output"]).failures
 
 
+@pytest.mark.slow
+def test_a_long_model_is_cut_down_to_the_operations_that_are_miscompiled_together(monkeypatch):
+    def model(x):
+        for _ in range(20):
+            x = jnp.tanh(x) + 0.1
+        y = jnp.sin(x)
+        z = jnp.exp(y)
+        return z + x
+
+    def miscompiled(jitted, *arguments):
+        results = real(jitted, *arguments)
+        is_hit = {"sine", "exponential"} <= {op.name for op in jitted.operations()}
+        return jax.tree.map(lambda y: y * 1.01, results) if is_hit else results
+
+    target, real = Kernel(model, None, "2")._target, Jitted.__call__
+    monkeypatch.setattr(Jitted, "__call__", miscompiled)
+    runner, case = CaseRunner(target, Settings()), target.space.written((np.float32([1, 2]),))
+    event = runner.explained(runner.examine(case, ["output"]).failure).diagnosis.event
+    assert event == (
+        f"`exponential` at {line_of(model, 'jnp.exp')} is compiled wrongly "
+        f"after `sine` at {line_of(model, 'jnp.sin')}"
+    )
+
+
 def test_the_abs_of_a_wrapped_square_is_the_compilers_fault_in_the_oldest_release():
     report = on(lambda x: jnp.abs(x * x), lambda x: np.abs(x * x), np.int8([13]))
     assert [x.cause for x in report.findings] == (

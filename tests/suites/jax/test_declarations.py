@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from fuzzops.strategies.sampling import sample
 from fuzzops.suites import registry
 from fuzzops.suites.jax.catalog import FUNCTIONS
 from fuzzops.suites.jax.graphs.cores import CORES
-from fuzzops.suites.jax.known import FAULTS
+from fuzzops.suites.jax.known import FAULTS, TRIAGED
 
 LIBRARY = registry.library()
 PRESENT = [each.name for each in FUNCTIONS if not LIBRARY[each.name].subject.is_absent()]
@@ -83,6 +84,8 @@ def test_faults_name_targets():
 
 @pytest.mark.parametrize("kind", ["fault", "function"])
 def test_the_generated_page_is_current(project, kind):
+    if kind == "fault" and version("jax") != TRIAGED[-1]:
+        pytest.skip("its reproducers are written on the newest release")
     result = project.python(DOCS.with_name("tools") / f"jax_{kind}_table.py")
     assert result.stdout == (DOCS / "reference" / f"jax-{kind}s.md").read_text(), result.stderr
 
