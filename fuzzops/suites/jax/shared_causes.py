@@ -8,7 +8,7 @@ RECIPROCAL_OF_DIVISOR = (
 )
 CHAINED_DIVISIONS = "XLA turns two divisions into one and a product, which leaves the range"
 SIX_BIT_EXPONENT = "A power of integers uses only the low six bits of a traced exponent"
-CLOSE_INTEGERS = "isclose rounds integers to floats, and so takes large neighbours for equal"
+CLOSE_INTEGERS = "isclose rounds integers to floats, and so misjudges how far apart large ones are"
 QUOTIENT_RULE = (
     "The derivative of x / y multiplies x by y⁻², which leaves the range long before x / y²"
 )

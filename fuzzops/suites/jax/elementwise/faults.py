@@ -133,7 +133,7 @@ FAULTS = [
             "output",
             Call(i32(2**24), i32(2**24 + 1), rtol=0.0),
             _beyond_floats,
-            extent=NONZERO,
+            extent=NONZERO | ZERO,
             dtypes=INTEGER,
         ),
     ),

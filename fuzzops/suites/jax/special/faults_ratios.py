@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betaln, digamma, gammaln
 
 from fuzzops.core.case import Call
-from fuzzops.core.dtypes import FLOAT64, DType
+from fuzzops.core.dtypes import FLOAT64, DType, is_integer
 from fuzzops.oracle.extent import ANY, FINITE, NONFINITE, OUT_OF_RANGE, SLIGHT, ZERO, Extent
 from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, bf16, f16, f32, f64
@@ -286,6 +286,7 @@ FAULTS = [
                 is_pole(z)
                 | _beside_pole(z + m, eps(dtype) * np.abs(z + m))
                 | (np.abs(z + m) < tiny(dtype))
+                | (is_integer(dtype) & is_pole(np.float32(z) + np.float32(m)))
             ),
             extent=NONFINITE,
         ),
