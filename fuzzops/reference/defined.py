@@ -21,7 +21,11 @@ _PROBE = define(
     lambda dout, first, second: (dout,),
 )
 _CONVERTED = define(
-    lambda *members: members, lambda douts, *members: douts, convert=convert, exact=True
+    lambda *members: members,
+    # A lone output's cotangent comes bare.
+    lambda douts, *members: douts if len(members) > 1 else (douts,),
+    convert=convert,
+    exact=True,
 )
 
 
