@@ -90,11 +90,15 @@ def iinfo(dtype: DType) -> Any:
     return ml_dtypes.iinfo(dtype)
 
 
+def widest(dtype: DType) -> DType:
+    """Return float64 for a float dtype, complex128 for a complex one, and any other as it is."""
+    if is_float(dtype):
+        return FLOAT64
+    return COMPLEX128 if is_complex(dtype) else dtype
+
+
 def widen(array: Array) -> Array:
-    """Return floats in float64 and complex numbers in complex128. Other arrays stay as they are."""
-    if is_float(array.dtype):
-        return array.astype(FLOAT64, copy=False)
-    return array.astype(COMPLEX128, copy=False) if is_complex(array.dtype) else array
+    return array.astype(widest(array.dtype), copy=False)
 
 
 def parse_dtype(stated: Any, among: Sequence[DType] = DECLARABLE) -> DType:

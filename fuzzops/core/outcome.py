@@ -91,6 +91,9 @@ class Verdict:
     footprints: dict[str, Footprint] = field(default_factory=dict)
     """Of the failures that only a baseline would excuse, by their `footprint_key`."""
 
+    passed_in: set[str] = field(default_factory=set)
+    """As in `Tally`. Like the footprints, it is kept only for a report that may be a baseline."""
+
     rejected: str = ""
     """Why the case is not a legal call after all, if it is not. No check then counts."""
 

@@ -11,7 +11,7 @@ from fuzzops.core import trees
 from fuzzops.core.case import Case
 from fuzzops.core.coverage import Coverage
 from fuzzops.core.dtypes import EVERY, dtype_name
-from fuzzops.core.footprint import Footprint, dtypes_of
+from fuzzops.core.footprint import Footprint
 from fuzzops.core.outcome import Verdict
 
 _VALUES_LISTED = 200  # the most distinct values kept for each attribute
@@ -130,9 +130,8 @@ class Tally:
             return
         self.cases += 1
         self.add_footprints(verdict.footprints)
-        judged, dtypes = verdict.judged, dtypes_of(case)
-        if not verdict.failures:
-            self.passed_in.update(f"{check} {dtypes}" for check, x in judged.items() if x)
+        self.passed_in |= verdict.passed_in
+        judged = verdict.judged
         if on_values := [x for check, x in judged.items() if check not in ("infer", "errors")]:
             self.executed += 1
             if not any(on_values):

@@ -22,7 +22,7 @@ from fuzzops.core.dtypes import Array
 from fuzzops.core.errors import Rejected, SetupError
 from fuzzops.core.failure import NOTE, SLIGHT, Failure
 from fuzzops.core.finding import as_bad_or_worse
-from fuzzops.core.footprint import Footprint, footprint_key
+from fuzzops.core.footprint import Footprint
 from fuzzops.core.known import KnownFailure
 from fuzzops.core.outcome import Outcome, Unjudged, Verdict, failed
 from fuzzops.core.settings import ENDINGS, Settings
@@ -34,7 +34,7 @@ from fuzzops.execution.devices import find_device, placed_on
 from fuzzops.execution.program import Program
 from fuzzops.oracle import blame
 from fuzzops.oracle.arbitration import arbitrated
-from fuzzops.oracle.baseline import Accepted, accepted, footprint_of
+from fuzzops.oracle.baseline import Accepted, accepted, footprints_of, passed_in
 from fuzzops.oracle.in_parts import as_checked, as_drawn
 from fuzzops.oracle.measured import MeasuredFailure
 from fuzzops.oracle.sifting import is_echo
@@ -84,17 +84,25 @@ class CaseRunner:
         self._guard = guard or Guard()
         self._measured = False
         self._suspect: tuple[Case, Trial] | None = None
-        """The last case, if it failed in the shadow. The device is about to confirm it."""
+        """The last case that failed. It is about to be confirmed on the device, or repeated."""
 
         self._ensures = "ensures" in settings.checks
         self.forget_programs()
 
     @cached_property
-    def triage(self) -> Triage:
+    def declared(self) -> list[KnownFailure]:
+        """The target's known failures that apply to this device and release."""
         platform = find_device(self.settings.device).platform
-        faults = [each for each in self.target.known if each._in_range(platform)]
-        faults += accepted(self.settings.baseline, self.target.name, self.target.space.site)
-        return Triage(faults, self.settings.known)
+        return [each for each in self.target.known if each._in_range(platform)]
+
+    @cached_property
+    def accepted(self) -> list[Accepted]:
+        """The target's findings in the baseline."""
+        return accepted(self.settings.baseline, self.target.name, self.target.space.site)
+
+    @cached_property
+    def triage(self) -> Triage:
+        return Triage([*self.declared, *self.accepted], self.settings.known)
 
     def forget_programs(self) -> None:
         self._program = by_signature(self._new_program, _PROGRAMS_KEPT)
@@ -157,7 +165,8 @@ class CaseRunner:
         """
         if not self._measured:
             self._measured = True
-            self.triage = Triage([*map(self._with_extent, self.triage.faults)], self.settings.known)
+            measured = map(self._with_extent, self.declared)
+            self.triage = Triage([*measured, *self.accepted], self.settings.known)
         if self.triage.is_unsafe(case):
             return Verdict()
         due = ["errors"] if case.raises else [each for each in checks if each != "errors"]
@@ -168,26 +177,22 @@ class CaseRunner:
         care = {"thorough": thorough, "sharp": sharp, "seen": seen, "strict": self.settings.strict}
         care |= {"simulated": simulated, "observer": observer}
         verdict = self._guard.run(case, due, lambda: self._unless_rejected(case, due, gauged, care))
-        verdict.footprints = self._footprints(verdict.failures)
+        if self.settings.surveys:
+            verdict.footprints = self._footprints(verdict.failures)
+            verdict.passed_in = passed_in(case, verdict)
         if verdict.failures and all(map(self.triage.is_understood, verdict.failures)):
             reached = verdict.outcomes.keys() | verdict.inapplicable.keys()
             verdict.preempted = [each for each in due if each not in reached]
         return verdict
 
     def _footprints(self, failures: Sequence[Failure]) -> dict[str, Footprint]:
-        found: dict[str, Footprint] = {}
-        for failure in (x for x in failures if is_for_a_baseline(self.triage.reason(x))):
-            with self._quiet_and_placed():
-                numeric = failure.evidence is not None
-                elementwise = numeric and self.target.reference.bind(failure.case).elementwise
-                own, key = footprint_of(failure, elementwise), footprint_key(failure)
-            found[key] = found.get(key, Footprint()) | own
-        return found
+        new = [each for each in failures if is_for_a_baseline(self.triage.reason(each))]
+        with self._quiet_and_placed():
+            return footprints_of(new, self.target.reference)
 
     def _with_extent(self, known: KnownFailure) -> KnownFailure:
         """Narrow a user's known failure to the kind and size of error of its pinned case."""
-        is_stated = known._catalogued or known._ends_the_process or isinstance(known, Accepted)
-        if is_stated or not self.settings.known:
+        if known._catalogued or known._ends_the_process or not self.settings.known:
             return known
         case = self.target.space.written(known.pinned)
         stages = known._checks() if known.check in ENDINGS else [known.check]
@@ -220,6 +225,7 @@ class CaseRunner:
         trial = replace(self._trial(case, checks not in (["errors"], ["infer"])), **care)
         if self._suspect and self._suspect[0] is case:
             trial = trial.taking_over(self._suspect[1])
+        self._suspect = None  # Its arrays may be large.
         for check in checks:
             try:
                 outcome = self._run(check, trial)
@@ -240,7 +246,7 @@ class CaseRunner:
         if trial.observer and not trial.simulated and not verdict.failures:
             observed = trial.shadowed_gradients if "grad" in verdict.outcomes else trial.shadowed
             observed.run(Arithmetic(), Trace(observer=trial.observer))
-        self._suspect = (case, trial) if trial.simulated and verdict.failures else None
+        self._suspect = (case, trial) if verdict.failures and not masked else None
         verdict.notes = list(filter(self.is_only_a_note, verdict.failures))
         verdict.failures = sorted(
             itertools.filterfalse(self.is_only_a_note, verdict.failures),

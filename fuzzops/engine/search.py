@@ -137,15 +137,15 @@ class Search:
         space = self.target.space
         with self._step(deliver) as batch:
             batch.notices += filter(None, [*self.target.subject.notices(), space.inferred])
-            faults = self.runner.triage.known
-            pins = [(x, space.written(x.pinned)) for x in faults if not isinstance(x, Accepted)]
+            excused = self.settings.known
+            pins = [(x, space.written(x.pinned)) for x in self.runner.declared if excused]
             for known, case in sorted(pins, key=_cheapest_order):
                 if not self._fails(case, known._checks(), 0, thorough=True):
                     batch.notices.append(
                         f"{self.target.name}: the pinned case of the known failure "
                         f"{known.reason!r} passes now"
                     )
-            for each in (x for x in faults if isinstance(x, Accepted)):
+            for each in self.runner.accepted if excused else ():
                 self._try_again(each)
             # A call that only shows the shapes is not worth a compile for every check.
             checks = [x for x in self.settings.checks if x not in COSTLY or not space.inferred]

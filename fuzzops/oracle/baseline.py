@@ -1,11 +1,12 @@
 """The findings of an earlier run as known failures, each no wider than that run saw it."""
 
 import json
+import operator
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,10 @@ from fuzzops.core.errors import SetupError
 from fuzzops.core.failure import DIED, ECHOES, Evidence, Failure
 from fuzzops.core.footprint import Footprint, dtypes_of, footprint_key
 from fuzzops.core.known import KnownFailure
+from fuzzops.core.outcome import Verdict
 from fuzzops.core.value_encoding import decode_case
-from fuzzops.oracle.extent import GROSS, Kind, kinds, relative_errors
+from fuzzops.oracle.extent import NOTHING, Extent, Kind, kinds, relative_errors
+from fuzzops.oracle.reference import Reference
 
 _HEADROOM = 4  # Another run's errors may be so many times the largest that was seen.
 _MAGNITUDES = np.array([2.0**-1074, 2.0**-20, 2.0**-4, 1, 16, 2.0**20, np.inf])
@@ -68,6 +71,22 @@ def footprint_of(failure: Failure, elementwise: bool) -> Footprint:
     return Footprint(errors, 0, True, {names[at] for at in np.unique(indices[bad])}, right_at)
 
 
+def footprints_of(failures: Iterable[Failure], reference: Reference) -> dict[str, Footprint]:
+    """Return the footprints of one case's failures, by their `footprint_key`."""
+    found: dict[str, Footprint] = {}
+    for failure in failures:
+        elementwise = failure.evidence is not None and reference.bind(failure.case).elementwise
+        key = footprint_key(failure)
+        found[key] = found.get(key, Footprint()) | footprint_of(failure, elementwise)
+    return found
+
+
+def passed_in(case: Case, verdict: Verdict) -> set[str]:
+    """Name each check that has judged a case without a failure, with the case's dtypes."""
+    judged = (check for check, x in verdict.judged.items() if x and not verdict.failures)
+    return {f"{check} {dtypes_of(case)}" for check in judged}
+
+
 def passing_footprint(case: Case) -> Footprint:
     """Return what a passing case of an elementwise function tells of a fault: where it is not."""
     return Footprint(right_at=_counted(*_classes(case, np.broadcast(0, *case.arrays).shape)))
@@ -98,23 +117,18 @@ class Accepted(KnownFailure):
             return False
         if evidence is None:
             return True
-        seen, sizes = kinds(evidence), relative_errors(evidence, footprint.elementwise)
-        held = np.zeros(seen.shape, bool)
-        for kind, size in self._errors(dtypes_of(failure.case)):
-            if size >= GROSS:  # A wrong value has no size of its own: it follows the inputs.
-                held |= seen != Kind.NONFINITE
-            is_small = sizes <= min(_HEADROOM * size, GROSS) if Kind[kind] == Kind.NUMBER else True
-            held |= (seen == Kind[kind]) & is_small
+        held = self._extent(dtypes_of(failure.case)).holds(evidence, footprint.elementwise)
         if self.spared_values and _is_aligned(failure.case, evidence):
-            names, indices = _classes(failure.case, seen.shape)
-            held &= ~np.isin(names, self.spared_values)[indices]
+            names, indices = _classes(failure.case, held.shape)
+            held = held & ~np.isin(names, self.spared_values)[indices]
         return held
 
-    def _errors(self, dtypes: str) -> list[tuple[str, float]]:
-        """List the kinds and sizes of error in these dtypes, or in any if these did not fail."""
+    def _extent(self, dtypes: str) -> Extent:
+        """Return the errors that were seen in these dtypes, or in any if these did not fail."""
         errors = self.footprint.errors
-        own = [key for key in errors if key.split(" ")[0] == dtypes]
-        return [(key.split(" ")[1], errors[key]) for key in own or errors]
+        own = [key for key in errors if key.split(" ")[0] == dtypes] or errors
+        seen = ((Kind[key.split(" ")[1]], errors[key]) for key in own)
+        return reduce(operator.or_, (Extent.like(*each, _HEADROOM) for each in seen), NOTHING)
 
     def _may_end_the_process(self) -> bool:
         return self._ends_the_process

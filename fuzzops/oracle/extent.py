@@ -1,8 +1,10 @@
 """The kinds and sizes of error that a known failure excuses."""
 
 import math
+import operator
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import reduce
 
 import numpy as np
 
@@ -85,13 +87,22 @@ class Extent:
     """The largest error in units of the dtype's epsilon, where terms of order 1 cancel."""
 
     @classmethod
+    def like(cls, kind: Kind, size: float, headroom: float = _HEADROOM) -> "Extent":
+        """The errors that are like one of this kind and relative size."""
+        if kind != Kind.NUMBER:
+            return cls(kinds=frozenset({kind}))
+        # A wrong value has no size of its own: it follows the inputs. In float64, two large
+        # integers may differ by a size of 0.
+        return cls(math.inf if size >= GROSS else min(headroom * size + math.ulp(0), GROSS))
+
+    @classmethod
     def around(cls, evidence: Evidence, elementwise: bool) -> "Extent":
         """The errors that are like those of one failure."""
         seen = kinds(evidence)
         numbers = evidence.bad & (seen == Kind.NUMBER)
         size = float(relative_errors(evidence, elementwise).max(where=numbers, initial=0))
-        up_to = math.inf if size >= GROSS else min(_HEADROOM * size, GROSS)
-        return cls(up_to, frozenset(map(Kind, np.unique(seen[evidence.bad & ~numbers]))))
+        each_kind = (cls.like(Kind(kind), size) for kind in np.unique(seen[evidence.bad]))
+        return reduce(operator.or_, each_kind, cls())
 
     def __or__(self, other: "Extent") -> "Extent":
         """The errors of both."""

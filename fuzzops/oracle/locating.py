@@ -53,15 +53,18 @@ def explained(
         return diagnosis
     if op.line is None:
         return replace(diagnosis, event=f"`{op.name}` {event}")
-    where, *callers = (f"{Path(file).name}:{line}" for file, line in op.stack[:2])
+    where, *callers = map(_place, op.stack[:2])
     called = "".join(f" (called from {each})" for each in callers)
-    event, code = f"`{op.name}` at {where}{called} {event}", linecache.getline(*op.line).strip()
+    event, code = f"{_named(op)}{called} {event}", linecache.getline(*op.line).strip()
     return replace(diagnosis, event=event, where=where, code=code)
 
 
+def _place(frame: tuple[str, int]) -> str:
+    return f"{Path(frame[0]).name}:{frame[1]}"
+
+
 def _named(op: Operation) -> str:
-    file, line = op.stack[0]
-    return f"`{op.name}` at {Path(file).name}:{line}"
+    return f"`{op.name}` at {_place(op.stack[0])}"
 
 
 def _first_nonfinite(shadowed: Shadowed, arithmetic: Arithmetic) -> Operation | None:

@@ -115,12 +115,13 @@ class Trial:
     def shadowed_gradients(self) -> Shadowed:
         return self.in_shadow(self.gradients, *self.float_cotangents)
 
-    def taking_over(self, simulated: "Trial") -> "Trial":
-        """Adopt what a simulated trial of the same case has learnt without a device."""
+    def taking_over(self, earlier: "Trial") -> "Trial":
+        """Adopt what an earlier trial of the same case has learnt without a device."""
         kept = ["expectation", "shadowed", "shadowed_gradients"]
-        if "reverse" in vars(simulated):  # The VJP has the outputs too, which saves a compile.
+        # The VJP has the outputs too, which saves a compile.
+        if earlier.simulated and "reverse" in vars(earlier):
             kept.append("_result")
-        vars(self).update({name: x for name, x in vars(simulated).items() if name in kept})
+        vars(self).update({name: x for name, x in vars(earlier).items() if name in kept})
         return self
 
     @cached_property

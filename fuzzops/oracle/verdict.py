@@ -69,8 +69,10 @@ def _beyond_own_rounding(result: Comparison, doubt: Array) -> Iterator[_Wrong]:
         return
     wrong, result.allowed = causes.beyond_rounding(result, _inaccurate(result, doubt), result.error)
     if wrong.any() and is_float(result.got.dtype):
-        # Where rounding leaves no digit, as in the tangent of a huge number, samples bound nothing.
-        result.unspecified = result.unspecified | (wrong & (result.allowed > _own_scale(result)))
+        # Where rounding leaves no digit, as in the tangent of a huge number, samples bound no
+        # number. They still show whether a NaN can come of it.
+        is_open = (result.allowed > _own_scale(result)) & ~np.isnan(result.got)
+        result.unspecified = result.unspecified | (wrong & is_open)
         wrong = wrong & ~result.unspecified
     expectation, second_opinion = result.expectation, result.reference.second_opinion
     if wrong.any() and second_opinion and not expectation.is_derivative:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.core.dtypes import Array, DType, is_float, widen
+from fuzzops.core.dtypes import Array, DType, is_float, widest
 from fuzzops.reference import REFERENCES, OperatorReference
 from fuzzops.reference.masks import masked
 
@@ -53,7 +53,7 @@ class Composition:
         self._steps: list[_Step] = []
 
     def given(self, array: Array, dtype: DType) -> Value:
-        return Value(np.asanyarray(array).astype(widen(np.zeros((), dtype)).dtype), dtype)
+        return Value(np.asanyarray(array).astype(widest(dtype)), dtype)
 
     def step(
         self,

@@ -20,8 +20,9 @@ Decisions: TypeAlias = defaultdict[Operation, deque[Array]]
 """For each operation that jumps, such as a comparison, its results in the order of a run."""
 
 _PASSING_ON = ("call", "broadcast_in_dim", "reshape", "transpose", "select")
-_SNAPPING_SHARE = 0.3
-_SIGNS = {0: 0, 1: 0, 2: 0, 3: 0, 5: -1, 8: 1}  # by sample, that of every 0 and NaN; 0: its own
+_DROPPED_PARTS = 0.3  # the share of the complex parts, of those lost beside the other, set to 0
+# By sample, the sign that every 0 and NaN gets, or 0 if each keeps its own. Later ones are random.
+_SIGN_OF_ZEROS = {0: 0, 1: 0, 2: 0, 3: 0, 5: -1, 8: 1}
 _FLOAT64_SHIFT = 4  # unit roundoffs; float64 would round a smaller shift away
 
 
@@ -113,18 +114,20 @@ class Rounding(Arithmetic):
         dtype = self.precision(op, part_dtype(dtype))
         if value.dtype.kind == "c":
             parts = (self._round(op, x, dtype, error) for x in (value.real, value.imag))
-            return self._snapped(complex_of(*parts), value, dtype, error)
+            return self._without_lost_parts(complex_of(*parts), value, dtype, error)
         return self._round(op, value, dtype, error)
 
-    def _snapped(self, rounded: Array, value: Array, dtype: DType, error: Error) -> Array:
+    def _without_lost_parts(
+        self, rounded: Array, value: Array, dtype: DType, error: Error
+    ) -> Array:
         """Drop, at random, a part that is lost beside the other. No shift ever lands on a pole."""
         if not self.sample or error.bound is None:
             return rounded
         least = unit_roundoff(dtype) * np.abs(value)
         lost = [(np.abs(x) < least) & (x != 0) for x in (value.real, value.imag)]
         kept = (self._stored(x * ~y, dtype) for x, y in zip((value.real, value.imag), lost))
-        snaps = (lost[0] | lost[1]) & (self._rng.random(value.shape) < _SNAPPING_SHARE)
-        return np.where(snaps, complex_of(*map(np.asarray, kept)), rounded)
+        drops = (lost[0] | lost[1]) & (self._rng.random(value.shape) < _DROPPED_PARTS)
+        return np.where(drops, complex_of(*map(np.asarray, kept)), rounded)
 
     def _round(self, op: Operation, value: Array, dtype: DType, error: Error) -> Array:
         if self.sample:
@@ -175,7 +178,7 @@ class Fusing(Rounding):
 
     def _either_sign(self, x: Array) -> Array:
         """XLA drops an added 0, orders the two zeros as it likes, and gives a NaN either sign."""
-        sign = _SIGNS.get(self.sample, self._rng.integers(-1, 2))
+        sign = _SIGN_OF_ZEROS.get(self.sample, self._rng.integers(-1, 2))
         return np.where((x == 0) | (x != x), np.copysign(x, sign), x) if sign else x
 
 

@@ -17,6 +17,7 @@ from fuzzops.core.dtypes import (
     is_inexact,
     part_dtype,
     widen,
+    widest,
 )
 from fuzzops.core.parts import complex_of
 from fuzzops.core.precision import finer
@@ -261,7 +262,7 @@ def convert(run: Run, op: Operation, x: Array) -> Array:
     dtype = op.dtype
     x = x if is_complex(dtype) else x.real
     if is_inexact(dtype):
-        wide = x.astype(widen(np.zeros((), dtype)).dtype, copy=False)
+        wide = x.astype(widest(dtype), copy=False)
         return run.arithmetic.rounded(op, wide, dtype, CORRECTLY_ROUNDED)
     if x.dtype.kind != "f" or dtype == BOOL:
         return x.astype(dtype)

@@ -9,7 +9,7 @@ from itertools import compress
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fuzzops.core.dtypes import FLOAT32, Array, is_inexact, part_dtype, widen
+from fuzzops.core.dtypes import FLOAT32, Array, is_inexact, part_dtype, widen, widest
 from fuzzops.core.precision import finer
 from fuzzops.shadow.indexing import Shape, padded
 from fuzzops.shadow.module import Operation
@@ -26,7 +26,7 @@ _TRANSFORMS: dict[str, Callable[..., Array]] = {
 
 def _matmul(run: Run, op: Operation, x: Array, y: Array) -> Array:
     """Multiply stacks of matrices. Devices accumulate 16-bit products in float32."""
-    dtype = widen(np.zeros((), op.dtype)).dtype
+    dtype = widest(op.dtype)
     others = (each.dtype for each in op.operand_types if each.dtype != op.dtype)
     if is_inexact(op.dtype) and any(each.itemsize >= op.dtype.itemsize for each in others):
         # The operands may first be cast to the dtype of the result.

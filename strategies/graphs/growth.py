@@ -45,6 +45,8 @@ class Vocabulary:
     cast: Callable[[Tensor, DType], Case] | None = None
     """Makes the call that converts a loop's counter. Without it, no control flow is drawn."""
 
+    may_donate: bool = False
+
 
 def draw_graph(
     draw: Draw, dtype: DType, vocabulary: Vocabulary, firsts: Sequence[str], others: Sequence[str]
@@ -99,7 +101,7 @@ class _Growth:
         graph = Graph(inputs, constants, tuple(nodes), control=self._control)
         # Intermediate values are seldom returned, since a returned value cannot be fused away.
         results = [x for x in graph.computed if x not in graph.used or one_in(self._draw, 10)]
-        donates = bool(self._vocabulary.cast) and one_in(self._draw, _DONATING_ONE_IN)
+        donates = self._vocabulary.may_donate and one_in(self._draw, _DONATING_ONE_IN)
         return replace(graph, results=tuple(results), donates=donates).pruned()
 
     def _accepts(self, kind: NodeKind, call: Case) -> bool:

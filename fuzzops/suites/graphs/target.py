@@ -120,6 +120,7 @@ def graphs_of(
     cast: Callable[[Tensor, DType], Case] | None = None,
     subject: Callable[[str, GraphReference], Subject] = GraphSubject,
     trusts_rules: bool = False,
+    may_donate: bool = False,
 ) -> Target:
     """Make the target of random graphs over these nodes.
 
@@ -128,6 +129,6 @@ def graphs_of(
     to give it more weight. `Vocabulary` explains `cast`, and `BoundReference` `trusts_rules`.
     """
     reference = GraphReference({each.target.name: each for each in nodes}, trusts_rules)
-    vocabulary = Vocabulary(reference.operators, most_elements, cast)
+    vocabulary = Vocabulary(reference.operators, most_elements, cast, may_donate)
     space = GraphSpace(name, GraphStrategy(name, vocabulary, cores, dtypes), reference)
     return Target(name, space, subject(name, reference), reference, budget)

@@ -53,8 +53,8 @@ class Seen:
     """A function of the call that marks the fault's region: the elements that may be wrong.
 
     It returns a mask or a bool. It gets the call's arguments, with floats in float64, and any of
-    these keywords that it names: the attributes, `dtype` (the leading one), `target`, and the
-    arrays `got` and `expected`.
+    these keywords that it names: the attributes, `dtype` (the leading one), `target`, `baked`
+    (the positions of the tensors that are made constants), and the arrays `got` and `expected`.
     """
 
     _: KW_ONLY
@@ -115,7 +115,8 @@ class Seen:
     def _asked(self, rule: Callable[..., Any], case: Case, results: Sequence[Array] = ()) -> Any:
         """Call `where`, or a function like it, with the case's arguments."""
         args, keywords = by_keyword(trees.with_tensors(case.args, widened(case.arrays)), case.attrs)
-        keywords = {"dtype": self._leading(case), "target": case.target} | keywords
+        about = {"dtype": self._leading(case), "target": case.target, "baked": case.constants}
+        keywords = about | keywords
         keywords |= dict(zip(("got", "expected"), widened(results)))
         names = _parameters(rule)[len(args) :]
         with np.errstate(all="ignore"):

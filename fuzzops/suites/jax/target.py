@@ -54,7 +54,15 @@ def signature_of(function: Function, case: Case) -> Signature:
     return signature
 
 
-class FunctionSubject(Subject):
+class JaxSubject(Subject):
+    """Code of JAX's own, which gets 64 bits for just the calls that involve them."""
+
+    def scope(self, case: Case) -> AbstractContextManager[object]:
+        scope: AbstractContextManager[object] = jax.enable_x64(self.needs_x64(case))
+        return scope
+
+
+class FunctionSubject(JaxSubject):
     """Calls one JAX function, or its adapter."""
 
     def __init__(self, function: Function) -> None:
@@ -66,7 +74,7 @@ class FunctionSubject(Subject):
     def construct(self, case: Case) -> Callable[..., Any]:
         return signature_of(self.declared, case).call
 
-    def ship(self, case: Case) -> Callable[..., Any]:
+    def ship(self, case: Case) -> Jitted:
         signature = signature_of(self.declared, case)
         return Jitted(signature.of_tensors(), lambda: jax.enable_x64(signature.needs_x64))
 
@@ -79,10 +87,6 @@ class FunctionSubject(Subject):
 
     def is_complex(self, case: Case) -> bool:
         return signature_of(self.declared, case).is_complex
-
-    def scope(self, case: Case) -> AbstractContextManager[object]:
-        scope: AbstractContextManager[object] = jax.enable_x64(self.needs_x64(case))
-        return scope
 
     def source(self) -> Source:
         return Source(listing=self.listing)

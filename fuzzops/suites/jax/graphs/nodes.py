@@ -168,8 +168,7 @@ class FunctionNode(NodeOperator):
     def own_formula(self, call: Case) -> Formula:
         @cache
         def alone() -> Jitted:
-            signature = signature_of(self.function, call)
-            jitted = Jitted(signature.of_tensors(), lambda: jax.enable_x64(signature.needs_x64))
+            jitted = FunctionSubject(self.function).ship(call)
             jitted.example = stand_ins(call.arrays)
             return jitted
 

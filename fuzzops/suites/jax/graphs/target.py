@@ -1,7 +1,6 @@
 """The target `jax.graphs`: random graphs of JAX's own functions, each compiled as one program."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -37,7 +36,7 @@ from fuzzops.suites.jax.catalog import FUNCTIONS
 from fuzzops.suites.jax.fault import JaxFailure
 from fuzzops.suites.jax.graphs.cores import CORES
 from fuzzops.suites.jax.graphs.nodes import FunctionNode, hangs_on_some_values, raises_alone
-from fuzzops.suites.jax.target import signature_of
+from fuzzops.suites.jax.target import JaxSubject, signature_of
 
 NAME = "jax.graphs"
 _DECLARED = {each.name: each for each in FUNCTIONS}
@@ -74,7 +73,7 @@ _BUDGET = replace(
 )
 
 
-class _FunctionGraphSubject(GraphSubject):
+class _FunctionGraphSubject(GraphSubject, JaxSubject):
     def absent_from(self, case: Case) -> list[str]:
         called = {node.call.target for node in Graph.of(case).nodes}
         return sorted(name for name in called & set(_DECLARED) if name not in self.subjects)
@@ -82,10 +81,6 @@ class _FunctionGraphSubject(GraphSubject):
     def is_complex(self, case: Case) -> bool:
         dtypes = [*(each.dtype for each in case.arrays), *self._stages(case).result_dtypes]
         return any(map(is_complex, dtypes))
-
-    def scope(self, case: Case) -> AbstractContextManager[object]:
-        scope: AbstractContextManager[object] = jax.enable_x64(self.needs_x64(case))
-        return scope
 
     def lacks_rule(self, case: Case, check: str) -> str | None:
         for call in (node.call for node in self.graph(case).nodes):
@@ -138,5 +133,6 @@ def graph_target(known: Mapping[str, Sequence[JaxFailure]]) -> Target:
         _cast,
         _FunctionGraphSubject,
         trusts_rules=True,
+        may_donate=True,
     )
     return replace(graphs, known=known.get(NAME, ()))

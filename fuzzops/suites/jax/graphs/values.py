@@ -77,6 +77,14 @@ class GraphValues:
             reached = [np.asarray(each.any()) for each in reached]
         return np.asarray(reduce(np.logical_or, reached))
 
+    def after_control_flow(self) -> Array:
+        """Like `region`, for the results that depend on an enclosed node."""
+        reached: set[str] = set()
+        for node in self.written.nodes:
+            if node.enclosed or not reached.isdisjoint(node.operands):
+                reached.update(node.outputs)
+        return np.asarray(not reached.isdisjoint(self.written.results))
+
     def _spread(self, causes: tuple[Marks, ...]) -> dict[str, Array]:
         marks = dict.fromkeys((*self.graph.inputs, *self.graph.constants), _NOWHERE)
         for node in self.graph.nodes:

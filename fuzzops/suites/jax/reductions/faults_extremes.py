@@ -9,7 +9,8 @@ from fuzzops.core.case import Call
 from fuzzops.core.dtypes import BFLOAT16, EVERY, FLOAT, FLOAT16, FLOAT32, FLOAT64, DType
 from fuzzops.oracle.extent import NONFINITE
 from fuzzops.suites.jax.fault import Fault, Seen, f16, f32, i32
-from fuzzops.suites.jax.graphs.faults import LARGE, SUM_OF_MAXIMA, sums_many_extremes
+from fuzzops.suites.jax.graphs.faults import SUM_OF_MAXIMA
+from fuzzops.suites.jax.graphs.regions import LARGE, sums_many_extremes
 from fuzzops.suites.jax.regions import jnp
 from fuzzops.suites.jax.shapes.references_padding import pairs
 

@@ -47,7 +47,7 @@ FAULTS = [
             "jax.numpy.roll",
             "hang",
             Call(np.arange(17, dtype=np.int32), np.ones(17, np.int32), axis=0),
-            lambda a, shift: isinstance(shift, np.ndarray) and shift.size > 8,
+            lambda a, shift: isinstance(shift, np.ndarray) and shift.size > 10,
             jax=">=0.12.1",
         ),
     ),

@@ -1,0 +1,223 @@
+"""The regions of the faults of graphs: the results that each wrong rewrite can reach."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fuzzops.core.dtypes import FLOAT32, Array, DType, finfo, is_float, part_dtype
+from fuzzops.strategies.graphs.graph import Node
+from fuzzops.suites.jax.graphs.values import GraphValues, name_of
+from fuzzops.suites.jax.regions import log_size
+
+LARGE = 2048
+"""Half of the 4,096 elements at which XLA reduces with other code, since `vmap` doubles a size."""
+
+_EXTREMES = "maximum minimum max min clip relu relu6 cummax cummin"
+_REDUCTIONS = "sum mean cumsum max min reduce_sum reduce_max reduce_min cummax cummin"
+_SIGN_TESTS = """
+    abs absolute bitwise_count remainder mod fmod rem floor_divide divmod div
+    less less_equal greater greater_equal
+"""
+_WEAK_ORDERS = "greater_equal less_equal ge le"
+_LOGARITHMS = "log log2 log10 xlogy"
+_POWERS = "power pow float_power"
+_PRODUCTS = "prod nanprod reduce_prod"
+_SCALINGS = "multiply divide true_divide div"
+_QUOTIENTS = "divide true_divide div reciprocal mean"
+
+
+def is_square(values: GraphValues, node: Node) -> bool:
+    """Whether the node is a square, a power, or a product of equal values, which XLA may merge."""
+    if name_of(node) in ("multiply", "mul") and len(node.operands) == 2:
+        left, right = np.broadcast_arrays(*values.operands(node))
+        return bool(((left == right) | (np.isnan(left) & np.isnan(right))).all())
+    return name_of(node) in ("square", "power", "pow", "integer_pow")
+
+
+def is_abs(values: GraphValues, node: Node) -> bool:
+    return "abs" in name_of(node)
+
+
+def asks_sign_of(wraps: Callable[[GraphValues, Node], bool], record: Any) -> Array:
+    values = GraphValues(record)
+    wrapped = [
+        dict.fromkeys(node.outputs, values.result(node) < 0)
+        for node in values.graph.nodes
+        if wraps(values, node) and values.result(node).dtype.kind == "i"
+    ]
+    return values.region(*(values.reaching(x, *wrapped) for x in values.nodes(_SIGN_TESTS)))
+
+
+def compares_a_magnitude(record: Any) -> Array:
+    values = GraphValues(record)
+    nans = [
+        values.having(node, np.isnan)
+        for node in values.graph.nodes
+        if is_abs(values, node) or is_square(values, node)
+    ]
+    return values.region(*(values.reaching(x, *nans) for x in values.nodes(_WEAK_ORDERS)))
+
+
+def reduces_at_high_rank(record: Any) -> bool:
+    """Whether a node reduces a large tensor of high rank that has an axis of size 1.
+
+    Rank 6 counts too, since `vmap` adds an axis.
+    """
+    return any(
+        is_float(result.dtype)
+        and result.size < x.size
+        and x.ndim >= 6
+        and 1 in x.shape
+        and x.size >= (4096 if x.ndim > 6 else 2048)
+        for node in GraphValues(record).graph.nodes
+        if name_of(node) not in ("slice", "dynamic_slice", "pad")
+        for x in node.call.arrays
+        for result in node.outputs.values()
+    )
+
+
+def sums_many_extremes(record: Any) -> Array:
+    """Mark the results that a NaN reaches through a maximum or minimum and a large reduction.
+
+    The operations before a reduction are fused into it, and a slice of a scan becomes a reduction.
+    """
+    values = GraphValues(record)
+    nans = [values.having(node, np.isnan) for node in values.nodes(_EXTREMES)]
+    large = (x for x in values.nodes(_REDUCTIONS) if x.call.arrays[0].size >= LARGE)
+    return values.region(*(values.reaching(node, *nans) for node in large))
+
+
+def divides_by_a_constant(record: Any) -> bool:
+    """Whether an integer division has a divisor that may be a compile-time constant.
+
+    The divisor may depend on one input, since the `jit` check makes one input a constant.
+    """
+    values = GraphValues(record)
+
+    def inputs_behind(name: str) -> set[str]:
+        operands = (x for node in values.graph.nodes if name in node.outputs for x in node.operands)
+        return (values.graph.inputs.keys() & {name}).union(*map(inputs_behind, operands))
+
+    return any(
+        not any(is_float(each.dtype) for each in node.call.arrays)
+        and len(inputs_behind(node.operands[-1])) <= 1
+        for node in values.nodes("div rem floor_divide")
+    )
+
+
+def _beyond_root(x: Array, degree: int, dtype: DType) -> Array:
+    """Mark where a product of `degree` such values would leave the normal range of the dtype."""
+    size, limits = np.abs(x.astype(float)) ** degree, finfo(dtype)
+    return np.asarray(np.isfinite(x) & (x != 0) & ((size > limits.max) | (size < limits.tiny)))
+
+
+def _float_result(node: Node) -> DType:
+    return next((x.dtype for x in node.outputs.values() if is_float(x.dtype)), FLOAT32)
+
+
+def scales_a_huge_value(record: Any) -> Array:
+    """Mark the results that depend on scaling by a constant a value whose square is out of range.
+
+    Many functions square their operand internally.
+    """
+    values = GraphValues(record)
+    scaled = (
+        values.having(node, partial(_beyond_root, degree=2, dtype=_float_result(node)))
+        for node in values.nodes("multiply divide div")
+        if not values.graph.constants.keys().isdisjoint(node.operands)
+        and not values.graph.used.isdisjoint(node.outputs)
+    )
+    return values.region(*scaled)
+
+
+def takes_log_of_a_power(record: Any) -> Array:
+    """Mark the results that depend on a log(pow(x, y)) that need not equal y log |x|.
+
+    That rewrite is an identity only for a positive base, a finite exponent and a power above 0.
+    """
+    values = GraphValues(record)
+    outside = []
+    for node in values.nodes(_POWERS):
+        base = dict.fromkeys(
+            node.outputs, ~(values.operands(node)[0] > 0) | (values.result(node) == 0)
+        )
+        outside += [base, values.having(node, lambda x: ~np.isfinite(x))]
+    return values.region(*(values.reaching(x, *outside) for x in values.nodes(_LOGARITHMS)))
+
+
+def raises_an_exponential(record: Any) -> Array:
+    values = GraphValues(record)
+    powers = (
+        node
+        for node in values.nodes(_POWERS)
+        if any(name_of(each) in ("exp", "exp2") for each in values.before(node))
+    )
+    return values.region(*(values.having(x, lambda x: ~np.isfinite(x) | (x == 0)) for x in powers))
+
+
+def divides_twice(record: Any) -> Array:
+    """Mark the results of chained divisions whose operands' product may leave the range.
+
+    Each further division adds a factor to the product.
+    """
+    values, causes = GraphValues(record), []
+    for node in values.nodes(_QUOTIENTS):
+        if earlier := [x for x in values.before(node) if name_of(x) in _QUOTIENTS.split()]:
+            far = partial(_beyond_root, degree=1 + len(earlier), dtype=_float_result(node))
+            chain = (values.having(each, far) for each in (node, *earlier))
+            causes.append(values.reaching(node, *chain))
+    return values.region(*causes)
+
+
+def masks_narrowed_integers(record: Any) -> bool:
+    def narrows(node: Node) -> bool:
+        return any(
+            {x.dtype.kind, y.dtype.kind} <= set("iu") and y.dtype.itemsize < x.dtype.itemsize
+            for x in node.call.arrays
+            for y in node.outputs.values()
+        )
+
+    values = GraphValues(record)
+    return any(
+        len(node.operands) == 2 and any(map(narrows, values.before(node)))
+        for node in values.nodes("bitwise_and bitwise_or")
+    )
+
+
+def multiplies_scaled_values(record: Any) -> Array:
+    """Mark the results that depend on a product of values with a common factor.
+
+    Either the factor's power or the product of the rest has to span the range.
+    """
+    values, causes = GraphValues(record), []
+    for node in values.nodes(_PRODUCTS):
+        scalings = (x for x in values.before(node) if name_of(x) in _SCALINGS.split())
+        pairs = (np.broadcast_arrays(*values.operands(each)) for each in scalings)
+        factors = (x for pair in pairs if any(map(_is_uniform_along_an_axis, pair)) for x in pair)
+        limit = -np.log(float(finfo(part_dtype(_float_result(node))).tiny))
+        if any(np.abs(log_size(x[x != 0])).sum() > limit for x in factors):
+            causes.append(dict.fromkeys(node.outputs, np.ones((), bool)))
+    return values.region(*causes)
+
+
+def _is_uniform_along_an_axis(x: Array) -> bool:
+    return any((x == x.take([0], axis)).all() for axis in range(x.ndim) if x.shape[axis] > 1)
+
+
+def counts_down_unsigned(record: Any, baked: Sequence[int], least_bytes: int = 0) -> Array:
+    """Mark the results of a loop whose counter is a constant, if its nodes touch so many bytes."""
+    values = GraphValues(record)
+    graph, control = values.written, values.written.control
+    if control is None or not any(each.parameters.get("step", 0) < 0 for each in control.wrappers):
+        return values.region()
+    constants = graph.constants | dict(
+        x for at, x in enumerate(graph.inputs.items()) if at in baked
+    )
+    enclosed = [node for node in graph.nodes if node.enclosed]
+    touched = (x for node in enclosed for x in (*node.call.arrays, *node.outputs.values()))
+    is_large = sum(each.size * each.dtype.itemsize for each in touched) >= least_bytes
+    if control.counter not in constants or constants[control.counter].dtype.kind != "u":
+        return values.region()
+    return values.after_control_flow() & is_large
