@@ -17,14 +17,15 @@ from fuzzops.core.batch import ResultBatch
 from fuzzops.core.case import Case
 from fuzzops.core.errors import SetupError
 from fuzzops.core.finding import Finding
+from fuzzops.core.outcome import Verdict
 from fuzzops.core.settings import Settings
 from fuzzops.engine.case_runner import CaseRunner
+from fuzzops.engine.guard import DeviceLost
 from fuzzops.engine.target import Target
-from fuzzops.execution.devices import require_device
 from fuzzops.kernel.kernel import Kernel, default_name
 from fuzzops.report.results import Report
 from fuzzops.report.text import describe, note_line, printable
-from fuzzops.runner.in_process import DirectRun
+from fuzzops.runner.in_process import LOST, DirectRun, lose_the_device
 from fuzzops.runner.run import RUNS
 from fuzzops.runner.status_line import status_line
 from fuzzops.runner.stored_for_call import home_of_call, stored_for_call
@@ -43,7 +44,6 @@ def _settings(**stated: Any) -> Settings:
     if not merged.get("time") and not merged.get("max_examples"):
         merged["time"] = DEFAULT_SECONDS
     options.share_accelerators()
-    require_device(merged.get("device"))
     return Settings.from_data(merged)
 
 
@@ -91,7 +91,8 @@ def fuzz(
         shrink: False leaves findings as they were found.
         checks: The names of the checks to run. By default, all that apply.
         corpus: The folder of stored cases, or False for none.
-        device: "cpu", "gpu" or "tpu". By default, the one that JAX uses.
+        device: A platform of JAX, such as "cuda", or one device, such as "cuda:1". By default,
+            the platform that JAX uses.
         strict: True makes findings of the accuracy notes.
 
     Raises:
@@ -180,8 +181,13 @@ def verify(case: Case) -> None:
     endings = (x for x in runner.triage.known if x._ends_the_process)
     if any(each._catalogued and each.when(case) for each in endings):
         return  # It is known to end the process, or never to end.
+    if LOST:
+        raise SetupError(LOST[0])
     try:
         verdict = runner.examine(case, _VERIFIED, thorough=True)
+    except DeviceLost as lost:
+        lose_the_device(lost.failure)
+        verdict = Verdict([lost.failure])
     finally:
         target.reference.release()
     if (failure := verdict.failure) is not None and runner.triage.reason(failure) is None:

@@ -63,10 +63,6 @@ def _from_options(config: pytest.Config) -> Run:
     merged = options.layered({"seed": secrets.randbelow(2**32), "corpus": corpus}, table, given)
     if words or merged.get("device"):
         options.share_accelerators()
-    if "device" in given and not words:
-        from fuzzops.execution.devices import require_device
-
-        require_device(merged["device"])
     return Run(merged, words, problem=problem)
 
 

@@ -71,4 +71,4 @@ def _quick_tests_start_no_process(request, monkeypatch):
 
     if not request.node.get_closest_marker("slow"):
         monkeypatch.setattr(subprocess.Popen, "__init__", refuse)
-        monkeypatch.setattr(DirectRun, "_guard", lambda self: nullcontext(Guard()))  # No watchdog.
+        monkeypatch.setattr(DirectRun, "_guard", lambda *_: nullcontext(Guard()))  # No watchdog.

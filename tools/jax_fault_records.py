@@ -120,8 +120,8 @@ def sightings():
 
 def _is_due(known, platform):
     if platform == "cpu" and version("jax") in TRIAGED:
-        return "cpu" in known.devices
-    usual = any(known._in_range("cpu", each) for each in TRIAGED)
+        return "cpu" in (known.devices or ["cpu"])
+    usual = any(known._in_range("cpu", release=each) for each in TRIAGED)
     return known._in_range(platform) and not usual
 
 

@@ -100,7 +100,9 @@ def _by_cause(measured):
     causes = {}
     for key, known, _ in sightings():
         target = registry.library()[known.seen.targets.split()[0]]  # Installed or not.
-        if "cpu" in known.devices and (lacking := [x for x in TRIAGED if key not in measured[x]]):
+        if "cpu" in (known.devices or ["cpu"]) and (
+            lacking := [x for x in TRIAGED if key not in measured[x]]
+        ):
             sys.exit(f"{key} has no record: run jax_fault_records.py on JAX {lacking[0]}")
         seen = Sighting(known, target, {name: x[key] for name, x in measured.items() if key in x})
         if not seen.failing:

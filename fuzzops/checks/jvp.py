@@ -12,7 +12,7 @@ import numpy as np
 from fuzzops.checks.grad import judge_gradients
 from fuzzops.core.dtypes import FLOAT64, Array
 from fuzzops.core.outcome import Outcome, Unjudged, combined, passed, unjudged
-from fuzzops.core.precision import precision_of
+from fuzzops.core.precision import coarsest, precision_of
 from fuzzops.execution.applicability import Inapplicable
 from fuzzops.oracle.shadowed import Evaluate
 from fuzzops.oracle.surface import Direction, one_hot
@@ -67,7 +67,8 @@ def jvp(trial: Trial) -> Outcome:
 
 
 def _reach(trial: Trial) -> float:
-    return max(precision_of(each.dtype).reach for each in trial.float_cotangents)
+    stored = (precision_of(each.dtype) for each in trial.float_cotangents)
+    return coarsest(*stored, trial.program.product_precision()).reach
 
 
 def _terms(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from fuzzops.core.finding import Finding, fault_key
+from fuzzops.core.platform import Platform
 from fuzzops.core.tally import Tally
 
 
@@ -21,6 +22,9 @@ class ResultBatch:
     notices: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     """Why some of the work could not be done."""
+
+    platform: Platform | None = None
+    """Where the step ran."""
 
     index: int | None = None
     """The index of the signature that this batch completes, if it completes one."""

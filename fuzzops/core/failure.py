@@ -16,6 +16,9 @@ ECHOES = {"output": ("grad", "jvp", "grad2", "vmap", "jit"), "grad": ("jvp", "gr
 DIED = "process died:"
 """The prefix of the symptom of a crash that kills the process, as opposed to an exception."""
 
+LOST_DEVICE = "a runtime error of the device"
+"""The cause of a death that fuzzops chose, since every later call in the process might fail."""
+
 SLIGHT = "slight"
 """The symptom of a failure in which every wrong element is slightly wrong."""
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from fuzzops.core.case import Case, Layout
 from fuzzops.core.failure import NOTE, SLIGHT, Failure
 from fuzzops.core.identity import case_id
+from fuzzops.core.platform import Platform
 from fuzzops.core.source import Listing, Source
 
 SHRINK_SECONDS = 60.0  # the time limit for shrinking one finding
@@ -41,6 +42,9 @@ class Finding:
 
     only_a_note: bool = False
     """Whether it is an accuracy note that fails nothing, since the run is not strict."""
+
+    platform: Platform | None = None
+    """Where it failed. Older stored cases do not say."""
 
     path: str | None = None
     unstorable: str = ""

@@ -20,7 +20,7 @@ class KnownFailure:
     """The failures of `check` on the cases for which `when` holds.
 
     `pinned` is one such call. It runs first, and the run says so if it no longer fails.
-    `jax` (such as "<0.12") and `devices` bound where the failure is expected.
+    `jax` (such as "<0.12") and `devices` (such as ["cuda"]) bound where the failure is expected.
     `fatal` marks a crash that kills the process, as opposed to an exception.
 
     It excuses only failures like that of `pinned`: the same exception, or errors of the same kind
@@ -32,7 +32,7 @@ class KnownFailure:
     when: Callable[[Case], bool]
     pinned: Call
     jax: str = ""
-    devices: Sequence[str] = ("cpu", "gpu", "tpu")
+    devices: Sequence[str] | None = None
     fatal: bool = False
     up_to: float | None = None
 
@@ -55,9 +55,11 @@ class KnownFailure:
             message = f"KnownFailure: jax must be a range such as '<0.12', got {self.jax!r}"
             raise SetupError(message) from None
 
-    def _in_range(self, platform: str, release: str = "") -> bool:
-        versions = SpecifierSet(self.jax, prereleases=True)
-        return platform in self.devices and (release or version("jax")) in versions
+    def _in_range(self, *platform: str, release: str = "") -> bool:
+        """Whether the failure is expected on a platform of these names. With none, on any."""
+        stated = [self.devices] if isinstance(self.devices, str) else self.devices
+        is_there = stated is None or not platform or not {*stated}.isdisjoint(platform)
+        return is_there and (release or version("jax")) in SpecifierSet(self.jax, prereleases=True)
 
     def _checks(self) -> list[str]:
         """List the checks to run on the pinned case."""

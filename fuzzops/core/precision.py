@@ -39,6 +39,10 @@ def finer(first: DType, second: DType) -> DType:
     return min(first, second, key=unit_roundoff)
 
 
+def coarsest(*precisions: Precision | None) -> Precision:
+    return max(filter(None, precisions), key=lambda each: each.unit)
+
+
 @cache
 def precision_of(dtype: DType) -> Precision:
     return Precision(dtype, unit_roundoff(dtype))

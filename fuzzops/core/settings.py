@@ -22,6 +22,7 @@ BLOCK = 24
 DEFAULT_CORPUS = "fuzzops-corpus"
 DEFAULT_TIMEOUT = 30.0  # seconds, after which a running case counts as hung
 _LEAST_TIMEOUT = 5.0  # seconds; the floor of the default timeout in a short run
+_DEVICES = "a platform of JAX, such as cpu, cuda or tpu, or one of its devices, such as cuda:1"
 _LONGEST = sys.float_info.max  # the limit on a duration, since a TOML integer may overflow a float
 
 
@@ -129,8 +130,8 @@ def _dtypes(value: Any) -> tuple[str, ...]:
 
 
 def _device(value: Any) -> str:
-    if not isinstance(value, str) or not re.fullmatch(r"(cpu|gpu|tpu)(:[0-9]+)?", value):
-        raise ValueError("cpu, gpu or tpu, or one of several such as gpu:1")
+    if not isinstance(value, str) or not re.fullmatch(r"[A-Za-z][\w-]*(:[0-9]{1,9})?", value):
+        raise ValueError(_DEVICES)
     return value
 
 
@@ -254,7 +255,7 @@ FLAGS = {
     "max_examples": ("N", "signatures per target; with a seed, the run repeats exactly"),
     "checks": ("NAMES", f"comma-separated, of: {', '.join(CHECKS)}"),
     "dtypes": ("NAMES", "comma-separated; only calls whose leading tensor has one of them"),
-    "device": ("DEVICE", "cpu, gpu or tpu, or one of several such as gpu:1"),
+    "device": ("DEVICE", _DEVICES),
     "corpus": ("DIR", f"the folder of stored cases, or false; ./{DEFAULT_CORPUS} by default"),
     "baseline": ("REPORT", "accept the findings in an earlier run's JSON report, and no others"),
     "case_timeout": ("S", f"when a running case counts as hung; {DEFAULT_TIMEOUT:g}s by default"),

@@ -65,6 +65,9 @@ class Tally:
     rejected: int = 0
     """Drawn cases that turned out not to be legal. They are not among `cases`."""
 
+    seconds: float = 0.0
+    """Spent on cases, in all workers together. Shrinking is not counted."""
+
     why_rejected: str = ""
     digest: int = 0
     """The sum of the cases' checksums: equal for two runs of the same cases."""
@@ -188,7 +191,7 @@ class Tally:
         return {check: why for check, why in self.inapplicable.items() if not self.ran[check]}
 
     def add(self, other: "Tally") -> None:
-        for name in (*_COUNTS, *_COUNTERS):
+        for name in (*_COUNTS, *_COUNTERS, "seconds"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         for name in ("inapplicable", *_SETS):
             setattr(self, name, getattr(self, name) | getattr(other, name))

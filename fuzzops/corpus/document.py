@@ -14,6 +14,7 @@ from fuzzops.core.failure import Evidence, Failure
 from fuzzops.core.finding import Finding
 from fuzzops.core.large import are_large
 from fuzzops.core.parts import owners
+from fuzzops.core.platform import Platform
 from fuzzops.core.settings import CHECKS, ENDINGS
 from fuzzops.core.source import Source
 from fuzzops.core.tangents import TANGENT_SPACES
@@ -56,6 +57,8 @@ def to_document(finding: Finding) -> dict[str, Any]:
     }
     if finding.source.home:
         observed["home"] = finding.source.home
+    if finding.platform:
+        observed["platform"] = vars(finding.platform)
     observed |= _added_in_format_2(finding.source)
     if any(each is not None for each in finding.case.cotangents or ()):
         observed["output names"] = list(finding.source.outputs)
@@ -202,7 +205,12 @@ def _finding(document: dict[str, Any]) -> Finding:
         home=home,
     )
     notes = _texts(observed.get("notes", []), "notes")
-    return Finding(failure, Layout(tensors, axes), source, notes)
+    platform = _platform(observed["platform"]) if "platform" in observed else None
+    return Finding(failure, Layout(tensors, axes), source, notes, platform=platform)
+
+
+def _platform(stated: dict[str, Any]) -> Platform:
+    return Platform(**{key: _typed(value, str, key) for key, value in stated.items()})
 
 
 def _source(stated: dict[str, Any]) -> Source:

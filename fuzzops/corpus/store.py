@@ -116,3 +116,8 @@ def read(places: Iterable[Path | str | None]) -> Contents:
     first = {each.id: each for each in reversed(contents.findings)}
     contents.findings = [each for each in contents.findings if first[each.id] is each]
     return contents
+
+
+def is_shipped(finding: Finding) -> bool:
+    """Whether a stored case is one of the package's own."""
+    return str(finding.path).startswith(str(SHIPPED))

@@ -20,17 +20,24 @@ from fuzzops.core.caching import by_signature
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array
 from fuzzops.core.errors import Rejected, SetupError
-from fuzzops.core.failure import NOTE, SLIGHT, Failure
+from fuzzops.core.failure import DIED, LOST_DEVICE, NOTE, SLIGHT, Failure
 from fuzzops.core.finding import as_bad_or_worse
 from fuzzops.core.footprint import Footprint
 from fuzzops.core.known import KnownFailure
 from fuzzops.core.outcome import Outcome, Unjudged, Verdict, failed
 from fuzzops.core.settings import ENDINGS, Settings
+from fuzzops.engine.dtype_choice import lacked_in
 from fuzzops.engine.filling import ordinary_values
-from fuzzops.engine.guard import Guard
+from fuzzops.engine.guard import DeviceLost, Guard
 from fuzzops.engine.target import Target
 from fuzzops.execution.applicability import Inapplicable
-from fuzzops.execution.devices import find_device, placed_on
+from fuzzops.execution.devices import (
+    find_device,
+    lacked_dtypes,
+    loses_the_device,
+    names_of,
+    placed_on,
+)
 from fuzzops.execution.program import Program
 from fuzzops.oracle import blame
 from fuzzops.oracle.arbitration import arbitrated
@@ -90,10 +97,13 @@ class CaseRunner:
         self.forget_programs()
 
     @cached_property
+    def device(self) -> Any:
+        return find_device(self.settings.device)
+
+    @cached_property
     def declared(self) -> list[KnownFailure]:
         """The target's known failures that apply to this device and release."""
-        platform = find_device(self.settings.device).platform
-        return [each for each in self.target.known if each._in_range(platform)]
+        return [each for each in self.target.known if each._in_range(*names_of(self.device))]
 
     @cached_property
     def accepted(self) -> list[Accepted]:
@@ -141,7 +151,7 @@ class CaseRunner:
         with (
             np.errstate(all="ignore"),
             warnings.catch_warnings(action="ignore"),
-            placed_on(self.settings.device),
+            placed_on(self.device),
             jax.transfer_guard("allow"),  # Arguments and results are NumPy arrays.
         ):
             yield
@@ -209,7 +219,7 @@ class CaseRunner:
     ) -> Verdict:
         with self._quiet_and_placed():
             self._guard.entering(checks[0] if checks and checks[0] in _BASIC else "output")
-            if case.raises is None and (refusal := self.target.space.refusal(case)):
+            if case.raises is None and (refusal := self._refusal(case)):
                 return Verdict(rejected=refusal)
             try:
                 return self._examine(case, checks, gauged, care)
@@ -217,6 +227,12 @@ class CaseRunner:
                 return Verdict(rejected=str(reason))
             except Opaque:
                 return Verdict(opaque=True)
+            except DeviceLost as lost:
+                raise DeviceLost(replace(lost.failure, case=case)) from None
+
+    def _refusal(self, case: Case) -> str:
+        lacked = lacked_in(self.target, case, lacked_dtypes(self.device))
+        return f"the device lacks {lacked}" if lacked else self.target.space.refusal(case)
 
     def _examine(
         self, case: Case, checks: list[str], gauged: bool, care: dict[str, Any]
@@ -314,7 +330,13 @@ class CaseRunner:
                 raise
             if "BdbQuit" in f"{type(error)} {error}":  # From a callback, JAX passes on only text.
                 raise SetupError(_NO_DEBUGGER.format(name=self.target.name)) from error
-            return failed(blame.crash(trial.case, running, error))
+            return failed(self._crash(trial.case, running, error))
+
+    def _crash(self, case: Case, check: str, error: BaseException) -> Failure:
+        failure = blame.crash(case, check, error)
+        if loses_the_device(error):
+            self._guard.lose_the_device(replace(failure, symptom=f"{DIED} {LOST_DEVICE}"))
+        return failure
 
     def operations(self, case: Case, verdict: Verdict) -> list[Operation]:
         """List the operations of the programs that a case with this verdict has run."""
@@ -350,6 +372,6 @@ class CaseRunner:
                 try:
                     return Verdict([x for x in op_by_op(trial).failures if not x.is_note])
                 except Exception as error:
-                    return Verdict([blame.crash(case, "jit", error)])
+                    return Verdict([self._crash(case, "jit", error)])
 
         return self._guard.run(case, ["unjitted"], unjitted).failure is None

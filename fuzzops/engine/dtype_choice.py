@@ -1,14 +1,18 @@
 """Chooses the dtype of each signature, so that a search soon has tried them all."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+import numpy as np
 from hypothesis import strategies as st
 
-from fuzzops.core.dtypes import DType, is_float
+from fuzzops.core import trees
+from fuzzops.core.case import Case
+from fuzzops.core.dtypes import FLOAT64, DType, is_float
 from fuzzops.core.precision import unit_roundoff
 from fuzzops.core.settings import BLOCK
 from fuzzops.engine.budget import CheckSet
+from fuzzops.engine.target import Target
 from fuzzops.strategies.sampling import sample
 
 _LAST_OTHERS = 2  # signatures at the end of each block that go to dtypes other than floats
@@ -62,3 +66,13 @@ def fragile_dtype(dtypes: Sequence[DType]) -> DType:
 def by_precision(dtypes: Sequence[DType]) -> list[DType]:
     """Sort the floats from fine to coarse, ahead of the other dtypes."""
     return sorted(dtypes, key=lambda each: unit_roundoff(each) if is_float(each) else 1)
+
+
+def lacked_in(target: Target, case: Case, lacked: Collection[DType]) -> str:
+    """Name a dtype that the case needs and that the device lacks, or return ""."""
+    if not lacked:
+        return ""
+    stated = (x for _, x in trees.walk((case.args, case.attrs)) if isinstance(x, np.dtype))
+    needed = [*(each.dtype for each in case.arrays), *stated]
+    needed += [FLOAT64] if FLOAT64 in lacked and target.subject.needs_x64(case) else []
+    return next((each.name for each in needed if each in lacked), "")

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -15,6 +15,7 @@ from fuzzops.core.dtypes import DType
 from fuzzops.core.settings import BLOCK, Settings
 from fuzzops.engine.budget import COSTLY, CheckSet, owed_checks
 from fuzzops.engine.dtype_choice import (
+    lacked_in,
     rotating_dtype,
     scheduled_dtype,
     scouted_dtype,
@@ -106,7 +107,14 @@ class _Span:
 class Plan:
     """Chooses a target's signatures and their checks, from the seed and an index."""
 
-    def __init__(self, target: Target, settings: Settings, lower: Lower = lambda _: ()) -> None:
+    def __init__(
+        self,
+        target: Target,
+        settings: Settings,
+        lower: Lower = lambda _: (),
+        lacked: Collection[DType] = (),
+    ) -> None:
+        """`lacked` are the dtypes that the device lacks. A claim is made without starting it."""
         self.target = target
         self.adapts = bool(settings.time) and not settings.max_examples
         """Whether results may steer the search. A run with a count must repeat under any `-n`."""
@@ -120,9 +128,11 @@ class Plan:
         self._rules, self._listed = self._strategy.invalid(), self._strategy.listed_inputs()
         self._span = _Span(-1)
         wanted, budget = settings.dtypes, target.budget
-        self.dtypes = [each for each in self._strategy.dtypes if not wanted or each.name in wanted]
+        selected = [each for each in self._strategy.dtypes if not wanted or each.name in wanted]
+        self.dtypes, self._lacked = [each for each in selected if each not in lacked], lacked
+        self.left_out = sorted(each.name for each in selected if each in lacked)
         spent_on_floats = _ROUND - 1 if budget.schedules_dtypes else 0
-        compiles = max(len(self.dtypes) + spent_on_floats, 2 * len(self._listed), 1)
+        compiles = max(len(selected) + spent_on_floats, 2 * len(self._listed), 1)
         self._slots = Slots()
         if budget.scouting and {"output", "grad"} & {*settings.checks}:
             lead = max(compiles, len(budget.schedule))
@@ -281,6 +291,8 @@ class Plan:
         return self._listed[number] if is_due else ()
 
     def _suits(self, signature: Case, check_set: CheckSet) -> bool:
+        if lacked_in(self.target, signature, self._lacked):
+            return False
         if check_set.light is not None:
             return (self.weight(signature) <= LIGHT) == check_set.light
         # Some calls have no derivative, such as a cast to an integer.

@@ -22,6 +22,7 @@ from fuzzops.core.large import are_large
 from fuzzops.core.outcome import Verdict
 from fuzzops.core.settings import CHECKS, Settings
 from fuzzops.corpus import homes
+from fuzzops.corpus.store import is_shipped
 from fuzzops.engine.budget import COSTLY
 from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.engine.filling import any_case
@@ -33,6 +34,7 @@ from fuzzops.engine.shrink import Shrinker
 from fuzzops.engine.survey import surveyed
 from fuzzops.engine.sweep import sweep
 from fuzzops.engine.target import Target
+from fuzzops.execution.devices import lacked_dtypes, placed_on, platform_of
 from fuzzops.oracle.baseline import Accepted
 from fuzzops.oracle.in_parts import as_checked
 from fuzzops.shadow.arithmetic import Arithmetic
@@ -59,7 +61,8 @@ class Search:
         self.target = target
         self.settings = settings
         self.runner = CaseRunner(target, settings, guard)
-        self.plan = Plan(target, settings, self._lowered)
+        self.platform = platform_of(self.runner.device)
+        self.plan = Plan(target, settings, self._lowered, lacked_dtypes(self.runner.device))
         self.until = math.inf
         """When the run's time is up, by `time.time`. Signatures that a pass needs run past it."""
 
@@ -76,14 +79,18 @@ class Search:
     @contextmanager
     def _step(self, deliver: Deliver, index: int | None = None) -> Iterator[ResultBatch]:
         """Gather the results of one step, and deliver them even if the step raises."""
-        self.batch = ResultBatch(self.target.name, index=index)
+        self.batch = ResultBatch(self.target.name, platform=self.platform, index=index)
         dtypes = [each.name for each in self.plan.dtypes]
         has_invariant = self.target.reference.has_invariant
         checks = [each for each in self.settings.checks if each != "ensures" or has_invariant]
         self.batch.tally.declare(dtypes, self._rules, checks)
+        self.batch.tally.inputs_tried.update(self.plan.left_out)  # No pass claims those.
+        started = time.monotonic()
         try:
-            yield self.batch
+            with placed_on(self.runner.device):
+                yield self.batch
         finally:
+            self.batch.tally.seconds = time.monotonic() - started
             deliver(self.batch)
 
     def replay(self, stored: Finding, deliver: Deliver) -> None:
@@ -131,16 +138,26 @@ class Search:
             self.batch.tally.count_failure(case, finding.known)
             self._reported.add(fault_key(failure, finding.reason))
             self.batch.findings.append(finding)
+        elif (
+            stored.platform
+            and stored.platform.kind != self.platform.kind
+            and not is_shipped(stored)
+        ):
+            self.batch.notices.append(
+                f"{stored.path} passes on {self.platform}, but it failed on {stored.platform}"
+            )
         return None
 
     def written_cases(self, deliver: Deliver) -> None:
         space = self.target.space
         with self._step(deliver) as batch:
-            batch.notices += filter(None, [*self.target.subject.notices(), space.inferred])
+            batch.notices += filter(None, [*self._limits(), space.inferred])
             excused = self.settings.known
             pins = [(x, space.written(x.pinned)) for x in self.runner.declared if excused]
             for known, case in sorted(pins, key=_cheapest_order):
-                if not self._fails(case, known._checks(), 0, thorough=True):
+                rejected = batch.tally.rejected
+                fails = self._fails(case, known._checks(), 0, thorough=True)
+                if not fails and batch.tally.rejected == rejected:
                     batch.notices.append(
                         f"{self.target.name}: the pinned case of the known failure "
                         f"{known.reason!r} passes now"
@@ -154,6 +171,12 @@ class Search:
                 self._fails(case, checks, 0, thorough=True)
                 if why := batch.tally.why_rejected:
                     raise SetupError(f"examples[{number}] of {space.name} is no legal call: {why}")
+
+    def _limits(self) -> Iterator[str]:
+        """Yield what a run should say about the limits of its search on this machine."""
+        yield from (*self.target.subject.notices(), *self.target.reference.notices())
+        if self.plan.left_out:
+            yield f"the device lacks {', '.join(self.plan.left_out)}, so no case has them"
 
     def _try_again(self, finding: Accepted) -> None:
         """Run the case of a finding in the baseline, and count it as mended if that passes."""
@@ -296,4 +319,5 @@ class Search:
             )
         source = source if failure.stage == "ensures" else replace(source, invariant=None)
         reason = self.runner.triage.reason(failure)
-        return Finding(failure, target.space.layout(case), source, reason=reason, order=order)
+        layout = target.space.layout(case)
+        return Finding(failure, layout, source, reason=reason, order=order, platform=self.platform)

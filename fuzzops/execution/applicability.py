@@ -32,16 +32,19 @@ class Inapplicable(Exception):
     """A check cannot run on this function. The message says why."""
 
 
-def _primitives(jaxpr: Any, closed: Sequence[str]) -> Iterator[str]:
-    """Yield the name of each step of a jaxpr, also inside others unless those are `closed`."""
+def equations(jaxpr: Any, closed: Sequence[str] = ()) -> Iterator[Any]:
+    """Yield each step of a jaxpr, also inside others unless those are `closed`."""
     for equation in jaxpr.eqns:
-        name = equation.primitive.name
-        yield name
-        if name.startswith(tuple(closed)):
+        yield equation
+        if equation.primitive.name.startswith(tuple(closed)):
             continue
         for parameter in jax.tree.leaves(equation.params):
             if hasattr(parameter, "eqns"):
-                yield from _primitives(parameter, closed)
+                yield from equations(parameter, closed)
+
+
+def _primitives(jaxpr: Any, closed: Sequence[str]) -> Iterator[str]:
+    return (each.primitive.name for each in equations(jaxpr, closed))
 
 
 def steps_of(subject: Subject, case: Case) -> list[str]:

@@ -11,6 +11,7 @@ import numpy as np
 from jax.extend.mlir import ir
 
 from fuzzops.core.dtypes import FLOAT32, Array, is_float
+from fuzzops.execution.devices import current_platform
 from fuzzops.shadow import interpreter
 from fuzzops.shadow.arithmetic import Arithmetic
 from fuzzops.shadow.module import Module, Opaque, Operation
@@ -81,14 +82,15 @@ class Jitted:
         try:
             with self.scope():
                 mlir: Any = self._jitted.lower(*arguments).compiler_ir()
-                module = interpreter.read(mlir)
+                module = interpreter.read(mlir, platform := current_platform())
                 if len(module.main.parameters) == len(jax.tree.leaves(arguments)):
                     return module
                 # `lower` has made parameters of large constants, which `export` leaves inline.
                 targets = re.findall(r"custom_call @(\w+)", str(mlir))
                 unchecked = list(map(jax.export.DisabledSafetyCheck.custom_call, targets))
                 exported = jax.export.export(self._jitted, disabled_checks=unchecked)(*arguments)
-                return interpreter.read(ir.Module.parse(exported.mlir_module(), mlir.context))
+                inline = ir.Module.parse(exported.mlir_module(), mlir.context)
+                return interpreter.read(inline, platform)
         except Opaque as reason:
             return str(reason)
         except Exception as error:  # Code that ran may still need concrete values.

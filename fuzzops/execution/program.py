@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any
 
@@ -11,9 +12,11 @@ import numpy as np
 
 from fuzzops.core.case import Case, batch_axes
 from fuzzops.core.dtypes import Array, is_float
+from fuzzops.core.precision import Precision
 from fuzzops.core.tangents import along
 from fuzzops.execution.applicability import IN_THE_BACKWARD_PASS, steps_of
 from fuzzops.execution.jitted import Jitted, at_least_float32
+from fuzzops.execution.products import product_precision
 from fuzzops.execution.subject import Subject
 from fuzzops.shadow.module import Operation
 
@@ -53,6 +56,7 @@ class Program:
         self.inapplicable: dict[str, str] = {}
         """Why each check cannot run on this signature, as far as that is known."""
 
+        self._product_precisions: dict[bool, Precision | None] = {}
         self.ordinary_sizes: dict[object, list[float]] = {}
         """The magnitudes of its results on ordinary inputs, as far as the oracle has asked."""
 
@@ -74,6 +78,17 @@ class Program:
         forward = self.shipped if isinstance(self.shipped, Jitted) else self.jitted(self.function)
         forward.example = self._case.arrays
         return forward
+
+    def product_precision(self, cotangents: Sequence[Array] = ()) -> Precision | None:
+        """Return that of the forward pass, or given cotangents that of the VJP, on this device."""
+        if (backward := bool(cotangents)) not in self._product_precisions:
+            arrays, found = self._case.arrays, None
+            call = (self.vjp, [arrays, cotangents]) if backward else (self.function, arrays)
+            # What cannot be traced is for a check to report.
+            with suppress(Exception), self.subject.scope(self._case):
+                found = product_precision(*call)
+            self._product_precisions[backward] = found
+        return self._product_precisions[backward]
 
     def operations(self, backward: bool) -> list[Operation]:
         """List the operations of the forward pass, and with `backward` of a VJP that has run."""

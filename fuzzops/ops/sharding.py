@@ -58,10 +58,16 @@ def distribute(strategy: Strategy, operands: list[Any]) -> list[Any]:
     return [*map(place, strategy, operands), *operands[len(strategy) :]]
 
 
+def mesh_devices() -> list[Any]:
+    """List the devices over which a program is sharded: all of the default device's platform."""
+    default = jax.default_device.value
+    return list(jax.devices(default.platform if isinstance(default, jax.Device) else default))
+
+
 def on_mesh(tensor: Any) -> Any:
     """Move a tensor onto the mesh if it is committed elsewhere, which a sharded program rejects."""
     is_elsewhere = (
-        isinstance(tensor, jax.Array) and tensor.committed and tensor.devices() != {*jax.devices()}
+        isinstance(tensor, jax.Array) and tensor.committed and tensor.devices() != {*mesh_devices()}
     )
     return jax.device_put(tensor, _layout(())) if is_elsewhere else tensor
 
@@ -71,7 +77,7 @@ def _layout(counts: Shape) -> NamedSharding:
 
     One program has one set of devices, so all strategies share a mesh of prime-sized axes.
     """
-    devices = jax.devices()
+    devices = mesh_devices()
     if math.prod(counts) > len(devices):
         raise WrongValue(
             f"the number of devices, for the slices {counts},",

@@ -143,6 +143,10 @@ class Reference(ABC):
         """Return what shape inference must report for outputs of these shapes."""
         return shapes
 
+    def notices(self) -> Sequence[str]:
+        """List what a run should say about the limits of the reference on this machine."""
+        return ()
+
     def recover(self) -> bool:
         """Undo what may have made the kernel raise, and return whether there was anything."""
         return False

@@ -14,7 +14,7 @@ from fuzzops.core.dtypes import FLOAT64, Array, is_float
 from fuzzops.core.failure import Failure
 from fuzzops.core.known import KnownFailure
 from fuzzops.core.large import are_large
-from fuzzops.core.precision import Precision, precision_of
+from fuzzops.core.precision import Precision, coarsest, precision_of
 from fuzzops.core.tangents import along
 from fuzzops.execution.applicability import Inapplicable, missing_rule, raises_in_jax
 from fuzzops.execution.jitted import Jitted
@@ -100,7 +100,7 @@ class Trial:
         arrays = self.case.arrays
         if self.reference.converts:
             arrays = [each.astype(FLOAT64) for each in arrays]
-        return Expectation.of(self.reference.forward, arrays, self.reference)
+        return Expectation.of(self.reference.forward, arrays, self.reference, self._precision())
 
     def in_shadow(self, computation: Computation, *more: Array) -> Shadowed:
         """Prepare a computation of the case's arrays, and of some more, for the shadow."""
@@ -128,7 +128,13 @@ class Trial:
     def derivative_precision(self) -> Precision:
         """A backward pass may start from outputs that were rounded to their own dtype."""
         stored = (precision_of(each.dtype) for each in self.float_cotangents)
-        return max(self.reference.precision, *stored, key=lambda each: each.unit)
+        return coarsest(self._precision(self.float_cotangents), self._precision(), *stored)
+
+    def _precision(self, cotangents: Sequence[Array] = ()) -> Precision:
+        """Return the working precision. A product is held to what it asks of the device."""
+        if self.reference.promised:
+            return self.reference.precision
+        return coarsest(self.reference.precision, self.program.product_precision(cotangents))
 
     def expecting(
         self, shadowed: Shadowed, values: list[Array], uncertainty: Array | None = None

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core.dtypes import BOOL, FLOAT64, INT32, INT64, Array, DType, is_float
+from fuzzops.reference import long_double
 from fuzzops.reference.base import OperatorReference
 from fuzzops.reference.builders import define, movement, zero_gradient
 from fuzzops.reference.masks import masked
@@ -108,8 +109,10 @@ def _range(x: Array, *, start: float, limit: float | None = None, delta: float =
     if is_float(x.dtype):
         return values
     # Next to a whole number, fusing the multiply and the add can change the truncation.
-    fused = x.astype(np.longdouble) * delta + start
-    return masked(_truncate(values, x.dtype), np.trunc(fused) != np.trunc(values))
+    differs = np.trunc(x.astype(np.longdouble) * delta + start) != np.trunc(values)
+    if not long_double.is_wide() and float(np.float16(delta)) != delta:  # The product is inexact.
+        differs |= np.abs(values - np.rint(values)) <= np.spacing(np.abs(x * delta) + abs(start))
+    return masked(_truncate(values, x.dtype), differs)
 
 
 def _unique_dtypes(x: Array) -> tuple[DType, DType]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core.dtypes import FLOAT32, FLOAT64, Array, finfo
+from fuzzops.reference import long_double
 from fuzzops.reference.builders import Function, map_results
 from fuzzops.reference.masks import masked
 
@@ -76,12 +77,17 @@ def _narrowed(result: Any) -> Any:
 
 
 def wide_range(function: Function) -> Callable[..., Any]:
-    """Make a function compute in long double if powers of its float64 inputs may not fit."""
+    """Make a function compute in long double if powers of its float64 inputs may not fit.
+
+    Without a wide long double, such a call is left unspecified.
+    """
 
     @wraps(function)
     def wrapper(*inputs: Any, **attrs: Any) -> Any:
         if not any(_outside_float32(value) for value in inputs if _is_float64(value)):
             return function(*inputs, **attrs)
+        if not long_double.is_wide():
+            return map_results(lambda x: masked(x, True), function(*inputs, **attrs))
         widened = _map_float64(lambda x: x.astype(np.longdouble), inputs)
         return map_results(_narrowed, function(*widened, **attrs))
 

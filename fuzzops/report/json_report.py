@@ -16,6 +16,7 @@ from fuzzops.oracle.baseline import footprint_of
 from fuzzops.report.results import Report
 from fuzzops.report.text import describe
 
+_PACKAGES = ("fuzzops", "jax", "jaxlib", "numpy", "hypothesis")
 _MOST_EMBEDDED = 500_000  # elements of a case
 
 
@@ -31,6 +32,7 @@ def finding_data(finding: Finding) -> dict[str, Any]:
         "flaky": finding.flaky,
         "reason": finding.reason,
         "found_after": finding.found_after,
+        "platform": finding.platform and vars(finding.platform),
         "message": finding.message,
         "call": finding.case.summary(),
         "dims": finding.layout.sizes(finding.case),
@@ -80,6 +82,7 @@ def _target_data(name: str, tally: Tally) -> dict[str, Any]:
         "inconclusive": tally.inconclusive,
         "replayed": tally.replayed,
         "rejected": tally.rejected,
+        "seconds": round(tally.seconds, 3),
         "nearest": tally.nearest,
         "digest": f"{tally.digest:012x}",
         "checks": {
@@ -109,8 +112,9 @@ def report_data(report: Report) -> dict[str, Any]:
     return {
         "seed": report.seed,
         "shard": "/".join(map(str, report.settings.shard)),
-        "device": report.settings.device,
-        "versions": {name: version(name) for name in ("fuzzops", "jax", "numpy", "hypothesis")},
+        "device": ", ".join(sorted({each.name for each in report.platforms})) or None,
+        "platforms": list(map(vars, sorted(report.platforms))),
+        "versions": {name: version(name) for name in _PACKAGES},
         "seconds": round(time.time() - report.started, 1),
         "cases": report.cases,
         "signatures": report.signatures,

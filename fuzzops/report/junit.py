@@ -30,8 +30,9 @@ def document(report: Report) -> str:
     root = Element("testsuites", {key: totals[key] for key in totals if key != "skipped"})
     started = datetime.fromtimestamp(report.started, UTC).strftime("%Y-%m-%dT%H:%M:%S")
     suite = SubElement(root, "testsuite", totals, timestamp=started)
-    SubElement(suite, "properties").append(
-        _element("property", name="seed", value=f"{report.seed}")
+    stated = [("seed", report.seed), *(("platform", each) for each in sorted(report.platforms))]
+    SubElement(suite, "properties").extend(
+        [_element("property", name=name, value=f"{value}") for name, value in stated]
     )
     suite.extend([*cases, _element("system-out", "\n".join(summary(report)))])
     indent(root)
@@ -50,7 +51,7 @@ def _test_cases(report: Report) -> Iterator[Element]:
             )
             notes = (describe(each) for each in all_notes if each.target == name)
             outcome = _element("system-out", "\n\n".join([totals, *notes]))
-        yield _test_case(name, "search", outcome)
+        yield _test_case(name, "search", outcome, tally.seconds)
         yield from (_test_case(name, f"{x.check} [{x.id}]", _outcome(x)) for x in findings)
     errors = report.errors
     if report.exit_status == 2 and not errors:
@@ -66,8 +67,8 @@ def _outcome(finding: Finding) -> Element:
     return _element("failure", describe(finding), message=verdict(finding), type=finding.check)
 
 
-def _test_case(group: str, name: str, outcome: Element) -> Element:
-    case = _element("testcase", classname=group, name=name)
+def _test_case(group: str, name: str, outcome: Element, seconds: float = 0) -> Element:
+    case = _element("testcase", classname=group, name=name, time=f"{seconds:.3f}")
     case.append(outcome)
     return case
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fuzzops.core.errors import SetupError
 from fuzzops.core.finding import Finding
+from fuzzops.core.platform import CPU
 from fuzzops.core.settings import DEFAULT_CORPUS, Settings, configured
 from fuzzops.corpus import homes, store
 
@@ -43,8 +44,10 @@ def _flags(
     flags = [] if settings.known else [f"{prefix}no-known"]
     if finding.failure.is_note:
         flags.append(f"{prefix}strict")
-    if settings.device:
-        flags.append(f"{prefix}device={settings.device}")
+    # Without the flag, a replay might fall back to the CPU, and pass.
+    ran_on = finding.platform.name if finding.platform else CPU
+    if settings.device or ran_on != CPU:
+        flags.append(f"{prefix}device={settings.device or ran_on}")
     if settings.corpus and Path(settings.corpus).resolve() not in map(Path.resolve, usual_corpora):
         flags.append(f"{prefix}corpus={settings.corpus}")
     return flags

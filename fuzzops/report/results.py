@@ -11,6 +11,7 @@ from fuzzops.core.baseline import REASON
 from fuzzops.core.batch import ResultBatch
 from fuzzops.core.claim import Claim, Gap, gaps
 from fuzzops.core.finding import Finding, fault_key, stands_for
+from fuzzops.core.platform import Platform
 from fuzzops.core.settings import Settings
 from fuzzops.core.tally import Tally
 from fuzzops.core.value_encoding import Unstorable
@@ -34,6 +35,9 @@ class Report:
         self.tallies: dict[str, Tally] = {}
         self.claims: dict[str, Claim] = {}
         """Maps each searched target to what a pass would claim about it."""
+
+        self.platforms: set[Platform] = set()
+        """Where the cases ran. The hosts of one run may differ."""
 
         self.interrupted = False
         self.notices: list[str] = []
@@ -137,6 +141,7 @@ class Report:
         for note in batch.notes:
             note.only_a_note, key = True, (note.target, note.check)
             self._notes[key] = min(self._notes.get(key, note), note, key=lambda each: each.order)
+        self.platforms.update(filter(None, [batch.platform]))
         if batch.target:
             self.tallies.setdefault(batch.target, Tally()).add(batch.tally)
         self.notices += [each for each in batch.notices if each not in self.notices]

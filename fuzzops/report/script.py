@@ -22,10 +22,13 @@ from fuzzops.report.text import verdict
 
 def script(finding: Finding) -> str:
     case, source = finding.case, finding.source
-    heading = f"{finding.target}: {finding.check} [{finding.id}]\n{verdict(finding)}"
+    found = f" on {finding.platform}" if finding.platform else ""
+    heading = f"{finding.target}: {finding.check} [{finding.id}]{found}\n{verdict(finding)}"
     listing = finding.listing()
     parts = [snippets.WATCHDOG] if finding.check == "hang" else []
     parts += _whole_program(case, listing) if listing else _one_call(case, source)
+    if finding.platform:  # After the kernel's module, which may configure JAX.
+        parts.append(snippets.PLACED.format(platform=finding.platform.name))
     if source.is_complex and not source.invariant:
         parts.append(snippets.IN_PARTS)
     # Code that jits itself also turns 64 bits on for itself, unless it is transformed.

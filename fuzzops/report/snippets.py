@@ -123,6 +123,8 @@ def function(*parts):
 
 """
 
+PLACED = 'jax.config.update("jax_default_device", jax.devices({platform!r})[0])'
+
 WATCHDOG = "faulthandler.dump_traceback_later(60, exit=True)  # A hang ends with status 1."
 
 DIFFERENTIATED = """

@@ -24,6 +24,7 @@ def summary(report: Report) -> Iterator[str]:
     if idle := [name for name, tally in unclaimed.items() if not tally.cases + tally.replayed]:
         yield printable(f"note: no case ran for {counted(len(idle), 'target')}: {', '.join(idle)}")
     yield from (printable(f"error: {each}") for each in report.errors)
+    yield from (printable(f"ran on {each}") for each in sorted(report.platforms))
     known = sum(each.known for each in report.findings)
     findings = counted(len(report.findings) - known, "new finding")
     findings += f" and {known} known" if known else ""

@@ -73,6 +73,8 @@ def _details(finding: Finding) -> Iterator[str]:
         accuracy = _rounded_up(diagnosis.accuracy)
         yield f"if this approximation is intended, accuracy={accuracy:g} accepts it"
     yield from finding.notes
+    if finding.platform:
+        yield f"on {finding.platform}"
     if finding.unstorable:
         yield f"NOT STORED: {finding.unstorable}"
     if finding.path:

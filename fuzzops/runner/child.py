@@ -16,9 +16,11 @@ import psutil
 
 from fuzzops.core.batch import ResultBatch
 from fuzzops.core.errors import SetupError
+from fuzzops.core.failure import LOST_DEVICE
+from fuzzops.core.platform import Platform
 from fuzzops.core.settings import Settings
 from fuzzops.runner import messages
-from fuzzops.runner.jobs import Job, Reply
+from fuzzops.runner.jobs import LOST_DEVICE_STATUS, Job, Reply
 from fuzzops.runner.journal import Death, Limits, Watch, scratch_file
 from fuzzops.runner.origin import Origin
 from fuzzops.runner.processes import spawn
@@ -76,8 +78,9 @@ class Child:
                 start_new_session=True,  # Ctrl-C is not a crash.
             )
         self._assignment: tuple[Origin, Settings] | None = (origin, settings)
-        self._compiles_seen = self._bytes_at_start = 0
+        self._compiles_seen = self._settled_bytes = 0
         self.alive = True
+        self.platform: Platform | None = None
 
     def ask(self, job: Job, limits: Limits, cutoff: float = math.inf) -> Answer:
         """Run a job. The child is ended unless it replies. Raises SetupError if it cannot start."""
@@ -105,7 +108,7 @@ class Child:
             return False
         if answer.reply.refusal:
             raise SetupError(answer.reply.refusal)
-        self._assignment, self._bytes_at_start = None, self._resident_bytes()
+        self._assignment, self.platform = None, answer.reply.platform
         return True
 
     def _exchange(self, request: object, limits: Limits, cutoff: float) -> Answer:
@@ -168,14 +171,14 @@ class Child:
         if compiles < self._compiles_seen + _COMPILES_BETWEEN_LOOKS:
             return False
         self._compiles_seen = compiles
-        large = self._resident_bytes() > max(_MOST_BYTES, self._bytes_at_start + _LEAST_GROWTH)
+        resident = psutil.Process(self._process.pid).memory_info().rss
+        # Growth counts from the first look: the libraries that a GPU loads may pass the limit.
+        self._settled_bytes = self._settled_bytes or resident
+        large = resident > max(_MOST_BYTES, self._settled_bytes + _LEAST_GROWTH)
         # Only Linux limits the number of memory maps.
         maps = Path(f"/proc/{self._process.pid}/maps")
         mapped = maps.exists() and maps.read_bytes().count(b"\n") > _MOST_MAPS
         return large or mapped or compiles > _MOST_COMPILES
-
-    def _resident_bytes(self) -> int:
-        return psutil.Process(self._process.pid).memory_info().rss
 
     def _kill(self) -> None:
         """Kill the child and whatever it has started."""
@@ -194,4 +197,4 @@ class Child:
 def _cause(status: int) -> str:
     with suppress(ValueError):
         return signal.Signals(-status).name
-    return f"exit status {status}"
+    return LOST_DEVICE if status == LOST_DEVICE_STATUS else f"exit status {status}"

@@ -60,11 +60,10 @@ def _orphans(
 ) -> list[str]:
     """List an error for each stored case of these files whose Kernel is gone."""
     selected = {each.name for each in targets}
-    shipped = str(store.SHIPPED)
     others = [
         each
         for each in corpus.findings
-        if files and each.target not in selected and not str(each.path).startswith(shipped)
+        if files and each.target not in selected and not store.is_shipped(each)
     ]
     errors = {x: error for x in others if (error := homes.lost_from_files(x, files))}
     missing = supervisor.missing({each.target for each in errors}) if errors else ()

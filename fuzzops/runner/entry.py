@@ -10,7 +10,7 @@ import threading
 import time
 from multiprocessing.connection import Connection
 
-from fuzzops.core.settings import Settings
+from fuzzops.core.settings import Settings, share_accelerators
 from fuzzops.runner import messages
 from fuzzops.runner.origin import ASSIGNMENTS, SPAWNED, Assignment, Origin
 from fuzzops.runner.processes import INHERITED
@@ -38,6 +38,7 @@ def main() -> None:
     # A campaign may crash thousands of times, and each core dump takes seconds and gigabytes.
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     SPAWNED.set()
+    share_accelerators()  # A remote worker has none of the controller's environment.
     os.set_inheritable(descriptor, False)
     connection = Connection(descriptor)
     origin, settings = messages.loads(connection.recv(), tuple[Origin, Settings])

@@ -1,9 +1,12 @@
 """Runs the jobs of a supervised search, inside the spawned process."""
 
+import os
+import sys
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import NoReturn
 
 from fuzzops.core.batch import ResultBatch
 from fuzzops.core.case import Case
@@ -14,7 +17,7 @@ from fuzzops.core.outcome import Verdict, failed
 from fuzzops.core.settings import Settings
 from fuzzops.engine.search import Search
 from fuzzops.engine.target import Target
-from fuzzops.runner.jobs import Job, Reply
+from fuzzops.runner.jobs import LOST_DEVICE_STATUS, Job, Reply
 from fuzzops.runner.journal import Journal
 from fuzzops.runner.record import key_of, record_of
 from fuzzops.runner.recorder import Recorder
@@ -101,6 +104,11 @@ class Executor(Recorder):
             if self._failures.setdefault((failure.check, failure.symptom), failure) is failure:
                 self._interim_due = 0.0
         return verdict
+
+    def lose_the_device(self, failure: Failure) -> NoReturn:
+        """Die of the case, so that the supervisor keeps it and goes on in a new process."""
+        print(" ".join(failure.message.partition(": ")[2].split()), file=sys.stderr, flush=True)
+        os._exit(LOST_DEVICE_STATUS)
 
     def _settled_verdict(self, case: Case, checks: Sequence[str], key: str) -> Verdict | None:
         """Return the verdict on a case that an earlier process has settled, or else None."""

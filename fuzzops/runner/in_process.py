@@ -12,15 +12,17 @@ from dataclasses import replace
 from fuzzops.core.batch import ResultBatch
 from fuzzops.core.claim import next_retry
 from fuzzops.core.errors import SetupError
+from fuzzops.core.failure import Failure
 from fuzzops.core.finding import Finding
+from fuzzops.core.platform import Platform
 from fuzzops.core.settings import Settings
 from fuzzops.corpus import homes, store
-from fuzzops.engine.case_runner import CaseRunner
-from fuzzops.engine.guard import Guard
+from fuzzops.engine.guard import DeviceLost, Guard
 from fuzzops.engine.loop import SearchLoop
 from fuzzops.engine.plan import claim_of
 from fuzzops.engine.search import Search
 from fuzzops.engine.target import Target
+from fuzzops.execution.devices import claim_device, platform_of
 from fuzzops.execution.pickling import pack
 from fuzzops.report.notebook import NotebookReport
 from fuzzops.runner.origin import SPAWNED, Origin
@@ -35,6 +37,13 @@ _NOT_RUN = (
     "not run again, since it could end this process, and nothing was searched. Once the kernel "
     "is fixed, delete {path}"
 )
+
+LOST: list[str] = []
+"""Why this process can run no more cases, once that is so."""
+
+
+def lose_the_device(failure: Failure) -> None:
+    LOST.append(f"{failure.case.target} has left this process's device unusable")
 
 
 class DirectRun:
@@ -54,14 +63,13 @@ class DirectRun:
         """Replay these cases of the target, and search it."""
         target = self._target
         # The package's own cases are fixed, or else covered by a known failure.
-        fatal = [
-            x for x in stored if x.failure.fatal and not str(x.path).startswith(str(store.SHIPPED))
-        ]
+        fatal = [x for x in stored if x.failure.fatal and not store.is_shipped(x)]
         if homes.is_anonymous(target.name):
             fatal = [x for x in fatal if target.space.declares(target.space.restored(x.case))]
-        known = CaseRunner(target, self._settings).triage.known
-        foreseen = any(each._ends_the_process for each in known)
-        obstacle = self._search_elsewhere(stored) if fatal or foreseen else ""
+        # Asking for the platform would start the backend, and keep a TPU from the other process.
+        foreseen = any(x._ends_the_process and x._in_range() for x in target.known)
+        is_risky = fatal or LOST or (foreseen and self._settings.known)
+        obstacle = self._search_elsewhere(stored) if is_risky else ""
         if obstacle is None:
             return
         for each in fatal:
@@ -69,19 +77,41 @@ class DirectRun:
         if fatal:
             self.report.add(ResultBatch(target.name, findings=fatal))
             return
+        if LOST:
+            raise SetupError(f"{LOST[0]}, and {obstacle}")
         if obstacle:  # Print it now, since the call may never return.
             print(f"fuzzops: {obstacle}", file=sys.stderr)
+        self._search_here(stored)
+
+    def _search_here(self, stored: Sequence[Finding]) -> None:
+        target, settings = self._target, self._settings
+        platform = platform_of(claim_device(settings))
         try:
-            with self._guard() as guard:
-                self._search(Search(target, self._settings, guard), stored)
+            with self._guard(platform) as guard:
+                search = Search(target, settings, guard)
+                self._search(search, stored)
+        except DeviceLost as lost:
+            lose_the_device(lost.failure)
+            self._go_on_after(search.finding(lost.failure, 0), stored)
         finally:
             target.reference.release()
 
+    def _go_on_after(self, lost: Finding, stored: Sequence[Finding]) -> None:
+        """Keep the case that has lost the device. Shrink it, and search on, in a new process."""
+        if replayed := next((each for each in stored if each.id == lost.id), None):
+            lost = lost.as_replay_of(replayed)
+        kept = self._deliver(ResultBatch(lost.target, findings=[lost], platform=lost.platform))
+        unshrunk = [each for each in kept if not each.known and not replayed]
+        others = [each for each in stored if each is not replayed]
+        if obstacle := self._search_elsewhere(others, unshrunk):
+            self.report.notices.append(f"the search ended early: {LOST[0]}, and {obstacle}")
+
     def _search(self, search: Search | SupervisedSearch, stored: Sequence[Finding]) -> None:
-        search.until = time.time() + (self._settings.time or math.inf)
+        name, settings = self._target.name, self._settings
+        search.until = time.time() + (settings.time or math.inf)
         for each in stored:
             search.replay(each, self._deliver)
-        loop = SearchLoop(self._target.name, search, self._settings.shrink, self._has_its_finding)
+        loop = SearchLoop(name, search, settings.shrink, self._has_its_finding)
         loop.run(self._indices(search.until), self._deliver)
 
     def _deliver(self, batch: ResultBatch) -> list[Finding]:
@@ -106,7 +136,7 @@ class DirectRun:
         return self._first_only and not all(x.known or x.failure.slight for x in findings)
 
     @contextmanager
-    def _guard(self) -> Iterator[Guard]:
+    def _guard(self, platform: Platform) -> Iterator[Guard]:
         if os.name != "posix" or "pydevd" in sys.modules:  # In an IDE's debugger, a case may wait.
             yield Guard()
             return
@@ -115,7 +145,7 @@ class DirectRun:
             with suppress(SetupError):
                 pickled = pack(self._target)
         # A notebook or a script is the user's to interrupt. A test run has nobody watching.
-        orders = Orders(self._settings, vars(source), end_hangs=self._run is not None)
+        orders = Orders(self._settings, vars(source), platform, end_hangs=self._run is not None)
         watcher = watchdog(self._run and self._run.stderr, os.getpid())
         with watcher.watching(orders, pickled) as journal:
             recorder = Recorder(journal)
@@ -133,7 +163,9 @@ class DirectRun:
                 raise  # Importing the main script would run this call again.
             return Origin([source.file])
 
-    def _search_elsewhere(self, stored: Sequence[Finding]) -> str | None:
+    def _search_elsewhere(
+        self, stored: Sequence[Finding], unshrunk: Sequence[Finding] = ()
+    ) -> str | None:
         """Search in a supervised process, or return why none can reach the target."""
         name = self._target.name
         obstacle = f"no other process could run {name}"
@@ -147,5 +179,9 @@ class DirectRun:
                 return f"{obstacle}: {error}"
             if not reached:
                 return f"{obstacle}: it cannot be pickled, and is not at the top of a file"
-            self._search(SupervisedSearch(supervisor, reached[0]), stored)
+            search = SupervisedSearch(supervisor, reached[0])
+            for each in unshrunk if self._settings.shrink else ():
+                smaller = search.shrunk(each, self._deliver)
+                self._deliver(ResultBatch(name, findings=[smaller], replaces=each.id))
+            self._search(search, stored)
         return None

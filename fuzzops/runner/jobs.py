@@ -7,6 +7,10 @@ from typing import Literal
 from fuzzops.core.batch import ResultBatch
 from fuzzops.core.claim import Claim
 from fuzzops.core.finding import Finding
+from fuzzops.core.platform import Platform
+
+LOST_DEVICE_STATUS = 113
+"""The exit status of an executor whose device has had a runtime error."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,9 @@ class Reply:
     missing: list[str] = field(default_factory=list)
     refusal: str = ""
     """Why the targets cannot be loaded."""
+
+    platform: Platform | None = None
+    """Where the process runs its cases. Its first reply says so."""
 
     compiles: int = 0
     """How many programs the process has compiled in all."""

@@ -7,6 +7,7 @@ from typing import Any
 from fuzzops.core.batch import HeldBack, ResultBatch
 from fuzzops.core.errors import SetupError
 from fuzzops.core.finding import Finding
+from fuzzops.core.platform import Platform
 from fuzzops.core.settings import Settings
 from fuzzops.core.source import Source
 from fuzzops.report.results import Report
@@ -18,7 +19,7 @@ from fuzzops.runner.supervisor import Supervisor
 
 
 def store_last_case(
-    death: Death, settings: Settings, source: dict[str, Any], pickled: bytes
+    death: Death, settings: Settings, source: dict[str, Any], platform: Platform, pickled: bytes
 ) -> None:
     """Store and print the case that was running when the watched process died or hung.
 
@@ -28,6 +29,7 @@ def store_last_case(
         _say(f"error: {setup_crash(death, 'the target')}")
         return
     finding, report = describe_crash(death, Source(**source)), Report(settings)
+    finding.platform = platform
     finding.notes = ["not shrunk, since it stopped the caller's own process"]
     (finding,) = report.add(ResultBatch(finding.target, findings=[finding]))  # We may die next.
     if pickled and not finding.known and _passes(finding, settings, pickled):

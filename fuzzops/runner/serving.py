@@ -12,7 +12,7 @@ from fuzzops.core.settings import Settings, is_file
 from fuzzops.engine.plan import claim_of
 from fuzzops.engine.target import Target
 from fuzzops.execution.compile_cache import keep_compiles
-from fuzzops.execution.devices import find_device
+from fuzzops.execution.devices import claim_device, find_device, placed_on, platform_of
 from fuzzops.execution.pickling import unpack
 from fuzzops.runner import messages
 from fuzzops.runner.executor import Executor
@@ -50,7 +50,7 @@ def _answer(
     settings = assignment.settings
     executor = Executor(Journal(assignment.journal), send, targets, settings)
     gc.freeze()  # JAX's modules need not be scanned again.
-    send(Reply())
+    send(Reply(platform=platform_of(find_device(None))))
     with executor.listening():
         while True:
             job = messages.loads(assignment.connection.recv(), Job)
@@ -77,12 +77,14 @@ def serve(assignment: Assignment, load: Callable[[], Iterable[Target]] | None = 
     try:
         faulthandler.disable()  # pytest's would bury the last output under a traceback.
         try:
+            # The code under test may configure JAX as it is imported, so it is loaded first.
             targets = load() if load else _targets_of(assignment.origin)
-            find_device(assignment.settings.device)  # The backend starts now, on no case's clock.
+            device = claim_device(assignment.settings)  # It starts now, on no case's clock.
         except SetupError as error:
             send(Reply(refusal=str(error)))
         else:
-            _answer(assignment, {each.name: each for each in targets}, send)
+            with placed_on(device):
+                _answer(assignment, {each.name: each for each in targets}, send)
     except EOFError:
         pass
     except BaseException:

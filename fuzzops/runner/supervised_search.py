@@ -53,7 +53,7 @@ class SupervisedSearch:
                     break
                 if death.cause in history.causes and time.time() > deadline:
                     break  # Another crash of a reported kind is not worth running late for.
-                finding = describe_crash(death)
+                finding = self._described(death)
                 unsure = self._may_be_slow(death) and not finding.known
                 if unsure and not history.hung:
                     expects_hang = False
@@ -77,7 +77,7 @@ class SupervisedSearch:
         cutoff = self._supervisor.deadline + _LAST_REPLY
         answer, batch = self._attempt(job, batch, deliver, None, cutoff)
         if death := answer.death:
-            finding = self._completed(describe_crash(death)).as_replay_of(stored)
+            finding = self._completed(self._described(death)).as_replay_of(stored)
             batch.findings, batch.tally.replayed = [finding], 1
             batch.tally.count_failure(finding.case, finding.known)
             self._history.note(death, finding)
@@ -100,6 +100,7 @@ class SupervisedSearch:
             answer = self._supervisor.ask(job, limits, cutoff)
             job.outcomes |= dict.fromkeys(answer.passed)
             batch = batch.redone(answer.latest) if answer.latest else batch
+            batch.platform = self._supervisor.platform
             self._history.slowest = longest(self._history.slowest, answer.slowest)
             if (death := answer.death) is None or death.in_a_case:
                 break
@@ -117,6 +118,9 @@ class SupervisedSearch:
         if notices:
             deliver(ResultBatch("", notices=notices))
         return answer, batch
+
+    def _described(self, death: Death) -> Finding:
+        return replace(describe_crash(death), platform=self._supervisor.platform)
 
     def _may_be_slow(self, death: Death) -> bool:
         """Whether the case was taken for hung under a shortened limit."""
@@ -164,7 +168,7 @@ class SupervisedSearch:
                 break
             if fatal and key_of(death.record) in job.outcomes:
                 return replace(finding, notes=[FLAKY], path=None)  # The case has passed before.
-            met = describe_crash(death)
+            met = self._described(death)
             _record_outcome(job, death, met)
             deaths[met.id] = death
             alike = (met.check, met.failure.symptom) == (finding.check, finding.failure.symptom)

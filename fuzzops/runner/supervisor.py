@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 
+from fuzzops.core.platform import Platform
 from fuzzops.core.settings import Settings
 from fuzzops.runner.child import Answer, Child
 from fuzzops.runner.jobs import Job, Profile
@@ -31,6 +32,11 @@ class Supervisor:
 
         self._echo = echo
         self._child: Child | None = None
+
+    @property
+    def platform(self) -> Platform | None:
+        """Where the latest executor ran its cases."""
+        return self._child.platform if self._child else None
 
     def is_over(self) -> bool:
         return self.stop.is_set() or time.time() >= self.deadline

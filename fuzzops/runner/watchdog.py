@@ -20,6 +20,7 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import IO, Any, NamedTuple
 
+from fuzzops.core.platform import Platform
 from fuzzops.core.settings import Settings
 from fuzzops.runner.journal import TICK, Death, Journal, Limits, Watch, scratch_file
 from fuzzops.runner.processes import INHERITED, spawn
@@ -35,6 +36,7 @@ class Orders:
 
     settings: Settings
     source: dict[str, Any]
+    platform: Platform
     end_hangs: bool
 
 
@@ -134,7 +136,7 @@ def watchdog(stderr: int | None, process: int) -> Watchdog:
 def _store(death: Death, orders: Orders, pickled: bytes = b"") -> None:
     from fuzzops.runner.last_case import store_last_case  # It imports NumPy.
 
-    store_last_case(death, orders.settings, orders.source, pickled)
+    store_last_case(death, orders.settings, orders.source, orders.platform, pickled)
 
 
 def main() -> None:

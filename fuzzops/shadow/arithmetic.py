@@ -50,7 +50,7 @@ class Arithmetic:
     """Whether to run the program as it is traced with float32 in place of narrower arguments."""
 
     def drops_bits(self, op: Operation) -> bool:
-        """Whether to carry out a `reduce_precision`. Like a cast, it is only a rounding."""
+        """Whether to carry out a `reduce_precision`, and to shorten the operands of a product."""
         return False
 
     def read(self, op: Operation, operands: list[Array]) -> list[Array]:
@@ -65,6 +65,10 @@ class Arithmetic:
     ) -> Array:
         """Return an operation's result as `dtype` would hold it."""
         return value
+
+    def shortened(self, op: Operation, operand: Array, bits: int) -> Array:
+        """Return a product's operand, of which the device keeps so many significant bits."""
+        return operand
 
     def decided(self, op: Operation, value: Array) -> Array:
         """Return the result of an operation that jumps as its float operands move."""
@@ -116,6 +120,22 @@ class Rounding(Arithmetic):
             parts = (self._round(op, x, dtype, error) for x in (value.real, value.imag))
             return self._without_lost_parts(complex_of(*parts), value, dtype, error)
         return self._round(op, value, dtype, error)
+
+    def shortened(self, op: Operation, operand: Array, bits: int) -> Array:
+        if not self.drops_bits(op):
+            return operand
+        if operand.dtype.kind == "c":
+            return complex_of(*(self.shortened(op, x, bits) for x in (operand.real, operand.imag)))
+        mantissa, exponent = np.frexp(operand)
+        scaled = np.ldexp(mantissa, bits)
+        # Devices round or truncate. The later samples go either way at random.
+        if self.sample < 2:
+            whole = (np.rint, np.trunc)[self.sample](scaled)
+        else:
+            whole = np.where(
+                self._rng.random(scaled.shape) < 0.5, np.floor(scaled), np.ceil(scaled)
+            )
+        return np.asarray(np.ldexp(whole, exponent - bits))
 
     def _without_lost_parts(
         self, rounded: Array, value: Array, dtype: DType, error: Error

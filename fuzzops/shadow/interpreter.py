@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core.dtypes import Array, widen
+from fuzzops.core.platform import CPU
 from fuzzops.shadow import elementwise, indexing, lapack, products, reductions  # noqa: F401
 from fuzzops.shadow.arithmetic import Arithmetic
 from fuzzops.shadow.module import Module, Opaque, Operation
 from fuzzops.shadow.run import RULES, Run, Trace, rule
 
 
-def read(mlir: Any) -> Module:
+def read(mlir: Any, platform: str = CPU) -> Module:
     """Prepare an MLIR module for `evaluate`, or raise Opaque."""
-    return Module(mlir, RULES)
+    return Module(mlir, RULES, platform)
 
 
 def evaluate(

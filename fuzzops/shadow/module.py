@@ -57,9 +57,12 @@ class Operation:
     def __getitem__(self, name: str) -> Any:
         """Return an attribute's value, or None if the operation lacks it."""
         if name not in self._attributes:
-            stated = self.mlir.attributes
-            self._attributes[name] = attribute_value(str(stated[name])) if name in stated else None
+            text = self.attribute_text(name)
+            self._attributes[name] = attribute_value(text) if text else None
         return self._attributes[name]
+
+    def attribute_text(self, name: str) -> str:
+        return str(self.mlir.attributes[name]) if name in self.mlir.attributes else ""
 
     @cached_property
     def value(self) -> Array:
@@ -150,8 +153,8 @@ def _used(op: Operation) -> Iterator[int]:
 class Module:
     """A program's main function. Each call holds its own copy of the callee, as a region."""
 
-    def __init__(self, mlir: Any, rules: Mapping[str, Callable[..., Any]]) -> None:
-        self._mlir, self._rules = mlir, rules
+    def __init__(self, mlir: Any, rules: Mapping[str, Callable[..., Any]], platform: str) -> None:
+        self._mlir, self._rules, self.platform = mlir, rules, platform
         self._functions = {
             each.attributes["sym_name"].value: each.regions[0].blocks[0]
             for each in mlir.body.operations

@@ -10,11 +10,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fuzzops.core.dtypes import FLOAT32, Array, is_inexact, part_dtype, widen, widest
+from fuzzops.core.platform import algorithm_bits
 from fuzzops.core.precision import finer
 from fuzzops.shadow.indexing import Shape, padded
 from fuzzops.shadow.module import Operation
 from fuzzops.shadow.run import Run, finite_magnitudes, rule
 
+_PRECISION = re.compile(r"precision (\w+)")
 _FFT_ROUNDINGS = 4  # for each halving of the length
 _TRANSFORMS: dict[str, Callable[..., Array]] = {
     "FFT": np.fft.fftn,
@@ -31,6 +33,7 @@ def _matmul(run: Run, op: Operation, x: Array, y: Array) -> Array:
     if is_inexact(op.dtype) and any(each.itemsize >= op.dtype.itemsize for each in others):
         # The operands may first be cast to the dtype of the result.
         x, y = (run.arithmetic.rounded(op, each.astype(dtype), op.dtype) for each in (x, y))
+    x, y = (_as_multiplied(run, op, *each) for each in enumerate((x, y)))
     product: Array = x.astype(dtype, copy=False) @ y.astype(dtype, copy=False)
     if not is_inexact(op.dtype):
         return product
@@ -39,6 +42,19 @@ def _matmul(run: Run, op: Operation, x: Array, y: Array) -> Array:
         return finite_magnitudes(x) @ finite_magnitudes(y)
 
     return run.summed(op, product, magnitude, x.shape[-1], finer(part_dtype(op.dtype), FLOAT32))
+
+
+def _as_multiplied(run: Run, op: Operation, position: int, operand: Array) -> Array:
+    """An accelerator drops bits of a float32 operand, unless the product asks for the highest."""
+    if not run.operand_bits or part_dtype(op.operand_types[position].dtype) != FLOAT32:
+        return operand
+    if algorithm := op["algorithm"]:
+        stated = algorithm[f"{('lhs', 'rhs')[position]}_precision_type"]
+        bits = algorithm_bits(stated, algorithm["num_primitive_operations"])
+    else:
+        asked = _PRECISION.findall(op.attribute_text("precision_config")) or ["DEFAULT"] * 2
+        bits = run.operand_bits.get(asked[position])
+    return operand if bits is None else run.arithmetic.shortened(op, operand, bits)
 
 
 def _as_matrices(x: Array, batch: Shape, contracted: Shape) -> Array:

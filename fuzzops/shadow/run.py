@@ -8,6 +8,7 @@ import numpy as np
 
 from fuzzops.core.dtypes import Array, DType, finfo, is_inexact, part_dtype
 from fuzzops.core.large import LARGE
+from fuzzops.core.platform import operand_bits
 from fuzzops.shadow.arithmetic import Arithmetic, Error, Lazy
 from fuzzops.shadow.module import Block, Module, Opaque, Operation
 
@@ -67,6 +68,7 @@ class Trace:
 class Run:
     def __init__(self, module: Module, arithmetic: Arithmetic, trace: Trace) -> None:
         self.arithmetic, self.trace = arithmetic, trace
+        self.operand_bits = operand_bits(module.platform)
         self._values: list[Any] = [None] * module.value_count
         self._entered: set[Block] = set()
 

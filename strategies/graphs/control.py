@@ -46,6 +46,11 @@ def _switch(start: int) -> Sequence[int]:
     return [start] * min(max(start % 5 - 1, 0), 2)
 
 
+def _specialised(start: int) -> Sequence[int]:
+    """Each branch of a switch runs the body, with another constant for the counter."""
+    return [1 + start % 3]
+
+
 def _vmap(start: int, lanes: int, kept: int, axis: int) -> Sequence[int]:
     return [start + kept % lanes]
 
@@ -56,7 +61,7 @@ def _checkpoint(start: int) -> Sequence[int]:
 
 _COUNTS: dict[str, Callable[..., Sequence[int]]] = {
     each.__name__[1:]: each
-    for each in (_fori_loop, _while_loop, _scan, _cond, _switch, _vmap, _checkpoint)
+    for each in (_fori_loop, _while_loop, _scan, _cond, _switch, _specialised, _vmap, _checkpoint)
 }
 _POSITIVE = range(1, _MOST + 1)
 _LEGAL: dict[str, Sequence[int]] = {

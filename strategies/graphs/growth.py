@@ -3,11 +3,12 @@
 Each call comes from the operator's own strategy, and is refitted to a value that the graph
 already has. The graph is evaluated on ordinary values as it grows, which shows what is worth
 building on. Growth favours what an optimiser looks for: an operator applied twice, two operands
-that are made alike, a value that is used again, and operands that fold to a constant.
+that are made alike, a value that is used again, a return to an earlier type, and operands that
+fold to a constant.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,54 +24,45 @@ from fuzzops.strategies.graphs.operands import (
     ordinary_values,
     with_legal_indices,
 )
-from fuzzops.strategies.graphs.refit import refits
+from fuzzops.strategies.graphs.refit import refits, with_result
 from fuzzops.strategies.graphs.starts import MEDIUM, call_of, calls_on, first_calls
+from fuzzops.strategies.graphs.vocabulary import Core, Vocabulary
 from fuzzops.strategies.sizes import Draw, one_in, pick, shuffled
 
-# Long graphs are favoured: compile time grows more slowly than the number of adjacent pairs.
-_LENGTHS = (2, 3, 4, 5, 6, 7, *[8] * 14)
-_ATTEMPTS = 40
+_LEAST_NODES = 2
+_SHORT_ONE_IN = 3  # Compile time grows more slowly than the number of adjacent pairs.
+_ATTEMPTS_PER_NODE = 5
+_UNDOING_ONE_IN, _UNDOING_ATTEMPTS = 2, 8
 _CONTROLLED_ONE_IN = 4
 _DONATING_ONE_IN = 8
 _COUNTER_DTYPES = (INT32, INT32, INT32, INT8, UINT8, INT16, UINT32)
 
 
-@dataclass(frozen=True)
-class Vocabulary:
-    """What a family of graphs is made of."""
-
-    kinds: Mapping[str, NodeKind]
-    most_elements: int
-
-    cast: Callable[[Tensor, DType], Case] | None = None
-    """Makes the call that converts a loop's counter. Without it, no control flow is drawn."""
-
-    may_donate: bool = False
-
-
 def draw_graph(
-    draw: Draw, dtype: DType, vocabulary: Vocabulary, firsts: Sequence[str], others: Sequence[str]
+    draw: Draw, dtype: DType, vocabulary: Vocabulary, firsts: Sequence[str], others: Core
 ) -> Graph:
-    """Draw a graph around one of `firsts`, with `others`. Repeat an operator to favour it."""
+    """Draw a graph around one of `firsts`, with `others`."""
     while True:
         growth = _Growth(draw, dtype, vocabulary, others)
         growth.start(vocabulary.kinds[pick(draw, firsts)])
-        for _ in range(_ATTEMPTS):
+        for _ in range(_ATTEMPTS_PER_NODE * vocabulary.most_nodes):
             if growth.live and growth.room > 0:
-                growth.extend([growth.operand(), growth.operand()])
-        if len((graph := growth.graph()).nodes) >= min(_LENGTHS):
+                is_added = growth.extend([growth.operand(), growth.operand()])
+                if is_added and growth.room > 0 and one_in(draw, _UNDOING_ONE_IN):
+                    growth.undo()
+        if len((graph := growth.graph()).nodes) >= _LEAST_NODES:
             return graph
-        others = max(others, firsts, key=len)  # A few operators may all refuse the dtype.
+        # A few operators may all refuse the dtype.
+        others = Core(max(others.operators, firsts, key=len))
 
 
 class _Growth:
-    def __init__(
-        self, draw: Draw, dtype: DType, vocabulary: Vocabulary, operators: Sequence[str]
-    ) -> None:
+    def __init__(self, draw: Draw, dtype: DType, vocabulary: Vocabulary, core: Core) -> None:
         self._draw, self._dtype = draw, dtype
-        self._vocabulary, self._operators = vocabulary, operators
+        self._vocabulary, self._core = vocabulary, core
         self._most_elements = vocabulary.most_elements
-        self._length = pick(draw, _LENGTHS)
+        lengths = range(_LEAST_NODES, vocabulary.most_nodes + 1)
+        self._length = pick(draw, lengths) if one_in(draw, _SHORT_ONE_IN) else lengths[-1]
         self._values: dict[str, Array] = {}
         self._inputs: list[str] = []
         self._constants: list[str] = []
@@ -148,8 +140,9 @@ class _Growth:
 
     def extend(self, names: Sequence[str], keep_type: bool = False) -> bool:
         """Try one more operator, on the first of these values that it fits."""
-        operator = pick(self._draw, self._operators)
-        if (producer := self._producer(names[0])) and one_in(self._draw, 10):
+        producer = self._producer(names[0])
+        operator = self._core.after(self._draw, producer.call.target if producer else None)
+        if producer and one_in(self._draw, 10):
             operator = producer.call.target
         kind = self._vocabulary.kinds[operator]
         # A loop carries a value on only if its type stays.
@@ -160,6 +153,21 @@ class _Growth:
                 call, slot = fitted
                 return self._add(kind, call, {slot: name}, type_of(value) if keep_type else None)
         return False
+
+    def undo(self) -> None:
+        """Try an operator that gives the newest value the type of one of its own operands."""
+        draw, producer = self._draw, self._nodes[-1]
+        name, tensor = next(iter(producer.outputs.items()))
+        earlier = (x for x in producer.call.arrays if x != tensor and x.size > 1)
+        if name not in self.live or (wanted := next(earlier, None)) is None:
+            return
+        others = (pick(draw, self._core.operators) for _ in range(_UNDOING_ATTEMPTS))
+        for kind in (self._vocabulary.kinds[x] for x in (producer.call.target, *others)):
+            calls = calls_on(draw, kind.strategy, tensor, most=1)
+            for call in (x for each in calls for x in with_result(each, tensor, wanted)):
+                if call.arrays[:1] == [tensor] and self._accepts(kind, call):
+                    self._add(kind, call, {0: name}, wanted)
+                    return
 
     def _fitted(self, kind: NodeKind, value: Array) -> tuple[Case, int] | None:
         """Return a call that takes the value and the value's position in it, or None."""
@@ -204,6 +212,8 @@ class _Growth:
             return self._counter_as(self._control.counter, tensor.dtype)
         if others and values[others[0]].dtype == tensor.dtype and one_in(draw, 5):
             return self._twin(others[0])
+        if tensor.size > 1 and one_in(draw, 6):
+            return self._fresh(tensor)
         earlier = [x for x in (*self._inputs, *self.live) if values[x].dtype == tensor.dtype]
         if not earlier or one_in(draw, 2):
             return None
@@ -230,10 +240,19 @@ class _Growth:
         shared = shuffled(draw, list(enumerate(node.operands)))[1:]
         return self._aside(kind, node.call, dict(x for x in shared if not one_in(draw, 3)))
 
-    def _aside(self, kind: NodeKind, call: Case, bound: dict[int, str]) -> str | None:
+    def _fresh(self, tensor: Tensor) -> str | None:
+        """Make a value of this type by one operator, from new operands."""
+        kind = self._vocabulary.kinds[pick(self._draw, self._core.operators)]
+        calls = (x for x in calls_on(self._draw, kind.strategy, tensor) if self._accepts(kind, x))
+        call = next(calls, None)
+        return self._aside(kind, call, {}, tensor) if call else None
+
+    def _aside(
+        self, kind: NodeKind, call: Case, bound: dict[int, str], wanted: Tensor | None = None
+    ) -> str | None:
         """Add a node for an operand of the next one, and return its first output."""
         live = [*self.live]
-        if self.room < 2 or not self._append(kind, call, bound):
+        if self.room < 2 or not self._append(kind, call, bound, wanted):
             return None
         self.live = live
         return next(iter(self._nodes[-1].outputs))
@@ -244,9 +263,10 @@ class _Growth:
         """Add a node whose other operands are new, unless its outputs are of no interest."""
         draw, seed = self._draw, len(self._values)
         arrays, baked = [], []
+        varying = next(iter(bound), None) if bound else pick(draw, range(len(call.arrays) or 1))
         for at, (tensor, domain) in enumerate(zip(call.arrays, kind.strategy.domains(call))):
-            may_bake = at not in bound and bool(bound or at) and tensor.size <= MEDIUM
-            baked.append(may_bake and one_in(draw, 3))
+            may_bake = at not in bound and at != varying and tensor.size <= MEDIUM
+            baked.append(may_bake and one_in(draw, 2))
             if at in bound:
                 arrays.append(self._values[bound[at]])
             elif baked[at]:

@@ -13,7 +13,7 @@ from fuzzops.strategies.domain import Domain, span_of
 from fuzzops.strategies.sizes import Draw, one_in, pick
 from fuzzops.strategies.values import Recipe, expand, recipes
 
-_UNIFORM = (1, 0, -1, 2, 0.5, 3)  # constants that a compiler has rewrites for
+_UNIFORM = (1, 0, 0, -1, 2, -2, 0.5, -0.5, 3)  # constants that a compiler has rewrites for
 
 
 class NodeKind(Protocol):
@@ -45,7 +45,7 @@ def ordinary_values(tensor: Tensor, domain: Domain, seed: int) -> Array:
 
 def constant_values(draw: Draw, tensor: Tensor, domain: Domain) -> Array:
     domain = moderate(domain)
-    if one_in(draw, 2):
+    if not one_in(draw, 3):
         uniform = np.full(tensor.shape, pick(draw, _UNIFORM)).astype(tensor.dtype)
         if span_of(domain, tensor.dtype).holds(uniform).all():
             return uniform

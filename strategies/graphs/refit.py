@@ -36,6 +36,20 @@ def refits(call: Case, slot: int, new: Shape) -> Iterator[Case]:
             yield from map(changed.with_arrays, variants)
 
 
+def with_result(call: Case, given: Tensor, wanted: Tensor) -> Iterator[Case]:
+    """Yield the call with one constant changed, which may state its result's dtype or shape."""
+
+    def stating(value: Any) -> Any:
+        if given.dtype != wanted.dtype:
+            return wanted.dtype if isinstance(value, np.dtype) else None
+        is_shape = isinstance(value, tuple | list) and all(_is_int(x) and x > 0 for x in value)
+        return wanted.shape if is_shape and value else None
+
+    for at, new in reversed(list(enumerate(map(stating, call.args)))):
+        if new is not None:
+            yield replace(call, args=(*call.args[:at], new, *call.args[at + 1 :]))
+
+
 def _from_the_front(shape: Shape, old: Shape, new: Shape) -> Shape:
     """Change the sizes that `shape` shares with `old` to those of `new`, aligned at the front."""
     changes = {before: after for before, after in zip(old, new) if before > 1}

@@ -14,7 +14,7 @@ from fuzzops.strategies.sizes import Draw, one_in, pick, rank, shuffled, sizes
 MEDIUM = 40_000
 """The most elements of a tensor in a graph that is not drawn to be large."""
 
-_LARGE_ONE_IN = 9
+_LARGE_ONE_IN, _TILED_ONE_IN = 10, 8
 # Sizes that divide into groups and blocks, and ranks that most operators take.
 _HOSPITABLE = {2: (2, 3, 4, 5, 8, 9, 16, 17, 33), 3: (1, 2, 3, 4, 7, 8), 4: (1, 2, 3, 4, 4, 6)}
 
@@ -24,9 +24,9 @@ def call_of(draw: Draw, strategy: CaseStrategy, dtype: DType | None) -> Case:
     return replace(call, args=trees.without_values(call.args))
 
 
-def calls_on(draw: Draw, strategy: CaseStrategy, tensor: Tensor) -> list[Case]:
+def calls_on(draw: Draw, strategy: CaseStrategy, tensor: Tensor, most: int = 3) -> list[Case]:
     """Draw a call around a tensor, mostly a plain one, or none if the operator refuses that."""
-    count = pick(draw, (1, 2, 3)) if tensor.dtype in strategy.dtypes else 0
+    count = pick(draw, range(1, most + 1)) if tensor.dtype in strategy.dtypes else 0
     calls = filter(None, (draw(strategy.signatures_on(tensor)) for _ in range(count)))
     # Options lower to further operations, which come between a producer and its consumer.
     plainest = sorted(calls, key=lambda each: len(each.attrs) + len(each.arrays))[:1]
@@ -52,8 +52,16 @@ def _shape(draw: Draw, most_elements: int) -> Shape:
     """Every other operator can follow any shape, so ranks and sizes need not be usual ones."""
     if most_elements > MEDIUM and one_in(draw, _LARGE_ONE_IN):
         return pick(draw, (_with_a_long_axis, _with_a_long_axis, _of_a_network, _bulky))(draw)
+    if most_elements > MEDIUM and one_in(draw, _TILED_ONE_IN):
+        return _of_several_tiles(draw)
     most = min(most_elements, MEDIUM)  # Many axes fall well short of their budget.
     return sizes(draw, rank(draw), pick(draw, (200, 600, 600, max(4200, most // 3), most)))
+
+
+def _of_several_tiles(draw: Draw) -> Shape:
+    """Two axes are longer than a tile, and mostly leave a remainder."""
+    sides = [pick(draw, (64, 65, 70, 96, 100, 127, 129)) for _ in range(2)]
+    return tuple(shuffled(draw, [*sides, *pick(draw, ((), (), (2,)))]))
 
 
 def _with_a_long_axis(draw: Draw) -> Shape:

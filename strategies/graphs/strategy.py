@@ -12,8 +12,9 @@ from fuzzops.strategies.base import CaseStrategy
 from fuzzops.strategies.domain import EVERYTHING, Domain
 from fuzzops.strategies.graphs.control import COUNTER
 from fuzzops.strategies.graphs.graph import Graph
-from fuzzops.strategies.graphs.growth import Vocabulary, draw_graph
+from fuzzops.strategies.graphs.growth import draw_graph
 from fuzzops.strategies.graphs.operands import moderate, with_legal_indices
+from fuzzops.strategies.graphs.vocabulary import Core, Vocabulary
 from fuzzops.strategies.sizes import Draw, drawn_by, one_in, pick
 from fuzzops.strategies.values import Recipe, expand
 
@@ -28,12 +29,12 @@ class GraphStrategy(CaseStrategy):
         self,
         name: str,
         vocabulary: Vocabulary,
-        cores: Sequence[Sequence[str]],
+        cores: Sequence[Core],
         dtypes: Sequence[DType],
     ) -> None:
         self._name = name
         self._vocabulary, self._kinds = vocabulary, vocabulary.kinds
-        self._cores = cores
+        self._cores = [each.among(self._kinds) for each in cores]
         self._last: tuple[Case, Graph] | None = None
         self.dtypes = [
             x for x in dtypes if any(x in each.strategy.dtypes for each in self._kinds.values())
@@ -44,13 +45,16 @@ class GraphStrategy(CaseStrategy):
 
     def _signature(self, draw: Draw, dtype: DType | None) -> Case:
         leading = pick(draw, self.dtypes) if dtype is None else dtype
-        if core := pick(draw, (*self._cores, ())):
-            firsts = others = core
+        if core := pick(draw, (*self._cores, None)):
+            firsts, others = [*core.operators, *core.consumers], core
             if one_in(draw, 3):
-                others = [pick(draw, core) for _ in range(_SWARM)]
+                others = replace(
+                    core, operators=[pick(draw, core.operators) for _ in range(_SWARM)]
+                )
         else:
             firsts = list(self._kinds)
-            others = [*firsts, *(x for each in self._cores[:1] for x in (*each, *each))]
+            commonest = [x for each in self._cores[:1] for x in each.operators]
+            others = Core([*firsts, *commonest, *commonest])
         return draw_graph(draw, leading, self._vocabulary, firsts, others).to_case(self._name)
 
     def _graph(self, case: Case) -> Graph:

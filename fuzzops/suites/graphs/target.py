@@ -14,8 +14,8 @@ from fuzzops.engine.space import CaseSpace
 from fuzzops.engine.target import Target
 from fuzzops.execution.subject import Subject
 from fuzzops.strategies.graphs.graph import Graph, type_of
-from fuzzops.strategies.graphs.growth import Vocabulary
 from fuzzops.strategies.graphs.strategy import GraphStrategy
+from fuzzops.strategies.graphs.vocabulary import Core, Vocabulary
 from fuzzops.suites.graphs.code import graph_listing
 from fuzzops.suites.graphs.nodes import NodeOperator
 from fuzzops.suites.graphs.program import function_of
@@ -114,21 +114,19 @@ def graphs_of(
     name: str,
     nodes: Iterable[NodeOperator],
     budget: Budget,
-    cores: Sequence[Sequence[str]] = (),
+    cores: Sequence[Core] = (),
     dtypes: Sequence[DType] = NUM,
-    most_elements: int = 5000,
-    cast: Callable[[Tensor, DType], Case] | None = None,
     subject: Callable[[str, GraphReference], Subject] = GraphSubject,
     trusts_rules: bool = False,
-    may_donate: bool = False,
+    **limits: Any,
 ) -> Target:
     """Make the target of random graphs over these nodes.
 
     Equally many graphs are drawn from all nodes and from each of the `cores`, so that all pairs
-    within a small set are soon covered. The first core names the commonest nodes. Repeat a name
-    to give it more weight. `Vocabulary` explains `cast`, and `BoundReference` `trusts_rules`.
+    within a small set are soon covered. The first core names the commonest nodes. `limits` are
+    fields of `Vocabulary`, and `BoundReference` explains `trusts_rules`.
     """
     reference = GraphReference({each.target.name: each for each in nodes}, trusts_rules)
-    vocabulary = Vocabulary(reference.operators, most_elements, cast, may_donate)
+    vocabulary = Vocabulary(reference.operators, **limits)
     space = GraphSpace(name, GraphStrategy(name, vocabulary, cores, dtypes), reference)
     return Target(name, space, subject(name, reference), reference, budget)

@@ -50,6 +50,11 @@ def switch(body: Body, start: Any, state: Any) -> Any:
     return jax.lax.switch(start.astype("int32") % 5 - 1, branches, start, state)
 
 
+def specialised(body: Body, start: Any, state: Any) -> Any:
+    branches = [lambda state, n=n: body(jnp.asarray(n, start.dtype), state) for n in (1, 2, 3)]
+    return jax.lax.switch(start % 3, branches, state)
+
+
 def vmap(body: Body, start: Any, state: Any, lanes: int, kept: int, axis: int) -> Any:
     shifts = [lane - kept % lanes for lane in range(lanes)]  # The kept lane has the true state.
     batch = tuple(jnp.stack([jnp.roll(x, n) if n else x for n in shifts], axis) for x in state)
@@ -62,5 +67,6 @@ def checkpoint(body: Body, start: Any, state: Any) -> Any:
 
 
 BY_KIND: dict[str, Callable[..., Any]] = {
-    each.__name__: each for each in (fori_loop, while_loop, scan, cond, switch, vmap, checkpoint)
+    each.__name__: each
+    for each in (fori_loop, while_loop, scan, cond, switch, specialised, vmap, checkpoint)
 }

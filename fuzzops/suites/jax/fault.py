@@ -91,7 +91,7 @@ class Seen:
 
     jax: str = ""
     fatal: bool = False
-    devices: Sequence[str] = ("cpu", "gpu", "tpu")
+    devices: Sequence[str] | None = None
 
     def region(self, case: Case, results: Sequence[Array] = ()) -> Array:
         """Mark the elements that may be wrong. `results` are the actual and expected arrays."""

@@ -21,6 +21,7 @@ from fuzzops.execution.subject import Subject
 from fuzzops.execution.x64 import switch_to
 from fuzzops.oracle.perturbation import widened
 from fuzzops.oracle.reference import BoundReference, Reference
+from fuzzops.reference import long_double
 from fuzzops.suites.constants import simpler_calls
 from fuzzops.suites.jax import code
 from fuzzops.suites.jax.budget import BUDGET
@@ -107,6 +108,9 @@ class FunctionReference(Reference):
 
     def bind(self, case: Case) -> BoundReference:
         return signature_of(self.declared, case).reference
+
+    def notices(self) -> Sequence[str]:
+        return long_double.notices()
 
     def output_dtypes(self, case: Case, observed: Sequence[DType]) -> list[DType]:
         return signature_of(self.declared, case).due_dtypes or list(observed)

@@ -13,7 +13,9 @@ import numpy as np
 from fuzzops.core import trees
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import DType, needs_x64
+from fuzzops.core.platform import CPU
 from fuzzops.core.trees import Tensor
+from fuzzops.execution.devices import current_platform
 from fuzzops.suites.jax.function import Function
 
 
@@ -54,7 +56,7 @@ class Traced:
         positional, keywords = by_keyword(args, self._attrs)
         implementation = self._function.adapter or look_up(self._function.name)
         # The CPU has no TF32, and is tested as it ships.
-        precise = jax.default_backend() != "cpu"
+        precise = current_platform() != CPU
         with jax.default_matmul_precision("highest") if precise else nullcontext():
             return implementation(*positional, **keywords)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from fuzzops.engine.target import Target
+from fuzzops.strategies.graphs.vocabulary import Core
 from fuzzops.strategies.ops import OPERATORS
 from fuzzops.suites.graphs.nodes import NodeOperator
 from fuzzops.suites.graphs.target import graphs_of
@@ -19,4 +20,4 @@ _CORE = (
 
 def graph_target() -> Target:
     nodes = (NodeOperator(primitive_target(name)) for name in sorted(OPERATORS))
-    return graphs_of("graphs", nodes, replace(BUDGET, signatures=_SIGNATURES), [_CORE])
+    return graphs_of("graphs", nodes, replace(BUDGET, signatures=_SIGNATURES), [Core(_CORE)])

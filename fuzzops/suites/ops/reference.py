@@ -10,7 +10,7 @@ from fuzzops.core.case import Case
 from fuzzops.core.dtypes import FLOAT32, FLOAT64, Array, DType, is_float
 from fuzzops.core.precision import precision_of
 from fuzzops.oracle.reference import BoundReference, Reference, calling_reference
-from fuzzops.reference import OperatorReference
+from fuzzops.reference import OperatorReference, long_double
 
 
 class PrimitiveReference(Reference):
@@ -43,6 +43,9 @@ class PrimitiveReference(Reference):
         with calling_reference(case):
             stated = self._reference.dtypes(*args, **case.attrs)
         return [np.dtype(each) for each in (stated if isinstance(stated, tuple) else [stated])]
+
+    def notices(self) -> Sequence[str]:
+        return long_double.notices()
 
     def output_dtypes(self, case: Case, observed: Sequence[DType]) -> list[DType]:
         dtypes = self._dtypes(case)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from math import prod
 from typing import Any
 
-import jax
 import numpy as np
 
 from fuzzops.core.blueprint import Blueprint, Slot
@@ -14,6 +13,7 @@ from fuzzops.core.case import Case, Layout
 from fuzzops.core.dtypes import Array
 from fuzzops.core.errors import SetupError
 from fuzzops.core.source import Listing
+from fuzzops.ops.sharding import mesh_devices
 from fuzzops.strategies.programs.family import FamilyStrategy
 from fuzzops.strategies.programs.single import SingleStrategy
 from fuzzops.suites.programs import cuts
@@ -94,7 +94,7 @@ class ShardedSubject(ProgramSubject):
     space: NetworkSpace
 
     def notices(self) -> Sequence[str]:
-        if jax.device_count() > 1:
+        if len(mesh_devices()) > 1:
             return ()
         return [
             f"{self.name} sees one device, so it cuts nothing into slices; "
@@ -104,6 +104,6 @@ class ShardedSubject(ProgramSubject):
     def ship(self, case: Case) -> Callable[..., Any]:
         strategies = (each.shard or () for each in self.space.blueprint(case).nodes)
         needed = max((prod(counts) for each in strategies for counts in each), default=1)
-        if needed > jax.device_count():
-            raise SetupError(f"this case needs {needed} devices, and JAX sees {jax.device_count()}")
+        if needed > (count := len(mesh_devices())):
+            raise SetupError(f"this case needs {needed} devices, and JAX sees {count}")
         return super().ship(case)

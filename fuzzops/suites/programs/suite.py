@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import jax
-
 from fuzzops.engine.budget import Budget
 from fuzzops.engine.target import Target
+from fuzzops.ops.sharding import mesh_devices
 from fuzzops.oracle.reference import Reference
 from fuzzops.strategies.programs import FAMILIES, SINGLES
 from fuzzops.strategies.programs.family import FamilyStrategy
@@ -59,7 +58,7 @@ def targets() -> Iterator[Target]:
     families = dict(FAMILIES)
     yield _network(families.pop("programs.unique-shape"), whole=True, reference=UniqueReference)
     on_every_device = FamilyStrategy(
-        families.pop("programs.sharded").name, sharded(jax.device_count)
+        families.pop("programs.sharded").name, sharded(lambda: len(mesh_devices()))
     )
     yield _network(on_every_device, subject=ShardedSubject)
     yield from map(_network, families.values())

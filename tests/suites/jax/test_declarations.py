@@ -40,7 +40,9 @@ def test_every_ufunc_that_jax_shares_with_numpy_is_declared():
 
 
 def test_the_core_of_the_graphs_is_declared():
-    assert set(CORES[0]) <= set(LIBRARY["jax.graphs"].subject.subjects)
+    assert {x for each in CORES for x in (*each.operators, *each.consumers)} <= set(
+        LIBRARY["jax.graphs"].subject.subjects
+    )
 
 
 @pytest.mark.parametrize("name", PRESENT)

@@ -25,6 +25,7 @@ from fuzzops.suites import registry
 from fuzzops.suites.jax.exact import Exact
 from fuzzops.suites.jax.fault import Fault, Seen, c64, f32, f64, u64
 from fuzzops.suites.jax.target import function_target
+from tests.devices.stand_ins import pose_as
 
 SIN, NEGATIVE, EXP = jnp.sin, jnp.negative, jnp.exp
 
@@ -65,6 +66,7 @@ def test_an_accelerator_multiplies_in_full_precision(monkeypatch, backend, preci
         return x
 
     monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    pose_as(monkeypatch, backend)
     monkeypatch.setattr(jnp, "negative", wrong)
     target = declared("jax.numpy.negative")
     assert script_fails(target, failure_of(target, f32(1)))

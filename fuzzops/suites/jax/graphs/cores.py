@@ -3,6 +3,7 @@
 A repeated name is drawn more often.
 """
 
+from fuzzops.strategies.graphs.vocabulary import Core
 from fuzzops.suites.jax.regions import jnp
 
 
@@ -17,7 +18,7 @@ _ALGEBRA = _ARITHMETIC + _paths(
     astype""",
     lax="div rem rsqrt shift_right_logical",
 )
-_REDUCTIONS = _paths("sum sum sum max min mean prod cumsum argmax var sort", nn="softmax")
+_REDUCTIONS = _paths("sum sum sum max max min mean prod cumsum argmax var sort", nn="softmax")
 _PRODUCTS = _paths("matmul", lax="dot_general dot_general conv_general_dilated reduce_window")
 _MOVES = _paths(
     """reshape reshape transpose transpose broadcast_to concatenate concatenate flip roll pad take
@@ -25,10 +26,15 @@ _MOVES = _paths(
     lax="pad pad slice slice rev broadcast_in_dim dynamic_slice dynamic_update_slice",
 )
 
+_FUSED = _ARITHMETIC + _paths(
+    "multiply reshape transpose transpose concatenate take",
+    "pad pad rev rev slice broadcast_in_dim",
+)
+
 CORES = (
-    _ALGEBRA + _REDUCTIONS + _PRODUCTS + _MOVES,  # all of the below
-    _ALGEBRA,  # the rewrites of pairs
-    _ALGEBRA + _REDUCTIONS,  # producers that are fused into a reduction
-    _MOVES,  # chains of data movement that can be merged
-    _MOVES + _ARITHMETIC + _REDUCTIONS + _PRODUCTS * 2,  # layouts, and what folds into a product
+    Core(_ALGEBRA + _REDUCTIONS + _PRODUCTS + _MOVES),  # all of the below
+    Core(_ALGEBRA),  # the rewrites of pairs
+    Core(_MOVES),  # chains of data movement that can be merged
+    Core(_ALGEBRA, _REDUCTIONS + _MOVES),  # what is fused into a reduction or a copy
+    Core(_FUSED, _REDUCTIONS + _PRODUCTS * 2),  # layouts, and what folds into a product
 )

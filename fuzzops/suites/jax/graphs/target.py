@@ -40,7 +40,7 @@ from fuzzops.suites.jax.target import JaxSubject, signature_of
 
 NAME = "jax.graphs"
 _DECLARED = {each.name: each for each in FUNCTIONS}
-_MOST_ELEMENTS = 400_000
+_MOST_ELEMENTS, _MOST_NODES = 400_000, 12
 _SINGLE, _HALF, _WIDE = (FLOAT32,), (BFLOAT16, FLOAT16), tuple(filter(needs_x64, EVERY))
 _SIGNED, _UNSIGNED = (tuple(x for x in each if x not in _WIDE) for each in (SIGNED, UNSIGNED))
 _FORWARD = [CheckSet(dtypes=x) for x in (_SINGLE, _SIGNED, _HALF, (*_UNSIGNED, BOOL), _SINGLE)]
@@ -127,12 +127,13 @@ def graph_target(known: Mapping[str, Sequence[JaxFailure]]) -> Target:
         NAME,
         present.values(),
         _BUDGET,
-        [[name for name in core if name in present] for core in CORES],
+        CORES,
         EVERY,
-        _MOST_ELEMENTS,
-        _cast,
         _FunctionGraphSubject,
         trusts_rules=True,
+        most_elements=_MOST_ELEMENTS,
+        most_nodes=_MOST_NODES,
+        cast=_cast,
         may_donate=True,
     )
     return replace(graphs, known=known.get(NAME, ()))
