@@ -226,4 +226,5 @@ class Expectation:
         if outputs is None or outputs[index].shape != value.shape:
             return np.zeros((), bool)
         is_due = (outputs[index] == value) & ~(self.is_derivative & np.isfinite(value))
-        return np.asarray(~np.isfinite(outputs[index].astype(dtype)) & ~is_due)
+        parts = [outputs[index], outputs[self.partners.get(index, index)]]
+        return np.asarray(~np.isfinite(np.array(parts).astype(dtype)).all(0) & ~is_due)

@@ -13,6 +13,7 @@ _RATIO = 8.0  # between one step and the next. Steps are powers of two, so that 
 _MOST_STEPS = 28
 _LEAST_AGREEING = 3  # estimates in a row, before a slope counts as settled
 _HIDDEN_NOISE = 2.0**-50  # Terms of order 1 may hide behind a small result.
+_STEEPER = 1000  # times the slope of long steps; a short secant that is so steep contradicts it
 _CLOSE_BY = 2.0**-30  # relative; the shortest step that a tiny element needs
 
 
@@ -63,14 +64,35 @@ def _one_sided(surface: Surface, direction: Direction, side: int, size: Array) -
     cautious = _settled(usual, steps, surface.noise + _HIDDEN_NOISE, size)
     keen = _settled(usual, steps, surface.noise, size)
     estimates = [cautious, _either(np.isfinite(keen.error), keen, cautious)]
+    estimates = [_unless(_drifts(usual, steps, surface.noise), each) for each in estimates]
     for scale in (each for each in scales if (steps[0] > each * _CLOSE_BY).any()):
         # The usual steps dwarf a tiny element, whose function may bend on that very scale.
         short = [2.0 ** np.floor(np.log2(scale)) * _CLOSE_BY * _RATIO**rung for rung in range(5)]
         close = _settled(quotients(short), short, surface.noise, scale)
+        # The slope may be too small for those steps, and still dwarf that of the long ones.
+        (across,) = quotients([2 * scale])
+        rise = np.abs(across) - _STEEPER * (np.abs(keen.slope) + keen.error)
+        bends = (2 * scale * rise > _HIDDEN_NOISE * np.abs(surface.height)) & (scale < steps[0])
+        estimates = [_unless(bends, each) for each in estimates]
         estimates = [
             _either(_overrules(close, x) & (short[0] < steps[0]), close, x) for x in estimates
         ]
     return estimates
+
+
+def _drifts(quotients: Sequence[Array], steps: Sequence[Array], noise: Array) -> Array:
+    """Mark where the quotients change alike at every step, as those of x^1.001 do at 0.
+
+    Their limit is then out of reach. Truncation and noise both change by the ratio of the steps.
+    """
+    changes = np.diff(quotients, axis=0)
+    is_felt = np.array([np.abs(x) > 8 * noise / step for x, step in zip(changes, steps)])
+    ratios = changes[1:] / changes[:-1]
+    return np.asarray(np.mean(is_felt[:-1] & (ratios > 1 / 2) & (ratios < 2), axis=0) > 1 / 2)
+
+
+def _unless(unsettled: Array, estimate: _Estimate) -> _Estimate:
+    return _Estimate(estimate.slope, np.where(unsettled, np.inf, estimate.error))
 
 
 def _overrules(close: _Estimate, usual: _Estimate) -> Array:

@@ -54,6 +54,32 @@ _WITH_A_ROW_OF_ZEROS = f32(
 
 WRITTEN = [
     Sound(
+        "jax.numpy.float_power",
+        "differences that drift, and never reach their limit",
+        Call(c64(complex(-0.0, -0.0)), c64(1.0004097)),
+        unjudged="grad",
+    ),
+    Sound(
+        "jax.numpy.pow",
+        "a bend on the scale of a tiny element, too slight for short steps",
+        Call(c128(2e-177j), c128(4e-28)),
+        unjudged="grad",
+    ),
+    Sound(
+        "jax.lax.rsqrt",
+        "a slope beyond the range in one part",
+        Call(c64(-1.2e-38j)),
+        unjudged="grad",
+        cotangents=2,
+    ),
+    Sound(
+        "jax.numpy.poly",
+        "a repeated eigenvalue",
+        Call(f32(np.ones((3, 3)))),
+        unjudged="grad",
+        cotangents=2,
+    ),
+    Sound(
         "jax.numpy.arange",
         "a length by a rounded quotient",
         Call(0, 2**63 - 1, step=(2**63 - 1) // 5, dtype=np.dtype(np.int64)),

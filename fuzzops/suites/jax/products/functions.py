@@ -10,6 +10,7 @@ from fuzzops.core.dtypes import EVERY, INEXACT, INT32, NUMBER, UINT8
 from fuzzops.strategies.calls import one
 from fuzzops.strategies.domain import MODERATE, Domain
 from fuzzops.strategies.jax import polynomials, products
+from fuzzops.suites.jax.differences import DEGENERATE
 from fuzzops.suites.jax.function import family
 from fuzzops.suites.jax.products import references as multiplied
 from fuzzops.suites.jax.products.references import accumulating
@@ -108,6 +109,7 @@ FUNCTIONS = [
         ranks=range(3),
         domain=Domain(-16, 16),
         limited=True,
-        # A matrix goes through its eigenvalues, which have no derivative where they coincide.
+        # A matrix goes through its eigenvalues.
+        differs=[DEGENERATE.where(multiplied.has_a_repeated_eigenvalue)],
     ),
 ]

@@ -9,6 +9,7 @@ from fuzzops.core.dtypes import Array, DType, finfo, is_float, is_inexact
 from fuzzops.reference.masks import masked
 
 _FEW = 1000
+_REPEATED = 0.01  # of the norm: the gap below which two eigenvalues count as one
 
 
 def _keeping_nan(product: Callable[..., Any], args: Sequence[Any], keywords: Any) -> Any:
@@ -110,6 +111,14 @@ def polydiv(dividend: Array, divisor: Array, limits: Any) -> tuple[Array, Array]
     results = np.array(quotient or [0], rest.dtype), rest
     lost = [flushed * max(gain, 1) > np.maximum(_FEW * tiny, limits.eps * abs(x)) for x in results]
     return masked(results[0], overflows | lost[0]), masked(rest, overflows | lost[1])
+
+
+def has_a_repeated_eigenvalue(roots: Array) -> bool:
+    if roots.ndim < 2 or not np.isfinite(roots).all():
+        return False
+    values = np.linalg.eigvals(roots)
+    gaps = np.abs(values[:, None] - values)[np.triu_indices(len(values), 1)]
+    return bool((gaps <= _REPEATED * np.linalg.norm(roots)).any())
 
 
 def poly(roots: Array, limits: Any) -> Array:
