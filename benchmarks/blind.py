@@ -46,7 +46,7 @@ def main() -> None:
     present = {
         known.reason
         for target in registry.select(options.words)
-        for known in CaseRunner(target, Settings()).known_failures
+        for known in CaseRunner(target, Settings()).declared
         if not target.subject.is_absent()
     }
     for reason, (seconds, target) in sightings.items():

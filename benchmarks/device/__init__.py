@@ -1,0 +1,1 @@
+"""A trial of one device. `python -m benchmarks.device` runs it."""
