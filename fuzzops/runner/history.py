@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from fuzzops.core.finding import Finding
 from fuzzops.runner.journal import Death, Limits
 
-_SHORT_LIMITS = {"running": 2.0, "tracing": 4.0}  # seconds, by phase
+_SHORT_LIMITS = {"running": 2.0, "tracing": 4.0, "compiling": 10.0}  # seconds, by phase
 _TIMES_THE_SLOWEST = 3  # A check this many times slower than any healthy one looks hung.
-_LONG_WAIT = 10.0  # seconds in another phase, such as a compile
+_LONG_WAIT = 10.0  # seconds in another phase, such as a call of the reference
 
 
 @dataclass
