@@ -9,10 +9,12 @@ from functools import lru_cache
 import numpy as np
 from numpy.random import Generator
 
-from fuzzops.core.dtypes import FLOAT64, Array, finfo
+from fuzzops.core.dtypes import FLOAT64, Array, finfo, is_float
 from fuzzops.strategies import kinds
 from fuzzops.strategies.domain import Span
 from fuzzops.strategies.kinds import Shape
+
+_CORNERS = (0.0, 0.0, -0.0, 1.0, 1.0, 2.0, 0.5, -1.0, -2.0, math.inf, math.inf, -math.inf)
 
 
 @lru_cache(maxsize=1024)
@@ -58,6 +60,18 @@ def mixed_floats(rng: Generator, shape: Shape, span: Span) -> Array:
     return np.asarray(np.choose(rng.choice(len(options), shape, p=shares), options), FLOAT64)
 
 
+def few_values(rng: Generator) -> Array:
+    """Draw a short list of values for all tensors of a call to share, so that they often coincide.
+
+    It holds either the usual poles and ends of domains, which then meet in every combination, or
+    a few ordinary values, whose ties no pole or huge neighbour keeps from being differentiated.
+    """
+    ordinary = rng.uniform(0.25, 4, rng.integers(1, 4))
+    if rng.random() < 0.5:
+        return np.array([*_CORNERS, *ordinary, -ordinary[0]])
+    return np.array([*ordinary, *((), (), (0.0,), (0.0, -ordinary[0]))[rng.integers(4)]])
+
+
 def mixed_integers(rng: Generator, shape: Shape, span: Span) -> Array:
     """Draw a mixture of integers in the span's dtype: float64 would lose a large one's low bits."""
     dtype, low, high = span.dtype, int(span.low), int(span.high)
@@ -70,6 +84,14 @@ def mixed_integers(rng: Generator, shape: Shape, span: Span) -> Array:
         options.append(rng.choice(np.array(near or [low], dtype), shape))
     shares = rng.dirichlet(np.full(len(options), 0.7))
     return np.array(np.choose(rng.choice(len(options), shape, p=shares), options), dtype)
+
+
+def among(rng: Generator, values: Array, pool: Array, span: Span) -> Array:
+    """Replace each float by one of those in the pool that the span holds, if there is one."""
+    held = pool[span.holds(pool)]
+    if not is_float(values.dtype) or not held.size:
+        return values
+    return np.asarray(rng.choice(held, values.shape)).astype(values.dtype)
 
 
 def with_special(rng: Generator, values: Array, span: Span) -> Array:

@@ -1,7 +1,8 @@
 """The `grad2` check: the gradient of the gradient is the reference's curvature.
 
 It compares one number, the second derivative along a direction. Differences resolve that only
-where the reference is smooth and its inputs are of ordinary size; the rest is inconclusive.
+where the reference is smooth and its inputs are of ordinary size; the rest is inconclusive. Code
+that branches at 0 or at a tie owes the second derivative there too, if the reference has one.
 """
 
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ from fuzzops.oracle.trial import Trial
 from fuzzops.oracle.verdict import verdict
 
 _STEPS = (2.0**-11, 2.0**-14)  # the step sizes of the finite differences
+_OFFSET, _OFFSETS = 2.0**-10, 6  # how far and in how many directions smoothness is probed
 _ORDINARY = (2.0**-10, 64)  # the range for an input's largest magnitude, unless that is 0
 _SETTLED = 0.02  # the relative disagreement of the differences up to which they are trusted
 _NOISE = 1e-6  # of the outputs: what rounding leaves in a second difference
@@ -34,8 +36,30 @@ def grad2(trial: Trial) -> Outcome:
     outcome = _outcome(trial)
     if all(each.severity == np.inf or each.is_note for each in outcome.failures):
         return outcome
-    # Code that branches at 0 or at a tie has no second derivative of its own just there, though
-    # the function has one. A wrong number counts only if it is wrong nearby too.
+    # At a kink or a tie, the reference may have a curvature along the direction and yet no second
+    # derivative, as |x| |y| does at 0. A wrong number then counts only if it is wrong nearby too.
+    failure = outcome.failures[0]
+    return outcome if _is_smooth(trial, failure) or _fails_nearby(trial, failure) else _NO_CURVATURE
+
+
+def _is_smooth(trial: Trial, failure: Failure) -> bool:
+    """Whether the reference's curvature is continuous here, to well within the failure's error."""
+    if trial.reference.trusts_rules or (evidence := failure.evidence) is None:
+        return False
+    surface, rng = Surface(trial), np.random.default_rng(0)
+    direction = {at: each.astype(FLOAT64) for at, each in _tangents(trial).items()}
+    slack = abs(evidence.got - evidence.expected) / _MARGIN
+    for _ in range(_OFFSETS):
+        offset = {at: _sizes(rng, x) * rng.choice([-1, 1], x.shape) for at, x in direction.items()}
+        for side in (-1, 1):
+            point = surface.moved_along(offset, side * _OFFSET, surface.point)
+            there = _curvature(trial, surface, direction, side * _STEPS[-1], point).sum()
+            if not abs(there - evidence.expected) <= slack:
+                return False
+    return True
+
+
+def _fails_nearby(trial: Trial, failure: Failure) -> bool:
     rng = np.random.default_rng(0)
     nearby = [
         np.asarray(
@@ -46,10 +70,9 @@ def grad2(trial: Trial) -> Outcome:
         for at, x in enumerate(trial.case.arrays)
     ]
     with suppress(SetupError):
-        moved = outcome.failures[0].case.with_arrays(nearby)
-        if not all(each.is_note for each in _outcome(trial.with_case(moved)).failures):
-            return outcome
-    return _NO_CURVATURE
+        moved = trial.with_case(failure.case.with_arrays(nearby))
+        return not all(each.is_note for each in _outcome(moved).failures)
+    return False
 
 
 def _outcome(trial: Trial) -> Outcome:
@@ -95,7 +118,9 @@ def _by_differences(
     if surface.left_out.any() or trial.reference.lacks_derivative(surface.point):
         return _NO_CURVATURE
     steps = [side * step for step in _STEPS for side in (-1, 1)]
-    estimates = np.array([_curvature(trial, surface, direction, step) for step in steps])
+    estimates = np.array(
+        [_curvature(trial, surface, direction, step, surface.point) for step in steps]
+    )
     # Term by term, since kinks on opposite sides cancel in the sum.
     finest, spread = estimates[2:].mean(0), np.ptp(estimates, axis=0).sum()
     expected = np.asarray(finest.sum())
@@ -129,9 +154,13 @@ def _tangents(trial: Trial) -> dict[int, Array]:
         wide = x.astype(FLOAT64)
         # Kinks lie at round numbers. Those all move outwards, so that no two kinks cancel.
         signs = np.where(wide % 0.5 == 0, np.where(wide < 0, -1, 1), rng.choice([-1, 1], x.shape))
-        drawn = np.asarray(rng.uniform(0.5, 1, x.shape) * signs)
+        drawn = np.asarray(_sizes(rng, x) * signs)
         tangents[at] = (drawn if given is None or given.shape != x.shape else given).astype(x.dtype)
     return tangents
+
+
+def _sizes(rng: np.random.Generator, like: Array) -> Array:
+    return rng.uniform(0.5, 1, like.shape)
 
 
 def _weighted(arrays: list[Array], direction: Direction) -> Array:
@@ -140,14 +169,16 @@ def _weighted(arrays: list[Array], direction: Direction) -> Array:
     )
 
 
-def _curvature(trial: Trial, surface: Surface, direction: Direction, step: float) -> Array:
+def _curvature(
+    trial: Trial, surface: Surface, direction: Direction, step: float, point: Sequence[Array]
+) -> Array:
     """Return the terms of a finite-difference second derivative, leaning to the side of `step`."""
     if trial.reference.vjp is None:
-        behind, here, ahead, beyond = (surface.at(direction, n * step) for n in range(-1, 3))
+        behind, here, ahead, beyond = (surface.at(direction, n * step, point) for n in range(-1, 3))
         return np.ravel(surface.cotangent * (beyond - ahead - here + behind) / (2 * step**2))
     slopes = []
     for distance in (0, step):
-        moved = surface.moved_along(direction, distance, surface.point)
+        moved = surface.moved_along(direction, distance, point)
         gradients = trial.by_rule([*moved, *widened(trial.float_cotangents)])
         slopes.append(_weighted([np.ma.filled(each, np.nan) for each in gradients], direction))
     return np.asarray((slopes[1] - slopes[0]) / step)

@@ -13,7 +13,8 @@ from fuzzops.core.dtypes import Array, DType, is_complex
 from fuzzops.core.trees import Tensor
 from fuzzops.strategies.base import CaseStrategy
 from fuzzops.strategies.calls import Builder
-from fuzzops.strategies.domain import Domain
+from fuzzops.strategies.domain import Domain, is_structured, span_of
+from fuzzops.strategies.mixtures import among, few_values
 from fuzzops.strategies.sizes import Draw, drawn_by, one_in, pick, rank, sizes
 from fuzzops.strategies.values import Recipe, expand, mixture
 
@@ -23,7 +24,8 @@ Domains: TypeAlias = Domain | Sequence[Domain] | Callable[[Case], Sequence[Domai
 Shaping: TypeAlias = Callable[[np.random.Generator, Case], Sequence[Array]]
 """Maps a filled case to arrays with the structure that the function needs, such as sorted ones."""
 
-_EMPTY_ONE_IN = 24
+_EMPTY_ONE_IN, _EMPTY_REDUCTION_ONE_IN = 24, 8
+_FEW_VALUES = 0.2  # the share of cases whose tensors share a few values
 _DENSE = 300  # elements
 
 
@@ -40,6 +42,7 @@ class FunctionStrategy(CaseStrategy):
     shaping: Shaping | None
     elementwise: bool
     most_elements: int | None
+    reduces: bool = False
     starts_from_tensors = True
 
     def signatures(self, dtype: DType | None) -> st.SearchStrategy[Case]:
@@ -64,7 +67,8 @@ class FunctionStrategy(CaseStrategy):
             )
             return (*others, last + _DENSE // int(np.prod(others)))
         shape = list(sizes(draw, rank(draw, self.ranks[0], self.ranks[-1]), self.most_elements))
-        if shape and self.empty and one_in(draw, 3 if self.elementwise else _EMPTY_ONE_IN):
+        rarity = _EMPTY_REDUCTION_ONE_IN if self.reduces else _EMPTY_ONE_IN
+        if shape and self.empty and one_in(draw, 3 if self.elementwise else rarity):
             shape[pick(draw, range(len(shape)))] = 0
         return tuple(shape)
 
@@ -89,6 +93,12 @@ class FunctionStrategy(CaseStrategy):
             drawn = expand(
                 replace(recipe, parts=tuple(recipe.parts[at] for at in owners)), blanks, spread
             )
+        if (self.elementwise or self.reduces) and rng.random() < _FEW_VALUES:
+            pool = few_values(rng)
+            drawn = [
+                x if is_structured(domain) else among(rng, x, pool, span_of(domain, x.dtype))
+                for x, domain in zip(drawn, spread)
+            ]
         arrays: Sequence[Any] = [
             old if isinstance(old, np.ndarray) else new
             for old, new in zip(tensors, parts.joined(drawn, tensors))

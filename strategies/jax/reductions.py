@@ -69,6 +69,21 @@ def reduced_axes(x: Any, axis: Any) -> list[int]:
     return [int(each) % x.ndim for each in stated]
 
 
+def at_least(x: Tensor, axes: Sequence[int], least: int) -> Tensor:
+    shape = (max(size, least) if axis in axes else size for axis, size in enumerate(x.shape))
+    return Tensor(tuple(shape), x.dtype)
+
+
+def of_something(build: Builder) -> Builder:
+    """Wrap the builder of a reduction that has no value for an empty axis. Others may be empty."""
+
+    def filled(draw: Draw, x: Tensor) -> Call:
+        call = build(draw, x)
+        return Call(at_least(x, reduced_axes(x, call.attrs["axis"]), 1), **call.attrs)
+
+    return filled
+
+
 def mask_or_none(draw: Draw, x: Tensor) -> Tensor | None:
     return stretched(draw, x, BOOL) if one_in(draw, 3) else None
 
@@ -115,7 +130,8 @@ def reducing(
 
     def build(draw: Draw, x: Tensor) -> Call:
         call, where = plain(draw, x), mask_or_none(draw, x)
-        needed = not identity and (where is not None or not x.size)
+        is_empty = not all(x.shape[each] for each in reduced_axes(x, call.attrs["axis"]))
+        needed = not identity and (where is not None or is_empty)
         if initial is not None and (needed or one_in(draw, 3)):
             call = Call(x, **call.attrs, initial=initial(draw, x))
         return with_tensors(call, where=where)
@@ -132,7 +148,8 @@ def locating(draw: Draw, x: Tensor) -> Call:
 def segments(**options: Option) -> Builder:
     def build(draw: Draw, x: Tensor) -> Call:
         starts = Tensor((pick(draw, range(1, 9)),), index_dtype(draw))
-        return Call(x, starts, **chosen(draw, x, axis=an_axis, **options))
+        attrs = chosen(draw, x, axis=an_axis, **options)
+        return Call(at_least(x, reduced_axes(x, attrs["axis"]), 1), starts, **attrs)
 
     return build
 

@@ -22,7 +22,7 @@ _ORDERS = (0, 1, 2, 3, 5, 8, 20, 50, 200, -1, -2, -7)
 _DEGREES = (2, 0, 1, 3, 4, 5, 8, 12)
 _MOST_POINTS = 100  # for a function that returns a table for each point
 
-NONNEGATIVE = Domain(0, math.inf)
+NONNEGATIVE = Domain(0, math.inf, special=(math.inf,))
 ON_A_SPHERE = (Domain(0, 12), Domain(-12, 12), Domain(0, math.pi), Domain(0, 2 * math.pi))
 
 

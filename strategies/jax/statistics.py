@@ -24,6 +24,7 @@ from fuzzops.strategies.jax.function import Domains
 from fuzzops.strategies.jax.reductions import (
     NONFINITE,
     any_axes,
+    at_least,
     mask_or_none,
     reduced_axes,
     with_tensors,
@@ -46,11 +47,6 @@ def precision(draw: Draw, x: Tensor) -> Any:
     if not one_in(draw, 4):
         return DEFAULT
     return pick(draw, COMPLEX if is_complex(x.dtype) else (FLOAT32, FLOAT64))
-
-
-def _at_least(x: Tensor, axes: Sequence[int], least: int) -> Tensor:
-    shape = (max(size, least) if axis in axes else size for axis, size in enumerate(x.shape))
-    return Tensor(tuple(shape), x.dtype)
 
 
 def _weights(draw: Draw, x: Tensor, axis: Any) -> Tensor:
@@ -84,17 +80,15 @@ def variance_call(*spellings: str) -> Builder:
     return build
 
 
-def median_call(draw: Draw, x: Tensor) -> Call:
-    attrs = chosen(draw, x, axis=axes_or_none, keepdims=FLAG)
-    return Call(_at_least(x, reduced_axes(x, attrs["axis"]), 1), **attrs)
+def quantile_call(whole: int, of_nothing: bool) -> Builder:
+    """Return a builder of calls for quantiles on a scale from 0 to `whole`.
 
-
-def quantile_call(whole: int) -> Builder:
-    """Return a builder of calls for quantiles on a scale from 0 to `whole`."""
+    With `of_nothing`, the reduced axes may be empty.
+    """
 
     def build(draw: Draw, x: Tensor) -> Call:
-        call, method = median_call(draw, x), pick(draw, _METHODS)
-        (x,) = call.args
+        attrs, method = chosen(draw, x, axis=axes_or_none, keepdims=FLAG), pick(draw, _METHODS)
+        x = x if of_nothing else at_least(x, reduced_axes(x, attrs["axis"]), 1)
         if flag(draw):
             q = pick(draw, _FRACTIONS) * whole
             level: Any = int(q) if whole > 1 and q.is_integer() and flag(draw) else q
@@ -102,8 +96,8 @@ def quantile_call(whole: int) -> Builder:
             dtype = pick(draw, (x.dtype, x.dtype, FLOAT32)) if is_float(x.dtype) else FLOAT32
             level = Tensor(pick(draw, ((), (1,), (3,), (7,))), dtype)
         weighted = method == "inverted_cdf" and not one_in(draw, 3)
-        weights = _weights(draw, x, call.attrs["axis"]) if weighted else None
-        return with_tensors(Call(x, level, method=method, **call.attrs), weights=weights)
+        weights = _weights(draw, x, attrs["axis"]) if weighted else None
+        return with_tensors(Call(x, level, method=method, **attrs), weights=weights)
 
     return build
 
@@ -118,12 +112,12 @@ def ranking_domains(whole: int) -> Domains:
 
 def _variables(draw: Draw, x: Tensor) -> tuple[Call, int]:
     """Draw a call on one or two sets of variables. Return it and the number of observations."""
-    rowvar, count = flag(draw), max(x.shape)
+    rowvar, count = flag(draw), max(x.shape) if x.size else 0
 
     def table(variables: int) -> Tensor:
         return Tensor((variables, count) if rowvar else (count, variables), x.dtype)
 
-    tables = [table(min(*x.shape, _MOST_VARIABLES)) if x.ndim == 2 else x]
+    tables = [table(min(min(x.shape) or max(*x.shape, 1), _MOST_VARIABLES)) if x.ndim == 2 else x]
     if flag(draw):
         # A second table of one row is never transposed.
         wide = table(pick(draw, (1, 2, 3)) if count > 1 else 1)
@@ -153,7 +147,7 @@ def covariance_domains(case: Case) -> Sequence[Domain]:
 def gradient_call(draw: Draw, x: Tensor) -> Call:
     axis = axes_or_none(draw, x)
     axes = reduced_axes(x, axis)
-    x = _at_least(x, axes, 2)
+    x = at_least(x, axes, 2)
     steps: list[Any] = [pick(draw, _STEPS) for _ in range(pick(draw, (0, 1, *[len(axes)] * 3)))]
     if len(steps) == len(axes) and not is_complex(x.dtype):
         grids = (Tensor((x.shape[each],), x.dtype) for each in axes)

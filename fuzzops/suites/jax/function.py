@@ -45,6 +45,9 @@ class Function:
     empty: bool = True
     """Whether the leading tensor may have no elements."""
 
+    reduces: bool = False
+    """Whether it combines the elements along axes. Empty axes and ties are then drawn more."""
+
     most_elements: int | None = None
     """A rough limit on the leading tensor's size, if a large one would be mistaken for a hang."""
 
@@ -93,7 +96,9 @@ class Function:
 
     def strategy(self) -> FunctionStrategy:
         stated = (self.ranks, self.empty, self.domain, self.shaping, self.elementwise)
-        return FunctionStrategy(self.name, self.call, self.dtypes, *stated, self.most_elements)
+        return FunctionStrategy(
+            self.name, self.call, self.dtypes, *stated, self.most_elements, self.reduces
+        )
 
     def numpy_reference(self) -> Callable[..., Any]:
         if self.reference is not None:

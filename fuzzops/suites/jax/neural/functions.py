@@ -23,7 +23,8 @@ FAST_VARIANCE = Difference(
 
 activation = family("jax.nn", elementwise=True)
 nn = family("jax.nn")
-special = family("jax.scipy.special")
+axial = family("jax.nn", reduces=True)
+special = family("jax.scipy.special", reduces=True)
 
 _PROMOTED = (*FLOAT, INT32, UINT8)
 _SLOPED = (EVERYTHING, Domain(-8, 8))
@@ -74,14 +75,14 @@ FUNCTIONS = [
         domain=(EVERYTHING, Domain(0)),
     ),
     *nn("glu", calls.glu_call, FLOAT, ref.glu, ranks=range(1, 9), domain=Domain(special=[np.nan])),
-    *nn("softmax", selecting(), _PROMOTED, softmaxes.softmax),
-    *nn("log_softmax", selecting(), _PROMOTED, softmaxes.log_softmax),
+    *axial("softmax", selecting(), _PROMOTED, softmaxes.softmax),
+    *axial("log_softmax", selecting(), _PROMOTED, softmaxes.log_softmax),
     *special("softmax", _ALONG, _PROMOTED, partial(softmaxes.softmax, axis=None)),
     *special("log_softmax", _ALONG, _PROMOTED, partial(softmaxes.log_softmax, axis=None)),
-    *nn("logsumexp", *_LOGSUMEXP, domain=calls.weighted_domains, limited=True),
+    *axial("logsumexp", *_LOGSUMEXP, domain=calls.weighted_domains, limited=True),
     *special("logsumexp", *_LOGSUMEXP, domain=calls.weighted_domains, limited=True),
-    *nn("logmeanexp", selecting(keepdims=FLAG), _PROMOTED, softmaxes.logmeanexp),
-    *nn(
+    *axial("logmeanexp", selecting(keepdims=FLAG), _PROMOTED, softmaxes.logmeanexp),
+    *axial(
         "standardize",
         calls.standardizing,
         _PROMOTED,

@@ -16,7 +16,7 @@ def log_softmax(x: Array, axis: Any = -1, where: Any = True) -> Any:
     logits = np.where(where, x, -np.inf)
     peak = _peak(logits, axis)
     logs = logits - peak - np.log(np.exp(logits - peak).sum(axis, keepdims=True))
-    return masked(np.where(where, logs, -np.inf), np.logical_and(where, peak == -np.inf))
+    return np.where(where, logs, -np.inf)
 
 
 def softmax(x: Array, axis: Any = -1, where: Any = True) -> Any:
@@ -24,7 +24,7 @@ def softmax(x: Array, axis: Any = -1, where: Any = True) -> Any:
     peak = _peak(logits, axis)
     weights = np.exp(logits - peak)
     shares = weights / weights.sum(axis, keepdims=True)
-    return masked(np.where(where, shares, 0), np.logical_and(where, peak == -np.inf))
+    return np.where(where, shares, 0)
 
 
 def exponentials(a: Array, axis: Any = None, b: Any = 1, where: Any = True) -> tuple[Array, Array]:
@@ -68,7 +68,7 @@ def logsumexp(
 def logmeanexp(x: Array, axis: Any = None, where: Any = True, keepdims: bool = False) -> Any:
     count = np.count_nonzero(np.broadcast_to(where, x.shape), axis, keepdims=keepdims)
     (total,) = logsumexp(x, axis, keepdims=keepdims, where=where)
-    return masked(total - np.log(count), count == 0)
+    return total - np.log(count)
 
 
 def _mean(x: Array, axis: Any, where: Any) -> Any:
@@ -88,8 +88,7 @@ def standardize(
     deviations = x - (_mean(x, axis, where) if mean is None else mean)
     if variance is None:
         variance = _mean(deviations**2, axis, where)
-    nothing = ~np.broadcast_to(where, x.shape).any(axis, keepdims=True)
-    return masked(deviations / np.sqrt(variance + epsilon), nothing | (variance < 0))
+    return masked(deviations / np.sqrt(variance + epsilon), variance < 0)
 
 
 def variance_cancels(
@@ -145,7 +144,7 @@ def attention(
     def by_query(result: Array, unspecified: Array) -> Array:
         return masked(result, unspecified).swapaxes(1, 2).reshape(*query.shape[:-1], -1)
 
-    mixed = np.where(padding, 0, np.ma.getdata(softmax(logits)) @ v)
+    mixed = np.where(padding, 0, softmax(logits) @ v)
     output = by_query(mixed, blind & ~padding)
     if not return_residual:
         return output

@@ -22,6 +22,7 @@ from fuzzops.strategies.jax.reductions import (
     bounded_products,
     locating,
     nearly_equal,
+    of_something,
     outer_pair,
     plain_axes,
     reducing,
@@ -73,18 +74,16 @@ _promoting = reducing(dtype=accumulator, promote_integers=(DEFAULT, DEFAULT, Fal
 _choosing = reducing(identity=False)
 _testing = reducing(initial=None)
 _plain = one(axis=any_axes, keepdims=FLAG)
-_locating = one(axis=an_axis_or_none, keepdims=FLAG)
+_locating = of_something(one(axis=an_axis_or_none, keepdims=FLAG))
 _over_axes = one(axes=plain_axes)
 _in_order = reducing(identity=False, axis=an_axis)
 _tolerant = broadcasting(rtol=(DEFAULT, 0, 2**-10, 0.25), atol=(DEFAULT, 0, 0.5), equal_nan=FLAG)
 
-summing = family("jax.numpy")
-choosing = family("jax.numpy", exact=True)
-segmented = family(
-    "jax.numpy", ranks=range(1, 5), empty=False, domain=segment_domains(), shaping=rising_starts
-)
+summing = family("jax.numpy", reduces=True)
+choosing = family("jax.numpy", exact=True, reduces=True)
+segmented = family("jax.numpy", ranks=range(1, 5), domain=segment_domains(), shaping=rising_starts)
 outer = family("jax.numpy", ranks=range(4))
-lax = family("jax.lax")
+lax = family("jax.lax", reduces=True)
 
 FUNCTIONS = [
     *summing("sum", _promoting, EVERY, precisely(np.sum), share=2),
@@ -92,19 +91,15 @@ FUNCTIONS = [
     *summing("prod", _promoting, EVERY, multiplier(precisely(np.prod)), **PRODUCTS),
     *summing("nanprod", _totalling, EVERY, multiplier(precisely(np.nanprod)), **PRODUCTS),
     *summing("trace", trace_call, EVERY, precisely(np.trace), ranks=range(2, 7)),
-    *summing("ptp", _plain, NUMBER, empty=False),
+    *summing("ptp", of_something(_plain), NUMBER),
     *choosing("max min", _choosing, EVERY),
     *choosing("nanmax nanmin", _choosing, EVERY),
     *choosing("minmax", reducing(two_starts, identity=False), EVERY, reference.minmax),
     *choosing("all any", _testing, EVERY),
     *choosing("count_nonzero", _plain, EVERY),
-    *choosing("argmax argmin", _locating, ORDERED, empty=False),
-    *choosing(
-        "nanargmax", _locating, ORDERED, nan_locator(np.fmax), empty=False, differs=[NO_NUMBER]
-    ),
-    *choosing(
-        "nanargmin", _locating, ORDERED, nan_locator(np.fmin), empty=False, differs=[NO_NUMBER]
-    ),
+    *choosing("argmax argmin", _locating, ORDERED),
+    *choosing("nanargmax", _locating, ORDERED, nan_locator(np.fmax), differs=[NO_NUMBER]),
+    *choosing("nanargmin", _locating, ORDERED, nan_locator(np.fmin), differs=[NO_NUMBER]),
     *choosing("array_equal", alike(2, equal_nan=FLAG), EVERY, shaping=nearly_equal),
     *choosing("array_equiv", broadcasting(), EVERY, shaping=nearly_equal),
     *summing(
@@ -141,8 +136,8 @@ FUNCTIONS = [
     *lax("reduce_and", _over_axes, BITS, reducer(np.bitwise_and), exact=True),
     *lax("reduce_or", _over_axes, BITS, reducer(np.bitwise_or), exact=True),
     *lax("reduce_xor", _over_axes, BITS, reducer(np.bitwise_xor), exact=True),
-    *lax("argmax", locating, ORDERED, locator(np.argmax), ranks=_AXIAL, empty=False, exact=True),
-    *lax("argmin", locating, ORDERED, locator(np.argmin), ranks=_AXIAL, empty=False, exact=True),
+    *lax("argmax", of_something(locating), ORDERED, locator(np.argmax), ranks=_AXIAL, exact=True),
+    *lax("argmin", of_something(locating), ORDERED, locator(np.argmin), ranks=_AXIAL, exact=True),
     *lax(
         "reduce",
         one(operations=_MONOIDS, axes=plain_axes),

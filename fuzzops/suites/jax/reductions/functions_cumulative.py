@@ -38,9 +38,9 @@ _converting = one(axis=an_axis, dtype=same_kind)
 _directed = one(axis=plain_axis, reverse=FLAG)
 _associating = one(operation=("add", "maximum", "minimum", "latest"), axis=an_axis, reverse=FLAG)
 
-flat = family("jax.numpy")
-axial = family("jax.numpy", ranks=range(1, 9))
-lax = family("jax.lax", ranks=range(1, 9))
+flat = family("jax.numpy", reduces=True)
+axial = family("jax.numpy", ranks=range(1, 9), reduces=True)
+lax = family("jax.lax", ranks=range(1, 9), reduces=True)
 
 FUNCTIONS = [
     *flat("cumsum", _running, EVERY, precisely(np.cumsum)),

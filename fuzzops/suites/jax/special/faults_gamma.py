@@ -10,8 +10,18 @@ from fuzzops.core.dtypes import COMPLEX, FLOAT, FLOAT16, FLOAT32, FLOAT64, DType
 from fuzzops.oracle.extent import ANY, FINITE, GROSS, NONFINITE, OUT_OF_RANGE, SAME_SIGN, Extent
 from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, bf16, c64, f16, f32, f64
-from fuzzops.suites.jax.regions import rounding
-from fuzzops.suites.jax.special.faults import NARROW, OLD, eps, log_top, seen, tiny, top, widened
+from fuzzops.suites.jax.regions import negative_zero, rounding
+from fuzzops.suites.jax.special.faults import (
+    NARROW,
+    NEW,
+    OLD,
+    eps,
+    log_top,
+    seen,
+    tiny,
+    top,
+    widened,
+)
 from fuzzops.suites.jax.special.references import is_pole
 
 _POLYGAMMA = "polygamma lax.polygamma"
@@ -183,6 +193,42 @@ FAULTS = [
     Fault(
         "digamma is NaN at ±0, where it is ∓∞",
         seen("digamma", "output", Call(f32(0)), lambda x: x == 0, extent=NONFINITE, jax=OLD),
+        seen(
+            _POLYGAMMA,
+            "output",
+            Call(0, f32(0)),
+            lambda n, x: (n == 0) & (x == 0),
+            extent=NONFINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "XLA's zeta, and so polygamma, is NaN at q = +0 unless s is even, although q⁻ˢ is +∞",
+        seen(
+            _ZETA,
+            "output",
+            Call(f32(3), f32(0)),
+            lambda s, q: (q == 0) & (s > 1) & (s % 2 != 0),
+            extent=NONFINITE,
+        ),
+        seen(
+            _POLYGAMMA,
+            "output",
+            Call(2, f32(0)),
+            lambda n, x: (x == 0) & (n > 0) & (n % 2 == 0),
+            extent=NONFINITE,
+        ),
+    ),
+    Fault(
+        "polygamma of order 0 is -∞ at -0, where digamma is +∞",
+        seen(
+            _POLYGAMMA,
+            "output",
+            Call(0, f32(-0.0)),
+            lambda n, x: (n == 0) & negative_zero(x),
+            extent=NONFINITE,
+            jax=NEW,
+        ),
     ),
     Fault(
         "XLA's zeta, and so polygamma, takes nine steps and then expands as if q were large, "

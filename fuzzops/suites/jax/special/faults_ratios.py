@@ -218,6 +218,16 @@ FAULTS = [
         ),
     ),
     Fault(
+        "beta is NaN where a or b is a negative integer, since gamma has no sign there",
+        seen(
+            "beta",
+            "output",
+            Call(f32(-1), f32(2.5)),
+            lambda a, b: (is_pole(a) & (a < 0)) | (is_pole(b) & (b < 0)),
+            extent=NONFINITE,
+        ),
+    ),
+    Fault(
         "beta has a slope of 0 where a + b is 0, since it selects a constant there",
         seen("beta", "grad", Call(f32(0.5), f32(-0.5)), lambda a, b: a == -b, extent=ZERO, jax=NEW),
     ),

@@ -1,6 +1,10 @@
-"""Special functions that SciPy lacks, spells otherwise, or cannot be trusted with everywhere."""
+"""Special functions that SciPy lacks, spells otherwise, or cannot be trusted with everywhere.
 
-from collections.abc import Callable
+At a pole, an infinity or the edge of a domain, SciPy's value stands if mpmath has it too, as a
+value or as a limit. So a mask there marks only where SciPy misses a limit, or where none exists.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import mpmath
@@ -9,8 +13,12 @@ from scipy import special
 
 from fuzzops.core.dtypes import Array
 from fuzzops.reference.masks import masked
+from fuzzops.suites.jax.regions import negative_zero
 
 Reference = Callable[..., Any]
+
+_LAST_POLE = -(2**31)  # SciPy's beta takes a pole for a C int.
+_LONGEST_WALK = 100  # SciPy's zeta steps by 1 from a negative argument to a positive one.
 
 
 def any_infinite(*args: Any) -> Any:
@@ -46,24 +54,40 @@ def factorial(n: Array) -> Array:
     return np.asarray(np.where(n < 0, 0, special.gamma(n + 1)))
 
 
-def _has_no_limit(a: Any, b: Any) -> Any:
-    """Mark where a or b is infinite or a pole of gamma, beside which a ratio takes both signs."""
-    return is_pole(a) | is_pole(b) | any_infinite(a, b)
+def _beta_is_unsettled(a: Any, b: Any) -> Any:
+    """Mark where the poles of gamma leave no limit: far out, or on one as the other grows."""
+    low, high = np.minimum(a, b), np.maximum(a, b)
+    return is_pole(low) & ((low < _LAST_POLE) | np.isinf(high))
 
 
-beta = unless(special.beta, _has_no_limit)
-betaln = unless(special.betaln, _has_no_limit)
-poch = unless(special.poch, lambda z, m: any_infinite(z, m) | (is_pole(z + m) & ~is_pole(z)))
+betaln = with_limits(unless(special.betaln, _beta_is_unsettled))
 
 
+def beta(a: Any, b: Any) -> Array:
+    """Compute beta, masked where the sign of a pole is disputed. In mpmath, every pole is +∞."""
+    value = with_limits(unless(special.beta, _beta_is_unsettled))(a, b)
+    is_negative = (is_pole(a) | is_pole(b)) & np.isneginf(np.ma.getdata(value))
+    return masked(value, is_negative | negative_zero(a) | negative_zero(b))
+
+
+def _poch_is_unsettled(z: Any, m: Any) -> Any:
+    """Mark where z + m is -∞, or is a pole only by its rounding."""
+    end = z + m
+    return np.isneginf(end) | (is_pole(end) & ~is_pole(z) & ((end - z != m) | (end - m != z)))
+
+
+poch = with_limits(unless(special.poch, _poch_is_unsettled))
+
+
+@with_limits
 def comb(n: Any, k: Any, repetition: bool = False) -> Array:
-    """Compute comb, masked for non-finite arguments, and for 0 < n < 1 with `repetition`.
+    """Compute comb, masked for 0 < n < 1 with `repetition`.
 
     No convention settles a choice with repetition from a fraction of one thing.
     """
     pool = np.add(n, k) - 1 if repetition else n
     ways = np.where(repetition & np.equal(k, 0) & (n >= 0), 1, special.comb(pool, k))
-    return masked(ways, ~np.isfinite(np.add(n, k)) | (repetition & (n > 0) & (n < 1)))
+    return masked(ways, repetition & (n > 0) & (n < 1))
 
 
 def multigammaln(a: Array, d: int) -> Array:
@@ -77,19 +101,49 @@ def bernoulli(n: int, dtype: Any = None) -> Array:
     return np.array([float(mpmath.bernoulli(k)) for k in range(n + 1)])
 
 
-# SciPy steps by 1 from a negative argument to a positive one, so lower ones are masked.
-_LONGEST_WALK = 100
-zeta = unless(special.zeta, lambda x, q: (q < -_LONGEST_WALK) | is_pole(q) | any_infinite(x, q))
-polygamma = unless(special.polygamma, lambda n, x: (x < -_LONGEST_WALK) | is_pole(x) | (n < 0))
+def _zeta_is_unsettled(s: Any, q: Any) -> Any:
+    """Mark a long walk, and the poles in q that have no limit: by their sides, or as s < 1."""
+    is_two_signed = np.signbit(q) & (is_pole(q) | np.isinf(s)) & (s > 1) & (s % 2 != 0)
+    return (q < -_LONGEST_WALK) | is_two_signed | (is_pole(q) & (s < 1))
+
+
+zeta = with_limits(unless(special.zeta, _zeta_is_unsettled))
+polygamma = unless(special.polygamma, lambda n, x: _zeta_is_unsettled(n + 1, x) | (n < 0))
 betainc = unless(special.betainc, lambda a, b, x: np.isfinite(a + b) & (np.minimum(a, b) > 1e7))
-# By magnitude, since the oracle also calls a reference outside its domain.
-hyp1f1 = unless(
-    special.hyp1f1, lambda a, b, x: (np.fmax(abs(a), abs(b)) > 1000) | (abs(x) > 10_000) | (b == 0)
-)
-hyp2f1 = unless(
-    special.hyp2f1,
-    lambda a, b, c, x: (np.fmax(np.fmax(abs(a), abs(b)), abs(c)) > 200) | (x > 1) | (c == 0),
-)
+
+
+def _series(function: Reference, args: Sequence[Any], most: float, left_out: Any) -> Array:
+    """Sum a hypergeometric series, masked where a parameter exceeds `most` or a term is 0 / 0.
+
+    Magnitudes count, since the oracle also calls a reference outside its domain.
+    """
+    *above, below, x = args = np.broadcast_arrays(*args)
+    vanishes = (np.array([*above, x]) == 0).any(0)
+    is_slow = (np.abs([*above, below]) > most).any(0)
+    unsettled = left_out | is_slow | ((below == 0) & (vanishes | np.signbit(below)))
+    # No term but the first is left, however large the other arguments are.
+    is_one = (below > 0) & (vanishes | (np.isinf(below) & np.isfinite(sum(above) + x)))
+    values = np.ma.getdata(unless(function, lambda *_: unsettled | is_one)(*args))
+    return masked(np.where(is_one, 1, values), unsettled & ~is_one)
+
+
+def hyp1f1(a: Any, b: Any, x: Any) -> Array:
+    """Compute hyp1f1, and its limit at x = ∞, for which SciPy's sum may never end."""
+    diverges = np.isposinf(x) & (a > 0) & (b > 0) & np.isfinite(a + b)
+    return np.ma.where(diverges, np.inf, _series(special.hyp1f1, (a, b, x), 1000, abs(x) > 10_000))
+
+
+def hyp2f1(a: Any, b: Any, c: Any, x: Any) -> Array:
+    """Compute hyp2f1, masked on its branch cut unless it is rational, and so is real there."""
+    is_rational = (is_pole(c - a) | is_pole(c - b)) & (a % 1 + b % 1 + c % 1 == 0)
+    return _series(
+        special.hyp2f1, (a, b, c, x), 200, (x > 1) & ~(is_rational & (c > 0) & np.isfinite(x))
+    )
+
+
+def _is_inside(y: Any) -> Any:
+    """Mark the probabilities whose quantiles SciPy has to search for."""
+    return (y != 0) & (y != 1)
 
 
 def gamma_quantile(function: Reference) -> Reference:
@@ -97,12 +151,17 @@ def gamma_quantile(function: Reference) -> Reference:
 
     Its tails are wrong for a huge shape parameter, and it accepts some illegal probabilities.
     """
-    return with_limits(unless(function, lambda a, y: (a == 0) | (a > 1e6) | (y < 0) | (y > 1)))
+
+    def is_unreliable(a: Any, y: Any) -> Any:
+        return (((a == 0) | (a > 1e6)) & _is_inside(y)) | (y < 0) | (y > 1)
+
+    return with_limits(unless(function, is_unreliable))
 
 
 def betaincinv(a: Array, b: Array, y: Array) -> Array:
     """Compute betaincinv, masked where SciPy's search fails: extreme parameters, and far tails."""
-    extreme = (np.fmax(a, b) > 1e6) | (np.abs(np.fmin(a, b)) < 1e-6)
+    least, most = np.abs(np.fmin(a, b)), np.fmax(a, b)
+    extreme = (((most > 1e6) & np.isfinite(most)) | (least < 1e-6)) & _is_inside(y) | (least == 0)
     x = special.betaincinv(np.where(extreme, 1, a), np.where(extreme, 1, b), y)
     return masked(x, extreme | (np.isnan(x) & (a > 0) & (b > 0) & (y > 0) & (y < 1)))
 

@@ -55,6 +55,16 @@ def _flat_in_q(targets: str, whole: int) -> Seen:
 
 FAULTS = [
     Fault(
+        "median refuses an empty axis, for which NumPy gives NaN",
+        Seen(
+            "jax.numpy.median",
+            "crash",
+            Call(f32([])),
+            lambda x: x.size == 0,
+            saying="must be non-empty",
+        ),
+    ),
+    Fault(
         "A linear quantile that falls on an infinity multiplies it by a weight of zero",
         Seen(
             _QUANTILES,

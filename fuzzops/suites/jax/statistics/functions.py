@@ -20,7 +20,6 @@ from fuzzops.strategies.jax.statistics import (
     covarying,
     gradient_call,
     integrating,
-    median_call,
     on_grids,
     precision,
     quantile_call,
@@ -52,12 +51,13 @@ DOUBLING_BACK = Difference(
 _REAL = (*FLOAT, INT32, UINT8)
 _NUMERIC = (*INEXACT, INT32, UINT8, BOOL)
 _meaning = reducing(initial=None, dtype=precision)
+_median = one(axis=axes_or_none, keepdims=FLAG)
 _unwrapping = one(axis=an_axis, period=(DEFAULT, 4, 5, 360, 2.5), discont=(DEFAULT, DEFAULT, 1, 7))
 
-statistic = family("jax.numpy", dtypes=_NUMERIC)
-spread = family("jax.numpy", dtypes=_NUMERIC, domain=SQUARABLE, differs=[NO_FREEDOM])
-table = family("jax.numpy", dtypes=_NUMERIC, ranks=range(1, 3), empty=False)
-calculus = family("jax.numpy", ranks=range(1, 6))
+statistic = family("jax.numpy", dtypes=_NUMERIC, reduces=True)
+spread = family("jax.numpy", dtypes=_NUMERIC, domain=SQUARABLE, differs=[NO_FREEDOM], reduces=True)
+table = family("jax.numpy", dtypes=_NUMERIC, ranks=range(1, 3), reduces=True)
+calculus = family("jax.numpy", ranks=range(1, 6), reduces=True)
 
 
 def _skipping(function: Any, **options: Any) -> Any:
@@ -76,15 +76,24 @@ def _quantiles(name: str, whole: int) -> list[Function]:
     stated: dict[str, Any] = {"domain": ranking_domains(whole), "differs": [HALFWAY, NO_WEIGHT]}
     declare = family(
         "jax.numpy",
-        call=quantile_call(whole),
         dtypes=_REAL,
         ranks=range(6),
         limited=True,
+        reduces=True,
         **stated,
     )
     return [
-        *declare(name, reference=partial(reference.quantile, whole=whole), share=2),
-        *declare(f"nan{name}", reference=_skipping(reference.quantile, whole=whole)),
+        *declare(
+            name,
+            quantile_call(whole, of_nothing=False),
+            reference=partial(reference.quantile, whole=whole),
+            share=2,
+        ),
+        *declare(
+            f"nan{name}",
+            quantile_call(whole, of_nothing=True),
+            reference=_skipping(reference.quantile, whole=whole),
+        ),
     ]
 
 
@@ -113,13 +122,8 @@ FUNCTIONS = [
         reference=_skipping(reference.std),
         differs=[NO_FREEDOM, NO_SPREAD.where(_skipping(reference.has_no_spread))],
     ),
-    *statistic("median", median_call, _REAL, reference.quantile),
-    *statistic(
-        "nanmedian",
-        one(axis=axes_or_none, keepdims=FLAG),
-        _REAL,
-        _skipping(reference.quantile),
-    ),
+    *statistic("median", _median, _REAL, reference.quantile),
+    *statistic("nanmedian", _median, _REAL, _skipping(reference.quantile)),
     *_quantiles("quantile", 1),
     *_quantiles("percentile", 100),
     *table(

@@ -84,7 +84,9 @@ def average(
     terms, least = x * shares, flushing_below(limits)
     size = np.abs(terms).sum(axis, keepdims=keepdims)
     flushed = (np.abs(total) < least) | ((size > 0) & (size < least))
-    result = masked(terms.sum(axis, keepdims=keepdims) / total, (total == 0) | flushed)
+    # Without weights, the average of nothing is a mean, and so is NaN.
+    unspecified = ((total == 0) | flushed) & (weights is not None or x.size > 0)
+    result = masked(terms.sum(axis, keepdims=keepdims) / total, unspecified)
     return (result, total) if returned else result
 
 
@@ -149,8 +151,8 @@ def quantile(
     axes, levels = _axes(x, axis), np.minimum(np.ravel(q) / whole, 1)
     rows = _rows(of_kind(x, None), axes)
     if not rows.shape[-1]:
-        require(skip_nan, "there is nothing to rank")
         rows = np.full((*rows.shape[:-1], 1), np.nan)
+        method = "linear"  # Nothing has a weight either.
     if not skip_nan:
         rows = np.where(np.isnan(rows).any(-1, keepdims=True), np.nan, rows)
     if method == "inverted_cdf":
@@ -199,7 +201,9 @@ def cov(x: Array, y: Array | None = None, rowvar: bool = True, **options: Any) -
     cancelled = not abs(freedom) > weights.sum() * (0.125 if "aweights" in options else 0)
     least, size = flushing_below(options["limits"]), (np.abs(centred) * weights) @ np.abs(centred).T
     flushed = ((size > 0) & (size < least)) | (weights.sum() ** 2 < least)
-    return masked(result.squeeze(), (drowned | drowned.T | flushed).squeeze() | cancelled)
+    is_weighted = "fweights" in options or "aweights" in options
+    unspecified = (drowned | drowned.T | flushed).squeeze() | cancelled
+    return masked(result.squeeze(), unspecified & (is_weighted or table.size > 0))
 
 
 def corrcoef(x: Array, y: Array | None = None, rowvar: bool = True, dtype: Any = None) -> Array:
@@ -209,6 +213,8 @@ def corrcoef(x: Array, y: Array | None = None, rowvar: bool = True, dtype: Any =
     # A cast to `dtype` may leave a variable constant.
     resolution = max(_NEGLIGIBLE, 0 if dtype is None else float(finfo(np.dtype(dtype)).eps))
     constant = lengths <= resolution * np.linalg.norm(table, axis=1, keepdims=True)
+    if not table.size:
+        return np.full((len(table),) * 2, np.nan, table.dtype).squeeze()
     directions = centred / lengths
     return masked((directions @ directions.conj().T).squeeze(), (constant | constant.T).squeeze())
 
