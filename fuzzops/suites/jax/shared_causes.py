@@ -25,3 +25,7 @@ NEGATED_PARTITION = (
 GAMMA_BY_LOGARITHM = (
     "The real gamma is the exponential of a rounded logarithm, which is large near 0"
 )
+SORTED_OPERANDS = (
+    "A symmetric function sorts its operands by maximum and minimum, which share their slopes at a "
+    "tie, so its second derivative is wrong there"
+)

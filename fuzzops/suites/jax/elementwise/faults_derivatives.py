@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import COMPLEX, DType
-from fuzzops.oracle.extent import NONFINITE, OUT_OF_RANGE, SAME_SIGN, ZERO, Extent
+from fuzzops.oracle.extent import FINITE, NONFINITE, OUT_OF_RANGE, SAME_SIGN, ZERO, Extent
 from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, Seen, bf16, c64, f16, f32, i32
 from fuzzops.suites.jax.regions import eps, jnp, leaves_range, log_size, rounding, tiny, top
@@ -85,6 +85,17 @@ FAULTS = [
             Call(f32(0), f32(0), f32(1)),
             lambda low, x, high: (x == low) | (x == high) | (low == high),
             extent=ZERO,
+        ),
+    ),
+    Fault(
+        shared_causes.SORTED_OPERANDS,
+        Seen(
+            jnp("hypot"),
+            "grad2",
+            Call(f32(1.25), f32(-1.25)),
+            lambda x, y: (np.abs(x) == np.abs(y)) & (x != 0),
+            extent=FINITE,
+            jax="<0.12.1",
         ),
     ),
     Fault(

@@ -340,7 +340,15 @@ FAULTS = [
         seen(_POLYGAMMA, "output", Call(9, f32(-0.5)), lambda n, x: (n > 6) & (x < 0)),
     ),
     Fault(
-        "polygamma is NaN at infinity, where it is 0",
+        "XLA's zeta, and so polygamma, is NaN at infinity, where it is 0",
+        seen(
+            _ZETA,
+            "output",
+            Call(f32(2), f32(np.inf)),
+            lambda s, q: q == np.inf,
+            extent=NONFINITE,
+            jax=OLD,
+        ),
         seen(
             _POLYGAMMA,
             "output",

@@ -8,7 +8,7 @@ from scipy.special import gammaln, iv, kv, yv
 
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import COMPLEX, FLOAT, FLOAT16, DType
-from fuzzops.oracle.extent import ANY, NONFINITE, NONZERO, OUT_OF_RANGE, Extent
+from fuzzops.oracle.extent import ANY, FINITE, NONFINITE, NONZERO, OUT_OF_RANGE, Extent
 from fuzzops.suites.jax.fault import Fault, c64, f16, f32, f64
 from fuzzops.suites.jax.regions import rounding
 from fuzzops.suites.jax.special.faults import (
@@ -78,6 +78,10 @@ FAULTS = [
     Fault(
         "i0 has a slope of 1 at 0, which is that of |x|",
         seen("i0", "grad", Call(f32(0)), lambda x: x == 0, extent=NONZERO, jax=OLD),
+    ),
+    Fault(
+        "jax.numpy.i0 selects a constant slope at 0, so its second derivative is 0 there, not 1/2",
+        seen("numpy.i0", "grad2", Call(f32(0)), lambda x: x == 0, extent=FINITE, jax=OLD),
     ),
     Fault(
         "The slopes of i0e and i1e are differences of the two, which cancel for a large x",

@@ -228,6 +228,12 @@ FAULTS = [
         ),
     ),
     Fault(
+        shared_causes.SORTED_OPERANDS,
+        seen(
+            _BETA, "grad2", Call(f32(1.25), f32(1.25)), lambda a, b: a == b, extent=FINITE, jax=OLD
+        ),
+    ),
+    Fault(
         "beta has a slope of 0 where a + b is 0, since it selects a constant there",
         seen("beta", "grad", Call(f32(0.5), f32(-0.5)), lambda a, b: a == -b, extent=ZERO, jax=NEW),
     ),

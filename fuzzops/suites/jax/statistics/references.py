@@ -208,13 +208,13 @@ def cov(x: Array, y: Array | None = None, rowvar: bool = True, **options: Any) -
 
 def corrcoef(x: Array, y: Array | None = None, rowvar: bool = True, dtype: Any = None) -> Array:
     table = of_kind(variables(x, y, rowvar), dtype)
+    if not table.size:
+        return np.full((len(table),) * 2, np.nan, table.dtype).squeeze()
     centred = table - table.mean(1, keepdims=True)
     lengths = np.linalg.norm(centred, axis=1, keepdims=True)
     # A cast to `dtype` may leave a variable constant.
     resolution = max(_NEGLIGIBLE, 0 if dtype is None else float(finfo(np.dtype(dtype)).eps))
     constant = lengths <= resolution * np.linalg.norm(table, axis=1, keepdims=True)
-    if not table.size:
-        return np.full((len(table),) * 2, np.nan, table.dtype).squeeze()
     directions = centred / lengths
     return masked((directions @ directions.conj().T).squeeze(), (constant | constant.T).squeeze())
 
