@@ -76,7 +76,8 @@ FAULTS = [
         ),
     ),
     Fault(
-        "i0 has a slope of 1 at 0, which is that of |x|",
+        "i0 and i1 have the factor exp(|x|), whose slope of 1 at 0 shows in their derivatives",
+        seen("i1", "grad2", Call(f32(0)), lambda x: x == 0, extent=FINITE, jax=OLD),
         seen("i0", "grad", Call(f32(0)), lambda x: x == 0, extent=NONZERO, jax=OLD),
     ),
     Fault(

@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import COMPLEX, COMPLEX128, FLOAT, FLOAT64, DType
-from fuzzops.oracle.extent import NONFINITE, SLIGHT, ZERO, Extent
+from fuzzops.oracle.extent import FINITE, NONFINITE, SLIGHT, ZERO, Extent
 from fuzzops.suites.jax.fault import Fault, c64, c128, f16, f32, f64
 from fuzzops.suites.jax.regions import rounding
 from fuzzops.suites.jax.special.faults import NARROW, OLD, seen, tiny, top
@@ -98,6 +98,17 @@ FAULTS = [
             Call(c128(5.5j)),
             lambda z: np.abs(z) < 200,
             dtypes=[COMPLEX128],
+        ),
+    ),
+    Fault(
+        "fresnel's slope selects a constant where cos(πx²/2) is 0, and so loses its curvature",
+        seen(
+            "fresnel",
+            "grad2",
+            Call(f32(1)),
+            lambda x, dtype: np.abs(x * x % 2 - 1) <= rounding(x * x, dtype),
+            extent=FINITE,
+            jax=OLD,
         ),
     ),
     Fault(

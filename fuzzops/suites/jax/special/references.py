@@ -55,9 +55,9 @@ def factorial(n: Array) -> Array:
 
 
 def _beta_is_unsettled(a: Any, b: Any) -> Any:
-    """Mark where the poles of gamma leave no limit: far out, or on one as the other grows."""
-    low, high = np.minimum(a, b), np.maximum(a, b)
-    return is_pole(low) & ((low < _LAST_POLE) | np.isinf(high))
+    """Mark where the poles of gamma leave no limit: far out, or beside no finite number."""
+    low, high = np.fmin(a, b), np.maximum(a, b)
+    return is_pole(low) & ((low < _LAST_POLE) | ~np.isfinite(high))
 
 
 betaln = with_limits(unless(special.betaln, _beta_is_unsettled))
@@ -102,9 +102,9 @@ def bernoulli(n: int, dtype: Any = None) -> Array:
 
 
 def _zeta_is_unsettled(s: Any, q: Any) -> Any:
-    """Mark a long walk, and the poles in q that have no limit: by their sides, or as s < 1."""
+    """Mark a long walk, and the poles in q that have no limit: by their sides, or by s."""
     is_two_signed = np.signbit(q) & (is_pole(q) | np.isinf(s)) & (s > 1) & (s % 2 != 0)
-    return (q < -_LONGEST_WALK) | is_two_signed | (is_pole(q) & (s < 1))
+    return (q < -_LONGEST_WALK) | is_two_signed | (is_pole(q) & np.logical_not(s >= 1))
 
 
 zeta = with_limits(unless(special.zeta, _zeta_is_unsettled))
