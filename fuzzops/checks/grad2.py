@@ -127,6 +127,10 @@ def _by_differences(
     heights = np.linalg.norm(surface.cotangent * np.fmax(np.abs(surface.height), 1))
     # This bound uses the reference alone: near a pole, the kernel's huge terms excuse any spread.
     settled = _SETTLED * (abs(expected) + np.linalg.norm(finest)) + _NOISE * heights
+    # At an inflection no curvature sets the scale, but the two sides meet as the step shrinks.
+    coarse_gap, fine_gap = np.abs(estimates[1::2] - estimates[::2]).sum(1)
+    if _MARGIN * fine_gap < coarse_gap:
+        settled += _MARGIN * _STEPS[0] * heights
     if not spread <= settled or np.isinf(terms).any():
         return _NO_CURVATURE
     # The result is what is left of its own terms, of the slopes and of the outputs.

@@ -38,6 +38,14 @@ def test_a_function_of_jax_is_judged_at_a_tie(monkeypatch, function):
     assert [x.check for x in verdict.failures] == ["grad2"] * (function is through_maximum)
 
 
+@pytest.mark.parametrize("bend", [0, 0.25])
+def test_an_inflection_is_judged(monkeypatch, bend):
+    monkeypatch.setattr(jnp, "arctan", lambda x: jax.lax.atan(x) + (x == 0) * bend * x * x)
+    verdict = examined("jax.numpy.arctan", 0)
+    assert verdict.judged["grad2"]
+    assert bool(verdict.failures) == bool(bend)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("function", [through_maximum, with_a_constant_shift])
 def test_ties_are_drawn_for_a_kernel(function):

@@ -62,6 +62,7 @@ FAULTS = [
             Call(f32([])),
             lambda x: x.size == 0,
             saying="must be non-empty",
+            jax=">=0.12.1",
         ),
     ),
     Fault(
@@ -142,9 +143,17 @@ FAULTS = [
         ),
     ),
     Fault(
-        "nanmedian indexes into an empty axis, where the result is NaN",
+        "Medians and quantiles index into an empty axis, where the result is NaN",
         Seen(
-            "jax.numpy.nanmedian",
+            jnp("nanquantile nanpercentile"),
+            "crash",
+            Call(f32([]), 0.5),
+            lambda x, q: not x.size,
+            saying="out of",
+            jax="<0.12.1",
+        ),
+        Seen(
+            jnp("nanmedian median"),
             "crash",
             Call(f32([])),
             lambda x: not x.size,

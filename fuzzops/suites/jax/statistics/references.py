@@ -175,7 +175,7 @@ def variables(x: Array, y: Array | None = None, rowvar: bool = True) -> Array:
     """Stack `x` and `y` into one table with a variable in each row."""
     tables = [each if rowvar else each.T for each in (x, y) if each is not None]
     require(all(each.ndim in (1, 2) for each in tables), "a table has one or two axes")
-    require(rowvar or y is None or y.ndim == 1 or len(y) > 1 or y.size == 1, "y is ambiguous")
+    require(rowvar or y is None or y.ndim == 1 or len(y) != 1 or y.size == 1, "y is ambiguous")
     return of_kind(np.vstack(tables), None)
 
 
