@@ -315,6 +315,17 @@ FAULTS = [
         seen("zeta", "grad", Call(f32(0.5), f32(1)), lambda s, q: s <= 1, extent=ANY, jax=OLD),
     ),
     Fault(
+        "The series that zeta differentiates has a NaN slope, not 0, at an infinite q",
+        seen(
+            "zeta",
+            "grad",
+            Call(f32(2), f32(np.inf)),
+            lambda s, q: q == np.inf,
+            extent=NONFINITE,
+            jax=NEW,
+        ),
+    ),
+    Fault(
         "The series that zeta differentiates overflows in 16 bits",
         seen(
             "zeta",
