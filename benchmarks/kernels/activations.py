@@ -51,7 +51,7 @@ def build_softplus(fault: str | None) -> Callable:
         tail = small / (1 + small)
         if fault == "zero_slope_at_zero":
             return (d_out * ((x > 0) - jnp.sign(x) * tail),)
-        return (d_out * jnp.where(x >= 0, 1 - tail, tail),)
+        return (d_out * jnp.where(x > 0, 1 - tail, tail),)
 
     @partial(jax.custom_vjp, nondiff_argnums=(1,))
     def fused(x, beta):

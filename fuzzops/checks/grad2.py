@@ -7,6 +7,7 @@ that branches at 0 or at a tie owes the second derivative there too, if the refe
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -39,7 +40,17 @@ def grad2(trial: Trial) -> Outcome:
     # At a kink or a tie, the reference may have a curvature along the direction and yet no second
     # derivative, as |x| |y| does at 0. A wrong number then counts only if it is wrong nearby too.
     failure = outcome.failures[0]
-    return outcome if _is_smooth(trial, failure) or _fails_nearby(trial, failure) else _NO_CURVATURE
+    is_smooth = _is_smooth(trial, failure)
+    if (is_smooth and trial.reference.authoritative) or _fails_nearby(trial, failure):
+        return outcome
+    # Many a kernel is written for first derivatives, and one point spoils no others.
+    notes = tuple(map(_as_a_note, outcome.failures))
+    return replace(outcome, failures=notes) if is_smooth else _NO_CURVATURE
+
+
+def _as_a_note(failure: Failure) -> Failure:
+    diagnosis = failure.diagnosis and replace(failure.diagnosis, is_note=True)
+    return replace(failure, diagnosis=diagnosis)
 
 
 def _is_smooth(trial: Trial, failure: Failure) -> bool:

@@ -48,11 +48,13 @@ def test_an_inflection_is_judged(monkeypatch, bend):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("function", [through_maximum, with_a_constant_shift])
-def test_ties_are_drawn_for_a_kernel(function):
+def test_a_kernel_gets_a_note_for_a_tie(function):
     kernel = fuzzops.Kernel(function, np.logaddexp, "n, n", dtypes=["float32"])
-    findings = fuzzops.fuzz(kernel, max_examples=3, seed=0, checks=["grad2"]).findings
-    assert [each.check for each in findings] == ["grad2"] * (function is through_maximum)
-    assert all(np.any(np.equal(*each.case.args)) for each in findings)
+    report = fuzzops.fuzz(kernel, max_examples=3, seed=0, checks=["grad2"])
+    notes = [each for each in report.notes if each.cause == "formula"]
+    assert report.findings == []
+    assert [each.check for each in notes] == ["grad2"] * (function is through_maximum)
+    assert all(np.any(np.equal(*each.case.args)) for each in notes)
 
 
 def test_a_curvature_along_every_line_is_no_second_derivative():

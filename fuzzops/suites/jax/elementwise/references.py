@@ -1,5 +1,6 @@
 """Elementwise functions that NumPy lacks, or defines otherwise."""
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,10 +8,13 @@ import numpy as np
 from scipy import special
 
 from fuzzops.core.dtypes import BOOL, FLOAT64, Array, DType, finfo, is_complex, is_inexact
+from fuzzops.reference import long_double
 from fuzzops.reference.masks import masked
 from fuzzops.reference.shapes import require
 
 LN2 = float(np.log(2))
+
+_LOG_ROOT = 350  # A number with a smaller logarithm has a square within float64's range.
 
 
 def power(base: Any, exponent: Any) -> Array:
@@ -74,7 +78,8 @@ def round_to(x: Array, decimals: int = 0) -> Array:
     if is_complex(x.dtype):
         return np.asarray(round_to(x.real, decimals) + 1j * round_to(x.imag, decimals))
     scale = np.longdouble(10) ** decimals
-    return np.asarray(np.rint(x.astype(np.longdouble) * scale) / scale, FLOAT64)
+    scaled = x.astype(np.longdouble) * scale
+    return np.asarray(np.where(np.isinf(scaled), x, np.rint(scaled) / scale), FLOAT64)
 
 
 def floored(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -106,7 +111,12 @@ def divide(x: Any, y: Any) -> Array:
     """Divide, in long double if complex, where NumPy's intermediates overflow and underflow."""
     if np.result_type(x, y) != np.complex128:
         return np.asarray(np.divide(x, y))
-    return np.asarray(np.divide(x, y, dtype=np.clongdouble), np.complex128)
+    quotient = np.asarray(np.divide(x, y, dtype=np.clongdouble), np.complex128)
+    if long_double.is_wide():
+        return quotient
+    is_extreme = (np.abs(np.log(np.abs(x))) > _LOG_ROOT) | (np.abs(np.log(np.abs(y))) > _LOG_ROOT)
+    doubtful = is_extreme & np.isfinite(x) & np.isfinite(y) & (y != 0)
+    return long_double.settled(quotient, doubtful, operator.truediv, x, y)
 
 
 def div(x: Array, y: Array) -> Array:
@@ -145,7 +155,9 @@ def isclose(
     close = (a == b) | (np.isfinite(b) & (gap <= bound)) | (equal_nan & np.isnan(a) & np.isnan(b))
     flushed = 2 * (1 + rtol) * float(info.tiny)
     narrow = np.abs(gap - bound) <= 4 * float(info.eps) * bound + flushed
-    return masked(close, narrow & (gap > 0) & np.isfinite(gap))
+    # A long double that is only float64 can hold neither every gap, nor every integer.
+    is_cut = (np.abs(a) > 2.0**53) & np.isfinite(a) & (not long_double.is_wide())
+    return masked(close, (narrow & (gap > 0) & np.isfinite(gap)) | is_cut)
 
 
 def nan_to_num(
@@ -257,12 +269,19 @@ def one_minus_square(x: Array) -> Array:
 
 
 def fma(a: Array, b: Array, c: Array, limits: Any) -> Array:
-    """Compute a * b + c, masked where a long double is too short to decide the single rounding."""
+    """Compute a * b + c, in mpmath where a long double is too short to decide the one rounding."""
     product = a.astype(np.longdouble) * b
     total = product + c
+    if limits.dtype != FLOAT64:
+        return np.asarray(total.astype(FLOAT64))
     doubt = 2 * np.finfo(np.longdouble).eps * (np.abs(product) + np.abs(total))
-    unsettled = (total - doubt).astype(FLOAT64) < (total + doubt).astype(FLOAT64)
-    return masked(total.astype(FLOAT64), unsettled & (limits.dtype == FLOAT64))
+    is_settled = (total - doubt).astype(FLOAT64) == (total + doubt).astype(FLOAT64)
+    is_settled &= (product != 0) | (a == 0) | (b == 0)
+    is_finite = np.isfinite(a) & np.isfinite(b) & np.isfinite(c)
+    # A finite product that has overflowed leaves an infinite addend as it is.
+    total = np.where(np.isfinite(a) & np.isfinite(b) & np.isinf(c), c, total)
+    doubtful = is_finite & ~is_settled
+    return long_double.settled(total.astype(FLOAT64), doubtful, lambda x, y, z: x * y + z, a, b, c)
 
 
 def fmuladd(a: Array, b: Array, c: Array) -> Array:

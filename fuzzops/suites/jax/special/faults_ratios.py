@@ -9,7 +9,7 @@ from fuzzops.core.case import Call
 from fuzzops.core.dtypes import FLOAT64, DType, is_integer
 from fuzzops.oracle.extent import ANY, FINITE, NONFINITE, OUT_OF_RANGE, SLIGHT, ZERO, Extent
 from fuzzops.suites.jax import shared_causes
-from fuzzops.suites.jax.fault import Fault, bf16, f16, f32, f64
+from fuzzops.suites.jax.fault import Fault, bf16, f16, f32, f64, i32
 from fuzzops.suites.jax.regions import rounding
 from fuzzops.suites.jax.special.faults import (
     COTANGENT,
@@ -302,8 +302,14 @@ FAULTS = [
                 is_pole(z)
                 | _beside_pole(z + m, eps(dtype) * np.abs(z + m))
                 | (np.abs(z + m) < tiny(dtype))
-                | (is_integer(dtype) & is_pole(np.float32(z) + np.float32(m)))
             ),
+            extent=NONFINITE,
+        ),
+        seen(
+            "poch",
+            "output",
+            Call(i32(2**26), i32(1 - 2**26)),
+            lambda z, m, dtype: is_integer(dtype) & is_pole(np.float32(z) + np.float32(m)),
             extent=NONFINITE,
         ),
     ),

@@ -52,6 +52,19 @@ def _period_over_offset(x: Any, xp: Any, period: Any = None) -> float:
     return float(turn / np.min(offsets, where=reduced & (offsets > 0), initial=np.inf))
 
 
+def _reduced(check: str, pinned: Call) -> Seen:
+    return Seen(
+        "jax.numpy.interp",
+        check,
+        pinned,
+        lambda x, xp, fp, period=None: _period_over_offset(x, xp, period) > 100,
+        error=lambda x, xp, fp, dtype, period=None: rounding(
+            _period_over_offset(x, xp, period), dtype
+        ),
+        dtypes=(FLOAT32, COMPLEX64),
+    )
+
+
 def _weighs_by_truth(x: Any, weights: Any = None) -> bool:
     return weights is not None and weights.dtype == bool
 
@@ -202,16 +215,8 @@ FAULTS = [
     ),
     Fault(
         "interp reduces x modulo the period first, which rounds away its offset from a near knot",
-        Seen(
-            "jax.numpy.interp",
-            "grad",
-            Call(f32(-0.0003), f32([-1, 0]), f32([0, 1]), period=360),
-            lambda x, xp, fp, period=None: _period_over_offset(x, xp, period) > 100,
-            error=lambda x, xp, fp, dtype, period=None: rounding(
-                _period_over_offset(x, xp, period), dtype
-            ),
-            dtypes=(FLOAT32, COMPLEX64),
-        ),
+        _reduced("grad", Call(f32(-0.0003), f32([-1, 0]), f32([0, 1]), period=360)),
+        _reduced("output", Call(f32(-0.24), f32([-0.25, -0.237]), f32([1, 0]), period=280)),
     ),
     Fault(
         "interp gives NaN at a knot, or after an infinite one, if its segment has a nonfinite end",
