@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 from numpy.random import Generator
 
 from fuzzops.core.case import Case
@@ -118,6 +120,46 @@ def _often_singular(rng: Generator, a: Array, case: Case) -> Array:
     return a
 
 
+def _in_one_triangle(rng: Generator, a: Array, case: Case, whole: Array) -> Array:
+    """Often keep only the triangle of `whole` that the call reads, and leave the other as drawn."""
+    read = np.tri(a.shape[-1], dtype=bool)
+    read = read if case.attrs.get("lower") else read.T
+    return np.where(read, whole, _finite(a)) if rng.random() < 0.4 else whole
+
+
+def _definite_triangle(rng: Generator, a: Array, case: Case) -> Array:
+    return _in_one_triangle(rng, a, case, _positive_definite(rng, a, case))
+
+
+def _as_assumed(rng: Generator, a: Array, case: Case) -> Array:
+    """Give a matrix the structure that `solve` is told to assume."""
+    kind = case.attrs.get("assume_a", "gen")
+    if kind in ("gen", "pos"):
+        return (_of_full_rank if kind == "gen" else _definite_triangle)(rng, a, case)
+    whole = _mirrored(a) if kind == "her" else np.tril(a) + np.tril(a, -1).mT
+    return _in_one_triangle(rng, a, case, _strengthened(rng, whole, case, np.eye(a.shape[-1])))
+
+
+def _real_schur_form(rng: Generator, a: Array, case: Case) -> Array:
+    return np.asarray(scipy.linalg.schur(_finite(a))[0])
+
+
+def definite_pencil(rng: Generator, case: Case) -> list[Array]:
+    """Make the first matrix Hermitian, and the second, if there is one, positive definite."""
+    a, *others = hermitian(rng, case)
+    return [a, *(positive_definite(rng, replace(case, args=(b,)))[0] for b in others)]
+
+
+def lu_factors(rng: Generator, case: Case) -> list[Array]:
+    """Make packed factors well conditioned, and let each pivot name its own row or a later one."""
+    packed, pivots, b = case.arrays
+    side = packed.shape[-1]
+    below = np.tril(_finite(packed), -1)
+    below = below / np.abs(below).sum(-1, keepdims=True).clip(1)
+    upper = triangular(rng, replace(case, args=(packed,)))[0]
+    return [below + np.triu(upper), rng.integers(np.arange(side), side, pivots.shape), b]
+
+
 full_rank = _of_leading(_of_full_rank)
 any_rank = _of_leading(_of_any_rank)
 invertible_tensor = _of_leading(_as_tensor)
@@ -126,3 +168,6 @@ hermitian = _of_leading(_hermitian)
 positive_definite = _of_leading(_positive_definite)
 often_singular = _of_leading(_often_singular)
 mostly_finite = _of_leading(_mostly_finite)
+definite_triangle = _of_leading(_definite_triangle)
+as_assumed = _of_leading(_as_assumed)
+real_schur_form = _of_leading(_real_schur_form)

@@ -16,6 +16,8 @@ from fuzzops.suites.jax.regions import rounding
 _L = "jax.numpy.linalg."
 # For each float width: the norm that expm scales a matrix to, and its Padé approximant's degree.
 _PADE = {32: (3.92, 7), 64: (5.37, 13)}
+# The error of the approximant is a high power of the matrix, so it has a steeper derivative.
+_PADE_SLOPE = 4
 _STEEP_NORM = Call(f32([1e-15, 1]), ord=-2)
 
 
@@ -132,6 +134,13 @@ FAULTS = [
             _needs_scaling,
             error=_error_of_pade,
         ),
+        Seen(
+            "jax.scipy.linalg.expm_frechet",
+            "output",
+            Call(f32([[7.75]]), f32([[1]])),
+            lambda a, e, dtype: _needs_scaling(a, dtype),
+            error=lambda a, e, dtype: _PADE_SLOPE * _error_of_pade(a, dtype),
+        ),
     ),
     Fault(
         "matrix_rank takes rtol for an absolute tolerance, though it is documented as relative",
@@ -232,12 +241,21 @@ FAULTS = [
         Seen(f"{_L}norm", "grad", _STEEP_NORM, _vector_slopes_leave_range, extent=OUT_OF_RANGE),
     ),
     Fault(
-        "The second derivative of a complex norm above order 2 divides by an element of 0",
+        "The second derivative of a complex modulus is NaN at 0, even inside a smooth function",
         Seen(
             f"{_L}vector_norm {_L}norm",
             "grad2",
             Call(c64([0, 1 + 1j]), ord=4),
             lambda x, ord=2: isinstance(ord, int | float) and ord > 2 and (x == 0).any(),
+            extent=NONFINITE,
+            dtypes=COMPLEX,
+            jax=">=0.12.1",
+        ),
+        Seen(
+            "jax.scipy.linalg.fiedler",
+            "grad2",
+            Call(c64([1 + 2j, 3 - 1j])),
+            lambda a: True,  # Each element's difference from itself is 0.
             extent=NONFINITE,
             dtypes=COMPLEX,
             jax=">=0.12.1",

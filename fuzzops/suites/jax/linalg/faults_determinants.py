@@ -16,7 +16,7 @@ from fuzzops.suites.jax.linalg.references_matrices import (
 )
 from fuzzops.suites.jax.regions import rounding
 
-_DET = "jax.numpy.linalg.det"
+_DET = "jax.numpy.linalg.det jax.scipy.linalg.det"
 
 
 def _is_singular(a: Array, dtype: DType) -> Array:

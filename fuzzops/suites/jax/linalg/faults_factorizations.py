@@ -16,6 +16,7 @@ from fuzzops.suites.jax.linalg.references_matrices import (
 )
 
 _L = "jax.numpy.linalg."
+_S = "jax.scipy.linalg."
 _CPU = ("cpu",)
 _INFINITE = f32([[np.inf, 1, 1], [1, 1, 1], [1, 1, 1]])
 _SYMMETRIC = f32([[2, 1], [1, 3]])
@@ -81,8 +82,13 @@ def _unsymmetrized(a: Array, symmetrize_input: bool = True) -> bool:
 FAULTS = [
     Fault(
         "Singular vectors of a small matrix with an infinity never come, as LAPACK loops on a NaN",
-        _hang(f"{_L}svd", Call(_INFINITE), _never_converges),
+        _hang(f"{_L}svd {_S}svd", Call(_INFINITE), _never_converges),
         _hang(f"{_L}pinv", Call(_INFINITE), _never_converges),
+        _hang(
+            f"{_S}polar",
+            Call(_INFINITE, method="svd"),
+            lambda a, method="qdwh": method == "svd" and _never_converges(a),
+        ),
         _hang(f"{_L}lstsq", Call(_INFINITE, f32([1, 1, 1])), lambda a, b: _never_converges(a)),
         _hang(f"{_L}svdvals", Call(_INFINITE), _never_converges, "grad"),
         _hang(f"{_L}norm {_L}matrix_norm", Call(_INFINITE, ord=2), _norm_never_converges, "grad"),
@@ -108,7 +114,12 @@ FAULTS = [
     Fault(
         "The derivative of eigenvectors takes 1 + w - w for 1, which it is not after rounding",
         Seen(
-            f"{_L}eigh", "grad", Call(_SYMMETRIC * 2**30), _absorbs_one, extent=ANY, jax="<0.12.1"
+            f"{_L}eigh {_S}eigh",
+            "grad",
+            Call(_SYMMETRIC * 2**30),
+            _absorbs_one,
+            extent=ANY,
+            jax="<0.12.1",
         ),
         Seen(
             f"{_L}svd",
@@ -123,7 +134,7 @@ FAULTS = [
         "The second derivative of singular vectors, in reverse mode, has terms of size s³ that "
         "cancel and absorb the others",
         Seen(
-            f"{_L}svd",
+            f"{_L}svd {_S}svd",
             "grad2",
             Call(f32([[50, 0, -40], [-20, -10, 30]]), full_matrices=False),
             _is_large,
@@ -166,6 +177,14 @@ FAULTS = [
             "grad",
             Call(_SYMMETRIC, symmetrize_input=False),
             _unsymmetrized,
+            extent=FINITE,
+            jax="<0.12.1",
+        ),
+        Seen(
+            f"{_S}cholesky {_S}cho_factor",
+            "grad",
+            Call(_SYMMETRIC),
+            lambda a: a.shape[-1] > 1 or np.iscomplexobj(a),
             extent=FINITE,
             jax="<0.12.1",
         ),

@@ -27,7 +27,7 @@ from fuzzops.suites.jax.linalg.references_matrices import (
 )
 
 
-def _unless(spoilt: Array, results: Iterable[Array]) -> list[Array]:
+def unless(spoilt: Array, results: Iterable[Array]) -> list[Array]:
     return [mask_matrices(each, spoilt, each.ndim - spoilt.ndim) for each in results]
 
 
@@ -48,7 +48,7 @@ def cholesky(a: Array, upper: bool = False, symmetrize_input: bool = True, *, li
 
 def eigh(a: Array, **options: Any) -> list[Array]:
     a, spoilt = finite_only(_hermitian(a, **options))
-    return _unless(spoilt, [np.linalg.eigvalsh(a), a, identity_like(a, a.shape[-1])])
+    return unless(spoilt, [np.linalg.eigvalsh(a), a, identity_like(a, a.shape[-1])])
 
 
 def eigvalsh(a: Array, **options: Any) -> Array:
@@ -70,7 +70,7 @@ def svd(
     a, spoilt = finite_only(hermitian_part(a, hermitian))
     sides = a.shape[-2:] if full_matrices else [min(a.shape[-2:])] * 2
     products = [a, *(identity_like(a, side) for side in sides)] if compute_uv else []
-    return _unless(spoilt, [np.linalg.svdvals(a), *products])
+    return unless(spoilt, [np.linalg.svdvals(a), *products])
 
 
 def svd_degenerates(a: Array, compute_uv: bool = True, hermitian: bool = False, **_: Any) -> bool:
@@ -83,7 +83,7 @@ def qr(a: Array, mode: str = "reduced") -> list[Array]:
     inner = a.shape[-2] if mode == "complete" else min(a.shape[-2:])
     below = np.zeros((*a.shape[:-2], inner, a.shape[-1]), a.dtype)
     products = [adjoint(a) @ a] if mode == "r" else [a, identity_like(a, inner)]
-    return _unless(spoilt, [*products, below])
+    return unless(spoilt, [*products, below])
 
 
 def qr_degenerates(a: Array, mode: str = "reduced") -> bool:
@@ -109,7 +109,7 @@ def lu(a: Array, permute_l: bool = False) -> list[Array]:
     if not permute_l:
         above = np.broadcast_to(np.eye(rows, inner, dtype=a.dtype), (*batch, rows, inner))
         results += [above, identity_like(a.real, rows)]
-    return _unless(spoilt, results)
+    return unless(spoilt, results)
 
 
 def lu_degenerates(a: Array, permute_l: bool = False) -> bool:

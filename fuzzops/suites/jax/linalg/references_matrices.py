@@ -1,5 +1,6 @@
 """Facts about each matrix of a stack, from which references make their masks."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from fuzzops.reference.masks import masked
 
 # Beyond this ratio of a matrix to a gap in its spectrum, rounding swamps a derivative.
 STEEP = 30
+_HINTS = ("overwrite_a", "check_finite", "lapack_driver")
 
 
 def floating(a: Any) -> Array:
@@ -78,3 +80,10 @@ def crowded(values: Array, limit: float = STEEP, gaps: slice = slice(None)) -> b
 def with_zero(values: Array) -> Array:
     """Append a 0 to the singular values, since the smallest has a kink there."""
     return np.concatenate([values, np.zeros((*values.shape[:-1], 1))], -1)
+
+
+def without_hints(reference: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a reference so that it ignores the options that only tune SciPy's way to a result."""
+    return lambda *args, **options: reference(
+        *args, **{name: value for name, value in options.items() if name not in _HINTS}
+    )

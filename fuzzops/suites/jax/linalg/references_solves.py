@@ -180,7 +180,7 @@ def cond(x: Array, p: Any = None, *, limits: Any) -> Array:
     return masked(np.where(zero, np.inf, np.linalg.cond(a, p)), spoilt & ~zero)
 
 
-def _exponential(a: Array) -> Array:
+def exponential(a: Array) -> Array:
     """Compute the matrix exponential from its Taylor series, by scaling and squaring.
 
     SciPy's `expm` is at times off by thousands of ulps.
@@ -203,6 +203,6 @@ def expm(
     a, spoilt = finite_only(np.triu(floating(a)) if upper_triangular else a)
     unsquared = 2 ** (2.42 if limits.bits == 64 else 1.97)
     spoilt = spoilt | (np.abs(a).sum(-2).max(-1, initial=0) > unsquared * 2.0**max_squarings)
-    result = _exponential(replaced(a, spoilt))
+    result = exponential(replaced(a, spoilt))
     in_range = (np.abs(result) < float(limits.max) * float(limits.eps)).all((-2, -1))
     return mask_matrices(result, spoilt | ~in_range, 2)

@@ -1,0 +1,1 @@
+"""Signals and images: convolutions, spectra and resampling."""
