@@ -29,3 +29,24 @@ SORTED_OPERANDS = (
     "A symmetric function sorts its operands by maximum and minimum, which share their slopes at a "
     "tie, so its second derivative is wrong there"
 )
+GAMMA_SLOPE_AT_INFINITY = (
+    "The slopes of the incomplete gamma functions are NaN, not 0, at an infinite argument"
+)
+INCOMPLETE_GAMMA_EXPONENT = (
+    "The incomplete gamma functions exponentiate a log x - x - lgamma(a), which cancels or "
+    "overflows for a large a"
+)
+GAMMA_FRACTION_STOPS = (
+    "The continued fraction for the incomplete gamma's slope in a stops at the first step "
+    "that happens to change it little"
+)
+GAMMAINCC_FROM_ONE = "gammaincc is 1 - gammainc for x < 1, which cancels for a small a"
+BETAINC_LOGARITHMS = "betainc subtracts logarithms of gamma that cancel or overflow"
+BETAINC_FROM_ONE = "betainc loses its digits for a small parameter, by taking a small result from 1"
+UNPROMOTED_OPERANDS = (
+    "The derivative rules of xlogy, xlog1py and poch take their operands unpromoted, "
+    "and so raise for an integer"
+)
+BETALN_EXPANSION = (
+    "betaln's expansion for large arguments has h / (1 + h) in the place of 1 / (1 + h)"
+)

@@ -8,6 +8,7 @@ from scipy.special import betaincinv
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import DType
 from fuzzops.oracle.extent import FINITE, NONFINITE, SAME_SIGN, Extent
+from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, bf16, f16, f32, f64
 from fuzzops.suites.jax.regions import rounding
 from fuzzops.suites.jax.special.faults import LATEST, NARROW, NEW, OLD, eps, seen, tiny, widened
@@ -95,7 +96,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The slopes of the incomplete gamma functions are NaN, not 0, at an infinite argument",
+        shared_causes.GAMMA_SLOPE_AT_INFINITY,
         seen(
             _GRAD_A, "output", Call(f32(2), f32(np.inf)), lambda a, x: x == np.inf, extent=NONFINITE
         ),
@@ -108,8 +109,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The incomplete gamma functions exponentiate a log x - x - lgamma(a), which cancels or "
-        "overflows for a large a",
+        shared_causes.INCOMPLETE_GAMMA_EXPONENT,
         seen(
             _INCOMPLETE,
             "output",
@@ -148,8 +148,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The continued fraction for the incomplete gamma's slope in a stops at the first step "
-        "that happens to change it little",
+        shared_causes.GAMMA_FRACTION_STOPS,
         seen(_GRAD_A, "output", _STOPS_EARLY, _takes_fraction, extent=Extent(0.05)),
         seen(_INCOMPLETE, "grad", _STOPS_EARLY, _takes_fraction, extent=Extent(0.05)),
     ),
@@ -176,7 +175,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "gammaincc is 1 - gammainc for x < 1, which cancels for a small a",
+        shared_causes.GAMMAINCC_FROM_ONE,
         seen(
             "gammaincc",
             "output",
@@ -206,7 +205,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "betainc subtracts logarithms of gamma that cancel or overflow",
+        shared_causes.BETAINC_LOGARITHMS,
         seen(
             "betainc",
             "output",
@@ -224,7 +223,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "betainc loses its digits for a small parameter, by taking a small result from 1",
+        shared_causes.BETAINC_FROM_ONE,
         seen(
             "betainc",
             "output",

@@ -8,6 +8,7 @@ import numpy as np
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import COMPLEX, FLOAT16, FLOAT64, DType
 from fuzzops.oracle.extent import FINITE, GROSS, NONFINITE, OUT_OF_RANGE, SLIGHT, ZERO, Extent
+from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, Seen, bf16, c64, f16, f32, f64
 from fuzzops.suites.jax.regions import rounding
 from fuzzops.suites.jax.special.faults import (
@@ -96,8 +97,7 @@ def _error_of_subnormal(logarithm: Any, power: Any, dtype: DType) -> Any:
 
 FAULTS = [
     Fault(
-        "The derivative rules of xlogy, xlog1py and poch take their operands unpromoted, "
-        "and so raise for an integer",
+        shared_causes.UNPROMOTED_OPERANDS,
         Seen(
             "jax.scipy.special.xlogy jax.scipy.special.xlog1py jax.scipy.special.poch",
             "crash",

@@ -104,7 +104,7 @@ def _error_of_digammas(x: Any, step: Any, dtype: DType) -> Any:
 
 FAULTS = [
     Fault(
-        "betaln's expansion for large arguments has h / (1 + h) in the place of 1 / (1 + h)",
+        shared_causes.BETALN_EXPANSION,
         seen(
             _BETA,
             "output",

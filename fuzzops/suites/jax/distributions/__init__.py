@@ -1,0 +1,1 @@
+"""jax.scipy.stats: probability distributions, kernel density estimates, and three statistics."""

@@ -1,0 +1,144 @@
+"""Faults of the distributions in which digits cancel, or a series is cut short."""
+
+from typing import Any
+
+import numpy as np
+
+from fuzzops.core.case import Call
+from fuzzops.oracle.extent import FINITE, GROSS, NONFINITE, Extent
+from fuzzops.suites.jax.distributions.points import Point, paths, seen
+from fuzzops.suites.jax.fault import Fault, Seen, f32, f64, i32
+from fuzzops.suites.jax.regions import eps, rounding, tiny
+from fuzzops.suites.jax.special.faults import EARLIER, NEW, OLD
+
+
+def _log_terms(p: Point) -> Any:
+    """Return the total magnitude of the terms of a log density that is made of log gammas."""
+    counted = [*p.shapes, *([] if p.name in ("beta", "t") else [np.abs(p.z)])]
+    return 2 * sum((each + 1) * np.log(each + 3) for each in counted)
+
+
+def _loses_half(size: Any, dtype: Any) -> Any:
+    return rounding(size, dtype) > eps(dtype) ** 0.5
+
+
+def _error_of_log_terms(p: Point) -> Any:
+    size = _log_terms(p)
+    error = rounding(size, p.dtype)
+    error = error / np.abs(p.logarithm) if p.method.startswith("log") else error
+    return np.where(size > p.top, GROSS, error)
+
+
+def _cancelling(size: Any, pins: Any, **options: Any) -> list[Seen]:
+    """Describe a formula whose rounding errors count `size` times in its density or tail."""
+    return seen(
+        "output",
+        lambda p: _loses_half(size(p), p.dtype),
+        pins,
+        error=lambda p: p.relative(rounding(size(p), p.dtype)),
+        echo=FINITE,
+        **options,
+    )
+
+
+def _over_tail(p: Point) -> Any:
+    return np.exp(-p.logarithm)
+
+
+FAULTS = [
+    Fault(
+        "A log density adds log gammas and products far larger than itself, which cancel or "
+        "overflow",
+        *seen(
+            "output",
+            lambda p: _loses_half(_log_terms(p), p.dtype),
+            {
+                "gamma chi2: logpdf pdf": (1e6, 1e6),
+                "beta: pdf logpdf": (0.5, 1e6, 1e6),
+                "poisson: logpmf pmf": (i32(10**6), 1e6),
+                "binom: pmf logpmf": (i32(1), i32(10**6), 1e-6),
+                "betabinom: logpmf pmf": (i32(3), i32(6), 1e6, 1e6),
+            },
+            error=_error_of_log_terms,
+            echo=FINITE,
+        ),
+        *seen(
+            "output",
+            lambda p: _loses_half(_log_terms(p), p.dtype),
+            {"t: logpdf pdf": (1, 1e6)},
+            error=_error_of_log_terms,
+            echo=FINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "beta.sf rounds 1 - x, which loses a small x",
+        *_cancelling(
+            lambda p: np.where(p.z < 0.5, np.exp(p.standard("logpdf") - p.logarithm), 0),
+            {"beta: sf logsf": (1e-8, 0.01, 1)},
+        ),
+    ),
+    Fault(
+        "A distribution takes a small tail from a rounded number near 1",
+        *_cancelling(_over_tail, {"pareto: logcdf": (2, 1e-6)}),
+        *_cancelling(_over_tail, {"expon: logcdf": (1e-8,)}, jax=OLD),
+        *_cancelling(_over_tail, {"cauchy: logcdf": (-1e8,), "cauchy: logsf": (1e8,)}, jax=EARLIER),
+    ),
+    Fault(
+        "A quantile function rounds a small probability against 1 or 1/2",
+        *seen(
+            "output",
+            lambda p: _loses_half(1 / p.a, p.dtype) & (p.x < 0.5),
+            {"pareto: ppf": (2.3e-8, 1e-6, -10, 4)},
+            error=lambda p: rounding(1 / p.a, p.dtype),
+            extent=FINITE,
+        ),
+        *seen(
+            "output",
+            lambda p: np.fmin(p.x, 1 - p.x) < 0.01,
+            {"norm: isf": (1e-7,), "cauchy: ppf isf": (1e-8,)},
+            error=lambda p: rounding(1 / np.fmin(p.x, 1 - p.x), p.dtype),
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "pareto's density rounds b + 1, which leaves few digits of a small b in its slope in the "
+        "scale",
+        *seen(
+            "grad",
+            lambda p: _loses_half(1 / p.a, p.dtype) & (p.z >= 1),
+            {"pareto: pdf logpdf": (1.5e-6, 1e-6, 0, 1e-6)},
+            error=lambda p: rounding(1 / p.a, p.dtype),
+        ),
+    ),
+    Fault(
+        "The circular densities take a rounded cosine from 1, which a sharp peak magnifies",
+        *_cancelling(lambda p: p.a, {"vonmises: pdf logpdf": (1e-3, 1e6)}),
+        *_cancelling(
+            lambda p: 1 / (1 + p.a**2 - 2 * p.a * np.cos(p.x)).clip(0),
+            {"wrapcauchy: pdf logpdf": (0, 0.9999)},
+        ),
+    ),
+    Fault(
+        "poisson.entropy stops its sum at μ + 20 below 10, and its series after one term from 100",
+        Seen(
+            paths("poisson: entropy"),
+            "output",
+            Call(f64(100)),
+            lambda mu, loc=0: ((mu > 0.5) & (mu < 10)) | ((mu >= 100) & (mu < 1e6)),
+            extent=Extent(1e-5),
+            echo=Extent(1e-3),
+        ),
+    ),
+    Fault(
+        "poisson.entropy has a NaN gradient where k / μ overflows in the terms that vanish",
+        Seen(
+            paths("poisson: entropy"),
+            "grad",
+            Call(f32(1.2e-38)),
+            lambda mu, loc=0, *, dtype: mu < 64 * tiny(dtype),
+            extent=NONFINITE,
+            jax=NEW,
+        ),
+    ),
+]
