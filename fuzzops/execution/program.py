@@ -27,6 +27,12 @@ def to_numpy(outputs: Any) -> list[Array]:
     return [np.asarray(leaf) for leaf in jax.tree.leaves(outputs)]
 
 
+def as_arrays(outputs: Any) -> list[Any]:
+    """List the leaves of a traced result. A Python number becomes an array, as under `jit`."""
+    leaves = jax.tree.leaves(outputs)
+    return [jnp.asarray(x) if type(x) in (bool, int, float, complex) else x for x in leaves]
+
+
 def _kept_to(space: str | None, x: Any) -> Any:
     """Return `x` itself, with only those derivatives that lie in a tangent space."""
     if space is None:
@@ -63,7 +69,7 @@ class Program:
     @cached_property
     def function(self) -> Callable[..., list[Any]]:
         function = self.subject.function(self._case)
-        return lambda *arrays: jax.tree.leaves(function(*arrays))
+        return lambda *arrays: as_arrays(function(*arrays))
 
     @cached_property
     def shipped(self) -> Callable[..., Any]:

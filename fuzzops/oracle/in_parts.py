@@ -13,6 +13,7 @@ from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array, DType, widen
 from fuzzops.core.source import Source
 from fuzzops.core.trees import Tensor
+from fuzzops.execution.program import as_arrays
 from fuzzops.execution.subject import Subject
 from fuzzops.oracle.reference import BoundReference, Function, Reference
 
@@ -44,7 +45,7 @@ class _SubjectInParts(Subject):
     def construct(self, case: Case) -> Callable[..., Any]:
         function, like = self._subject.function(self._whole), self._whole.arrays
         return lambda *given: parts.split(
-            jax.tree.leaves(function(*parts.joined(given, like, jax.lax.complex)))
+            as_arrays(function(*parts.joined(given, like, jax.lax.complex)))
         )
 
     def ship(self, case: Case) -> Callable[..., Any]:

@@ -131,7 +131,7 @@ DIFFERENTIATED = """
 def floats(arrays, *varying):
     given = dict(zip(differentiated, varying))
     outputs = function(*(given.get(at, each) for at, each in enumerate(arrays)))
-    return [each for each in outputs if jnp.issubdtype(each.dtype, jnp.floating)]
+    return [y for y in map(jnp.asarray, outputs) if jnp.issubdtype(y.dtype, jnp.floating)]
 
 
 def vjp(arrays, cotangents, *varying):

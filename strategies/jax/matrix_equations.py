@@ -39,7 +39,9 @@ def small_square(*constants: Sequence[str], **options: Option) -> Builder:
 
 def pencil(draw: Draw, x: Tensor) -> Call:
     """Draw an eigenproblem, which is a generalized one half of the time."""
-    call = squares(lower=(DEFAULT, True, False), eigvals_only=FLAG, turbo=UNCHECKED, **HINTS)(draw, x)
+    call = squares(lower=(DEFAULT, True, False), eigvals_only=FLAG, turbo=UNCHECKED, **HINTS)(
+        draw, x
+    )
     if flag(draw):
         return call
     (a,) = call.args
@@ -49,7 +51,9 @@ def pencil(draw: Draw, x: Tensor) -> Call:
 
 def tridiagonal(draw: Draw, x: Tensor) -> Call:
     side = pick(draw, _TRIDIAGONAL_SIDES)
-    attrs = chosen(draw, x, eigvals_only=FLAG, select=(DEFAULT, "a", "i"), tol=(DEFAULT, DEFAULT, 0.0))
+    attrs = chosen(
+        draw, x, eigvals_only=FLAG, select=(DEFAULT, "a", "i"), tol=(DEFAULT, DEFAULT, 0.0)
+    )
     if attrs.get("select") == "i":
         attrs["select_range"] = tuple(sorted(pick(draw, range(side)) for _ in range(2)))
     return Call(Tensor((side,), x.dtype), Tensor((side - 1,), x.dtype), **attrs)

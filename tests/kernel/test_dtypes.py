@@ -107,3 +107,11 @@ def test_a_complex_vjp_follows_the_convention_of_jax():
             **QUICK,
             **options,
         )
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_python_numbers_among_the_outputs_are_no_crash(dtype):
+    def with_numbers(x):
+        return x * 2, True, 1.5, 3
+
+    assert_passes(fuzzops.Kernel(with_numbers, with_numbers, "3", dtypes=[dtype]))
