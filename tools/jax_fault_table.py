@@ -81,7 +81,7 @@ class Sighting:
 
     def row(self):
         *_, record = self.failing.values()
-        names = ", ".join(f"`{x.removeprefix('jax.')}`" for x in self.known.seen.targets.split())
+        names = ", ".join(f"`{x.removeprefix('jax.')}`" for x in self.known.seen.functions)
         call = _short(one_line(self.case, self.target)).replace("jax.scipy.special.", "")
         cells = [names, self.known.check, f"`{call}`", record["got"], record["expected"]]
         return f"| {' | '.join(map(_cell, [*cells, ', '.join(self.failing)]))} |"

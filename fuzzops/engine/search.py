@@ -153,7 +153,11 @@ class Search:
         with self._step(deliver) as batch:
             batch.notices += filter(None, [*self._limits(), space.inferred])
             excused = self.settings.known
-            pins = [(x, space.written(x.pinned)) for x in self.runner.declared if excused]
+            pins = [
+                (x, space.written(x.pinned))
+                for x in self.runner.declared
+                if excused and x._checks()
+            ]
             for known, case in sorted(pins, key=_cheapest_order):
                 rejected = batch.tally.rejected
                 fails = self._fails(case, known._checks(), 0, thorough=True)

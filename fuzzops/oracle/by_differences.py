@@ -6,7 +6,7 @@ confirm it, it is the expected value, and where they refute it, they are.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from fuzzops.oracle.expectation import Expectation
 from fuzzops.oracle.perturbation import sum_to, widened
 from fuzzops.oracle.screening import Screen
 from fuzzops.oracle.shadowed import Evaluate, Shadowed
-from fuzzops.oracle.slopes import slopes_along
+from fuzzops.oracle.slopes import Slopes, slopes_along
 from fuzzops.oracle.surface import Direction, Surface, one_hot
 from fuzzops.oracle.trial import Trial
 from fuzzops.oracle.verdict import verdict
@@ -63,6 +63,7 @@ class ByDifferences:
         outputs = self._surface.join([trial.outputs[at] for at in trial.float_outputs])
         self._unusable = ~np.isfinite(outputs + self._surface.height) & ~self._surface.left_out
         self._screen = Screen(trial, self._surface)
+        self._pointwise_slopes = cache(self._slopes_of_each)
 
     def outcome(self) -> Outcome:
         trial, left_out = self._trial, self._surface.left_out
@@ -127,7 +128,10 @@ class ByDifferences:
         moved = (
             surface.moved_by(direction, size) if self._trial.is_large and not pointwise else surface
         )
-        slopes, weights = slopes_along(moved, direction, size), np.abs(moved.cotangent)
+        slopes = (
+            self._pointwise_slopes(position) if pointwise else slopes_along(moved, direction, size)
+        )
+        weights = np.abs(moved.cotangent)
         ends = (moved.cotangent * slopes.low, moved.cotangent * slopes.high)
         low, high, kinked = (
             total(np.minimum(*ends)),
@@ -189,14 +193,19 @@ class ByDifferences:
             return combined([outcome, Outcome(failures=tie.failures)])
         return outcome
 
+    def _slopes_of_each(self, *positions: int) -> Slopes:
+        """Return the slopes of an elementwise function as these arguments move together."""
+        point = self._surface.point
+        size = np.abs(point[positions[0]]) if len(positions) == 1 else np.ones(())
+        return slopes_along(self._surface, {at: np.ones(point[at].shape) for at in positions}, size)
+
     def _kinks_of_others(self, position: int) -> Array:
-        surface = self._surface
-        ones = {at: np.ones(surface.point[at].shape) for at in self._gradients}
-        ways = [({at: x}, np.abs(surface.point[at])) for at, x in ones.items() if at != position]
-        ways += [(ones, np.ones(()))] if ways else []  # A tie may break only if all of them move.
-        kinks = (slopes_along(surface, *each).kinked for each in ways)
-        total = sum(kinks, np.zeros(surface.height.shape))
-        return np.asarray(sum_to(total, surface.point[position].shape) > 0)
+        ways: list[tuple[int, ...]] = [(at,) for at in self._gradients if at != position]
+        # A tie may break only if all of them move.
+        ways += [tuple(self._gradients)] if ways else []
+        kinks = (self._pointwise_slopes(*each).kinked for each in ways)
+        total = sum(kinks, np.zeros(self._surface.height.shape))
+        return np.asarray(sum_to(total, self._surface.point[position].shape) > 0)
 
     def _dtype(self, position: int) -> DType:
         return self._gradients[position].dtype

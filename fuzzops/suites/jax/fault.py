@@ -79,6 +79,9 @@ class Seen:
     echo: Extent = NOTHING
     """Further errors allowed in results of other checks, such as a wrong output's gradient."""
 
+    akin: str = ""
+    """Further functions with the same cause and region, on which the pinned call is not run."""
+
     dtypes: Sequence[DType] = EVERY
     saying: str = ""
     """Text that the failure's message must contain, for a crash or a wrong type."""
@@ -92,6 +95,10 @@ class Seen:
     jax: str = ""
     fatal: bool = False
     devices: Sequence[str] | None = None
+
+    @property
+    def functions(self) -> list[str]:
+        return f"{self.targets} {self.akin}".split()
 
     def region(self, case: Case, results: Sequence[Array] = ()) -> Array:
         """Mark the elements that may be wrong. `results` are the actual and expected arrays."""
@@ -190,6 +197,7 @@ class Fault:
                 self.reason, seen.check, partial(_anywhere, seen), *stated, seen=seen
             )
             yield from ((name, failure) for name in seen.targets.split())
+            yield from ((name, replace(failure, is_own=False)) for name in seen.akin.split())
 
 
 def _anywhere(seen: Seen, case: Case) -> bool:
@@ -204,8 +212,12 @@ class JaxFailure(KnownFailure):
 
     _: KW_ONLY
     seen: Seen
+    is_own: bool = True
+    """Whether the pinned call is one of this function."""
 
     def _checks(self) -> list[str]:
+        if not self.is_own:
+            return []
         return [each for each in CHECKS if each in ("output", self.check, self.seen.during)]
 
     def _avoided(self, case: Case) -> Case:

@@ -87,13 +87,17 @@ def seen(
     pinned_in: Callable[..., Any] = f32,
     **options: Any,
 ) -> list[Seen]:
-    """Make a `Seen` for each group of functions in `pins`, which gives its pinned arguments."""
+    """Make a `Seen` for each group of functions in `pins`, which gives its pinned arguments.
+
+    They are those of the group's first function.
+    """
 
     def tensor(value: Any) -> Any:
         return value if isinstance(value, np.ndarray) else pinned_in(value)
 
     options["error"] = error and _of_call(error)
+    groups = ((paths(names).partition(" "), args) for names, args in pins.items())
     return [
-        Seen(paths(names), check, Call(*map(tensor, args)), _of_call(where), **options)
-        for names, args in pins.items()
+        Seen(first, check, Call(*map(tensor, args)), _of_call(where), akin=others, **options)
+        for (first, _, others), args in groups
     ]
