@@ -22,6 +22,7 @@ from fuzzops.shadow.arithmetic import Arithmetic, Rounding
 
 _FLOAT64_NOISE = 2.0**-48  # of the result's scale; a textbook formula is not exact in its tails
 _SHORT_PROGRAM = 100  # operations, up to which a replay diagnoses even a known failure
+_SHUFFLED = 1 / 4  # the share of a result's elements that have no digit, above which none is sure
 _SUGGESTED_BELOW = 0.01  # the relative error up to which a finding suggests an `accuracy=`
 
 
@@ -69,10 +70,7 @@ def _beyond_own_rounding(result: Comparison, doubt: Array) -> Iterator[_Wrong]:
         return
     wrong, result.allowed = causes.beyond_rounding(result, _inaccurate(result, doubt), result.error)
     if wrong.any() and is_float(result.got.dtype):
-        # Where rounding leaves no digit, as in the tangent of a huge number, samples bound no
-        # number. They still show whether a NaN can come of it.
-        is_open = (result.allowed > _own_scale(result)) & ~np.isnan(result.got)
-        result.unspecified = result.unspecified | (wrong & is_open)
+        result.unspecified = result.unspecified | (wrong & _is_unbounded(result))
         wrong = wrong & ~result.unspecified
     expectation, second_opinion = result.expectation, result.reference.second_opinion
     if wrong.any() and second_opinion and not expectation.is_derivative:
@@ -84,8 +82,15 @@ def _beyond_own_rounding(result: Comparison, doubt: Array) -> Iterator[_Wrong]:
     yield _Wrong(wrong & ~is_formula, Cause.COMPILER)
 
 
-def _own_scale(result: Comparison) -> Array:
-    return np.asarray(np.fmax(result.size, result.ordinary_size))
+def _is_unbounded(result: Comparison) -> Array:
+    """Mark the numbers that samples of the rounding do not bound. They still bound a NaN.
+
+    Rounding may leave no digit, as in the tangent of a huge number. If it does so in much of a
+    result, it may decide which value goes where, as in `unique`.
+    """
+    has_no_digit = result.allowed > np.fmax(result.size, result.ordinary_size)
+    is_shuffled = (has_no_digit.mean() > _SHUFFLED) & (result.allowed.max() >= result.error)
+    return np.asarray((has_no_digit | is_shuffled) & ~np.isnan(result.got))
 
 
 def _in_doubt(result: Comparison) -> Array:

@@ -51,6 +51,7 @@ class Composition:
         """Whether no operator so far has done arithmetic on floats."""
 
         self._steps: list[_Step] = []
+        self._has_underflowed = False
 
     def given(self, array: Array, dtype: DType) -> Value:
         return Value(np.asanyarray(array).astype(widest(dtype)), dtype)
@@ -64,13 +65,29 @@ class Composition:
         elementwise: bool,
     ) -> list[Value]:
         """Apply a function of arrays, whose outputs have these dtypes in the program."""
-        results = _within_float64(forward, [np.asarray(each.data) for each in operands])
+        results = self._within_float64(forward, [np.asarray(each.data) for each in operands])
         if any(np.ma.is_masked(each.data) for each in operands):
             results = list(map(masked, results, _reached(forward, operands, results, elementwise)))
         outputs = list(map(self.given, results, [*dtypes] * len(results)))
         if vjp is not None:
             self._steps.append(_Step(operands, outputs, vjp, elementwise))
         return outputs
+
+    def _within_float64(self, forward: Forward, arrays: Sequence[Array]) -> Sequence[Array]:
+        """Mask what comes of leaving the range of float64, to which a later step may return.
+
+        That is an overflow, or the pole that a value meets after it has underflowed to 0.
+        """
+        flags: set[str] = set()
+        with np.errstate(all="call", call=lambda flag, _: flags.add(flag)):
+            results = forward(arrays)
+        meets_a_pole = self._has_underflowed and "divide by zero" in flags
+        self._has_underflowed |= "underflow" in flags
+        if "overflow" not in flags and not meets_a_pole:
+            return results
+        passes_nan_on = any(np.isnan(each).any() for each in arrays)
+        is_spoilt = np.isinf if passes_nan_on else lambda x: ~np.isfinite(x)
+        return [masked(each, is_spoilt(np.asarray(each))) for each in results]
 
     def apply(self, operator: str | OperatorReference, *operands: Any, **attrs: Any) -> list[Value]:
         """Apply a built-in operator to Values and constants, with its implicit conversion."""
@@ -138,18 +155,6 @@ class Composition:
                     if is_float(operand.dtype) and term is not None:
                         add(operand, term)
         return [self.given(total(each), each.dtype) for each in inputs]
-
-
-def _within_float64(forward: Forward, arrays: Sequence[Array]) -> Sequence[Array]:
-    """Mask what overflows float64: a later step may bring the true value back into range."""
-    flags: list[str] = []
-    with np.errstate(all="ignore", over="call", call=lambda flag, _: flags.append(flag)):
-        results = forward(arrays)
-    if not flags:
-        return results
-    passes_nan_on = any(np.isnan(each).any() for each in arrays)
-    is_spoilt = np.isinf if passes_nan_on else lambda x: ~np.isfinite(x)
-    return [masked(each, is_spoilt(np.asarray(each))) for each in results]
 
 
 def _pulled_back(step: _Step, cotangents: Sequence[Array | None]) -> list[Array | None]:

@@ -19,6 +19,7 @@ from fuzzops.strategies.sizes import Draw, drawn_by, one_in, pick
 from fuzzops.strategies.values import Recipe, expand
 
 _EXTREME_ONE_IN = 8
+_COMMONER = 12  # times as often as another is a common operator drawn, beside a rare first one
 _SWARM = 7  # Of so few operators, a graph holds repeats and triples that are otherwise rare.
 
 
@@ -54,7 +55,7 @@ class GraphStrategy(CaseStrategy):
         else:
             firsts = list(self._kinds)
             commonest = [x for each in self._cores[:1] for x in each.operators]
-            others = Core([*firsts, *commonest, *commonest])
+            others = Core([*firsts, *commonest * _COMMONER])
         return draw_graph(draw, leading, self._vocabulary, firsts, others).to_case(self._name)
 
     def _graph(self, case: Case) -> Graph:

@@ -13,6 +13,7 @@ from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, Seen, f32, i8, i16, i32, u32
 from fuzzops.suites.jax.graphs import regions
 from fuzzops.suites.jax.graphs.pinning import program, within
+from fuzzops.suites.jax.graphs.values import GraphValues
 
 
 def _down(shape: Any) -> Call:
@@ -32,6 +33,20 @@ _LARGE_FACTORS = f32([500] * 15)
 _HIGH_RANK = np.ones((2, 1, 3, 2, 8, 8, 8), FLOAT32)
 
 FAULTS = [
+    Fault(
+        "pad has no gradient in its padding value alone: the rule sums an operand's that is None",
+        Seen(
+            "jax.graphs",
+            "crash",
+            program(
+                [f32(0)], ("lax.pad", "c0 x0", {"padding_config": ()}, type_of(f32(0))), c0=f32(1)
+            ),
+            lambda record: any(GraphValues(record).nodes("pad")),
+            saying="was passed to reduce_sum",
+            during="grad",
+            jax="<0.12.1",
+        ),
+    ),
     Fault(
         "XLA takes a common factor out of a product, so that the rest leaves the range",
         Seen(

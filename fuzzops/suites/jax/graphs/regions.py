@@ -135,14 +135,12 @@ def scales_a_huge_value(record: Any) -> Array:
 def takes_log_of_a_power(record: Any) -> Array:
     """Mark the results that depend on a log(pow(x, y)) that need not equal y log |x|.
 
-    That rewrite is an identity only for a positive base, a finite exponent and a power above 0.
+    That rewrite is an identity only for a positive base and a finite exponent.
     """
     values = GraphValues(record)
     outside = []
     for node in values.nodes(_POWERS):
-        base = dict.fromkeys(
-            node.outputs, ~(values.operands(node)[0] > 0) | (values.result(node) == 0)
-        )
+        base = dict.fromkeys(node.outputs, ~(values.operands(node)[0] > 0))
         outside += [base, values.having(node, lambda x: ~np.isfinite(x))]
     return values.region(*(values.reaching(x, *outside) for x in values.nodes(_LOGARITHMS)))
 

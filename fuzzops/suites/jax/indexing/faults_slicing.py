@@ -10,7 +10,7 @@ import numpy as np
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import EVERY, INEXACT
 from fuzzops.reference.selection import is_index, window_sizes
-from fuzzops.suites.jax.fault import Fault, Seen, f32, u8
+from fuzzops.suites.jax.fault import BakedCall, Fault, Seen, f32, u8
 from fuzzops.suites.jax.indexing.faults import READERS
 
 _WIDE = f32(np.arange(600).reshape(2, 300) % 7 + 3)
@@ -60,7 +60,26 @@ def _seen(targets: str, check: str, pinned: Call, bounds: Callable[..., Any]) ->
     return Seen(targets, check, pinned, wrapped, misplaces=True, unsafe=negative, **limits)
 
 
+def _has_top_bit(starts: Any) -> bool:
+    arrays = starts if isinstance(starts, list | tuple) else [starts]
+    unsigned = (x for x in arrays if isinstance(x, np.ndarray) and x.dtype.kind == "u")
+    return any((x > np.iinfo(x.dtype).max // 2).any() for x in unsigned)
+
+
 FAULTS = [
+    Fault(
+        "XLA reads the constant start of a slice as signed, so a uint8 of 128 or more is clamped "
+        "to 0",
+        Seen(
+            "jax.lax.dynamic_slice",
+            "jit",
+            BakedCall(_WIDE[0], [u8(128)], (1,)),
+            lambda x, starts: _has_top_bit(starts),
+            akin="jax.lax.dynamic_slice_in_dim jax.lax.dynamic_index_in_dim",
+            misplaces=True,
+            jax="<0.12.2",
+        ),
+    ),
     Fault(
         "XLA bounds the start of an updated slice in the index's dtype, where the bound may wrap",
         _seen(
