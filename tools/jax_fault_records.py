@@ -66,13 +66,14 @@ def _script_fails(script):
 
 def measure(known, target):
     """What the pinned case gives here, or None if it is right."""
-    search, case = Search(target, Settings(known=False)), target.space.written(known.pinned)
+    search = Search(target, Settings(known=False, strict=True))  # Some faults are only notes.
+    case = target.space.written(known.pinned)
     if known.fatal or known.check == "hang":
         return _fatal_row(search, case, known.seen)
 
     def failure_of(case):
-        failure = search.runner.examine(case, known._checks()[-1:], thorough=True).failure
-        return failure if failure and np.any(known._explains(failure)) else None
+        failures = search.runner.examine(case, known._checks()[-1:], thorough=True).failures
+        return next((each for each in failures if np.any(known._explains(each))), None)
 
     if (failure := failure_of(case)) is None:
         return None

@@ -67,13 +67,13 @@ FAULTS = [
         *seen("output", lambda p: p.a == inf, {"t: pdf logpdf": (1, inf)}, extent=NONFINITE),
     ),
     Fault(
-        "A density compares the point with a rounded end of its support",
+        "A distribution compares the point with a rounded end of its support",
         *seen(
             "output",
             _rounds_to_upper_end,
             {
-                "wrapcauchy: logpdf": (2 * np.pi, 0.5),
-                "beta: pdf logpdf": (1, 2, 0.5, 1e-8, 1),
+                "wrapcauchy: logpdf pdf": (2 * np.pi, 0.5),
+                "beta: pdf *": (1, 2, 0.5, 1e-8, 1),
             },
             extent=ANY,
         ),
@@ -102,6 +102,16 @@ FAULTS = [
             "output",
             Call(i32([-1, 2]), i32(1), f32([0, 1])),
             lambda x, n, p: ((x < 0) & (p == 0)).any(-1),
+            extent=NONFINITE,
+        ),
+    ),
+    Fault(
+        "gaussian_kde.integrate_box_1d has a NaN gradient in the data if a limit is infinite",
+        Seen(
+            paths("gaussian_kde: integrate_box_1d"),
+            "grad",
+            Call(f32([0, 1, 3]), f32(-1), f32(inf)),
+            lambda data, low, high, *_: np.isinf(low) | np.isinf(high),
             extent=NONFINITE,
         ),
     ),

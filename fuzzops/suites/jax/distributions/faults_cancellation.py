@@ -7,9 +7,9 @@ import numpy as np
 from fuzzops.core.case import Call
 from fuzzops.oracle.extent import FINITE, GROSS, NONFINITE, Extent
 from fuzzops.suites.jax.distributions.points import Point, paths, seen
-from fuzzops.suites.jax.fault import Fault, Seen, f32, f64, i32
-from fuzzops.suites.jax.regions import eps, rounding, tiny
-from fuzzops.suites.jax.special.faults import EARLIER, NEW, OLD
+from fuzzops.suites.jax.fault import Fault, Seen, f16, f32, f64, i32
+from fuzzops.suites.jax.regions import eps, rounding, tiny, top
+from fuzzops.suites.jax.special.faults import EARLIER, LATEST, OLD
 
 
 def _log_terms(p: Point) -> Any:
@@ -41,6 +41,12 @@ def _cancelling(size: Any, pins: Any, **options: Any) -> list[Seen]:
     )
 
 
+def _over_least_shape(p: Point) -> Any:
+    """Return the largest term of a digamma's argument, over the least positive shape."""
+    positive = p.shapes[1:] if p.name == "betabinom" else p.shapes[:1]
+    return (1 + np.abs(p.z) + sum(p.shapes)) / np.minimum.reduce(np.broadcast_arrays(*positive))
+
+
 def _over_tail(p: Point) -> Any:
     return np.exp(-p.logarithm)
 
@@ -56,7 +62,7 @@ FAULTS = [
                 "gamma chi2: logpdf pdf": (1e6, 1e6),
                 "beta: pdf logpdf": (0.5, 1e6, 1e6),
                 "poisson: logpmf pmf": (i32(10**6), 1e6),
-                "binom: pmf logpmf": (i32(1), i32(10**6), 1e-6),
+                "binom nbinom: pmf logpmf": (i32(1), i32(10**6), 1e-6),
                 "betabinom: logpmf pmf": (i32(3), i32(6), 1e6, 1e6),
             },
             error=_error_of_log_terms,
@@ -69,6 +75,31 @@ FAULTS = [
             error=_error_of_log_terms,
             echo=FINITE,
             jax=OLD,
+        ),
+        Seen(
+            paths("poisson: entropy"),
+            "output",
+            Call(f16(84)),
+            lambda mu, loc=0, *, dtype: (mu < 100) & _loses_half(mu * np.log(mu + 3), dtype),
+            error=lambda mu, loc=0, *, dtype: rounding(mu * np.log(mu + 3), dtype),
+        ),
+    ),
+    Fault(
+        "A log density adds a small shape to a count, whose rounding a digamma's pole magnifies",
+        *seen(
+            "grad",
+            lambda p: _loses_half(_over_least_shape(p), p.dtype),
+            {"betabinom nbinom: pmf logpmf": (i32(0), i32(1), 1e-6, 30)},
+            error=lambda p: rounding(_over_least_shape(p), p.dtype),
+        ),
+    ),
+    Fault(
+        "logistic's slope at its mode is the difference of two rounded halves",
+        *seen(
+            "grad",
+            lambda p: _loses_half(1 / p.z, p.dtype),
+            {"logistic: pdf logpdf": (-4.5e-14, 0, 1e-6)},
+            error=lambda p: rounding(1 / p.z, p.dtype),
         ),
     ),
     Fault(
@@ -138,7 +169,17 @@ FAULTS = [
             Call(f32(1.2e-38)),
             lambda mu, loc=0, *, dtype: mu < 64 * tiny(dtype),
             extent=NONFINITE,
-            jax=NEW,
+            jax=LATEST,
+        ),
+    ),
+    Fault(
+        "poisson.entropy multiplies μ by 2πe, which overflows",
+        Seen(
+            paths("poisson: entropy"),
+            "output",
+            Call(f16(57120)),
+            lambda mu, loc=0, *, dtype: 2 * np.pi * np.e * mu > top(dtype),
+            extent=NONFINITE,
         ),
     ),
 ]

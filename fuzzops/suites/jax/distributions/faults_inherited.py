@@ -122,7 +122,7 @@ FAULTS = [
         *seen(
             "output",
             lambda p: _is_inside(p) & (np.fmin(p.a, p.b) < 0.4),
-            {"beta: logcdf": (0.875, 0.5, 1e-6), "beta: logsf": (0.125, 1e-6, 0.5)},
+            {"beta: logcdf cdf": (0.875, 0.5, 1e-6), "beta: logsf sf": (0.125, 1e-6, 0.5)},
             error=_error_of_betainc,
         ),
     ),

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numpy import inf
 
-from fuzzops.oracle.extent import ANY, NONFINITE, OUT_OF_RANGE, SAME_SIGN, ZERO, Extent
+from fuzzops.oracle.extent import ANY, NONFINITE, OUT_OF_RANGE, SAME_SIGN, Extent
 from fuzzops.suites.jax.distributions.points import Point, seen
+from fuzzops.suites.jax.distributions.references import QUANTILES
 from fuzzops.suites.jax.fault import Fault
-from fuzzops.suites.jax.special.faults import COTANGENT, LATEST, NEW, OLD
+from fuzzops.suites.jax.special.faults import COTANGENT, LATEST, NEW
 
 _NEARLY_FLUSHED = 64  # times the least normal number: a factor of a tail may be that much smaller
 
@@ -48,7 +48,21 @@ def _slope_overflows(p: Point) -> Any:
 
 
 def _is_not_inside(p: Point) -> Any:
-    return (p.z <= 0) | ((p.z >= 1) & (p.name == "beta"))
+    if p.method in QUANTILES:
+        return (p.x <= 0) | (p.x >= 1)
+    low, high = p.ends
+    is_cusp = (p.z == 0) & (p.name == "gennorm")  # It takes a power of |x|.
+    return (p.z <= low) | (p.z >= high) | is_cusp
+
+
+def _slope_leaves_range(p: Point) -> Any:
+    """Mark where the square of z or of x - loc, over that of the scale, is out of range.
+
+    The quotient rule and the slope of a power or a logarithm all pass through that.
+    """
+    logarithms = [np.abs(np.log(np.abs(each))) for each in (p.z, p.offset)]
+    size = 2 * (np.fmax(*logarithms) + np.abs(np.log(p.scale)))
+    return (p.offset != 0) & (size > -np.log(p.tiny * COTANGENT))
 
 
 FAULTS = [
@@ -83,19 +97,17 @@ FAULTS = [
             "output",
             _square_leaves_range,
             {
-                "cauchy: logpdf": (1e20,),
-                "t: logpdf": (1e20, 3),
+                "cauchy: logpdf pdf": (1e20,),
+                "t: logpdf pdf": (1e20, 3),
                 "norm: logpdf pdf": (1e20, 0, 1e20),
             },
             extent=OUT_OF_RANGE,
             error=lambda p: p.scale**2 < p.tiny,
         ),
-        *seen(
-            "grad",
-            lambda p: (p.z / p.scale) ** 2 > p.top / COTANGENT,
-            {"norm: logpdf": (3e8, 0, 1e-6)},
-            extent=NONFINITE,
-        ),
+    ),
+    Fault(
+        "A distribution's gradient passes through the square of a huge or tiny z, and loses a term",
+        *seen("grad", _slope_leaves_range, {"cauchy *: logpdf *": (2e13, 0, 1.1e-6)}, extent=ANY),
     ),
     Fault(
         "A distribution is NaN or loses its tail where (x - loc) / scale overflows",
@@ -152,68 +164,11 @@ FAULTS = [
     ),
     Fault(
         "Far out in a tail, a distribution's gradient multiplies 0 by a term that has overflowed",
-        *seen(
-            "grad",
-            _slope_overflows,
-            {
-                "norm cauchy expon laplace logistic: pdf": (inf, 0, 1),
-                "gumbel_l: pdf cdf logcdf sf": (100,),
-                "gumbel_r: pdf cdf sf logsf": (-100,),
-                "gumbel_l: logsf": (-inf, 0, 1),
-                "gumbel_r: logcdf": (inf, 0, 1),
-                "gennorm: pdf cdf": (3, 100),
-                "t pareto: pdf": (inf, 3, 0, 1),
-                "gamma chi2: pdf": (-inf, 3, 0, 1),
-                "gamma chi2 pareto: cdf sf logsf": (-inf, 3, 0, 1),
-                "gamma chi2 pareto: logcdf": (inf, 3, 0, 1),
-                "beta: pdf cdf sf logsf": (-inf, 2, 2, 0, 1),
-                "beta: logcdf": (inf, 2, 2, 0, 1),
-            },
-            extent=OUT_OF_RANGE,
-        ),
-        *seen(
-            "grad",
-            _slope_overflows,
-            {
-                "expon norm laplace logistic uniform: cdf": (3e38, 0, 0.5),
-                "expon norm: logcdf": (3e38, 0, 0.5),
-                "expon norm logistic: sf": (-3e38, 0, 0.5),
-                "expon norm: logsf": (-3e38, 0, 0.5),
-            },
-            extent=OUT_OF_RANGE,
-            jax=NEW,
-        ),
+        *seen("grad", _slope_overflows, {"gumbel_l *: pdf *": (100,)}, extent=OUT_OF_RANGE),
     ),
     Fault(
         "Outside its support or on the edge, a distribution's gradient is NaN, from the formula "
         "that it discards",
-        *seen(
-            "grad",
-            _is_not_inside,
-            {
-                "beta: pdf": (-1, 3, 3),
-                "gamma chi2: pdf": (0, 8),
-                "gamma: sf logsf": (-1, 0.5),
-            },
-            extent=NONFINITE,
-        ),
-        *seen(
-            "grad",
-            lambda p: p.standard("pmf") < 4 * p.tiny,
-            {
-                "bernoulli geom: pmf": (-3e38, 0.99),
-                "poisson: pmf": (-3e38, 0.01),
-                "binom nbinom: pmf": (-3e38, 2, 0.99),
-            },
-            extent=NONFINITE | ZERO,
-            jax=NEW,
-        ),
-        *seen(
-            "grad",
-            lambda p: p.z < 0,
-            {"pareto: pdf cdf sf logsf": (-1, 0.5)},
-            extent=NONFINITE,
-            jax=OLD,
-        ),
+        *seen("grad", _is_not_inside, {"beta *: pdf *": (-1, 3, 3)}, extent=NONFINITE),
     ),
 ]

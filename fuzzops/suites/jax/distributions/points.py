@@ -1,7 +1,8 @@
 """Helpers for stating a fault once for the functions of several distributions."""
 
+import fnmatch
 from collections.abc import Callable, Mapping, Sequence
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ from fuzzops.core.case import Call
 from fuzzops.core.dtypes import FLOAT64, DType
 from fuzzops.oracle.extent import GROSS
 from fuzzops.suites.jax import regions
-from fuzzops.suites.jax.distributions.functions import DISTRIBUTIONS
+from fuzzops.suites.jax.distributions.functions import DISTRIBUTIONS, FUNCTIONS
 from fuzzops.suites.jax.fault import Seen, f32
 from fuzzops.suites.jax.special.faults import widened
 
 MODULE = "jax.scipy.stats"
+_UNIVARIATE = [each.name for each in FUNCTIONS if not each.name.endswith("entropy")]
 
 
 class Point:
@@ -35,6 +37,11 @@ class Point:
     def standard(self, method: str) -> Any:
         """Return a function of the distribution at z, before it is shifted and scaled."""
         return np.ma.getdata(self._distribution.reference(method)(self.z, *self.shapes))
+
+    @property
+    def ends(self) -> tuple[Any, Any]:
+        """The ends of the support, before it is shifted and scaled."""
+        return self._distribution.support(*self.shapes)
 
     @property
     def logarithm(self) -> Any:
@@ -73,9 +80,11 @@ def _of_call(rule: Rule) -> Callable[..., Any]:
 
 
 def paths(names: str) -> str:
-    """Expand "gamma chi2: cdf sf" into the paths of those four functions."""
+    """Expand "gamma chi2: cdf sf" into the paths of those four functions. A `*` stands for all."""
     pairs = product(*(each.split() for each in names.split(":")))
-    return " ".join(f"{MODULE}.{name}.{method}" for name, method in pairs)
+    patterns = [f"{MODULE}.{name}.{method}" for name, method in pairs]
+    found = (fnmatch.filter(_UNIVARIATE, each) if "*" in each else [each] for each in patterns)
+    return " ".join(dict.fromkeys(chain.from_iterable(found)))
 
 
 def seen(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import mpmath as mp
@@ -20,6 +21,29 @@ QUANTILES = ("ppf", "isf")
 _DISCRETE = ("bernoulli", "betabinom", "binom", "geom", "nbinom", "poisson")
 
 
+def _log_normal_mass(a: Array, b: Array) -> Array:
+    low, high = special.log_ndtr(np.where(a > 0, [-b, -a], [a, b]))
+    return np.asarray(high + np.log(-np.expm1(low - high)))
+
+
+@cache
+def _truncated_normal() -> Any:
+    """SciPy's own tails may recurse for ever, and its `isf` rounds a small probability away."""
+
+    class Truncated(type(scipy.stats.truncnorm)):  # type: ignore[misc]
+        def _logcdf(self, x: Array, a: Array, b: Array) -> Array:
+            below, above = _log_normal_mass(a, x), _log_normal_mass(x, b)
+            return np.asarray(-np.logaddexp(0, above - below))
+
+        def _logsf(self, x: Array, a: Array, b: Array) -> Array:
+            return self._logcdf(-x, -b, -a)
+
+        def _isf(self, q: Array, a: Array, b: Array) -> Array:
+            return np.asarray(-self._ppf(q, -b, -a))
+
+    return Truncated(name="truncnorm")
+
+
 @dataclass(frozen=True)
 class Distribution:
     """One distribution: its functions in JAX, the domains of its shapes, and its definition."""
@@ -35,7 +59,7 @@ class Distribution:
 
     @property
     def twin(self) -> Any:
-        return getattr(scipy.stats, self.name)
+        return _truncated_normal() if self.name == "truncnorm" else getattr(scipy.stats, self.name)
 
     @property
     def is_discrete(self) -> bool:

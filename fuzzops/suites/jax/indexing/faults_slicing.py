@@ -74,7 +74,7 @@ FAULTS = [
             "jax.lax.dynamic_slice",
             "jit",
             BakedCall(_WIDE[0], [u8(128)], (1,)),
-            lambda x, starts: _has_top_bit(starts),
+            lambda x, starts, *_: _has_top_bit(starts),
             akin="jax.lax.dynamic_slice_in_dim jax.lax.dynamic_index_in_dim",
             misplaces=True,
             jax="<0.12.2",
