@@ -257,7 +257,9 @@ class CaseRunner:
             if serious and check == "output":
                 masked = True
                 trial.pass_over(serious)
-        if gauged and not verdict.failures and verdict.judged.get("output"):
+        # A drawn program is not held to its conditioning, which is dear to measure.
+        is_gauged = gauged and not verdict.failures and verdict.judged.get("output")
+        if is_gauged and not trial.reference.prescribed:
             verdict.nearness = nearness(trial)
         if trial.observer and not trial.simulated and not verdict.failures:
             observed = trial.shadowed_gradients if "grad" in verdict.outcomes else trial.shadowed

@@ -127,13 +127,21 @@ FAULTS = [
         ),
     ),
     Fault(
-        "multinomial lines a batch of n up with the outcomes' axis, and gives a wrong shape",
+        "multinomial lines a batch of n up with the outcomes' axis",
         Seen(
             paths("multinomial: pmf logpmf"),
             "output",
             Call(i32([[1, 1], [2, 0]]), i32([2, 2]), f32([0.5, 0.5])),
             lambda x, n, p: n.ndim > 0,
             saying="expected",
+            jax=OLD,
+        ),
+        Seen(
+            paths("multinomial: pmf logpmf"),
+            "crash",
+            Call(i32([[1, 1], [2, 0], [0, 2]]), i32([2, 2, 2]), f32([0.5, 0.5])),
+            lambda x, n, p: n.ndim > 0,
+            saying="Incompatible shapes",
             jax=OLD,
         ),
     ),

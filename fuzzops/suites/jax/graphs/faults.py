@@ -10,7 +10,7 @@ from fuzzops.oracle.extent import ANY, NONFINITE, OUT_OF_RANGE
 from fuzzops.strategies.graphs.control import Wrapper
 from fuzzops.strategies.graphs.graph import type_of
 from fuzzops.suites.jax import shared_causes
-from fuzzops.suites.jax.fault import Fault, Seen, f32, i8, i16, i32, u32
+from fuzzops.suites.jax.fault import Fault, Seen, f32, i8, i16, i32, u8, u32
 from fuzzops.suites.jax.graphs import regions
 from fuzzops.suites.jax.graphs.pinning import program, within
 from fuzzops.suites.jax.graphs.values import GraphValues
@@ -32,7 +32,40 @@ _FEW_BYTES = 256  # XLA compiles a loop that touches under 1,024, copies include
 _LARGE_FACTORS = f32([500] * 15)
 _HIGH_RANK = np.ones((2, 1, 3, 2, 8, 8, 8), FLOAT32)
 
+_PIXELS = f32([147.7] * 4096)
+
 FAULTS = [
+    Fault(
+        "A cast from a float to 8 bits rounds to nearest, and does not truncate, if XLA's CPU "
+        "backend fuses it into a reduction of 4,096 elements",
+        Seen(
+            "jax.graphs",
+            "output",
+            program(
+                [_PIXELS],
+                ("numpy.astype", "x0 uint8", {}, type_of(u8(_PIXELS))),
+                ("numpy.max", "t0", {}, type_of(u8(0))),
+            ),
+            regions.reduces_a_cast_to_bytes,
+            extent=ANY,
+            devices=("cpu",),
+        ),
+    ),
+    Fault(
+        "XLA merges two dynamic slices by adding their starts, without clamping each",
+        Seen(
+            "jax.graphs",
+            "output",
+            program(
+                [f32(range(18)), i32([3]), i32([8])],
+                ("lax.dynamic_slice", "x0 x1", {"slice_sizes": (2,)}, type_of(f32([0, 0]))),
+                ("lax.dynamic_slice", "t0 x2", {"slice_sizes": (1,)}, type_of(f32([0]))),
+            ),
+            regions.slices_a_clamped_slice,
+            extent=ANY,
+            jax="<0.12.1",
+        ),
+    ),
     Fault(
         "pad has no gradient in its padding value alone: the rule sums an operand's that is None",
         Seen(

@@ -6,9 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.core.dtypes import FLOAT32, Array, DType, finfo, is_float, part_dtype
+from fuzzops.core.dtypes import (
+    FLOAT32,
+    FLOAT64,
+    INT8,
+    UINT8,
+    Array,
+    DType,
+    finfo,
+    is_float,
+    part_dtype,
+)
 from fuzzops.strategies.graphs.graph import Node
-from fuzzops.suites.jax.graphs.values import GraphValues, name_of
+from fuzzops.suites.jax.graphs.values import GraphValues, Marks, name_of
 from fuzzops.suites.jax.regions import log_size
 
 LARGE = 2048
@@ -21,6 +31,8 @@ _SIGN_TESTS = """
     less less_equal greater greater_equal
 """
 _WEAK_ORDERS = "greater_equal less_equal ge le"
+_CASTS = "astype convert_element_type"
+_DYNAMIC_SLICES = "dynamic_slice dynamic_slice_in_dim dynamic_index_in_dim"
 _LOGARITHMS = "log log2 log10 xlogy"
 _POWERS = "power pow float_power"
 _PRODUCTS = "prod nanprod reduce_prod"
@@ -85,8 +97,12 @@ def sums_many_extremes(record: Any) -> Array:
     """
     values = GraphValues(record)
     nans = [values.having(node, np.isnan) for node in values.nodes(_EXTREMES)]
+    return _reaching_a_large_reduction(values, nans)
+
+
+def _reaching_a_large_reduction(values: GraphValues, marks: Sequence[Marks]) -> Array:
     large = (x for x in values.nodes(_REDUCTIONS) if x.call.arrays[0].size >= LARGE)
-    return values.region(*(values.reaching(node, *nans) for node in large))
+    return values.region(*(values.reaching(node, *marks) for node in large))
 
 
 def divides_by_a_constant(record: Any) -> bool:
@@ -219,3 +235,31 @@ def counts_down_unsigned(record: Any, baked: Sequence[int], least_bytes: int = 0
     if control.counter not in constants or constants[control.counter].dtype.kind != "u":
         return values.region()
     return values.after_control_flow() & is_large
+
+
+def reduces_a_cast_to_bytes(record: Any) -> Array:
+    """Mark the results of a large reduction that a fraction reaches through a cast to 8 bits."""
+    values = GraphValues(record)
+    casts = (
+        values.having(node, lambda x: x.astype(FLOAT64) % 1 != 0)
+        for node in values.nodes(_CASTS)
+        if is_float(node.call.arrays[0].dtype) and values.result(node).dtype in (INT8, UINT8)
+    )
+    return _reaching_a_large_reduction(values, [*casts])
+
+
+def slices_a_clamped_slice(record: Any) -> bool:
+    """Whether a dynamic slice is taken of another, and a start of either is out of range."""
+    values = GraphValues(record)
+    slices = [*values.nodes(_DYNAMIC_SLICES)]
+
+    def is_clamped(node: Node) -> bool:
+        whole, *given = values.operands(node)
+        starts = np.concatenate([[], *map(np.ravel, given)])
+        if not len(starts) == whole.ndim == values.result(node).ndim:
+            return True  # Its starts are written in another way.
+        wrapped = np.where(starts < 0, starts + whole.shape, starts)
+        return bool(((wrapped < 0) | (wrapped + values.result(node).shape > whole.shape)).any())
+
+    pairs = ((x, y) for x in slices for y in slices if y.operands[0] in x.outputs)
+    return any(is_clamped(inner) or is_clamped(outer) for inner, outer in pairs)
