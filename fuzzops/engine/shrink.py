@@ -288,7 +288,8 @@ class Shrinker:
             raise _OutOfBudget
         blank = replace(legal[0], args=trees.without_values(legal[0].args))
         by_values = self.best.diagnosis is not None and self.best.check != "jit"
-        count = 2 * cases_per_signature(blank) if by_values else 0
+        usual = min(cases_per_signature(blank), self._target.budget.most_output_cases)
+        count = 2 * usual if by_values else 0
         count = count if self._simulated is None or patient else min(count, _SIMULATED_CASES)
         fresh = itertools.islice(filled(self._target, blank, "shrink"), count)
         if self._adopt_most_obvious(itertools.chain(legal, fresh)):

@@ -111,9 +111,9 @@ def _in_doubt(result: Comparison) -> Array:
 def _known(result: Comparison, doubt: Array, report: Callable[[_Wrong], Failure]) -> Array:
     """Keep what a known failure excuses. It may show in most cases, and needs no new diagnosis."""
     trial, shadowed = result.trial, result.shadowed
-    if trial.excused is None or (
-        trial.thorough and shadowed.exact and shadowed.trace.work < _SHORT_PROGRAM
-    ):
+    if trial.excused is None or result.reference.prescribed:  # A graph seldom meets a known fault.
+        return np.zeros((), bool)
+    if trial.thorough and shadowed.exact and shadowed.trace.work < _SHORT_PROGRAM:
         return np.zeros((), bool)
     wrong = result.beyond_conditioning(doubt, result.working.reach, FEW_ROUNDS)
     return wrong & trial.excused(report(_Wrong(wrong, Cause.UNKNOWN))) if wrong.any() else wrong

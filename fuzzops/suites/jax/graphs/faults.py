@@ -58,8 +58,8 @@ FAULTS = [
             "output",
             program(
                 [f32(range(18)), i32([3]), i32([8])],
-                ("lax.dynamic_slice", "x0 x1", {"slice_sizes": (2,)}, type_of(f32([0, 0]))),
-                ("lax.dynamic_slice", "t0 x2", {"slice_sizes": (1,)}, type_of(f32([0]))),
+                ("lax.dynamic_slice", "x0 x1 (2,)", {}, type_of(f32([0, 0]))),
+                ("lax.dynamic_slice", "t0 x2 (1,)", {}, type_of(f32([0]))),
             ),
             regions.slices_a_clamped_slice,
             extent=ANY,
@@ -71,9 +71,7 @@ FAULTS = [
         Seen(
             "jax.graphs",
             "crash",
-            program(
-                [f32(0)], ("lax.pad", "c0 x0", {"padding_config": ()}, type_of(f32(0))), c0=f32(1)
-            ),
+            program([f32(0)], ("lax.pad", "c0 x0 ()", {}, type_of(f32(0))), c0=f32(1)),
             lambda record: any(GraphValues(record).nodes("pad")),
             saying="was passed to reduce_sum",
             during="grad",

@@ -1,5 +1,6 @@
 """A short way to write the pinned graph of a known fault."""
 
+from ast import literal_eval
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from fuzzops.strategies.graphs.control import Control, Wrapper
 from fuzzops.strategies.graphs.graph import Graph, Node, type_of
 
 Step = tuple[str, str, dict[str, Any], Tensor]
-"""A function's path within jax, its operands or dtypes by name, its attributes and its result."""
+"""A function's path within jax, its arguments as words, its attributes and its result."""
 
 
 def program(inputs: list[Array], *steps: Step, **constants: Array) -> Call:
@@ -20,11 +21,16 @@ def program(inputs: list[Array], *steps: Step, **constants: Array) -> Call:
     given = {f"x{at}": each for at, each in enumerate(inputs)}
     types, nodes = {name: type_of(each) for name, each in (given | constants).items()}, []
     for at, (function, operands, attrs, result) in enumerate(steps):
-        args = tuple(types[x] if x in types else np.dtype(x) for x in operands.split())
+        args = tuple(types[x] if x in types else _constant(x) for x in operands.split())
         names = tuple(x for x in operands.split() if x in types)
         types[f"t{at}"] = result
         nodes.append(Node(Case(f"jax.{function}", args, attrs), names, {f"t{at}": result}))
     return Call(*Graph(given, constants, tuple(nodes), tuple(types)[-1:]).to_case("").args)
+
+
+def _constant(word: str) -> Any:
+    """Read an argument that is a tuple, written without spaces, or the name of a dtype."""
+    return literal_eval(word) if word.startswith("(") else np.dtype(word)
 
 
 def within(wrapper: Wrapper, counter: str, pinned: Call) -> Call:
