@@ -22,10 +22,10 @@ from fuzzops.core.finding import OUT_OF_TIME
 from fuzzops.core.large import are_large
 from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.engine.filling import cases_per_signature, filled
-from fuzzops.engine.resize import Cut, Dimension, apply_cut, cuts, dimensions, squeezed
+from fuzzops.engine.resize import squeezed
 from fuzzops.engine.simplify import simplify_values
+from fuzzops.engine.size_search import SizeSearch
 from fuzzops.engine.whole_calls import smaller_calls
-from fuzzops.oracle.perturbation import widened
 from fuzzops.shadow.arithmetic import Arithmetic, Rounding
 from fuzzops.strategies.domain import is_structured
 from fuzzops.strategies.sampling import sample
@@ -59,6 +59,7 @@ class Shrinker:
         """The arithmetic that has proved to fail as the device does, if one has."""
 
         self._confirmed = failure
+        self._sizes = SizeSearch(self._target, lambda: self.best, self._legal, self._try_signature)
 
     def shrink(self) -> Failure:
         with np.errstate(all="ignore"):
@@ -161,98 +162,11 @@ class Shrinker:
                 for each in self._target.space.simpler_programs(self.best.case)
             ):
                 pass
-            wanted = {
-                each: self._sizes_below(each)[0]
-                for each in self._dimensions()
-                if self._sizes_below(each)
-            }
-            if len(wanted) > 1:
-                self._try_sizes(wanted)
-            self._shrink_equal_sizes()
-            # Minima first: each that holds makes all later attempts cheaper and likelier.
-            for search in (self._try_minimum, self._search_size):
-                for name in [each.name for each in self._dimensions()]:
-                    if dimension := self._dimension(name):
-                        search(dimension)
+            self._sizes.shrink(is_simulated=self._simulated is not None)
             while any(self._try_signature([each]) for each in self._plainer_signatures()):
                 pass
             if self.best.case.signature == before:
                 return
-
-    def _shrink_equal_sizes(self) -> None:
-        """Shrink dimensions of one size together: axes that are mixed up fail only while equal."""
-        for size, group in itertools.groupby(self._dimensions(), lambda each: each.size):
-            if len(equal := list(group)) > 1 and size > 2:
-                common = set.intersection(*({*self._sizes_below(each)} for each in equal))
-                small = sorted(each for each in common if each > 1)[:2]
-                if any(self._try_sizes(dict.fromkeys(equal, each)) for each in small):
-                    return
-
-    def _dimensions(self) -> list[Dimension]:
-        return sorted(dimensions(self._target, self.best.case), key=lambda each: -each.size)
-
-    def _dimension(self, name: str) -> Dimension | None:
-        return next(
-            (x for x in self._dimensions() if x.name == name and self._sizes_below(x)), None
-        )
-
-    def _sizes_below(self, dimension: Dimension) -> list[int]:
-        legal = self._target.space.legal_sizes(self.best.case, dimension.name)
-        return [size for size in legal or range(1, dimension.size) if size < dimension.size]
-
-    def _try_minimum(self, dimension: Dimension) -> None:
-        self._try_sizes({dimension: self._sizes_below(dimension)[0]})
-
-    def _search_size(self, dimension: Dimension) -> None:
-        """Search for the smallest size of a dimension that still fails.
-
-        Faults often begin just past a block, so try those sizes upwards, and then bisect.
-        """
-        sizes, name = self._sizes_below(dimension), dimension.name
-        just_past = {next((x for x in sizes if x > 2**power), None) for power in range(13)}
-        passing = sizes[0]
-        for size in sorted(filter(None, just_past)):
-            if self._try_sizes({dimension: size}):
-                break
-            passing = size
-        else:
-            # Other faults need whole blocks, so try the powers of two.
-            blocks = (
-                [x for x in sizes if x >= 8 and not x & (x - 1)] if dimension.size % 8 == 0 else []
-            )
-            any(self._try_sizes({dimension: size}) for size in blocks)
-        if self._simulated is not None:
-            passing -= 1  # Few values were tried there, so it gets another chance as the last step.
-        first = True
-        while (current := self._dimension(name)) and (
-            between := [size for size in self._sizes_below(current) if size > passing]
-        ):
-            size = between[-1] if first else between[len(between) // 2]
-            if not self._try_sizes({current: size}):
-                passing = size
-            first = False
-
-    def _admitted(self, wanted: dict[Dimension, int]) -> Iterator[Cut]:
-        case = self.best.case
-        return (x for x in cuts(self._target, case, wanted) if self._legal(apply_cut(case, x)))
-
-    def _try_sizes(self, wanted: dict[Dimension, int]) -> bool:
-        case, evidence = self.best.case, self.best.evidence
-        centres = dict(zip(evidence.bad.shape, evidence.worst)) if evidence else {}
-        largest = widened([max(case.arrays, key=np.size)])[0]
-        extreme = (
-            np.unravel_index(np.argmax(np.abs(largest)), largest.shape) if largest.size else ()
-        )
-        around = [centres, dict(zip(largest.shape, map(int, extreme))) | centres, None]
-        for cut in itertools.islice(self._admitted(wanted), 2):
-            kept = [
-                *(apply_cut(case, cut, each) for each in around),
-                apply_cut(case, cut, tail=True),
-            ]
-            is_last_step = all(size == each.size - 1 for each, size in wanted.items())
-            if self._try_signature(kept, patient=is_last_step):
-                return True
-        return False
 
     def _plainer_signatures(self) -> Iterator[Case]:
         case = self.best.case
@@ -347,15 +261,11 @@ class Shrinker:
         return notes
 
     def _nearest_passing(self) -> Iterator[str]:
-        for dimension in self._dimensions()[:3]:
-            for size in self._sizes_below(dimension)[-1:]:
-                for cut in itertools.islice(self._admitted({dimension: size}), 1):
-                    case = self._legal(apply_cut(self.best.case, cut))
-                    assert case is not None
-                    with suppress(SetupError):
-                        verdict = self._runner.examine(
-                            case, [self.best.stage], thorough=True, simulated=self._nearby_in
-                        )
-                        if verdict.outcomes and verdict.failure is None:
-                            name = dimension.name
-                            yield f"{name}={size} passes, {name}={dimension.size} fails"
+        for dimension, size, case in self._sizes.neighbours():
+            with suppress(SetupError):
+                verdict = self._runner.examine(
+                    case, [self.best.stage], thorough=True, simulated=self._nearby_in
+                )
+                if verdict.outcomes and verdict.failure is None:
+                    name = dimension.name
+                    yield f"{name}={size} passes, {name}={dimension.size} fails"

@@ -38,8 +38,12 @@ def find_device(name: str | None) -> Any:
         raise SetupError(
             f"device {name} is not available: JAX sees {len(devices)} {platform} device(s)"
         )
-    worker = os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")
-    return devices[int(number or worker if (number or worker).isdigit() else 0) % len(devices)]
+    return devices[int(number) if number else _worker_number() % len(devices)]
+
+
+def _worker_number() -> int:
+    found = re.fullmatch(r"gw([0-9]+)", os.environ.get("PYTEST_XDIST_WORKER", ""))
+    return int(found[1]) if found else 0
 
 
 def claim_device(settings: Settings) -> Any:

@@ -92,7 +92,7 @@ class Program:
             call = (self.vjp, [arrays, cotangents]) if backward else (self.function, arrays)
             # What cannot be traced is for a check to report.
             with suppress(Exception), self.subject.scope(self._case):
-                found = product_precision(*call)
+                found = product_precision(*call) if self.subject.traceable(self._case) else None
             self._product_precisions[backward] = found
         return self._product_precisions[backward]
 
