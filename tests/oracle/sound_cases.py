@@ -54,6 +54,24 @@ _WITH_A_ROW_OF_ZEROS = f32(
 
 WRITTEN = [
     Sound(
+        "jax.scipy.special.betaln",
+        "the last pole that SciPy knows",
+        Call(f32(-(2**31)), f32(1)),
+        unjudged="output",
+    ),
+    Sound(
+        "jax.scipy.stats.truncnorm.isf",
+        "a probability that 1 - p loses",
+        Call(f32(1e-19), f32(0), f32(np.inf)),
+        judged="output",
+    ),
+    Sound(
+        "jax.scipy.stats.truncnorm.logsf",
+        "a thin slice of the normal distribution's middle",
+        Call(f32(-6e-8), f32(-np.inf), f32(0)),
+        judged="grad",
+    ),
+    Sound(
         "jax.numpy.float_power",
         "differences that drift, and never reach their limit",
         Call(c64(complex(-0.0, -0.0)), c64(1.0004097)),

@@ -103,6 +103,15 @@ FAULTS = [
         ),
     ),
     Fault(
+        "logistic's slope in a tail takes a rounded probability from 1",
+        *seen(
+            "grad",
+            lambda p: _loses_half(np.exp(np.abs(p.z)), p.dtype),
+            {"logistic: cdf sf": (0.0012, 0, 1e-4)},
+            error=lambda p: rounding(np.exp(np.abs(p.z)), p.dtype),
+        ),
+    ),
+    Fault(
         "beta.sf rounds 1 - x, which loses a small x",
         *_cancelling(
             lambda p: np.where(p.z < 0.5, np.exp(p.standard("logpdf") - p.logarithm), 0),
@@ -133,13 +142,13 @@ FAULTS = [
         ),
     ),
     Fault(
-        "pareto's density rounds b + 1, which leaves few digits of a small b in its slope in the "
+        "A density rounds a small shape against 1, which leaves few digits of its slope in the "
         "scale",
         *seen(
             "grad",
-            lambda p: _loses_half(1 / p.a, p.dtype) & (p.z >= 1),
-            {"pareto: pdf logpdf": (1.5e-6, 1e-6, 0, 1e-6)},
-            error=lambda p: rounding(1 / p.a, p.dtype),
+            lambda p: _loses_half(1 / np.fmin(p.a, p.b), p.dtype),
+            {"pareto beta chi2 gamma t: pdf logpdf": (1.5e-6, 1e-6, 0, 1e-6)},
+            error=lambda p: rounding(1 / np.fmin(p.a, p.b), p.dtype),
         ),
     ),
     Fault(

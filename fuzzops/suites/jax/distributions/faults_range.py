@@ -92,6 +92,15 @@ FAULTS = [
         *seen("grad", _tail_underflows, {"gumbel_l: cdf": (-100,)}, extent=NONFINITE),
     ),
     Fault(
+        "A density is the exponential of its logarithm, so its slope underflows where it does",
+        *seen(
+            "grad",
+            _tail_underflows,
+            {"geom *: pmf pdf": (1, 1.1754944e-38)},
+            extent=OUT_OF_RANGE,
+        ),
+    ),
+    Fault(
         "A log density squares the point or the scale, which leaves the range long before it does",
         *seen(
             "output",

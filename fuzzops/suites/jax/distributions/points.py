@@ -83,7 +83,7 @@ def paths(names: str) -> str:
     """Expand "gamma chi2: cdf sf" into the paths of those four functions. A `*` stands for all."""
     pairs = product(*(each.split() for each in names.split(":")))
     patterns = [f"{MODULE}.{name}.{method}" for name, method in pairs]
-    found = (fnmatch.filter(_UNIVARIATE, each) if "*" in each else [each] for each in patterns)
+    found = (fnmatch.filter(_UNIVARIATE, each) if "*" in names else [each] for each in patterns)
     return " ".join(dict.fromkeys(chain.from_iterable(found)))
 
 

@@ -180,7 +180,7 @@ FAULTS = [
             jnp("angle"),
             "grad",
             Call(c64([1e-37 + 1.2e-38j, 3e-38 + 1.2e-38j, 5e-38 + 1.2e-38j] * 4), deg=True),
-            lambda z, dtype: np.abs(z) < _COTANGENT * tiny(dtype),
+            lambda z, dtype, deg=False: np.abs(z) < _COTANGENT * tiny(dtype) * np.rad2deg(1) ** deg,
             extent=NONFINITE,
         ),
     ),

@@ -17,7 +17,8 @@ _L = "jax.numpy.linalg."
 # For each float width: the norm that expm scales a matrix to, and its Padé approximant's degree.
 _PADE = {32: (3.92, 7), 64: (5.37, 13)}
 # The error of the approximant is a high power of the matrix, so it has a steeper derivative.
-_PADE_SLOPE = 4
+# That is the degree of its first term, of which one part of a complex result may bear all.
+_PADE_SLOPE = 27
 _STEEP_NORM = Call(f32([1e-15, 1]), ord=-2)
 
 

@@ -123,7 +123,15 @@ FAULTS = [
         ),
     ),
     Fault(
-        "polyint divides by a product of exponents that overflows in float16",
+        "polyint and polyder form a product of exponents that overflows in float16",
+        Seen(
+            "jax.numpy.polyder",
+            "output",
+            Call(f16(np.zeros(19)), m=4),
+            lambda p, m=1: np.polyder(np.ones(len(p)), m) > _NEARLY_THE_LARGEST_FLOAT16,
+            extent=NONFINITE,
+            dtypes=[FLOAT16],
+        ),
         Seen(
             "jax.numpy.polyint",
             "output",

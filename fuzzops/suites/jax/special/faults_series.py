@@ -164,6 +164,16 @@ FAULTS = [
         ),
     ),
     Fault(
+        "hyp2f1 is 1 if a or b is 0, but its slope multiplies that 0 by a series that diverges",
+        seen(
+            "hyp2f1",
+            "grad",
+            _points(0, 0.5, 1.25, 2),
+            lambda a, b, c, x: (a * b == 0) & (np.abs(x) >= 1),
+            extent=NONFINITE,
+        ),
+    ),
+    Fault(
         "hyp2f1 applies Euler's transformation where c - a - b ≤ -1, and the new series cancels",
         seen(
             "hyp2f1",

@@ -57,7 +57,7 @@ def factorial(n: Array) -> Array:
 def _beta_is_unsettled(a: Any, b: Any) -> Any:
     """Mark where the poles of gamma leave no limit: far out, or beside no finite number."""
     low, high = np.fmin(a, b), np.maximum(a, b)
-    return is_pole(low) & ((low < _LAST_POLE) | ~np.isfinite(high))
+    return is_pole(low) & ((low <= _LAST_POLE) | ~np.isfinite(high))
 
 
 betaln = with_limits(unless(special.betaln, _beta_is_unsettled))
