@@ -100,6 +100,9 @@ class Verdict:
     opaque: bool = False
     """Whether the shadow was to stand in for the device, and cannot. No check then counts."""
 
+    shadow_work: int = 0
+    """Done on the case's signature so far, for this case and for earlier ones."""
+
     nearness: float = 0.0
     """The share of their allowance that the outputs' errors used, if that was measured."""
 

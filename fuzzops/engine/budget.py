@@ -57,6 +57,9 @@ class Budget:
     most_checked_cases: int = sys.maxsize
     """The most cases of a signature under `output` alone, and under other checks too."""
 
+    most_shadow_work: int = sys.maxsize
+    """The work of the shadow on one signature, after which each check gets only a few cases."""
+
     most_exact_cases: int | None = None
     """The most cases of a call that does no arithmetic, and so depends less on its values."""
 

@@ -265,6 +265,7 @@ class CaseRunner:
             observed = trial.shadowed_gradients if "grad" in verdict.outcomes else trial.shadowed
             observed.run(Arithmetic(), Trace(observer=trial.observer))
         self._suspect = (case, trial) if verdict.failures and not masked else None
+        verdict.shadow_work = trial.program.shadow_work
         verdict.notes = list(filter(self.is_only_a_note, verdict.failures))
         verdict.failures = sorted(
             itertools.filterfalse(self.is_only_a_note, verdict.failures),

@@ -31,6 +31,7 @@ _GAUGED_CASES = 6  # cases of each signature whose share of the allowance is mea
 _NEAR = 0.5  # the share of its allowance from which an error is worth climbing
 _SHARP_EVERY = 12  # Two cases in so many get a `sharp` trial, which costs several shadow runs.
 _SHADOW_WORK = 15_000  # operations in the shadow, after which a signature gets no more of it
+_DEAR_CASES = 2  # of a round, once the signature has used up its work in the shadow
 _RECORDED_EVERY = 4  # One scout in so many has its lines recorded exactly.
 _OBSERVED_CASES = 24  # of a compiled signature, which also run in the shadow to show their branches
 
@@ -150,6 +151,9 @@ class _Sweep:
             if number == 0:
                 self._read(case, verdict)
                 until = self._effort.end_of_cases(started, self._is_novel)
+            is_dear = verdict.shadow_work > self._target.budget.most_shadow_work
+            if is_dear and number + 1 >= _DEAR_CASES:
+                return
 
     def _read(self, case: Case, verdict: Verdict) -> None:
         if not self._is_guided or (lines := self._target.subject.lines) is None:

@@ -33,6 +33,8 @@ class Jitted:
 
         self._jitted = jax.jit(function, keep_unused=True, donate_argnums=tuple(range(donated)))
         self._donated = donated
+        self.shadow_work = 0
+        """The work of all its runs in the shadow, as `Trace` counts it."""
 
     def __call__(self, *arguments: Any) -> Any:
         self.example = arguments if self.example is None else self.example
@@ -64,7 +66,11 @@ class Jitted:
         module = self._retraced if arithmetic.retraced else self._module
         if isinstance(module, str):
             raise Opaque(module)
-        return interpreter.evaluate(module, jax.tree.leaves(arguments), arithmetic, trace)
+        before = trace.work
+        try:
+            return interpreter.evaluate(module, jax.tree.leaves(arguments), arithmetic, trace)
+        finally:
+            self.shadow_work += trace.work - before
 
     def operations(self) -> list[Operation]:
         return [] if isinstance(self._module, str) else self._module.operations

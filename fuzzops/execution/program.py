@@ -96,6 +96,11 @@ class Program:
             self._product_precisions[backward] = found
         return self._product_precisions[backward]
 
+    @property
+    def shadow_work(self) -> int:
+        """The work that the shadow has done so far on the signature's programs."""
+        return sum(x.shadow_work for x in {x for x in vars(self).values() if isinstance(x, Jitted)})
+
     def operations(self, backward: bool) -> list[Operation]:
         """List the operations of the forward pass, and with `backward` of a VJP that has run."""
         has_vjp = backward and "grad" not in self.inapplicable and self.jitted_vjp.example

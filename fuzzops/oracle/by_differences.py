@@ -144,7 +144,7 @@ class ByDifferences:
         # Steps this long pass over a ripple, which then looks flat.
         looks_flat = (np.abs(low + high) <= 2 * error) & np.isfinite(got)
         unsettled |= looks_flat & (size > _LONG_STEPS_FROM)
-        if (np.abs(got - (low + high) / 2) > error).any():
+        if not pointwise and (np.abs(got - (low + high) / 2) > error).any():
             unsettled |= total(surface.decides_often(direction, size)) > 0
         error = np.where(unsettled | ~np.isfinite(error + low + high), np.inf, error)
         return _Measured(np.asarray(low / 2 + high / 2), error, np.asarray(kinked))
@@ -180,9 +180,15 @@ class ByDifferences:
         if (open_ & (slopes != claimed) & is_idle).any():
             # Where other arguments tie, one that alone moves nothing may get a share.
             errors = np.where(self._kinks_of_others(position) & is_idle, np.inf, errors)
-        outcome = self._judged(
-            position, np.where(open_, slopes, values), np.where(open_, errors, uncertainty)
-        )
+        values, uncertainty = np.where(open_, slopes, values), np.where(open_, errors, uncertainty)
+        outcome = self._judged(position, values, uncertainty)
+        if not all(map(self._is_excused, outcome.failures)):  # This takes many runs of the shadow.
+            is_sawtooth = open_ & (sum_to(surface.decides_often(ones, np.abs(x)), x.shape) > 0)
+            if is_sawtooth.any():
+                uncertainty = np.where(is_sawtooth, np.inf, uncertainty)
+                outcome = self._judged(
+                    position, np.where(is_sawtooth, claimed, values), uncertainty
+                )
         # A user's reference was found elementwise on ordinary inputs, and may not be so here.
         is_doubtful = _is_serious(outcome) and not self._trial.reference.authoritative
         if is_doubtful and not _is_serious(self._on_elements(position, _disputed(outcome))):
@@ -192,6 +198,13 @@ class ByDifferences:
             tie = self._along_tie(self._tied_with(position, int(self._rng.choice(kinks))))
             return combined([outcome, Outcome(failures=tie.failures)])
         return outcome
+
+    def _is_excused(self, failure: Failure) -> bool:
+        """Whether known failures explain all of it, so that it needs no further proof."""
+        trial, evidence = self._trial, failure.evidence
+        if trial.excused is None or trial.thorough or evidence is None:
+            return False
+        return bool((trial.excused(failure) | ~evidence.bad).all())
 
     def _slopes_of_each(self, *positions: int) -> Slopes:
         """Return the slopes of an elementwise function as these arguments move together."""

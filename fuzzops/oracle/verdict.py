@@ -49,7 +49,9 @@ def verdict(result: Comparison, name: str, view: str, position: int, blank: Fail
 
 
 def _wrongs(result: Comparison, report: Callable[[_Wrong], Failure]) -> Iterator[_Wrong]:
-    doubt = _in_doubt(result)
+    if (known := _known_at_sight(result, report)).any():
+        yield _Wrong(known, Cause.UNKNOWN)
+    doubt = _in_doubt(result, ~known)
     if doubt.any() and (known := _known(result, doubt, report)).any():
         yield _Wrong(known, Cause.UNKNOWN)
         doubt = doubt & ~known
@@ -93,9 +95,9 @@ def _is_unbounded(result: Comparison) -> Array:
     return np.asarray((has_no_digit | is_shuffled) & ~np.isnan(result.got))
 
 
-def _in_doubt(result: Comparison) -> Array:
+def _in_doubt(result: Comparison, among: Array) -> Array:
     """Mark the elements that have an expected value, and are not plainly close to it."""
-    doubt: Array = (result.error > result.allowed) & ~result.unspecified
+    doubt: Array = among & (result.error > result.allowed) & ~result.unspecified
     reach = result.fine.reach if result.trial.sharp else result.working.reach
     # What a sharp look at 16 bits leaves in doubt, no conditioning in float32 will explain.
     if doubt.any() and reach == result.working.reach:
@@ -106,6 +108,16 @@ def _in_doubt(result: Comparison) -> Array:
     if not result.reference.authoritative:
         doubt = doubt & (result.error > result.least(reach) + _FLOAT64_NOISE * result.scale)
     return doubt & ~result.unspecified
+
+
+def _known_at_sight(result: Comparison, report: Callable[[_Wrong], Failure]) -> Array:
+    """Mark what a known failure excuses, where its conditioning would take a long shadow's runs."""
+    trial = result.trial
+    is_dear = bool(result.expectation.centre) and not result.shadowed.is_cheap
+    if trial.excused is None or trial.thorough or not is_dear or result.reference.prescribed:
+        return np.zeros((), bool)
+    wrong: Array = (result.error > result.allowed) & ~result.unspecified
+    return wrong & trial.excused(report(_Wrong(wrong, Cause.UNKNOWN))) if wrong.any() else wrong
 
 
 def _known(result: Comparison, doubt: Array, report: Callable[[_Wrong], Failure]) -> Array:

@@ -41,6 +41,7 @@ BUDGET = Budget(
     signatures=4,
     most_output_cases=16,
     most_checked_cases=8,
+    most_shadow_work=500_000,  # A function that iterates takes a second for each run of it.
     failures_per_check=4,  # A function may have several faults at once.
     telling_signatures=16,
 )

@@ -80,7 +80,7 @@ FAULTS = [
         *seen(
             "output",
             lambda p: (np.abs(p.z - p.a) <= p.eps * np.abs(p.x)) & (p.eps * np.abs(p.x) >= 1),
-            {"binom: logpmf pmf": (i32(1024), i32(2), 0.5, i32(1024))},
+            {"binom betabinom: logpmf pmf": (i32(1024), i32(2), 0.5, i32(1024))},
             pinned_in=bf16,
             extent=NONFINITE | ZERO,
         ),

@@ -22,11 +22,10 @@ _DISCRETE = ("bernoulli", "betabinom", "binom", "geom", "nbinom", "poisson")
 
 
 def _log_normal_mass(a: Array, b: Array) -> Array:
-    low, high = special.log_ndtr(np.where(a > 0, [-b, -a], [a, b]))
+    low, high = special.log_ndtr(np.where(a > 0, -b, a)), special.log_ndtr(np.where(a > 0, -a, b))
     central = np.log((special.erf(b / 2**0.5) - special.erf(a / 2**0.5)) / 2)
-    return np.where(
-        np.fmax(np.abs(a), np.abs(b)) < 1, central, high + np.log(-np.expm1(low - high))
-    )
+    is_central = np.fmax(np.abs(a), np.abs(b)) < 1
+    return np.asarray(np.where(is_central, central, high + np.log(-np.expm1(low - high))))
 
 
 @cache
