@@ -81,7 +81,9 @@ class Sighting:
 
     def row(self):
         *_, record = self.failing.values()
-        names = ", ".join(f"`{x.removeprefix('jax.')}`" for x in self.known.seen.functions)
+        names = ", ".join(f"`{x.removeprefix('jax.')}`" for x in self.known.seen.targets.split())
+        if akin := self.known.seen.akin.split():
+            names += f", and excused in {len(akin)} more"
         call = _short(one_line(self.case, self.target)).replace("jax.scipy.special.", "")
         cells = [names, self.known.check, f"`{call}`", record["got"], record["expected"]]
         return f"| {' | '.join(map(_cell, [*cells, ', '.join(self.failing)]))} |"

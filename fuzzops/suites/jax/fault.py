@@ -96,10 +96,6 @@ class Seen:
     fatal: bool = False
     devices: Sequence[str] | None = None
 
-    @property
-    def functions(self) -> list[str]:
-        return f"{self.targets} {self.akin}".split()
-
     def region(self, case: Case, results: Sequence[Array] = ()) -> Array:
         """Mark the elements that may be wrong. `results` are the actual and expected arrays."""
         try:
