@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from fuzzops.core.diagnosis import Cause, Diagnosis
-from fuzzops.core.dtypes import Array, is_float
+from fuzzops.core.dtypes import BFLOAT16, FLOAT32, Array, is_float
 from fuzzops.core.failure import Evidence, Failure
 from fuzzops.core.outcome import Outcome, Unjudged
 from fuzzops.oracle import causes, locating
@@ -22,7 +22,7 @@ from fuzzops.shadow.arithmetic import Arithmetic, Rounding
 
 _FLOAT64_NOISE = 2.0**-48  # of the result's scale; a textbook formula is not exact in its tails
 _SHORT_PROGRAM = 100  # operations, up to which a replay diagnoses even a known failure
-_SHUFFLED = 1 / 4  # the share of a result's elements that have no digit, above which none is sure
+_SHUFFLED = 1 / 4  # the share of a result's elements that have no digit, from which values may move
 _SUGGESTED_BELOW = 0.01  # the relative error up to which a finding suggests an `accuracy=`
 
 
@@ -91,8 +91,9 @@ def _is_unbounded(result: Comparison) -> Array:
     result, it may decide which value goes where, as in `unique`.
     """
     has_no_digit = result.allowed > np.fmax(result.size, result.ordinary_size)
-    is_shuffled = (has_no_digit.mean() > _SHUFFLED) & (result.allowed.max() >= result.error)
-    return np.asarray((has_no_digit | is_shuffled) & ~np.isnan(result.got))
+    got, expected = (x.astype(BFLOAT16).astype(FLOAT32) for x in (result.got, result.expected))
+    is_misplaced = np.isin(got, expected) & (has_no_digit.mean() > _SHUFFLED)
+    return np.asarray((has_no_digit | is_misplaced) & ~np.isnan(result.got))
 
 
 def _in_doubt(result: Comparison, among: Array) -> Array:

@@ -13,6 +13,7 @@ _HIGHEST = (jax.lax.Precision.HIGHEST,) * 2
 
 def pose_as(monkeypatch, platform):
     """Have every device name this platform. Programs still compile for the CPU."""
+    monkeypatch.delenv("PYTEST_XDIST_WORKER_COUNT", raising=False)  # A TPU would refuse workers.
     device = type(jax.devices()[0])
     monkeypatch.setattr(device, "platform", property(lambda _: platform))
     monkeypatch.setattr(device, "device_kind", property(lambda _: _KINDS.get(platform, platform)))

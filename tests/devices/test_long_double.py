@@ -26,7 +26,7 @@ def _narrow_long_double(monkeypatch):
 
 
 def verdicts(name, *tensors):
-    target = registry.one(name)
+    target = registry.library()[name]
     if target.subject.is_absent():
         pytest.skip("this release of JAX lacks the function")
     runner, cases = CaseRunner(target, Settings()), filled(target, Case(name, tensors, {}), "test")

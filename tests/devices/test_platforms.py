@@ -110,6 +110,7 @@ def test_junit_cases_have_their_times():
 def test_a_sharded_program_uses_the_platform_of_the_chosen_device(monkeypatch):
     cpu = jax.devices()[0]
     monkeypatch.setattr(jax, "devices", lambda backend=None: [backend or "the default's"])
-    assert mesh_devices() == ["the default's"]
+    with jax.default_device(None):
+        assert mesh_devices() == ["the default's"]
     with devices.placed_on(cpu):
         assert mesh_devices() == ["cpu"]

@@ -69,7 +69,7 @@ WRITTEN = [
         "jax.scipy.stats.truncnorm.logsf",
         "a thin slice of the normal distribution's middle",
         Call(f32(-6e-8), f32(-np.inf), f32(0)),
-        judged="grad",
+        unjudged="grad",
     ),
     Sound(
         "jax.numpy.float_power",

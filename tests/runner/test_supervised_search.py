@@ -52,7 +52,7 @@ def stage(monkeypatch, tmp_path):
         script[:] = answers
         supervised.signature(0, deliver)
 
-    child = SimpleNamespace(alive=True, ask=ask)
+    child = SimpleNamespace(platform=None, alive=True, ask=ask)
     monkeypatch.setattr("fuzzops.runner.supervisor.Child", lambda *arguments: child)
     return SimpleNamespace(search=search, report=report, limits=limits_asked, stop=supervisor.stop)
 

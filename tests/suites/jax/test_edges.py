@@ -73,7 +73,7 @@ def test_a_statistic_of_nothing_is_drawn_and_is_nan(name):
 
 
 def test_corners_and_ordinary_ties_are_drawn():
-    target = registry.one("jax.lax.fma")
+    target = registry.library()["jax.lax.fma"]
     strategy = target.space.strategy
     signature = Case(target.name, (Tensor((300,), FLOAT32),) * 3, {})
     recipes = islice(Plan(target, Settings(seed=0)).recipes(signature, 0), 48)

@@ -67,6 +67,7 @@ def test_an_accelerator_multiplies_in_full_precision(monkeypatch, backend, preci
 
     monkeypatch.setattr(jax, "default_backend", lambda: backend)
     pose_as(monkeypatch, backend)
+    monkeypatch.setattr(jax, "devices", lambda _=None: jax.local_devices())
     monkeypatch.setattr(jnp, "negative", wrong)
     target = declared("jax.numpy.negative")
     assert script_fails(target, failure_of(target, f32(1)))

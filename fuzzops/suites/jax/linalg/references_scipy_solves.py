@@ -45,7 +45,7 @@ def solve(
 ) -> Array:
     a = floating(assumed(a, assume_a, lower))
     if assume_a == "pos":
-        indefinite = (np.linalg.eigvalsh(finite_only(a)[0]) <= 0).any(-1)
+        indefinite = np.asarray((np.linalg.eigvalsh(finite_only(a)[0]) <= 0).any(-1))
         a = np.where(indefinite[..., None, None], np.nan, a)
     return solves.solve(a, b, limits=limits)
 
