@@ -131,7 +131,8 @@ def hyp1f1(a: Any, b: Any, x: Any) -> Array:
     """Compute hyp1f1, and its limit at x = ∞, for which SciPy's sum may never end."""
     diverges = np.isposinf(x) & (a > 0) & (b > 0) & np.isfinite(a + b)
     summed = _series(special.hyp1f1, (a, b, x), 1000, abs(x) > 10_000)
-    return np.asanyarray(np.ma.where(diverges, np.inf, summed))
+    values: Array = np.ma.where(diverges, np.inf, summed)
+    return values
 
 
 def hyp2f1(a: Any, b: Any, c: Any, x: Any) -> Array:
