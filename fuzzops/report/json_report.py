@@ -82,7 +82,6 @@ def _target_data(name: str, tally: Tally) -> dict[str, Any]:
         "inconclusive": tally.inconclusive,
         "replayed": tally.replayed,
         "rejected": tally.rejected,
-        "seconds": round(tally.seconds, 3),
         "nearest": tally.nearest,
         "digest": f"{tally.digest:012x}",
         "checks": {

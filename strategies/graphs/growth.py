@@ -50,7 +50,7 @@ def draw_graph(
                 is_added = growth.extend([growth.operand(), growth.operand()])
                 if is_added and growth.room > 0 and one_in(draw, _UNDOING_ONE_IN):
                     growth.undo()
-        if len((graph := growth.graph()).nodes) >= _LEAST_NODES:
+        if (graph := growth.graph()).edges():
             return graph
         # A few operators may all refuse the dtype.
         others = Core(max(others.operators, firsts, key=len))

@@ -32,7 +32,7 @@ WATCHED = """
             return "continue"
 
     signal.signal(signal.{0}, signal.SIG_DFL)
-    orders = Orders(Settings(corpus="corpus", case_timeout=2), dict(), end_hangs=True)
+    orders = Orders(Settings(corpus="corpus", case_timeout=2), dict(), None, end_hangs=True)
     with Watchdog(None).watching(orders) as journal:
         journal.write(record_of(Case("k", (np.ones(1),), dict()), ["output"]))
         journal.words[STAGE] = STAGES["output"]

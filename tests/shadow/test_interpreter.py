@@ -1,5 +1,7 @@
 """The shadow gives what XLA gives: in float64, and bit for bit when it rounds to nearest."""
 
+from contextlib import nullcontext
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -91,6 +93,14 @@ def test_what_the_shadow_cannot_run_is_opaque(function, reason):
         jitted.shadow(jitted.example, Arithmetic(), Trace(most_work=1000))
 
 
+WITHOUT_A_RULE = {
+    **dict.fromkeys(("funm", "schur", "solve_sylvester", "sqrtm"), "gees"),
+    "hessenberg": "gehrd",
+    "qr_multiply": "ormqr",
+    "eigh_tridiagonal": "tridiagonal_solve_perturbed",
+}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [x for x in registry.library() if x != "jax.graphs"])
 def test_the_shadow_agrees_with_xla_on_each_function_of_the_suite(name):
@@ -110,6 +120,10 @@ def test_the_shadow_agrees_with_xla_on_each_function_of_the_suite(name):
     dtypes = {each.dtype for each in (*case.arrays, *target.subject.infer(case))}
     is_narrow = "attention" in name or any(x.kind in "fcV" and x.itemsize < 8 for x in dtypes)
     tolerance = 3e-2 if is_narrow else 1e-4 if np.dtype("complex64") in dtypes else 1e-8
-    with np.errstate(all="ignore"):
+    lacked = WITHOUT_A_RULE.get(name.removeprefix("jax.scipy.linalg."))
+    with (
+        np.errstate(all="ignore"),
+        pytest.raises(Opaque, match=lacked) if lacked else nullcontext(),
+    ):
         function = target.subject.function(case)
         assert_alike(function, case.arrays, lambda: target.subject.scope(case), tolerance)
