@@ -24,6 +24,7 @@ _HERE = Path(__file__).parent
 _ROOT = _HERE.parents[1]
 _SECONDS = {"tutorial": 80, "operators": 75, "jax": 90, "kernels": 230, "overrun": 45}  # at most
 _EVERY_NTH_FUNCTION = 20
+_BROKEN = re.compile("fuzzops failed|the reference of")  # Other errors are for lack of time.
 _REFUSED = re.compile("NotImplementedError|LoweringError|Triton lowering|Mosaic")
 
 
@@ -64,6 +65,8 @@ def _new_findings(part: str, folder: Path, *arguments: object) -> list[dict]:
         f"{' and '.join(platforms) or 'nothing'}; judged: {_judged(report)}"
     )
     for error in report["errors"]:
+        if _BROKEN.match(error):
+            raise SystemExit(f"FAILED: {error}")
         print(f"  not done: {error:.150}")
     return [each for each in report["findings"] if not each["known"]]
 

@@ -84,7 +84,8 @@ class Expectation:
 
     @cached_property
     def is_elementwise(self) -> bool:
-        unsummed = not self.is_derivative or len({each.shape for each in self.arrays}) == 1
+        shapes = {each.shape for each in (*self.arrays, *self.values)}
+        unsummed = not self.is_derivative or len(shapes) == 1
         return self.reference.elementwise and unsummed
 
     @cached_property

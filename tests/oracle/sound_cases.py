@@ -509,6 +509,7 @@ WRITTEN = [
 ]
 
 STORED = [
+    stored("Mul", "7a0b0a219d70", judged="grad2"),  # one number for many elements
     stored("jax.graphs", "0f2b01d8140d", unjudged="output"),
     stored("jax.graphs", "14d963d6b0a2", judged="output"),
     stored("jax.graphs", "242367117392", unjudged="output"),

@@ -61,7 +61,11 @@ def target_and_case(sound):
     if kind == "first try":
         target = first_try(name, sound.call.args[0].dtype)._target
     else:
-        target = kernel(BY_NAME[name])._target if kind else registry.library()[name]
+        target = (
+            kernel(BY_NAME[name])._target
+            if kind
+            else (registry.built_in() | registry.library())[name]
+        )
     case = sound.call
     if isinstance(case, Call):
         case = replace(target.space.written(case), cotangents=sound.pinned)
