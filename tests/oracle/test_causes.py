@@ -247,7 +247,7 @@ def test_a_long_model_is_cut_down_to_the_operations_that_are_miscompiled_togethe
 def test_the_abs_of_a_wrapped_square_is_the_compilers_fault_in_the_oldest_release():
     report = on(lambda x: jnp.abs(x * x), lambda x: np.abs(x * x), np.int8([13]))
     assert [x.cause for x in report.findings] == (
-        ["compiler"] if version("jax") == "0.10.2" else []
+        ["compiler"] if version("jax").startswith("0.10.") else []
     )
 
 

@@ -20,7 +20,7 @@ FORMULAS = {"beta": mpmath.beta, "poch": mpmath.rf, "zeta": exact.zeta}
 
 
 def reference(name, *args, **keywords):
-    declared = registry.one(name).subject.declared
+    declared = registry.library()[name].subject.declared
     limits = {"limits": np.finfo(np.float32)} if declared.limited else {}
     with np.errstate(all="ignore"):
         return declared.numpy_reference()(*map(np.array, args), **keywords, **limits)
@@ -48,7 +48,7 @@ def reference(name, *args, **keywords):
 def test_a_reference_has_the_value_or_limit_of_mpmath(name, point, nearby):
     name, own = f"jax.scipy.special.{name}", FORMULAS.get(name)
     value = reference(name, *point)
-    due = complex((own or registry.one(name).subject.declared.mpmath)(*nearby)).real
+    due = complex((own or registry.library()[name].subject.declared.mpmath)(*nearby)).real
     assert not np.ma.is_masked(value)
     assert float(value) == pytest.approx(due * INF if abs(due) > 1e12 else due, abs=1e-12)
 

@@ -74,6 +74,9 @@ def test_an_accelerator_multiplies_in_full_precision(monkeypatch, backend, preci
     assert set(seen) == {precision}
 
 
+@pytest.mark.skipif(
+    registry.library()["jax.scipy.special.owens_t"].subject.is_absent(), reason="too old"
+)
 def test_a_call_in_32_bits_leaves_no_rounded_constant_to_one_in_64():
     target = declared("jax.scipy.special.owens_t")
     for kind in (f32, f64, f32, f64):  # The second time, the target knows both signatures.
