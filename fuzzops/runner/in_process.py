@@ -24,6 +24,7 @@ from fuzzops.engine.search import Search
 from fuzzops.engine.target import Target
 from fuzzops.execution.devices import claim_device, platform_of
 from fuzzops.execution.pickling import pack
+from fuzzops.oracle.baseline import accepted
 from fuzzops.report.notebook import NotebookReport
 from fuzzops.runner.origin import SPAWNED, Origin
 from fuzzops.runner.recorder import Recorder
@@ -66,8 +67,9 @@ class DirectRun:
         fatal = [x for x in stored if x.failure.fatal and not store.is_shipped(x)]
         if homes.is_anonymous(target.name):
             fatal = [x for x in fatal if target.space.declares(target.space.restored(x.case))]
+        known = [*target.known, *accepted(self._settings.baseline, target.name, target.space.site)]
         # Asking for the platform would start the backend, and keep a TPU from the other process.
-        foreseen = any(x._ends_the_process and x._in_range() for x in target.known)
+        foreseen = any(x._ends_the_process and x._in_range() for x in known)
         is_risky = fatal or LOST or (foreseen and self._settings.known)
         obstacle = self._search_elsewhere(stored) if is_risky else ""
         if obstacle is None:

@@ -1,6 +1,7 @@
 """`check` and `fuzz` in the caller's process: when they leave it, and what its watchdog stores."""
 
 import bdb
+import json
 import signal
 import sys
 from types import SimpleNamespace
@@ -10,10 +11,12 @@ import pytest
 
 import fuzzops
 from fuzzops.core.case import Case
+from fuzzops.core.settings import Settings
 from fuzzops.corpus import store
 from fuzzops.runner import in_process
 from fuzzops.runner.journal import Death
 from fuzzops.runner.record import describe_crash, record_of
+from fuzzops.suites import registry
 
 QUICK = {"max_examples": 1, "checks": ["infer"], "shrink": False}
 ONES = np.ones(1, np.float32)
@@ -89,6 +92,25 @@ def test_only_a_known_failure_that_is_fatal_spawns(no_process_starts, capsys, kn
     report = fuzzops.fuzz(fuzzops.Kernel(raises, np.negative, "1", known=[failure]), **QUICK)
     assert ("a fixture failed" in capsys.readouterr().err) == spawns
     assert [each.known for each in report.findings] == [known == {"check": "crash"}]
+
+
+@pytest.mark.parametrize(("check", "spawns"), [("hang", True), ("output", False)])
+def test_only_a_fatal_finding_of_the_baseline_spawns(no_process_starts, capsys, check, spawns):
+    footprint = {
+        "case": None,
+        "errors": {},
+        "least_size": 0,
+        "elementwise": False,
+        "spared_values": [],
+        "spared_dtypes": [],
+        "key": check,
+        "stage": "output",
+    }
+    baseline = json.dumps({"k": [{"id": "0", "check": check, "footprint": footprint}]})
+    settings = Settings(baseline=baseline, max_examples=1, checks=("infer",), shrink=False)
+    target = registry.one(fuzzops.Kernel(lambda x: -x, np.negative, "1", name="k"))
+    in_process.DirectRun(target, settings, first_only=False).search([])
+    assert ("a fixture failed" in capsys.readouterr().err) == spawns
 
 
 def test_a_wrong_value_cannot_be_fatal():
