@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from fuzzops.core.dtypes import DECLARABLE, EVERY, DType, needs_x64
+from fuzzops.core.dtypes import DECLARABLE, DType, needs_x64
 from fuzzops.core.errors import SetupError
 from fuzzops.core.platform import CPU, GPU, TPU, Platform
 from fuzzops.core.settings import Settings
@@ -84,10 +84,9 @@ def lacked_dtypes(device: Any) -> frozenset[DType]:
     """Return the dtypes in which a device cannot compute. A TPU only emulates 64 bits, in part."""
     if device.platform in (CPU, GPU):
         return frozenset()
-    every = {*EVERY, *DECLARABLE}
     if device.platform == TPU:
-        return frozenset(filter(needs_x64, every))
-    return frozenset(each for each in every if not _holds(device, each))
+        return frozenset(filter(needs_x64, DECLARABLE))
+    return frozenset(each for each in DECLARABLE if not _holds(device, each))
 
 
 @cache

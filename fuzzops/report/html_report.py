@@ -37,7 +37,7 @@ def page(report: Report) -> str:
         headline=_headline(report),
         started=datetime.fromtimestamp(report.started, UTC),
         duration=timedelta(seconds=round(time.time() - report.started)),
-        versions={name: version(name) for name in ("fuzzops",)},
+        versions={"fuzzops": version("fuzzops")},
         rows=rows,
         dtypes=overview.in_usual_order(dtype for row in rows for dtype in row.cells),
         cards=[_card(each) for each in findings],
