@@ -25,7 +25,7 @@ from fuzzops.engine.target import Target
 from fuzzops.kernel.kernel import Kernel, default_name
 from fuzzops.report.results import Report
 from fuzzops.report.text import describe, note_line, printable
-from fuzzops.runner.in_process import LOST, DirectRun, lose_the_device
+from fuzzops.runner.in_process import DEVICE, DirectRun
 from fuzzops.runner.run import RUNS
 from fuzzops.runner.status_line import status_line
 from fuzzops.runner.stored_for_call import home_of_call, stored_for_call
@@ -181,12 +181,12 @@ def verify(case: Case) -> None:
     endings = (x for x in runner.triage.known if x._ends_the_process)
     if any(each._catalogued and each.when(case) for each in endings):
         return  # It is known to end the process, or never to end.
-    if LOST:
-        raise SetupError(LOST[0])
+    if DEVICE.why_lost:
+        raise SetupError(DEVICE.why_lost)
     try:
         verdict = runner.examine(case, _VERIFIED, thorough=True)
     except DeviceLost as lost:
-        lose_the_device(lost.failure)
+        DEVICE.lose(lost.failure)
         verdict = Verdict([lost.failure])
     finally:
         target.reference.release()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core import trees
-from fuzzops.core.dtypes import Array
+from fuzzops.core.dtypes import Array, DType
 
 
 class Call:
@@ -55,6 +55,11 @@ class Case:
     @cached_property
     def arrays(self) -> list[Any]:
         return trees.tensors(self.args)
+
+    @property
+    def stated_dtypes(self) -> list[DType]:
+        """The dtypes that the call names as constants, such as that of a cast."""
+        return [x for _, x in trees.walk((self.args, self.attrs)) if isinstance(x, np.dtype)]
 
     @cached_property
     def signature(self) -> str:

@@ -3,10 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-import numpy as np
 from hypothesis import strategies as st
 
-from fuzzops.core import trees
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import FLOAT64, DType, is_float
 from fuzzops.core.precision import unit_roundoff
@@ -72,7 +70,6 @@ def lacked_in(target: Target, case: Case, lacked: Collection[DType]) -> str:
     """Name a dtype that the case needs and that the device lacks, or return ""."""
     if not lacked:
         return ""
-    stated = (x for _, x in trees.walk((case.args, case.attrs)) if isinstance(x, np.dtype))
-    needed = [*(each.dtype for each in case.arrays), *stated]
+    needed = [*(each.dtype for each in case.arrays), *case.stated_dtypes]
     needed += [FLOAT64] if FLOAT64 in lacked and target.subject.needs_x64(case) else []
     return next((each.name for each in needed if each in lacked), "")

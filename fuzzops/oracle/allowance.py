@@ -141,6 +141,14 @@ class Comparison:
         factor = times * np.isfinite(self.expected)
         return lambda samples: np.fmin(factor * spread.radius(self.index, min(samples, most)), HUGE)
 
+    def has_terms_beyond_range(self, movement: Array, reach: float) -> Array:
+        """Mark the sums whose terms together exceed the range, and so overflow in some order.
+
+        `movement` is the conditioning at that reach, which shows the size of the terms.
+        """
+        top = float(finfo(self.working.dtype).max)
+        return np.asarray((movement / reach > top) & (not self.expectation.is_elementwise))
+
     def radius(self, spread: Spread, times: float = MARGIN) -> Radius:
         return lambda samples: times * spread.radius(self.index, samples)
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fuzzops.core.dtypes import Array, finfo, is_float
+from fuzzops.core.dtypes import Array, is_float
 from fuzzops.core.precision import unit_roundoff
 from fuzzops.oracle.allowance import MARGIN, SOME_ROUNDS, Comparison, beyond
 from fuzzops.oracle.expectation import HUGE
@@ -85,11 +85,9 @@ def _unstable(result: Comparison, doubt: Array, error: Array) -> Array:
     summing = max(n * min(unit_roundoff(dtype), unit) for dtype, n in result.longest_sums.items())
     reach = min(result.working.reach + summing, _LONGEST_REACH)
     movement = result.conditioning(reach, jumps=not _has_exact_ties(result))
-    top = float(finfo(result.working.dtype).max)
 
     def excused(samples: int) -> Array:
-        # Terms beyond the range spoil a sum of them, and a nearly singular matrix its factors.
-        spoilt = (movement(samples) / reach > top) & (not expectation.is_elementwise)
+        spoilt = result.has_terms_beyond_range(movement(samples), reach)
         # Where the inputs' last digits decide all of a result's, samples may miss a pole.
         is_open = expectation.is_elementwise & (movement(samples) > result.scale)
         finite = np.where(is_open, HUGE, np.fmin(MARGIN * movement(samples), HUGE))

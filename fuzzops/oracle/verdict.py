@@ -164,7 +164,13 @@ def _inaccurate(result: Comparison, doubt: Array) -> Array:
     affordable = result.trial.thorough or result.trial.strict or result.shadowed.is_cheap
     is_worthwhile = affordable and result.wants_notes and not result.reference.prescribed
     rounds = ALL_ROUNDS if is_worthwhile else FEW_ROUNDS
-    return result.beyond_conditioning(doubt, result.backward_error, rounds)
+    doubt = result.beyond_conditioning(doubt, result.backward_error, rounds)
+    if (overflowed := doubt & ~np.isfinite(result.got)).any():
+        # The shadow keeps the order of a chain of additions, and XLA need not.
+        reach = result.backward_error
+        movement = result.conditioning(reach)(rounds[-1])
+        doubt = doubt & ~(overflowed & result.has_terms_beyond_range(movement, reach))
+    return doubt
 
 
 def _wrong_signs(result: Comparison) -> list[_Wrong]:

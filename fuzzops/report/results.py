@@ -159,15 +159,18 @@ class Report:
     def _revise(self, earlier: str, finding: Finding) -> None:
         # Several faults may show in one case. Each is shrunk by itself.
         same = [k for k, x in self._faults.items() if (x.id, x.order) == (earlier, finding.order)]
-        for key in sorted(same, key=lambda k: k != fault_key(finding.failure, finding.reason))[:1]:
-            each = self._faults[key]
-            self._store(finding, overwrite=each.id == finding.id and each.path in self._written)
-            if finding.path is None and each.path is not None:
-                finding.notes = [*finding.notes, f"stored before shrinking: {each.path}"]
-            if len(same) == 1:
-                self._supersede(each, finding)
-            finding.found_after = each.found_after
-            self._faults[key] = finding
+        if not same:
+            return
+        own = fault_key(finding.failure, finding.reason)
+        key = own if own in same else same[0]
+        each = self._faults[key]
+        self._store(finding, overwrite=each.id == finding.id and each.path in self._written)
+        if finding.path is None and each.path is not None:
+            finding.notes = [*finding.notes, f"stored before shrinking: {each.path}"]
+        if len(same) == 1:
+            self._supersede(each, finding)
+        finding.found_after = each.found_after
+        self._faults[key] = finding
 
     def _supersede(self, finding: Finding, successor: Finding) -> None:
         """Remove a finding's file if its successor, of the same fault, is stored in another."""

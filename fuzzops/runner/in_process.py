@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from fuzzops.core.batch import ResultBatch
 from fuzzops.core.claim import next_retry
@@ -39,12 +39,19 @@ _NOT_RUN = (
     "is fixed, delete {path}"
 )
 
-LOST: list[str] = []
-"""Why this process can run no more cases, once that is so."""
+
+@dataclass
+class _Device:
+    """The device of this process."""
+
+    why_lost: str = ""
+    """Why it can run no more cases, once that is so."""
+
+    def lose(self, failure: Failure) -> None:
+        self.why_lost = f"{failure.case.target} has left this process's device unusable"
 
 
-def lose_the_device(failure: Failure) -> None:
-    LOST.append(f"{failure.case.target} has left this process's device unusable")
+DEVICE = _Device()
 
 
 class DirectRun:
@@ -70,7 +77,7 @@ class DirectRun:
         known = [*target.known, *accepted(self._settings.baseline, target.name, target.space.site)]
         # Asking for the platform would start the backend, and keep a TPU from the other process.
         foreseen = any(x._ends_the_process and x._in_range() for x in known)
-        is_risky = fatal or LOST or (foreseen and self._settings.known)
+        is_risky = fatal or DEVICE.why_lost or (foreseen and self._settings.known)
         obstacle = self._search_elsewhere(stored) if is_risky else ""
         if obstacle is None:
             return
@@ -79,8 +86,8 @@ class DirectRun:
         if fatal:
             self.report.add(ResultBatch(target.name, findings=fatal))
             return
-        if LOST:
-            raise SetupError(f"{LOST[0]}, and {obstacle}")
+        if DEVICE.why_lost:
+            raise SetupError(f"{DEVICE.why_lost}, and {obstacle}")
         if obstacle:  # Print it now, since the call may never return.
             print(f"fuzzops: {obstacle}", file=sys.stderr)
         self._search_here(stored)
@@ -93,7 +100,7 @@ class DirectRun:
                 search = Search(target, settings, guard)
                 self._search(search, stored)
         except DeviceLost as lost:
-            lose_the_device(lost.failure)
+            DEVICE.lose(lost.failure)
             self._go_on_after(search.finding(lost.failure, 0), stored)
         finally:
             target.reference.release()
@@ -106,7 +113,8 @@ class DirectRun:
         unshrunk = [each for each in kept if not each.known and not replayed]
         others = [each for each in stored if each is not replayed]
         if obstacle := self._search_elsewhere(others, unshrunk):
-            self.report.notices.append(f"the search ended early: {LOST[0]}, and {obstacle}")
+            why = f"{DEVICE.why_lost}, and {obstacle}"
+            self.report.notices.append(f"the search ended early: {why}")
 
     def _search(self, search: Search | SupervisedSearch, stored: Sequence[Finding]) -> None:
         name, settings = self._target.name, self._settings

@@ -263,7 +263,7 @@ class _Growth:
         """Add a node whose other operands are new, unless its outputs are of no interest."""
         draw, seed = self._draw, len(self._values)
         arrays, baked = [], []
-        varying = next(iter(bound), None) if bound else pick(draw, range(len(call.arrays) or 1))
+        varying = None if bound else pick(draw, range(len(call.arrays) or 1))
         for at, (tensor, domain) in enumerate(zip(call.arrays, kind.strategy.domains(call))):
             may_bake = at not in bound and at != varying and tensor.size <= MEDIUM
             baked.append(may_bake and one_in(draw, 2))

@@ -1,5 +1,6 @@
 """The calls with which a graph may start, and so the shapes that it works on."""
 
+import math
 from dataclasses import replace
 
 from fuzzops.core import trees
@@ -9,12 +10,13 @@ from fuzzops.core.trees import Tensor
 from fuzzops.strategies.base import CaseStrategy
 from fuzzops.strategies.graphs.refit import refits
 from fuzzops.strategies.kinds import Shape
-from fuzzops.strategies.sizes import Draw, one_in, pick, rank, shuffled, sizes
+from fuzzops.strategies.sizes import MAX_RANK, Draw, one_in, pick, rank, shuffled, sizes
 
 MEDIUM = 40_000
 """The most elements of a tensor in a graph that is not drawn to be large."""
 
-_LARGE_ONE_IN, _TILED_ONE_IN = 10, 8
+_LARGE_ONE_IN, _TILED_ONE_IN, _FILLED_ONE_IN = 10, 8, 3
+_SHORT_SIDES = (1, 1, 2, 2, 3, 4, 5, 8)
 # Sizes that divide into groups and blocks, and ranks that most operators take.
 _HOSPITABLE = {2: (2, 3, 4, 5, 8, 9, 16, 17, 33), 3: (1, 2, 3, 4, 7, 8), 4: (1, 2, 3, 4, 4, 6)}
 
@@ -54,8 +56,21 @@ def _shape(draw: Draw, most_elements: int) -> Shape:
         return pick(draw, (_with_a_long_axis, _with_a_long_axis, _of_a_network, _bulky))(draw)
     if most_elements > MEDIUM and one_in(draw, _TILED_ONE_IN):
         return _of_several_tiles(draw)
+    if most_elements > MEDIUM and one_in(draw, _FILLED_ONE_IN):
+        return _of_some_thousands(draw)
     most = min(most_elements, MEDIUM)  # Many axes fall well short of their budget.
     return sizes(draw, rank(draw), pick(draw, (200, 600, 600, max(4200, most // 3), most)))
+
+
+def _of_some_thousands(draw: Draw) -> Shape:
+    """From this many elements on, compilers call libraries. Those handle each rank on its own."""
+    shape = [pick(draw, _SHORT_SIDES) for _ in range(pick(draw, range(1, MAX_RANK + 1)))]
+    growing = [axis for axis, size in enumerate(shape) if size > 1] or [0]
+    least = pick(draw, (2**12, 2**12, 2**13, 2**14))
+    while math.prod(shape) < least:
+        axis = pick(draw, growing)
+        shape[axis] = 2 * shape[axis] + one_in(draw, 4)
+    return tuple(shape)
 
 
 def _of_several_tiles(draw: Draw) -> Shape:

@@ -509,6 +509,8 @@ WRITTEN = [
 ]
 
 STORED = [
+    stored("LRN", "e6c7bc3ca01b", judged="grad"),  # a partial sum overflows in XLA's order
+    stored("jax.graphs", "d2e3c867e413", unjudged="output"),  # an exponent rounds to a whole one
     stored("Mul", "7a0b0a219d70", judged="grad2"),  # one number for many elements
     stored("jax.graphs", "0f2b01d8140d", unjudged="output"),
     stored("jax.graphs", "14d963d6b0a2", judged="output"),

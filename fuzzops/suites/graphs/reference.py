@@ -8,13 +8,10 @@ import numpy as np
 from fuzzops.core.caching import by_signature
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import (
-    FLOAT16,
     FLOAT32,
     FLOAT64,
     Array,
     DType,
-    finfo,
-    is_float,
     is_inexact,
     part_dtype,
 )
@@ -26,6 +23,7 @@ from fuzzops.reference.masks import masked
 from fuzzops.strategies.graphs.graph import Graph
 from fuzzops.strategies.graphs.unrolling import unrolled
 from fuzzops.suites.graphs.nodes import NodeOperator, stand_ins
+from fuzzops.suites.graphs.stored_values import as_stored, within_range, without_chance_nans
 
 _TAME = 2.0**30  # A value beyond this, or below its inverse, may leave the range in a derivative.
 
@@ -79,9 +77,10 @@ class Stages:
             forward = reference.forward
             if by_formulas and (formula := self._formulas[id(node.call)]):
                 forward = partial(_masked_like, forward, formula)
+            forward = partial(without_chance_nans, forward, [each.dtype for each in operands])
             outputs = composition.step(forward, vjp, operands, dtypes, reference.elementwise)
             if reference.exact:
-                outputs = list(map(_within_range, outputs))
+                outputs = list(map(within_range, outputs))
             values.update(zip(node.outputs, outputs, strict=True))
         return composition, values | {old: values[new] for old, new in renamed.items()}
 
@@ -113,23 +112,12 @@ class Stages:
         return [each.data for each in gradients]
 
     def computed(self, arrays: Sequence[Array]) -> dict[str, Array]:
-        """Evaluate every value of the graph, each in its own dtype."""
-        _, values = self._evaluated(arrays)
-        return {name: np.asarray(each.data).astype(each.dtype) for name, each in values.items()}
+        """Evaluate every value of the graph, each as the device holds it."""
+        return {name: as_stored(each) for name, each in self._evaluated(arrays)[1].items()}
 
 
 def _masked_like(reference: Function, formula: Function, arrays: Sequence[Array]) -> list[Array]:
     return list(map(masked, formula(arrays), map(np.ma.getmask, reference(arrays))))
-
-
-def _within_range(value: Value) -> Value:
-    """Mask what a dtype cannot hold. An exact operator works on bits, which know no such number."""
-    if is_float(value.dtype):
-        size, limits = np.abs(np.asarray(value.data)), finfo(value.dtype)
-        least = limits.smallest_subnormal if value.dtype == FLOAT16 else limits.tiny
-        outside = (size > float(limits.max)) | (size < float(least))
-        value.data = masked(value.data, outside & (size > 0) & np.isfinite(size))
-    return value
 
 
 def _gradients_or_masks(

@@ -30,7 +30,7 @@ from fuzzops.oracle.reference import Function as ArrayFunction
 from fuzzops.reference.masks import masked
 from fuzzops.suites.jax.exact import Exact
 from fuzzops.suites.jax.function import Function
-from fuzzops.suites.jax.traced import Traced, by_keyword, stated_dtypes
+from fuzzops.suites.jax.traced import Traced, by_keyword
 
 
 class Signature(Traced):
@@ -143,7 +143,7 @@ class Signature(Traced):
         )
 
     def _due(self, own: DType, plain: DType) -> DType:
-        keeps = not self._function.widens and not stated_dtypes(self._case)
+        keeps = not self._function.widens and not self._case.stated_dtypes
         if not is_inexact(plain):
             if plain == BOOL or (keeps and plain != INT64 and set(self._inputs) == {plain}):
                 return plain

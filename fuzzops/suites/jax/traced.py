@@ -8,11 +8,10 @@ from functools import cache, cached_property
 from typing import Any
 
 import jax
-import numpy as np
 
 from fuzzops.core import trees
 from fuzzops.core.case import Case
-from fuzzops.core.dtypes import DType, needs_x64
+from fuzzops.core.dtypes import needs_x64
 from fuzzops.core.platform import CPU
 from fuzzops.core.trees import Tensor
 from fuzzops.execution.devices import current_platform
@@ -39,17 +38,13 @@ def by_keyword(args: tuple[Any, ...], attrs: dict[str, Any]) -> tuple[Any, dict[
     return (args[:-1], args[-1] | attrs) if args and type(args[-1]) is dict else (args, attrs)
 
 
-def stated_dtypes(case: Case) -> list[DType]:
-    return [x for _, x in trees.walk((case.args, case.attrs)) if isinstance(x, np.dtype)]
-
-
 class Traced:
     """Calls and traces a JAX function with the shapes, dtypes and attributes of one case."""
 
     def __init__(self, function: Function, case: Case) -> None:
         self._function = function
         self._args, self._attrs = trees.without_values(case.args), case.attrs
-        dtypes = [*(each.dtype for each in case.arrays), *stated_dtypes(case)]
+        dtypes = [*(each.dtype for each in case.arrays), *case.stated_dtypes]
         self.needs_x64 = any(map(needs_x64, dtypes))
 
     def call(self, *args: Any) -> Any:

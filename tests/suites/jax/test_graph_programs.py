@@ -25,7 +25,7 @@ from fuzzops.strategies.graphs.control import Control, Wrapper
 from fuzzops.strategies.graphs.graph import Graph, type_of
 from fuzzops.strategies.sampling import sample
 from fuzzops.suites import registry
-from fuzzops.suites.jax.fault import f16, f32, i8
+from fuzzops.suites.jax.fault import c64, f16, f32, i8
 from fuzzops.suites.jax.graphs.pinning import program, within
 
 GRAPHS = registry.one("jax.graphs")
@@ -226,3 +226,11 @@ def test_a_sort_that_is_not_stable_may_pass_the_gradient_of_a_tie_to_either(monk
     assert examined(distinct, "grad").judged["grad"]
     miscompile(monkeypatch, lambda jitted, _: jitted.function.__name__ == "vjp")
     assert examined(distinct, "grad").failure.check == "grad"
+
+
+def test_a_cut_makes_no_input_of_a_subnormal_number():
+    pair = type_of(c64([0, 0]))
+    steps = ("numpy.multiply", "x0 x0", {}, pair), ("numpy.sign", "t0", {}, pair)
+    case = GRAPHS.space.written(program([c64([1e-21 + 1e-21j, 2j])], *steps))
+    cut = GRAPHS.space.cut_to(case, "jax.numpy.sign")
+    assert cut.arrays[0].tolist() == [0, -4]
