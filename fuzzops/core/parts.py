@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzops.core.dtypes import Array, is_complex, part_dtype
+from fuzzops.core.dtypes import FLOAT8, FLOAT16, Array, finfo, is_complex, is_inexact, part_dtype
 from fuzzops.core.trees import Tensor
 
 
@@ -54,3 +54,14 @@ def names(whole: Sequence[str], tensors: Sequence[Any]) -> list[str]:
         for name, each in zip(whole, tensors)
         for suffix in ((".real", ".imag") if is_complex(each.dtype) else ("",))
     ]
+
+
+def flushed(array: Array) -> Array:
+    """Replace with zeros the subnormal numbers that XLA flushes: those that are so in float32."""
+    if not is_inexact(array.dtype) or array.dtype in (FLOAT16, *FLOAT8):
+        return array
+    least = finfo(part_dtype(array.dtype)).tiny
+    kept = (
+        np.where(np.abs(x) < least, np.copysign(0, x), x).astype(x.dtype) for x in _parts(array)
+    )
+    return np.asarray(joined(kept, [array])[0])

@@ -15,7 +15,7 @@ def wrong_formula(result: Comparison, doubt: Array) -> Array:
     """Keep the elements on which exact arithmetic differs from the reference."""
     error, least = result.formula_error, result.least(result.fine.reach)
     is_shared = (result.error <= _DOMINANT * error) & (error <= _DOMINANT * result.error)
-    doubt = doubt & is_shared & ~_left_float64(result)
+    doubt = doubt & is_shared & ~left_float64(result)
     if not result.wants_notes:
         doubt = doubt & (error > least)
     radii = (result.conditioning(result.fine.reach), _uncertainty(result))
@@ -47,7 +47,7 @@ def visible(result: Comparison, formula: Array) -> Array:
 
 def miscompiled(result: Comparison, doubt: Array) -> Array:
     """Keep the elements on which the device lies outside the spread of the program's rounding."""
-    doubt = doubt & (result.formula_error <= _DOMINANT * result.error) & ~_left_float64(result)
+    doubt = doubt & (result.formula_error <= _DOMINANT * result.error) & ~left_float64(result)
     return beyond_rounding(result, doubt, result.device_error)[0]
 
 
@@ -66,7 +66,7 @@ def _uncertainty(result: Comparison) -> Radius:
     return result.radius(spread, _CONSTANTS_MARGIN)
 
 
-def _left_float64(result: Comparison) -> Array:
+def left_float64(result: Comparison) -> Array:
     """Mark where the exact run is itself spoilt, by an overflow or an underflow of float64."""
     troubles, exact = result.shadowed.trace.troubles, result.exact
     spoilt = ~np.isfinite(exact) | (exact == 0)

@@ -116,7 +116,7 @@ class _ReferenceInParts(Reference):
                 if owner in reference.tangent_spaces
             },
             forward=in_parts(reference.forward),
-            second_opinion=reference.second_opinion and in_parts(reference.second_opinion),
+            second_opinions=[*map(in_parts, reference.second_opinions)],
             differentiable=tuple(
                 at
                 for at, owner in enumerate(parts.owners(like))

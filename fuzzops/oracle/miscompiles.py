@@ -1,10 +1,11 @@
 """Cuts a wrongly compiled program down to the few operations that show it."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from fuzzops.core import parts
 from fuzzops.core.dtypes import Array
 from fuzzops.execution.jitted import Jitted
 from fuzzops.execution.steps import Steps
@@ -19,6 +20,24 @@ _PARTED = 16  # spreads by which the device must differ from the shadow
 _SAMPLES = 4
 
 
+def departures(
+    program: Jitted, given: Sequence[Any], watch: Callable[[Any], Any] = lambda function: function
+) -> list[tuple[Array, Array]] | None:
+    """Pair each result on the device with the elements that its rounding cannot explain.
+
+    A complex result comes as its two parts. An opaque program gives None.
+    """
+    whole = on_device(program, *given)
+    run = Shadowed(lambda _, evaluate: parts.split(evaluate(program, *given)), (), watch)
+    if run.exact is None:
+        return None
+    spread = run.rounding(parts.partners(whole))
+    return [
+        (got, distance(got, exact, got.dtype) > _PARTED * spread.radius(index, _SAMPLES))
+        for index, (got, exact) in enumerate(zip(parts.split(whole), run.exact))
+    ]
+
+
 def miscompiled_operations(shadowed: Shadowed) -> list[Operation]:
     """List operations that go wrong on their own, up to the first whose value is wrong.
 
@@ -29,16 +48,11 @@ def miscompiled_operations(shadowed: Shadowed) -> list[Operation]:
         return []  # Each try costs a compile, and there is no line to find.
     steps = Steps(jitted)
 
-    def parts(program: Jitted, given: Sequence[Any]) -> bool:
-        run = Shadowed(lambda _, evaluate: evaluate(program, *given), (), shadowed.watch)
-        for index, (got, exact) in enumerate(zip(on_device(program, *given), run.exact or ())):
-            allowed = _PARTED * run.rounding({}).radius(index, _SAMPLES)
-            if (distance(got, exact, got.dtype) > allowed).any():
-                return True
-        return False
+    def is_wrong(program: Jitted, given: Sequence[Any]) -> bool:
+        return any(wrong.any() for _, wrong in departures(program, given, shadowed.watch) or ())
 
     last = bisect_left(
-        range(len(steps)), True, key=lambda at: parts(steps.prefix(at + 1), arguments)
+        range(len(steps)), True, key=lambda at: is_wrong(steps.prefix(at + 1), arguments)
     )
     if last == len(steps):
         return []
@@ -48,7 +62,7 @@ def miscompiled_operations(shadowed: Shadowed) -> list[Operation]:
             break
         with suppress(Opaque):
             operands = cut[1].simulator(*arguments)(Arithmetic(), Trace())
-            if parts(cut[0], operands):
+            if is_wrong(cut[0], operands):
                 return cut[0].operations()
     prefix = steps.prefix(last + 1)
     prefix.example = arguments

@@ -41,11 +41,8 @@ class BoundReference:
     prescribed: bool = False
     """The case spells the program out, as a graph does, so its own rounding is nobody's fault."""
 
-    second_opinion: Function | None = None
-    """If `prescribed`: a slow `forward` by each operator's own formula, which also counts as right.
-
-    Where that formula is not the reference's, the operator's own target has to find the fault.
-    """
+    second_opinions: Sequence[Function] = ()
+    """If `prescribed`: slower forms of `forward`, whose results also count as right."""
 
     trusts_rules: bool = False
     """Only the compiler is on trial for a derivative, which is held against its own exact run."""

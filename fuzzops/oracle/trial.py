@@ -90,7 +90,7 @@ class Trial:
         vars(watched).update(
             forward=self.watch(bound.forward),
             vjp=bound.vjp and self.watch(bound.vjp),
-            second_opinion=bound.second_opinion and self.watch(bound.second_opinion),
+            second_opinions=[*map(self.watch, bound.second_opinions)],
             arbiter=arbiter and (lambda heard: self.watch(arbiter(heard))),
         )
         return watched

@@ -72,13 +72,14 @@ def _beyond_own_rounding(result: Comparison, doubt: Array) -> Iterator[_Wrong]:
         return
     wrong, result.allowed = causes.beyond_rounding(result, _inaccurate(result, doubt), result.error)
     if wrong.any() and is_float(result.got.dtype):
-        result.unspecified = result.unspecified | (wrong & _is_unbounded(result))
+        is_open = _is_unbounded(result) | causes.left_float64(result)
+        result.unspecified = result.unspecified | (wrong & is_open)
         wrong = wrong & ~result.unspecified
-    expectation, second_opinion = result.expectation, result.reference.second_opinion
-    if wrong.any() and second_opinion and not expectation.is_derivative:
-        other = second_opinion(expectation.point)[result.index]
-        error = distance(result.got, np.ma.getdata(other), result.got.dtype)
-        wrong = causes.beyond_rounding(result, wrong & ~np.ma.getmaskarray(other), error)[0]
+    for opinion in () if result.expectation.is_derivative else result.reference.second_opinions:
+        if wrong.any():
+            other = opinion(result.expectation.point)[result.index]
+            error = distance(result.got, np.ma.getdata(other), result.got.dtype)
+            wrong = causes.beyond_rounding(result, wrong & ~np.ma.getmaskarray(other), error)[0]
     is_formula = result.formula_error > result.device_error
     yield _Wrong(wrong & is_formula, Cause.FORMULA)
     yield _Wrong(wrong & ~is_formula, Cause.COMPILER)

@@ -162,8 +162,7 @@ def adding_up(rng: Generator, case: Case) -> list[Array]:
     x, n, p = case.arrays
     weights = p.astype(FLOAT64) + (p == 0).all(-1, keepdims=True)
     trials = np.where(rng.random(n.shape) < _ROUNDED, np.abs(x.sum(-1)), n)
-    shares = weights / weights.sum(-1, keepdims=True)
-    return [x, trials, np.where(shares < float(finfo(p.dtype).tiny), 0, shares)]  # XLA flushes.
+    return [x, trials, weights / weights.sum(-1, keepdims=True)]
 
 
 def multivariate_normal(draw: Draw, x: Tensor) -> Call:

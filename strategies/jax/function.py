@@ -116,7 +116,7 @@ class FunctionStrategy(CaseStrategy):
             return case.arrays
         with np.errstate(all="ignore"):
             pairs = zip(self.shaping(rng, case), case.arrays, strict=True)
-            return [np.array(new).astype(old.dtype) for new, old in pairs]
+            return [parts.flushed(np.array(new).astype(old.dtype)) for new, old in pairs]
 
     def invalid(self) -> Mapping[str, st.SearchStrategy[Case]]:
         return {}

@@ -55,6 +55,12 @@ _WITH_A_ROW_OF_ZEROS = f32(
 WRITTEN = [
     Sound(
         "jax.scipy.special.betaln",
+        "a pole that SciPy's integers cannot reflect",
+        Call(i32(1), i32(1 - 2**31)),
+        unjudged="output",
+    ),
+    Sound(
+        "jax.scipy.special.betaln",
         "the last pole that SciPy knows",
         Call(f32(-(2**31)), f32(1)),
         unjudged="output",

@@ -11,8 +11,9 @@ from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array, is_inexact
 from fuzzops.core.trees import Tensor
 from fuzzops.engine.target import Target
+from fuzzops.execution.jitted import Jitted
 from fuzzops.oracle.perturbation import widened
-from fuzzops.oracle.reference import BoundReference, Function
+from fuzzops.oracle.reference import BoundReference
 from fuzzops.reference.masks import masked
 from fuzzops.strategies.base import CaseStrategy
 from fuzzops.strategies.domain import EVERYTHING, span_of
@@ -36,8 +37,8 @@ class NodeOperator:
     def x64_setting(self, call: Case) -> bool | None:
         return None
 
-    def own_formula(self, call: Case) -> Function | None:
-        """Return the operator alone in exact arithmetic, if that may differ from its reference."""
+    def alone(self, call: Case) -> Jitted | None:
+        """Return the operator as a program of its own, if a graph may take that for right."""
         return None
 
     def stage(self, call: Case) -> BoundReference:

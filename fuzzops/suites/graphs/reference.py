@@ -8,22 +8,26 @@ import numpy as np
 from fuzzops.core.caching import by_signature
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import (
+    FLOAT16,
     FLOAT32,
     FLOAT64,
     Array,
     DType,
+    finfo,
+    is_float,
     is_inexact,
     part_dtype,
 )
 from fuzzops.core.errors import unknown_name
+from fuzzops.core.parts import flushed
 from fuzzops.core.precision import precision_of
-from fuzzops.oracle.reference import BoundReference, Function, Reference
+from fuzzops.oracle.reference import BoundReference, Reference
 from fuzzops.reference.composition import Composition, Value
 from fuzzops.reference.masks import masked
 from fuzzops.strategies.graphs.graph import Graph
 from fuzzops.strategies.graphs.unrolling import unrolled
 from fuzzops.suites.graphs.nodes import NodeOperator, stand_ins
-from fuzzops.suites.graphs.stored_values import as_stored, within_range, without_chance_nans
+from fuzzops.suites.graphs.opinions import OPINIONS, Opinion
 
 _TAME = 2.0**30  # A value beyond this, or below its inverse, may leave the range in a derivative.
 
@@ -35,10 +39,8 @@ class Stages:
         self, graph: Graph, operators: Mapping[str, NodeOperator], trusts_rules: bool = False
     ) -> None:
         self._graph = graph
-        self._formulas = {
-            id(x.call): operators[x.call.target].own_formula(x.call) for x in graph.nodes
-        }
-        by_formulas = partial(self._forward, by_formulas=True)
+        self._alone = {id(x.call): operators[x.call.target].alone(x.call) for x in graph.nodes}
+        opinions = OPINIONS if all(self._alone.values()) else ()
         self._references = {id(x.call): operators[x.call.target].stage(x.call) for x in graph.nodes}
         calls = (node.call.with_arrays(stand_ins(node.call.arrays)) for node in graph.nodes)
         self.needs_x64 = any(operators[x.target].target.subject.needs_x64(x) for x in calls)
@@ -55,15 +57,15 @@ class Stages:
             prescribed=True,
             exact=all(each.exact for each in self._references.values()),
             authoritative=True,
-            second_opinion=by_formulas if any(self._formulas.values()) else None,
+            second_opinions=[partial(self._forward, opinion=each) for each in opinions],
             trusts_rules=trusts_rules,
             lacks_derivative=self._is_wild if trusts_rules else lambda arrays: False,
         )
 
     def _evaluated(
-        self, arrays: Sequence[Array], by_formulas: bool = False
+        self, arrays: Sequence[Array], opinion: Opinion | None = None
     ) -> tuple[Composition, dict[str, Value]]:
-        """Evaluate every value, by each operator's reference or else by its own formula."""
+        """Evaluate every value, by each operator's reference or else by another opinion."""
         types, composition = self._graph.inputs, Composition()
         given = dict(zip(types, arrays, strict=True))
         graph, renamed = unrolled(self._graph, given)
@@ -74,18 +76,19 @@ class Stages:
             operands = [values[name] for name in node.operands]
             dtypes = [each.dtype for each in node.outputs.values()]
             vjp = partial(_gradients_or_masks, reference)
-            forward = reference.forward
-            if by_formulas and (formula := self._formulas[id(node.call)]):
-                forward = partial(_masked_like, forward, formula)
-            forward = partial(without_chance_nans, forward, [each.dtype for each in operands])
-            outputs = composition.step(forward, vjp, operands, dtypes, reference.elementwise)
+            forward, elementwise = reference.forward, reference.elementwise
+            outputs = composition.step(forward, vjp, operands, dtypes, elementwise)
+            if opinion and (alone := self._alone[id(node.call)]):
+                others = opinion(alone, _plain(operands), _plain(outputs))
+                for output, other in zip(outputs, others, strict=True):
+                    output.data = masked(other, output.unspecified)
             if reference.exact:
-                outputs = list(map(within_range, outputs))
+                outputs = list(map(_within_range, outputs))
             values.update(zip(node.outputs, outputs, strict=True))
         return composition, values | {old: values[new] for old, new in renamed.items()}
 
-    def _forward(self, arrays: Sequence[Array], by_formulas: bool = False) -> list[Array]:
-        _, values = self._evaluated(arrays, by_formulas)
+    def _forward(self, arrays: Sequence[Array], opinion: Opinion | None = None) -> list[Array]:
+        _, values = self._evaluated(arrays, opinion)
         return [values[name].data for name in self._graph.results]
 
     def _is_wild(self, arrays: Sequence[Array]) -> bool:
@@ -113,11 +116,22 @@ class Stages:
 
     def computed(self, arrays: Sequence[Array]) -> dict[str, Array]:
         """Evaluate every value of the graph, each as the device holds it."""
-        return {name: as_stored(each) for name, each in self._evaluated(arrays)[1].items()}
+        _, values = self._evaluated(arrays)
+        return {name: flushed(np.asarray(x.data).astype(x.dtype)) for name, x in values.items()}
 
 
-def _masked_like(reference: Function, formula: Function, arrays: Sequence[Array]) -> list[Array]:
-    return list(map(masked, formula(arrays), map(np.ma.getmask, reference(arrays))))
+def _plain(values: Sequence[Value]) -> list[Array]:
+    return [np.asarray(each.data) for each in values]
+
+
+def _within_range(value: Value) -> Value:
+    """Mask what a dtype cannot hold. An exact operator works on bits, which know no such number."""
+    if is_float(value.dtype):
+        size, limits = np.abs(np.asarray(value.data)), finfo(value.dtype)
+        least = limits.smallest_subnormal if value.dtype == FLOAT16 else limits.tiny
+        outside = (size > float(limits.max)) | (size < float(least))
+        value.data = masked(value.data, outside & (size > 0) & np.isfinite(size))
+    return value
 
 
 def _gradients_or_masks(

@@ -15,6 +15,7 @@ from fuzzops.core.dtypes import EVERY, FLOAT64, Array, DType, finfo, is_complex,
 from fuzzops.core.errors import SetupError
 from fuzzops.core.failure import ECHOES, Evidence, Failure
 from fuzzops.core.known import KnownFailure
+from fuzzops.core.precision import precision_of
 from fuzzops.core.settings import CHECKS
 from fuzzops.oracle.extent import FINITE, GROSS, NOTHING, SLIGHT, Extent, Kind, relative_errors
 from fuzzops.oracle.perturbation import sum_to, widened
@@ -170,8 +171,11 @@ def _is_summed(case: Case, evidence: Evidence, elementwise: bool) -> bool:
 def _is_within(bound: Array, evidence: Evidence, elementwise: bool, summed: bool) -> Array:
     """Mark where the relative error is below its bound, or the bound leaves no correct digit."""
     within = ~(bound < GROSS) | (relative_errors(evidence, elementwise) < bound)
-    if summed:  # The terms may cancel, and only the allowance still shows their size.
+    # The terms of a derivative may cancel, and only the allowance still shows their size.
+    if summed:
         within |= evidence.excess * float(finfo(evidence.got.dtype).eps) < bound
+    elif _is_derivative(evidence.view):
+        within |= evidence.excess * precision_of(evidence.got.dtype).reach < bound
     return np.asarray(within)
 
 
@@ -216,6 +220,9 @@ class JaxFailure(KnownFailure):
             return []
         return [each for each in CHECKS if each in ("output", self.check, self.seen.during)]
 
+    def _may_end_the_process(self) -> bool:
+        return self._ends_the_process
+
     def _avoided(self, case: Case) -> Case:
         if not (region := self.seen.region(case)).any():
             return case
@@ -235,7 +242,8 @@ class JaxFailure(KnownFailure):
         if evidence is None:
             # Wrong types and exceptions show in whichever check comes first.
             check = "output" if failure.check == "infer" else failure.check
-            told = failure.fatal or (seen.saying and seen.saying in failure.message)
+            said = seen.saying and seen.saying in failure.message
+            told = self._ends_the_process if failure.fatal else said
             return bool(check == self.check and told and self.when(failure.case))
         if seen.saying or failure.check not in (self.check, *ECHOES.get(self.check, ())):
             return False

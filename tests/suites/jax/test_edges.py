@@ -80,3 +80,9 @@ def test_corners_and_ordinary_ties_are_drawn():
     drawn = [strategy.fill(signature, each).arrays for each in recipes]
     assert any(np.any((x == 0) & (y == INF) & (z == 1)) for x, y, z in drawn)
     assert any(np.any(x == y) and np.any(x != y) and 0 < x.min() < x.max() < 4 for x, y, _ in drawn)
+
+
+def test_a_shaping_leaves_no_subnormal_number():
+    strategy = registry.one("jax.scipy.stats.dirichlet.logpdf").space.strategy
+    x, alpha = np.float32([1.2e-38, 1, 1]), np.ones(3, FLOAT32)
+    assert strategy.shaped(Case("", (x, alpha), {}), 0).arrays[0].tolist() == [0, 0.5, 0.5]

@@ -9,10 +9,11 @@ import pytest
 
 import fuzzops
 from fuzzops import Call
-from fuzzops.core.failure import Evidence
+from fuzzops.core.failure import DIED, Evidence, Failure
 from fuzzops.core.settings import Settings
 from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.oracle.extent import NONFINITE, SAME_SIGN, SLIGHT, ZERO, Extent
+from fuzzops.oracle.triage import Triage
 from fuzzops.suites import registry
 from fuzzops.suites.jax.fault import Fault, Seen, bf16, f32, f64, i8, i32, i64, u32
 from fuzzops.suites.jax.target import function_target
@@ -148,3 +149,21 @@ def test_a_fault_that_gives_zero_does_so_for_an_infinity_too():
 )
 def test_the_large_errors_of_a_fault_are_known_too(name, call, check):
     assert verdict(registry.one(f"jax.scipy.special.{name}"), call, check) == "known"
+
+
+def test_a_known_exception_excuses_no_death_of_the_process():
+    def excused(**stated):
+        seen = Seen("jax.numpy.sin", "crash", Call(f32(1)), lambda x: True, **stated)
+        ((_, known),) = Fault("a reason", seen).failures()
+        case = registry.one("jax.numpy.sin").space.written(seen.pinned)
+        triage = Triage([known], excused=True)
+        died = Failure("crash", case, "the process died", symptom=f"{DIED} SIGSEGV")
+        return bool(triage.reason(died)), bool(triage.foreseen_endings(case))
+
+    assert excused(saying="TypeError") == (False, False)
+    assert excused(fatal=True) == (True, True)
+
+
+def test_a_fault_of_a_derivative_is_known_where_its_terms_cancel():
+    call = Call(*map(f32, (-2.5999601e-05, 1.751849e-05, 0, 2.5999601e-05)))
+    assert verdict(registry.one("jax.scipy.stats.t.logpdf"), call, "grad") != "new"

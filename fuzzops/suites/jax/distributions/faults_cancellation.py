@@ -7,7 +7,7 @@ import numpy as np
 from fuzzops.core.case import Call
 from fuzzops.oracle.extent import FINITE, GROSS, NONFINITE, Extent
 from fuzzops.suites.jax.distributions.points import Point, paths, seen
-from fuzzops.suites.jax.fault import Fault, Seen, f16, f32, f64, i32
+from fuzzops.suites.jax.fault import Fault, Seen, bf16, f16, f32, f64, i32
 from fuzzops.suites.jax.regions import eps, rounding, tiny, top
 from fuzzops.suites.jax.special.faults import EARLIER, LATEST, OLD
 
@@ -16,6 +16,11 @@ def _log_terms(p: Point) -> Any:
     """Return the total magnitude of the terms of a log density that is made of log gammas."""
     counted = [*p.shapes, *([] if p.name in ("beta", "t") else [np.abs(p.z)])]
     return 2 * sum((each + 1) * np.log(each + 3) for each in counted)
+
+
+def _log_gammas(alpha: Any) -> Any:
+    """Return the total magnitude of the log gammas of some shapes and of their sum."""
+    return 2 * (alpha.sum() + 1) * np.log(alpha.sum() + 3)
 
 
 def _loses_half(size: Any, dtype: Any) -> Any:
@@ -75,6 +80,14 @@ FAULTS = [
             error=_error_of_log_terms,
             echo=FINITE,
             jax=OLD,
+        ),
+        Seen(
+            paths("dirichlet: pdf logpdf"),
+            "output",
+            Call(bf16([0.2, 0.2, 0.2, 0.15, 0.1]), bf16([388] * 6)),
+            lambda x, alpha, dtype: _loses_half(_log_gammas(alpha), dtype),
+            error=lambda x, alpha, dtype: rounding(_log_gammas(alpha), dtype),
+            echo=FINITE,
         ),
         Seen(
             paths("poisson: entropy"),

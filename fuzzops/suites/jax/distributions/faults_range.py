@@ -43,6 +43,7 @@ def _growing_term(p: Point) -> Any:
 def _slope_overflows(p: Point) -> Any:
     """Mark where that term, or a factor of its derivative, is near the end of the range."""
     factors = np.fmax(np.abs(p.offset), 1) * np.fmax(1 / p.scale, 1) ** 2 * COTANGENT
+    factors = factors * (np.fmax(p.a, 1) if p.name == "gennorm" else 1)  # its exponent
     steep = np.log(factors) if p.name.startswith(("gumbel", "gennorm")) else np.log(COTANGENT)
     return np.fmax(_growing_term(p) + steep, np.log(factors)) > np.log(p.top)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core.case import Call
-from fuzzops.core.dtypes import FLOAT32
+from fuzzops.core.dtypes import FLOAT32, INT8
 from fuzzops.oracle.extent import ANY, NONFINITE, OUT_OF_RANGE
 from fuzzops.strategies.graphs.control import Wrapper
 from fuzzops.strategies.graphs.graph import type_of
@@ -32,7 +32,7 @@ _FEW_BYTES = 256  # XLA compiles a loop that touches under 1,024, copies include
 _LARGE_FACTORS = f32([500] * 15)
 _HIGH_RANK = np.ones((2, 1, 3, 2, 8, 8, 8), FLOAT32)
 
-_PIXELS = f32([147.7] * 4096)
+_PIXELS, _BYTES = f32([147.7] * 4096), u8([200] * 4096)
 
 FAULTS = [
     Fault(
@@ -47,6 +47,22 @@ FAULTS = [
                 ("numpy.max", "t0", {}, type_of(u8(0))),
             ),
             regions.reduces_a_cast_to_bytes,
+            extent=ANY,
+            devices=("cpu",),
+        ),
+    ),
+    Fault(
+        "A cast between int8 and uint8 saturates, and does not wrap, if XLA's CPU backend fuses it "
+        "into a maximum or minimum of 4,096 elements",
+        Seen(
+            "jax.graphs",
+            "output",
+            program(
+                [_BYTES],
+                ("numpy.astype", "x0 int8", {}, type_of(_BYTES.view(INT8))),
+                ("numpy.max", "t0", {}, type_of(i8(0))),
+            ),
+            regions.reduces_wrapped_bytes,
             extent=ANY,
             devices=("cpu",),
         ),

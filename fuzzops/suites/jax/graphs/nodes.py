@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import reduce
 from typing import Any
 
 import jax
@@ -15,10 +15,7 @@ from fuzzops.core.trees import Tensor
 from fuzzops.execution.jitted import Jitted
 from fuzzops.oracle.extent import SIGN_OF_ZERO
 from fuzzops.oracle.reference import BoundReference
-from fuzzops.oracle.reference import Function as Formula
 from fuzzops.reference.masks import masked
-from fuzzops.shadow.arithmetic import Arithmetic
-from fuzzops.shadow.run import Trace
 from fuzzops.strategies.jax.ufuncs import has_lone_exponent
 from fuzzops.suites.graphs.nodes import NodeOperator, stand_ins
 from fuzzops.suites.jax.fault import JaxFailure
@@ -165,11 +162,7 @@ class FunctionNode(NodeOperator):
     def x64_setting(self, call: Case) -> bool:
         return Traced(self.function, call).needs_x64
 
-    def own_formula(self, call: Case) -> Formula:
-        @cache
-        def alone() -> Jitted:
-            jitted = FunctionSubject(self.function).ship(call)
-            jitted.example = stand_ins(call.arrays)
-            return jitted
-
-        return lambda arrays: alone().shadow(arrays, Arithmetic(), Trace())
+    def alone(self, call: Case) -> Jitted:
+        jitted = FunctionSubject(self.function).ship(call)
+        jitted.example = stand_ins(call.arrays)
+        return jitted

@@ -248,6 +248,17 @@ def reduces_a_cast_to_bytes(record: Any) -> Array:
     return _reaching_a_large_reduction(values, [*casts])
 
 
+def reduces_wrapped_bytes(record: Any) -> Array:
+    """Mark the results of a large reduction that a byte reaches through a cast that wraps it."""
+    values = GraphValues(record)
+    casts = (
+        values.having(node, lambda x: x.view(INT8) < 0)
+        for node in values.nodes(_CASTS)
+        if {node.call.arrays[0].dtype, values.result(node).dtype} == {INT8, UINT8}
+    )
+    return _reaching_a_large_reduction(values, [*casts])
+
+
 def slices_a_clamped_slice(record: Any) -> bool:
     """Whether a dynamic slice is taken of another, and a start of either is out of range."""
     values = GraphValues(record)

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core.case import Call
-from fuzzops.core.dtypes import BOOL, COMPLEX, FLOAT32, FLOAT64, INTEGER, UINT8
+from fuzzops.core.dtypes import BFLOAT16, BOOL, COMPLEX, FLOAT16, FLOAT32, FLOAT64, INTEGER, UINT8
 from fuzzops.oracle.extent import NONFINITE, OUT_OF_RANGE
 from fuzzops.suites.jax import shared_causes
-from fuzzops.suites.jax.fault import Fault, Seen, c64, f16, f32, i8, i32
-from fuzzops.suites.jax.regions import jnp, top
+from fuzzops.suites.jax.fault import Fault, Seen, bf16, c64, f16, f32, i8, i32
+from fuzzops.suites.jax.regions import eps, jnp, top
 
 
 def _imaginary(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
@@ -152,6 +152,17 @@ FAULTS = [
             lambda a, b: np.any((a != b) & (np.fmax(np.abs(1.0 * a), np.abs(1.0 * b)) > 2**24)),
             gives=_as_floats,
             dtypes=INTEGER,
+        ),
+    ),
+    Fault(
+        "logaddexp.accumulate rounds its running value to 16 bits at each step, so that it stalls",
+        Seen(
+            "jax.numpy.logaddexp.accumulate",
+            "output",
+            Call(bf16([0] * 200)),
+            lambda x, dtype, axis=0: x.shape[axis] * eps(dtype) > eps(dtype) ** 0.5,
+            error=lambda x, dtype, axis=0: x.shape[axis] * eps(dtype),
+            dtypes=(FLOAT16, BFLOAT16),
         ),
     ),
     Fault(

@@ -17,7 +17,7 @@ from fuzzops.suites.jax.regions import negative_zero
 
 Reference = Callable[..., Any]
 
-_LAST_POLE = -(2**31)  # SciPy's beta takes a pole for a C int.
+_LAST_POLE = 1 - 2**31  # SciPy's beta takes a pole from 1 in a C int.
 _LONGEST_WALK = 100  # SciPy's zeta steps by 1 from a negative argument to a positive one.
 
 
