@@ -153,8 +153,7 @@ class Shrinker:
         )
 
     def _shrink_signature(self) -> None:
-        if self._target.space.knows_related_sizes:
-            self._try_one_element()
+        self._try_one_element()
         for _ in range(4):
             before = self.best.case.signature
             while any(

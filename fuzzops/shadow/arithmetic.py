@@ -194,7 +194,16 @@ class Fusing(Rounding):
                 is_stored = self._rng.random() < 0.5
                 x = super()._stored(x, self.precision(op, kind.dtype)) if is_stored else x
                 seen[number] = self._either_sign(x)
-        return [seen[number] for number in op.operands]
+        operands = [seen[number] for number in op.operands]
+        if op.name == "divide" and operands[1].dtype.kind == "f" and self._rng.random() < 0.5:
+            operands[1] = self._by_its_reciprocal(operands[1], self.precision(op, op.dtype))
+        return operands
+
+    def _by_its_reciprocal(self, divisor: Array, dtype: DType) -> Array:
+        """XLA multiplies by the rounded reciprocal of a divisor that is constant or broadcast."""
+        reciprocal = super()._stored(1 / divisor, dtype)
+        is_normal = np.isfinite(reciprocal) & (np.abs(reciprocal) >= float(finfo(dtype).tiny))
+        return np.where(is_normal, 1 / reciprocal, divisor)
 
     def _either_sign(self, x: Array) -> Array:
         """XLA drops an added 0, orders the two zeros as it likes, and gives a NaN either sign."""

@@ -9,7 +9,16 @@ from itertools import compress
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fuzzops.core.dtypes import FLOAT32, Array, is_inexact, part_dtype, widen, widest
+from fuzzops.core.dtypes import (
+    BFLOAT16,
+    FLOAT16,
+    FLOAT32,
+    Array,
+    is_inexact,
+    part_dtype,
+    widen,
+    widest,
+)
 from fuzzops.core.platform import algorithm_bits
 from fuzzops.core.precision import finer
 from fuzzops.shadow.indexing import Shape, padded
@@ -41,6 +50,9 @@ def _matmul(run: Run, op: Operation, x: Array, y: Array) -> Array:
     def magnitude() -> Array:
         return finite_magnitudes(x) @ finite_magnitudes(y)
 
+    if op.dtype == FLOAT16 and op.operand_types[0].dtype == BFLOAT16:
+        # XLA takes the dtype with the wider range for the better one, and computes in that.
+        product = run.arithmetic.rounded(op, product, BFLOAT16)
     return run.summed(op, product, magnitude, x.shape[-1], finer(part_dtype(op.dtype), FLOAT32))
 
 

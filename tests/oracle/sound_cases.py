@@ -54,6 +54,24 @@ _WITH_A_ROW_OF_ZEROS = f32(
 
 WRITTEN = [
     Sound(
+        "jax.scipy.stats.pareto.pdf",
+        "a shifted point that rounds onto the end of the support",
+        Call(*map(bf16, (54000, 1e6, -1, 54000))),
+        unjudged="output",
+    ),
+    Sound(
+        "jax.scipy.stats.gaussian_kde.logpdf",
+        "a weight of 0",
+        Call(f32([0, 0, 1]), f32(0), {"weights": f32([0, 1, 1])}),
+        judged="output",
+    ),
+    Sound(
+        "jax.scipy.stats.truncnorm.logsf",
+        "a point whose square overflows",
+        Call(f64(2.5e246), f64(369.3), f64(np.inf)),
+        judged="output",
+    ),
+    Sound(
         "jax.scipy.special.betaln",
         "a pole that SciPy's integers cannot reflect",
         Call(i32(1), i32(1 - 2**31)),
@@ -517,6 +535,9 @@ WRITTEN = [
 STORED = [
     stored("LRN", "e6c7bc3ca01b", judged="grad"),  # a partial sum overflows in XLA's order
     stored("jax.graphs", "d2e3c867e413", unjudged="output"),  # an exponent rounds to a whole one
+    stored("jax.graphs", "544e0ba3c00a", unjudged="output"),  # a remainder is 0 by chance
+    stored("jax.graphs", "1f111c06df81", judged="output"),  # a product for float16 in bfloat16
+    stored("jax.graphs", "b5477a864ef2", judged="output"),  # a reciprocal in 16 bits
     stored("Mul", "7a0b0a219d70", judged="grad2"),  # one number for many elements
     stored("jax.graphs", "0f2b01d8140d", unjudged="output"),
     stored("jax.graphs", "14d963d6b0a2", judged="output"),

@@ -50,3 +50,6 @@ UNPROMOTED_OPERANDS = (
 BETALN_EXPANSION = (
     "betaln's expansion for large arguments has h / (1 + h) in the place of 1 / (1 + h)"
 )
+BETALN_DISCARDED_BRANCH = (
+    "betaln has a NaN gradient for negative or small arguments, from the branch it discards"
+)

@@ -16,11 +16,6 @@ def _is_nan(p: Point) -> Any:
     return np.isnan(p.x)
 
 
-def _rounds_to_upper_end(p: Point) -> Any:
-    end = 2 * np.pi if p.name == "wrapcauchy" else 1
-    return np.abs(p.z - end) < 2 * p.eps * (end + np.abs(p.loc / p.scale))
-
-
 FAULTS = [
     Fault(
         "A distribution takes a NaN for a point inside or outside its support",
@@ -70,11 +65,8 @@ FAULTS = [
         "A distribution compares the point with a rounded end of its support",
         *seen(
             "output",
-            _rounds_to_upper_end,
-            {
-                "wrapcauchy: logpdf pdf": (2 * np.pi, 0.5),
-                "beta: pdf *": (1, 2, 0.5, 1e-8, 1),
-            },
+            lambda p: np.abs(p.x / (2 * np.pi) - 1) < 2 * p.eps,
+            {"wrapcauchy: logpdf pdf": (2 * np.pi, 0.5)},
             extent=ANY,
         ),
         *seen(

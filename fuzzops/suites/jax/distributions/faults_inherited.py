@@ -8,10 +8,14 @@ from fuzzops.core.dtypes import FLOAT64
 from fuzzops.oracle.extent import FINITE, GROSS, NONFINITE, Extent
 from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.distributions.points import Point, seen
-from fuzzops.suites.jax.fault import Fault, f64, i32
+from fuzzops.suites.jax.fault import Fault, f16, f64, i32
 from fuzzops.suites.jax.regions import rounding
 from fuzzops.suites.jax.special.faults import NEW, OLD
-from fuzzops.suites.jax.special.faults_ratios import lgamma_overflows, logarithms
+from fuzzops.suites.jax.special.faults_ratios import (
+    discarded_branch_fails,
+    lgamma_overflows,
+    logarithms,
+)
 
 _LGAMMA = 16  # The size of the terms that lgamma adds where it is small itself.
 
@@ -115,6 +119,24 @@ FAULTS = [
             lambda p: _is_inside(p) & (logarithms(p.a, p.b, p.a + p.b) > 60),
             {"beta: cdf logcdf sf logsf": (1e-6, 2, 1e6)},
             error=_error_of_betainc,
+        ),
+        *seen(
+            "grad",
+            lambda p: _is_inside(p) & (logarithms(p.a, p.b, p.a + p.b) > 60),
+            {"beta: sf cdf logcdf logsf": (0.5, 127.2, 126.25)},
+            pinned_in=f16,
+            error=lambda p: rounding(logarithms(p.a, p.b, p.a + p.b), p.dtype),
+        ),
+    ),
+    Fault(
+        shared_causes.BETALN_DISCARDED_BRANCH,
+        *seen(
+            "grad",
+            lambda p: discarded_branch_fails(*p.shapes[-2:], p.dtype),
+            {"beta betabinom: logpdf *": (0.5, 0.09784, 0.06244)},
+            pinned_in=f16,
+            extent=NONFINITE,
+            jax=OLD,
         ),
     ),
     Fault(

@@ -154,6 +154,15 @@ FAULTS = [
         ),
     ),
     Fault(
+        "truncnorm is NaN on an interval whose width is subnormal",
+        *seen(
+            "output",
+            lambda p: p.b - p.a < _NEARLY_FLUSHED * p.tiny,
+            {"truncnorm: cdf *": (1.2e-38, 1.18e-38, 1.22e-38)},
+            extent=ANY,
+        ),
+    ),
+    Fault(
         "pareto.ppf overflows in its power, before a small scale multiplies it",
         *seen(
             "output",

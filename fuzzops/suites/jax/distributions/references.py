@@ -25,7 +25,8 @@ def _log_normal_mass(a: Array, b: Array) -> Array:
     low, high = special.log_ndtr(np.where(a > 0, -b, a)), special.log_ndtr(np.where(a > 0, -a, b))
     central = np.log((special.erf(b / 2**0.5) - special.erf(a / 2**0.5)) / 2)
     is_central = np.fmax(np.abs(a), np.abs(b)) < 1
-    return np.asarray(np.where(is_central, central, high + np.log(-np.expm1(low - high))))
+    in_a_tail = np.where(np.isneginf(high), high, high + np.log(-np.expm1(low - high)))
+    return np.asarray(np.where(is_central, central, in_a_tail))
 
 
 @cache
@@ -92,9 +93,9 @@ class Distribution:
             # Its quantile of 0 lies one below a discrete support, by a convention of its own.
             unspecified = (x == 0) & (self.is_discrete and method in QUANTILES)
             if limits is not None and method not in QUANTILES:
-                # Every formula starts from x - loc, which may overflow in float16.
-                offset = x - self.split(parameters, **named)[1]
-                unspecified = unspecified | (np.isfinite(x) & (np.abs(offset) > float(limits.max)))
+                unspecified = unspecified | self._is_lost(
+                    x, *self.split(parameters, **named), limits
+                )
             if np.isnan(values).any():
                 # JAX checks few parameters. At an infinite point, SciPy's NaN is a missed limit.
                 invalid = np.isnan(self.twin.support(*parameters, **named)[0])
@@ -103,6 +104,17 @@ class Distribution:
             return masked(values, unspecified)
 
         return reference
+
+    def _is_lost(self, x: Array, shapes: Sequence[Any], loc: Any, scale: Any, limits: Any) -> Any:
+        """Mark the points that (x - loc) / scale, from which every formula starts, cannot hold.
+
+        It may overflow in float16, or lose half the digits of its distance from the support's end.
+        """
+        overflows = np.isfinite(x) & (np.abs(x - loc) > float(limits.max))
+        z, is_rounded = (x - loc) / scale, ((loc != 0) | (scale != 1)) & (not self.is_discrete)
+        near = float(limits.eps) ** 0.5
+        low, high = ((z != end) & (np.abs(z / end - 1) < near) for end in self.support(*shapes))
+        return overflows | (is_rounded & (low | high))
 
     def formula(self, method: str) -> Formula:
         """Return the function in mpmath."""

@@ -60,6 +60,9 @@ def estimated(method: str) -> Reference:
     """Return a method of SciPy's density estimate, masked if the data span too few dimensions."""
 
     def fitted(data: Array, limits: Any, **options: Any) -> Any:
+        if "weights" in options:  # SciPy's `logpdf` may make a NaN of a weight of 0.
+            counts = options["weights"] != 0
+            data, options = data[..., counts], options | {"weights": options["weights"][counts]}
         estimate = scipy.stats.gaussian_kde(data, **options)
         rounding = _ROUNDINGS * float(limits.eps)
         variances = np.linalg.eigvalsh(estimate.covariance) / estimate.factor**2
@@ -75,7 +78,7 @@ def estimated(method: str) -> Reference:
             estimate = fitted(data, limits, **options)
             operands = [fitted(args[0], limits)] if method == "integrate_kde" else args
             return np.asarray(getattr(estimate, method)(*operands))
-        except (np.linalg.LinAlgError, ValueError):
+        except (np.linalg.LinAlgError, IndexError, ValueError):
             shape = () if method.startswith("integrate") else args[0].shape[-1:]
             return masked(np.zeros(shape), True)
 

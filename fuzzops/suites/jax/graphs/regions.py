@@ -134,13 +134,15 @@ def _float_result(node: Node) -> DType:
 
 
 def scales_a_huge_value(record: Any) -> Array:
-    """Mark the results that depend on scaling by a constant a value whose square is out of range.
+    """Mark the results that depend on scaling by a constant a value whose power is out of range.
 
-    Many functions square their operand internally.
+    Many functions square their operand internally, and a whole power is a chain of products.
     """
     values = GraphValues(record)
+    arguments = (x for node in values.nodes(f"{_POWERS} integer_pow") for x in node.call.args)
+    degree = max([2, *(abs(each) for each in arguments if type(each) is int)])
     scaled = (
-        values.having(node, partial(_beyond_root, degree=2, dtype=_float_result(node)))
+        values.having(node, partial(_beyond_root, degree=degree, dtype=_float_result(node)))
         for node in values.nodes("multiply divide div")
         if not values.graph.constants.keys().isdisjoint(node.operands)
         and not values.graph.used.isdisjoint(node.outputs)

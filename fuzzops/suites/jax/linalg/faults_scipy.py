@@ -59,6 +59,18 @@ def _by_convolution(c: Array, r: Any = 0) -> bool:
 
 FAULTS = [
     Fault(
+        "The derivative of qr with pivoting permutes the columns of a batch along the wrong axes",
+        Seen(
+            f"{_S}qr",
+            "crash",
+            Call(f32([[[1]]]), pivoting=True),
+            lambda a, pivoting=False: pivoting and a.ndim > 2,
+            saying="batch dimensions",
+            during="grad",
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
         "solve reads both triangles of a symmetric or Hermitian matrix, though one is documented",
         Seen(
             f"{_S}solve",

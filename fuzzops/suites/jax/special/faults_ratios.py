@@ -65,7 +65,7 @@ def _gammas_leave_range(z: Any, m: Any, dtype: DType) -> Any:
     return ~is_pole(z) & (np.fmax(logarithms(z), logarithms(z + m)) > log_top(dtype) - 3)
 
 
-def _discarded_branch_fails(a: Any, b: Any, dtype: DType) -> Any:
+def discarded_branch_fails(a: Any, b: Any, dtype: DType) -> Any:
     """Mark where the branch that betaln discards is not finite, which makes the gradient NaN.
 
     That branch takes high powers of both of the ratios below.
@@ -127,12 +127,12 @@ FAULTS = [
         ),
     ),
     Fault(
-        "betaln has a NaN gradient for negative or small arguments, from the branch it discards",
+        shared_causes.BETALN_DISCARDED_BRANCH,
         seen(
             _BETA,
             "grad",
             Call(f32(-0.5), f32(0.25)),
-            _discarded_branch_fails,
+            discarded_branch_fails,
             extent=NONFINITE,
             jax=OLD,
         ),
