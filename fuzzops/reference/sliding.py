@@ -24,6 +24,8 @@ UFUNCS: dict[str, np.ufunc] = {
 }
 """The NumPy ufunc of each reduction, by its name in `jax.lax`."""
 
+_MOST_COPIES = 2**26  # elements of all the windows together, which are copied out of the array
+
 
 def dilated(size: int, step: int) -> int:
     return max((size - 1) * step + 1, 0)
@@ -86,6 +88,8 @@ class Sliding:
         for size, (extent, stride, dilation) in zip(padded.shape[others:], steps):
             starts = np.add.outer(starts * size, np.arange(0, size - extent + 1, stride))
             offsets = np.add.outer(offsets * size, np.arange(0, extent, dilation))
+        copies = math.prod(x.shape[:others]) * starts.size * offsets.size
+        require(copies <= _MOST_COPIES, f"the windows would hold {copies:,} elements")
         flat = padded.reshape(*x.shape[:others], math.prod(padded.shape[others:]))
         return flat[..., np.add.outer(starts, offsets.ravel())]
 

@@ -261,6 +261,8 @@ class _Growth:
         self, kind: NodeKind, call: Case, bound: dict[int, str], wanted: Tensor | None = None
     ) -> bool:
         """Add a node whose other operands are new, unless its outputs are of no interest."""
+        if wanted and not kind.accepts(call, self._most_elements, wanted):
+            return False
         draw, seed = self._draw, len(self._values)
         arrays, baked = [], []
         varying = None if bound else pick(draw, range(len(call.arrays) or 1))
@@ -276,7 +278,7 @@ class _Growth:
         free = [at for at in range(len(arrays)) if at not in bound]
         arrays = with_legal_indices(kind.strategy, call, arrays, free, seed)
         outcome = kind.tried(call, arrays)
-        if outcome is None or not outcome[0] or (wanted and outcome[0][-1] != wanted):
+        if outcome is None or not outcome[0]:
             return False
         types, outputs = outcome
         lively = [not arrays or is_informative(each) for each in outputs]

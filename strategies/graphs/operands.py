@@ -25,8 +25,11 @@ class NodeKind(Protocol):
     def x64_setting(self, call: Case) -> bool | None:
         """Return the setting for 64 bits that the call needs of its graph, or None for any."""
 
-    def accepts(self, call: Case, most_elements: float) -> bool:
-        """Return whether the operator takes the call under `jit`, within the size limit."""
+    def accepts(self, call: Case, most_elements: float, wanted: Tensor | None = None) -> bool:
+        """Return whether the operator takes the call under `jit`, within the size limit.
+
+        If a type is `wanted`, its last output must have that.
+        """
 
     def tried(self, call: Case, arrays: Sequence[Array]) -> tuple[list[Tensor], list[Array]] | None:
         """Return the outputs' types and values by the reference, or None if it refuses the call."""

@@ -79,7 +79,9 @@ class NodeOperator:
 
         return replace(usual, forward=forward, vjp=vjp if usual.vjp else None)
 
-    def accepts(self, call: Case, most_elements: float = np.inf) -> bool:
+    def accepts(
+        self, call: Case, most_elements: float = np.inf, wanted: Tensor | None = None
+    ) -> bool:
         """Whether the operator takes the call, with tensors of moderate size, inside a `jit`."""
         if not all(0 < each.size <= most_elements for each in call.arrays):
             return False
@@ -89,6 +91,8 @@ class NodeOperator:
             return False
         except Exception:
             return True  # Any other exception is a fault, for the checks to report.
+        if wanted and inferred[-1:] != [wanted]:
+            return False
         return self.target.subject.traceable(call) and all(
             0 < each.size <= most_elements for each in inferred
         )

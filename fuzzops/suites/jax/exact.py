@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from types import FrameType
 from typing import Any
 
 import mpmath
@@ -68,9 +69,12 @@ class Exact:
     def _counting(self) -> Iterator[None]:
         limit = max(self._calls_left - _CALLS_PER_VALUE, 0)
 
-        def count(*event: object) -> None:
+        def count(frame: FrameType, *event: object) -> None:
             self._calls_left -= 1
-            if self._calls_left < limit:
+            # A callback of the garbage collector may run in between, and would swallow it.
+            if self._calls_left < limit and frame.f_globals.get("__name__", "").startswith(
+                "mpmath"
+            ):
                 raise _TooSlow  # Python then removes this function itself.
 
         previous = sys.getprofile()

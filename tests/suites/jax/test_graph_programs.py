@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from fuzzops.core.array_encoding import ArrayReader
+from fuzzops.core.case import Case
 from fuzzops.core.dtypes import COMPLEX64, FLOAT32, INT64, is_complex, needs_x64
 from fuzzops.core.errors import SetupError
 from fuzzops.core.settings import Settings
@@ -234,3 +235,11 @@ def test_a_cut_makes_no_input_of_a_subnormal_number():
     case = GRAPHS.space.written(program([c64([1e-21 + 1e-21j, 2j])], *steps))
     cut = GRAPHS.space.cut_to(case, "jax.numpy.sign")
     assert cut.arrays[0].tolist() == [0, -4]
+
+
+def test_a_node_whose_windows_would_fill_the_memory_is_not_added():
+    x = np.ones((513, 300), FLOAT32)
+    call = Case("jax.lax.reduce_window", (type_of(x), 0.0, "add", x.shape), {"padding": "SAME"})
+    node = GRAPHS.reference.operators[call.target]
+    assert not node.accepts(call, wanted=VECTOR)
+    assert node.tried(call, [x]) is None

@@ -9,7 +9,7 @@ from fuzzops.core.case import Call
 from fuzzops.oracle.extent import ANY, NONFINITE, NONZERO, ZERO
 from fuzzops.suites.jax.distributions.points import Point, paths, seen
 from fuzzops.suites.jax.fault import Fault, Seen, bf16, f32, i32
-from fuzzops.suites.jax.special.faults import NEW, OLD
+from fuzzops.suites.jax.special.faults import COTANGENT, NEW, OLD
 
 
 def _is_nan(p: Point) -> Any:
@@ -58,6 +58,37 @@ FAULTS = [
         ),
     ),
     Fault(
+        "The Cauchy quantiles repeat beyond 0 and 1, where they should be NaN",
+        *seen(
+            "output",
+            lambda p: (p.x < 0) | (p.x > 1),
+            {"cauchy: ppf isf": (-0.25,)},
+            extent=NONFINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "laplace.cdf has a NaN gradient in its tails, where the branch that it discards overflows",
+        *seen(
+            "grad",
+            lambda p: np.abs(p.z) > np.log(p.top / COTANGENT),
+            {"laplace: cdf": (100,)},
+            extent=NONFINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "truncnorm refuses 16-bit floats, since it hands them to ndtr",
+        *seen(
+            "crash",
+            lambda p: p.dtype.itemsize == 2,
+            {"truncnorm: pdf *": (0.5, 0, 1)},
+            pinned_in=bf16,
+            saying="is not supported",
+            jax=OLD,
+        ),
+    ),
+    Fault(
         "Student's t is NaN for infinite degrees of freedom, where it is the normal distribution",
         *seen("output", lambda p: p.a == inf, {"t: pdf logpdf": (1, inf)}, extent=NONFINITE),
     ),
@@ -68,6 +99,16 @@ FAULTS = [
             lambda p: np.abs(p.x / (2 * np.pi) - 1) < 2 * p.eps,
             {"wrapcauchy: logpdf pdf": (2 * np.pi, 0.5)},
             extent=ANY,
+        ),
+        *seen(
+            "output",
+            lambda p: np.abs(p.offset - p.scale) <= p.eps * np.abs(p.x),
+            {
+                "pareto: pdf *": (-(2.0**26), 2, -(2.0**26), 2),
+                "uniform: pdf logpdf": (2.0**26 + 8, 2.0**26, 5),
+            },
+            extent=ANY,
+            jax=OLD,
         ),
         *seen(
             "output",

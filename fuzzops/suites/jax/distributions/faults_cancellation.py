@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import log_ndtr, ndtr
 
 from fuzzops.core.case import Call
+from fuzzops.core.dtypes import Array
 from fuzzops.oracle.extent import FINITE, GROSS, NONFINITE, Extent
 from fuzzops.suites.jax.distributions.points import Point, paths, seen
 from fuzzops.suites.jax.fault import Fault, Seen, bf16, f16, f32, f64, i32
@@ -15,7 +17,8 @@ from fuzzops.suites.jax.special.faults import EARLIER, LATEST, OLD
 def _log_terms(p: Point) -> Any:
     """Return the total magnitude of the terms of a log density that is made of log gammas."""
     counted = [*p.shapes, *([] if p.name in ("beta", "t") else [np.abs(p.z)])]
-    return 2 * sum((each + 1) * np.log(each + 3) for each in counted)
+    own = np.nan_to_num(np.abs(p.logarithm), posinf=0) * (not p.method.startswith("log"))
+    return np.fmin(own, -np.log(p.tiny)) + 2 * sum((x + 1) * np.log(x + 3) for x in counted)
 
 
 def _log_gammas(alpha: Any) -> Any:
@@ -50,6 +53,36 @@ def _over_least_shape(p: Point) -> Any:
     """Return the largest term of a digamma's argument, over the least positive shape."""
     positive = p.shapes[1:] if p.name == "betabinom" else p.shapes[:1]
     return (1 + np.abs(p.z) + sum(p.shapes)) / np.minimum.reduce(np.broadcast_arrays(*positive))
+
+
+def _over_distance_from_one(p: Point) -> Any:
+    """Return the change of a tail per change of 1 - z. It is unbounded where z is all lost."""
+    hazard = np.exp(p.standard("logpdf") - p.logarithm)
+    is_lost = (p.z > 0) & (p.z < p.eps) & _loses_half(hazard, p.dtype)
+    return np.where(is_lost, np.inf, np.where(p.z < 0.5, hazard, 0))
+
+
+def _intervals(p: Point) -> Array:
+    """Stack the lower ends of the intervals whose masses truncnorm takes, and the upper ones.
+
+    Those above 0 are mirrored.
+    """
+    a, z, b = np.broadcast_arrays(p.a, np.clip(p.z, p.a, p.b), p.b)
+    is_whole = p.method.endswith("pdf") | (z == a) | (z == b)
+    low = np.stack([a, np.where(is_whole, a, z), a])
+    high = np.stack([b, b, np.where(is_whole, b, z)])
+    return np.where(low > 0, [-high, -low], [low, high])
+
+
+def _masses(p: Point) -> Any:
+    low, high = _intervals(p)
+    return ndtr(high) - ndtr(low)
+
+
+def _over_masses(p: Point) -> Any:
+    """Return how many times the rounding of the tails, or their logarithms, counts in a mass."""
+    low, high = log_ndtr(_intervals(p))
+    return np.max((1 - high) / np.abs(np.expm1(low - high)), 0)
 
 
 def _over_tail(p: Point) -> Any:
@@ -127,7 +160,7 @@ FAULTS = [
     Fault(
         "beta.sf rounds 1 - x, which loses a small x",
         *_cancelling(
-            lambda p: np.where(p.z < 0.5, np.exp(p.standard("logpdf") - p.logarithm), 0),
+            _over_distance_from_one,
             {"beta: sf logsf": (1e-8, 0.01, 1)},
         ),
     ),
@@ -192,6 +225,31 @@ FAULTS = [
             lambda mu, loc=0, *, dtype: mu < 64 * tiny(dtype),
             extent=NONFINITE,
             jax=LATEST,
+        ),
+    ),
+    Fault(
+        "poisson.entropy has a NaN gradient for a small or large μ, from terms that underflow",
+        Seen(
+            paths("poisson: entropy"),
+            "grad",
+            Call(f32(0.01)),
+            lambda mu, loc=0, *, dtype: (mu < 0.5) | (mu > 60) | (dtype.itemsize == 2),
+            extent=NONFINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
+        "truncnorm takes the mass of an interval from rounded tails that are far larger",
+        *_cancelling(_over_masses, {"truncnorm: cdf *": (0, -1e-8, 1e-8)}, jax=OLD),
+    ),
+    Fault(
+        "truncnorm has a NaN gradient in a tail, where the formula that it discards takes log 0",
+        *seen(
+            "grad",
+            lambda p: np.fmin.reduce(_masses(p)) < 4 * p.eps,
+            {"truncnorm: pdf *": (-6, -7, -5.5)},
+            extent=NONFINITE,
+            jax=OLD,
         ),
     ),
     Fault(

@@ -103,6 +103,16 @@ FAULTS = [
         ),
     ),
     Fault(
+        shared_causes.INFINITE_GAMMA_SHAPE,
+        *seen(
+            "output",
+            lambda p: p.x == np.inf,
+            {"poisson: cdf": (np.inf, 2)},
+            extent=NONFINITE,
+            jax=OLD,
+        ),
+    ),
+    Fault(
         shared_causes.GAMMA_SLOPE_AT_INFINITY,
         *seen(
             "grad",

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from fuzzops.oracle.extent import ANY, NONFINITE, OUT_OF_RANGE, SAME_SIGN, Extent
+from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.distributions.points import Point, seen
 from fuzzops.suites.jax.distributions.references import QUANTILES
 from fuzzops.suites.jax.fault import Fault
-from fuzzops.suites.jax.special.faults import COTANGENT, LATEST, NEW
+from fuzzops.suites.jax.special.faults import COTANGENT, LATEST, NEW, OLD
 
 _NEARLY_FLUSHED = 64  # times the least normal number: a factor of a tail may be that much smaller
 
@@ -22,6 +23,11 @@ def _square_leaves_range(p: Point) -> Any:
         return p.z**2 / np.fmin(p.a, 1) > p.top / 2
     largest = np.fmax(np.fmax(p.z**2, p.offset**2), 2 * np.pi * p.scale**2)
     return (largest > p.top / 2) | (p.scale**2 < p.tiny)
+
+
+def _squared_scale_leaves_range(p: Point) -> Any:
+    product = np.pi * p.a * p.scale**2
+    return (product > p.top / 2) | (np.fmin(product, p.scale**2) < p.tiny)
 
 
 def _z_overflows(p: Point) -> Any:
@@ -68,6 +74,17 @@ def _slope_leaves_range(p: Point) -> Any:
 
 FAULTS = [
     Fault(
+        shared_causes.FUSED_EXPONENTIAL,
+        *seen(
+            "output",
+            lambda p: np.abs(p.z) > p.top / 16,
+            {"gumbel_l: logpdf": (1e38,), "gumbel_r: logpdf": (-1e38,)},
+            extent=NONFINITE,
+            jax=OLD,
+            devices=("cpu",),
+        ),
+    ),
+    Fault(
         "logcdf and logsf take the logarithm of a tail that has underflowed",
         *seen(
             "output",
@@ -113,6 +130,20 @@ FAULTS = [
             },
             extent=OUT_OF_RANGE,
             error=lambda p: p.scale**2 < p.tiny,
+        ),
+        *seen(
+            "output",
+            _squared_scale_leaves_range,
+            {"t: logpdf pdf": (0, 3, 0, 1e19)},
+            extent=ANY,
+            jax=OLD,
+        ),
+        *seen(
+            "output",
+            lambda p: p.z**2 > p.top / 2,
+            {"norm: logcdf": (-2e19,), "norm: logsf": (2e19,)},
+            extent=NONFINITE,
+            jax=OLD,
         ),
     ),
     Fault(
@@ -168,6 +199,12 @@ FAULTS = [
             "output",
             lambda p: -np.log1p(-p.x) / p.a > np.log(p.top / 2),
             {"pareto: ppf": (0.5, 2**-7, 0, 2**-10)},
+            extent=NONFINITE,
+        ),
+        *seen(
+            "grad",
+            lambda p: -np.log1p(-p.x) * (1 + 1 / p.a) - 2 * np.log(p.a) > np.log(p.top / COTANGENT),
+            {"pareto: ppf": (0.22222222, 0.00285, 0, 1e-6)},
             extent=NONFINITE,
         ),
     ),

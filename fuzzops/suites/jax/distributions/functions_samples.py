@@ -10,6 +10,7 @@ from fuzzops.core.dtypes import FLOAT, FLOAT32, FLOAT64, INT32, INTEGER
 from fuzzops.strategies.calls import DEFAULT, FLAG, Builder, an_axis_or_none, flag, one
 from fuzzops.strategies.domain import MODERATE, Domain
 from fuzzops.strategies.jax import distributions as calls
+from fuzzops.suites.jax.differences import NO_SPREAD
 from fuzzops.suites.jax.distributions import references_samples as ref
 from fuzzops.suites.jax.function import Function, family
 
@@ -116,6 +117,7 @@ FUNCTIONS = [
         (*FLOAT, INT32),
         ref.sem,
         domain=_WITH_NAN,
+        differs=[NO_SPREAD.where(ref.has_no_spread)],
         **_SAMPLE,
     ),
 ]

@@ -108,3 +108,8 @@ def sem(
     count = np.sum(counted, axis, keepdims=keepdims)
     deviation = np.std(a, axis, ddof=ddof, keepdims=keepdims, where=counted)
     return masked(deviation / np.sqrt(count), count <= ddof)
+
+
+def has_no_spread(a: Array, axis: int | None = 0, **options: Any) -> Any:
+    """Whether the values along some axis are all equal, but for NaNs."""
+    return np.any(np.fmax.reduce(a, axis) == np.fmin.reduce(a, axis))

@@ -29,7 +29,7 @@ SUM_OF_MAXIMA = program(
     ("numpy.sum", "t0", {}, type_of(f32(0))),
 )
 _FEW_BYTES = 256  # XLA compiles a loop that touches under 1,024, copies included, in another way.
-_LARGE_FACTORS = f32([500] * 15)
+_LARGE_FACTORS, _SOME = f32([500] * 15), f32([1] * 24)
 _HIGH_RANK = np.ones((2, 1, 3, 2, 8, 8, 8), FLOAT32)
 
 _PIXELS, _BYTES = f32([147.7] * 4096), u8([200] * 4096)
@@ -219,6 +219,40 @@ FAULTS = [
             regions.raises_an_exponential,
             extent=NONFINITE,
             jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        shared_causes.FUSED_EXPONENTIAL,
+        Seen(
+            "jax.graphs",
+            "output",
+            program(
+                [f32(1000), f32(1e38)],
+                ("numpy.exp", "x0", {}, type_of(f32(0))),
+                ("numpy.subtract", "x1 t0", {}, type_of(f32(0))),
+            ),
+            regions.adds_to_an_overflown_exponential,
+            extent=ANY,
+            jax="<0.12.1",
+            devices=("cpu",),
+        ),
+    ),
+    Fault(
+        "XLA's CPU backend leaves the result of exp unwritten if a scalar condition selects a "
+        "constant NaN for its operand",
+        Seen(
+            "jax.graphs",
+            "output",
+            program(
+                [np.array(False), _SOME],
+                ("numpy.where", "x0 x1 c0", {}, type_of(_SOME)),
+                ("numpy.exp", "t0", {}, type_of(_SOME)),
+                c0=f32(np.nan),
+            ),
+            regions.exponentiates_only_nans,
+            extent=ANY,
+            jax="<0.12.1",
+            devices=("cpu",),
         ),
     ),
     Fault(

@@ -173,6 +173,24 @@ def raises_an_exponential(record: Any) -> Array:
     return values.region(*(values.having(x, lambda x: ~np.isfinite(x) | (x == 0)) for x in powers))
 
 
+def adds_to_an_overflown_exponential(record: Any) -> Array:
+    """Mark the results that depend on a sum of an exp that overflows and a huge finite term."""
+    values, causes = GraphValues(record), []
+    infinite = [dict.fromkeys(x.outputs, np.isinf(values.result(x))) for x in values.nodes("exp")]
+    for node in values.nodes("add subtract sub"):
+        reached = values.reaching(node, *infinite)
+        huge = values.having(node, partial(_beyond_root, degree=2, dtype=_float_result(node)))
+        causes.append({name: reached[name] & huge[name] for name in node.outputs})
+    return values.region(*causes)
+
+
+def exponentiates_only_nans(record: Any) -> Array:
+    """Mark the results that depend on the exp of a computed array that is NaN throughout."""
+    values = GraphValues(record)
+    nodes = (node for node in values.nodes("exp") if any(values.before(node)))
+    return values.region(*(values.having(x, lambda x: np.isnan(x).all()) for x in nodes))
+
+
 def divides_twice(record: Any) -> Array:
     """Mark the results of chained divisions whose operands' product may leave the range.
 

@@ -188,6 +188,14 @@ FAULTS = [
             extent=FINITE,
             jax="<0.12.1",
         ),
+        Seen(
+            "jax.scipy.stats.gaussian_kde.integrate_gaussian",
+            "grad",
+            Call(f32([[0, 1, 3], [1, 0, 1]]), f32([0, 0]), _SYMMETRIC),
+            lambda data, mean, cov, got: got.shape == cov.shape and cov.size > 1,
+            extent=FINITE,
+            jax="<0.12.1",
+        ),
     ),
     Fault(
         "A Hermitian svd multiplies a singular vector by the sign of its eigenvalue, even if 0",

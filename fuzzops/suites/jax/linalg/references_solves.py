@@ -51,15 +51,23 @@ def solve_triangular(
     if unit_diagonal:
         a = np.where(np.eye(a.shape[-1], dtype=bool), 1, a)
     forms = {0: a, "N": a, 1: a.mT, "T": a.mT, 2: adjoint(a), "C": adjoint(a)}
-    return solve(forms[trans], b, limits=limits)
+    return _substituted(forms[trans], b, lower == (trans in (0, "N")), limits)
+
+
+def _substituted(a: Array, b: Array, lower: bool, limits: Any) -> Array:
+    """Solve a triangular system as an upper one, in which elimination swaps no rows."""
+    if not lower:
+        return solve(a, b, limits=limits)
+    rows = -min(b.ndim, 2)
+    return np.flip(solve(np.flip(a, (-2, -1)), np.flip(b, rows), limits=limits), rows)
 
 
 def cho_solve(c_and_lower: tuple[Array, bool], b: Array, *, limits: Any) -> Array:
     c, lower = c_and_lower
-    factor, spoilt = invertible_only(np.tril(c) if lower else adjoint(np.triu(c)), limits)
-    columns = b[:, None] if b.ndim == 1 else b
-    x = np.linalg.solve(adjoint(factor), np.linalg.solve(factor, columns))
-    x = masked(x, spoilt[..., None, None] | ~np.isfinite(columns).all(-2, keepdims=True))
+    factor, columns = np.tril(c) if lower else adjoint(np.triu(c)), b[:, None] if b.ndim == 1 else b
+    halfway = _substituted(factor, columns, True, limits)
+    x = _substituted(adjoint(factor), np.ma.getdata(halfway), False, limits)
+    x = masked(x, np.ma.getmask(halfway))
     return x[..., 0] if b.ndim == 1 else x
 
 

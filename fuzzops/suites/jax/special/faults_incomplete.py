@@ -85,7 +85,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The incomplete gamma functions have no case for an infinite a",
+        shared_causes.INFINITE_GAMMA_SHAPE,
         seen(
             _INCOMPLETE,
             "output",
