@@ -8,7 +8,17 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fuzzops.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Array, DType, finfo, part_dtype
+from fuzzops.core.dtypes import (
+    BFLOAT16,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    Array,
+    DType,
+    finfo,
+    is_float,
+    part_dtype,
+)
 from fuzzops.core.parts import complex_of
 from fuzzops.core.precision import finer, unit_roundoff
 from fuzzops.shadow.module import Operation
@@ -24,6 +34,8 @@ _DROPPED_PARTS = 0.3  # the share of the complex parts, of those lost beside the
 # By sample, the sign that every 0 and NaN gets, or 0 if each keeps its own. Later ones are random.
 _SIGN_OF_ZEROS = {0: 0, 1: 0, 2: 0, 3: 0, 5: -1, 8: 1}
 _FLOAT64_SHIFT = 4  # unit roundoffs; float64 would round a smaller shift away
+_REORDERED = 8  # unit roundoffs by which a short sum may change with its order
+_SMALL_QUOTIENT = 4
 
 
 @dataclass(frozen=True)
@@ -179,6 +191,13 @@ def _is_inexact(value: Array, dtype: DType, error: Error) -> Array:
     return inexact if error.inexact is None else inexact | error.inexact()
 
 
+def _is_nearly_a_multiple(x: Array, y: Array, dtype: DType) -> Array:
+    """Mark where another order of the sums before it could make a remainder exactly 0."""
+    whole = np.rint(x / y)
+    is_near = np.abs(x - whole * y) <= _REORDERED * unit_roundoff(dtype) * np.abs(x)
+    return np.asarray(is_near & (np.abs(whole) <= _SMALL_QUOTIENT))
+
+
 class Fusing(Rounding):
     """Takes XLA's liberties. Each use of a value finds it rounded, or with excess precision."""
 
@@ -195,8 +214,11 @@ class Fusing(Rounding):
                 x = super()._stored(x, self.precision(op, kind.dtype)) if is_stored else x
                 seen[number] = self._either_sign(x)
         operands = [seen[number] for number in op.operands]
-        if op.name == "divide" and operands[1].dtype.kind == "f" and self._rng.random() < 0.5:
-            operands[1] = self._by_its_reciprocal(operands[1], self.precision(op, op.dtype))
+        if op.name in ("divide", "remainder") and is_float(op.dtype) and self._rng.random() < 0.5:
+            (x, y), dtype = operands, self.precision(op, op.dtype)
+            if op.name == "divide":
+                return [x, self._by_its_reciprocal(y, dtype)]
+            return [np.where(_is_nearly_a_multiple(x, y, dtype), 0 * x, x), y]
         return operands
 
     def _by_its_reciprocal(self, divisor: Array, dtype: DType) -> Array:

@@ -30,6 +30,7 @@ _FUSED = _ARITHMETIC + _paths(
     "multiply reshape transpose transpose concatenate take",
     "pad pad rev rev slice broadcast_in_dim",
 )
+_TERMS = _paths("multiply multiply multiply subtract divide square exp transpose astype")
 
 CORES = (
     Core(_ALGEBRA + _REDUCTIONS + _PRODUCTS + _MOVES),  # all of the below
@@ -37,4 +38,5 @@ CORES = (
     Core(_MOVES),  # chains of data movement that can be merged
     Core(_ALGEBRA, _REDUCTIONS + _MOVES),  # what is fused into a reduction or a copy
     Core(_FUSED, _REDUCTIONS + _PRODUCTS * 2),  # layouts, and what folds into a product
+    Core(_TERMS, _paths("sum sum sum mean max")),  # contractions and norms that are written out
 )

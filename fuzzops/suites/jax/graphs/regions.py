@@ -282,9 +282,12 @@ def reduces_wrapped_bytes(record: Any) -> Array:
 def slices_a_clamped_slice(record: Any) -> bool:
     """Whether a dynamic slice is taken of another, and a start of either is out of range."""
     values = GraphValues(record)
-    slices = [*values.nodes(_DYNAMIC_SLICES)]
+    rolls = (node for node in values.nodes("roll") if len(node.operands) > 1)  # by a traced shift
+    slices = [*values.nodes(_DYNAMIC_SLICES), *rolls]
 
     def is_clamped(node: Node) -> bool:
+        if name_of(node) == "roll":
+            return False
         whole, *given = values.operands(node)
         starts = np.concatenate([[], *map(np.ravel, given)])
         if not len(starts) == whole.ndim == values.result(node).ndim:

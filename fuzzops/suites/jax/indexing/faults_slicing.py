@@ -79,6 +79,14 @@ FAULTS = [
             misplaces=True,
             jax="<0.12.2",
         ),
+        Seen(
+            READERS,
+            "jit",
+            BakedCall(_WIDE[0], (u8(128),)),
+            lambda x, key: _has_top_bit(key),
+            misplaces=True,
+            jax="<0.12.2",
+        ),
     ),
     Fault(
         "XLA bounds the start of an updated slice in the index's dtype, where the bound may wrap",
