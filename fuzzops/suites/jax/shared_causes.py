@@ -53,8 +53,4 @@ BETALN_EXPANSION = (
 BETALN_DISCARDED_BRANCH = (
     "betaln has a NaN gradient for negative or small arguments, from the branch it discards"
 )
-FUSED_EXPONENTIAL = (
-    "XLA's CPU backend fuses the last product of an exp into a sum, so that an exp which should "
-    "overflow counts as 3.7e38"
-)
 INFINITE_GAMMA_SHAPE = "The incomplete gamma functions have no case for an infinite a"

@@ -75,3 +75,10 @@ def test_a_large_sum_of_maxima_is_excused_only_with_a_nan():
         x = f32([first] + [1] * 4095)
         steps = ("maximum", "x0 x1", type_of(x)), ("sum", "t0", type_of(f32(0)))
         assert excused("loses NaN", [x, f32(0)], *steps) == np.isnan(first)
+
+
+@pytest.mark.parametrize(("term", "wraps"), [(100, True), (27, False)])
+def test_a_large_maximum_of_bytes_is_excused_only_if_a_sum_wraps(term, wraps):
+    x = i8([100] * 4096)
+    steps = ("add", "x0 x1", type_of(x)), ("max", "t0", type_of(i8(0)))
+    assert excused("product in 8 bits", [x, i8(term)], *steps) == wraps

@@ -9,7 +9,7 @@ from fuzzops.core.case import Call
 from fuzzops.oracle.extent import ANY, NONFINITE, NONZERO, ZERO
 from fuzzops.suites.jax.distributions.points import Point, paths, seen
 from fuzzops.suites.jax.fault import Fault, Seen, bf16, f32, i32
-from fuzzops.suites.jax.special.faults import COTANGENT, NEW, OLD
+from fuzzops.suites.jax.special.faults import COTANGENT, EARLIER, NEW, OLD
 
 
 def _is_nan(p: Point) -> Any:
@@ -85,7 +85,7 @@ FAULTS = [
             {"truncnorm: pdf *": (0.5, 0, 1)},
             pinned_in=bf16,
             saying="is not supported",
-            jax=OLD,
+            jax=EARLIER,
         ),
     ),
     Fault(

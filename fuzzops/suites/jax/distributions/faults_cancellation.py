@@ -240,7 +240,7 @@ FAULTS = [
     ),
     Fault(
         "truncnorm takes the mass of an interval from rounded tails that are far larger",
-        *_cancelling(_over_masses, {"truncnorm: cdf *": (0, -1e-8, 1e-8)}, jax=OLD),
+        *_cancelling(_over_masses, {"truncnorm: cdf *": (0, -1e-8, 1e-8)}, jax=EARLIER),
     ),
     Fault(
         "truncnorm has a NaN gradient in a tail, where the formula that it discards takes log 0",
@@ -249,7 +249,7 @@ FAULTS = [
             lambda p: np.fmin.reduce(_masses(p)) < 4 * p.eps,
             {"truncnorm: pdf *": (-6, -7, -5.5)},
             extent=NONFINITE,
-            jax=OLD,
+            jax=EARLIER,
         ),
     ),
     Fault(

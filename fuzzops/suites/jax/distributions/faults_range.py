@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from fuzzops.oracle.extent import ANY, NONFINITE, OUT_OF_RANGE, SAME_SIGN, Extent
-from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.distributions.points import Point, seen
 from fuzzops.suites.jax.distributions.references import QUANTILES
 from fuzzops.suites.jax.fault import Fault
@@ -74,7 +73,8 @@ def _slope_leaves_range(p: Point) -> Any:
 
 FAULTS = [
     Fault(
-        shared_causes.FUSED_EXPONENTIAL,
+        "XLA's CPU backend fuses the last product of an exp into a sum, so that an exp which "
+        "should overflow counts as 3.7e38",
         *seen(
             "output",
             lambda p: np.abs(p.z) > p.top / 16,

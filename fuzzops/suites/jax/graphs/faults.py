@@ -29,7 +29,7 @@ SUM_OF_MAXIMA = program(
     ("numpy.sum", "t0", {}, type_of(f32(0))),
 )
 _FEW_BYTES = 256  # XLA compiles a loop that touches under 1,024, copies included, in another way.
-_LARGE_FACTORS, _SOME = f32([500] * 15), f32([1] * 24)
+_LARGE_FACTORS, _SOME = f32([500] * 15), f32([1] * 40)
 _HIGH_RANK = np.ones((2, 1, 3, 2, 8, 8, 8), FLOAT32)
 
 _PIXELS, _BYTES = f32([147.7] * 4096), u8([200] * 4096)
@@ -64,6 +64,23 @@ FAULTS = [
             ),
             regions.reduces_wrapped_bytes,
             extent=ANY,
+            devices=("cpu",),
+        ),
+    ),
+    Fault(
+        "A sum, difference or product in 8 bits saturates, and does not wrap, if XLA's CPU backend "
+        "fuses it into a maximum or minimum of 4,096 elements",
+        Seen(
+            "jax.graphs",
+            "output",
+            program(
+                [_BYTES, _BYTES],
+                ("numpy.add", "x0 x1", {}, type_of(_BYTES)),
+                ("numpy.max", "t0", {}, type_of(u8(0))),
+            ),
+            regions.reduces_wrapped_arithmetic,
+            extent=ANY,
+            jax="<0.12.2",
             devices=("cpu",),
         ),
     ),
@@ -222,22 +239,6 @@ FAULTS = [
         ),
     ),
     Fault(
-        shared_causes.FUSED_EXPONENTIAL,
-        Seen(
-            "jax.graphs",
-            "output",
-            program(
-                [f32(1000), f32(1e38)],
-                ("numpy.exp", "x0", {}, type_of(f32(0))),
-                ("numpy.subtract", "x1 t0", {}, type_of(f32(0))),
-            ),
-            regions.adds_to_an_overflown_exponential,
-            extent=ANY,
-            jax="<0.12.1",
-            devices=("cpu",),
-        ),
-    ),
-    Fault(
         "XLA's CPU backend leaves the result of exp unwritten if a scalar condition selects a "
         "constant NaN for its operand",
         Seen(
@@ -251,7 +252,7 @@ FAULTS = [
             ),
             regions.exponentiates_only_nans,
             extent=ANY,
-            jax="<0.12.1",
+            jax="<0.12.2",
             devices=("cpu",),
         ),
     ),

@@ -37,6 +37,11 @@ _LOGARITHMS = "log log2 log10 xlogy"
 _POWERS = "power pow float_power"
 _PRODUCTS = "prod nanprod reduce_prod"
 _SCALINGS = "multiply divide true_divide div"
+_ARITHMETIC: dict[str, Any] = {
+    "add": np.add,
+    **dict.fromkeys(("subtract", "sub"), np.subtract),
+    **dict.fromkeys(("multiply", "mul", "square"), np.multiply),
+}
 _QUOTIENTS = "divide true_divide div reciprocal mean"
 
 
@@ -173,17 +178,6 @@ def raises_an_exponential(record: Any) -> Array:
     return values.region(*(values.having(x, lambda x: ~np.isfinite(x) | (x == 0)) for x in powers))
 
 
-def adds_to_an_overflown_exponential(record: Any) -> Array:
-    """Mark the results that depend on a sum of an exp that overflows and a huge finite term."""
-    values, causes = GraphValues(record), []
-    infinite = [dict.fromkeys(x.outputs, np.isinf(values.result(x))) for x in values.nodes("exp")]
-    for node in values.nodes("add subtract sub"):
-        reached = values.reaching(node, *infinite)
-        huge = values.having(node, partial(_beyond_root, degree=2, dtype=_float_result(node)))
-        causes.append({name: reached[name] & huge[name] for name in node.outputs})
-    return values.region(*causes)
-
-
 def exponentiates_only_nans(record: Any) -> Array:
     """Mark the results that depend on the exp of a computed array that is NaN throughout."""
     values = GraphValues(record)
@@ -277,6 +271,18 @@ def reduces_wrapped_bytes(record: Any) -> Array:
         if {node.call.arrays[0].dtype, values.result(node).dtype} == {INT8, UINT8}
     )
     return _reaching_a_large_reduction(values, [*casts])
+
+
+def reduces_wrapped_arithmetic(record: Any) -> Array:
+    """Mark the results of a large reduction that a wrapped result of 8-bit arithmetic reaches."""
+    values, wrapped = GraphValues(record), []
+    for node in values.nodes(" ".join(_ARITHMETIC)):
+        if (result := values.result(node)).dtype in (INT8, UINT8):
+            numbers = [x for x in node.call.args if type(x) is int]
+            exact = [*(x.astype(int) for x in values.operands(node)), *numbers]
+            orders = (_ARITHMETIC[name_of(node)](x[0], x[-1]) for x in (exact, exact[::-1]))
+            wrapped.append(dict.fromkeys(node.outputs, np.all([x != result for x in orders], 0)))
+    return _reaching_a_large_reduction(values, wrapped)
 
 
 def slices_a_clamped_slice(record: Any) -> bool:

@@ -67,7 +67,7 @@ FAULTS = [
             lambda a, pivoting=False: pivoting and a.ndim > 2,
             saying="batch dimensions",
             during="grad",
-            jax="<0.12.1",
+            jax="<0.12.2",
         ),
     ),
     Fault(
