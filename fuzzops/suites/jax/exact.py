@@ -1,10 +1,10 @@
 """Evaluates a formula in mpmath, where SciPy and JAX disagree."""
 
+import gc
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from types import FrameType
 from typing import Any
 
 import mpmath
@@ -69,20 +69,20 @@ class Exact:
     def _counting(self) -> Iterator[None]:
         limit = max(self._calls_left - _CALLS_PER_VALUE, 0)
 
-        def count(frame: FrameType, *event: object) -> None:
+        def count(*event: object) -> None:
             self._calls_left -= 1
-            # A callback of the garbage collector may run in between, and would swallow it.
-            if self._calls_left < limit and frame.f_globals.get("__name__", "").startswith(
-                "mpmath"
-            ):
+            if self._calls_left < limit:
                 raise _TooSlow  # Python then removes this function itself.
 
-        previous = sys.getprofile()
+        previous, collects = sys.getprofile(), gc.isenabled()
         try:
+            gc.disable()  # JAX has a callback there, in which Python would swallow the exception.
             sys.setprofile(count)
             yield
         finally:
             sys.setprofile(previous)
+            if collects:
+                gc.enable()
 
 
 def _element(argument: Any, shape: tuple[int, ...], index: tuple[int, ...]) -> Any:

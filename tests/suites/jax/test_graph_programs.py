@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -14,6 +15,7 @@ from fuzzops.core.dtypes import COMPLEX64, FLOAT32, INT64, is_complex, needs_x64
 from fuzzops.core.errors import SetupError
 from fuzzops.core.settings import Settings
 from fuzzops.core.value_encoding import decode_case, encode_case
+from fuzzops.corpus import store
 from fuzzops.corpus.document import to_document
 from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.engine.filling import any_case
@@ -21,6 +23,7 @@ from fuzzops.engine.isolation import isolated
 from fuzzops.engine.search import Search
 from fuzzops.execution.jitted import Jitted
 from fuzzops.execution.program import Program
+from fuzzops.reference.sliding import Sliding
 from fuzzops.report.reported_finding import ReportedFinding
 from fuzzops.strategies.graphs.control import Control, Wrapper
 from fuzzops.strategies.graphs.graph import Graph, type_of
@@ -237,9 +240,20 @@ def test_a_cut_makes_no_input_of_a_subnormal_number():
     assert cut.arrays[0].tolist() == [0, -4]
 
 
-def test_a_node_whose_windows_would_fill_the_memory_is_not_added():
-    x = np.ones((513, 300), FLOAT32)
-    call = Case("jax.lax.reduce_window", (type_of(x), 0.0, "add", x.shape), {"padding": "SAME"})
-    node = GRAPHS.reference.operators[call.target]
+def test_a_node_is_refused_by_its_type_before_its_reference_runs():
+    node, call = GRAPHS.reference.operators["jax.numpy.sum"], Case("jax.numpy.sum", (VECTOR,), {})
+    assert node.accepts(call, wanted=type_of(f32(0)))
     assert not node.accepts(call, wanted=VECTOR)
-    assert node.tried(call, [x]) is None
+
+
+def test_windows_that_would_fill_the_memory_are_refused():
+    x = np.ones((513, 300), FLOAT32)
+    with pytest.raises(ValueError, match="the windows would hold"):
+        Sliding(x.shape, None, "SAME").windows(x)
+
+
+@pytest.mark.slow
+def test_a_product_that_leaves_float64_in_the_order_of_its_derivative_is_no_finding():
+    case = store.read([Path(__file__).parents[2] / "data" / "sound"]).with_id("53a8b2a0272b").case
+    assert not examined(case, "grad").failures
+    assert examined(case.with_arrays([np.ones_like(case.arrays[0])]), "grad").judged["grad"]

@@ -142,7 +142,7 @@ FAULTS = [
         shared_causes.BETALN_DISCARDED_BRANCH,
         *seen(
             "grad",
-            lambda p: discarded_branch_fails(*p.shapes[-2:], p.dtype),
+            lambda p: discarded_branch_fails(p.shapes[-2], p.b, p.dtype),
             {"beta betabinom: logpdf *": (0.5, 0.09784, 0.06244)},
             pinned_in=f16,
             extent=NONFINITE,

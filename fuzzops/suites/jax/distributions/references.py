@@ -93,9 +93,8 @@ class Distribution:
             # Its quantile of 0 lies one below a discrete support, by a convention of its own.
             unspecified = (x == 0) & (self.is_discrete and method in QUANTILES)
             if limits is not None and method not in QUANTILES:
-                unspecified = unspecified | self._is_lost(
-                    x, *self.split(parameters, **named), limits
-                )
+                shapes, loc, scale = self.split(parameters, **named)
+                unspecified = unspecified | self._is_lost(x, shapes, loc, scale, limits)
             if np.isnan(values).any():
                 # JAX checks few parameters. At an infinite point, SciPy's NaN is a missed limit.
                 invalid = np.isnan(self.twin.support(*parameters, **named)[0])

@@ -182,7 +182,9 @@ def exponentiates_only_nans(record: Any) -> Array:
     """Mark the results that depend on the exp of a computed array that is NaN throughout."""
     values = GraphValues(record)
     nodes = (node for node in values.nodes("exp") if any(values.before(node)))
-    return values.region(*(values.having(x, lambda x: np.isnan(x).all()) for x in nodes))
+    return values.region(
+        *(values.having(x, lambda x: np.asarray(np.isnan(x).all())) for x in nodes)
+    )
 
 
 def divides_twice(record: Any) -> Array:
@@ -281,7 +283,8 @@ def reduces_wrapped_arithmetic(record: Any) -> Array:
             numbers = [x for x in node.call.args if type(x) is int]
             exact = [*(x.astype(int) for x in values.operands(node)), *numbers]
             orders = (_ARITHMETIC[name_of(node)](x[0], x[-1]) for x in (exact, exact[::-1]))
-            wrapped.append(dict.fromkeys(node.outputs, np.all([x != result for x in orders], 0)))
+            differs = np.asarray(np.all([x != result for x in orders], 0))
+            wrapped.append(dict.fromkeys(node.outputs, differs))
     return _reaching_a_large_reduction(values, wrapped)
 
 
