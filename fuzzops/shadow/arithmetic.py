@@ -36,6 +36,7 @@ _SIGN_OF_ZEROS = {0: 0, 1: 0, 2: 0, 3: 0, 5: -1, 8: 1}
 _FLOAT64_SHIFT = 4  # unit roundoffs; float64 would round a smaller shift away
 _REORDERED = 8  # unit roundoffs by which a short sum may change with its order
 _SMALL_QUOTIENT = 4
+_OVERFLOWS = (np.nan, np.inf, -np.inf)  # what a sum may come to that overflows on the way
 
 
 @dataclass(frozen=True)
@@ -181,7 +182,9 @@ class Rounding(Arithmetic):
         return stored * (np.abs(stored) >= float(finfo(dtype).tiny)) if flushes else stored
 
     def unordered(self, op: Operation, value: Array, at_risk: Lazy) -> Array:
-        return np.where(at_risk(), np.nan, value) if self.sample % 2 and self.only(op) else value
+        if self.sample % 2 == 0 or not self.only(op):
+            return value
+        return np.where(at_risk(), _OVERFLOWS[self.sample // 2 % len(_OVERFLOWS)], value)
 
 
 def _is_inexact(value: Array, dtype: DType, error: Error) -> Array:

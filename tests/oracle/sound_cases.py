@@ -54,6 +54,18 @@ _WITH_A_ROW_OF_ZEROS = f32(
 
 WRITTEN = [
     Sound(
+        "jax.scipy.stats.truncnorm.isf",
+        "a quantile beside an end at 0",
+        Call(f32(9e-18), f32(-np.inf), f32(0)),
+        judged="output grad",
+    ),
+    Sound(
+        "jax.scipy.stats.truncnorm.logsf",
+        "a scaled point that rounds off the end of the support",
+        Call(*map(f32, (5.750006, -4.5, 6.5, -4, 1.500001))),
+        unjudged="output",
+    ),
+    Sound(
         "jax.scipy.stats.pareto.pdf",
         "a shifted point that rounds onto the end of the support",
         Call(*map(bf16, (54000, 1e6, -1, 54000))),

@@ -257,3 +257,16 @@ def test_a_product_that_leaves_float64_in_the_order_of_its_derivative_is_no_find
     case = store.read([Path(__file__).parents[2] / "data" / "sound"]).with_id("53a8b2a0272b").case
     assert not examined(case, "grad").failures
     assert examined(case.with_arrays([np.ones_like(case.arrays[0])]), "grad").judged["grad"]
+
+
+def test_a_negative_sum_may_overflow_upwards_on_its_way(monkeypatch):
+    scalar = type_of(f32(0))
+    steps = ("numpy.sum", "x0", {}, scalar), ("lax.rsqrt", "t0", {}, scalar)
+    monkeypatch.setattr(Jitted, "__call__", lambda *_: [f32(0)])  # the root of +inf, and no NaN
+
+    def failures(size):
+        x = f32([2, 2, -3, -3]) * np.float32(size)
+        return examined(GRAPHS.space.written(program([x], *steps))).failures
+
+    assert not failures(1e38)
+    assert failures(1)

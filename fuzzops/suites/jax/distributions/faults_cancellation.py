@@ -163,6 +163,12 @@ FAULTS = [
             _over_distance_from_one,
             {"beta: sf logsf": (1e-8, 0.01, 1)},
         ),
+        *seen(
+            "grad",
+            lambda p: (p.z > 0) & _loses_half(1 / p.z, p.dtype),
+            {"beta: sf logsf": (1e-8, 1, 1)},
+            error=lambda p: rounding(np.fmax(p.a, 1) / p.z, p.dtype),
+        ),
     ),
     Fault(
         "A distribution takes a small tail from a rounded number near 1",

@@ -178,6 +178,12 @@ FAULTS = [
         ),
         *seen(
             "output",
+            lambda p: _z_underflows(p) & (np.fmin(np.abs(p.a), np.abs(p.b)) < p.tiny),
+            {"truncnorm: logcdf logsf logpdf pdf": (1e-36, 0, 1, 0, 1000)},
+            extent=ANY,
+        ),
+        *seen(
+            "output",
             lambda p: _z_underflows(p) & (p.offset < 0),
             {"uniform: logpdf pdf": (-1e-37, 0, 32)},
             extent=ANY,

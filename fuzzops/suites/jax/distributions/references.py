@@ -18,6 +18,7 @@ from fuzzops.suites.jax.special.references_formulas import Formula, cancelling
 
 DENSITIES = ("pdf", "logpdf", "pmf", "logpmf")
 QUANTILES = ("ppf", "isf")
+_SERIES_REACH = 3e-6  # Here two terms are as accurate as the inverse of a rounded probability.
 _DISCRETE = ("bernoulli", "betabinom", "binom", "geom", "nbinom", "poisson")
 
 
@@ -29,9 +30,16 @@ def _log_normal_mass(a: Array, b: Array) -> Array:
     return np.asarray(np.where(is_central, central, in_a_tail))
 
 
+def _past_an_end(q: Array, end: Array, log_mass: Array) -> Array:
+    """Return a truncated normal's quantile by its series at the lower end, or NaN far from it."""
+    step = np.exp(np.log(q) + log_mass - scipy.stats.norm.logpdf(end))
+    is_near = step * (1 + np.abs(end)) < _SERIES_REACH
+    return np.where(is_near, end + step * (1 + end * step / 2), np.nan)
+
+
 @cache
 def _truncated_normal() -> Any:
-    """SciPy's own tails may recurse for ever, and its `isf` rounds a small probability away."""
+    """SciPy's own tails may recurse for ever, and its quantiles round a small tail away."""
 
     class Truncated(type(scipy.stats.truncnorm)):  # type: ignore[misc]
         def _logcdf(self, x: Array, a: Array, b: Array) -> Array:
@@ -40,6 +48,12 @@ def _truncated_normal() -> Any:
 
         def _logsf(self, x: Array, a: Array, b: Array) -> Array:
             return self._logcdf(-x, -b, -a)
+
+        def _ppf(self, q: Array, a: Array, b: Array) -> Array:
+            mass = _log_normal_mass(a, b)
+            above, below = _past_an_end(q, a, mass), -_past_an_end(1 - q, -b, mass)
+            choices = [above, below, super()._ppf(q, a, b)]
+            return np.select([np.isfinite(above), np.isfinite(below), True], choices)
 
         def _isf(self, q: Array, a: Array, b: Array) -> Array:
             return np.asarray(-self._ppf(q, -b, -a))
@@ -112,7 +126,7 @@ class Distribution:
         overflows = np.isfinite(x) & (np.abs(x - loc) > float(limits.max))
         z, is_rounded = (x - loc) / scale, ((loc != 0) | (scale != 1)) & (not self.is_discrete)
         near = float(limits.eps) ** 0.5
-        low, high = ((z != end) & (np.abs(z / end - 1) < near) for end in self.support(*shapes))
+        low, high = (np.abs(z / end - 1) < near for end in self.support(*shapes))
         return overflows | (is_rounded & (low | high))
 
     def formula(self, method: str) -> Formula:

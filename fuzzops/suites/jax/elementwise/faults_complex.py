@@ -223,6 +223,14 @@ FAULTS = [
             lambda z: np.abs(np.sinh(z)) < 0.1,
             extent=_BESIDE_ONE,
         ),
+        Seen(
+            jnp("cosh"),
+            "grad",
+            Call(c128(-1e-16)),
+            lambda z: np.abs(np.sinh(z)) < 0.1,
+            extent=_BESIDE_ONE,
+            dtypes=COMPLEX,
+        ),
     ),
     Fault(
         "Complex logaddexp takes a difference as x + y - 2 * max(x, y), which overflows",
