@@ -12,6 +12,7 @@ from fuzzops.oracle.surface import Direction, Surface
 _RATIO = 8.0  # between one step and the next. Steps are powers of two, so that adding one is exact.
 _MOST_STEPS = 28
 _LEAST_AGREEING = 3  # estimates in a row, before a slope counts as settled
+_LEAST_DRIFTING = 6  # steps at which the quotients change alike, before they count as drifting
 _HIDDEN_NOISE = 2.0**-50  # Terms of order 1 may hide behind a small result.
 _STEEPER = 1000  # times the slope of long steps; a short secant that is so steep contradicts it
 _CLOSE_BY = 2.0**-30  # relative; the shortest step that a tiny element needs
@@ -88,7 +89,9 @@ def _drifts(quotients: Sequence[Array], steps: Sequence[Array], noise: Array) ->
     changes = np.diff(quotients, axis=0)
     is_felt = np.array([np.abs(x) > 8 * noise / step for x, step in zip(changes, steps)])
     ratios = changes[1:] / changes[:-1]
-    return np.asarray(np.mean(is_felt[:-1] & (ratios > 1 / 2) & (ratios < 2), axis=0) > 1 / 2)
+    alike = np.sum(is_felt[:-1] & (ratios > 1 / 2) & (ratios < 2), axis=0)
+    # The shortest steps may all be lost in noise, and then say nothing either way.
+    return np.asarray((2 * alike > is_felt[:-1].sum(0)) & (alike >= _LEAST_DRIFTING))
 
 
 def _unless(unsettled: Array, estimate: _Estimate) -> _Estimate:

@@ -552,6 +552,7 @@ STORED = [
     stored("jax.graphs", "b5477a864ef2", judged="output"),  # a reciprocal in 16 bits
     stored("jax.graphs", "8ef84d71478e", judged="output"),  # a reordered sum leaves no remainder
     stored("jax.scipy.linalg.cho_solve", "58a69fa02658", judged="output"),  # NumPy swapped rows
+    stored("jax.scipy.stats.gennorm.logpdf", "b38055e11b5a", judged="grad"),  # a drifting slope
     stored("Mul", "7a0b0a219d70", judged="grad2"),  # one number for many elements
     stored("jax.graphs", "0f2b01d8140d", unjudged="output"),
     stored("jax.graphs", "14d963d6b0a2", judged="output"),

@@ -42,9 +42,11 @@ def is_about(outputs: Any, evidence: Evidence, elementwise: bool) -> Array:
     if not is_float(got.dtype):
         return np.asarray((got == value.astype(got.dtype)) | np.ma.getmaskarray(stated))
     limits, size = finfo(got.dtype), np.abs(value.astype(FLOAT64))
-    if not elementwise:  # A small element may be what is left of large terms.
-        size = np.asarray(largest(size))
-    allowed = evidence.allowed + _ROUNDINGS * float(limits.eps) * size
+    share = _ROUNDINGS * float(limits.eps)
+    if not elementwise:
+        # A small element may be what is left of large terms, and the other call ill conditioned.
+        size, share = np.asarray(largest(size)), max(share, float(limits.eps) ** 0.5)
+    allowed = evidence.allowed + share * size
     near = np.abs(got.astype(FLOAT64) - value) < np.fmin(allowed, GROSS * size) + float(limits.tiny)
     return np.asarray(identical(got, value) | near | np.ma.getmaskarray(stated))
 

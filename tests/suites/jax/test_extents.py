@@ -167,3 +167,10 @@ def test_a_known_exception_excuses_no_death_of_the_process():
 def test_a_fault_of_a_derivative_is_known_where_its_terms_cancel():
     call = Call(*map(f32, (-2.5999601e-05, 1.751849e-05, 0, 2.5999601e-05)))
     assert verdict(registry.one("jax.scipy.stats.t.logpdf"), call, "grad") != "new"
+
+
+def test_the_result_of_another_call_is_known_though_that_is_ill_conditioned():
+    rng = np.random.default_rng(0)
+    u, _, v = np.linalg.svd(rng.standard_normal((22, 22)))
+    call = Call(u * np.geomspace(1, 1e-7, 22) @ v, rng.standard_normal(22), assume_a="sym")
+    assert verdict(registry.one("jax.scipy.linalg.solve"), call) == "known"
