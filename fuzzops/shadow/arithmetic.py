@@ -217,12 +217,13 @@ class Fusing(Rounding):
                 x = super()._stored(x, self.precision(op, kind.dtype)) if is_stored else x
                 seen[number] = self._either_sign(x)
         operands = [seen[number] for number in op.operands]
-        if op.name in ("divide", "remainder") and is_float(op.dtype) and self._rng.random() < 0.5:
-            (x, y), dtype = operands, self.precision(op, op.dtype)
-            if op.name == "divide":
-                return [x, self._by_its_reciprocal(y, dtype)]
-            return [np.where(_is_nearly_a_multiple(x, y, dtype), 0 * x, x), y]
-        return operands
+        if op.name not in ("divide", "remainder") or not is_float(op.dtype):
+            return operands
+        # The samples that do not fuse take both as they are written.
+        (x, y), dtype = operands, self.precision(op, op.dtype)
+        if op.name == "divide":
+            return [x, self._by_its_reciprocal(y, dtype)]
+        return [np.where(_is_nearly_a_multiple(x, y, dtype), 0 * x, x), y]
 
     def _by_its_reciprocal(self, divisor: Array, dtype: DType) -> Array:
         """XLA multiplies by the rounded reciprocal of a divisor that is constant or broadcast."""
