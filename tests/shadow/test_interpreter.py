@@ -114,7 +114,8 @@ def test_the_shadow_agrees_with_xla_on_each_function_of_the_suite(name):
         if seed > 30 or all(0 < each.size < 300 for each in signature.arrays):
             values = zip(ordinary_values(strategy, signature, 0), signature.arrays)
             case = signature.with_arrays(x.astype(own.dtype) for x, own in values)
-            if not triage.is_unsafe(case) and not triage.foreseen_endings(case):
+            endings = (x for x in triage.known if x.check in ("crash", "hang"))
+            if not triage.is_unsafe(case) and not any(each.when(case) for each in endings):
                 break
     # Attention takes its softmax in float32, and a few functions take no float64 at all.
     dtypes = {each.dtype for each in (*case.arrays, *target.subject.infer(case))}

@@ -53,7 +53,7 @@ def _truncated_normal() -> Any:
             mass = _log_normal_mass(a, b)
             above, below = _past_an_end(q, a, mass), -_past_an_end(1 - q, -b, mass)
             choices = [above, below, super()._ppf(q, a, b)]
-            return np.select([np.isfinite(above), np.isfinite(below), True], choices)
+            return np.asarray(np.select([np.isfinite(above), np.isfinite(below), True], choices))
 
         def _isf(self, q: Array, a: Array, b: Array) -> Array:
             return np.asarray(-self._ppf(q, -b, -a))
