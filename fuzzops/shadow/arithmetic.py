@@ -219,7 +219,9 @@ class Fusing(Rounding):
         operands = [seen[number] for number in op.operands]
         if op.name not in ("divide", "remainder") or not is_float(op.dtype):
             return operands
-        # The samples that do not fuse take both as they are written.
+        # XLA may rewrite one of two equal quotients. Every other sample rewrites them all.
+        if self.sample % 2 and self._rng.random() < 0.5:
+            return operands
         (x, y), dtype = operands, self.precision(op, op.dtype)
         if op.name == "divide":
             return [x, self._by_its_reciprocal(y, dtype)]
