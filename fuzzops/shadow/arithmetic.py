@@ -16,7 +16,6 @@ from fuzzops.core.dtypes import (
     Array,
     DType,
     finfo,
-    is_float,
     part_dtype,
 )
 from fuzzops.core.parts import complex_of
@@ -34,8 +33,6 @@ _DROPPED_PARTS = 0.3  # the share of the complex parts, of those lost beside the
 # By sample, the sign that every 0 and NaN gets, or 0 if each keeps its own. Later ones are random.
 _SIGN_OF_ZEROS = {0: 0, 1: 0, 2: 0, 3: 0, 5: -1, 8: 1}
 _FLOAT64_SHIFT = 4  # unit roundoffs; float64 would round a smaller shift away
-_REORDERED = 8  # unit roundoffs by which a short sum may change with its order
-_SMALL_QUOTIENT = 4
 _OVERFLOWS = (np.nan, np.inf, -np.inf)  # what a sum may come to that overflows on the way
 
 
@@ -69,6 +66,10 @@ class Arithmetic:
     def read(self, op: Operation, operands: list[Array]) -> list[Array]:
         """Return the operands as an operation gets them."""
         return operands
+
+    def rewritten(self, op: Operation, operand: Array, rewrite: Callable[[DType], Array]) -> Array:
+        """Return an operand, or what it amounts to if XLA rewrites the operation in a dtype."""
+        return operand
 
     def constant(self, op: Operation, value: Array) -> Array:
         return value
@@ -194,13 +195,6 @@ def _is_inexact(value: Array, dtype: DType, error: Error) -> Array:
     return inexact if error.inexact is None else inexact | error.inexact()
 
 
-def _is_nearly_a_multiple(x: Array, y: Array, dtype: DType) -> Array:
-    """Mark where another order of the sums before it could make a remainder exactly 0."""
-    whole = np.rint(x / y)
-    is_near = np.abs(x - whole * y) <= _REORDERED * unit_roundoff(dtype) * np.abs(x)
-    return np.asarray(is_near & (np.abs(whole) <= _SMALL_QUOTIENT))
-
-
 class Fusing(Rounding):
     """Takes XLA's liberties. Each use of a value finds it rounded, or with excess precision."""
 
@@ -216,22 +210,13 @@ class Fusing(Rounding):
                 is_stored = self._rng.random() < 0.5
                 x = super()._stored(x, self.precision(op, kind.dtype)) if is_stored else x
                 seen[number] = self._either_sign(x)
-        operands = [seen[number] for number in op.operands]
-        if op.name not in ("divide", "remainder") or not is_float(op.dtype):
-            return operands
-        # XLA may rewrite one of two equal quotients. Every other sample rewrites them all.
-        if self.sample % 2 and self._rng.random() < 0.5:
-            return operands
-        (x, y), dtype = operands, self.precision(op, op.dtype)
-        if op.name == "divide":
-            return [x, self._by_its_reciprocal(y, dtype)]
-        return [np.where(_is_nearly_a_multiple(x, y, dtype), 0 * x, x), y]
+        return [seen[number] for number in op.operands]
 
-    def _by_its_reciprocal(self, divisor: Array, dtype: DType) -> Array:
-        """XLA multiplies by the rounded reciprocal of a divisor that is constant or broadcast."""
-        reciprocal = super()._stored(1 / divisor, dtype)
-        is_normal = np.isfinite(reciprocal) & (np.abs(reciprocal) >= float(finfo(dtype).tiny))
-        return np.where(is_normal, 1 / reciprocal, divisor)
+    def rewritten(self, op: Operation, operand: Array, rewrite: Callable[[DType], Array]) -> Array:
+        # XLA may rewrite one of two equal operations. Every other sample rewrites them all.
+        if self.sample % 2 and self._rng.random() < 0.5:
+            return operand
+        return rewrite(self.precision(op, op.dtype))
 
     def _either_sign(self, x: Array) -> Array:
         """XLA drops an added 0, orders the two zeros as it likes, and gives a NaN either sign."""

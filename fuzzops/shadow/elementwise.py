@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from fuzzops.core.dtypes import (
     FLOAT32,
     INT64,
     Array,
+    DType,
+    finfo,
     iinfo,
     is_complex,
     is_inexact,
@@ -20,7 +23,7 @@ from fuzzops.core.dtypes import (
     widest,
 )
 from fuzzops.core.parts import complex_of
-from fuzzops.core.precision import finer
+from fuzzops.core.precision import finer, unit_roundoff
 from fuzzops.shadow.arithmetic import CORRECTLY_ROUNDED, Error
 from fuzzops.shadow.module import Opaque, Operation
 from fuzzops.shadow.run import RULES, Rule, Run, rule
@@ -30,6 +33,8 @@ _ALGEBRAIC_ULPS = 2  # XLA may multiply by a reciprocal in place of dividing.
 _ELEMENTARY_ULPS = 8
 _SPECIAL_ULPS = 32
 _MOST_RECURRENCE_STEPS = 1e6
+_REORDERED = 8  # unit roundoffs by which a short sum may change with its order
+_SMALL_QUOTIENT = 4
 
 
 def _within(ulps: int, op: Operation, size: Callable[[], Array], algebraic: bool = False) -> Error:
@@ -58,12 +63,6 @@ def _approximate(function: Callable[..., Any], ulps: int, least_size: float = 0)
         return run.arithmetic.rounded(op, y, op.dtype, error)
 
     return apply
-
-
-def _divide(x: Array, y: Array) -> Any:
-    if x.dtype.kind in "fc":
-        return x / y
-    return np.where(y == 0, ~np.zeros_like(x), (x - np.fmod(x, y)) // y)
 
 
 def _power(x: Array, y: Array) -> Any:
@@ -132,7 +131,6 @@ _JUMPING: dict[str, Callable[..., Any]] = {
     "round_nearest_afz": lambda x: np.trunc(x) + np.trunc(2 * np.modf(x)[0]),
 }
 _ALGEBRAIC: dict[str, Callable[..., Any]] = {
-    "divide": _divide,
     "sqrt": np.sqrt,
     "rsqrt": lambda x: 1 / np.sqrt(x),
 }
@@ -229,11 +227,37 @@ def sign(run: Run, op: Operation, x: Array) -> Any:
     return run.arithmetic.decided(op, np.where(x == 0, x, np.sign(x)))
 
 
+@rule("divide")
+def divide(run: Run, op: Operation, x: Array, y: Array) -> Array:
+    if x.dtype.kind not in "fc":
+        return np.where(y == 0, ~np.zeros_like(x), (x - np.fmod(x, y)) // y)
+    if x.dtype.kind == "f":
+        y = run.arithmetic.rewritten(op, y, partial(_by_its_reciprocal, y))
+    quotient: Array = x / y
+    error = _within(_ALGEBRAIC_ULPS, op, lambda: np.abs(quotient), algebraic=True)
+    return run.arithmetic.rounded(op, quotient, op.dtype, error)
+
+
+def _by_its_reciprocal(divisor: Array, dtype: DType) -> Array:
+    """XLA multiplies by the rounded reciprocal of a divisor that is constant or broadcast."""
+    reciprocal = np.asarray(1 / divisor).astype(dtype).astype(divisor.dtype)
+    is_normal = np.isfinite(reciprocal) & (np.abs(reciprocal) >= float(finfo(dtype).tiny))
+    return np.where(is_normal, 1 / reciprocal, divisor)
+
+
+def _without_near_multiples(x: Array, y: Array, dtype: DType) -> Array:
+    """Zero the dividends whose remainder another order of the sums before it could make 0."""
+    whole = np.rint(x / y)
+    is_near = np.abs(x - whole * y) <= _REORDERED * unit_roundoff(dtype) * np.abs(x)
+    return np.where(is_near & (np.abs(whole) <= _SMALL_QUOTIENT), 0 * x, x)
+
+
 @rule("remainder")
 def remainder(run: Run, op: Operation, x: Array, y: Array) -> Array:
-    rest = np.fmod(x, y)
     if x.dtype.kind != "f":
-        return np.where(y == 0, x, rest)
+        return np.where(y == 0, x, np.fmod(x, y))
+    x = run.arithmetic.rewritten(op, x, partial(_without_near_multiples, x, y))
+    rest = np.fmod(x, y)
     quotient = np.rint((x - rest) / y)
     # Quotients that overflow are told apart by their dividends. Another one leaves the rest open.
     choice = np.where(np.isinf(quotient), x, quotient)

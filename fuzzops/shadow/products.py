@@ -10,10 +10,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fuzzops.core.dtypes import (
-    BFLOAT16,
-    FLOAT16,
     FLOAT32,
     Array,
+    DType,
+    finfo,
     is_inexact,
     part_dtype,
     widen,
@@ -38,9 +38,8 @@ _TRANSFORMS: dict[str, Callable[..., Array]] = {
 def _matmul(run: Run, op: Operation, x: Array, y: Array) -> Array:
     """Multiply stacks of matrices. Devices accumulate 16-bit products in float32."""
     dtype = widest(op.dtype)
-    others = (each.dtype for each in op.operand_types if each.dtype != op.dtype)
-    if is_inexact(op.dtype) and any(each.itemsize >= op.dtype.itemsize for each in others):
-        # The operands may first be cast to the dtype of the result.
+    rivals = _rival_dtypes(op)
+    if rivals:
         x, y = (run.arithmetic.rounded(op, each.astype(dtype), op.dtype) for each in (x, y))
     x, y = (_as_multiplied(run, op, *each) for each in enumerate((x, y)))
     product: Array = x.astype(dtype, copy=False) @ y.astype(dtype, copy=False)
@@ -50,10 +49,19 @@ def _matmul(run: Run, op: Operation, x: Array, y: Array) -> Array:
     def magnitude() -> Array:
         return finite_magnitudes(x) @ finite_magnitudes(y)
 
-    if op.dtype == FLOAT16 and op.operand_types[0].dtype == BFLOAT16:
-        # XLA takes the dtype with the wider range for the better one, and computes in that.
-        product = run.arithmetic.rounded(op, product, BFLOAT16)
+    for rival in rivals:
+        if is_inexact(rival) and float(finfo(rival).max) > float(finfo(op.dtype).max):
+            product = run.arithmetic.rounded(op, product, rival)
     return run.summed(op, product, magnitude, x.shape[-1], finer(part_dtype(op.dtype), FLOAT32))
+
+
+def _rival_dtypes(op: Operation) -> list[DType]:
+    """List the operands' other dtypes that are no shorter than the result's.
+
+    XLA may cast such operands to the result's dtype, or compute in theirs if its range is wider.
+    """
+    others = dict.fromkeys(x.dtype for x in op.operand_types if x.dtype != op.dtype)
+    return [x for x in others if is_inexact(op.dtype) and x.itemsize >= op.dtype.itemsize]
 
 
 def _as_multiplied(run: Run, op: Operation, position: int, operand: Array) -> Array:
