@@ -9,8 +9,8 @@ import numpy as np
 from hypothesis import strategies as st
 from numpy.random import Generator
 
-from fuzzops.core.dtypes import FLOAT8, FLOAT16, FLOAT64, Array, finfo, is_complex, is_float
-from fuzzops.core.parts import complex_of
+from fuzzops.core.dtypes import FLOAT64, Array, finfo, is_complex, is_float
+from fuzzops.core.parts import complex_of, flushed
 from fuzzops.strategies.domain import MODERATE, Domain, Span, span_of
 from fuzzops.strategies.kinds import KINDS, Shape
 from fuzzops.strategies.mixtures import mixed_floats, mixed_integers, with_special
@@ -146,9 +146,7 @@ def _fit(rng: Generator, values: Array, span: Span) -> Array:
         # float64 rounds the largest 64-bit integers up, out of their dtype.
         below_top = np.nextafter(high, 0) if high > 2**53 else high
         return np.array(np.minimum(np.rint(values), below_top)).astype(span.dtype)
-    if span.dtype not in (FLOAT16, *FLOAT8):  # XLA flushes what is subnormal in float32.
-        values = np.where(np.abs(values) < float(finfo(span.dtype).tiny), values * 0, values)
-    return np.array(values).astype(span.dtype)
+    return flushed(np.array(values).astype(span.dtype))
 
 
 @lru_cache(maxsize=4096)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzops.core import parts
 from fuzzops.core.case import Case
-from fuzzops.core.dtypes import FLOAT16, FLOAT64, Array, finfo, is_float
+from fuzzops.core.dtypes import FLOAT64, Array, is_float
 
 _PIECES = 32  # the most pieces into which an array is cut
 
@@ -83,9 +83,7 @@ def _changed(array: Array, piece: slice, rank: int, change: Change) -> Array | N
     improves = _plainness(part) > rank
     if not improves.any() or (rank > 3 and not is_float(array.dtype)):
         return None
-    plain = change(part.astype(FLOAT64))
-    if is_float(array.dtype) and array.dtype != FLOAT16:
-        # XLA flushes a subnormal number, which would be another failure.
-        improves = improves & ((plain == 0) | ~(np.abs(plain) < float(finfo(array.dtype).tiny)))
-    flat[piece] = np.where(improves, plain.astype(array.dtype), part)
+    plain = change(part.astype(FLOAT64)).astype(array.dtype)
+    is_flushed = (parts.flushed(plain) == 0) & (plain != 0)  # That would be another failure.
+    flat[piece] = np.where(improves & ~is_flushed, plain, part)
     return None if flat.tobytes() == array.tobytes() else flat.reshape(array.shape)

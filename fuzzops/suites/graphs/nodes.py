@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -30,6 +30,9 @@ class NodeOperator:
 
     target: Target
 
+    is_trusted_alone: ClassVar[bool] = False
+    """Whether a graph takes for right what the operator gives `alone`."""
+
     @property
     def strategy(self) -> CaseStrategy:
         return self.target.space.strategy
@@ -37,9 +40,9 @@ class NodeOperator:
     def x64_setting(self, call: Case) -> bool | None:
         return None
 
-    def alone(self, call: Case) -> Jitted | None:
-        """Return the operator as a program of its own, if a graph may take that for right."""
-        return None
+    def alone(self, call: Case) -> Jitted:
+        """Return the operator as a program of its own."""
+        raise NotImplementedError
 
     def stage(self, call: Case) -> BoundReference:
         """Bind the reference for any operands. Outside their domains, results are masked."""

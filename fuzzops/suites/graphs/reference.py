@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
+from cachetools import cached
 
 from fuzzops.core.caching import by_signature
 from fuzzops.core.case import Case
@@ -39,8 +40,9 @@ class Stages:
         self, graph: Graph, operators: Mapping[str, NodeOperator], trusts_rules: bool = False
     ) -> None:
         self._graph = graph
-        self._alone = {id(x.call): operators[x.call.target].alone(x.call) for x in graph.nodes}
-        opinions = OPINIONS if all(self._alone.values()) else ()
+        self._alone = cached({}, key=id)(lambda call: operators[call.target].alone(call))
+        is_trusted = all(operators[x.call.target].is_trusted_alone for x in graph.nodes)
+        opinions = OPINIONS if is_trusted else ()
         self._references = {id(x.call): operators[x.call.target].stage(x.call) for x in graph.nodes}
         calls = (node.call.with_arrays(stand_ins(node.call.arrays)) for node in graph.nodes)
         self.needs_x64 = any(operators[x.target].target.subject.needs_x64(x) for x in calls)
@@ -78,8 +80,8 @@ class Stages:
             vjp = partial(_gradients_or_masks, reference)
             forward, elementwise = reference.forward, reference.elementwise
             outputs = composition.step(forward, vjp, operands, dtypes, elementwise)
-            if opinion and (alone := self._alone[id(node.call)]):
-                others = opinion(alone, _plain(operands), _plain(outputs))
+            if opinion:
+                others = opinion(self._alone(node.call), _plain(operands), _plain(outputs))
                 for output, other in zip(outputs, others, strict=True):
                     output.data = masked(other, output.unspecified)
             if reference.exact:

@@ -150,6 +150,7 @@ class _NodeReference(FunctionReference):
 @dataclass(frozen=True)
 class FunctionNode(NodeOperator):
     function: Function
+    is_trusted_alone = True
 
     @classmethod
     def of(cls, function: Function, known: Sequence[JaxFailure] = ()) -> "FunctionNode":
