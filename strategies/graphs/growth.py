@@ -35,6 +35,9 @@ _ATTEMPTS_PER_NODE = 5
 _UNDOING_ONE_IN, _UNDOING_ATTEMPTS = 2, 8
 _CONTROLLED_ONE_IN = 4
 _DONATING_ONE_IN = 8
+# Size picks the kernels of reductions, products and copies. Elsewhere it mostly costs time.
+_UNFUSED_LARGE_ONE_IN = 3
+_SHRUNK = 2  # Once a chain is so many times smaller than an input, another may start from that.
 _COUNTER_DTYPES = (INT32, INT32, INT32, INT8, UINT8, INT16, UINT32)
 
 
@@ -106,6 +109,8 @@ class _Growth:
         This puts even an operator that fits few values into the middle of graphs.
         """
         draw, most = self._draw, self._most_elements
+        if not self._core.consumers and not one_in(draw, _UNFUSED_LARGE_ONE_IN):
+            most = min(most, MEDIUM)
         tries = range(3 if self._dtype in kind.strategy.dtypes else 0)
         calls = (x for _ in tries for x in first_calls(draw, kind.strategy, self._dtype, most))
         if (call := next((each for each in calls if self._accepts(kind, each)), None)) is None:
@@ -129,8 +134,11 @@ class _Growth:
         given = [x for x in (*self._inputs, *self._constants) if self._values[x].size > 1]
         if given and one_in(self._draw, 8):
             return pick(self._draw, given)
-        larger = [each for each in self.live if self._values[each].size > 1] or self.live
         newest = self.live[-1]
+        bulky = [x for x in given if self._values[x].size >= _SHRUNK * self._values[newest].size]
+        if bulky and self._core.consumers and one_in(self._draw, 2):
+            return pick(self._draw, bulky)
+        larger = [each for each in self.live if self._values[each].size > 1] or self.live
         # Few operators take a value that has left the graph's dtype.
         usual = newest in larger and is_float(self._values[newest].dtype) == is_float(self._dtype)
         return pick(self._draw, larger) if one_in(self._draw, 5 if usual else 2) else newest

@@ -15,7 +15,7 @@ from fuzzops.strategies.sizes import MAX_RANK, Draw, one_in, pick, rank, shuffle
 MEDIUM = 40_000
 """The most elements of a tensor in a graph that is not drawn to be large."""
 
-_LARGE_ONE_IN, _TILED_ONE_IN, _FILLED_ONE_IN = 10, 8, 3
+_LARGE_ONE_IN, _TILED_ONE_IN, _FILLED_ONE_IN = 8, 8, 2
 _SHORT_SIDES = (1, 1, 2, 2, 3, 4, 5, 8)
 # Sizes that divide into groups and blocks, and ranks that most operators take.
 _HOSPITABLE = {2: (2, 3, 4, 5, 8, 9, 16, 17, 33), 3: (1, 2, 3, 4, 7, 8), 4: (1, 2, 3, 4, 4, 6)}
@@ -26,7 +26,7 @@ def call_of(draw: Draw, strategy: CaseStrategy, dtype: DType | None) -> Case:
     return replace(call, args=trees.without_values(call.args))
 
 
-def calls_on(draw: Draw, strategy: CaseStrategy, tensor: Tensor, most: int = 3) -> list[Case]:
+def calls_on(draw: Draw, strategy: CaseStrategy, tensor: Tensor, most: int = 6) -> list[Case]:
     """Draw a call around a tensor, mostly a plain one, or none if the operator refuses that."""
     count = pick(draw, range(1, most + 1)) if tensor.dtype in strategy.dtypes else 0
     calls = filter(None, (draw(strategy.signatures_on(tensor)) for _ in range(count)))

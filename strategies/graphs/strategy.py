@@ -46,7 +46,7 @@ class GraphStrategy(CaseStrategy):
 
     def _signature(self, draw: Draw, dtype: DType | None) -> Case:
         leading = pick(draw, self.dtypes) if dtype is None else dtype
-        if core := pick(draw, (*self._cores, None)):
+        if core := pick(draw, [*(x for x in self._cores if leading in x.dtypes), None]):
             firsts, others = [*core.operators, *core.consumers], core
             if one_in(draw, 3):
                 others = replace(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 
 from fuzzops.core.case import Case
-from fuzzops.core.dtypes import DType
+from fuzzops.core.dtypes import EVERY, DType
 from fuzzops.core.trees import Tensor
 from fuzzops.strategies.graphs.operands import NodeKind
 from fuzzops.strategies.sizes import Draw, one_in, pick
@@ -21,10 +21,12 @@ class Core:
     consumers: Sequence[str] = ()
     """Those into which a compiler fuses the others. If there are any, the two kinds take turns."""
 
+    dtypes: Container[DType] = EVERY
+    """Those of the graphs that may be drawn from it."""
+
     def among(self, present: Container[str]) -> "Core":
-        return Core(
-            *([x for x in each if x in present] for each in (self.operators, self.consumers))
-        )
+        kept = ([x for x in each if x in present] for each in (self.operators, self.consumers))
+        return Core(next(kept), next(kept), self.dtypes)
 
     def after(self, draw: Draw, producer: str | None) -> str:
         """Draw the operator that takes a value which `producer` has made."""
