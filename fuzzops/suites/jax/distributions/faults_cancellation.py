@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr
 
 from fuzzops.core.case import Call
-from fuzzops.core.dtypes import Array
+from fuzzops.core.dtypes import FLOAT16, Array
 from fuzzops.oracle.extent import FINITE, GROSS, NONFINITE, Extent
 from fuzzops.suites.jax.distributions.points import Point, paths, seen
 from fuzzops.suites.jax.fault import Fault, Seen, bf16, f16, f32, f64, i32
@@ -239,7 +239,7 @@ FAULTS = [
             paths("poisson: entropy"),
             "grad",
             Call(f32(0.01)),
-            lambda mu, loc=0, *, dtype: (mu < 0.5) | (mu > 60) | (dtype.itemsize == 2),
+            lambda mu, loc=0, *, dtype: (mu < 0.5) | (mu > 60) | (dtype == FLOAT16),
             extent=NONFINITE,
             jax=OLD,
         ),

@@ -64,6 +64,10 @@ def _is_inside(p: Point) -> Any:
     return (p.z > 0) & (p.z < 1)
 
 
+def _has_large_logarithms(p: Point) -> Any:
+    return _is_inside(p) & (logarithms(p.a, p.b, p.a + p.b) > 60)
+
+
 FAULTS = [
     Fault(
         shared_causes.UNPROMOTED_OPERANDS,
@@ -126,13 +130,13 @@ FAULTS = [
         shared_causes.BETAINC_LOGARITHMS,
         *seen(
             "output",
-            lambda p: _is_inside(p) & (logarithms(p.a, p.b, p.a + p.b) > 60),
+            _has_large_logarithms,
             {"beta: cdf logcdf sf logsf": (1e-6, 2, 1e6)},
             error=_error_of_betainc,
         ),
         *seen(
             "grad",
-            lambda p: _is_inside(p) & (logarithms(p.a, p.b, p.a + p.b) > 60),
+            _has_large_logarithms,
             {"beta: sf cdf logcdf logsf": (0.5, 127.2, 126.25)},
             pinned_in=f16,
             error=lambda p: rounding(logarithms(p.a, p.b, p.a + p.b), p.dtype),

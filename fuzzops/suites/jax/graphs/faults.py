@@ -53,7 +53,7 @@ FAULTS = [
     ),
     Fault(
         "A cast between int8 and uint8 saturates, and does not wrap, if XLA's CPU backend fuses it "
-        "into a maximum or minimum of 4,096 elements",
+        "into a maximum, a minimum or a float sum of 4,096 elements",
         Seen(
             "jax.graphs",
             "output",
@@ -68,8 +68,8 @@ FAULTS = [
         ),
     ),
     Fault(
-        "A sum, difference or product in 8 bits saturates, and does not wrap, if XLA's CPU backend "
-        "fuses it into a maximum or minimum of 4,096 elements",
+        "A sum, difference or product in 8 bits does not wrap if XLA's CPU backend fuses it into a "
+        "maximum, a minimum or a float sum of 4,096 elements",
         Seen(
             "jax.graphs",
             "output",

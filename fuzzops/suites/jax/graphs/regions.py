@@ -144,10 +144,14 @@ def scales_a_huge_value(record: Any) -> Array:
     Many functions square their operand internally, and a whole power is a chain of products.
     """
     values = GraphValues(record)
-    arguments = (x for node in values.nodes(f"{_POWERS} integer_pow") for x in node.call.args)
-    degree = max([2, *(abs(each) for each in arguments if type(each) is int)])
+
+    def degree(scaling: Node) -> int:
+        powers = values.nodes(f"{_POWERS} integer_pow")
+        later = (x for x in powers if any(each is scaling for each in values.before(x)))
+        return max([2, *(abs(x) for each in later for x in each.call.args if type(x) is int)])
+
     scaled = (
-        values.having(node, partial(_beyond_root, degree=degree, dtype=_float_result(node)))
+        values.having(node, partial(_beyond_root, degree=degree(node), dtype=_float_result(node)))
         for node in values.nodes("multiply divide div")
         if not values.graph.constants.keys().isdisjoint(node.operands)
         and not values.graph.used.isdisjoint(node.outputs)
@@ -179,9 +183,14 @@ def raises_an_exponential(record: Any) -> Array:
 
 
 def exponentiates_only_nans(record: Any) -> Array:
-    """Mark the results that depend on the exp of a computed array that is NaN throughout."""
+    """Mark the results that depend on the exp of an array that a scalar has made NaN throughout."""
     values = GraphValues(record)
-    nodes = (node for node in values.nodes("exp") if any(values.before(node)))
+
+    def selects(node: Node) -> bool:
+        has_scalar = any(x.size == 1 and x.dtype.kind in "biu" for x in node.call.arrays)
+        return has_scalar or values.written.control is not None
+
+    nodes = (node for node in values.nodes("exp") if any(map(selects, values.before(node))))
     return values.region(
         *(values.having(x, lambda x: np.asarray(np.isnan(x).all())) for x in nodes)
     )

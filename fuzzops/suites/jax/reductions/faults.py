@@ -79,6 +79,11 @@ def _as_floats(a: Any, b: Any) -> Call:
     return Call(*(np.asarray(each, floats).astype(FLOAT64) for each in (a, b)))
 
 
+def _steps(x: Any, axis: int) -> Any:
+    """Return, for each element of a scan, how many elements it has taken in."""
+    return np.ones(x.shape).cumsum(axis)
+
+
 FAULTS = [
     Fault(
         "XLA's CPU backend segfaults on a fused reduction of high rank",
@@ -160,8 +165,8 @@ FAULTS = [
             "jax.numpy.logaddexp.accumulate",
             "output",
             Call(bf16([0] * 200)),
-            lambda x, dtype, axis=0: x.shape[axis] * eps(dtype) > eps(dtype) ** 0.5,
-            error=lambda x, dtype, axis=0: x.shape[axis] * eps(dtype),
+            lambda x, dtype, axis=0: _steps(x, axis) * eps(dtype) > eps(dtype) ** 0.5,
+            error=lambda x, dtype, axis=0: _steps(x, axis) * eps(dtype),
             dtypes=(FLOAT16, BFLOAT16),
         ),
     ),
