@@ -19,7 +19,8 @@ from benchmarks.kernels.rounding_faults import ROUNDING_FAULTS
 from benchmarks.subjects import BY_NAME, kernel, on_cores
 from fuzzops import Call
 from fuzzops.core.settings import Settings
-from fuzzops.engine.case_runner import CaseRunner, program_of
+from fuzzops.engine.case_runner import CaseRunner
+from fuzzops.engine.programs import program_of
 from fuzzops.oracle.shadowed import on_device
 from fuzzops.report.text import element_text
 

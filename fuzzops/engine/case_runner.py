@@ -16,7 +16,6 @@ from fuzzops.checks.jit import op_by_op
 from fuzzops.checks.output import nearness
 from fuzzops.core import parts
 from fuzzops.core.baseline import is_for_a_baseline
-from fuzzops.core.caching import by_signature
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array
 from fuzzops.core.errors import Rejected, SetupError
@@ -29,6 +28,7 @@ from fuzzops.core.settings import ENDINGS, Settings
 from fuzzops.engine.dtype_choice import lacked_in
 from fuzzops.engine.filling import ordinary_values
 from fuzzops.engine.guard import DeviceLost, Guard
+from fuzzops.engine.programs import program_of, recent_programs
 from fuzzops.engine.target import Target
 from fuzzops.execution.applicability import Inapplicable
 from fuzzops.execution.devices import (
@@ -38,7 +38,6 @@ from fuzzops.execution.devices import (
     names_of,
     placed_on,
 )
-from fuzzops.execution.program import Program
 from fuzzops.oracle import blame
 from fuzzops.oracle.arbitration import arbitrated
 from fuzzops.oracle.baseline import Accepted, accepted, footprints_of, passed_in
@@ -52,30 +51,11 @@ from fuzzops.shadow.module import Opaque, Operation
 from fuzzops.shadow.run import Observer, Trace
 
 _BASIC = ("infer", "errors", "output")  # Every other check builds on the outputs.
-_PROGRAMS_KEPT = 12  # signatures whose compiled programs stay cached
 _NO_DEBUGGER = (
     "{name} entered a debugger that was quit or had no terminal, as in a spawned process. To "
     "debug it, call fuzzops.check in a script with corpus=False, or run what "
     "`fuzzops show ID --script` prints"
 )
-# Each executable holds memory maps until JAX's caches are cleared, and Linux limits those.
-_PROGRAMS_BETWEEN_CLEARS = 150
-_programs_made = itertools.count(1)
-
-
-def program_of(target: Target, case: Case) -> Program:
-    subject, reference, checked = as_checked(target.subject, target.reference, case)
-
-    def differentiable() -> dict[int, str | None]:
-        bound = reference.bind(checked)
-        return {at: bound.tangent_spaces.get(at) for at in bound.differentiable}
-
-    return Program(
-        subject,
-        checked,
-        lambda: parts.names(target.space.layout(case).tensors, case.arrays),
-        differentiable,
-    )
 
 
 def _as_drawn(failure: Failure, checked: Case, case: Case) -> Failure:
@@ -115,12 +95,7 @@ class CaseRunner:
         return Triage([*self.declared, *self.accepted], self.settings.known)
 
     def forget_programs(self) -> None:
-        self._program = by_signature(self._new_program, _PROGRAMS_KEPT)
-
-    def _new_program(self, case: Case) -> Program:
-        if next(_programs_made) % _PROGRAMS_BETWEEN_CLEARS == 0:
-            jax.clear_caches()
-        return program_of(self.target, case)
+        self._program = recent_programs(self.target)
 
     def _trial(self, case: Case, compiles: bool = True) -> Trial:
         target = self.target

@@ -10,10 +10,10 @@ from itertools import chain
 from hypothesis import strategies as st
 
 from fuzzops.core.case import Case
-from fuzzops.core.claim import RETRIES, Claim, retried_input
+from fuzzops.core.claim import RETRIES, retried_input
 from fuzzops.core.dtypes import DType
 from fuzzops.core.settings import BLOCK, Settings
-from fuzzops.engine.budget import COSTLY, CheckSet, owed_checks
+from fuzzops.engine.budget import CheckSet
 from fuzzops.engine.dtype_choice import (
     lacked_in,
     rotating_dtype,
@@ -47,33 +47,6 @@ _MOST_SCOUTED_WEIGHT = 2**20  # Past it, compiling is faster than the shadow.
 
 Lower = Callable[[Case], Sequence[Operation]]
 """From a signature, the operations of its forward and backward programs."""
-
-
-def claim_of(target: Target, settings: Settings) -> Claim | None:
-    """Return what a pass would say of the target, or None if none of its dtypes is selected."""
-    plan, selected = Plan(target, settings), settings.checks
-    if plan.empty:
-        return None
-    static = [x for x in ("infer", "errors") if x in selected]
-    checks = [
-        *(x for x in static if x == "infer" or target.space.strategy.invalid()),
-        *owed_checks(selected),
-        *(["ensures"] if target.reference.has_invariant and "ensures" in selected else []),
-    ]
-    counted = settings.max_examples
-    timed = settings.time and (not counted or (counted >= plan.owed and settings.shard[1] == 1))
-    return Claim(
-        checks=checks,
-        optional=[each for each in COSTLY if each in selected and each not in checks],
-        dtypes=[each.name for each in plan.dtypes],
-        listed=[*chain(*target.space.strategy.listed_inputs())],
-        timed=bool(timed),
-        signatures=plan.owed,
-        scouts=[x for x in range(plan.first + 1, plan.first + plan.owed) if not plan.is_owed(x)],
-        left_open=list(target.reference.left_open),
-        fixed_parts=target.reference.fixed_parts,
-        telling_signatures=target.budget.telling_signatures,
-    )
 
 
 @dataclass(frozen=True)

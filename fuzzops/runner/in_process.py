@@ -17,9 +17,9 @@ from fuzzops.core.finding import Finding
 from fuzzops.core.platform import Platform
 from fuzzops.core.settings import Settings
 from fuzzops.corpus import homes, store
+from fuzzops.engine.claiming import claim_of
 from fuzzops.engine.guard import DeviceLost, Guard
 from fuzzops.engine.loop import SearchLoop
-from fuzzops.engine.plan import claim_of
 from fuzzops.engine.search import Search
 from fuzzops.engine.target import Target
 from fuzzops.execution.devices import claim_device, platform_of

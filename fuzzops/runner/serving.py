@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from fuzzops.core.errors import SetupError
 from fuzzops.core.settings import Settings, is_file
-from fuzzops.engine.plan import claim_of
+from fuzzops.engine.claiming import claim_of
 from fuzzops.engine.target import Target
 from fuzzops.execution.compile_cache import keep_compiles
 from fuzzops.execution.devices import claim_device, find_device, placed_on, platform_of

@@ -15,7 +15,7 @@ import pytest
 import fuzzops
 from fuzzops import Kernel, SetupError
 from fuzzops.core.settings import Settings
-from fuzzops.engine import case_runner
+from fuzzops.engine import programs
 from fuzzops.report.results import Report
 from fuzzops.runner import status_line
 from tests.kernel.support import QUICK, run_script
@@ -40,9 +40,9 @@ def test_an_elementwise_failure_shrinks_to_its_element_at_once(monkeypatch):
 
     x = np.arange(20**3, dtype=np.float32).reshape(20, 20, 20) / 2
     kernel = Kernel(wrong_at_one_value, np.add, "..., ...", examples=[(x, x)])
-    shapes, usual = [], case_runner.program_of
+    shapes, usual = [], programs.program_of
     monkeypatch.setattr(
-        case_runner,
+        programs,
         "program_of",
         lambda *call: shapes.append(call[1].arrays[0].shape) or usual(*call),
     )
