@@ -3,8 +3,9 @@
 import pkgutil
 import warnings
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cache, cached_property
+from operator import attrgetter
 from typing import Any
 
 import jax
@@ -20,17 +21,18 @@ from fuzzops.suites.jax.function import Function
 
 def look_up(path: str) -> Any:
     """Return the object at this dotted path, or None if the installed JAX lacks it."""
-    owner, _, name = path.rpartition(".")
     with warnings.catch_warnings(action="ignore"):  # It may be deprecated.
-        return getattr(_owner(owner), name, None)
+        _import_modules_of(path)
+        try:
+            return attrgetter(path.removeprefix("jax."))(jax)
+        except AttributeError:
+            return None
 
 
 @cache
-def _owner(path: str) -> Any:
-    try:
-        return pkgutil.resolve_name(path)
-    except (ImportError, AttributeError):
-        return None
+def _import_modules_of(path: str) -> None:
+    with suppress(ImportError, AttributeError):
+        pkgutil.resolve_name(path)
 
 
 def by_keyword(args: tuple[Any, ...], attrs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:

@@ -1,6 +1,7 @@
 """A known fault excuses errors of its own kind and size, and no gross one beside them."""
 
 import pkgutil
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -174,3 +175,12 @@ def test_the_result_of_another_call_is_known_though_that_is_ill_conditioned():
     u, _, v = np.linalg.svd(rng.standard_normal((22, 22)))
     call = Call(u * np.geomspace(1, 1e-7, 22) @ v, rng.standard_normal(22), assume_a="sym")
     assert verdict(registry.one("jax.scipy.linalg.solve"), call) == "known"
+
+
+@pytest.mark.parametrize(("first", "outcome"), [(0, "known"), (1, "new")])
+def test_a_stalling_scan_does_not_excuse_its_early_elements(monkeypatch, first, outcome):
+    real = jnp.logaddexp.accumulate
+    planted = SimpleNamespace(accumulate=lambda x: real(x).at[0].add(first))
+    monkeypatch.setattr(jnp, "logaddexp", planted)
+    target = registry.one("jax.numpy.logaddexp.accumulate")
+    assert verdict(target, Call(bf16([0] * 200))) == outcome
