@@ -10,6 +10,7 @@ from fuzzops.core.case import Case
 from fuzzops.core.dtypes import FLOAT32
 from fuzzops.core.settings import Settings
 from fuzzops.core.trees import Tensor
+from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.engine.plan import Plan
 from fuzzops.strategies.sampling import sample
 from fuzzops.suites import registry
@@ -86,3 +87,12 @@ def test_a_shaping_leaves_no_subnormal_number():
     strategy = registry.one("jax.scipy.stats.dirichlet.logpdf").space.strategy
     x, alpha = np.float32([1.2e-38, 1, 1]), np.ones(3, FLOAT32)
     assert strategy.shaped(Case("", (x, alpha), {}), 0).arrays[0].tolist() == [0, 0.5, 0.5]
+
+
+@pytest.mark.parametrize(("values", "has_slope"), [([2, 2, 2], False), ([2, 2, 3], True)])
+def test_the_standard_error_has_a_slope_unless_all_values_are_equal(values, has_slope):
+    target = registry.one("jax.scipy.stats.sem")
+    case = Case(target.name, (np.float32(values),), {})
+    verdict = CaseRunner(target, Settings()).examine(case, ["output", "grad"])
+    assert verdict.failure is None
+    assert bool(verdict.judged.get("grad")) == has_slope

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fuzzops.suites import registry
-from fuzzops.suites.jax.fault import f32, i8
+from fuzzops.suites.jax.fault import f32, i8, i32
 from fuzzops.suites.jax.graphs.pinning import program, type_of
 
 GRAPHS = registry.one("jax.graphs")
@@ -12,11 +12,14 @@ NAN, INF = np.nan, np.inf
 FLAGS, FLOATS, BYTES = (type_of(np.zeros(2, each)) for each in (bool, np.float32, np.int8))
 
 
-def excused(words, inputs, *steps, **constants):
+def region(words, pinned):
     (known,) = (each for each in GRAPHS.known if words in each.reason)
+    return known.seen.stated_region(GRAPHS.space.written(pinned)).tolist()
+
+
+def excused(words, inputs, *steps, **constants):
     steps = [(f"numpy.{name}", operands, {}, result) for name, operands, result in steps]
-    case = GRAPHS.space.written(program(inputs, *steps, **constants))
-    return known.seen.stated_region(case).tolist()
+    return region(words, program(inputs, *steps, **constants))
 
 
 @pytest.mark.parametrize(
@@ -82,3 +85,28 @@ def test_a_large_maximum_of_bytes_is_excused_only_if_a_sum_wraps(term, wraps):
     x = i8([100] * 4096)
     steps = ("add", "x0 x1", type_of(x)), ("max", "t0", type_of(i8(0)))
     assert excused("product in 8 bits", [x, i8(term)], *steps) == wraps
+
+
+@pytest.mark.parametrize(("condition", "is_excused"), [(False, True), ([False, False], False)])
+def test_an_exp_of_nans_is_excused_only_after_a_scalar_condition(condition, is_excused):
+    steps = ("where", "x0 x1 c0", FLOATS), ("exp", "t0", FLOATS)
+    inputs = [np.array(condition), f32([1, 1])]
+    assert np.all(excused("unwritten", inputs, *steps, c0=f32(NAN))) == is_excused
+
+
+@pytest.mark.parametrize(("base", "is_excused"), [("t0", True), ("x1", False)])
+def test_a_whole_power_counts_only_for_the_scaling_before_it(base, is_excused):
+    steps = [
+        ("numpy.multiply", "x0 c0", {}, FLOATS),
+        ("lax.integer_pow", f"{base} 4", {}, FLOATS),
+        ("numpy.add", "t0 t1", {}, FLOATS),
+    ]
+    pinned = program([f32([1e12, 1]), f32([1, 1])], *steps, c0=f32(0.5))
+    assert region("constant factor out of a square", pinned) == [is_excused, False]
+
+
+@pytest.mark.parametrize(("start", "is_excused"), [(3, True), (1, False)])
+def test_a_dynamic_slice_of_a_roll_is_excused_only_if_it_is_clamped(start, is_excused):
+    x = f32([1, 2, 3])
+    steps = ("numpy.roll", "x0 x1", {}, type_of(x)), ("lax.dynamic_slice", "t0 x2 (2,)", {}, FLOATS)
+    assert region("two dynamic slices", program([x, i32(1), i32([start])], *steps)) == is_excused

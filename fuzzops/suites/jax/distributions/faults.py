@@ -117,6 +117,12 @@ FAULTS = [
             pinned_in=bf16,
             extent=NONFINITE | ZERO,
         ),
+        *seen(
+            "output",
+            lambda p: (np.abs(p.z - p.a - 1) <= p.eps * np.abs(p.z)) & (p.x < p.loc + p.a + 1),
+            {"binom: logpmf pmf": (-1e-10, 1, 1, -2)},
+            extent=NONFINITE,
+        ),
     ),
     Fault(
         "dirichlet takes the boundary of the simplex for its outside, even where alpha is 1",

@@ -68,6 +68,8 @@ def _slope_leaves_range(p: Point) -> Any:
     """
     logarithms = [np.abs(np.log(np.abs(each))) for each in (p.z, p.offset)]
     size = 2 * (np.fmax(*logarithms) + np.abs(np.log(p.scale)))
+    if p.name == "t":  # It divides the square by its degrees of freedom too.
+        size = size - 2 * np.log(np.fmin(p.a, 1))
     return (p.offset != 0) & (size > -np.log(p.tiny * COTANGENT))
 
 

@@ -29,8 +29,8 @@ def program(inputs: list[Array], *steps: Step, **constants: Array) -> Call:
 
 
 def _constant(word: str) -> Any:
-    """Read an argument that is a tuple, written without spaces, or the name of a dtype."""
-    return literal_eval(word) if word.startswith("(") else np.dtype(word)
+    """Read an argument that is the name of a dtype, or a literal without spaces."""
+    return np.dtype(word) if word.isidentifier() else literal_eval(word)
 
 
 def within(wrapper: Wrapper, counter: str, pinned: Call) -> Call:
