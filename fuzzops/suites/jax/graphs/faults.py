@@ -193,7 +193,8 @@ FAULTS = [
         ),
     ),
     Fault(
-        "XLA takes a constant factor out of a square, and squares the rest, which overflows",
+        "XLA takes a constant factor out of a square or a whole power, though the power of either "
+        "factor may leave the range",
         Seen(
             "jax.graphs",
             "output",
@@ -204,7 +205,7 @@ FAULTS = [
                 c0=f32([0.25, 0.125]),
             ),
             regions.scales_a_huge_value,
-            extent=NONFINITE,
+            extent=ANY,
             jax="<0.12.1",
         ),
     ),
