@@ -16,7 +16,7 @@ from fuzzops.core.outcome import Outcome, Unjudged, combined, passed, unjudged
 from fuzzops.oracle.allowance import Comparison
 from fuzzops.oracle.comparison import one_rounding
 from fuzzops.oracle.expectation import Expectation
-from fuzzops.oracle.perturbation import sum_to, widened
+from fuzzops.oracle.perturbation import largest, sum_to, widened
 from fuzzops.oracle.screening import Screen
 from fuzzops.oracle.shadowed import Evaluate, Shadowed
 from fuzzops.oracle.slopes import Slopes, slopes_along
@@ -27,6 +27,8 @@ from fuzzops.oracle.verdict import verdict
 _POINTWISE_STEP = 2.0**-20  # relative
 _POINTWISE_NOISE = 2.0**-30  # of the output or 1: the rounding noise of such a difference
 _LONG_STEPS_FROM = 2.0**20  # the size of an element whose shortest steps are long on a scale of 1
+_BESIDE_A_TIE = 2.0**-18  # relative; a step that float32 still feels
+_NEARER = 16  # times; an error that falls by so much within that step was at the point alone
 _AFFORDABLE = 40  # elements of one argument that a thorough trial measures one by one
 _CONFIRMED = 3  # elements that are measured, of those on which the device and the shadow differ
 
@@ -321,9 +323,26 @@ class ByDifferences:
         result = Comparison(trial, expectation, shadowed, 0, total)
         failure = trial.wrong_derivative(self._check, names, direction)
         outcome = verdict(result, name, f"{self._check}-sum", position, failure)
-        if outcome.failures and got.size > 1 and self._surface.kinked_only_at_zero(direction):
+        if outcome.failures and self._breaks_a_tie(direction, shadowed, float(slope)):
             return unjudged(Unjudged.NO_SLOPE, [name])
         return outcome
+
+    def _breaks_a_tie(self, direction: Direction, summed: Shadowed, slope: float) -> bool:
+        """Whether the shares sum to the slope on both sides of the point, though not at it.
+
+        The direction then crosses kinks that cancel, as those of relu(x) - relu(-x) do, and each
+        of them may have any share. Along a tie that is kept, a wrong rule stays wrong.
+        """
+        surface = self._surface
+        size = max(largest(surface.point[at] * way) for at, way in direction.items()) or 1
+
+        def error(point: Sequence[Array]) -> float:
+            return abs(float(summed.stand_in([*point, *summed.arrays[len(point) :]])[0]) - slope)
+
+        steps = (side * _BESIDE_A_TIE * size for side in (-1, 1))
+        beside = (surface.moved_along(direction, step, surface.point) for step in steps)
+        most = error(surface.point) / _NEARER
+        return all(error(point) < most for point in beside)
 
 
 def _is_serious(outcome: Outcome) -> bool:

@@ -201,24 +201,6 @@ class Surface:
         numbers = range(7, 9 if self._trial.is_large else 19, 2)
         return any(self._creased_along(position, number) for number in numbers)
 
-    def kinked_only_at_zero(self, tie: Direction) -> bool:
-        """Whether tied zeros have kinks of their own, which end as the zeros move on together."""
-        members = [(at, index) for at, way in tie.items() for index in np.flatnonzero(way)]
-        if any(self.point[at].flat[index] for at, index in members):
-            return False
-        onward = [x + 2.0**-12 * tie[at] if at in tie else x for at, x in enumerate(self.point)]
-
-        def kinked(point: Sequence[Array]) -> bool:
-            height = self.at({}, 0, point)
-            for at, index in members[:8]:
-                alone = one_hot(point[at], at, int(index))
-                left, right = (self.at(alone, h, point) - height for h in (-(2.0**-28), 2.0**-28))
-                if (np.abs(left + right) > 1e-3 * np.abs(right - left) + 8 * self.noise).any():
-                    return True
-            return False
-
-        return kinked(self.point) and not kinked(onward)
-
     def _creased_along(self, position: int, number: int) -> bool:
         x = self.point[position]
         size = np.where(np.isfinite(x) & (x != 0), np.abs(x), 2.0**-6)

@@ -358,3 +358,14 @@ def test_the_product_rule_may_cancel_in_16_bits(factor, checks):
     report = fuzzops.fuzz(kernel, max_examples=1, checks=["output", "grad"], shrink=False)
     assert [each.check for each in report.findings] == checks
     assert report.tallies["normalized"].ran["grad"] > report.tallies["normalized"].undecided["grad"]
+
+
+@pytest.mark.parametrize(("factor", "fails"), [(1, False), (1.5, True)])
+def test_kinks_that_cancel_along_a_tie_may_have_any_shares(factor, fails):
+    def hidden_layer(x):
+        # Both units are at their kink, and moving the three 2s together takes them opposite ways.
+        units = jax.nn.relu(jnp.stack([x[0] + x[1] - x[3] - 1, x[4] + 1 - x[1] - x[2]]))
+        return units[0] - units[1] + x[0]
+
+    failures = gradient_failures(hidden_layer, factor, [np.float32([2, 2, 2, 3, 3])], 1)
+    assert bool(failures) == fails
