@@ -30,6 +30,11 @@ def excused(words, inputs, *steps, **constants):
             [f32([NAN, -1]), f32([0, NAN])],
             [("abs", "x0", FLOATS), ("greater_equal", "t0 x1", FLAGS)],
         ),
+        (
+            "even a NaN",
+            [f32([NAN, -1]), f32([0, NAN])],
+            [("exp", "x0", FLOATS), ("greater_equal", "t0 x1", FLAGS)],
+        ),
         ("integer's square", [i8([13, -11])], [("multiply", "x0 x0", BYTES), ("abs", "t0", BYTES)]),
         (
             "integer's square",

@@ -178,7 +178,8 @@ FAULTS = [
         ),
     ),
     Fault(
-        "XLA takes an absolute value or a square for non-negative in a comparison, even a NaN",
+        "XLA takes an absolute value, a square, an exp or a maximum with 0 for non-negative in a "
+        "comparison, even a NaN",
         Seen(
             "jax.graphs",
             "output",

@@ -30,6 +30,7 @@ _SIGN_TESTS = """
     abs absolute bitwise_count remainder mod fmod rem floor_divide divmod div
     less less_equal greater greater_equal
 """
+_NEVER_NEGATIVE = ("exp", "exp2", "maximum", "relu", "relu6", "clip", "clamp")
 _WEAK_ORDERS = "greater_equal less_equal ge le"
 _CASTS = "astype convert_element_type"
 _DYNAMIC_SLICES = "dynamic_slice dynamic_slice_in_dim dynamic_index_in_dim"
@@ -72,7 +73,7 @@ def compares_a_magnitude(record: Any) -> Array:
     nans = [
         values.having(node, np.isnan)
         for node in values.graph.nodes
-        if is_abs(values, node) or is_square(values, node)
+        if is_abs(values, node) or is_square(values, node) or name_of(node) in _NEVER_NEGATIVE
     ]
     return values.region(*(values.reaching(x, *nans) for x in values.nodes(_WEAK_ORDERS)))
 
