@@ -1,4 +1,4 @@
-"""The search beside the released fuzzops and plain Hypothesis, in one run of about half an hour.
+"""The search beside the released fuzzops and plain Hypothesis, in one run of about 20 minutes.
 
 python -m benchmarks.speed
 """
@@ -6,10 +6,9 @@ python -m benchmarks.speed
 from benchmarks import detection, throughput
 
 DETECTIONS = {
-    "Realistic kernels": "--set realistic --methods fuzzops --seeds 2 3 4",
+    "Realistic kernels": "--set realistic --methods fuzzops --seeds 5 6",
     "The same, by the others": "--set realistic --methods released hypothesis",
-    "The first faults in little time": "--variants faulty --methods fuzzops:1 fuzzops:2 released",
-    "The same, by plain Hypothesis": "--variants faulty --methods hypothesis:30",
+    "The first faults in little time": "--variants faulty --methods fuzzops:2 released",
     "Realistic faults in little time": "--set realistic --variants faulty --methods fuzzops:2",
     "The first faults, and shrinking them": "--variants faulty --methods fuzzops --shrink",
     "Signatures a second": "--variants correct --methods fuzzops:5 released:5",

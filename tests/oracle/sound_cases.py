@@ -584,6 +584,7 @@ STORED = [
     stored("jax.numpy.astype", "d95d37bcacbf", judged="grad"),
     stored("jax.numpy.average", "2e2793e0e1eb", judged="grad"),
     stored("jax.numpy.average", "e4f14b3e198c", unjudged="output"),
+    stored("jax.scipy.linalg.eigh", "79b3887b908a", judged="output"),
     stored("jax.numpy.copysign", "a4c8eeec1013", unjudged="grad"),
     stored("jax.numpy.dot", "0e19177defff", judged="output"),
     stored("jax.numpy.histogram", "eaea6e86dbe9", judged="output"),

@@ -73,6 +73,13 @@ def _slope_leaves_range(p: Point) -> Any:
     return (p.offset != 0) & (size > -np.log(p.tiny * COTANGENT))
 
 
+def _has_a_flushed_interval(p: Point) -> Any:
+    """Mark where the support, or the tail of a point inside it, is narrow enough to be flushed."""
+    is_tail = p.method.endswith(("cdf", "sf")) & (p.method != "isf") & (p.z > p.a) & (p.z < p.b)
+    width = np.where(is_tail, np.fmin(p.z - p.a, p.b - p.z), p.b - p.a)
+    return width < _NEARLY_FLUSHED * p.tiny
+
+
 FAULTS = [
     Fault(
         "XLA's CPU backend fuses the last product of an exp into a sum, so that an exp which "
@@ -193,10 +200,10 @@ FAULTS = [
         ),
     ),
     Fault(
-        "truncnorm is NaN on an interval whose width is subnormal",
+        "truncnorm loses the mass of an interval whose width is subnormal",
         *seen(
             "output",
-            lambda p: p.b - p.a < _NEARLY_FLUSHED * p.tiny,
+            _has_a_flushed_interval,
             {"truncnorm: cdf *": (1.2e-38, 1.18e-38, 1.22e-38)},
             extent=ANY,
         ),

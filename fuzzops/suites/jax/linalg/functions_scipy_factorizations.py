@@ -34,12 +34,16 @@ def cho_factor_arrays(a: Any, **options: Any) -> Any:
 
 
 def pencil_properties(a: Any, b: Any = None, **options: Any) -> Any:
-    """Return the eigenvalues w, V diag(w) Vᴴ and V Vᴴ, which shows how V is normalized."""
+    """Return the eigenvalues w, V diag(w + s) Vᴴ and V Vᴴ, which shows how V is normalized.
+
+    With b, the columns of V are not orthogonal, and the shift s keeps their terms from cancelling.
+    """
     if options.get("eigvals_only"):
         return jax.scipy.linalg.eigh(a, b, **options)
     w, v = jax.scipy.linalg.eigh(a, b, **options)
     norms = gram(v) if b is None else product(v, v.mT.conj())
-    return w, product(v * w[..., None, :], v.mT.conj()), norms
+    shifted = w if b is None else w + 2 * abs(w).max(-1, keepdims=True, initial=0)
+    return w, product(v * shifted[..., None, :], v.mT.conj()), norms
 
 
 def tridiagonal_properties(d: Any, e: Any, **options: Any) -> Any:

@@ -38,15 +38,17 @@ def cho_factor(a: Array, lower: bool = False, **options: Any) -> tuple[Array, bo
 
 
 def _pencil(a: Array, b: Array, kind: int, limits: Any) -> list[Array]:
-    """Return w, V diag(w) Vᴴ and V Vᴴ of a generalized problem, through the square root of b."""
+    """Return what `pencil_properties` does for a generalized problem, by the square root of b."""
     (a, spoilt), (b, unfit) = (finite_only(hermitian_part(x)) for x in np.broadcast_arrays(a, b))
     unfit = unfit | np.ma.getmaskarray(shared.cholesky(b, limits=limits)).any((-2, -1))
     b = replaced(b, unfit)
     sizes, axes = np.linalg.eigh(b)
     root = (axes * sizes[..., None, :] ** (-0.5 if kind == 1 else 0.5)) @ adjoint(axes)
     norms = b if kind == 3 else np.linalg.inv(b)
-    results = [np.linalg.eigvalsh(root @ a @ root), a if kind == 2 else norms @ a @ norms, norms]
-    return unless(spoilt | unfit, results)
+    w = np.linalg.eigvalsh(root @ a @ root)
+    shift = 2 * np.abs(w).max(-1, initial=0)[..., None, None]
+    rebuilt = (a if kind == 2 else norms @ a @ norms) + shift * norms
+    return unless(spoilt | unfit, [w, rebuilt, norms])
 
 
 def eigh(
