@@ -31,6 +31,9 @@ class Sound:
     pinned: tuple | None = None
     """The cotangents, if the alarm needs these."""
 
+    jax: str = ""
+    """The releases that implement the call, if not all that have the function do."""
+
 
 _CORPUS = store.read([store.SHIPPED, Path(__file__).parents[1] / "data" / "sound"])
 
@@ -584,7 +587,7 @@ STORED = [
     stored("jax.numpy.astype", "d95d37bcacbf", judged="grad"),
     stored("jax.numpy.average", "2e2793e0e1eb", judged="grad"),
     stored("jax.numpy.average", "e4f14b3e198c", unjudged="output"),
-    stored("jax.scipy.linalg.eigh", "79b3887b908a", judged="output"),
+    stored("jax.scipy.linalg.eigh", "79b3887b908a", judged="output", jax=">=0.12.1"),
     stored("jax.numpy.copysign", "a4c8eeec1013", unjudged="grad"),
     stored("jax.numpy.dot", "0e19177defff", judged="output"),
     stored("jax.numpy.histogram", "eaea6e86dbe9", judged="output"),

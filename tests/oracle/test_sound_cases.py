@@ -6,6 +6,7 @@ from itertools import islice, product
 import jax
 import jax.numpy as jnp
 import pytest
+from packaging.specifiers import SpecifierSet
 
 from benchmarks.newcomers import first_try
 from benchmarks.subjects import BY_NAME, kernel
@@ -69,8 +70,9 @@ def target_and_case(sound):
     case = sound.call
     if isinstance(case, Call):
         case = replace(target.space.written(case), cotangents=sound.pinned)
-    if target.subject.is_absent() or target.subject.absent_from(case):
-        pytest.skip("this release of JAX lacks the function")
+    is_implemented = jax.__version__ in SpecifierSet(sound.jax, prereleases=True)
+    if target.subject.is_absent() or target.subject.absent_from(case) or not is_implemented:
+        pytest.skip("this release of JAX lacks the call")
     return target, case
 
 
