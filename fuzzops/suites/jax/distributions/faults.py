@@ -112,6 +112,12 @@ FAULTS = [
         ),
         *seen(
             "output",
+            lambda p: np.abs(p.offset - p.scale) <= p.eps * np.abs(p.x),
+            {"beta: logpdf pdf": (2.0**26 + 8, 1, 1, 2.0**26, 5)},
+            extent=NONFINITE | NONZERO,
+        ),
+        *seen(
+            "output",
             lambda p: (np.abs(p.z - p.a) <= p.eps * np.abs(p.x)) & (p.eps * np.abs(p.x) >= 1),
             {"binom betabinom: logpmf pmf": (i32(1024), i32(2), 0.5, i32(1024))},
             pinned_in=bf16,

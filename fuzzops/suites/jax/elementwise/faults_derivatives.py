@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import COMPLEX, DType
-from fuzzops.oracle.extent import FINITE, NONFINITE, OUT_OF_RANGE, SAME_SIGN, ZERO, Extent
+from fuzzops.oracle.extent import FINITE, NONFINITE, NONZERO, OUT_OF_RANGE, SAME_SIGN, ZERO, Extent
 from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, Seen, bf16, c64, f16, f32, i32
 from fuzzops.suites.jax.regions import eps, jnp, leaves_range, log_size, rounding, tiny, top
@@ -265,6 +265,16 @@ FAULTS = [
         "The derivative of frexp is exp(-e log 2), which rounding keeps from being a power of two",
         _inexact_scale(jnp("frexp"), Call(bf16(1.5 * 2.0**-63))),
         _inexact_scale(jnp("ldexp"), Call(bf16(2.0**-63), i32(1))),
+    ),
+    Fault(
+        "clip has a slope of 1/4 at a point that equals both bounds, although it is constant",
+        Seen(
+            jnp("clip"),
+            "grad",
+            Call(f32(0), i32(0), i32(0)),
+            lambda x, min=None, max=None: (x == min) & (x == max),
+            extent=NONZERO,
+        ),
     ),
     Fault(
         "ldexp passes 0 through, so its derivative there is 1 and not 2ⁿ",

@@ -148,6 +148,16 @@ FAULTS = [
         ),
     ),
     Fault(
+        "hessenberg returns an empty matrix of integers as it is, and not as floats",
+        Seen(
+            f"{_S}hessenberg",
+            "output",
+            Call(i32(np.zeros((0, 0)))),
+            lambda a: a.size == 0 and a.dtype.kind in "biu",
+            saying="expected",
+        ),
+    ),
+    Fault(
         "eigh is not implemented for a generalized problem",
         Seen(
             f"{_S}eigh",
