@@ -28,6 +28,7 @@ MOST_WORK = 400_000
 arrays are large, as only a user can ask for."""
 
 _ELEMENTS_PER_WORK = 2_000
+_SAME_SIZE = 1e-5  # relative; a sum this close to that of its magnitudes has terms of one sign
 
 
 def rule(names: str) -> Callable[[R], R]:
@@ -110,8 +111,10 @@ class Run:
         limits = finfo(part_dtype(accumulator))
 
         def at_risk() -> Array:
-            size = magnitude()
-            return np.asarray((size > float(limits.max)) & ~np.isclose(size, np.abs(total)))
+            size, top = magnitude(), float(limits.max)
+            # Beside a far larger term, one of the other sign may overflow and still not show.
+            has_one_sign = np.isclose(size, np.abs(total), _SAME_SIZE) & (size * _SAME_SIZE < top)
+            return np.asarray((size > top) & ~has_one_sign)
 
         def bound(unit: float) -> Array:
             size = magnitude()

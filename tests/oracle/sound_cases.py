@@ -587,6 +587,7 @@ STORED = [
     stored("jax.numpy.astype", "d95d37bcacbf", judged="grad"),
     stored("jax.numpy.average", "2e2793e0e1eb", judged="grad"),
     stored("jax.numpy.average", "e4f14b3e198c", unjudged="output"),
+    stored("Conv2DBackpropInput", "f97c594d4052", judged="output"),
     stored("jax.scipy.linalg.eigh", "79b3887b908a", judged="output", jax=">=0.12.1"),
     stored("jax.numpy.copysign", "a4c8eeec1013", unjudged="grad"),
     stored("jax.numpy.dot", "0e19177defff", judged="output"),
