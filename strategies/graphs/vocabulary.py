@@ -1,7 +1,7 @@
 """What a family of graphs is made of."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import EVERY, DType
@@ -25,8 +25,11 @@ class Core:
     """Those of the graphs that may be drawn from it."""
 
     def among(self, present: Container[str]) -> "Core":
-        kept = ([x for x in each if x in present] for each in (self.operators, self.consumers))
-        return Core(next(kept), next(kept), self.dtypes)
+        return replace(
+            self,
+            operators=[each for each in self.operators if each in present],
+            consumers=[each for each in self.consumers if each in present],
+        )
 
     def after(self, draw: Draw, producer: str | None) -> str:
         """Draw the operator that takes a value which `producer` has made."""

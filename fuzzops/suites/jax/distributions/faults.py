@@ -16,6 +16,10 @@ def _is_nan(p: Point) -> Any:
     return np.isnan(p.x)
 
 
+def _is_near_loc_plus_scale(p: Point) -> Any:
+    return np.abs(p.offset - p.scale) <= p.eps * np.abs(p.x)
+
+
 FAULTS = [
     Fault(
         "A distribution takes a NaN for a point inside or outside its support",
@@ -102,7 +106,7 @@ FAULTS = [
         ),
         *seen(
             "output",
-            lambda p: np.abs(p.offset - p.scale) <= p.eps * np.abs(p.x),
+            _is_near_loc_plus_scale,
             {
                 "pareto: pdf *": (-(2.0**26), 2, -(2.0**26), 2),
                 "uniform: pdf logpdf": (2.0**26 + 8, 2.0**26, 5),
@@ -112,7 +116,7 @@ FAULTS = [
         ),
         *seen(
             "output",
-            lambda p: np.abs(p.offset - p.scale) <= p.eps * np.abs(p.x),
+            _is_near_loc_plus_scale,
             {"beta: logpdf pdf": (2.0**26 + 8, 1, 1, 2.0**26, 5)},
             extent=NONFINITE | NONZERO,
         ),
