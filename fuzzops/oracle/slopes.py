@@ -37,8 +37,9 @@ class Slopes:
 
 def slopes_along(surface: Surface, direction: Direction, size: Array) -> Slopes:
     """Return the one-sided slopes along a direction of unit steps, at elements of this size."""
+    reach = surface.smooth_within(direction, size)
     (left, keen_left), (right, keen_right) = (
-        _one_sided(surface, direction, side, size) for side in (-1, 1)
+        _one_sided(surface, direction, side, size, reach) for side in (-1, 1)
     )
     slopes = [each.slope for each in (left, keen_left, right, keen_right)]
     error = np.maximum(
@@ -50,7 +51,9 @@ def slopes_along(surface: Surface, direction: Direction, size: Array) -> Slopes:
     return Slopes(np.minimum.reduce(slopes), np.maximum.reduce(slopes), error, kinked)
 
 
-def _one_sided(surface: Surface, direction: Direction, side: int, size: Array) -> list[_Estimate]:
+def _one_sided(
+    surface: Surface, direction: Direction, side: int, size: Array, reach: Array
+) -> list[_Estimate]:
     """Return two estimates: one that expects hidden noise, and one that does not."""
 
     def quotients(steps: Sequence[Array]) -> list[Array]:
@@ -61,7 +64,7 @@ def _one_sided(surface: Surface, direction: Direction, side: int, size: Array) -
     longest = 2.0 ** np.floor(np.log2(np.fmax(size, 1)) - 5)
     count = int(min(np.max(np.log2(longest / size) + 42) / 3, _MOST_STEPS))
     steps = [longest * _RATIO**-rung for rung in reversed(range(count))]
-    usual = quotients(steps)
+    usual = [np.where(h <= reach, x, np.nan) for h, x in zip(steps, quotients(steps))]
     cautious = _settled(usual, steps, surface.noise + _HIDDEN_NOISE, size)
     keen = _settled(usual, steps, surface.noise, size)
     estimates = [cautious, _either(np.isfinite(keen.error), keen, cautious)]

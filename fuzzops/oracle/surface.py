@@ -16,6 +16,7 @@ Direction: TypeAlias = dict[int, Array]
 
 _SHORTEST_STEP, _SHORT_STEP = 2.0**-42, 2.0**-18  # relative to an element
 _SHORT_ABSOLUTE_STEP = 2.0**-76  # where the ladder of steps that starts from 1 ends
+_BESIDE_ZERO = 2.0**-60  # of an element; over so little, a smooth function moves less than noise
 
 
 class Surface:
@@ -172,6 +173,22 @@ class Surface:
             other = np.abs(self.point[partner])
             sizes.insert(0, np.fmax(size, other if size.ndim else other[way != 0].max()))
         return [np.where(np.isfinite(each), np.fmax(each, 2.0**-1000), 1) for each in sizes]
+
+    def smooth_within(self, direction: Direction, size: Array) -> Array:
+        """Return the distance to 0 for the outputs that are singular there, and else infinity.
+
+        Longer steps say nothing of the slope, even if they all agree: with a tiny y, x^y rounds to
+        1 everywhere but at 0, and its slope y/x may still be large.
+        """
+        partners = self._trial.reference.operand_partners
+        moving = direction | {partners[at]: way for at, way in direction.items() if at in partners}
+        outward = {
+            at: np.where((way != 0) & np.isfinite(self.point[at]), self.point[at], 0)
+            for at, way in moving.items()
+        }
+        zero = self.moved_along(outward, -1, self.point)
+        jump = np.abs(self.at(outward, _BESIDE_ZERO, zero) - self.at(outward, 0, zero))
+        return np.where(jump <= self.noise, np.inf, self.bending_scales(direction, size)[0])
 
     def decides_often(self, direction: Direction, size: Array) -> Array:
         """Mark the outputs for which the program decides anew within the short steps.

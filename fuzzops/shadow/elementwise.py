@@ -233,9 +233,7 @@ def divide(run: Run, op: Operation, x: Array, y: Array) -> Array:
         return np.where(y == 0, ~np.zeros_like(x), (x - np.fmod(x, y)) // y)
     if x.dtype.kind == "f":
         y = run.arithmetic.rewritten(op, y, partial(_by_its_reciprocal, y))
-    quotient: Array = x / y
-    error = _within(_ALGEBRAIC_ULPS, op, lambda: np.abs(quotient), algebraic=True)
-    return run.arithmetic.rounded(op, quotient, op.dtype, error)
+    return np.asarray(_approximate(np.divide, _ALGEBRAIC_ULPS)(run, op, x, y))
 
 
 def _by_its_reciprocal(divisor: Array, dtype: DType) -> Array:

@@ -56,6 +56,16 @@ _WITH_A_ROW_OF_ZEROS = f32(
 )
 
 WRITTEN = [
+    *(
+        Sound(
+            "jax.lax.pow",
+            f"a slope of y/x at {base}, where the power rounds to 1",
+            Call(c128(base), c128(exponent)),
+            judged="grad",
+            cotangents=2,
+        )
+        for base, exponent in [(1e-16j, -2e-16), (1e-20, 2e-20)]
+    ),
     Sound(
         "jax.scipy.stats.truncnorm.isf",
         "a quantile beside an end at 0",

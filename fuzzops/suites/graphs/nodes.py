@@ -1,9 +1,9 @@
 """Adapts an operator's target for use as a node of a graph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -30,9 +30,6 @@ class NodeOperator:
 
     target: Target
 
-    is_trusted_alone: ClassVar[bool] = False
-    """Whether a graph takes for right what the operator gives `alone`."""
-
     @property
     def strategy(self) -> CaseStrategy:
         return self.target.space.strategy
@@ -40,9 +37,10 @@ class NodeOperator:
     def x64_setting(self, call: Case) -> bool | None:
         return None
 
-    def alone(self, call: Case) -> Jitted:
-        """Return the operator as a program of its own."""
-        raise NotImplementedError
+    @property
+    def alone(self) -> Callable[[Case], Jitted] | None:
+        """Makes a call a program of its own, if a graph may take that program's word."""
+        return None
 
     def stage(self, call: Case) -> BoundReference:
         """Bind the reference for any operands. Outside their domains, results are masked."""

@@ -1,10 +1,9 @@
 """The reference of a graph: its operators' references, stage by stage."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
-from cachetools import cached
 
 from fuzzops.core.caching import by_signature
 from fuzzops.core.case import Case
@@ -40,9 +39,13 @@ class Stages:
         self, graph: Graph, operators: Mapping[str, NodeOperator], trusts_rules: bool = False
     ) -> None:
         self._graph = graph
-        self._alone = cached({}, key=id)(lambda call: operators[call.target].alone(call))
-        is_trusted = all(operators[x.call.target].is_trusted_alone for x in graph.nodes)
-        opinions = OPINIONS if is_trusted else ()
+        # These are built on first use, since only a dispute needs them.
+        self._alone = {
+            id(node.call): cache(partial(alone, node.call))
+            for node in graph.nodes
+            if (alone := operators[node.call.target].alone)
+        }
+        opinions = OPINIONS if all(id(x.call) in self._alone for x in graph.nodes) else ()
         self._references = {id(x.call): operators[x.call.target].stage(x.call) for x in graph.nodes}
         calls = (node.call.with_arrays(stand_ins(node.call.arrays)) for node in graph.nodes)
         self.needs_x64 = any(operators[x.target].target.subject.needs_x64(x) for x in calls)
@@ -81,7 +84,7 @@ class Stages:
             forward, elementwise = reference.forward, reference.elementwise
             outputs = composition.step(forward, vjp, operands, dtypes, elementwise)
             if opinion:
-                others = opinion(self._alone(node.call), _plain(operands), _plain(outputs))
+                others = opinion(self._alone[id(node.call)](), _plain(operands), _plain(outputs))
                 for output, other in zip(outputs, others, strict=True):
                     output.data = masked(other, output.unspecified)
             if reference.exact:

@@ -150,7 +150,6 @@ class _NodeReference(FunctionReference):
 @dataclass(frozen=True)
 class FunctionNode(NodeOperator):
     function: Function
-    is_trusted_alone = True
 
     @classmethod
     def of(cls, function: Function, known: Sequence[JaxFailure] = ()) -> "FunctionNode":
@@ -163,7 +162,11 @@ class FunctionNode(NodeOperator):
     def x64_setting(self, call: Case) -> bool:
         return Traced(self.function, call).needs_x64
 
-    def alone(self, call: Case) -> Jitted:
+    @property
+    def alone(self) -> Callable[[Case], Jitted]:
+        return self._jitted
+
+    def _jitted(self, call: Case) -> Jitted:
         jitted = FunctionSubject(self.function).ship(call)
         jitted.example = stand_ins(call.arrays)
         return jitted
