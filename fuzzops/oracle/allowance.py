@@ -133,7 +133,7 @@ class Comparison:
         return np.asarray(allowed)
 
     def conditioning(self, reach: float, times: float = 1, jumps: bool = False) -> Radius:
-        """Return how far the result moves with its inputs: in norm, if the program factorizes."""
+        """Return how far the result moves with its inputs: in norm, if the program errs so."""
         spread = self.expectation.conditioning(reach, self.shadowed.trace.normwise, jumps)
         is_slow = self.expectation.centre and not self.shadowed.is_cheap
         most = (SOME_ROUNDS if is_slow else ALL_ROUNDS)[-1]

@@ -176,7 +176,8 @@ class Expectation:
             return undefined
         overflowed = "overflow" in self.troubles
         has_infinity = overflowed or np.isinf(value).any()
-        if self.precision.dtype == FLOAT64 and has_infinity and self._inputs_are(np.isfinite):
+        is_wide = FLOAT64 in (self.precision.dtype, *(each.dtype for each in self.arrays))
+        if is_wide and has_infinity and self._inputs_are(np.isfinite):
             # The reference has no more range than the kernel, so rounding may decide an overflow.
             beside = self._at(lambda _, x: x * (1 - self.precision.reach)) or self.values
             is_close = np.isfinite(beside[index]) & (np.abs(beside[index]) > HUGE / 2)

@@ -131,6 +131,7 @@ def fft(run: Run, op: Operation, x: Array) -> Array:
     lengths, kind = op["fft_length"], op["fft_type"]
     axes, size = tuple(range(-len(lengths), 0)), math.prod(lengths)
     result = _TRANSFORMS[kind](x, lengths, axes)
+    run.trace.normwise = True
 
     def magnitude() -> Array:
         total = finite_magnitudes(x).sum(axes, keepdims=True) / (size if kind[0] == "I" else 1)

@@ -63,6 +63,11 @@ def _folded(
         return result
     run.trace.count_terms(op.dtype, terms)
     limits = finfo(part_dtype(op.dtype))
+    if np.isnan(result).any():
+        # Some factors may have overflowed float64 before they met a 0, which logarithms do not.
+        size = np.exp(fold(np.add, *(np.log(np.abs(each)) for each in operands)))
+        by_logarithms = fold(ufunc, *map(np.sign, operands)) * size
+        result = np.where(np.isnan(result) & np.isfinite(by_logarithms), by_logarithms, result)
 
     def at_risk() -> Array:
         largest, least = of(lambda x: np.fmax(x, 1)), of(lambda x: np.where(x, np.fmin(x, 1), 1))

@@ -50,7 +50,7 @@ class Trace:
     """By dtype, the most terms of one sum or trips of one loop."""
 
     normwise: bool = False
-    """Whether an operation errs relative to the norm of a matrix, and not to each element."""
+    """Whether an operation errs relative to the norm of its operand, and not to each element."""
 
     left_open: bool = False
     """Whether the program leaves a result to the device, as an unstable sort does at a tie."""

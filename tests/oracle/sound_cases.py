@@ -56,6 +56,30 @@ _WITH_A_ROW_OF_ZEROS = f32(
 )
 
 WRITTEN = [
+    Sound(
+        "jax.scipy.signal.correlate",
+        "an FFT errs by the size of an element that is then cut off",
+        Call(f32([0, -926]), f32([0, -200, 0, 0]), method="fft", mode="same"),
+        judged="output",
+    ),
+    Sound(
+        "jax.numpy.add.accumulate",
+        "the reference overflows float64, while the result is due in float32",
+        Call(f64([-2e307, 1.5e308, 1e308, -1e308, -1.77e308, 0, 0, 0]), dtype=np.dtype("float32")),
+        unjudged="output",
+    ),
+    Sound(
+        "jax.numpy.nancumprod",
+        "factors overflow float64 in the shadow before they meet a zero",
+        Call(i8([0] * 30 + [100] * 259), dtype=np.dtype("float32")),
+        judged="output",
+    ),
+    Sound(
+        "jax.scipy.stats.truncnorm.logpdf",
+        "SciPy's square overflows, and a bound is infinite",
+        Call(f64([[0, -1.6e308], [0, 0], [-1.288e160, 0]]), *map(f64, (-np.inf, 0, 0, 960000))),
+        judged="output",
+    ),
     *(
         Sound(
             "jax.lax.pow",

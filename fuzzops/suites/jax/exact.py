@@ -50,10 +50,17 @@ class Exact:
     def _value(self, point: list[Any], attrs: dict[str, Any]) -> Sequence[Any] | None:
         """Evaluate the formula at one point. Each output is None if the evaluation fails.
 
-        Return None where a convention decides the result: at a pole, an infinity or a NaN.
+        Return None where a convention decides the result: at a pole, at a NaN, and at an infinity
+        unless the formula is finite there, as it is for a bound that truncates nothing.
         """
-        if not np.isfinite([each for each in point if isinstance(each, float | complex)]).all():
+        numbers = [each for each in point if isinstance(each, float | complex)]
+        if np.isnan(numbers).any():
             return None
+        results = self._evaluated(point, attrs)
+        is_finite = results is not None and None not in results and np.isfinite(results).all()
+        return results if is_finite or np.isfinite(numbers).all() else None
+
+    def _evaluated(self, point: list[Any], attrs: dict[str, Any]) -> Sequence[Any] | None:
         try:
             with mpmath.workprec(_BITS), self._counting():
                 result = self._formula(*map(_number, point), **attrs)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import COMPLEX, INTEGER, UNSIGNED, Array, DType
@@ -10,11 +11,12 @@ from fuzzops.oracle.extent import FINITE, NONFINITE
 from fuzzops.suites.jax.fault import Fault, Seen, c64, f32, i32, u8
 from fuzzops.suites.jax.linalg.references_matrices import conditioned_beyond
 from fuzzops.suites.jax.linalg.references_scipy_solves import assumed
-from fuzzops.suites.jax.regions import eps, top
+from fuzzops.suites.jax.regions import eps, tiny, top
 
 _S = "jax.scipy.linalg."
 _SYMMETRIC = f32([[2, 1], [1, 3]])
 _LUCKY_SHIFT = 1024  # how much nearer to an eigenvalue than ε |T| a shift may come
+_ROUNDINGS = 8
 _ONE = i32([[1]])
 
 
@@ -51,6 +53,22 @@ def _iterates_overflow(d: Array, e: Array, dtype: DType, eigvals_only: bool = Fa
     """Whether the square of an iterate, which is about 1 / (ε |T|) or more, may overflow."""
     norm = np.abs(np.append(d, e)).max()
     return not eigvals_only and bool(norm * eps(dtype) * top(dtype) ** 0.5 < _LUCKY_SHIFT)
+
+
+def _bisects_at_a_zero_pivot(d: Array, e: Array, dtype: DType) -> bool:
+    """Whether d[0] stands alone, in the middle of Gershgorin's interval, where bisection starts."""
+    radii = np.abs(np.append(e, 0)) + np.abs(np.append(0, e))
+    low, high = (d - radii).min(), (d + radii).max()
+    is_central = abs(d[0] - (low + high) / 2) <= _ROUNDINGS * eps(dtype) * max(-low, high)
+    return bool(is_central and (eps(dtype) * e[0]) ** 2 < tiny(dtype))
+
+
+def _parlett_error(a: Array, name: str, dtype: DType) -> float:
+    """Bound the relative error of dividing Schur's upper triangle by the eigenvalues' least gap."""
+    triangle = scipy.linalg.schur(a, "complex")[0]
+    w, coupling = np.diag(triangle), np.abs(np.triu(triangle, 1)).max()
+    gap = np.abs(w[:, None] - w)[np.triu_indices(w.size, 1)].min()
+    return float(_ROUNDINGS * eps(dtype) * coupling / max(gap, eps(dtype) * np.abs(w).max()))
 
 
 def _by_convolution(c: Array, r: Any = 0) -> bool:
@@ -186,6 +204,26 @@ FAULTS = [
             Call(f32([1e-14, 2e-14]), f32([1e-14])),
             _iterates_overflow,
             extent=NONFINITE,
+        ),
+    ),
+    Fault(
+        "eigh_tridiagonal's Sturm count divides 0 by 0 if e[0] is 0, and misses eigenvalues",
+        Seen(
+            f"{_S}eigh_tridiagonal",
+            "output",
+            Call(f32([0, 0, 0]), f32([0, 1]), eigvals_only=True),
+            _bisects_at_a_zero_pivot,
+            extent=FINITE,
+        ),
+    ),
+    Fault(
+        "funm divides by the gap between equal eigenvalues, even if diagonalizable, as in SciPy",
+        Seen(
+            f"{_S}funm",
+            "output",
+            Call(f32([[0, 1, 1], [0, 1, 1], [0, 0, 0]]), "cos"),
+            lambda a, name, dtype: _parlett_error(a, name, dtype) > eps(dtype) ** 0.5,
+            error=_parlett_error,
         ),
     ),
     Fault(

@@ -8,12 +8,13 @@ from fuzzops.core.case import Call
 from fuzzops.core.dtypes import COMPLEX, Array
 from fuzzops.oracle.extent import FINITE, NONZERO
 from fuzzops.strategies.jax.signals import LESS_FIRST
-from fuzzops.suites.jax.fault import Fault, Seen, c64, f32
+from fuzzops.suites.jax.fault import Fault, Seen, c64, f32, f64
 from fuzzops.suites.jax.signals.references_images import along, positions
 
 _S = "jax.scipy.signal."
 _WARP = "jax.image.scale_and_translate"
 _DEFAULT_SEGMENT = 256
+_FLAT_TOP = 1e-3  # the distance from its centre within which JAX takes a Lanczos kernel for 1
 
 
 def _is_odd_by_inference(
@@ -74,6 +75,23 @@ def _is_padded_outside(
         centres = positions(shape[axis], factor, offset)
         outside |= along((centres < 0) | (centres > image.shape[axis]), axis, image.ndim)
     return np.asarray(outside & (method.endswith("pytorch") and not antialias))
+
+
+def _is_beside_a_pixel(
+    image: Array,
+    shape: Any,
+    axes: Any,
+    scale: Array,
+    shift: Array,
+    method: str,
+    antialias: bool = True,
+) -> Array:
+    beside = np.zeros(shape, bool)
+    for axis, factor, offset in zip(axes, scale, shift):
+        gaps = np.abs(positions(shape[axis], factor, offset) % 1 - 0.5)
+        gaps = gaps * (min(factor, 1) if antialias else 1)
+        beside |= along((gaps > 0) & (gaps <= _FLAT_TOP), axis, image.ndim)
+    return np.asarray(beside & method.startswith("lanczos"))
 
 
 FAULTS = [
@@ -157,6 +175,17 @@ FAULTS = [
             Call(f32([1]), (2,), (0,), f32([1]), f32([0]), "cubic-pytorch", antialias=False),
             _is_padded_outside,
             extent=NONZERO,
+            echo=FINITE,
+        ),
+    ),
+    Fault(
+        "The Lanczos kernel is taken for 1 within 0.001 of its centre, in float64 too",
+        Seen(
+            _WARP,
+            "output",
+            Call(f64([0, 1]), (2,), (0,), f64([1]), f64([0.0009]), "lanczos3"),
+            _is_beside_a_pixel,
+            error=lambda *_: (np.pi * _FLAT_TOP) ** 2,
             echo=FINITE,
         ),
     ),

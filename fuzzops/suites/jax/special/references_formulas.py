@@ -18,7 +18,7 @@ def cancelling(formula: Formula) -> Formula:
     """Wrap a formula to run with enough bits to add its arguments to one another and to 1."""
 
     def precise(*args: Any, **options: Any) -> Any:
-        exponents = [0, *(mp.mag(each) for each in args if each)]
+        exponents = [0, *(mp.mag(each) for each in args if each and mp.isfinite(each))]
         steps = (max(exponents) - min(exponents) + 200) // _BITS_PER_STEP
         with mp.extraprec(steps * _BITS_PER_STEP):
             return formula(*map(mp.mpmathify, args), **options)
