@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fuzzops.core.case import Call
-from fuzzops.core.dtypes import FLOAT32, INT8
+from fuzzops.core.dtypes import FLOAT32, INT8, Array
 from fuzzops.oracle.extent import ANY, NONFINITE, OUT_OF_RANGE
 from fuzzops.strategies.graphs.control import Wrapper
 from fuzzops.strategies.graphs.graph import type_of
@@ -16,10 +16,10 @@ from fuzzops.suites.jax.graphs.pinning import program, within
 from fuzzops.suites.jax.graphs.values import GraphValues
 
 
-def _down(shape: Any) -> Call:
+def _counting(shape: Any, start: Array, span: int, step: int) -> Call:
     x = np.zeros(shape, FLOAT32)
-    adding = program([x], ("numpy.add", "x0 c1", {}, type_of(x)), c0=u32(0), c1=f32(1))
-    return within(Wrapper("while_loop", {"span": 3, "step": -1}), "c0", adding)
+    adding = program([x], ("numpy.add", "x0 c1", {}, type_of(x)), c0=start, c1=f32(1))
+    return within(Wrapper("while_loop", {"span": span, "step": step}), "c0", adding)
 
 
 _MANY, _ZERO = f32([np.nan] + [1] * 4095), i8([0])
@@ -48,6 +48,24 @@ FAULTS = [
             ),
             regions.reduces_a_cast_to_bytes,
             extent=ANY,
+            devices=("cpu",),
+        ),
+    ),
+    Fault(
+        "A cast from a float to 8 bits and back is dropped if XLA's CPU backend fuses it into a "
+        "reduction of 4,096 elements",
+        Seen(
+            "jax.graphs",
+            "output",
+            program(
+                [2 * _PIXELS],
+                ("numpy.astype", "x0 uint8", {}, type_of(_BYTES)),
+                ("numpy.astype", "t0 float32", {}, type_of(_PIXELS)),
+                ("numpy.sum", "t1", {}, type_of(f32(0))),
+            ),
+            regions.reduces_a_round_trip_through_bytes,
+            extent=ANY,
+            jax="<0.12.1",
             devices=("cpu",),
         ),
     ),
@@ -132,7 +150,7 @@ FAULTS = [
         Seen(
             "jax.graphs",
             "output",
-            _down(()),
+            _counting((), u32(0), span=3, step=-1),
             regions.counts_down_unsigned,
             extent=ANY,
             jax=">=0.12.1",
@@ -140,8 +158,19 @@ FAULTS = [
         Seen(
             "jax.graphs",
             "output",
-            _down(1024),
+            _counting(1024, u32(0), span=3, step=-1),
             lambda record, baked: regions.counts_down_unsigned(record, baked, _FEW_BYTES),
+            extent=ANY,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "A while_loop from a constant 0 to a bound of 1 never runs if its step exceeds 1",
+        Seen(
+            "jax.graphs",
+            "output",
+            _counting((), i32(0), span=1, step=2),
+            regions.strides_from_zero_to_one,
             extent=ANY,
             jax="<0.12.1",
         ),

@@ -246,32 +246,61 @@ def _is_uniform_along_an_axis(x: Array) -> bool:
     return any((x == x.take([0], axis)).all() for axis in range(x.ndim) if x.shape[axis] > 1)
 
 
-def counts_down_unsigned(record: Any, baked: Sequence[int], least_bytes: int = 0) -> Array:
-    """Mark the results of a loop whose counter is a constant, if its nodes touch so many bytes."""
-    values = GraphValues(record)
+def _counted_loops(values: GraphValues, baked: Sequence[int]) -> list[tuple[Array, int, int]]:
+    """List the start, the span and the step of each while_loop whose counter is a constant."""
     graph, control = values.written, values.written.control
-    if control is None or not any(each.parameters.get("step", 0) < 0 for each in control.wrappers):
-        return values.region()
     constants = graph.constants | dict(
         x for at, x in enumerate(graph.inputs.items()) if at in baked
     )
-    enclosed = [node for node in graph.nodes if node.enclosed]
+    if control is None or control.counter not in constants:
+        return []
+    loops = (each.parameters for each in control.wrappers if "step" in each.parameters)
+    return [(constants[control.counter], each["span"], each["step"]) for each in loops]
+
+
+def counts_down_unsigned(record: Any, baked: Sequence[int], least_bytes: int = 0) -> Array:
+    """Mark the results of a loop whose counter is a constant, if its nodes touch so many bytes."""
+    values = GraphValues(record)
+    if not any(x.dtype.kind == "u" and step < 0 for x, _, step in _counted_loops(values, baked)):
+        return values.region()
+    enclosed = [node for node in values.written.nodes if node.enclosed]
     touched = (x for node in enclosed for x in (*node.call.arrays, *node.outputs.values()))
     is_large = sum(each.size * each.dtype.itemsize for each in touched) >= least_bytes
-    if control.counter not in constants or constants[control.counter].dtype.kind != "u":
-        return values.region()
     return values.after_control_flow() & is_large
+
+
+def strides_from_zero_to_one(record: Any, baked: Sequence[int]) -> Array:
+    values = GraphValues(record)
+    loops = _counted_loops(values, baked)
+    if not any(start == 0 and span == 1 and step > 1 for start, span, step in loops):
+        return values.region()
+    return values.after_control_flow()
 
 
 def reduces_a_cast_to_bytes(record: Any) -> Array:
     """Mark the results of a large reduction that a fraction reaches through a cast to 8 bits."""
     values = GraphValues(record)
-    casts = (
-        values.having(node, lambda x: x.astype(FLOAT64) % 1 != 0)
+    casts = (values.having(x, lambda x: x.astype(FLOAT64) % 1 != 0) for x in _byte_casts(values))
+    return _reaching_a_large_reduction(values, [*casts])
+
+
+def reduces_a_round_trip_through_bytes(record: Any) -> Array:
+    """Mark the results of a large reduction that a float reaches, once changed by such a cast."""
+    values = GraphValues(record)
+    changed = (
+        dict.fromkeys(node.outputs, values.operands(node)[0] != values.result(node))
+        for node in _byte_casts(values)
+    )
+    is_float_again = any(is_float(values.result(x).dtype) for x in values.nodes(_REDUCTIONS))
+    return _reaching_a_large_reduction(values, [*changed]) & is_float_again
+
+
+def _byte_casts(values: GraphValues) -> list[Node]:
+    return [
+        node
         for node in values.nodes(_CASTS)
         if is_float(node.call.arrays[0].dtype) and values.result(node).dtype in (INT8, UINT8)
-    )
-    return _reaching_a_large_reduction(values, [*casts])
+    ]
 
 
 def reduces_wrapped_bytes(record: Any) -> Array:
