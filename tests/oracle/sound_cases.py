@@ -57,6 +57,12 @@ _WITH_A_ROW_OF_ZEROS = f32(
 
 WRITTEN = [
     Sound(
+        "jax.numpy.linalg.multi_dot",
+        "in the order that JAX picks, a partial product overflows and then meets a zero",
+        Call([f16([80]), f16([[0, -70]]), f16([[0], [70]]), f16([[0]]), f16([0])]),
+        unjudged="output",
+    ),
+    Sound(
         "jax.scipy.signal.correlate",
         "an FFT errs by the size of an element that is then cut off",
         Call(f32([0, -926]), f32([0, -200, 0, 0]), method="fft", mode="same"),

@@ -7,7 +7,7 @@ import numpy as np
 from fuzzops.oracle.extent import ANY, NONFINITE, OUT_OF_RANGE, SAME_SIGN, Extent
 from fuzzops.suites.jax.distributions.points import Point, seen
 from fuzzops.suites.jax.distributions.references import QUANTILES
-from fuzzops.suites.jax.fault import Fault
+from fuzzops.suites.jax.fault import Fault, f16
 from fuzzops.suites.jax.special.faults import COTANGENT, LATEST, NEW, OLD
 
 _NEARLY_FLUSHED = 64  # times the least normal number: a factor of a tail may be that much smaller
@@ -59,6 +59,10 @@ def _is_not_inside(p: Point) -> Any:
     low, high = p.ends
     is_cusp = (p.z == 0) & (p.name == "gennorm")  # It takes a power of |x|.
     return (p.z <= low) | (p.z >= high) | is_cusp
+
+
+def _quantile_overflows(p: Point) -> Any:
+    return ~_is_not_inside(p) & (np.abs(p.standard(p.method)) > p.top / 2)
 
 
 def _slope_leaves_range(p: Point) -> Any:
@@ -209,12 +213,20 @@ FAULTS = [
         ),
     ),
     Fault(
-        "pareto.ppf overflows in its power, before a small scale multiplies it",
+        "A quantile overflows in its standard form, before a small scale multiplies it",
         *seen(
             "output",
-            lambda p: -np.log1p(-p.x) / p.a > np.log(p.top / 2),
-            {"pareto: ppf": (0.5, 2**-7, 0, 2**-10)},
+            _quantile_overflows,
+            {"pareto *: ppf isf": (0.5, 2**-7, 0, 2**-10)},
             extent=NONFINITE,
+        ),
+        *seen(
+            "output",
+            _quantile_overflows,
+            {"cauchy: ppf": (2e-6, 0, 0.008)},
+            pinned_in=f16,
+            extent=NONFINITE,
+            jax=NEW,
         ),
         *seen(
             "grad",

@@ -12,6 +12,7 @@ from fuzzops.core.dtypes import FLOAT64, DType
 from fuzzops.oracle.extent import GROSS
 from fuzzops.suites.jax import regions
 from fuzzops.suites.jax.distributions.functions import DISTRIBUTIONS, FUNCTIONS
+from fuzzops.suites.jax.distributions.references import QUANTILES
 from fuzzops.suites.jax.fault import Seen, f32
 from fuzzops.suites.jax.special.faults import widened
 
@@ -35,8 +36,9 @@ class Point:
         self.top, self.tiny, self.eps = regions.top(dtype), regions.tiny(dtype), regions.eps(dtype)
 
     def standard(self, method: str) -> Any:
-        """Return a function of the distribution at z, before it is shifted and scaled."""
-        return np.ma.getdata(self._distribution.reference(method)(self.z, *self.shapes))
+        """Return a function of the distribution here, before it is shifted and scaled."""
+        point = self.x if method in QUANTILES else self.z
+        return np.ma.getdata(self._distribution.reference(method)(point, *self.shapes))
 
     @property
     def ends(self) -> tuple[Any, Any]:

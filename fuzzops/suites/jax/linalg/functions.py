@@ -173,7 +173,9 @@ FUNCTIONS = [
     *plain("outer", matrix_products.outer, EVERY, ranks=range(1, 2)),
     *plain("cross", matrix_products.cross, NUMBER, ranks=range(4)),
     # Whether an infinity meets a 0 depends on the order of the products.
-    *plain("multi_dot", matrix_products.chain, EVERY, domain=MODERATE),
+    *plain(
+        "multi_dot", matrix_products.chain, EVERY, solves.multi_dot, domain=MODERATE, limited=True
+    ),
     *plain("trace", one(offset=diagonal_offset, dtype=summing_dtype), EVERY, **_STACKS),
     *plain("diagonal", one(offset=diagonal_offset), EVERY, exact=True, **_STACKS),
     *plain("matrix_transpose", unary, EVERY, exact=True, **_STACKS),

@@ -1,11 +1,14 @@
 """Inverses, solutions, determinants and ranks. `limits` is the `finfo` of the working precision."""
 
 import math
+from collections.abc import Sequence
+from functools import reduce
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from fuzzops.core.dtypes import Array
+from fuzzops.core.dtypes import Array, is_inexact
 from fuzzops.reference.masks import masked
 from fuzzops.suites.jax.linalg.references_matrices import (
     STEEP,
@@ -91,6 +94,16 @@ def matrix_power(a: Array, n: int, *, limits: Any) -> Array:
     base = np.abs(np.linalg.inv(a) if n < 0 else a)
     bound = np.linalg.matrix_power(base, abs(n)).max((-2, -1), initial=0)
     return mask_matrices(np.linalg.matrix_power(a, n), spoilt | ~(bound < float(limits.max)), 2)
+
+
+def multi_dot(arrays: Sequence[Array], *, limits: Any) -> Array:
+    """Mask the product if that of some neighbouring factors overflows, as it does in some order."""
+    result = np.asarray(np.linalg.multi_dot(arrays))
+    if not is_inexact(result.dtype):
+        return result
+    parts = (arrays[start:stop] for start, stop in combinations(range(len(arrays) + 1), 2))
+    products = (reduce(np.dot, each) for each in parts if 1 < len(each) < len(arrays))
+    return masked(result, any((np.abs(x) > float(limits.max)).any() for x in products))
 
 
 def det(a: Array) -> Array:
