@@ -15,6 +15,7 @@ from fuzzops.core.dtypes import FLOAT64, Array
 from fuzzops.core.errors import SetupError
 from fuzzops.core.failure import Failure
 from fuzzops.core.outcome import WHOLE, Outcome, Unjudged, passed, unjudged
+from fuzzops.core.precision import Precision, coarsest, precision_of
 from fuzzops.execution.program import to_numpy
 from fuzzops.oracle.allowance import Comparison
 from fuzzops.oracle.expectation import Expectation
@@ -109,6 +110,7 @@ def _outcome(trial: Trial) -> Outcome:
     if isinstance(expectation, Outcome):
         return expectation
     failure = Failure("grad2", trial.pinned(tangents), "the second derivative is wrong")
+    expectation = replace(expectation, precision=_precision(trial))
     result = Comparison(trial, expectation, shadowed, 0, np.asarray(terms.sum()))
     return verdict(result, WHOLE, "grad2", 0, failure)
 
@@ -147,12 +149,18 @@ def _by_differences(
     # The result is what is left of its own terms, of the slopes and of the outputs.
     scale = abs(expected) + np.linalg.norm(np.nan_to_num(terms, posinf=0, neginf=0))
     scale += np.linalg.norm(_weighted(list(gradients.values()), direction)) + heights
-    uncertainty = _MARGIN * (spread + trial.derivative_precision.reach * scale)
+    uncertainty = _MARGIN * (spread + _precision(trial).reach * scale)
     if uncertainty > scale:
         return unjudged(Unjudged.ILL_CONDITIONED)
     if abs(terms.sum() - expected) <= uncertainty:
         return passed()
     return trial.expecting(shadowed, [expected], np.asarray(uncertainty))
+
+
+def _precision(trial: Trial) -> Precision:
+    """Return the precision of a sum of all gradients, of which each has its argument's dtype."""
+    dtypes = (trial.case.arrays[at].dtype for at in trial.reference.differentiable)
+    return coarsest(trial.derivative_precision, *map(precision_of, dtypes))
 
 
 def _ordinary(values: Array) -> bool:

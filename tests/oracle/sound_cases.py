@@ -57,6 +57,13 @@ _WITH_A_ROW_OF_ZEROS = f32(
 
 WRITTEN = [
     Sound(
+        "Mul",
+        "one term of the second derivative is stored in bfloat16",
+        Call(f32(0), bf16(0)),
+        judged="grad2",
+        cotangents=8,
+    ),
+    Sound(
         "jax.numpy.linalg.multi_dot",
         "in the order that JAX picks, a partial product overflows and then meets a zero",
         Call([f16([80]), f16([[0, -70]]), f16([[0], [70]]), f16([[0]]), f16([0])]),
