@@ -175,14 +175,17 @@ class Expectation:
         if self.is_exact or not self.floats or not is_float(value.dtype):
             return undefined
         overflowed = "overflow" in self.troubles
-        has_infinity = overflowed or np.isinf(value).any()
         is_wide = FLOAT64 in (self.precision.dtype, *(each.dtype for each in self.arrays))
-        if is_wide and has_infinity and self._inputs_are(np.isfinite):
+        # Not every routine raises the flag, but an infinity from finite inputs tells as much.
+        if is_wide and (overflowed or (np.isinf(value).any() and self._inputs_are(np.isfinite))):
             # The reference has no more range than the kernel, so rounding may decide an overflow.
             beside = self._at(lambda _, x: x * (1 - self.precision.reach)) or self.values
             is_close = np.isfinite(beside[index]) & (np.abs(beside[index]) > HUGE / 2)
             spoilt = ~np.isfinite(value) if overflowed else np.isinf(value)
             undefined = undefined | (spoilt & (is_close | (not self.is_elementwise)))
+        if self.reference.converts:  # A large integer may round onto a pole, or off it.
+            rounded = self._at(lambda _, x: x.astype(self.precision.dtype).astype(FLOAT64))
+            undefined = undefined | (np.isinf(value) != np.isinf((rounded or self.values)[index]))
         if self.reference.authoritative:
             return undefined
         if overflowed:

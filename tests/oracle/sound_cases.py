@@ -42,7 +42,7 @@ def stored(target, case_id, **checks):
     return Sound(target, case_id, _CORPUS.with_id(case_id).case, **checks)
 
 
-_TINY = np.finfo(np.float64).tiny
+_TINY, _HUGE = np.finfo(np.float64).tiny, np.finfo(np.float64).max
 _SPIKE = f32([1e-3, 900.3, 2e-3, 700.7, 4e-3])
 _STALLING = f16([-90] * 46 + [-2] * 197).reshape(3, 9, 9)
 _EQUAL_TERMS = f16([1.5] + [0.00346] * 60)
@@ -137,6 +137,25 @@ WRITTEN = [
         "jax.scipy.special.betaln",
         "a pole that SciPy's integers cannot reflect",
         Call(i32(1), i32(1 - 2**31)),
+        unjudged="output",
+    ),
+    Sound(
+        "jax.scipy.special.betaln",
+        "an integer rounds off a pole when it becomes a float",
+        Call(i32(2**27), i32(1 - 2**27)),
+        unjudged="output",
+    ),
+    Sound(
+        "jax.scipy.special.beta",
+        "a sign that SciPy's integers lose",
+        Call(f64(-4503599602850247.5), f64(np.inf)),
+        judged="output",
+        jax=">=0.12.1",
+    ),
+    Sound(
+        "jax.numpy.nancumsum",
+        "the reference overflows in its order of the sum, beside a NaN",
+        Call(f64([*[0] * 10, -9e307, *[0] * 7, -_HUGE, _HUGE, *[0] * 4, 9e307, np.nan, *[0] * 9])),
         unjudged="output",
     ),
     Sound(

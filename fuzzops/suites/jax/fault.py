@@ -54,7 +54,7 @@ class Seen:
     """A function of the call that marks the fault's region: the elements that may be wrong.
 
     It returns a mask or a bool. It gets the call's arguments, with floats in float64, and any of
-    these keywords that it names: the attributes, `dtype` (the leading one), `target`, `baked`
+    these keywords that it names: the attributes, `dtype` (the promoted one), `target`, `baked`
     (the positions of the tensors that are made constants), and the arrays `got` and `expected`.
     """
 
@@ -111,10 +111,13 @@ class Seen:
         return np.asarray(self._asked(self.where, case, results), bool)
 
     def _leading(self, case: Case) -> DType | None:
+        """Return the dtype that the operands are promoted to, if it is listed, or the first."""
         dtypes = [each.dtype for each in case.arrays]
-        # A real operand is promoted to a complex one, wherever that stands.
-        promoted = (x for x in dtypes if is_complex(x) and x in self.dtypes)
-        return next(iter([*promoted, *filter(is_inexact, dtypes), *dtypes]), None)
+        inexact = list(filter(is_inexact, dtypes))
+        promoted = max(inexact, key=lambda x: (is_complex(x), x.itemsize), default=None)
+        if promoted is not None and promoted in self.dtypes:
+            return promoted
+        return next(iter([*inexact, *dtypes]), None)
 
     def _asked(self, rule: Callable[..., Any], case: Case, results: Sequence[Array] = ()) -> Any:
         """Call `where`, or a function like it, with the case's arguments."""

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from fuzzops.core.array_encoding import ArrayReader
-from fuzzops.core.dtypes import EVERY, FLOAT32
+from fuzzops.core.case import Call, Case
+from fuzzops.core.dtypes import EVERY, FLOAT32, FLOAT64
 from fuzzops.core.settings import Settings
 from fuzzops.core.trees import Tensor
 from fuzzops.core.value_encoding import decode_case, encode_case
@@ -19,6 +20,7 @@ from fuzzops.engine.plan import Plan
 from fuzzops.strategies.sampling import sample
 from fuzzops.suites import registry
 from fuzzops.suites.jax.catalog import FUNCTIONS
+from fuzzops.suites.jax.fault import Seen, c64, f32, f64
 from fuzzops.suites.jax.graphs.cores import CORES
 from fuzzops.suites.jax.known import FAULTS, TRIAGED
 
@@ -101,3 +103,17 @@ def test_a_name_in_a_stored_case_cannot_become_code():
     ):
         with pytest.raises(ValueError, match="is no name of an attribute"):
             target.subject.source().listing(hostile)
+
+
+@pytest.mark.parametrize(
+    ("operands", "is_inside"),
+    [
+        ((f32(1), f64(1)), True),
+        ((f64(1), f32(1)), True),
+        ((f32(1), f32(1)), False),
+        ((f64(1), c64(1)), True),  # The fault lists no complex dtype, so the first one counts.
+    ],
+)
+def test_a_fault_of_one_dtype_covers_operands_that_are_promoted_to_it(operands, is_inside):
+    seen = Seen("jax.numpy.add", "output", Call(f64(1), f64(1)), lambda *_: True, dtypes=[FLOAT64])
+    assert seen.stated_region(Case("jax.numpy.add", operands, {})) == is_inside

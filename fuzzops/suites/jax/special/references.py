@@ -63,9 +63,17 @@ def _beta_is_unsettled(a: Any, b: Any) -> Any:
 betaln = with_limits(unless(special.betaln, _beta_is_unsettled))
 
 
+def _signed_beta(a: Any, b: Any) -> Array:
+    """Compute beta. Beside +∞ it has the other gamma's sign, which SciPy takes from a C int."""
+    value, low = special.beta(a, b), np.fmin(a, b)
+    diverges = np.isposinf(np.fmax(a, b)) & np.isinf(value) & np.isfinite(low) & (low < 0)
+    is_odd = np.floor(np.where(diverges, low, 0)) % 2 == 1
+    return np.where(diverges, np.where(is_odd, -np.inf, np.inf), value)
+
+
 def beta(a: Any, b: Any) -> Array:
     """Compute beta, masked where the sign of a pole is disputed. In mpmath, every pole is +∞."""
-    value = with_limits(unless(special.beta, _beta_is_unsettled))(a, b)
+    value = with_limits(unless(_signed_beta, _beta_is_unsettled))(a, b)
     is_negative = (is_pole(a) | is_pole(b)) & np.isneginf(np.ma.getdata(value))
     return masked(value, is_negative | negative_zero(a) | negative_zero(b))
 
