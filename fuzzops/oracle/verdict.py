@@ -72,7 +72,9 @@ def _beyond_own_rounding(result: Comparison, doubt: Array) -> Iterator[_Wrong]:
         return
     wrong, result.allowed = causes.beyond_rounding(result, _inaccurate(result, doubt), result.error)
     if wrong.any() and is_float(result.got.dtype):
-        is_open = _is_unbounded(result) | causes.left_float64(result)
+        is_open = _is_unbounded(result) | _is_outlier(result, wrong) | causes.left_float64(result)
+        if "underflow" in result.shadowed.trace.troubles:  # As in log(exp(x)), for a very low x.
+            is_open = is_open | np.isinf(result.exact)
         result.unspecified = result.unspecified | (wrong & is_open)
         wrong = wrong & ~result.unspecified
     for opinion in () if result.expectation.is_derivative else result.reference.second_opinions:
@@ -95,6 +97,12 @@ def _is_unbounded(result: Comparison) -> Array:
     got, expected = (x.astype(BFLOAT16).astype(FLOAT32) for x in (result.got, result.expected))
     is_misplaced = np.isin(got, expected) & (has_no_digit.mean() > _SHUFFLED)
     return np.asarray((has_no_digit | is_misplaced) & ~np.isnan(result.got))
+
+
+def _is_outlier(result: Comparison, wrong: Array) -> Array:
+    """Mark the numbers with no digit of their own, if no more are wrong than the samples miss."""
+    is_noise = (result.size > 0) & (result.allowed > result.size) & np.isfinite(result.got)
+    return np.asarray(is_noise & ((wrong & is_noise).sum() * ALL_ROUNDS[-1] <= is_noise.sum()))
 
 
 def _in_doubt(result: Comparison, among: Array) -> Array:

@@ -42,4 +42,15 @@ def on_the_device(
     return parts.joined(chosen, expected)
 
 
-OPINIONS = (by_own_formula, on_the_device)
+def after_one_rounding(
+    alone: Jitted, operands: Sequence[Array], expected: Sequence[Array]
+) -> Sequence[Array]:
+    """Return the device's results only where they differ in being finite.
+
+    A fused chain may round just once, and that may land on a pole or a whole number too.
+    """
+    pairs = zip(on_the_device(alone, operands, expected), expected, strict=True)
+    return [np.where(np.isfinite(got) == np.isfinite(right), right, got) for got, right in pairs]
+
+
+OPINIONS = (by_own_formula, on_the_device, after_one_rounding)

@@ -113,7 +113,7 @@ class Seen:
     def _leading(self, case: Case) -> DType | None:
         """Return the dtype that the operands are promoted to, if it is listed, or the first."""
         dtypes = [each.dtype for each in case.arrays]
-        inexact = list(filter(is_inexact, dtypes))
+        inexact: list[DType] = list(filter(is_inexact, dtypes))
         promoted = max(inexact, key=lambda x: (is_complex(x), x.itemsize), default=None)
         if promoted is not None and promoted in self.dtypes:
             return promoted

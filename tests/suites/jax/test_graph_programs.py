@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -270,3 +271,21 @@ def test_a_negative_sum_may_overflow_upwards_on_its_way(monkeypatch):
 
     assert not failures(1e38)
     assert failures(1)
+
+
+@pytest.mark.parametrize(("spoilt", "is_finding"), [(1, False), (400, True)])
+def test_a_few_outliers_among_numbers_with_no_digit_are_no_finding(spoilt, is_finding):
+    # Rounding the exp leaves the sine no digit, and the factor makes all of them small.
+    x, scales = f32(np.linspace(30, 31, 2000)), f32([1e-6] * 2000)
+    steps = [("exp", "x0"), ("sin", "t0"), ("multiply", "t1 x1")]
+    pinned = program([x, scales], *((f"numpy.{f}", args, {}, type_of(x)) for f, args in steps))
+    subject = copy(GRAPHS.subject)
+
+    class Spoilt(Jitted):
+        def __call__(self, *arrays):
+            return [each.at[:spoilt].set(0.5) for each in super().__call__(*arrays)]
+
+    subject.ship = lambda case: Spoilt(subject.function(case), lambda: subject.scope(case))
+    runner = CaseRunner(replace(GRAPHS, subject=subject), Settings())
+    failure = runner.examine(GRAPHS.space.written(pinned), ["output"], thorough=True).failure
+    assert (failure is not None) == is_finding

@@ -115,3 +115,48 @@ def test_a_dynamic_slice_of_a_roll_is_excused_only_if_it_is_clamped(start, is_ex
     x = f32([1, 2, 3])
     steps = ("numpy.roll", "x0 x1", {}, type_of(x)), ("lax.dynamic_slice", "t0 x2 (2,)", {}, FLOATS)
     assert region("two dynamic slices", program([x, i32(1), i32([start])], *steps)) == is_excused
+
+
+@pytest.mark.parametrize(("start", "is_excused"), [(3, True), (1, False)])
+def test_a_gather_from_a_dynamic_slice_is_excused_only_if_that_is_clamped(start, is_excused):
+    slicing = ("lax.dynamic_slice", "x0 x1 (2,)", {}, FLOATS)
+    taking = ("numpy.take", "t0 0", {}, type_of(f32(0)))
+    pinned = program([f32([1, 2, 3]), i32([start])], slicing, taking)
+    assert region("two dynamic slices", pinned) == is_excused
+
+
+def test_a_function_that_is_made_of_an_exp_counts_as_one():
+    steps = (
+        ("scipy.stats.gumbel_l.cdf", "x0", {}, FLOATS),
+        ("numpy.greater_equal", "t0 0", {}, FLAGS),
+    )
+    assert region("even a NaN", program([f32([NAN, 1])], *steps)) == [True, False]
+
+
+@pytest.mark.parametrize(("rows", "is_excused"), [(2048, True), (2, False)])
+def test_a_cast_to_bytes_is_excused_only_after_a_large_reduction(rows, is_excused):
+    x = f32([[1.5, 1]] * rows)
+    steps = ("numpy.mean", "x0", {"axis": 0}, FLOATS), ("numpy.astype", "t0 int8", {}, BYTES)
+    assert region("rounds to nearest", program([x], *steps)) == [is_excused, False]
+
+
+def test_a_product_with_a_cast_boolean_is_excused_only_for_false_and_no_number():
+    floats = type_of(f32([0] * 3))
+    steps = ("astype", "x0 float32", floats), ("multiply", "x1 t0", floats)
+    inputs = [np.array([False, True, False]), f32([NAN, NAN, 1])]
+    assert excused("product with a boolean", inputs, *steps) == [True, False, False]
+
+
+@pytest.mark.parametrize(("last", "is_excused"), [("remainder", True), ("divide", False)])
+def test_two_added_constants_are_excused_only_before_a_remainder(last, is_excused):
+    steps = ("add", "x0 -1", FLOATS), ("add", "t0 1", FLOATS), (last, "t1 x0", FLOATS)
+    assert excused("adds two constants", [f32([1, 2])], *steps) == [is_excused] * 2
+
+
+@pytest.mark.parametrize(("reshapes", "is_skipped"), [(4, True), (3, False)])
+def test_only_a_long_chain_of_reshapes_is_taken_for_a_hang(reshapes, is_skipped):
+    x = np.ones((2, 1, 3, 1, 2), np.float32)
+    names = ["x0", *(f"t{at}" for at in range(reshapes))]
+    steps = [("numpy.reshape", f"{y} (2,1,3,1,2)", {"order": "F"}, type_of(x)) for y in names[:-1]]
+    pinned = program([x], *steps, ("numpy.sum", names[-1], {}, type_of(f32(0))))
+    assert region("exponential time", pinned) == is_skipped

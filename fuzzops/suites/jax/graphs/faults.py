@@ -6,13 +6,13 @@ import numpy as np
 
 from fuzzops.core.case import Call
 from fuzzops.core.dtypes import FLOAT32, INT8, Array
-from fuzzops.oracle.extent import ANY, NONFINITE, OUT_OF_RANGE
+from fuzzops.oracle.extent import ANY, OUT_OF_RANGE
 from fuzzops.strategies.graphs.control import Wrapper
 from fuzzops.strategies.graphs.graph import type_of
 from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, Seen, f32, i8, i16, i32, u8, u32
 from fuzzops.suites.jax.graphs import regions
-from fuzzops.suites.jax.graphs.pinning import program, within
+from fuzzops.suites.jax.graphs.pinning import Step, program, within
 from fuzzops.suites.jax.graphs.values import GraphValues
 
 
@@ -20,6 +20,20 @@ def _counting(shape: Any, start: Array, span: int, step: int) -> Call:
     x = np.zeros(shape, FLOAT32)
     adding = program([x], ("numpy.add", "x0 c1", {}, type_of(x)), c0=start, c1=f32(1))
     return within(Wrapper("while_loop", {"span": span, "step": step}), "c0", adding)
+
+
+def _shuffling(times: int) -> Call:
+    """Pin a sum after so many pairs of reshapes, the second of each in Fortran order."""
+    x = np.ones((9, 2, 1, 3, 4, 2, 1), FLOAT32)
+    steps: list[Step] = []
+    for at in range(0, 2 * times, 2):
+        last = f"t{at - 1}" if at else "x0"
+        steps += [
+            ("numpy.reshape", f"{last} (2,2,9,6,2)", {}, type_of(x.reshape(2, 2, 9, 6, 2))),
+            ("numpy.reshape", f"t{at} (9,2,1,3,4,2,1)", {"order": "F"}, type_of(x)),
+        ]
+    total = ("numpy.sum", f"t{len(steps) - 1}", {"axis": (3, 0)}, type_of(x.sum((3, 0))))
+    return program([x], *steps, total)
 
 
 _MANY, _ZERO = f32([np.nan] + [1] * 4095), i8([0])
@@ -255,7 +269,8 @@ FAULTS = [
         ),
     ),
     Fault(
-        "XLA rewrites pow(exp(x), y) as exp(x y), which is NaN for an infinite x and a y of 0",
+        "XLA rewrites pow(exp(x), y) as exp(x y), which is NaN for an infinite x and a y of 0, and "
+        "hides that exp leaves the range",
         Seen(
             "jax.graphs",
             "output",
@@ -265,7 +280,7 @@ FAULTS = [
                 ("numpy.power", "t0 x1", {}, type_of(f32(0))),
             ),
             regions.raises_an_exponential,
-            extent=NONFINITE,
+            extent=ANY,
             jax="<0.12.1",
         ),
     ),
@@ -300,6 +315,48 @@ FAULTS = [
             regions.divides_twice,
             extent=ANY,
             jax="<0.12.2",
+        ),
+    ),
+    Fault(
+        shared_causes.BOOLEAN_PRODUCT,
+        Seen(
+            "jax.graphs",
+            "output",
+            program(
+                [np.array(False), f32(np.nan)],
+                ("numpy.astype", "x0 float32", {}, type_of(f32(0))),
+                ("numpy.multiply", "x1 t0", {}, type_of(f32(0))),
+            ),
+            regions.multiplies_by_a_cast_false,
+            extent=ANY,
+        ),
+    ),
+    Fault(
+        "XLA adds two constants to each other first, so that values which are equal as written "
+        "differ, and their remainder is not 0",
+        Seen(
+            "jax.graphs",
+            "output",
+            program(
+                [f32(0.284), i8(1)],
+                ("numpy.add", "x0 -1", {}, type_of(f32(0))),
+                ("numpy.add", "t0 1.0", {}, type_of(f32(0))),
+                ("numpy.add", "x1 t0", {}, type_of(f32(0))),
+                ("numpy.remainder", "t1 t2", {}, type_of(f32(0))),
+            ),
+            regions.divides_after_two_shifts,
+            extent=ANY,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "XLA's CPU backend takes exponential time to compile a sum after reshapes that transpose",
+        Seen(
+            "jax.graphs",
+            "hang",
+            _shuffling(5),
+            regions.shuffles_before_a_reduction,
+            devices=("cpu",),
         ),
     ),
     Fault(

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from fuzzops.core.dtypes import (
+    BOOL,
     FLOAT32,
     FLOAT64,
     INT8,
@@ -30,10 +32,13 @@ _SIGN_TESTS = """
     abs absolute bitwise_count remainder mod fmod rem floor_divide divmod div
     less less_equal greater greater_equal
 """
-_NEVER_NEGATIVE = ("exp", "exp2", "maximum", "relu", "relu6", "clip", "clamp")
+_UNSIGNED_PRIMITIVES = {"abs", "square", "pow", "integer_pow", "exp", "exp2", "max", "clamp"}
 _WEAK_ORDERS = "greater_equal less_equal ge le"
 _CASTS = "astype convert_element_type"
 _DYNAMIC_SLICES = "dynamic_slice dynamic_slice_in_dim dynamic_index_in_dim"
+_SLICING_PRIMITIVES = {"dynamic_slice", "gather", "scatter", "scatter-add"}
+_REMAINDERS = "remainder mod fmod rem floor_divide divmod"
+_SHUFFLED_RANK, _MANY_SHUFFLES = 5, 4
 _LOGARITHMS = "log log2 log10 xlogy"
 _POWERS = "power pow float_power"
 _PRODUCTS = "prod nanprod reduce_prod"
@@ -72,8 +77,8 @@ def compares_a_magnitude(record: Any) -> Array:
     values = GraphValues(record)
     nans = [
         values.having(node, np.isnan)
-        for node in values.graph.nodes
-        if is_abs(values, node) or is_square(values, node) or name_of(node) in _NEVER_NEGATIVE
+        for node in (values.graph.nodes if any(values.nodes(_WEAK_ORDERS)) else ())
+        if is_square(values, node) or values.primitives(node) & _UNSIGNED_PRIMITIVES
     ]
     return values.region(*(values.reaching(x, *nans) for x in values.nodes(_WEAK_ORDERS)))
 
@@ -107,8 +112,12 @@ def sums_many_extremes(record: Any) -> Array:
 
 
 def _reaching_a_large_reduction(values: GraphValues, marks: Sequence[Marks]) -> Array:
-    large = (x for x in values.nodes(_REDUCTIONS) if x.call.arrays[0].size >= LARGE)
+    large = filter(_is_large_reduction, values.graph.nodes)
     return values.region(*(values.reaching(node, *marks) for node in large))
+
+
+def _is_large_reduction(node: Node) -> bool:
+    return name_of(node) in _REDUCTIONS.split() and node.call.arrays[0].size >= LARGE
 
 
 def divides_by_a_constant(record: Any) -> bool:
@@ -278,10 +287,13 @@ def strides_from_zero_to_one(record: Any, baked: Sequence[int]) -> Array:
 
 
 def reduces_a_cast_to_bytes(record: Any) -> Array:
-    """Mark the results of a large reduction that a fraction reaches through a cast to 8 bits."""
+    """Mark what depends on a fraction that is cast to 8 bits, before a large reduction or after."""
     values = GraphValues(record)
-    casts = (values.having(x, lambda x: x.astype(FLOAT64) % 1 != 0) for x in _byte_casts(values))
-    return _reaching_a_large_reduction(values, [*casts])
+    casts = _byte_casts(values)
+    fractions = [values.having(node, lambda x: x.astype(FLOAT64) % 1 != 0) for node in casts]
+    follows = (any(map(_is_large_reduction, values.before(node))) for node in casts)
+    after = values.region(*compress(fractions, follows))
+    return _reaching_a_large_reduction(values, fractions) | after
 
 
 def reduces_a_round_trip_through_bytes(record: Any) -> Array:
@@ -328,13 +340,15 @@ def reduces_wrapped_arithmetic(record: Any) -> Array:
 
 
 def slices_a_clamped_slice(record: Any) -> bool:
-    """Whether a dynamic slice is taken of another, and a start of either is out of range."""
+    """Whether a dynamic slice is taken of another, and a start of either is out of range.
+
+    XLA makes such slices of gathers and scatters, and drops a step between two that does nothing.
+    """
     values = GraphValues(record)
-    rolls = (node for node in values.nodes("roll") if len(node.operands) > 1)  # by a traced shift
-    slices = [*values.nodes(_DYNAMIC_SLICES), *rolls]
+    slices = [node for node in values.graph.nodes if values.primitives(node) & _SLICING_PRIMITIVES]
 
     def is_clamped(node: Node) -> bool:
-        if name_of(node) == "roll":
+        if name_of(node) not in _DYNAMIC_SLICES.split():
             return False
         whole, *given = values.operands(node)
         starts = np.concatenate([[], *map(np.ravel, given)])
@@ -343,5 +357,51 @@ def slices_a_clamped_slice(record: Any) -> bool:
         wrapped = np.where(starts < 0, starts + whole.shape, starts)
         return bool(((wrapped < 0) | (wrapped + values.result(node).shape > whole.shape)).any())
 
-    pairs = ((x, y) for x in slices for y in slices if y.operands[0] in x.outputs)
+    def is_taken_of(inner: Node, outer: Node) -> bool:
+        is_earlier = any(each is inner for each in values.before(outer))
+        return is_earlier and np.array_equal(values.result(inner), values.operands(outer)[0], True)
+
+    pairs = ((x, y) for x in slices for y in slices if is_taken_of(x, y))
     return any(is_clamped(inner) or is_clamped(outer) for inner, outer in pairs)
+
+
+def multiplies_by_a_cast_false(record: Any) -> Array:
+    """Mark the results that depend on a product of a cast False and a NaN or an infinity."""
+    values, causes = GraphValues(record), []
+    casts = (node for node in values.nodes(_CASTS) if node.call.arrays[0].dtype == BOOL)
+    falses = [values.having(node, np.logical_not) for node in casts]
+    for node in values.nodes("multiply mul"):
+        nonfinite = values.having(node, lambda x: ~np.isfinite(x))
+        causes.append({k: x & nonfinite[k] for k, x in values.reaching(node, *falses).items()})
+    return values.region(*causes)
+
+
+def divides_after_two_shifts(record: Any) -> Array:
+    """Mark the results of a remainder or a whole quotient that two added constants reach."""
+    values = GraphValues(record)
+
+    def is_shift(node: Node) -> bool:
+        variables = [x for x in node.operands if x not in values.graph.constants]
+        return name_of(node) in ("add", "subtract", "sub") and len(variables) == 1
+
+    shifts = list(filter(is_shift, values.graph.nodes))
+    seconds = (y for x in shifts for y in shifts if not x.outputs.keys().isdisjoint(y.operands))
+    marks = [dict.fromkeys(node.outputs, np.ones((), bool)) for node in seconds]
+    return values.region(*(values.reaching(x, *marks) for x in values.nodes(_REMAINDERS)))
+
+
+def shuffles_before_a_reduction(record: Any) -> bool:
+    """Whether many reshapes of high rank that also transpose lead up to a reduction."""
+    values = GraphValues(record)
+
+    def shuffles(node: Node) -> bool:
+        is_high = max((x.ndim for x in node.outputs.values()), default=0) >= _SHUFFLED_RANK
+        return is_high and name_of(node) == "reshape" and node.call.attrs.get("order") == "F"
+
+    counts = dict.fromkeys((*values.graph.inputs, *values.graph.constants), 0)
+    for node in values.graph.nodes:
+        count = max((counts[name] for name in node.operands), default=0)
+        if count >= _MANY_SHUFFLES and name_of(node) in _REDUCTIONS.split():
+            return True
+        counts |= dict.fromkeys(node.outputs, count + shuffles(node))
+    return False

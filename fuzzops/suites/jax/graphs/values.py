@@ -8,9 +8,10 @@ import numpy as np
 
 from fuzzops.core.case import Case
 from fuzzops.core.dtypes import Array
+from fuzzops.execution.applicability import steps_of
 from fuzzops.strategies.graphs.graph import Graph, Node
 from fuzzops.strategies.graphs.unrolling import unrolled
-from fuzzops.suites.graphs.nodes import NodeOperator
+from fuzzops.suites.graphs.nodes import NodeOperator, stand_ins
 from fuzzops.suites.graphs.reference import Stages
 from fuzzops.suites.jax.catalog import FUNCTIONS
 from fuzzops.suites.jax.graphs.nodes import FunctionNode
@@ -50,6 +51,11 @@ class GraphValues:
             if not earlier.outputs.keys().isdisjoint(node.operands):
                 yield earlier
                 yield from self.before(earlier)
+
+    def primitives(self, node: Node) -> set[str]:
+        """Name the primitives of which the node's function is made."""
+        call = node.call.with_arrays(stand_ins(node.call.arrays))
+        return set(steps_of(_operators()[call.target].target.subject, call))
 
     def operands(self, node: Node) -> list[Array]:
         return [self._values[name] for name in node.operands]
