@@ -21,6 +21,7 @@ from fuzzops.core.settings import Settings
 from fuzzops.corpus import store
 from fuzzops.engine.case_runner import CaseRunner
 from fuzzops.execution.jitted import Jitted
+from fuzzops.report.text import describe
 from fuzzops.strategies.graphs.graph import Graph
 from fuzzops.suites import registry
 
@@ -71,7 +72,7 @@ def score(findings: list[Finding]) -> None:
     smallest: dict[int, int] = {}
     for finding in findings:
         if (culprits := _culprits(finding)) is None:
-            print(f"not planted: {finding.path}")
+            print("not planted:", describe(finding))
         for at in culprits or ():
             smallest[at] = min(_operations(finding), smallest.get(at, _operations(finding)))
     print("operations, by rewrite:", dict(sorted(smallest.items())))

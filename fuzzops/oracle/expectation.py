@@ -183,9 +183,9 @@ class Expectation:
             is_close = np.isfinite(beside[index]) & (np.abs(beside[index]) > HUGE / 2)
             spoilt = ~np.isfinite(value) if overflowed else np.isinf(value)
             undefined = undefined | (spoilt & (is_close | (not self.is_elementwise)))
-        if self.reference.converts:  # A large integer may round onto a pole, or off it.
+        if self.reference.converts:  # A large integer may round off a pole.
             rounded = self._at(lambda _, x: x.astype(self.precision.dtype).astype(FLOAT64))
-            undefined = undefined | (np.isinf(value) != np.isinf((rounded or self.values)[index]))
+            undefined = undefined | (np.isinf(value) & ~np.isinf((rounded or self.values)[index]))
         if self.reference.authoritative:
             return undefined
         if overflowed:
