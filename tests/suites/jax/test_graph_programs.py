@@ -26,7 +26,7 @@ from fuzzops.execution.jitted import Jitted
 from fuzzops.execution.program import Program
 from fuzzops.reference.sliding import Sliding
 from fuzzops.report.reported_finding import ReportedFinding
-from fuzzops.strategies.graphs.control import Control, Wrapper
+from fuzzops.strategies.graphs.control import Wrapper
 from fuzzops.strategies.graphs.graph import Graph, type_of
 from fuzzops.strategies.sampling import sample
 from fuzzops.suites import registry
@@ -60,8 +60,8 @@ COUNTS = [
 
 
 def looping(*wrappers, **changes):
-    graph = Graph.of(GRAPHS.space.written(within(wrappers[0], "x1", BODY)))
-    graph = replace(graph, results=("t1", "t2"), control=Control("x1", wrappers), **changes)
+    graph = Graph.of(GRAPHS.space.written(within(wrappers, "x1", BODY)))
+    graph = replace(graph, results=("t1", "t2"), **changes)
     return graph.to_case(GRAPHS.name)
 
 
@@ -110,7 +110,7 @@ def test_a_miscompiled_derivative_is_the_compilers(monkeypatch, check, function)
     sine = program(
         [X, i8(3)], ("numpy.multiply", "x0 x1", {}, VECTOR), ("numpy.sin", "t0", {}, VECTOR)
     )
-    case = GRAPHS.space.written(within(Wrapper("scan", SCAN), "x1", sine))
+    case = GRAPHS.space.written(within([Wrapper("scan", SCAN)], "x1", sine))
     verdict = examined(case, check)
     assert not verdict.failures
     assert verdict.judged[check]

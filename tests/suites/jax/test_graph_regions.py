@@ -3,9 +3,13 @@
 import numpy as np
 import pytest
 
+from fuzzops.core.dtypes import COMPLEX64, FLOAT32, INT8
+from fuzzops.engine.filling import any_case
+from fuzzops.strategies.graphs.control import Wrapper
+from fuzzops.strategies.sampling import sample
 from fuzzops.suites import registry
-from fuzzops.suites.jax.fault import f32, i8, i32
-from fuzzops.suites.jax.graphs.pinning import program, type_of
+from fuzzops.suites.jax.fault import f32, i8, i32, u8
+from fuzzops.suites.jax.graphs.pinning import program, type_of, within
 
 GRAPHS = registry.one("jax.graphs")
 NAN, INF = np.nan, np.inf
@@ -160,3 +164,26 @@ def test_only_a_long_chain_of_reshapes_is_taken_for_a_hang(reshapes, is_skipped)
     steps = [("numpy.reshape", f"{y} (2,1,3,1,2)", {"order": "F"}, type_of(x)) for y in names[:-1]]
     pinned = program([x], *steps, ("numpy.sum", names[-1], {}, type_of(f32(0))))
     assert region("exponential time", pinned) == is_skipped
+
+
+@pytest.mark.parametrize(("step", "is_excused"), [(-2, True), (2, False)])
+def test_a_scan_inside_a_while_loop_does_not_hide_that_it_counts_down(step, is_excused):
+    body = program([], ("numpy.astype", "c0 float32", {}, type_of(f32(0))), c0=u8(1))
+    loop = Wrapper("while_loop", {"span": 4, "step": step})
+    scan = Wrapper("scan", {"trips": 1, "step": 1, "reverse": 0, "unroll": 1, "kept": 0})
+    case = GRAPHS.space.written(within([loop, scan], "c0", body))
+    loops = (each for each in GRAPHS.known if "unsigned counter" in each.reason)
+    assert any(each.seen.stated_region(case) for each in loops) == is_excused
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error::numpy.exceptions.ComplexWarning")
+@pytest.mark.parametrize("dtype", [FLOAT32, INT8, COMPLEX64], ids=str)
+def test_every_region_takes_any_drawn_graph(dtype):
+    # In a run, a region that raises excuses nothing, and so a known fault is reported as new.
+    for number in range(25):
+        with np.errstate(all="ignore"):
+            case = any_case(GRAPHS, sample(GRAPHS.space.strategy.signatures(dtype), number))
+        for known in GRAPHS.known:
+            if not known.seen.needs_evidence:
+                assert known.seen.stated_region(case).dtype == bool

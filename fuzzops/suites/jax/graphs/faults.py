@@ -19,7 +19,7 @@ from fuzzops.suites.jax.graphs.values import GraphValues
 def _counting(shape: Any, start: Array, span: int, step: int) -> Call:
     x = np.zeros(shape, FLOAT32)
     adding = program([x], ("numpy.add", "x0 c1", {}, type_of(x)), c0=start, c1=f32(1))
-    return within(Wrapper("while_loop", {"span": span, "step": step}), "c0", adding)
+    return within([Wrapper("while_loop", {"span": span, "step": step})], "c0", adding)
 
 
 def _shuffling(times: int) -> Call:

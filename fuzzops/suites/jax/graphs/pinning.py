@@ -1,6 +1,7 @@
 """A short way to write the pinned graph of a known fault."""
 
 from ast import literal_eval
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -33,8 +34,9 @@ def _constant(word: str) -> Any:
     return np.dtype(word) if word.isidentifier() else literal_eval(word)
 
 
-def within(wrapper: Wrapper, counter: str, pinned: Call) -> Call:
+def within(wrappers: Sequence[Wrapper], counter: str, pinned: Call) -> Call:
     """Put control flow around all of a pinned graph."""
     graph = Graph.of(Case("", pinned.args, {}))
     nodes = tuple(replace(node, enclosed=True) for node in graph.nodes)
-    return Call(*replace(graph, nodes=nodes, control=Control(counter, (wrapper,))).to_case("").args)
+    control = Control(counter, tuple(wrappers))
+    return Call(*replace(graph, nodes=nodes, control=control).to_case("").args)

@@ -20,7 +20,7 @@ from fuzzops.core.dtypes import (
     part_dtype,
 )
 from fuzzops.strategies.graphs.graph import Node
-from fuzzops.suites.jax.graphs.values import GraphValues, Marks, name_of
+from fuzzops.suites.jax.graphs.values import GraphValues, Marks, is_elementwise, name_of
 from fuzzops.suites.jax.regions import log_size
 
 LARGE = 2048
@@ -140,7 +140,7 @@ def divides_by_a_constant(record: Any) -> bool:
 
 def _beyond_root(x: Array, degree: int, dtype: DType) -> Array:
     """Mark where a product of `degree` such values would leave the normal range of the dtype."""
-    size, limits = np.abs(x.astype(float)) ** degree, finfo(dtype)
+    size, limits = np.abs(x.astype(complex)) ** degree, finfo(dtype)
     return np.asarray(np.isfinite(x) & (x != 0) & ((size > limits.max) | (size < limits.tiny)))
 
 
@@ -263,7 +263,7 @@ def _counted_loops(values: GraphValues, baked: Sequence[int]) -> list[tuple[Arra
     )
     if control is None or control.counter not in constants:
         return []
-    loops = (each.parameters for each in control.wrappers if "step" in each.parameters)
+    loops = (each.parameters for each in control.wrappers if each.kind == "while_loop")
     return [(constants[control.counter], each["span"], each["step"]) for each in loops]
 
 
@@ -329,7 +329,7 @@ def reduces_wrapped_bytes(record: Any) -> Array:
 def reduces_wrapped_arithmetic(record: Any) -> Array:
     """Mark the results of a large reduction that a wrapped result of 8-bit arithmetic reaches."""
     values, wrapped = GraphValues(record), []
-    for node in values.nodes(" ".join(_ARITHMETIC)):
+    for node in filter(is_elementwise, values.nodes(" ".join(_ARITHMETIC))):
         if (result := values.result(node)).dtype in (INT8, UINT8):
             numbers = [x for x in node.call.args if type(x) is int]
             exact = [*(x.astype(int) for x in values.operands(node)), *numbers]

@@ -32,6 +32,10 @@ def name_of(node: Node) -> str:
     return node.call.target.rpartition(".")[2]
 
 
+def is_elementwise(node: Node) -> bool:
+    return node.call.target in _ELEMENTWISE
+
+
 class GraphValues:
     """Evaluates a graph with its references, and follows marked elements through it."""
 
@@ -47,6 +51,7 @@ class GraphValues:
         return (each for each in self.graph.nodes if name_of(each) in names.split())
 
     def before(self, node: Node) -> Iterator[Node]:
+        """Yield each node on which this one depends, once for every path from it."""
         for earlier in self.graph.nodes:
             if not earlier.outputs.keys().isdisjoint(node.operands):
                 yield earlier
@@ -100,7 +105,7 @@ class GraphValues:
 
 
 def _passed_on(node: Node, operands: list[Array]) -> Marks:
-    if node.call.target not in _ELEMENTWISE:
+    if not is_elementwise(node):
         operands = [np.asarray(each.any()) for each in operands]
     marked = reduce(np.logical_or, operands, _NOWHERE)
     return {name: np.broadcast_to(marked, each.shape) for name, each in node.outputs.items()}
