@@ -91,6 +91,11 @@ def _coarse_root(check: str, pinned: Call, where: Any) -> Seen:
     return Seen(f"{_L}vector_norm {_L}norm", check, pinned, where, dtypes=narrow)
 
 
+def _takes_modulus_of_zero(x: Array, ord: Any = None) -> bool:
+    """Whether a norm of this order takes each element's modulus, and one element is 0."""
+    return isinstance(ord, int | float) and (abs(ord) == 1 or abs(ord) > 2) and not x.all()
+
+
 def _integer_norm(check: str, pinned: Call, where: Any, saying: str = "") -> Seen:
     return Seen(
         f"{_L}vector_norm",
@@ -247,7 +252,25 @@ FAULTS = [
             f"{_L}vector_norm {_L}norm",
             "grad2",
             Call(c64([0, 1 + 1j]), ord=4),
-            lambda x, ord=2: isinstance(ord, int | float) and ord > 2 and (x == 0).any(),
+            _takes_modulus_of_zero,
+            extent=NONFINITE,
+            dtypes=COMPLEX,
+            jax=">=0.12.1",
+        ),
+        Seen(
+            f"{_L}matrix_norm",
+            "grad2",
+            Call(c64([[8j, 0], [1, 1j]]), ord=1),
+            _takes_modulus_of_zero,
+            extent=NONFINITE,
+            dtypes=COMPLEX,
+            jax=">=0.12.1",
+        ),
+        Seen(
+            f"{_L}cond",
+            "grad2",
+            Call(c64([[3j, 0], [5, 1j]]), p=1),
+            lambda x, p=None: _takes_modulus_of_zero(x, p),
             extent=NONFINITE,
             dtypes=COMPLEX,
             jax=">=0.12.1",

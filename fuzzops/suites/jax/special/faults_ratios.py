@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betaln, digamma, gammaln
 
 from fuzzops.core.case import Call
-from fuzzops.core.dtypes import FLOAT64, DType, is_integer
+from fuzzops.core.dtypes import FLOAT16, FLOAT64, DType, is_integer
 from fuzzops.oracle.extent import ANY, FINITE, NONFINITE, OUT_OF_RANGE, SLIGHT, ZERO, Extent
 from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, bf16, f16, f32, f64, i32
@@ -63,6 +63,11 @@ def _comb_cancels(n: Any, k: Any, dtype: DType, repetition: bool = False) -> Any
 
 def _gammas_leave_range(z: Any, m: Any, dtype: DType) -> Any:
     return ~is_pole(z) & (np.fmax(logarithms(z), logarithms(z + m)) > log_top(dtype) - 3)
+
+
+def _error_of_subnormal_gammas(z: Any, m: Any, dtype: DType) -> Any:
+    """Bound the ratio's error by the spacing of subnormal numbers, relative to each gamma."""
+    return eps(dtype) * tiny(dtype) * (np.exp(-gammaln(z)) + np.exp(-gammaln(z + m)))
 
 
 def discarded_branch_fails(a: Any, b: Any, dtype: DType) -> Any:
@@ -290,6 +295,14 @@ FAULTS = [
             lambda z, m, dtype: _gammas_leave_range(z, m, dtype) & (np.fmin(z, z + m) <= 0),
             extent=OUT_OF_RANGE,
             jax=LATEST,
+        ),
+        seen(
+            "poch",
+            "output",
+            Call(f16(-11.4), f16(1)),
+            lambda z, m, dtype: np.fmin(gammaln(z), gammaln(z + m)) < np.log(tiny(dtype)),
+            error=_error_of_subnormal_gammas,
+            dtypes=(FLOAT16,),  # The CPU flushes the subnormal numbers of wider dtypes.
         ),
     ),
     Fault(
