@@ -18,6 +18,7 @@ _TINY_STEP = 2.0**-44  # relative; only a jump at the point itself shows at this
 _STEEP = 1000  # A result that moves by this many times the reach may have jumped.
 _LARGEST_AT_A_TIE = 2.0**20  # A larger input may swing a sine within the tiny step.
 _HEADROOM = 2.0**24  # for factors that are no input, such as 1 / sqrt(epsilon)
+_SIGN_SAMPLES = 16  # of the inputs' rounding, to see whether an overflow has a settled sign
 HUGE = float(finfo(FLOAT64).max)
 
 
@@ -183,6 +184,8 @@ class Expectation:
             is_close = np.isfinite(beside[index]) & (np.abs(beside[index]) > HUGE / 2)
             spoilt = ~np.isfinite(value) if overflowed else np.isinf(value)
             undefined = undefined | (spoilt & (is_close | (not self.is_elementwise)))
+        if np.isinf(value).any() and self._inputs_are(np.isfinite):
+            undefined = undefined | self._overflows_either_way(index)
         if self.reference.converts:  # A large integer may round off a pole.
             rounded = self._at(lambda _, x: x.astype(self.precision.dtype).astype(FLOAT64))
             undefined = undefined | (np.isinf(value) & ~np.isinf((rounded or self.values)[index]))
@@ -196,6 +199,22 @@ class Expectation:
         if not self._inputs_are(lambda x: ~np.isnan(x)):  # A NaN that is passed on is demanded.
             value = (self._at(lambda _, x: np.where(np.isnan(x), 1.0, x)) or self.values)[index]
         return np.asarray(undefined | np.isnan(value))
+
+    def _overflows_either_way(self, index: int) -> Array:
+        """Mark the infinities that rounding the inputs turns into the opposite one.
+
+        Terms beyond float64's range cancel there, and no spread of infinities can show that.
+        """
+
+        def shrunk(sample: int, at: int, x: Array) -> Array:  # A larger input might overflow.
+            return np.asarray(x * (1 - self.precision.reach * (1 + pattern(sample, at, x)) / 2))
+
+        value = self.values[index]
+        flips = np.zeros(value.shape, bool)
+        for sample in range(_SIGN_SAMPLES):
+            moved = (self._at(partial(shrunk, sample)) or self.values)[index]
+            flips |= np.isinf(value) & (moved == -value)
+        return flips
 
     def _inputs_are(self, test: Callable[[Array], Array]) -> bool:
         return all(test(self.point[at]).all() for at in self.floats)

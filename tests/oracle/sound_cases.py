@@ -153,6 +153,12 @@ WRITTEN = [
         jax=">=0.12.1",
     ),
     Sound(
+        "MatDet",
+        "an overflow of float64 whose sign is settled",
+        Call(f32(3e38 * np.eye(9))),
+        judged="output",
+    ),
+    Sound(
         "jax.numpy.nancumsum",
         "the reference overflows in its order of the sum, beside a NaN",
         Call(f64([*[0] * 10, -9e307, *[0] * 7, -_HUGE, _HUGE, *[0] * 4, 9e307, np.nan, *[0] * 9])),
@@ -622,6 +628,7 @@ STORED = [
     stored("jax.graphs", "8ef84d71478e", judged="output"),  # a reordered sum leaves no remainder
     stored("jax.scipy.linalg.cho_solve", "58a69fa02658", judged="output"),  # NumPy swapped rows
     stored("jax.scipy.stats.gennorm.logpdf", "b38055e11b5a", judged="grad"),  # a drifting slope
+    stored("MatDet", "3a7acf3509ac", unjudged="output"),  # Terms beyond float64's range cancel.
     stored("Mul", "7a0b0a219d70", judged="grad2"),  # one number for many elements
     stored("jax.graphs", "0f2b01d8140d", unjudged="output"),
     stored("jax.graphs", "14d963d6b0a2", judged="output"),
