@@ -178,13 +178,14 @@ class Expectation:
         overflowed = "overflow" in self.troubles
         is_wide = FLOAT64 in (self.precision.dtype, *(each.dtype for each in self.arrays))
         # Not every routine raises the flag, but an infinity from finite inputs tells as much.
-        if is_wide and (overflowed or (np.isinf(value).any() and self._inputs_are(np.isfinite))):
+        made_infinity = np.isinf(value).any() and self._inputs_are(np.isfinite)
+        if is_wide and (overflowed or made_infinity):
             # The reference has no more range than the kernel, so rounding may decide an overflow.
             beside = self._at(lambda _, x: x * (1 - self.precision.reach)) or self.values
             is_close = np.isfinite(beside[index]) & (np.abs(beside[index]) > HUGE / 2)
             spoilt = ~np.isfinite(value) if overflowed else np.isinf(value)
             undefined = undefined | (spoilt & (is_close | (not self.is_elementwise)))
-        if np.isinf(value).any() and self._inputs_are(np.isfinite):
+        if made_infinity:
             undefined = undefined | self._overflows_either_way(index)
         if self.reference.converts:  # A large integer may round off a pole.
             rounded = self._at(lambda _, x: x.astype(self.precision.dtype).astype(FLOAT64))

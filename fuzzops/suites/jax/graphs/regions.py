@@ -32,7 +32,7 @@ _SIGN_TESTS = """
     abs absolute bitwise_count remainder mod fmod rem floor_divide divmod div
     less less_equal greater greater_equal
 """
-_UNSIGNED_PRIMITIVES = {"abs", "square", "pow", "integer_pow", "exp", "exp2", "max", "clamp"}
+_NEVER_NEGATIVE = {"abs", "square", "pow", "integer_pow", "exp", "exp2", "max", "clamp"}
 _WEAK_ORDERS = "greater_equal less_equal ge le"
 _CASTS = "astype convert_element_type"
 _DYNAMIC_SLICES = "dynamic_slice dynamic_slice_in_dim dynamic_index_in_dim"
@@ -75,12 +75,14 @@ def asks_sign_of(wraps: Callable[[GraphValues, Node], bool], record: Any) -> Arr
 
 def compares_a_magnitude(record: Any) -> Array:
     values = GraphValues(record)
+    if not (comparisons := list(values.nodes(_WEAK_ORDERS))):
+        return values.region()  # Naming a node's primitives takes a trace.
     nans = [
         values.having(node, np.isnan)
-        for node in (values.graph.nodes if any(values.nodes(_WEAK_ORDERS)) else ())
-        if is_square(values, node) or values.primitives(node) & _UNSIGNED_PRIMITIVES
+        for node in values.graph.nodes
+        if is_square(values, node) or values.primitives(node) & _NEVER_NEGATIVE
     ]
-    return values.region(*(values.reaching(x, *nans) for x in values.nodes(_WEAK_ORDERS)))
+    return values.region(*(values.reaching(x, *nans) for x in comparisons))
 
 
 def reduces_at_high_rank(record: Any) -> bool:

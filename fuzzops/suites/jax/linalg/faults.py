@@ -96,6 +96,10 @@ def _takes_modulus_of_zero(x: Array, ord: Any = None) -> bool:
     return isinstance(ord, int | float) and (abs(ord) == 1 or abs(ord) > 2) and not x.all()
 
 
+def _nan_modulus(targets: str, pinned: Call, where: Any) -> Seen:
+    return Seen(targets, "grad2", pinned, where, extent=NONFINITE, dtypes=COMPLEX, jax=">=0.12.1")
+
+
 def _integer_norm(check: str, pinned: Call, where: Any, saying: str = "") -> Seen:
     return Seen(
         f"{_L}vector_norm",
@@ -248,41 +252,21 @@ FAULTS = [
     ),
     Fault(
         "The second derivative of a complex modulus is NaN at 0, even inside a smooth function",
-        Seen(
-            f"{_L}vector_norm {_L}norm",
-            "grad2",
-            Call(c64([0, 1 + 1j]), ord=4),
-            _takes_modulus_of_zero,
-            extent=NONFINITE,
-            dtypes=COMPLEX,
-            jax=">=0.12.1",
+        _nan_modulus(
+            f"{_L}vector_norm {_L}norm", Call(c64([0, 1 + 1j]), ord=4), _takes_modulus_of_zero
         ),
-        Seen(
-            f"{_L}matrix_norm",
-            "grad2",
-            Call(c64([[8j, 0], [1, 1j]]), ord=1),
-            _takes_modulus_of_zero,
-            extent=NONFINITE,
-            dtypes=COMPLEX,
-            jax=">=0.12.1",
+        _nan_modulus(
+            f"{_L}matrix_norm", Call(c64([[8j, 0], [1, 1j]]), ord=1), _takes_modulus_of_zero
         ),
-        Seen(
+        _nan_modulus(
             f"{_L}cond",
-            "grad2",
             Call(c64([[3j, 0], [5, 1j]]), p=1),
             lambda x, p=None: _takes_modulus_of_zero(x, p),
-            extent=NONFINITE,
-            dtypes=COMPLEX,
-            jax=">=0.12.1",
         ),
-        Seen(
+        _nan_modulus(
             "jax.scipy.linalg.fiedler",
-            "grad2",
             Call(c64([1 + 2j, 3 - 1j])),
             lambda a: True,  # Each element's difference from itself is 0.
-            extent=NONFINITE,
-            dtypes=COMPLEX,
-            jax=">=0.12.1",
         ),
     ),
     Fault(
