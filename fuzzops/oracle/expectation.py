@@ -18,7 +18,7 @@ _TINY_STEP = 2.0**-44  # relative; only a jump at the point itself shows at this
 _STEEP = 1000  # A result that moves by this many times the reach may have jumped.
 _LARGEST_AT_A_TIE = 2.0**20  # A larger input may swing a sine within the tiny step.
 _HEADROOM = 2.0**24  # for factors that are no input, such as 1 / sqrt(epsilon)
-_SIGN_SAMPLES = 16  # of the inputs' rounding, to see whether an overflow has a settled sign
+_LIMIT_SAMPLES = 16  # of the inputs' rounding, to see whether an overflow is settled
 HUGE = float(finfo(FLOAT64).max)
 
 
@@ -179,14 +179,11 @@ class Expectation:
         is_wide = FLOAT64 in (self.precision.dtype, *(each.dtype for each in self.arrays))
         # Not every routine raises the flag, but an infinity from finite inputs tells as much.
         made_infinity = np.isinf(value).any() and self._inputs_are(np.isfinite)
-        if is_wide and (overflowed or made_infinity):
-            # The reference has no more range than the kernel, so rounding may decide an overflow.
-            beside = self._at(lambda _, x: x * (1 - self.precision.reach)) or self.values
-            is_close = np.isfinite(beside[index]) & (np.abs(beside[index]) > HUGE / 2)
-            spoilt = ~np.isfinite(value) if overflowed else np.isinf(value)
-            undefined = undefined | (spoilt & (is_close | (not self.is_elementwise)))
-        if made_infinity:
-            undefined = undefined | self._overflows_either_way(index)
+        if made_infinity or (is_wide and overflowed):
+            spoilt = ~np.isfinite(value) if is_wide and overflowed else np.isinf(value)
+            # With no more range than the kernel, a reference of many steps may overflow in any.
+            in_doubt = (is_wide and not self.is_elementwise) or self._at_the_limit(index, is_wide)
+            undefined = undefined | (spoilt & in_doubt)
         if self.reference.converts:  # A large integer may round off a pole.
             rounded = self._at(lambda _, x: x.astype(self.precision.dtype).astype(FLOAT64))
             undefined = undefined | (np.isinf(value) & ~np.isinf((rounded or self.values)[index]))
@@ -201,21 +198,21 @@ class Expectation:
             value = (self._at(lambda _, x: np.where(np.isnan(x), 1.0, x)) or self.values)[index]
         return np.asarray(undefined | np.isnan(value))
 
-    def _overflows_either_way(self, index: int) -> Array:
-        """Mark the infinities that rounding the inputs turns into the opposite one.
+    def _at_the_limit(self, index: int, is_wide: bool) -> Array:
+        """Mark where rounding the inputs decides whether the result overflows, or to which side.
 
-        Terms beyond float64's range cancel there, and no spread of infinities can show that.
+        A spread of infinities shows neither. A pole is not marked: its neighbours are not so large.
         """
 
         def shrunk(sample: int, at: int, x: Array) -> Array:  # A larger input might overflow.
             return np.asarray(x * (1 - self.precision.reach * (1 + pattern(sample, at, x)) / 2))
 
-        value = self.values[index]
-        flips = np.zeros(value.shape, bool)
-        for sample in range(_SIGN_SAMPLES):
+        value, dtype = self.values[index], FLOAT64 if is_wide else FLOAT32
+        decided = np.zeros(value.shape, bool)
+        for sample in range(_LIMIT_SAMPLES):
             moved = (self._at(partial(shrunk, sample)) or self.values)[index]
-            flips |= np.isinf(value) & (moved == -value)
-        return flips
+            decided |= (np.abs(moved) > HUGE / 2) & (moved.astype(dtype) != value)
+        return decided
 
     def _inputs_are(self, test: Callable[[Array], Array]) -> bool:
         return all(test(self.point[at]).all() for at in self.floats)
