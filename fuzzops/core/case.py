@@ -1,5 +1,6 @@
 """One call of a target: what strategies draw, checks judge and the corpus stores."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,6 +10,8 @@ import numpy as np
 
 from fuzzops.core import trees
 from fuzzops.core.dtypes import Array, DType
+
+_SUMMARY_WIDTH = 400  # A whole graph or model would bury the message that quotes it.
 
 
 class Call:
@@ -71,7 +74,8 @@ class Case:
 
     def summary(self) -> str:
         """Format the call's arguments in one line, without the tensors' values."""
-        return repr(Call(*trees.without_values(self.args), **self.attrs)).removeprefix("Call")
+        call = repr(Call(*trees.without_values(self.args), **self.attrs)).removeprefix("Call")
+        return textwrap.shorten(call, _SUMMARY_WIDTH, placeholder=" ...")
 
     def with_arrays(self, arrays: Iterable[Any]) -> "Case":
         return replace(self, args=trees.with_tensors(self.args, arrays))

@@ -54,3 +54,6 @@ BETALN_DISCARDED_BRANCH = (
     "betaln has a NaN gradient for negative or small arguments, from the branch it discards"
 )
 INFINITE_GAMMA_SHAPE = "The incomplete gamma functions have no case for an infinite a"
+REDUCTION_OF_HIGH_RANK = (
+    "XLA's CPU backend segfaults on a fused reduction of high rank, or gives wrong sums"
+)

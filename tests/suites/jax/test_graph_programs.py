@@ -289,3 +289,12 @@ def test_a_few_outliers_among_numbers_with_no_digit_are_no_finding(spoilt, is_fi
     runner = CaseRunner(replace(GRAPHS, subject=subject), Settings())
     failure = runner.examine(GRAPHS.space.written(pinned), ["output"], thorough=True).failure
     assert (failure is not None) == is_finding
+
+
+def test_a_message_quotes_only_the_start_of_a_long_graph():
+    x = f32([1, 2])
+    steps = [("numpy.negative", f"t{at - 1}" if at else "x0", {}, type_of(x)) for at in range(12)]
+    summary = Case("jax.graphs", program([x], *steps).args, {}).summary()
+    assert "float32[2]" in summary
+    assert summary.endswith(" ...")
+    assert len(summary) <= 400

@@ -17,7 +17,8 @@ FLAGS, FLOATS, BYTES = (type_of(np.zeros(2, each)) for each in (bool, np.float32
 
 
 def region(words, pinned):
-    (known,) = (each for each in GRAPHS.known if words in each.reason)
+    named = [each for each in GRAPHS.known if words in each.reason]
+    (known,) = [each for each in named if each.check == "output"] or named
     return known.seen.stated_region(GRAPHS.space.written(pinned)).tolist()
 
 
@@ -127,6 +128,29 @@ def test_a_gather_from_a_dynamic_slice_is_excused_only_if_that_is_clamped(start,
     taking = ("numpy.take", "t0 0", {}, type_of(f32(0)))
     pinned = program([f32([1, 2, 3]), i32([start])], slicing, taking)
     assert region("two dynamic slices", pinned) == is_excused
+
+
+@pytest.mark.parametrize(("index", "is_excused"), [(7, True), (-3, True), (1, False)])
+def test_an_index_into_a_dynamic_slice_is_excused_only_if_it_is_clamped(index, is_excused):
+    slicing = ("lax.dynamic_slice", "x0 x1 (2,)", {}, FLOATS)
+    taking = ("numpy.take", "t0 x2", {"mode": "clip"}, type_of(f32(0)))
+    pinned = program([f32([1, 2, 3]), i32([0]), i32(index)], slicing, taking)
+    assert region("two dynamic slices", pinned) == is_excused
+
+
+@pytest.mark.parametrize(("padding", "is_excused"), [((1, -1), True), ((0, 0), False)])
+def test_two_windows_are_excused_only_if_the_first_crops(padding, is_excused):
+    first = ("lax.reduce_window", "x0 0.0 'add' (1,)", {"padding": (padding,)}, FLOATS)
+    second = ("lax.reduce_window", "t0 0.0 'add' (2,)", {"padding": ((0, 1),)}, FLOATS)
+    assert region("the next window", program([f32([1, 2])], first, second)) == [is_excused] * 2
+
+
+@pytest.mark.parametrize(("name", "is_excused"), [("multiply", True), ("add", False)])
+def test_a_wrong_sum_of_high_rank_is_excused_only_after_a_product(name, is_excused):
+    x = np.ones((1, 6, 1, 5, 2, 1, 10, 7), FLOAT32)
+    terms = (f"numpy.{name}", "x0 x1", {}, type_of(x))
+    pinned = program([x, x], terms, ("numpy.sum", "t0", {"axis": 1}, type_of(x.sum(1))))
+    assert np.any(region("reduction of high rank", pinned)) == is_excused
 
 
 def test_a_function_that_is_made_of_an_exp_counts_as_one():

@@ -11,7 +11,7 @@ from fuzzops.strategies.graphs.control import Wrapper
 from fuzzops.strategies.graphs.graph import type_of
 from fuzzops.suites.jax import shared_causes
 from fuzzops.suites.jax.fault import Fault, Seen, f32, i8, i16, i32, u8, u32
-from fuzzops.suites.jax.graphs import regions
+from fuzzops.suites.jax.graphs import regions, regions_slicing
 from fuzzops.suites.jax.graphs.pinning import Step, program, within
 from fuzzops.suites.jax.graphs.values import GraphValues
 
@@ -36,6 +36,15 @@ def _shuffling(times: int) -> Call:
     return program([x], *steps, total)
 
 
+def _summing_window(operand: str, window: tuple[int, int], **attrs: Any) -> Step:
+    return (
+        "lax.reduce_window",
+        f"{operand} 0.0 'add' ({window[0]},{window[1]})",
+        attrs,
+        type_of(_CELL),
+    )
+
+
 _MANY, _ZERO = f32([np.nan] + [1] * 4095), i8([0])
 SUM_OF_MAXIMA = program(
     [_MANY, f32(0)],
@@ -45,6 +54,8 @@ SUM_OF_MAXIMA = program(
 _FEW_BYTES = 256  # XLA compiles a loop that touches under 1,024, copies included, in another way.
 _LARGE_FACTORS, _SOME = f32([500] * 15), f32([1] * 40)
 _HIGH_RANK = np.ones((2, 1, 3, 2, 8, 8, 8), FLOAT32)
+_TOP_RANK = f32(np.arange(4200) % 11).reshape(1, 6, 1, 5, 2, 1, 10, 7)
+_CELL = f32([[1]])
 
 _PIXELS, _BYTES = f32([147.7] * 4096), u8([200] * 4096)
 
@@ -126,7 +137,23 @@ FAULTS = [
                 ("lax.dynamic_slice", "x0 x1 (2,)", {}, type_of(f32([0, 0]))),
                 ("lax.dynamic_slice", "t0 x2 (1,)", {}, type_of(f32([0]))),
             ),
-            regions.slices_a_clamped_slice,
+            regions_slicing.slices_a_clamped_slice,
+            extent=ANY,
+            jax="<0.12.1",
+        ),
+    ),
+    Fault(
+        "XLA merges a window of one element into the next window, which then reads what the "
+        "first one's negative padding cut off",
+        Seen(
+            "jax.graphs",
+            "output",
+            program(
+                [_CELL],
+                _summing_window("x0", (1, 1), padding=((1, -1), (0, 0))),
+                _summing_window("t0", (2, 1), padding=((0, 1), (0, 0))),
+            ),
+            regions_slicing.slides_over_a_crop,
             extent=ANY,
             jax="<0.12.1",
         ),
@@ -360,7 +387,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "XLA's CPU backend segfaults on a fused reduction of high rank",
+        shared_causes.REDUCTION_OF_HIGH_RANK,
         Seen(
             "jax.graphs",
             "crash",
@@ -371,6 +398,19 @@ FAULTS = [
             ),
             regions.reduces_at_high_rank,
             fatal=True,
+            jax="<0.12.1",
+            devices=("cpu",),
+        ),
+        Seen(
+            "jax.graphs",
+            "output",
+            program(
+                [_TOP_RANK, _TOP_RANK],
+                ("numpy.multiply", "x0 x1", {}, type_of(_TOP_RANK)),
+                ("numpy.sum", "t0", {"axis": 1}, type_of(_TOP_RANK.sum(1))),
+            ),
+            regions.sums_a_product_at_high_rank,
+            extent=ANY,
             jax="<0.12.1",
             devices=("cpu",),
         ),

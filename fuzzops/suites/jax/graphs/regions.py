@@ -20,7 +20,7 @@ from fuzzops.core.dtypes import (
     part_dtype,
 )
 from fuzzops.strategies.graphs.graph import Node
-from fuzzops.suites.jax.graphs.values import GraphValues, Marks, is_elementwise, name_of
+from fuzzops.suites.jax.graphs.values import GraphValues, Marks, all_of, is_elementwise, name_of
 from fuzzops.suites.jax.regions import log_size
 
 LARGE = 2048
@@ -35,8 +35,6 @@ _SIGN_TESTS = """
 _NEVER_NEGATIVE = {"abs", "square", "pow", "integer_pow", "exp", "exp2", "max", "clamp"}
 _WEAK_ORDERS = "greater_equal less_equal ge le"
 _CASTS = "astype convert_element_type"
-_DYNAMIC_SLICES = "dynamic_slice dynamic_slice_in_dim dynamic_index_in_dim"
-_SLICING_PRIMITIVES = {"dynamic_slice", "gather", "scatter", "scatter-add"}
 _REMAINDERS = "remainder mod fmod rem floor_divide divmod"
 _SHUFFLED_RANK, _MANY_SHUFFLES = 5, 4
 _LOGARITHMS = "log log2 log10 xlogy"
@@ -85,22 +83,35 @@ def compares_a_magnitude(record: Any) -> Array:
     return values.region(*(values.reaching(x, *nans) for x in comparisons))
 
 
-def reduces_at_high_rank(record: Any) -> bool:
-    """Whether a node reduces a large tensor of high rank that has an axis of size 1.
+def _is_reduction_of_high_rank(node: Node) -> bool:
+    """Whether the node reduces a large tensor of high rank that has an axis of size 1.
 
     Rank 6 counts too, since `vmap` adds an axis.
     """
-    return any(
+    return name_of(node) not in ("slice", "dynamic_slice", "pad") and any(
         is_float(result.dtype)
         and result.size < x.size
         and x.ndim >= 6
         and 1 in x.shape
         and x.size >= (4096 if x.ndim > 6 else 2048)
-        for node in GraphValues(record).graph.nodes
-        if name_of(node) not in ("slice", "dynamic_slice", "pad")
         for x in node.call.arrays
         for result in node.outputs.values()
     )
+
+
+def reduces_at_high_rank(record: Any) -> bool:
+    return any(map(_is_reduction_of_high_rank, GraphValues(record).graph.nodes))
+
+
+def sums_a_product_at_high_rank(record: Any) -> Array:
+    values = GraphValues(record)
+    sums = (
+        node
+        for node in filter(_is_reduction_of_high_rank, values.graph.nodes)
+        if "reduce_sum" in values.primitives(node)
+        and any("mul" in values.primitives(each) for each in (node, *values.before(node)))
+    )
+    return values.region(*map(all_of, sums))
 
 
 def sums_many_extremes(record: Any) -> Array:
@@ -249,7 +260,7 @@ def multiplies_scaled_values(record: Any) -> Array:
         factors = (x for pair in pairs if any(map(_is_uniform_along_an_axis, pair)) for x in pair)
         limit = -np.log(float(finfo(part_dtype(_float_result(node))).tiny))
         if any(np.abs(log_size(x[x != 0])).sum() > limit for x in factors):
-            causes.append(dict.fromkeys(node.outputs, np.ones((), bool)))
+            causes.append(all_of(node))
     return values.region(*causes)
 
 
@@ -341,32 +352,6 @@ def reduces_wrapped_arithmetic(record: Any) -> Array:
     return _reaching_a_large_reduction(values, wrapped)
 
 
-def slices_a_clamped_slice(record: Any) -> bool:
-    """Whether a dynamic slice is taken of another, and a start of either is out of range.
-
-    XLA makes such slices of gathers and scatters, and drops a step between two that does nothing.
-    """
-    values = GraphValues(record)
-    slices = [node for node in values.graph.nodes if values.primitives(node) & _SLICING_PRIMITIVES]
-
-    def is_clamped(node: Node) -> bool:
-        if name_of(node) not in _DYNAMIC_SLICES.split():
-            return False
-        whole, *given = values.operands(node)
-        starts = np.concatenate([[], *map(np.ravel, given)])
-        if not len(starts) == whole.ndim == values.result(node).ndim:
-            return True  # Its starts are written in another way.
-        wrapped = np.where(starts < 0, starts + whole.shape, starts)
-        return bool(((wrapped < 0) | (wrapped + values.result(node).shape > whole.shape)).any())
-
-    def is_taken_of(inner: Node, outer: Node) -> bool:
-        is_earlier = any(each is inner for each in values.before(outer))
-        return is_earlier and np.array_equal(values.result(inner), values.operands(outer)[0], True)
-
-    pairs = ((x, y) for x in slices for y in slices if is_taken_of(x, y))
-    return any(is_clamped(inner) or is_clamped(outer) for inner, outer in pairs)
-
-
 def multiplies_by_a_cast_false(record: Any) -> Array:
     """Mark the results that depend on a product of a cast False and a NaN or an infinity."""
     values, causes = GraphValues(record), []
@@ -388,7 +373,7 @@ def divides_after_two_shifts(record: Any) -> Array:
 
     shifts = list(filter(is_shift, values.graph.nodes))
     seconds = (y for x in shifts for y in shifts if not x.outputs.keys().isdisjoint(y.operands))
-    marks = [dict.fromkeys(node.outputs, np.ones((), bool)) for node in seconds]
+    marks = list(map(all_of, seconds))
     return values.region(*(values.reaching(x, *marks) for x in values.nodes(_REMAINDERS)))
 
 

@@ -36,6 +36,11 @@ def is_elementwise(node: Node) -> bool:
     return node.call.target in _ELEMENTWISE
 
 
+def all_of(node: Node) -> Marks:
+    """Mark every element of the node's outputs."""
+    return dict.fromkeys(node.outputs, np.ones((), bool))
+
+
 class GraphValues:
     """Evaluates a graph with its references, and follows marked elements through it."""
 

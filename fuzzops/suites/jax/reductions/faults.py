@@ -86,7 +86,7 @@ def _steps(x: Any, axis: int) -> Any:
 
 FAULTS = [
     Fault(
-        "XLA's CPU backend segfaults on a fused reduction of high rank",
+        shared_causes.REDUCTION_OF_HIGH_RANK,
         Seen(
             "jax.numpy.average",
             "crash",
