@@ -144,6 +144,7 @@ def test_a_fault_that_gives_zero_does_so_for_an_infinity_too():
     ("name", "call", "check"),
     [
         ("betaincinv", Call(f32(4096), f32(82), f32(8.647926e-38)), "grad"),
+        ("beta", Call(f32(-12.8), f32(3500)), "grad"),
         ("hyp2f1", Call(f32(1), f32(0.07), f32(1.3), f32(0.998)), "grad"),
         ("hyp2f1", Call(*map(bf16, (0.6, 0.7, 0.25, 0.9))), "output"),
     ],

@@ -80,7 +80,9 @@ def discarded_branch_fails(a: Any, b: Any, dtype: DType) -> Any:
 
 
 def _terms_overflow(a: Any, b: Any, dtype: DType) -> Any:
-    factor = sum(np.abs(digamma(each)) for each in (a, b, a + b))
+    """Mark where beta overflows times a digamma, or times the large argument of its series."""
+    digammas = sum(np.abs(digamma(each)) for each in (a, b, a + b))
+    factor = np.fmax(digammas, np.fmax(a, b))
     return betaln(a, b) + np.log(COTANGENT * factor) > log_top(dtype)
 
 
@@ -253,7 +255,7 @@ FAULTS = [
         ),
     ),
     Fault(
-        "The gradient of beta multiplies its value by each digamma apart, which overflows",
+        "The gradient of beta multiplies its value by each term's factor apart, which overflows",
         seen("beta", "grad", Call(f32(-32.75), f32(190)), _terms_overflow, extent=NONFINITE),
     ),
     Fault(
