@@ -179,7 +179,7 @@ class Expectation:
         is_wide = FLOAT64 in (self.precision.dtype, *(each.dtype for each in self.arrays))
         # Not every routine raises the flag, but an infinity from finite inputs tells as much.
         made_infinity = np.isinf(value).any() and self._inputs_are(np.isfinite)
-        if made_infinity or (is_wide and overflowed):
+        if made_infinity or (is_wide and overflowed and not np.isfinite(value).all()):
             spoilt = ~np.isfinite(value) if is_wide and overflowed else np.isinf(value)
             # With no more range than the kernel, a reference of many steps may overflow in any.
             in_doubt = (is_wide and not self.is_elementwise) or self._at_the_limit(index, is_wide)

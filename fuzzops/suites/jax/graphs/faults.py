@@ -36,13 +36,16 @@ def _shuffling(times: int) -> Call:
     return program([x], *steps, total)
 
 
-def _summing_window(operand: str, window: tuple[int, int], **attrs: Any) -> Step:
-    return (
-        "lax.reduce_window",
-        f"{operand} 0.0 'add' ({window[0]},{window[1]})",
-        attrs,
-        type_of(_CELL),
-    )
+def _summed_product(x: Array, axis: int) -> Call:
+    product: Step = ("numpy.multiply", "x0 x1", {}, type_of(x))
+    return program([x, x], product, ("numpy.sum", "t0", {"axis": axis}, type_of(x.sum(axis))))
+
+
+def _window_after_a_crop() -> Call:
+    x = f32([[1]])
+    crop = ("lax.reduce_window", "x0 0.0 'add' (1,1)", {"padding": ((1, -1), (0, 0))}, type_of(x))
+    window = ("lax.reduce_window", "t0 0.0 'add' (2,1)", {"padding": ((0, 1), (0, 0))}, type_of(x))
+    return program([x], crop, window)
 
 
 _MANY, _ZERO = f32([np.nan] + [1] * 4095), i8([0])
@@ -53,9 +56,6 @@ SUM_OF_MAXIMA = program(
 )
 _FEW_BYTES = 256  # XLA compiles a loop that touches under 1,024, copies included, in another way.
 _LARGE_FACTORS, _SOME = f32([500] * 15), f32([1] * 40)
-_HIGH_RANK = np.ones((2, 1, 3, 2, 8, 8, 8), FLOAT32)
-_TOP_RANK = f32(np.arange(4200) % 11).reshape(1, 6, 1, 5, 2, 1, 10, 7)
-_CELL = f32([[1]])
 
 _PIXELS, _BYTES = f32([147.7] * 4096), u8([200] * 4096)
 
@@ -148,11 +148,7 @@ FAULTS = [
         Seen(
             "jax.graphs",
             "output",
-            program(
-                [_CELL],
-                _summing_window("x0", (1, 1), padding=((1, -1), (0, 0))),
-                _summing_window("t0", (2, 1), padding=((0, 1), (0, 0))),
-            ),
+            _window_after_a_crop(),
             regions_slicing.slides_over_a_crop,
             extent=ANY,
             jax="<0.12.1",
@@ -391,11 +387,7 @@ FAULTS = [
         Seen(
             "jax.graphs",
             "crash",
-            program(
-                [_HIGH_RANK, _HIGH_RANK],
-                ("numpy.multiply", "x0 x1", {}, type_of(_HIGH_RANK)),
-                ("numpy.sum", "t0", {"axis": 3}, type_of(_HIGH_RANK.sum(3))),
-            ),
+            _summed_product(np.ones((2, 1, 3, 2, 8, 8, 8), FLOAT32), axis=3),
             regions.reduces_at_high_rank,
             fatal=True,
             jax="<0.12.1",
@@ -404,11 +396,7 @@ FAULTS = [
         Seen(
             "jax.graphs",
             "output",
-            program(
-                [_TOP_RANK, _TOP_RANK],
-                ("numpy.multiply", "x0 x1", {}, type_of(_TOP_RANK)),
-                ("numpy.sum", "t0", {"axis": 1}, type_of(_TOP_RANK.sum(1))),
-            ),
+            _summed_product(f32(np.arange(4200) % 11).reshape(1, 6, 1, 5, 2, 1, 10, 7), axis=1),
             regions.sums_a_product_at_high_rank,
             extent=ANY,
             jax="<0.12.1",

@@ -104,6 +104,7 @@ def reduces_at_high_rank(record: Any) -> bool:
 
 
 def sums_a_product_at_high_rank(record: Any) -> Array:
+    """Mark the results that depend on a sum of high rank with a multiplication in or before it."""
     values = GraphValues(record)
     sums = (
         node
